@@ -1,0 +1,68 @@
+# Builds everything that does not touch PostgreSQL. The Makefile calls this and links the result.
+cmake_minimum_required(VERSION 3.22)
+project(pg_patterns LANGUAGES CXX)
+
+set(PGP_NVCC "" CACHE FILEPATH "The CUDA compiler; empty gives a CPU-only build")
+set(PGP_CUDA_ARCHS "" CACHE STRING "Compute capabilities, such as 90; empty builds all current ones")
+set(PGP_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
+option(PGP_TESTS "Build the unit tests" OFF)
+option(PGP_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+# Contraction is off so that a formula gives the same bits wherever it is inlined.
+set(host_flags -Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno)
+if(PGP_WERROR)
+  list(APPEND host_flags -Werror)
+endif()
+if(PGP_SANITIZE)
+  list(APPEND host_flags -g -fsanitize=${PGP_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${PGP_SANITIZE})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
+
+find_package(Threads REQUIRED)
+find_path(HWY_INCLUDE_DIR hwy/highway.h REQUIRED)
+find_library(HWY_LIBRARY hwy REQUIRED)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/core/*.cpp)
+add_library(pgp_core STATIC ${core_sources})
+# cmake/no_postgres holds a postgres.h that stops the build.
+target_include_directories(pgp_core PUBLIC src PRIVATE cmake/no_postgres)
+target_link_libraries(pgp_core PUBLIC Threads::Threads)
+
+file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
+add_library(pgp_cpu STATIC ${cpu_sources})
+target_include_directories(pgp_cpu PRIVATE cmake/no_postgres)
+target_include_directories(pgp_cpu SYSTEM PRIVATE ${HWY_INCLUDE_DIR})
+target_compile_definitions(pgp_cpu PRIVATE HWY_WANT_AVX3_DL HWY_DISABLED_TARGETS=HWY_SSSE3)
+target_link_libraries(pgp_cpu PUBLIC pgp_core ${HWY_LIBRARY})
+
+get_filename_component(hwy_folder ${HWY_LIBRARY} DIRECTORY)
+set(link_flags ${HWY_LIBRARY})
+if(NOT hwy_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+  string(APPEND link_flags " -Wl,-rpath,${hwy_folder}")
+endif()
+
+if(PGP_NVCC)
+  include(cmake/cuda.cmake)
+else()
+  add_library(pgp_cuda STATIC cuda/no_cuda.cpp)
+endif()
+target_include_directories(pgp_cuda PUBLIC . PRIVATE cmake/no_postgres)
+target_link_libraries(pgp_cuda PUBLIC pgp_core)
+
+# What the Makefile adds when it links the extension.
+file(CONFIGURE OUTPUT link_flags CONTENT "${link_flags}\n")
+
+if(PGP_TESTS)
+  add_subdirectory(test/unit)
+endif()

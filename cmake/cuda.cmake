@@ -1,0 +1,42 @@
+# The pgp_cuda library, for a build with nvcc.
+set(CMAKE_CUDA_COMPILER ${PGP_NVCC})
+set(CMAKE_CUDA_ARCHITECTURES OFF)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+enable_language(CUDA)
+find_package(CUDAToolkit 12 REQUIRED)
+# CMake before 3.25.2 does not know that nvcc speaks C++20.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA_STANDARD 20)
+
+# Machine code for each architecture, and PTX of the newest for the GPUs that come after it.
+string(REPLACE " " ";" archs "${PGP_CUDA_ARCHS}")
+if(NOT archs)
+  set(archs 75 80 90)
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND archs 100 120)
+  endif()
+  list(GET archs -1 newest)
+  set(cuda_flags -gencode=arch=compute_${newest},code=compute_${newest})
+endif()
+foreach(arch IN LISTS archs)
+  # Hopper's warpgroup instructions exist only under the "a" target.
+  string(REGEX REPLACE "^90$" "90a" arch ${arch})
+  list(APPEND cuda_flags -gencode=arch=compute_${arch},code=sm_${arch})
+endforeach()
+list(APPEND cuda_flags --expt-relaxed-constexpr -lineinfo -Xfatbin=-compress-all
+     -Xcompiler=-Wall,-Wextra,-ffp-contract=off)
+if(PGP_WERROR)
+  list(APPEND cuda_flags --Werror=all-warnings)
+endif()
+
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.cu cuda/*.cpp)
+list(FILTER cuda_sources EXCLUDE REGEX "/no_cuda.cpp$")
+add_library(pgp_cuda STATIC ${cuda_sources})
+target_compile_options(pgp_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
+target_compile_definitions(pgp_cuda PUBLIC PGP_WITH_CUDA)
+
+# The static runtime looks for the driver only when first used, so the extension loads without one.
+target_link_libraries(pgp_cuda PUBLIC CUDA::cudart_static)
+get_target_property(cudart CUDA::cudart_static IMPORTED_LOCATION)
+string(APPEND link_flags " ${cudart} -ldl -lrt")

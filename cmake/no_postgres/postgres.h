@@ -1,0 +1,1 @@
+#error "Only src/pg may include PostgreSQL headers"

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace pgp::gpu {
+
+// Whether this build's kernels can run on the current device.
+bool has_code_for_current_device();
+
+}  // namespace pgp::gpu

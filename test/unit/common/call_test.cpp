@@ -1,0 +1,61 @@
+#include <atomic>
+#include <vector>
+
+#include "core/threads.h"
+#include "support/errors.h"
+#include "support/test_call.h"
+
+namespace pgp::test {
+namespace {
+
+TEST(ParallelFor, RunsEveryTaskOnce) {
+  TestCall call;
+  for (size_t tasks = 0; tasks < 300; ++tasks) {
+    std::vector<int> runs(tasks);
+    call.parallel_for(tasks, [&](size_t task, unsigned thread) {
+      runs[task] += thread < call.threads() ? 1 : 100;
+    });
+    ASSERT_EQ(runs, std::vector<int>(tasks, 1));
+  }
+}
+
+TEST(ParallelFor, Nests) {
+  TestCall call;
+  std::atomic<int> runs = 0;
+  call.parallel_for(20, [&](size_t, unsigned outer) {
+    call.parallel_for(5, [&](size_t, unsigned inner) { runs += inner == outer ? 1 : 0; });
+  });
+  EXPECT_EQ(runs, 100);
+}
+
+TEST(ParallelFor, AFailureStopsTheOtherThreads) {
+  TestCall call;
+  const auto fail_or_spin = [&](size_t task, unsigned) {
+    if (task == 2) throw Error(ErrorCode::kBadValue, "bad");
+    for (;;) call.check();
+  };
+  EXPECT_EQ(error_of([&] { call.parallel_for(3, fail_or_spin); }), ErrorCode::kBadValue);
+  EXPECT_NO_THROW(call.check());
+}
+
+TEST(ParallelFor, ACancelStopsAllThreads) {
+  TestCall call;
+  call.cancel_after(1000);
+  const auto spin = [&](size_t, unsigned) {
+    for (;;) call.check();
+  };
+  EXPECT_THROW(call.parallel_for(3, spin), Cancelled);
+}
+
+TEST(ParallelFor, WorksAgainAfterThePoolShutDown) {
+  TestCall call;
+  std::atomic<int> runs = 0;
+  for (int round = 0; round < 3; ++round) {
+    call.parallel_for(50, [&](size_t, unsigned) { ++runs; });
+    ThreadPool::instance().shut_down();
+  }
+  EXPECT_EQ(runs, 150);
+}
+
+}  // namespace
+}  // namespace pgp::test

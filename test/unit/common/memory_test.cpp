@@ -1,0 +1,32 @@
+#include "core/buffer.h"
+#include "support/errors.h"
+#include "support/test_call.h"
+
+namespace pgp::test {
+namespace {
+
+TEST(Buffer, KeepsItsValuesWhileItGrowsPastHugePages) {
+  Buffer<uint32_t> values;
+  for (uint32_t i = 0; i < 3'000'000; ++i) values.push_back(i);
+  values.resize(1'000'000);
+  values.shrink_to_fit();
+  EXPECT_EQ(values.bytes(), 4 * kMiB);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(values.data()) % Block::kAlignment, 0U);
+  for (uint32_t i = 0; i < values.size(); ++i) ASSERT_EQ(values[i], i);
+}
+
+TEST(MemoryBudget, RefusesWhatPassesTheLimitAndRefundsTheRest) {
+  const size_t before = host_memory().used();
+  {
+    const ScopedLimit limit(host_memory(), kMiB);
+    const Buffer<char> fits(kMiB / 2);
+    EXPECT_EQ(error_of([] { return Buffer<char>(kMiB); }), ErrorCode::kOutOfMemory);
+    EXPECT_EQ(error_of([] { return Vector<char>(kMiB); }), ErrorCode::kOutOfMemory);
+    EXPECT_EQ(error_of([] { return Buffer<double>(SIZE_MAX / 4); }), ErrorCode::kOutOfMemory);
+    EXPECT_EQ(host_memory().available(), kMiB / 2);
+  }
+  EXPECT_EQ(host_memory().used(), before);
+}
+
+}  // namespace
+}  // namespace pgp::test

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "core/error.h"
+
+namespace pgp::test {
+
+// The code of the Error that `action` throws, if it throws one.
+template <class Action>
+std::optional<ErrorCode> error_of(const Action& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.code();
+  }
+  return std::nullopt;
+}
+
+}  // namespace pgp::test

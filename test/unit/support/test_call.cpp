@@ -1,0 +1,21 @@
+#include "support/test_call.h"
+
+#include "core/error.h"
+#include "cuda/runtime.h"
+
+namespace pgp::test {
+
+bool have_gpu() {
+  if (gpu::state() == gpu::State::kStopped) {
+    try {
+      TestCall call;
+      gpu::start(call, 0);
+      gpu::set_memory_limit(0);
+    } catch (const Error&) {
+      return false;
+    }
+  }
+  return gpu::state() == gpu::State::kReady;
+}
+
+}  // namespace pgp::test

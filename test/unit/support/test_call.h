@@ -1,0 +1,67 @@
+// Calls for tests: on a chosen device, with a memory limit, or cancelled on cue.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <exception>
+
+#include "core/call.h"
+#include "core/memory_budget.h"
+
+namespace pgp::test {
+
+enum class On { kCpu, kGpu };
+
+// Starts the GPU if there is one.
+bool have_gpu();
+
+#define SKIP_WITHOUT_GPU() \
+  if (!::pgp::test::have_gpu()) GTEST_SKIP() << "no GPU"
+
+struct Cancelled : std::exception {};
+
+class TestHost : public Host {
+ public:
+  explicit TestHost(On device) : device_(device) {}
+
+  // Makes the poll after the next `polls` throw Cancelled.
+  void cancel_after(uint64_t polls) { polls_left_ = polls; }
+
+  void poll() override {
+    if (polls_left_ == 0) throw Cancelled();
+    --polls_left_;
+  }
+  bool use_gpu(const Cost& /*cost*/) override { return device_ == On::kGpu; }
+
+ private:
+  On device_;
+  uint64_t polls_left_ = UINT64_MAX;
+};
+
+// More threads than most test machines have cores, to shake out races.
+inline constexpr Settings kTestSettings{.threads = 3};
+
+class TestCall : private TestHost, public Call {
+ public:
+  explicit TestCall(On device = On::kCpu, const Settings& call_settings = kTestSettings)
+      : TestHost(device), Call(call_settings, *this) {}
+
+  using Call::use_gpu;
+  using TestHost::cancel_after;
+};
+
+// Allows `bytes` more than are in use, until the end of the scope.
+class ScopedLimit : Immovable {
+ public:
+  ScopedLimit(MemoryBudget& budget, size_t bytes) : budget_(budget), before_(budget.limit()) {
+    budget.set_limit(budget.used() + bytes);
+  }
+  ~ScopedLimit() { budget_.set_limit(before_); }
+
+ private:
+  MemoryBudget& budget_;
+  size_t before_;
+};
+
+}  // namespace pgp::test
