@@ -17,6 +17,7 @@ void start(Call& /*call*/, int /*ordinal*/) {
 void set_memory_limit(size_t /*bytes*/) {}
 void settle() noexcept {}
 void stop() noexcept {}
+void prepare_for_exit() noexcept {}
 std::vector<DeviceInfo> list_devices(Call& /*call*/) { return {}; }
 
 }  // namespace pgp::gpu

@@ -166,6 +166,11 @@ void stop() noexcept {
   self.state = State::kStopped;
 }
 
+void prepare_for_exit() noexcept {
+  runtime().starter.join();
+  if (state() == State::kReady && cudaSetDevice(ordinal()) == cudaSuccess) cudaDeviceSynchronize();
+}
+
 std::vector<DeviceInfo> list_devices(Call& call) {
   Runtime& self = runtime();
   self.starter.wait(call);

@@ -42,6 +42,8 @@ void set_memory_limit(size_t bytes);
 void settle() noexcept;
 // Frees all that the process holds on the GPU. No DeviceBuffer may be alive.
 void stop() noexcept;
+// Waits for the helper thread and for queued work. The driver frees the rest.
+void prepare_for_exit() noexcept;
 
 std::vector<DeviceInfo> list_devices(Call& call);
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/block.h"
+#include "core/memory_block.h"
 #include "core/memory_budget.h"
 
 namespace pgp {
@@ -18,7 +18,7 @@ namespace pgp {
 // for SIMD and never copies a large array to grow it.
 template <class T>
 class Buffer {
-  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= Block::kAlignment);
+  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= MemoryBlock::kAlignment);
 
  public:
   using value_type = T;
@@ -82,7 +82,7 @@ class Buffer {
     return std::min(count, SIZE_MAX / sizeof(T)) * sizeof(T);
   }
 
-  Block block_;
+  MemoryBlock block_;
   size_t size_ = 0;
 };
 

@@ -83,7 +83,7 @@ void Call::parallel_for(size_t tasks, FunctionRef<void(size_t, unsigned)> body) 
 }
 
 bool Call::use_gpu(const Cost& cost) {
-  const bool chosen = host_.use_gpu(cost);
+  const bool chosen = host_.chooses_gpu(cost);
   used_gpu_ = used_gpu_ || chosen;
   return chosen;
 }

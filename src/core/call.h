@@ -35,10 +35,10 @@ class Host {
   // Throws if the call is to end. Called often.
   virtual void poll() = 0;
   // If this returns true, the GPU is started.
-  virtual bool use_gpu(const Cost& cost) = 0;
+  virtual bool chooses_gpu(const Cost& cost) = 0;
 };
 
-class Call : Immovable {
+class Call : public Immovable {
  public:
   Call(const Settings& settings, Host& host) : settings_(settings), host_(host) {}
 

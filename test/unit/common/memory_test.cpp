@@ -11,7 +11,7 @@ TEST(Buffer, KeepsItsValuesWhileItGrowsPastHugePages) {
   values.resize(1'000'000);
   values.shrink_to_fit();
   EXPECT_EQ(values.bytes(), 4 * kMiB);
-  EXPECT_EQ(reinterpret_cast<uintptr_t>(values.data()) % Block::kAlignment, 0U);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(values.data()) % MemoryBlock::kAlignment, 0U);
   for (uint32_t i = 0; i < values.size(); ++i) ASSERT_EQ(values[i], i);
 }
 

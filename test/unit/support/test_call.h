@@ -32,7 +32,7 @@ class TestHost : public Host {
     if (polls_left_ == 0) throw Cancelled();
     --polls_left_;
   }
-  bool use_gpu(const Cost& /*cost*/) override { return device_ == On::kGpu; }
+  bool chooses_gpu(const Cost& /*cost*/) override { return device_ == On::kGpu; }
 
  private:
   On device_;
@@ -47,7 +47,6 @@ class TestCall : private TestHost, public Call {
   explicit TestCall(On device = On::kCpu, const Settings& call_settings = kTestSettings)
       : TestHost(device), Call(call_settings, *this) {}
 
-  using Call::use_gpu;
   using TestHost::cancel_after;
 };
 

@@ -1,4 +1,4 @@
-#include "core/block.h"
+#include "core/memory_block.h"
 
 #include <sys/mman.h>
 
@@ -33,8 +33,9 @@ std::byte* map_aligned(size_t size) {
 }
 
 std::byte* allocate(size_t size) {
-  return is_mapped(size) ? map_aligned(size)
-                         : static_cast<std::byte*>(std::aligned_alloc(Block::kAlignment, size));
+  return is_mapped(size)
+             ? map_aligned(size)
+             : static_cast<std::byte*>(std::aligned_alloc(MemoryBlock::kAlignment, size));
 }
 
 void deallocate(std::byte* data, size_t size) {
@@ -58,13 +59,13 @@ bool move_pages([[maybe_unused]] std::byte* from, [[maybe_unused]] size_t size,
 
 }  // namespace
 
-Block::~Block() {
+MemoryBlock::~MemoryBlock() {
   if (data_ == nullptr) return;
   deallocate(data_, size_);
   host_memory().refund(size_);
 }
 
-void Block::grow(size_t bytes, size_t kept) {
+void MemoryBlock::grow(size_t bytes, size_t kept) {
   if (bytes <= size_) return;
   size_t size = round_up(std::min(bytes, SIZE_MAX / 2), kAlignment);
   if (is_mapped(size)) size = round_up(size, kHugePage);
@@ -82,13 +83,13 @@ void Block::grow(size_t bytes, size_t kept) {
   size_ = size;
 }
 
-void Block::grow_ahead(size_t bytes, size_t kept) {
+void MemoryBlock::grow_ahead(size_t bytes, size_t kept) {
   if (bytes <= size_) return;
   // Moving pages is cheap, so large blocks grow in small steps and waste little of the limit.
   grow(std::max(bytes, is_mapped(size_) ? size_ + size_ / 16 : 2 * size_), kept);
 }
 
-void Block::shrink(size_t kept) {
+void MemoryBlock::shrink(size_t kept) {
   const size_t size = round_up(std::max(kept, kHugePage), kHugePage);
   if (size >= size_) return;
   munmap(data_ + size, size_ - size);

@@ -7,17 +7,17 @@
 namespace pgp {
 
 // Aligned for any SIMD load. A large block lies on huge pages and grows without being copied.
-class Block {
+class MemoryBlock {
  public:
   static constexpr size_t kAlignment = 64;
 
-  Block() = default;
-  Block(Block&& other) noexcept { swap(other); }
-  Block& operator=(Block&& other) noexcept {
-    Block(std::move(other)).swap(*this);
+  MemoryBlock() = default;
+  MemoryBlock(MemoryBlock&& other) noexcept { swap(other); }
+  MemoryBlock& operator=(MemoryBlock&& other) noexcept {
+    MemoryBlock(std::move(other)).swap(*this);
     return *this;
   }
-  ~Block();
+  ~MemoryBlock();
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
@@ -30,7 +30,7 @@ class Block {
   void shrink(size_t kept);
 
  private:
-  void swap(Block& other) noexcept {
+  void swap(MemoryBlock& other) noexcept {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
   }
