@@ -1,0 +1,80 @@
+# The PGXS part of the Makefile.
+ifeq ($(wildcard $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/postgres.h),)
+$(error PostgreSQL's server headers were not found. Install them, set PG_CONFIG, or run "make demo")
+endif
+
+ENGINES := $(BUILD)/engines
+OBJECTS := $(BUILD)/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
+ENGINE_LIBRARIES := $(foreach layer,cuda cpu core,$(ENGINES)/libpgp_$(layer).a)
+PARTS := control/parts/common.sql $(filter-out %/common.sql,$(sort $(wildcard control/parts/*.sql)))
+
+MODULE_big = pg_patterns
+OBJS := $(patsubst src/pg/%.cpp,$(OBJECTS)/%.o,$(wildcard src/pg/*.cpp src/pg/*/*.cpp))
+MODULEDIR = extension
+DATA = control/pg_patterns.control $(wildcard control/pg_patterns--*.sql)
+DATA_built = $(BUILD)/pg_patterns--$(EXTVERSION).sql
+SHLIB_LINK = $(ENGINE_LIBRARIES) $(shell cat $(ENGINES)/link_flags 2>/dev/null) -pthread -lstdc++ -lm \
+  -Wl,--exclude-libs,ALL $(SANITIZE_FLAGS)
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --load-extension=pg_patterns --outputdir=$(BUILD)/regress --encoding=UTF8 --no-locale
+EXTRA_CLEAN = $(BUILD) .linked
+
+# LLVM bitcode is of no use for functions like these, and needs clang.
+override with_llvm := no
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# A PostgreSQL from a package manager names the compiler and the C flags of its own build machine.
+CC := $(if $(shell command -v $(firstword $(CC))),$(CC),cc)
+CXX := $(if $(shell command -v $(firstword $(CXX))),$(CXX),c++)
+override CFLAGS := -O2 -fPIC
+SANITIZE_FLAGS := $(if $(SANITIZE),-g -fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+PGP_CXXFLAGS = -std=c++20 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv \
+  -ffp-contract=off -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) $(SANITIZE_FLAGS) \
+  $(if $(NVCC),-DPGP_WITH_CUDA) -D_GNU_SOURCE -Isrc -I. -isystem $(includedir_server) \
+  -idirafter $(includedir) -idirafter cmake/compat
+CMAKE_OPTIONS = -DPGP_NVCC=$(NVCC) '-DPGP_CUDA_ARCHS=$(CUDA_ARCHS)' -DPGP_SANITIZE=$(SANITIZE) \
+  -DPGP_WERROR=$(if $(WERROR),ON,OFF) $(CMAKE_FLAGS)
+
+# A file that changes only when its text does, so that other options rebuild what they affect.
+remember = mkdir -p $(@D) && echo "$(1)" | cmp -s - $@ || echo "$(1)" >$@
+
+$(OBJECTS)/options: FORCE
+	@$(call remember,$(PGP_CXXFLAGS))
+
+$(OBJECTS)/%.o: src/pg/%.cpp $(OBJECTS)/options
+	@mkdir -p $(@D) && echo "Building $<"
+	@$(CMAKE_CXX_COMPILER_LAUNCHER) $(CXX) $(PGP_CXXFLAGS) -MMD -MP -c $< -o $@
+
+$(ENGINES)/options: FORCE
+	@$(call remember,$(CMAKE_OPTIONS))
+
+$(ENGINES)/configured: $(ENGINES)/options
+	cmake -S . -B $(ENGINES) -G 'Unix Makefiles' $(CMAKE_OPTIONS) -DCMAKE_TARGET_MESSAGES=OFF
+	@touch $@
+
+.PHONY: engines unit-tests print-cxxflags FORCE
+engines: $(ENGINES)/configured
+	+@$(MAKE) -s -C $(ENGINES) pgp_cuda pgp_cpu
+
+$(ENGINE_LIBRARIES): engines ;
+
+# The one library at the top may come from any build folder.
+.linked: FORCE
+	@$(call remember,$(OBJECTS))
+
+$(shlib): $(ENGINE_LIBRARIES) .linked
+
+$(DATA_built): $(PARTS)
+	@mkdir -p $(@D)
+	cat $^ >$@
+
+# Each suite's program goes to $(ENGINES)/test/unit. UNIT names one, such as match_test.
+unit-tests: engines
+	@grep -q PGP_TESTS:BOOL=ON $(ENGINES)/CMakeCache.txt || cmake $(ENGINES) -DPGP_TESTS=ON
+	+@$(MAKE) -s -C $(ENGINES) $(or $(UNIT),unit_tests)
+
+print-cxxflags:
+	@echo $(PGP_CXXFLAGS)
+
+-include $(OBJS:.o=.d)

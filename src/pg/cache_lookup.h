@@ -1,0 +1,41 @@
+// One call's dealings with the cache, for one table expression.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "pg/cache_store.h"
+#include "pg/table_expr.h"
+
+namespace pgp::pg {
+
+class CacheLookup {
+ public:
+  CacheLookup(Call& call, FmgrInfo* function, const TableExpr& table, std::string_view layout);
+
+  // An earlier read that a fresh one could not differ from, and that the caller may repeat.
+  std::optional<CachedRead> find();
+  // The largest input that keep() would take.
+  size_t allowance() const { return key_.empty() ? 0 : cache_bytes_; }
+  // Returns whether the same was decoded a short while ago.
+  bool note_decoding() const;
+  void keep(const CachedRead& read);
+
+ private:
+  void take_token();
+
+  Call& call_;
+  const TableExpr& table_;
+  size_t cache_bytes_;
+  uint64_t changes_before_;
+  std::string key_;  // empty if nothing may be kept
+  SiteId site_ = 0;
+  bool tried_token_ = false;
+  std::optional<TableToken> token_;
+};
+
+// Brings the cache within cache_size and the memory limits.
+void trim_cache();
+void clear_cache();
+
+}  // namespace pgp::pg

@@ -1,0 +1,81 @@
+#include "pg/texts.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace pgp::pg {
+namespace {
+
+constexpr size_t kArrayHeader = ARR_OVERHEAD_NONULLS(1);
+
+size_t padded_size(std::string_view text) { return INTALIGN(VARHDRSZ + text.size()); }
+
+const char* append_padded(Buffer<char>& bytes, std::string_view text) {
+  const size_t size = padded_size(text);
+  char* place = bytes.extend(size);
+  std::memset(place + size - sizeof(int32), 0, sizeof(int32));
+  SET_VARSIZE(place, VARHDRSZ + text.size());
+  std::copy(text.begin(), text.end(), place + VARHDRSZ);
+  return place;
+}
+
+}  // namespace
+
+Texts::Texts(const Dictionary& dictionary)
+    : dictionary_(dictionary), cast_(dictionary.type()), printed_(dictionary.size(), nullptr) {}
+
+void Texts::print(Code code) {
+  constexpr size_t kPageBytes = 8 * kKiB;
+  scratch_.reset();
+  const InContext in_scratch(scratch_);
+  const std::string_view text = cast_(dictionary_.value(code));
+  // A page never grows, so what was printed stays where it is.
+  if (pages_.empty() || pages_.back().bytes() - pages_.back().size() < padded_size(text)) {
+    pages_.emplace_back().reserve(std::max(kPageBytes, padded_size(text)));
+  }
+  printed_[code] = append_padded(pages_.back(), text);
+}
+
+Datum TextArray::of(Texts& texts, std::span<const Code> codes) {
+  begin();
+  for (const Code code : codes) {
+    const char* text = DatumGetPointer(texts.datum(code));
+    const size_t size = INTALIGN(VARSIZE(text));
+    // Most items are short, and a copy of fixed length needs no call.
+    if (size == sizeof(uint64_t)) {
+      std::memcpy(bytes_.extend(size), text, sizeof(uint64_t));
+    } else {
+      std::memcpy(bytes_.extend(size), text, size);
+    }
+  }
+  size_ = static_cast<int>(codes.size());
+  return finish();
+}
+
+void TextArray::begin() {
+  bytes_.resize(kArrayHeader);
+  size_ = 0;
+}
+
+void TextArray::add(std::string_view text) {
+  append_padded(bytes_, text);
+  ++size_;
+}
+
+Datum TextArray::finish() {
+  if (bytes_.size() > MaxAllocSize / 4) {
+    throw Error(ErrorCode::kLimitExceeded,
+                concat("an array in the result would take ", size_text(bytes_.size())),
+                "Use shorter items, such as ids, or lower max_size.");
+  }
+  auto* array = reinterpret_cast<ArrayType*>(bytes_.data());
+  SET_VARSIZE(array, size_ > 0 ? bytes_.size() : sizeof(ArrayType));
+  array->ndim = size_ > 0 ? 1 : 0;
+  array->dataoffset = 0;
+  array->elemtype = TEXTOID;
+  ARR_DIMS(array)[0] = size_;
+  ARR_DIMS(array)[1] = 1;  // the lower bound
+  return PointerGetDatum(array);
+}
+
+}  // namespace pgp::pg
