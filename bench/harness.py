@@ -1,0 +1,142 @@
+"""What all benchmarks share: a connection, timing, loading tables, and printing results."""
+
+import importlib
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import psycopg
+from psycopg.rows import dict_row
+
+Row = tuple[Any, ...]
+
+
+@dataclass
+class Timing:
+    """Medians in milliseconds, with what the last run returned and reported."""
+
+    total_ms: float
+    read_ms: float
+    compute_ms: float
+    rows: list[Row]
+    last_run: dict[str, Any]
+
+
+@dataclass
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: list[Sequence[object]]
+
+
+def peer(module: str) -> ModuleType | None:
+    """A peer's module, or None if it is not installed."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        return None
+
+
+def require_same(what: str, ours: object, theirs: object) -> None:
+    if ours != theirs:
+        raise SystemExit(f"{what}: the answers differ: {ours!r:.200} and {theirs!r:.200}")
+
+
+def ratio(theirs_ms: float | None, ours_ms: float | None) -> str | None:
+    return None if theirs_ms is None or ours_ms is None else f"{format_cell(theirs_ms / ours_ms)}×"
+
+
+def format_cell(value: object) -> str:
+    if value is None:
+        return "missing"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+@dataclass
+class Bench:
+    connection: psycopg.Connection[Row]
+    scale: float
+    runs: int
+    data: Path | None
+    devices: list[str]
+    tables: list[Table] = field(default_factory=list)
+
+    def scaled(self, rows: int) -> int:
+        return max(1, round(rows * self.scale))
+
+    @staticmethod
+    def random() -> np.random.Generator:
+        return np.random.default_rng(2012)
+
+    def sql(self, query: str, parameters: Sequence[object] | None = None) -> list[Row]:
+        cursor = self.connection.execute(query.encode(), parameters, prepare=False)
+        return cursor.fetchall() if cursor.description else []
+
+    def last_run(self) -> dict[str, Any]:
+        cursor = self.connection.cursor(row_factory=dict_row)
+        return cursor.execute("SELECT * FROM pg_patterns_last_run()").fetchone() or {}
+
+    @contextmanager
+    def settings(self, **values: object) -> Iterator[None]:
+        """Sets pg_patterns.NAME, or PostgreSQL's own NAME if it has one, for a while."""
+        own = {name for (name,) in self.sql("SELECT name FROM pg_settings")}
+        names = [name if name in own else f"pg_patterns.{name}" for name in values]
+        before = [self.sql("SELECT current_setting(%s)", [name])[0][0] for name in names]
+        try:
+            for name, value in zip(names, values.values(), strict=True):
+                self.sql("SELECT set_config(%s, %s, false)", [name, str(value)])
+            yield
+        finally:
+            for name, value in zip(names, before, strict=True):
+                self.sql("SELECT set_config(%s, %s, false)", [name, value])
+
+    def empty_cache(self) -> None:
+        """Unlike pg_patterns_release(), this leaves CUDA started."""
+        self.sql("CREATE OR REPLACE FUNCTION pg_temp.empty_cache() RETURNS int RETURN 0")
+
+    def time_sql(
+        self, query: str | Callable[[int], str], *, first: bool = False, runs: int | None = None
+    ) -> Timing:
+        """Times a statement from the client, after a warm-up. A function gives each run's own.
+
+        With `first` nothing is cached before a run; otherwise the warm-up fills the cache.
+        """
+        warm_ups = 1 if first else 2
+        totals, reports = [], []
+        for run in range(warm_ups + (runs or self.runs)):
+            text = query if isinstance(query, str) else query(run)
+            if first:
+                self.empty_cache()
+            start = time.perf_counter()
+            rows = self.sql(text)
+            totals.append(1000 * (time.perf_counter() - start))
+            reports.append(self.last_run())
+        read_ms, compute_ms = (
+            statistics.median(report.get(name, 0.0) for report in reports[warm_ups:])
+            for name in ("read_ms", "compute_ms")
+        )
+        return Timing(statistics.median(totals[warm_ups:]), read_ms, compute_ms, rows, reports[-1])
+
+    def time_peer(self, action: Callable[[], Any], runs: int | None = None) -> tuple[float, Any]:
+        """The median milliseconds of a Python call, and its last result."""
+        times = []
+        for _ in range(runs or self.runs):
+            start = time.perf_counter()
+            result = action()
+            times.append(1000 * (time.perf_counter() - start))
+        return statistics.median(times), result
+
+    def report(self, title: str, header: Sequence[str], rows: list[Sequence[object]]) -> None:
+        """Prints a Markdown table. None shows as missing."""
+        self.tables.append(Table(title, header, rows))
+        print(f"\n### {title}\n")
+        for row in [header, ["---"] * len(header), *rows]:
+            print("| " + " | ".join(map(format_cell, row)) + " |", flush=True)

@@ -1,0 +1,91 @@
+"""Makes tables of NumPy arrays, through binary COPY."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from harness import Bench
+from numpy.typing import NDArray
+
+# The name and the OID of the SQL type for each NumPy type.
+SQL_TYPES = {
+    "int16": ("smallint", 21),
+    "int32": ("int", 23),
+    "int64": ("bigint", 20),
+    "float32": ("real", 700),
+    "float64": ("float8", 701),
+}
+ROWS_PER_CHUNK = 50_000
+
+
+def _sql_type(values: NDArray[Any]) -> str:
+    if values.dtype.kind == "S":
+        return "text"
+    return SQL_TYPES[values.dtype.name][0] + ("[]" if values.ndim == 2 else "")
+
+
+def _bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """Big-endian, with each value's bytes along a new last axis."""
+    swapped = np.ascontiguousarray(values, values.dtype.newbyteorder(">"))
+    return swapped.view(np.uint8).reshape(*values.shape, values.itemsize)
+
+
+def _with_length(field: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    length = _bytes(np.full(field.shape[:-1], field.shape[-1], np.int32))
+    return np.concatenate([length, field], axis=-1)
+
+
+def _field(values: NDArray[Any]) -> NDArray[np.uint8]:
+    if values.ndim == 1:
+        return _with_length(_bytes(values))
+    rows, width = values.shape
+    header = np.array([1, 0, SQL_TYPES[values.dtype.name][1], width, 1], np.int32)
+    parts = [np.tile(_bytes(header).ravel(), (rows, 1)), _with_length(_bytes(values))]
+    return _with_length(np.hstack([part.reshape(rows, -1) for part in parts]))
+
+
+def _load(bench: Bench, name: str, columns: str, chunks: Iterator[bytes]) -> None:
+    with bench.connection.transaction():
+        bench.sql(f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} ({columns})")
+        statement = f"COPY {name} FROM STDIN (FORMAT binary, FREEZE)".encode()
+        with bench.connection.cursor().copy(statement) as copy:
+            copy.write(b"PGCOPY\n\xff\r\n\0" + bytes(8))
+            for chunk in chunks:
+                copy.write(chunk)
+            copy.write(b"\xff\xff")
+    bench.sql(f"VACUUM ANALYZE {name}")
+
+
+def load_table(bench: Bench, name: str, **columns: NDArray[Any]) -> None:
+    """A matrix becomes a column of arrays, and byte strings of one length become text."""
+
+    def chunks() -> Iterator[bytes]:
+        for start in range(0, len(next(iter(columns.values()))), ROWS_PER_CHUNK):
+            fields = [_field(values[start : start + ROWS_PER_CHUNK]) for values in columns.values()]
+            count = _bytes(np.full(len(fields[0]), len(fields), np.int16))
+            yield np.hstack([count, *fields]).tobytes()
+
+    declared = ", ".join(f"{column} {_sql_type(values)}" for column, values in columns.items())
+    _load(bench, name, declared, chunks())
+
+
+def load_lists(bench: Bench, name: str, items: NDArray[Any], lengths: NDArray[Any]) -> None:
+    """A table (id int, items int[]) whose rows take `lengths` items each from `items`."""
+    ends = np.cumsum(lengths)
+
+    def chunks() -> Iterator[bytes]:
+        for start in range(0, len(lengths), ROWS_PER_CHUNK):
+            sizes = lengths[start : start + ROWS_PER_CHUNK].astype(np.int64)
+            first = ends[start] - sizes[0]
+            body = np.full((sizes.sum(), 2), 4, ">i4")
+            body[:, 1] = items[first : first + len(body)]
+            heads = np.tile(np.array([4, 0, 0, 1, 0, 23, 0, 1], ">i4"), (len(sizes), 1))
+            heads[:, 1] = start + np.arange(len(sizes))
+            heads[:, 2] = 20 + 8 * sizes
+            heads[:, 6] = sizes
+            # In two-byte words, since each row starts with a two-byte count of its fields.
+            words = np.hstack([np.full((len(sizes), 1), 0x0200, "<u2"), heads.view("<u2")])
+            places = np.repeat(4 * (np.cumsum(sizes) - sizes), words.shape[1])
+            yield np.insert(body.view("<u2").ravel(), places, words.ravel()).tobytes()
+
+    _load(bench, name, "id int, items int[]", chunks())
