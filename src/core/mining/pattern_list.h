@@ -25,13 +25,24 @@ class PatternList {
     codes_.append(pattern.codes);
   }
   void append(const PatternList& other);
+  // All patterns of `lists`, which are left empty.
+  static PatternList join(Call& call, std::span<PatternList> lists);
 
   size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
   Pattern operator[](size_t index) const { return pattern_of(entries_[index]); }
+  // Sorting leaves the codes where they are, so a loop in sorted order gains by asking ahead.
+  void prefetch(size_t index) const {
+    if (index >= size()) return;
+    const std::span<const Code> codes = (*this)[index].codes;
+    __builtin_prefetch(codes.data());
+    __builtin_prefetch(codes.data() + codes.size());
+  }
 
   // Orders the patterns by ranks_before.
-  void sort(Call& call);
+  void sort(Call& call) { Sorter(call, *this).sort(true); }
+  // Orders them by size, then codes.
+  void sort_ignoring_counts(Call& call) { Sorter(call, *this).sort(false); }
   // Keeps the first `count`, and frees the rest.
   void truncate(size_t count);
 
@@ -41,6 +52,23 @@ class PatternList {
     uint64_t sequences;
     uint64_t offset : 40;
     uint64_t size : 24;
+  };
+
+  // Brings together the patterns of one count and size, then sorts each such group by its codes.
+  class Sorter {
+   public:
+    Sorter(Call& call, PatternList& list) : call_(call), list_(list) {}
+    void sort(bool by_count);
+
+   private:
+    struct Scratch;
+
+    bool codes_before(const Entry& a, const Entry& b) const;
+    void sort_group(std::span<Entry> group, Scratch& scratch) const;
+
+    Call& call_;
+    PatternList& list_;
+    unsigned code_bits_ = 0;
   };
 
   Pattern pattern_of(const Entry& entry) const {

@@ -1,0 +1,1 @@
+"""The inputs and the peer of the itemset benchmarks."""

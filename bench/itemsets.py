@@ -1,0 +1,162 @@
+"""mine_itemsets beside pyfim, and its kernels against each other."""
+
+import math
+import statistics
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from baskets import data, pyfim
+from harness import Bench, ratio, require_same
+from loading import load_lists
+
+Generator = Callable[[np.random.Generator, int], data.Baskets]
+
+QUEST_SUPPORT = 0.005
+DENSE_SUPPORT = 0.042
+PUBLIC_COUNTS = {
+    "chess": 1600,
+    "mushroom": 800,
+    "connect": 54000,
+    "retail": 10,
+    "t10i4d100k": 10,
+    "groceries": 3,
+}
+KERNELS = ("transaction_wise", "candidate_wise", "tensor", "auto")
+
+
+def _counted(call: str) -> str:
+    return f"SELECT count(*) FROM {call}"
+
+
+def _totals(bench: Bench, call: str) -> tuple[int, int]:
+    sets, counts = bench.sql(f"SELECT count(*), coalesce(sum(count), 0) FROM {call}")[0]
+    return sets, int(counts)
+
+
+def _load(bench: Bench, name: str, generate: Generator, count: int) -> data.Baskets:
+    baskets = generate(bench.random(), count)
+    load_lists(bench, name, baskets.items, baskets.lengths)
+    bench.sql(f"ALTER TABLE {name} SET (parallel_workers = 8)")
+    return baskets
+
+
+def _compute_ms_by_choice(bench: Bench, call: str) -> list[float | None]:
+    """On cached baskets: each GPU kernel, then the CPU, then device = auto."""
+    choices = [("gpu", kernel) for kernel in KERNELS] + [("cpu", "auto"), ("auto", "auto")]
+    times: list[float | None] = []
+    answers = set()
+    for device, kernel in choices:
+        if device != "auto" and device not in bench.devices:
+            times.append(None)
+            continue
+        with bench.settings(device=device, itemset_kernel=kernel):
+            timing = bench.time_sql(f"SELECT count(*), sum(count) FROM {call}")
+        times.append(timing.compute_ms)
+        answers.add(timing.rows[0])
+    require_same(f"answers to {call}", len(answers), 1)
+    return times
+
+
+CHOICES_HEADER = [*KERNELS[:-1], "GPU, auto", "CPU", "device auto"]
+
+
+def _large(bench: Bench, name: str, generate: Generator, count: int, support: float) -> None:
+    count = bench.scaled(count)
+    baskets = _load(bench, name, generate, count)
+    least = math.ceil(support * count)
+    call = f"mine_itemsets('SELECT items FROM {name}', min_count => {least})"
+    timings = {}
+    for device in bench.devices:
+        with bench.settings(device=device, max_parallel_workers_per_gather=8):
+            timings[f"{device}, first"] = bench.time_sql(_counted(call), first=True)
+            timings[f"{device}, repeated"] = bench.time_sql(_counted(call))
+    ours = _totals(bench, call)
+    bench.report(
+        f"{name}: {count:,} baskets, {ours[0]:,} itemsets",
+        ["call", "whole", "read", "compute"],
+        [[label, t.total_ms, t.read_ms, t.compute_ms] for label, t in timings.items()],
+    )
+    theirs = pyfim.race(baskets, least)
+    if theirs:
+        require_same(name, ours, theirs.totals)
+    their_ms = theirs.ms if theirs else None
+    bench.report(
+        f"{name} beside pyfim" + (f" ({theirs.miner}, one run)" if theirs else ""),
+        ["call", "pg_patterns", "pyfim", "ratio"],
+        [[label, t.total_ms, their_ms, ratio(their_ms, t.total_ms)] for label, t in timings.items()],
+    )
+    bench.sql(f"DROP TABLE {name}")
+
+
+def quest(bench: Bench) -> None:
+    _large(bench, "quest", data.quest, 1_000_000, QUEST_SUPPORT)
+
+
+def dense(bench: Bench) -> None:
+    _large(bench, "dense", data.dense, 5_000_000, DENSE_SUPPORT)
+
+
+def _best_peer_ms(
+    bench: Bench, baskets: Sequence[Sequence[object]], count: int, kind: str, ours: tuple[int, int]
+) -> float | None:
+    """The median of the miner that was faster in a first run."""
+    first = [run for miner in pyfim.MINERS if (run := pyfim.run(miner, baskets, count, kind))]
+    if not first:
+        return None
+    best = min(first, key=lambda run: run.ms)
+    require_same(f"{kind} sets", ours, best.totals)
+    more = [pyfim.run(best.miner, baskets, count, kind) for _ in range(bench.runs - 1)]
+    return statistics.median(run.ms for run in [best, *more] if run)
+
+
+def public(bench: Bench) -> None:
+    """First calls, with nothing cached."""
+    devices = [*bench.devices, "auto"]
+    rows: list[Sequence[object]] = []
+    for name, count in PUBLIC_COUNTS.items():
+        if (words := data.read_public(bench.data, name)) is None:
+            rows.append([name, *[None] * (len(devices) + 3)])
+            continue
+        numeric = words[0][0].isdigit()
+        baskets: list[list[object]] = [[int(w) if numeric else w for w in own] for own in words]
+        bench.sql(f"CREATE TABLE public_baskets (items {'int' if numeric else 'text'}[])")
+        with bench.connection.cursor().copy("COPY public_baskets FROM STDIN") as copy:
+            copy.write("".join("{" + ",".join(own) + "}\n" for own in words))
+        bench.sql("VACUUM ANALYZE public_baskets")
+        for kind in ("all", "closed", "maximal"):
+            call = f"mine_itemsets('public_baskets', min_count => {count}, kind => '{kind}')"
+            times = []
+            for device in devices:
+                with bench.settings(device=device):
+                    times.append(bench.time_sql(_counted(call), first=True).total_ms)
+            ours = _totals(bench, call)
+            theirs = _best_peer_ms(bench, baskets, count, kind, ours)
+            rows.append([f"{name}, {kind}", ours[0], *times, theirs, ratio(theirs, times[-1])])
+        bench.sql("DROP TABLE public_baskets")
+    bench.report("public basket sets", ["data", "itemsets", *devices, "pyfim", "ratio"], rows)
+
+
+def itemset_kernels(bench: Bench) -> None:
+    """Every choice of kernel and device, as the baskets grow."""
+    for name, generate, sizes, support in [
+        ("dense", data.dense, (5_000, 50_000, 500_000, 5_000_000), DENSE_SUPPORT),
+        ("quest", data.quest, (100_000, 1_000_000), QUEST_SUPPORT),
+    ]:
+        kernels: list[Sequence[object]] = []
+        growth: list[Sequence[object]] = []
+        for count in map(bench.scaled, sizes):
+            _load(bench, "growing", generate, count)
+            # The threshold stays above what chance reaches, however few the baskets.
+            call = f"mine_itemsets('SELECT items FROM growing', {support}, min_count => 100)"
+            with bench.settings(max_parallel_workers_per_gather=8):
+                first = bench.time_sql(_counted(call), first=True, runs=min(bench.runs, 3))
+            peak_mb = first.last_run["peak_bytes"] / 2**20
+            growth.append([count, first.rows[0][0], first.total_ms, first.compute_ms, peak_mb])
+            kernels.append([count, *_compute_ms_by_choice(bench, call)])
+        bench.report(f"{name}: compute by kernel", ["baskets", *CHOICES_HEADER], kernels)
+        header = ["baskets", "itemsets", "first call", "compute", "peak MB"]
+        bench.report(f"{name}: growth", header, growth)
+    bench.sql("DROP TABLE growing")
+
+
+WORKLOADS = {"quest": quest, "dense": dense, "public": public, "itemset-kernels": itemset_kernels}

@@ -1,0 +1,24 @@
+CREATE FUNCTION mine_itemsets(table_expr text, min_support float8 DEFAULT NULL,
+    min_count bigint DEFAULT NULL, kind text DEFAULT 'all', min_size int DEFAULT 1,
+    max_size int DEFAULT NULL, top_k bigint DEFAULT NULL, containing text[] DEFAULT NULL,
+    params text[] DEFAULT NULL)
+RETURNS TABLE (itemset text[], size int, count bigint, support float8)
+AS 'MODULE_PATHNAME', 'pgp_mine_itemsets' LANGUAGE c STABLE PARALLEL UNSAFE
+SUPPORT pg_patterns_row_estimate;
+COMMENT ON FUNCTION mine_itemsets IS 'the sets of items that many baskets hold';
+
+CREATE FUNCTION mine_rules(table_expr text, min_support float8 DEFAULT NULL,
+    min_confidence float8 DEFAULT 0.8, min_count bigint DEFAULT NULL, min_lift float8 DEFAULT NULL,
+    max_size int DEFAULT NULL, max_consequent_size int DEFAULT NULL,
+    consequent_in text[] DEFAULT NULL, params text[] DEFAULT NULL)
+RETURNS TABLE (antecedent text[], consequent text[], count bigint, support float8,
+               confidence float8, lift float8, leverage float8, conviction float8,
+               antecedent_count bigint, consequent_count bigint)
+AS 'MODULE_PATHNAME', 'pgp_mine_rules' LANGUAGE c STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION mine_rules IS 'association rules: baskets with these items tend to hold those';
+
+CREATE FUNCTION count_itemsets(table_expr text, itemsets_expr text, params text[] DEFAULT NULL)
+RETURNS TABLE (itemset text[], size int, count bigint, support float8)
+AS 'MODULE_PATHNAME', 'pgp_count_itemsets' LANGUAGE c STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION count_itemsets IS 'how many baskets hold each of the given sets of items';
+

@@ -1,0 +1,47 @@
+// The kernels that count a batch of candidates over a slice of the bitmaps.
+#pragma once
+
+#include <vector_types.h>
+
+#include "core/itemsets/engine.h"
+#include "cuda/device_buffer.h"
+
+namespace pgp::gpu::bits {
+
+inline constexpr size_t kVectorBits = 128;
+inline constexpr size_t kBlockVectors = itemsets::kBlockBits / kVectorBits;
+
+// Some whole blocks of every row, measured in vectors.
+struct Slice {
+  const uint4* vectors;
+  size_t stride;
+  uint32_t width;
+};
+
+// A Batch on the GPU.
+struct BatchView {
+  const uint32_t* prefix_starts;
+  const uint32_t* prefix_rows;
+  const uint32_t* candidate_starts;
+  itemsets::Extension* candidates;
+  uint32_t prefix_count;
+  uint32_t candidate_count;
+};
+
+// One kernel, with what it has worked out for one batch.
+class BatchCounter {
+ public:
+  virtual ~BatchCounter() = default;
+  // Queues the launch that adds a slice's baskets to the candidates' counts.
+  virtual void count(const Slice& slice) const = 0;
+};
+
+// The two strategies of gpuDCI (Silvestri and Orlando, 2012). Transaction-wise, the blocks divide
+// the baskets of the same candidates. Candidate-wise, a block has candidates of its own.
+std::unique_ptr<BatchCounter> transaction_wise(const BatchView& batch);
+std::unique_ptr<BatchCounter> candidate_wise(const BatchView& batch);
+// A product of bit matrices, prefixes by items, for compute capability 8.0 and later.
+std::unique_ptr<BatchCounter> tensor(Call& call, const itemsets::Batch& batch, size_t rows,
+                                     const BatchView& view);
+
+}  // namespace pgp::gpu::bits

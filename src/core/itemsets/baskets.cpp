@@ -1,0 +1,142 @@
+#include "core/itemsets/baskets.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/error.h"
+
+namespace pgp::itemsets {
+namespace {
+
+constexpr size_t kGrain = size_t{1} << 17;
+
+// Makes each list of `to` by write(list of `from`, out, thread), which returns the end of what it
+// wrote and writes no more than it was given. `to` has the sizes of `from`, and may be `from`.
+template <class Write>
+void rewrite(Call& call, const Lists& from, Lists& to, const Write& write) {
+  const Buffer<size_t> runs = cut_into_runs(from, kGrain);
+  Buffer<size_t> run_starts;
+  for (const size_t list : runs) run_starts.push_back(from.starts[list]);
+  call.parallel_for(runs.size() - 1, [&](size_t run, unsigned thread) {
+    const uint32_t* in = from.values.data() + run_starts[run];
+    uint32_t* out = to.values.data() + run_starts[run];
+    for (size_t list = runs[run]; list < runs[run + 1]; ++list) {
+      const uint32_t* end = from.values.data() + from.starts[list + 1];
+      out = write(std::span(std::exchange(in, end), end), out, thread);
+      to.starts[list + 1] = out - to.values.data();
+    }
+  });
+
+  size_t filled = 0;
+  for (size_t run = 0; run + 1 < runs.size(); ++run) {
+    call.check();
+    const size_t gap = run_starts[run] - filled;
+    const size_t end = to.starts[runs[run + 1]];
+    if (gap != 0) {
+      std::copy(&to.values[run_starts[run]], to.values.data() + end, &to.values[filled]);
+      for (size_t list = runs[run]; list < runs[run + 1]; ++list) to.starts[list + 1] -= gap;
+    }
+    filled = end - gap;
+  }
+  to.values.resize(filled);
+  to.values.shrink_to_fit();
+}
+
+// `seen` has a bit for each item, and is all zeros before and after.
+Code* drop_repeats(Code* begin, Code* end, Buffer<uint64_t>& seen) {
+  Code* out = begin;
+  for (const Code item : std::span(begin, end)) {
+    const uint64_t bit = uint64_t{1} << (item % 64);
+    *out = item;
+    out += (seen[item / 64] & bit) == 0 ? 1 : 0;
+    seen[item / 64] |= bit;
+  }
+  for (const Code item : std::span(begin, out)) seen[item / 64] = 0;
+  return out;
+}
+
+}  // namespace
+
+Buffer<size_t> cut_into_runs(const Lists& lists, size_t grain) {
+  Buffer<size_t> bounds(1, 0);
+  while (bounds.back() < lists.size()) {
+    const size_t* first = &lists.starts[bounds.back()];
+    const size_t* end = std::partition_point(
+        first + 1, &lists.starts.back(),
+        [&](const size_t& start) { return start - *first + (&start - first) < grain; });
+    bounds.push_back(end - lists.starts.data());
+  }
+  return bounds;
+}
+
+Lists map_values(Call& call, const Lists& lists, std::span<const Code> map) {
+  Lists mapped;
+  mapped.starts.resize(lists.starts.size());
+  mapped.values.resize(lists.values.size());
+  rewrite(call, lists, mapped, [map](std::span<const uint32_t> list, uint32_t* out, unsigned) {
+    for (const uint32_t value : list) {
+      *out = map[value];
+      out += *out != kNoCode ? 1 : 0;
+    }
+    return out;
+  });
+  return mapped;
+}
+
+Baskets::Baskets(Call& call, Lists lists, size_t item_count, std::span<const Code> codes)
+    : lists_(std::move(lists)), item_count_(item_count) {
+  if (size() > kMaxBaskets) {
+    throw Error(ErrorCode::kLimitExceeded, concat("table_expr gives ", size(), " baskets"),
+                concat("Select at most ", kMaxBaskets, " baskets."));
+  }
+  struct alignas(64) Scratch {
+    Buffer<uint64_t> seen;
+    size_t longest = 0;
+  };
+  std::vector<Scratch> scratch(call.threads());
+  rewrite(call, lists_, lists_, [&](std::span<const Code> basket, Code* out, unsigned thread) {
+    Code* end = out;
+    int64_t previous = -1;
+    bool ascending = true;
+    for (const Code item : basket) {
+      const Code code = codes.empty() ? item : codes[item];
+      ascending &= code > std::exchange(previous, code);
+      *end++ = code;
+    }
+    Scratch& own = scratch[thread];
+    if (!ascending) {
+      if (own.seen.empty()) own.seen.assign(ceil_div(item_count, 64), 0);
+      end = drop_repeats(out, end, own.seen);
+    }
+    own.longest = std::max<size_t>(own.longest, end - out);
+    return end;
+  });
+  lists_.starts.shrink_to_fit();
+  for (const Scratch& own : scratch) longest_ = std::max(longest_, own.longest);
+}
+
+std::unique_ptr<Baskets> Baskets::holding(Call& call, std::span<const Code> items) const {
+  Buffer<uint8_t> wanted(item_count_, 0);
+  for (const Code item : items) wanted[item] = 1;
+  const Buffer<size_t> runs = cut_into_runs(lists_, kGrain);
+  Buffer<bool> holds(size());
+  call.parallel_for(runs.size() - 1, [&](size_t run, unsigned) {
+    for (size_t basket = runs[run]; basket < runs[run + 1]; ++basket) {
+      size_t found = 0;
+      for (const Code item : lists_[basket]) found += wanted[item];
+      holds[basket] = found == items.size();
+    }
+  });
+  Lists kept;
+  for (size_t run = 0; run + 1 < runs.size(); ++run) {
+    call.check();
+    for (size_t basket = runs[run]; basket < runs[run + 1]; ++basket) {
+      if (!holds[basket]) continue;
+      kept.values.append(lists_[basket]);
+      kept.end_list();
+    }
+  }
+  return std::make_unique<Baskets>(call, std::move(kept), item_count_);
+}
+
+}  // namespace pgp::itemsets

@@ -1,0 +1,57 @@
+// The decoded input of the itemset functions.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "core/buffer.h"
+#include "core/call.h"
+#include "core/input.h"
+
+namespace pgp::itemsets {
+
+// Lists of numbers, laid end to end: the items of each basket, or the baskets of each item.
+struct Lists {
+  Buffer<size_t> starts{1, 0};  // one more than there are lists
+  Buffer<uint32_t> values;
+
+  size_t size() const { return starts.size() - 1; }
+  std::span<const uint32_t> operator[](size_t list) const {
+    return {values.data() + starts[list], values.data() + starts[list + 1]};
+  }
+  // Makes a list of the values that were appended since the last one.
+  void end_list() { starts.push_back(values.size()); }
+  size_t bytes() const { return starts.bytes() + values.bytes(); }
+};
+
+// The bounds of runs of lists, each with about `grain` lists and values together.
+Buffer<size_t> cut_into_runs(const Lists& lists, size_t grain);
+
+// The same lists with every value replaced by map[value], or dropped where that is kNoCode.
+Lists map_values(Call& call, const Lists& lists, std::span<const Code> map);
+
+// Items are codes below item_count(), in no order, and at most once in a basket.
+class Baskets : public Input {
+ public:
+  // Counts are 32 bits wide.
+  static constexpr size_t kMaxBaskets = UINT32_MAX - 1;
+
+  // Replaces each item by codes[item], unless `codes` is empty, and removes repeats.
+  Baskets(Call& call, Lists lists, size_t item_count, std::span<const Code> codes = {});
+
+  size_t size() const { return lists_.size(); }
+  size_t item_count() const { return item_count_; }
+  size_t longest() const { return longest_; }
+  const Lists& lists() const { return lists_; }
+  size_t bytes() const override { return lists_.bytes(); }
+
+  // The baskets that hold all of `items`, which are distinct.
+  std::unique_ptr<Baskets> holding(Call& call, std::span<const Code> items) const;
+
+ private:
+  Lists lists_;
+  size_t item_count_;
+  size_t longest_ = 0;
+};
+
+}  // namespace pgp::itemsets

@@ -1,0 +1,62 @@
+// Estimates of the seconds that a step takes, by which strategies and devices are chosen. The
+// figures were measured on an H200 with 16 Xeon cores.
+#pragma once
+
+#include <algorithm>
+
+#include "core/itemsets/engine.h"
+
+namespace pgp::itemsets::costs {
+
+// One thread.
+inline constexpr double kScanItem = 1e-9;       // looking at one item of a basket
+inline constexpr double kCompressWord = 1e-9;   // BitKernels::compress
+inline constexpr double kCandidate = 3e-9;      // counting and judging one, beyond its blocks
+inline constexpr double kBatchedPrefix = 6e-8;  // making a node of a level, and visiting it
+// Reading a block from memory, against reading it from the cache.
+inline constexpr double kMemoryBlock = 5e-9;
+
+// The GPU.
+inline constexpr double kRoundTrip = 1e-4;
+inline constexpr double kPopcountBit = 1 / 70e12;
+inline constexpr double kTensorBit = 1 / 700e12;
+inline constexpr double kLoadBit = 1 / 120e12;
+inline constexpr double kDirectPair = 1 / 40e9;
+
+// The size of a batch, or of all batches of a level.
+struct Counting {
+  double prefixes = 0;
+  double candidates = 0;
+};
+
+inline double blocks_of(double baskets) { return baskets / kBlockBits + 1; }
+
+inline Cost of_counting(const Context& context, const Counting& work, size_t baskets,
+                        size_t bytes_to_upload) {
+  const double threads = context.call.threads();
+  const double host =
+      work.prefixes * kBatchedPrefix * (0.1 + 1 / threads) + work.candidates * kCandidate / threads;
+  // A prefix takes about two rows beyond those that it shares with its neighbour.
+  const double rows = work.candidates + 2 * work.prefixes;
+  const double bit = std::min(work.candidates * kPopcountBit + 2 * work.prefixes * kLoadBit,
+                              work.candidates * kTensorBit + 8 * work.prefixes * kLoadBit);
+  return {.cpu = host + rows * blocks_of(baskets) * context.kernels.block_seconds / threads,
+          .gpu = host + kRoundTrip + bit * baskets + upload_seconds(16 * rows),
+          .upload = upload_seconds(bytes_to_upload)};
+}
+
+inline Cost of_counting(const Context& context, const Counting& work, const Bitmaps& bitmaps) {
+  return of_counting(context, work, bitmaps.baskets(),
+                     bitmaps.gpu_copy() ? 0 : bitmaps.bytes(Place::kHost));
+}
+
+// Counting all pairs among `items` items on one thread, over bitmaps and over lists.
+inline double of_bitmap_pairs(const BitKernels& kernels, double items, double baskets) {
+  return items * items / 2 * (blocks_of(baskets) * kernels.block_seconds + kCandidate);
+}
+inline double of_list_pairs(double occurrences, double baskets) {
+  // Each basket is scanned twice for each of its items, after a jump to it.
+  return occurrences * (2 * occurrences / baskets + 16) * kScanItem;
+}
+
+}  // namespace pgp::itemsets::costs

@@ -1,0 +1,35 @@
+#include "core/itemsets/item_ranking.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "core/itemsets/costs.h"
+#include "core/sort.h"
+
+namespace pgp::itemsets {
+
+std::shared_ptr<const ItemRanking> ItemRanking::of(const Context& context, const Baskets& baskets) {
+  const size_t values = baskets.lists().values.size();
+  const auto make = [&] {
+    context.call.begin_phase("counting items");
+    const Cost cost{.cpu = values * costs::kScanItem / context.call.threads(),
+                    .gpu = costs::kRoundTrip + upload_seconds(values * sizeof(Code))};
+    auto ranking = std::make_shared<ItemRanking>();
+    ranking->counts = context.engines.pick(cost).count_items(baskets);
+    ranking->items.resize(baskets.item_count());
+    std::iota(ranking->items.begin(), ranking->items.end(), 0);
+    radix_sort(context.call, ranking->items, std::bit_width(baskets.size()),
+               [&](Code item) { return baskets.size() - ranking->counts[item]; });
+    return ranking;
+  };
+  constexpr size_t kWorthKeeping = 16384;
+  return values < kWorthKeeping ? make() : baskets.find_or_make<ItemRanking>("item ranking", make);
+}
+
+size_t ItemRanking::reaching(uint64_t count) const {
+  const auto reaches = [&](Code item) { return counts[item] >= count; };
+  return std::partition_point(items.begin(), items.end(), reaches) - items.begin();
+}
+
+}  // namespace pgp::itemsets

@@ -1,0 +1,118 @@
+#include "core/itemsets/mine.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/itemsets/item_ranking.h"
+#include "core/itemsets/search.h"
+#include "core/result_limit.h"
+
+namespace pgp::itemsets {
+namespace {
+
+// `baskets` all hold the `required` items, which are sorted.
+PatternList find(const Context& context, const Baskets& baskets, const ItemRanking& ranking,
+                 std::span<const Code> required, const Goal& goal) {
+  const std::span<const Code> items(ranking.items.data(), ranking.reaching(goal.frequent));
+  Buffer<Extension> extensions;
+  for (uint32_t row = 0; row < items.size(); ++row) {
+    if (row % 65536 == 0) context.call.check();
+    if (!std::ranges::binary_search(required, items[row])) {
+      extensions.push_back({row, ranking.counts[items[row]]});
+    }
+  }
+  Visitors visitors(context.call, goal);
+  Visitor& visitor = visitors[0];
+  for (const Code item : required) visitor.choose(item);
+  extensions.resize(visitor.visit(baskets.size(), extensions, 0, items.data()).ahead);
+
+  const NodeSize child_size{required.size() + 1, visitor.size().implied};
+  if (visitor.needs_counts(child_size, std::max<size_t>(extensions.size(), 1) - 1)) {
+    const Buffer<Code> implied(visitor.implied());
+    double occurrences = 0;
+    for (const Extension extension : extensions) occurrences += extension.count;
+    search(context, {baskets, required, implied, extensions, items, occurrences}, visitors);
+  } else {
+    for (const Extension extension : extensions) {
+      visitor.rewind({required.size(), child_size.implied});
+      visitor.choose(items[extension.row]);
+      visitor.visit_leaf(extension.count);
+    }
+  }
+  return visitors.take_results();
+}
+
+// A bar that starts low lets a search stray far before it rises. So top_k tries a threshold that is
+// likely too high, and lowers it until k sets pass; the tries that fail find little and cost
+// little.
+PatternList find_best(const Context& context, const Baskets& baskets, const ItemRanking& ranking,
+                      std::span<const Code> required, Goal goal) {
+  const uint64_t k = *goal.top_k;
+  const auto count_at = [&](size_t rank) {
+    return rank < ranking.items.size() ? ranking.counts[ranking.items[rank]] : 0;
+  };
+  uint32_t floor = goal.frequent;
+  if (goal.kind == Kind::kAll && goal.min_size == 1 && required.empty()) {
+    floor = std::max(floor, count_at(k - 1));
+  }
+  // Fewer items than this cannot form k sets.
+  const size_t items = std::max<size_t>(goal.min_size, required.size() + std::bit_width(k) - 1);
+  for (uint32_t threshold = count_at(items - 1);; threshold /= 2) {
+    goal.frequent = std::max(threshold, floor);
+    PatternList found = find(context, baskets, ranking, required, goal);
+    if (found.size() >= k || goal.frequent == floor) return found;
+  }
+}
+
+}  // namespace
+
+std::optional<PatternList> try_mine(const Context& context, const Baskets& baskets,
+                                    const Query& query, uint64_t max_results) {
+  const uint64_t frequent = query.thresholds.least_count(baskets.size());
+  // Every superset of a result holds these items too, so no other basket has a say in what is
+  // closed or maximal.
+  Buffer<Code> required(query.containing);
+  std::ranges::sort(required);
+  const std::unique_ptr<Baskets> holding =
+      required.empty() ? nullptr : baskets.holding(context.call, required);
+  const Baskets& searched = holding ? *holding : baskets;
+  const auto ranking = ItemRanking::of(context, searched);
+  if (frequent > searched.size() || query.selection.min_size > searched.longest()) {
+    return PatternList();
+  }
+
+  Goal goal{.kind = query.kind,
+            .frequent = static_cast<uint32_t>(frequent),
+            .min_size = std::max<size_t>(query.selection.min_size, 1),
+            .max_size = query.selection.max_size,
+            .required = required.size(),
+            .top_k = query.selection.top_k,
+            .max_results = max_results};
+  // Such a k cuts nothing from a result that is allowed.
+  if (goal.top_k > max_results) goal.top_k.reset();
+  try {
+    return goal.top_k && goal.kind != Kind::kMaximal
+               ? find_best(context, searched, *ranking, required, goal)
+               : find(context, searched, *ranking, required, goal);
+  } catch (const TooManyResults&) {
+    return std::nullopt;
+  }
+}
+
+PatternList mine(const Context& context, const Baskets& baskets, const Query& query) {
+  Call& call = context.call;
+  std::optional<PatternList> found = try_mine(context, baskets, query, call.settings().max_results);
+  if (!found) {
+    check_result_limit(call, UINT64_MAX,
+                       query.kind == Kind::kAll
+                           ? "Raise the threshold, use max_size, top_k or kind => 'closed'"
+                           : "Raise the threshold, use max_size or top_k");
+  }
+  PatternList results = std::move(found).value_or(PatternList());
+  call.begin_phase("sorting");
+  results.sort(call);
+  results.truncate(query.selection.top_k.value_or(SIZE_MAX));
+  return results;
+}
+
+}  // namespace pgp::itemsets

@@ -1,0 +1,20 @@
+// mine_itemsets.
+#pragma once
+
+#include <optional>
+
+#include "core/itemsets/engine.h"
+#include "core/itemsets/query.h"
+#include "core/mining/pattern_list.h"
+
+namespace pgp::itemsets {
+
+// The sets that the query asks for, in the order of the result. Throws 54000 past max_results.
+PatternList mine(const Context& context, const Baskets& baskets, const Query& query);
+
+// The same in no order, or nothing if there are more than `max_results`. With top_k, the best k are
+// among those returned.
+std::optional<PatternList> try_mine(const Context& context, const Baskets& baskets,
+                                    const Query& query, uint64_t max_results);
+
+}  // namespace pgp::itemsets

@@ -1,0 +1,16 @@
+// Dropping the baskets and items that can no longer matter.
+#pragma once
+
+#include <memory>
+
+#include "core/itemsets/engine.h"
+
+namespace pgp::itemsets {
+
+// Bitmaps of just the rows that `batch` names, without the baskets that hold none of its prefixes.
+// They serve the batch, whose rows are renumbered, and all that extends it. Returns null and leaves
+// the batch alone if making them would not pay.
+std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, Batch& batch,
+                                bool on_gpu);
+
+}  // namespace pgp::itemsets

@@ -1,0 +1,243 @@
+#include "core/itemsets/projection.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "core/itemsets/costs.h"
+#include "core/itemsets/depth_first.h"
+
+namespace pgp::itemsets {
+namespace {
+
+// Bounds the recursion. Deeper nodes use bitmaps, whatever their density.
+constexpr size_t kMaxDepth = 16;
+
+// The baskets of a node. An item is numbered by its position among the node's extensions.
+struct Projection {
+  Buffer<Code> items;
+  Lists baskets;
+  Lists holders;  // for each item, the baskets that hold it
+};
+
+// Fills `holders` from `baskets`. Each part of the baskets has its own place in every item's list.
+void list_holders(Call& call, Projection& projection, size_t parts) {
+  const Lists& baskets = projection.baskets;
+  const size_t items = projection.items.size();
+  const Buffer<size_t> runs =
+      cut_into_runs(baskets, ceil_div(baskets.values.size() + baskets.size(), parts));
+  parts = runs.size() - 1;
+  Buffer<size_t> places(parts * items, 0);
+  const auto for_each_item = [&](const auto& action) {
+    call.parallel_for(parts, [&](size_t part, unsigned) {
+      size_t* own = &places[part * items];
+      for (size_t basket = runs[part]; basket < runs[part + 1]; ++basket) {
+        if (basket % 64 == 0) call.check();
+        for (const uint32_t item : baskets[basket]) action(basket, own[item]);
+      }
+    });
+  };
+  for_each_item([](size_t, size_t& tally) { ++tally; });
+  Lists& holders = projection.holders;
+  holders.starts.resize(1);
+  size_t total = 0;
+  for (size_t item = 0; item < items; ++item) {
+    for (size_t part = 0; part < parts; ++part) {
+      total += std::exchange(places[part * items + item], total);
+    }
+    holders.starts.push_back(total);
+  }
+  holders.values.clear();
+  for_each_item([out = holders.values.extend(total)](size_t basket, size_t& place) {
+    out[place++] = basket;
+  });
+}
+
+// One thread's part of the search.
+class Projector : Immovable {
+ public:
+  Projector(const Context& context, Visitor& visitor, size_t items)
+      : context_(context),
+        visitor_(visitor),
+        depth_first_(context, visitor),
+        slots_(items, 0),
+        touched_(items + 1) {}
+
+  // Searches the child that takes `item`, where the visitor is at the node of `parent`.
+  void search_child(const Projection& parent, uint32_t item, size_t depth) {
+    const std::span<const uint32_t> holders = parent.holders[item];
+    const size_t ahead = parent.items.size() - 1 - item;
+    const NodeSize size{visitor_.size().chosen + 1, visitor_.size().implied};
+    if (!visitor_.wants(size, holders.size(), ahead)) return;
+    visitor_.choose(parent.items[item]);
+    if (!visitor_.needs_counts(size, ahead + (visitor_.goal().looks_behind() ? item : 0))) {
+      return visitor_.visit_leaf(holders.size());
+    }
+
+    const size_t behind = count_extensions(parent, item);
+    const Branching left = visitor_.visit(holders.size(), extensions_, behind, parent.items.data());
+    if (left.ahead == 0) return;
+    extensions_.resize(left.size());
+    if (depth == kMaxDepth || is_dense(holders.size(), depth)) {
+      project_to_bitmaps(parent, holders);
+      return depth_first_.run(bitmaps_, {}, holders.size(), extensions_, left.behind);
+    }
+    Projection& own = path_[depth];
+    project_to_lists(parent, holders, own);
+    const NodeSize own_size = visitor_.size();
+    for (size_t next = left.size(); next-- > left.behind;) {
+      visitor_.rewind(own_size);
+      search_child(own, next, depth + 1);
+    }
+  }
+
+ private:
+  template <class Action>
+  void for_each_basket(const Lists& baskets, std::span<const uint32_t> holders,
+                       const Action& action) {
+    for (size_t i = 0; i < holders.size(); ++i) {
+      if (i % 64 == 63) context_.call.check();
+      if (i + 16 < holders.size()) {
+        __builtin_prefetch(&baskets.starts[holders[i + 16]]);
+        __builtin_prefetch(baskets[holders[i + 8]].data());
+      }
+      action(i, baskets[holders[i]]);
+    }
+  }
+
+  // Fills `extensions_`, and returns how many are behind.
+  size_t count_extensions(const Projection& parent, uint32_t item) {
+    uint32_t* const tallies = slots_.data();
+    uint32_t* end = touched_.data();
+    for_each_basket(parent.baskets, parent.holders[item], [&](size_t, auto basket) {
+      for (const uint32_t other : basket) {
+        *end = other;
+        end += tallies[other]++ == 0 ? 1 : 0;
+      }
+    });
+    const std::span touched(touched_.data(), end);
+    extensions_.clear();
+    Extension* const first = extensions_.extend(touched.size());
+    Extension* out = first;
+    const uint32_t frequent = visitor_.goal().frequent;
+    if (visitor_.goal().looks_behind()) {
+      for (const uint32_t other : touched) {
+        *out = {other, tallies[other]};
+        out += static_cast<int>(other < item) & static_cast<int>(out->count >= frequent);
+      }
+    }
+    const size_t behind = out - first;
+    for (const uint32_t other : touched) {
+      *out = {other, std::exchange(tallies[other], 0)};
+      out += static_cast<int>(other > item) & static_cast<int>(out->count >= frequent);
+    }
+    extensions_.resize(out - first);
+    return behind;
+  }
+
+  bool is_dense(size_t baskets, size_t depth) const {
+    if (context_.overrides.strategy == Overrides::Strategy::kProjection && depth < 2) return false;
+    double occurrences = 0;
+    for (const Extension extension : extensions_) occurrences += extension.count;
+    return costs::of_bitmap_pairs(context_.kernels, extensions_.size(), baskets) <
+           costs::of_list_pairs(occurrences, baskets);
+  }
+
+  // Runs `action` while `slots_` holds one more than the position of each extension's item.
+  template <class Action>
+  void with_positions(const Projection& parent, Code* items, const Action& action) {
+    for (uint32_t i = 0; i < extensions_.size(); ++i) {
+      slots_[extensions_[i].row] = i + 1;
+      items[i] = parent.items[extensions_[i].row];
+    }
+    action(slots_.data());
+    for (uint32_t i = 0; i < extensions_.size(); ++i) {
+      slots_[std::exchange(extensions_[i].row, i)] = 0;
+    }
+  }
+
+  void project_to_bitmaps(const Projection& parent, std::span<const uint32_t> holders) {
+    // Row 0 takes the bits of all other items, which saves a branch.
+    bitmaps_.reset(extensions_.size() + 1, holders.size());
+    bitmaps_.clear_bits(context_.call);
+    const size_t stride = bitmaps_.stride();
+    with_positions(parent, &bitmaps_.items()[1], [&](const uint32_t* rows) {
+      for_each_basket(parent.baskets, holders, [&](size_t index, auto basket) {
+        Word* column = bitmaps_.row(0) + index / kWordBits;
+        const Word bit = Word{1} << (index % kWordBits);
+        for (const uint32_t item : basket) column[rows[item] * stride] |= bit;
+      });
+    });
+    for (Extension& extension : extensions_) ++extension.row;
+  }
+
+  void project_to_lists(const Projection& parent, std::span<const uint32_t> holders,
+                        Projection& own) {
+    size_t total = 0;
+    for (const Extension extension : extensions_) total += extension.count;
+    own.items.clear();
+    own.baskets.values.clear();
+    own.baskets.starts.resize(1);
+    uint32_t* const first = own.baskets.values.extend(total + 1);
+    with_positions(parent, own.items.extend(extensions_.size()), [&](const uint32_t* positions) {
+      uint32_t* out = first;
+      for_each_basket(parent.baskets, holders, [&](size_t, auto basket) {
+        for (const uint32_t item : basket) {
+          *out = positions[item] - 1;
+          out += *out != kNoCode ? 1 : 0;
+        }
+        const size_t end = out - first;
+        if (end != own.baskets.starts.back()) own.baskets.starts.push_back(end);
+      });
+    });
+    own.baskets.values.pop_back();
+    list_holders(context_.call, own, 1);
+  }
+
+  const Context& context_;
+  Visitor& visitor_;
+  DepthFirstSearch depth_first_;
+  Buffer<uint32_t> slots_;  // a number for each item, all zeros between uses
+  Buffer<uint32_t> touched_;
+  Buffer<Extension> extensions_;
+  Bitmaps bitmaps_;
+  std::array<Projection, kMaxDepth> path_;
+};
+
+Projection project_root(Call& call, const Root& root) {
+  Projection projection;
+  Buffer<Code> positions(root.baskets.item_count(), kNoCode);
+  for (const Extension extension : root.extensions) {
+    positions[root.items[extension.row]] = projection.items.size();
+    projection.items.push_back(root.items[extension.row]);
+  }
+  projection.baskets = map_values(call, root.baskets.lists(), positions);
+  const size_t worthwhile = projection.baskets.values.size() / (4 * projection.items.size() + 4096);
+  list_holders(call, projection, std::clamp<size_t>(worthwhile, 1, call.threads()));
+  return projection;
+}
+
+}  // namespace
+
+void search_by_projection(const Context& context, const Root& root, Visitors& visitors) {
+  Call& call = context.call;
+  call.begin_phase("searching depth-first");
+  const Projection projection = project_root(call, root);
+  const size_t items = projection.items.size();
+  std::vector<std::unique_ptr<Projector>> projectors(call.threads());
+  call.parallel_for(items, [&](size_t task, unsigned thread) {
+    Visitor& visitor = visitors[thread];
+    if (!projectors[thread]) {
+      projectors[thread] = std::make_unique<Projector>(context, visitor, items);
+    }
+    visitor.rewind({});
+    for (const Code item : root.chosen) visitor.choose(item);
+    visitor.imply(root.implied);
+    // Frequent items are the long tasks, and raise the bar of top_k.
+    projectors[thread]->search_child(projection, items - 1 - task, 0);
+    if (thread == 0) call.set_progress(static_cast<double>(task) / items);
+  });
+  call.add_slices(1);
+}
+
+}  // namespace pgp::itemsets

@@ -1,0 +1,12 @@
+// Chooses how to search below the root, and where each level is counted.
+#pragma once
+
+#include "core/itemsets/engine.h"
+#include "core/itemsets/root.h"
+#include "core/itemsets/visitor.h"
+
+namespace pgp::itemsets {
+
+void search(const Context& context, const Root& root, Visitors& visitors);
+
+}  // namespace pgp::itemsets

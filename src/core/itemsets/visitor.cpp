@@ -1,0 +1,235 @@
+#include "core/itemsets/visitor.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/sort.h"
+
+namespace pgp::itemsets {
+namespace {
+
+// Results are reported to the other threads in lots of this size.
+constexpr size_t kLot = 256;
+
+template <class T, class Less = std::less<>>
+void sort_any(Call& call, std::span<T> values, const Less& less = {}) {
+  if (values.size() > 4096) return parallel_sort(call, values, less);
+  std::sort(values.begin(), values.end(), less);
+}
+
+// Sorts a copy of `items`, and ends it with kNoCode.
+void sort_into(Call& call, Buffer<Code>& sorted, std::span<const Code> items) {
+  sorted.clear();
+  Code* out = sorted.extend(items.size() + 1);
+  out[items.size()] = kNoCode;
+  if (items.size() > 24) {
+    std::ranges::copy(items, out);
+    return sort_any(call, std::span(out, items.size()));
+  }
+  // The items are distinct, and counting the smaller ones takes no branch.
+  for (const Code item : items) {
+    uint32_t smaller = 0;
+    for (const Code other : items) smaller += other < item ? 1 : 0;
+    out[smaller] = item;
+  }
+}
+
+// The subsets of `items` items that have from `least` to `most` of them, or some huge number.
+uint64_t count_subsets(size_t items, size_t least, size_t most) {
+  constexpr uint64_t kHuge = uint64_t{1} << 56;
+  most = std::min(most, items);
+  if (least == 0 && most == items) return items < 56 ? uint64_t{1} << items : kHuge;
+  uint64_t total = 0;
+  for (size_t size = least; size <= most; ++size) {
+    unsigned __int128 ways = 1;
+    for (size_t i = 0; i < std::min(size, items - size) && ways < kHuge; ++i) {
+      ways = ways * (items - i) / (i + 1);
+    }
+    if (ways + total >= kHuge) return kHuge;
+    total += static_cast<uint64_t>(ways);
+  }
+  return total;
+}
+
+size_t shortfall(size_t wanted, size_t present) { return wanted - std::min(wanted, present); }
+
+}  // namespace
+
+bool Visitor::wants(NodeSize size, uint32_t count, size_t ahead) const {
+  const size_t smallest = size.chosen + (goal_.kind == Kind::kAll ? 0 : size.implied);
+  if (smallest > goal_.max_size || size.chosen + size.implied + ahead < goal_.min_size ||
+      count < bar_.height()) {
+    return false;
+  }
+  if (!is_cut_) return true;
+  const Pattern last = results_[*goal_.top_k - 1];
+  return count > last.count ||
+         (count == last.count && std::max(smallest, goal_.min_size) <= last.codes.size());
+}
+
+Branching Visitor::visit(uint32_t count, std::span<Extension> extensions, size_t behind,
+                         const Code* items) {
+  call_.check();
+  // What is maximal depends on the threshold alone, however high the bar has risen.
+  const uint64_t least = goal_.kind == Kind::kMaximal ? goal_.frequent : bar_.height();
+  Extension* kept = extensions.data();
+  for (const Extension extension : extensions.first(behind)) {
+    // The branch that took this item has all of these baskets, and so all of these sets.
+    if (extension.count == count) return {};
+    *kept = extension;
+    kept += extension.count >= least ? 1 : 0;
+  }
+  Extension* const first_ahead = kept;
+  for (const Extension extension : extensions.subspan(behind)) {
+    if (extension.count == count) {
+      implied_.push_back(items[extension.row]);
+    } else {
+      *kept = extension;
+      kept += extension.count >= least ? 1 : 0;
+    }
+  }
+  const std::span ahead(first_ahead, kept);
+  if (!wants(size(), count, ahead.size())) return {};
+
+  if (goal_.kind == Kind::kAll) {
+    record_subsets(count);
+  } else if (goal_.kind == Kind::kClosed || kept == extensions.data()) {
+    record_closure(count);
+  }
+
+  if (ahead.empty() || !wants({chosen_.size() + 1, implied_.size()}, count - 1, ahead.size() - 1)) {
+    return {};
+  }
+  // Rare items first keeps the branches with many extensions short of baskets.
+  sort_any(call_, ahead, [](Extension a, Extension b) {
+    return (uint64_t{a.count} << 32 | a.row) < (uint64_t{b.count} << 32 | b.row);
+  });
+  return {static_cast<uint32_t>(first_ahead - extensions.data()),
+          static_cast<uint32_t>(ahead.size())};
+}
+
+void Visitor::record_closure(uint32_t count) {
+  const size_t size = chosen_.size() + implied_.size();
+  if (size < goal_.min_size) return;
+  expect(1);
+  itemset_.clear();
+  itemset_.append(chosen_);
+  itemset_.append(implied_);
+  sort_into(call_, sorted_chosen_, itemset_);
+  record({{sorted_chosen_.data(), size}, count});
+}
+
+// The chosen items have the same count with any subset of the implied ones.
+void Visitor::record_subsets(uint32_t count) {
+  const size_t size = chosen_.size() + implied_.size();
+  if (size < goal_.min_size) return;
+  if (size > largest_ && !goal_.top_k) {
+    // All subsets of a frequent set are frequent, which shows an explosion long before its end.
+    largest_ = size;
+    if (count_subsets(size - goal_.required, shortfall(goal_.min_size, goal_.required),
+                      goal_.max_size - goal_.required) > goal_.max_results) {
+      throw TooManyResults();
+    }
+  }
+  const size_t least = shortfall(goal_.min_size, chosen_.size());
+  const size_t most = std::min(implied_.size(), goal_.max_size - chosen_.size());
+  expect(count_subsets(implied_.size(), least, most));
+  sort_into(call_, sorted_chosen_, chosen_);
+  if (least == 0 && !record({{sorted_chosen_.data(), chosen_.size()}, count})) return;
+  if (most == 0) return;
+  sort_into(call_, sorted_implied_, implied_);
+  for (size_t implied = std::max<size_t>(least, 1); implied <= most; ++implied) {
+    if (!wants({chosen_.size() + implied, 0}, count, 0)) return;
+    record_subsets_of_size(count, implied);
+  }
+}
+
+// Goes through the subsets in the order of the result, so the first that top_k refuses ends it.
+void Visitor::record_subsets_of_size(uint32_t count, size_t implied) {
+  const size_t size = chosen_.size() + implied;
+  itemset_.clear();
+  Code* const itemset = itemset_.extend(size);
+  picks_.clear();
+  uint32_t* const picks = picks_.extend(implied + 1);
+  std::iota(picks, picks + implied, 0);
+  picks[implied] = implied_.size();
+  for (size_t made = 1;; ++made) {
+    const Code* chosen = sorted_chosen_.data();
+    const uint32_t* pick = picks;
+    for (size_t i = 0; i < size; ++i) {
+      const Code picked = sorted_implied_[*pick];
+      const size_t takes_chosen = *chosen < picked ? 1 : 0;
+      itemset[i] = std::min(*chosen, picked);
+      chosen += takes_chosen;
+      pick += 1 - takes_chosen;
+    }
+    if (!record({{itemset, size}, count})) return;
+    if (made % 64 == 0) call_.check();
+
+    size_t movable = implied;
+    while (movable > 0 && picks[movable - 1] + 1 == picks[movable]) --movable;
+    if (movable == 0) return;
+    std::iota(picks + movable - 1, picks + implied, picks[movable - 1] + 1);
+  }
+}
+
+void Visitor::expect(uint64_t results) {
+  if (goal_.top_k) return;
+  uncounted_ += results;
+  if (uncounted_ < kLot) return;
+  if ((found_ += std::exchange(uncounted_, 0)) > goal_.max_results) throw TooManyResults();
+}
+
+// Returns false if the pattern is not among the best k.
+bool Visitor::record(const Pattern& pattern) {
+  if (!goal_.top_k) {
+    results_.add(pattern);
+    return true;
+  }
+  const uint64_t k = *goal_.top_k;
+  if (pattern.count < bar_.height() || (is_cut_ && !ranks_before(pattern, results_[k - 1]))) {
+    return false;
+  }
+  results_.add(pattern);
+  unreported_.push_back(pattern.count);
+  if (unreported_.size() >= std::min<uint64_t>(kLot, ceil_div(k, 16))) {
+    bar_.report(unreported_);
+    unreported_.clear();
+  }
+  if (results_.size() > next_cut_) keep_best();
+  return true;
+}
+
+// The bar settles counts. Patterns that tie with it are settled by cutting the list.
+void Visitor::keep_best() {
+  const uint64_t k = *goal_.top_k;
+  PatternList kept;
+  for (size_t i = 0; i < results_.size(); ++i) {
+    if (i % 4096 == 0) call_.check();
+    if (results_[i].count >= bar_.height()) kept.add(results_[i]);
+  }
+  results_ = std::move(kept);
+  is_cut_ = results_.size() >= k;
+  if (is_cut_) {
+    results_.sort(call_);
+    results_.truncate(k);
+  }
+  next_cut_ = 2 * results_.size() + kLot;
+}
+
+Visitors::Visitors(Call& call, const Goal& goal)
+    : call_(call), bar_(goal.top_k.value_or(UINT64_MAX), goal.frequent) {
+  for (unsigned thread = 0; thread < call.threads(); ++thread) {
+    visitors_.push_back(std::make_unique<Visitor>(call, goal, bar_, found_));
+  }
+}
+
+PatternList Visitors::take_results() {
+  std::vector<PatternList> lists;
+  uint64_t total = 0;
+  for (const auto& visitor : visitors_) total += lists.emplace_back(visitor->take_results()).size();
+  if (!goal().top_k && total > goal().max_results) throw TooManyResults();
+  return PatternList::join(call_, lists);
+}
+
+}  // namespace pgp::itemsets
