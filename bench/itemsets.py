@@ -29,7 +29,9 @@ def _counted(call: str) -> str:
 
 
 def _totals(bench: Bench, call: str) -> tuple[int, int]:
-    sets, counts = bench.sql(f"SELECT count(*), coalesce(sum(count), 0) FROM {call}")[0]
+    """Without the sets that every basket holds, which pyfim leaves out."""
+    query = f"SELECT count(*), coalesce(sum(count), 0) FROM {call} WHERE support < 1"
+    sets, counts = bench.sql(query)[0]
     return sets, int(counts)
 
 
@@ -115,7 +117,7 @@ def public(bench: Bench) -> None:
     rows: list[Sequence[object]] = []
     for name, count in PUBLIC_COUNTS.items():
         if (words := data.read_public(bench.data, name)) is None:
-            rows.append([name, *[None] * (len(devices) + 3)])
+            rows.append([name, *[None] * (len(devices) + 5)])
             continue
         numeric = words[0][0].isdigit()
         baskets: list[list[object]] = [[int(w) if numeric else w for w in own] for own in words]
@@ -128,12 +130,14 @@ def public(bench: Bench) -> None:
             times = []
             for device in devices:
                 with bench.settings(device=device):
-                    times.append(bench.time_sql(_counted(call), first=True).total_ms)
-            ours = _totals(bench, call)
-            theirs = _best_peer_ms(bench, baskets, count, kind, ours)
-            rows.append([f"{name}, {kind}", ours[0], *times, theirs, ratio(theirs, times[-1])])
+                    timing = bench.time_sql(_counted(call), first=True)
+                times.append(timing.total_ms)
+            theirs = _best_peer_ms(bench, baskets, count, kind, _totals(bench, call))
+            ours = [timing.rows[0][0], *times, timing.read_ms, timing.compute_ms]
+            rows.append([f"{name}, {kind}", *ours, theirs, ratio(theirs, times[-1])])
         bench.sql("DROP TABLE public_baskets")
-    bench.report("public basket sets", ["data", "itemsets", *devices, "pyfim", "ratio"], rows)
+    header = ["data", "itemsets", *devices, "its read", "its compute", "pyfim", "ratio"]
+    bench.report("public basket sets", header, rows)
 
 
 def itemset_kernels(bench: Bench) -> None:

@@ -18,7 +18,7 @@ MINERS = ("fpgrowth", "eclat")
 class PeerRun:
     miner: str
     ms: float
-    totals: tuple[int, int]  # the number of sets, and the sum of their counts
+    totals: tuple[int, int]  # how many sets some basket lacks, and the sum of their counts
 
 
 def run(miner: str, baskets: Sequence[Sequence[object]], count: int, kind: str) -> PeerRun | None:
@@ -28,9 +28,9 @@ def run(miner: str, baskets: Sequence[Sequence[object]], count: int, kind: str) 
     gc.disable()
     start = time.perf_counter()
     target = {"all": "s", "closed": "c", "maximal": "m"}[kind]
-    found = getattr(fim, miner)(baskets, target=target, supp=-count, zmin=0, report="a")
+    found = getattr(fim, miner)(baskets, target=target, supp=-count, report="a")
     ms = 1000 * (time.perf_counter() - start)
-    counts = [own for items, own in found if items]
+    counts = [own for _, own in found if own < len(baskets)]
     gc.enable()
     return PeerRun(miner, ms, (len(counts), sum(counts)))
 
