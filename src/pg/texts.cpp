@@ -7,6 +7,8 @@ namespace pgp::pg {
 namespace {
 
 constexpr size_t kArrayHeader = ARR_OVERHEAD_NONULLS(1);
+// So many bytes may be read from the start of any printed text.
+constexpr size_t kShortText = 32;
 
 size_t padded_size(std::string_view text) { return INTALIGN(VARHDRSZ + text.size()); }
 
@@ -30,24 +32,27 @@ void Texts::print(Code code) {
   const InContext in_scratch(scratch_);
   const std::string_view text = cast_(dictionary_.value(code));
   // A page never grows, so what was printed stays where it is.
-  if (pages_.empty() || pages_.back().bytes() - pages_.back().size() < padded_size(text)) {
-    pages_.emplace_back().reserve(std::max(kPageBytes, padded_size(text)));
+  const size_t room = padded_size(text) + kShortText;
+  if (pages_.empty() || pages_.back().bytes() - pages_.back().size() < room) {
+    pages_.emplace_back().reserve(std::max(kPageBytes, room));
   }
   printed_[code] = append_padded(pages_.back(), text);
 }
 
 Datum TextArray::of(Texts& texts, std::span<const Code> codes) {
-  begin();
+  size_t total = kArrayHeader;
+  for (const Code code : codes) total += INTALIGN(VARSIZE(DatumGetPointer(texts.datum(code))));
+  bytes_.clear();
+  char* place = bytes_.extend(total + kShortText) + kArrayHeader;
   for (const Code code : codes) {
     const char* text = DatumGetPointer(texts.datum(code));
     const size_t size = INTALIGN(VARSIZE(text));
-    // Most items are short, and a copy of fixed length needs no call.
-    if (size == sizeof(uint64_t)) {
-      std::memcpy(bytes_.extend(size), text, sizeof(uint64_t));
-    } else {
-      std::memcpy(bytes_.extend(size), text, size);
-    }
+    // Most items are short, and a copy of fixed length needs no call and no guess at a branch.
+    std::memcpy(place, text, kShortText);
+    if (size > kShortText) std::memcpy(place, text, size);
+    place += size;
   }
+  bytes_.resize(total);
   size_ = static_cast<int>(codes.size());
   return finish();
 }
