@@ -98,17 +98,19 @@ def dense(bench: Bench) -> None:
     _large(bench, "dense", data.dense, 5_000_000, DENSE_SUPPORT)
 
 
-def _best_peer_ms(
+def _peer_ms(
     bench: Bench, baskets: Sequence[Sequence[object]], count: int, kind: str, ours: tuple[int, int]
-) -> float | None:
-    """The median of the miner that was faster in a first run."""
-    first = [run for miner in pyfim.MINERS if (run := pyfim.run(miner, baskets, count, kind))]
-    if not first:
-        return None
-    best = min(first, key=lambda run: run.ms)
+) -> list[float | None]:
+    """The miner that was faster in a first run, with Python's collector on and then off."""
+    runs = [pyfim.run(miner, baskets, count, kind, collect=False) for miner in pyfim.MINERS]
+    if (best := min(filter(None, runs), key=lambda run: run.ms, default=None)) is None:
+        return [None, None]
     require_same(f"{kind} sets", ours, best.totals)
-    more = [pyfim.run(best.miner, baskets, count, kind) for _ in range(bench.runs - 1)]
-    return statistics.median(run.ms for run in [best, *more] if run)
+    times: list[float | None] = []
+    for collect in (True, False):
+        runs = [pyfim.run(best.miner, baskets, count, kind, collect=collect) for _ in range(bench.runs)]
+        times.append(statistics.median(run.ms for run in runs if run))
+    return times
 
 
 def public(bench: Bench) -> None:
@@ -117,7 +119,7 @@ def public(bench: Bench) -> None:
     rows: list[Sequence[object]] = []
     for name, count in PUBLIC_COUNTS.items():
         if (words := data.read_public(bench.data, name)) is None:
-            rows.append([name, *[None] * (len(devices) + 5)])
+            rows.append([name, *[None] * (len(devices) + 6)])
             continue
         numeric = words[0][0].isdigit()
         baskets: list[list[object]] = [[int(w) if numeric else w for w in own] for own in words]
@@ -132,12 +134,12 @@ def public(bench: Bench) -> None:
                 with bench.settings(device=device):
                     timing = bench.time_sql(_counted(call), first=True)
                 times.append(timing.total_ms)
-            theirs = _best_peer_ms(bench, baskets, count, kind, _totals(bench, call))
+            theirs = _peer_ms(bench, baskets, count, kind, _totals(bench, call))
             ours = [timing.rows[0][0], *times, timing.read_ms, timing.compute_ms]
-            rows.append([f"{name}, {kind}", *ours, theirs, ratio(theirs, times[-1])])
+            rows.append([f"{name}, {kind}", *ours, *theirs, ratio(theirs[0], times[-1])])
         bench.sql("DROP TABLE public_baskets")
-    header = ["data", "itemsets", *devices, "its read", "its compute", "pyfim", "ratio"]
-    bench.report("public basket sets", header, rows)
+    header = ["data", "itemsets", *devices, "its read", "its compute", "pyfim", "no collector"]
+    bench.report("public basket sets", [*header, "ratio"], rows)
 
 
 def itemset_kernels(bench: Bench) -> None:

@@ -21,11 +21,14 @@ class PeerRun:
     totals: tuple[int, int]  # how many sets some basket lacks, and the sum of their counts
 
 
-def run(miner: str, baskets: Sequence[Sequence[object]], count: int, kind: str) -> PeerRun | None:
+def run(
+    miner: str, baskets: Sequence[Sequence[object]], count: int, kind: str, *, collect: bool
+) -> PeerRun | None:
+    """With `collect`, Python's default, its collector walks the result as that grows."""
     if (fim := peer("fim")) is None:
         return None
-    # Python's collector would otherwise walk the result again and again while it grows.
-    gc.disable()
+    if not collect:
+        gc.disable()
     start = time.perf_counter()
     target = {"all": "s", "closed": "c", "maximal": "m"}[kind]
     found = getattr(fim, miner)(baskets, target=target, supp=-count, report="a")
@@ -36,7 +39,7 @@ def run(miner: str, baskets: Sequence[Sequence[object]], count: int, kind: str) 
 
 
 def _run_and_send(miner: str, baskets: list[list[int]], count: int, pipe: Connection) -> None:
-    pipe.send(run(miner, baskets, count, "all"))
+    pipe.send(run(miner, baskets, count, "all", collect=False))
 
 
 def race(baskets: Baskets, count: int) -> PeerRun | None:
