@@ -10,6 +10,8 @@
 
 #include "core/basics.h"
 #include "core/memory_budget.h"
+#include "core/page_toucher.h"
+#include "core/threads.h"
 
 namespace pgp {
 namespace {
@@ -61,9 +63,12 @@ bool move_pages([[maybe_unused]] std::byte* from, [[maybe_unused]] size_t size,
 
 MemoryBlock::~MemoryBlock() {
   if (data_ == nullptr) return;
+  stop_touching();
   deallocate(data_, size_);
   host_memory().refund(size_);
 }
+
+void MemoryBlock::stop_touching() noexcept { delete std::exchange(toucher_, nullptr); }
 
 void MemoryBlock::grow(size_t bytes, size_t kept) {
   if (bytes <= size_) return;
@@ -75,6 +80,7 @@ void MemoryBlock::grow(size_t bytes, size_t kept) {
     host_memory().refund(size - size_);
     throw std::bad_alloc();
   }
+  stop_touching();
   if (data_ != nullptr && !move_pages(data_, size_, data, size)) {
     std::memcpy(data, data_, kept);
     deallocate(data_, size_);
@@ -85,13 +91,24 @@ void MemoryBlock::grow(size_t bytes, size_t kept) {
 
 void MemoryBlock::grow_ahead(size_t bytes, size_t kept) {
   if (bytes <= size_) return;
-  // Moving pages is cheap, so large blocks grow in small steps and waste little of the limit.
-  grow(std::max(bytes, is_mapped(size_) ? size_ + size_ / 16 : 2 * size_), kept);
+  if (!is_mapped(size_)) return grow(std::max(bytes, 2 * size_), kept);
+
+  // Moving pages is cheap, so a large block grows in small steps, and in smaller ones near the
+  // limit.
+  const MemoryBudget& budget = host_memory();
+  const size_t unused = budget.limit() - std::min(budget.limit(), budget.used());
+  const size_t step = std::min(std::max(size_ / 8, std::min(size_, 4 * kHugePage)), unused / 8);
+  grow(std::max(bytes, size_ + step), kept);
+  const size_t first_untouched = round_up(bytes, kHugePage);
+  if (first_untouched + kHugePage < size_ && ThreadPool::current_thread() == 0) {
+    toucher_ = new PageToucher(data_ + first_untouched, data_ + size_, kHugePage);
+  }
 }
 
 void MemoryBlock::shrink(size_t kept) {
   const size_t size = round_up(std::max(kept, kHugePage), kHugePage);
   if (size >= size_) return;
+  stop_touching();
   munmap(data_ + size, size_ - size);
   host_memory().refund(size_ - size);
   size_ = size;

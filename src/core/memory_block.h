@@ -6,6 +6,8 @@
 
 namespace pgp {
 
+class PageToucher;
+
 // Aligned for any SIMD load. A large block lies on huge pages and grows without being copied.
 class MemoryBlock {
  public:
@@ -33,10 +35,13 @@ class MemoryBlock {
   void swap(MemoryBlock& other) noexcept {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
+    std::swap(toucher_, other.toucher_);
   }
+  void stop_touching() noexcept;
 
   std::byte* data_ = nullptr;
   size_t size_ = 0;
+  PageToucher* toucher_ = nullptr;  // owned
 };
 
 }  // namespace pgp
