@@ -6,6 +6,7 @@ set(PGP_NVCC "" CACHE FILEPATH "The CUDA compiler; empty gives a CPU-only build"
 set(PGP_CUDA_ARCHS "" CACHE STRING "Compute capabilities, such as 90; empty builds all current ones")
 set(PGP_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
 option(PGP_TESTS "Build the unit tests" OFF)
+option(PGP_FAULTS "Let tests inject failures" OFF)
 option(PGP_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -38,6 +39,9 @@ add_library(pgp_core STATIC ${core_sources})
 # cmake/no_postgres holds a postgres.h that stops the build.
 target_include_directories(pgp_core PUBLIC src PRIVATE cmake/no_postgres)
 target_link_libraries(pgp_core PUBLIC Threads::Threads)
+if(PGP_FAULTS)
+  set_source_files_properties(src/core/faults.cpp PROPERTIES COMPILE_DEFINITIONS PGP_FAULTS)
+endif()
 
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
 add_library(pgp_cpu STATIC ${cpu_sources})

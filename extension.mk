@@ -11,7 +11,7 @@ PARTS := control/parts/common.sql $(filter-out %/common.sql,$(sort $(wildcard co
 MODULE_big = pg_patterns
 OBJS := $(patsubst src/pg/%.cpp,$(OBJECTS)/%.o,$(wildcard src/pg/*.cpp src/pg/*/*.cpp))
 MODULEDIR = extension
-DATA = control/pg_patterns.control $(wildcard control/pg_patterns--*.sql)
+DATA = $(wildcard control/*.control control/*.sql)
 DATA_built = $(BUILD)/pg_patterns--$(EXTVERSION).sql
 SHLIB_LINK = $(ENGINE_LIBRARIES) $(shell cat $(ENGINES)/link_flags 2>/dev/null) -pthread -lstdc++ -lm \
   -Wl,--exclude-libs,ALL $(SANITIZE_FLAGS)
@@ -34,7 +34,7 @@ PGP_CXXFLAGS = -std=c++20 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -fw
   $(if $(NVCC),-DPGP_WITH_CUDA) -D_GNU_SOURCE -Isrc -I. -isystem $(includedir_server) \
   -idirafter $(includedir) -idirafter cmake/compat
 CMAKE_OPTIONS = -DPGP_NVCC=$(NVCC) '-DPGP_CUDA_ARCHS=$(CUDA_ARCHS)' -DPGP_SANITIZE=$(SANITIZE) \
-  -DPGP_WERROR=$(if $(WERROR),ON,OFF) $(CMAKE_FLAGS)
+  -DPGP_WERROR=$(if $(WERROR),ON,OFF) -DPGP_FAULTS=$(if $(FAULTS),ON,OFF) $(CMAKE_FLAGS)
 
 # A file that changes only when its text does, so that other options rebuild what they affect.
 remember = mkdir -p $(@D) && echo "$(1)" | cmp -s - $@ || echo "$(1)" >$@

@@ -1,10 +1,14 @@
 #include "cuda/check.h"
 
 #include "core/error.h"
+#include "core/faults.h"
+#include "cuda/probe.h"
 
 namespace pgp::gpu {
 
 void check(cudaError_t status, const char* action) {
+  if (fault_strikes(Fault::kGpuTrap)) launch_trap();
+  if (fault_strikes(Fault::kGpuCall)) status = cudaErrorUnknown;
   if (status == cudaSuccess) return;
   // Otherwise the next launch would report this error again.
   cudaGetLastError();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/faults.h"
 #include "core/memory_budget.h"
 #include "cuda/check.h"
 
@@ -27,8 +28,9 @@ Device::~Device() { cudaMemPoolDestroy(pool_); }
 
 void* Device::allocate(size_t bytes) {
   gpu_memory().charge(bytes);
+  void* memory = nullptr;
   try {
-    void* memory = nullptr;
+    if (fault_strikes(Fault::kGpuMemory)) check(cudaErrorMemoryAllocation, "allocating memory");
     cudaError_t status = cudaSuccess;
     // Other processes may have taken what the limit allows.
     do {
@@ -37,7 +39,7 @@ void* Device::allocate(size_t bytes) {
     check(status, "allocating memory");
     return memory;
   } catch (...) {
-    gpu_memory().refund(bytes);
+    deallocate(memory, bytes);
     throw;
   }
 }
@@ -45,7 +47,7 @@ void* Device::allocate(size_t bytes) {
 void Device::deallocate(void* memory, size_t bytes) noexcept {
   // The cache may give up a buffer on a thread that has not used CUDA yet.
   cudaSetDevice(ordinal_);
-  cudaFreeAsync(memory, compute_);
+  if (memory != nullptr) cudaFreeAsync(memory, compute_);
   gpu_memory().refund(bytes);
 }
 

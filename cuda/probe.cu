@@ -3,13 +3,18 @@
 namespace pgp::gpu {
 namespace {
 
-__global__ void probe() {}
+__global__ void trap() { __trap(); }
 
 }  // namespace
 
 bool has_code_for_current_device() {
   cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, probe) == cudaSuccess;
+  return cudaFuncGetAttributes(&attributes, trap) == cudaSuccess;
+}
+
+void launch_trap() {
+  trap<<<1, 1>>>();
+  cudaDeviceSynchronize();
 }
 
 }  // namespace pgp::gpu

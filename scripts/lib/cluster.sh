@@ -54,7 +54,7 @@ jit = off
 max_wal_size = 8GB
 ${SERVER_SETTINGS:-}
 CONF
-  if ! as_server_user env ${SERVER_ENV:+"$SERVER_ENV"} "$SERVER_BIN/pg_ctl" start -s -D "$folder" \
+  if ! as_server_user env ${SERVER_PRELOAD:+"LD_PRELOAD=$SERVER_PRELOAD"} "$SERVER_BIN/pg_ctl" start -s -D "$folder" \
     -l "$folder/server.log"; then
     cat "$folder/server.log" >&2
     return 1

@@ -22,6 +22,14 @@ update_package_lists() {
   lists_updated=1
 }
 
+# Like want, for what the tests can do without.
+want_if_offered() {
+  if ! "${@:2}" && can_install; then
+    update_package_lists
+    ! apt-cache show "$1" >/dev/null 2>&1 || missing+=("$1")
+  fi
+}
+
 install_missing() {
   ((${#missing[@]} > 0)) || return 0
   if can_install; then
@@ -52,6 +60,7 @@ want_build_tools() {
     exit 1
   fi
   want g++ has_command c++
+  want make has_command make
   want cmake has_command cmake
   want libhwy-dev has_header hwy/detect_targets.h
   want "postgresql-$PG_MAJOR" has_pg_file --bindir initdb
@@ -78,4 +87,5 @@ want_python() {
   python_with "$modules" >/dev/null || missing+=("${@/#/python3-}")
 }
 
-build_extension() { make -s -j"${JOBS:-$(nproc)}" all "$@"; }
+build() { make -s -j"${JOBS:-$(nproc)}" "$@"; }
+build_extension() { build all; }

@@ -1,12 +1,15 @@
 #include "core/memory_budget.h"
 
 #include <algorithm>
+#include <new>
 
 #include "core/error.h"
+#include "core/faults.h"
 
 namespace pgp {
 
 void MemoryBudget::charge(size_t bytes) {
+  if (place_ == Place::kHost && fault_strikes(Fault::kHostMemory)) throw std::bad_alloc();
   size_t before = used_;
   for (;;) {
     if (bytes > limit_ || before > limit_ - bytes) {

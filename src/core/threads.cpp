@@ -7,6 +7,9 @@
 #include <chrono>
 #include <csignal>
 #include <exception>
+#include <fstream>
+
+#include "core/faults.h"
 
 namespace pgp {
 namespace {
@@ -23,15 +26,27 @@ bool spin_until(Condition condition) {
   return true;
 }
 
+// A container may be given less CPU time than the cores that it sees.
+unsigned cores_in_quota() {
+  size_t quota = 0;
+  size_t period = 0;
+  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
+  return quota > 0 && period > 0 ? ceil_div(quota, period) : CPU_SETSIZE;
+}
+
 }  // namespace
 
 unsigned available_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1U, std::thread::hardware_concurrency());
+  static const unsigned quota = cores_in_quota();
+  cpu_set_t allowed;
+  const unsigned cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                             ? CPU_COUNT(&allowed)
+                             : std::thread::hardware_concurrency();
+  return std::clamp(cores, 1U, quota);
 }
 
 std::thread start_thread(std::function<void()> body) {
+  if (fault_strikes(Fault::kThread)) return {};
   sigset_t all;
   sigset_t before;
   sigfillset(&all);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "core/faults.h"
 #include "core/gpu_ledger.h"
 #include "core/memory_budget.h"
 #include "cuda/runtime.h"
@@ -65,7 +66,8 @@ bool DeviceChoice::use_gpu(Call& call, const Cost& cost) {
   if (state == gpu::State::kUnusable) return false;
   const GpuLedger::Advice advice = ledger.advise(cost, state == gpu::State::kReady);
   if (advice == GpuLedger::Advice::kCpuWhileGpuStarts) gpu::begin_start(cuda_device_setting());
-  if (advice != GpuLedger::Advice::kGpu) return false;
+  // A test of a GPU fault needs the GPU, however small its input.
+  if (advice != GpuLedger::Advice::kGpu && armed_fault() < Fault::kGpuMemory) return false;
   try {
     start(call);
   } catch (const Error& error) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "core/faults.h"
 #include "core/threads.h"
 #include "pg/api.h"
 
@@ -29,6 +30,8 @@ int match_kernel = 0;
 int itemset_kernel = 0;
 int episode_kernel = 0;
 bool progress = false;
+int fault = 0;
+int fault_at = 1;
 
 template <class Enum>
 constexpr config_enum_entry choice(const char* name, Enum value) {
@@ -61,6 +64,14 @@ constexpr config_enum_entry kEpisodeKernels[] = {
     choice("block_buffered", EpisodeKernelSetting::kBlockBuffered),
     choice("indexed", EpisodeKernelSetting::kIndexed),
     {}};
+
+constexpr config_enum_entry kFaults[] = {choice("none", Fault::kNone),
+                                         choice("host_memory", Fault::kHostMemory),
+                                         choice("thread", Fault::kThread),
+                                         choice("gpu_memory", Fault::kGpuMemory),
+                                         choice("gpu_call", Fault::kGpuCall),
+                                         choice("gpu_trap", Fault::kGpuTrap),
+                                         {}};
 
 // Each setting's default is the value that its variable starts with.
 void define_enum(const char* name, const char* meaning, int& value,
@@ -132,6 +143,10 @@ void define_settings() {
               kEpisodeKernels);
   DefineCustomBoolVariable("pg_patterns.progress", "Sends a notice every second of a long call.",
                            nullptr, &progress, progress, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  if (faults_are_built()) {
+    define_enum("pg_patterns.fault", "What fails in each call, in a test build.", fault, kFaults);
+    define_number("pg_patterns.fault_at", "At which chance it fails.", fault_at, 1);
+  }
   MarkGUCPrefixReserved("pg_patterns");
 }
 
@@ -151,6 +166,8 @@ ItemsetKernelSetting itemset_kernel_setting() {
 EpisodeKernelSetting episode_kernel_setting() {
   return static_cast<EpisodeKernelSetting>(episode_kernel);
 }
+
+void arm_fault_setting() { arm_fault(static_cast<Fault>(fault), fault_at); }
 
 Settings call_settings() {
   return {thread_count(), slice_size_kb * kKiB, static_cast<uint64_t>(max_results)};

@@ -32,6 +32,7 @@ EpisodeKernelSetting episode_kernel_setting();
 bool progress_setting();
 
 // For a call that starts now.
+void arm_fault_setting();
 Settings call_settings();
 
 }  // namespace pgp::pg

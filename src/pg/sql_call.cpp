@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/faults.h"
 #include "core/threads.h"
 #include "cuda/runtime.h"
 #include "pg/cache_lookup.h"
@@ -42,6 +43,7 @@ Datum SqlCall::run(FunctionCallInfo fcinfo, void (*body)(SqlCall&)) {
       const InContext in_scratch(scratch);
       SqlCall call(fcinfo);
       call.device_.begin(call, running_calls == 1);
+      arm_fault_setting();
       body(call);
       report = call.finish();
     }
@@ -66,6 +68,7 @@ SqlCall::SqlCall(FunctionCallInfo fcinfo)
 }
 
 SqlCall::~SqlCall() {
+  arm_fault(Fault::kNone, 0);
   --running_calls;
   trim_cache();
 }

@@ -1,0 +1,83 @@
+"""Connections and databases, with the few short cuts that the tests share."""
+
+import time
+from pathlib import Path
+
+import psycopg
+
+
+class Session:
+    def __init__(self, connection):
+        self.connection = connection
+        self.pid = connection.info.backend_pid
+        self.notices = []
+        connection.add_notice_handler(
+            lambda notice: self.notices.append((notice.severity, notice.message_primary))
+        )
+
+    def rows(self, query, *parameters):
+        cursor = self.connection.execute(query, parameters or None, prepare=False)
+        return cursor.fetchall() if cursor.description else []
+
+    run = rows
+
+    def value(self, query, *parameters):
+        return self.rows(query, *parameters)[0][0]
+
+    def sqlstate(self, query, *parameters):
+        """None if the statement succeeds."""
+        try:
+            self.run(query, *parameters)
+        except psycopg.Error as error:
+            if error.sqlstate is None:
+                raise
+            return error.sqlstate
+        return None
+
+    def set(self, **settings):
+        for name, value in settings.items():
+            self.run("SELECT set_config(%s, %s, false)", f"pg_patterns.{name}", str(value))
+
+    def last_run(self, column):
+        return self.value(f"SELECT {column} FROM pg_patterns_last_run()")
+
+    def is_on_gpu(self):
+        return self.value("SELECT current_setting('pg_patterns.device', true)") == "gpu"
+
+    def process_status(self, field):
+        """A number from the backend's /proc status; sizes are in kB."""
+        lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(field + ":"))
+
+
+class Database:
+    def __init__(self, name, options="", setup="CREATE EXTENSION pg_patterns"):
+        self.name, self.options, self.setup = name, options, setup
+        self.sessions = []
+
+    def connect(self, **options):
+        connection = psycopg.connect(dbname=self.name, autocommit=True, **options)
+        self.sessions.append(Session(connection))
+        return self.sessions[-1]
+
+    def __enter__(self):
+        with psycopg.connect(autocommit=True) as admin:
+            admin.execute(f"CREATE DATABASE {self.name} {self.options}")
+        with psycopg.connect(dbname=self.name, autocommit=True) as owner:
+            owner.execute(self.setup)
+        return self
+
+    def __exit__(self, *_):
+        for session in self.sessions:
+            session.connection.close()
+        with psycopg.connect(autocommit=True) as admin:
+            admin.execute(f"DROP DATABASE {self.name} (FORCE)")
+
+
+def wait_until(condition, what):
+    """The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.005)
+    return result
