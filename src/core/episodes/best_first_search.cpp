@@ -1,0 +1,158 @@
+// Finds the top k episodes by always extending those whose extensions could rank highest. The k-th
+// best so far is the bar, so no threshold is needed.
+#include <algorithm>
+
+#include "core/episodes/search.h"
+
+namespace pgp::episodes {
+namespace {
+
+class BestFirstSearch {
+ public:
+  explicit BestFirstSearch(Search& search)
+      : search_(search), k_(search.request().selection.top_k.value_or(UINT64_MAX)) {}
+
+  PatternList run() {
+    events_ = search_.count_events();
+    search_.call().begin_phase("searching for the top episodes");
+    for (size_t i = 0; i < events_.size(); ++i) {
+      search_.call().check();
+      if (search_.may_begin_with(events_[i].codes[0])) take(events_[i]);
+    }
+    // Larger rounds suit the engines; letting them grow slowly bounds the work they waste.
+    for (size_t extended = 0; enqueue_growing();) extended += extend(16 + extended / 2);
+
+    PatternList results;
+    for (size_t index : best_) {
+      search_.call().check();
+      results.add(results_[index]);
+    }
+    return results;
+  }
+
+ private:
+  // The highest rank that anything grown from the open episode may have. Its events are a prefix.
+  struct Promise {
+    uint64_t count;
+    size_t size;
+    std::span<const Code> events;
+  };
+
+  Promise promise_of(const Pattern& open) const {
+    return {open.count,
+            std::max<size_t>(open.codes.size() + 1, search_.request().selection.min_size),
+            open.codes};
+  }
+
+  bool may_enter(const Promise& promise) const {
+    if (best_.size() < k_) return promise.count >= search_.least_count();
+    const Pattern bar = results_[best_[0]];
+    if (promise.count != bar.count) return promise.count > bar.count;
+    if (promise.size != bar.codes.size()) return promise.size < bar.codes.size();
+    return search_.is_mirrored() || !std::ranges::lexicographical_compare(
+                                        bar.codes.first(promise.events.size()), promise.events);
+  }
+
+  uint64_t least_count() const {
+    return best_.size() < k_ ? search_.least_count() : results_[best_[0]].count;
+  }
+
+  auto less_promising() const {
+    return [this](size_t left, size_t right) {
+      const Promise a = promise_of(open_[left]);
+      const Promise b = promise_of(open_[right]);
+      if (a.count != b.count) return a.count < b.count;
+      if (a.size != b.size) return a.size > b.size;
+      return std::ranges::lexicographical_compare(b.events, a.events);
+    };
+  }
+
+  void take(const Pattern& pattern) {
+    if (search_.is_wanted(pattern.codes)) offer(search_.oriented(pattern));
+    if (search_.may_grow(pattern.codes) && may_enter(promise_of(pattern))) growing_.add(pattern);
+  }
+
+  void offer(const Pattern& result) {
+    const auto better = [this](size_t a, size_t b) {
+      return ranks_before(results_[a], results_[b]);
+    };
+    if (best_.size() == k_) {
+      if (!ranks_before(result, results_[best_[0]])) return;
+      std::pop_heap(best_.begin(), best_.end(), better);
+      best_.pop_back();
+    }
+    best_.push_back(results_.size());
+    results_.add(result);
+    std::push_heap(best_.begin(), best_.end(), better);
+    check_episode_limit(search_.call(), best_.size());
+  }
+
+  // Returns whether anything is left to extend.
+  bool enqueue_growing() {
+    const PatternList growing = std::exchange(growing_, {});
+    const Buffer<uint64_t> ceilings = search_.ceilings(growing);
+    for (size_t i = 0; i < growing.size(); ++i) {
+      search_.call().check();
+      const Pattern open{growing[i].codes, ceilings[i]};
+      if (!may_enter(promise_of(open))) continue;
+      queue_.push_back(open_.size());
+      open_.add(open);
+      std::push_heap(queue_.begin(), queue_.end(), less_promising());
+    }
+    return !queue_.empty();
+  }
+
+  // Returns how many episodes it took from the queue.
+  size_t extend(size_t at_most) {
+    Buffer<Code> events;
+    for (size_t i = 0; i < events_.size(); ++i) {
+      if (events_[i].count >= least_count()) events.push_back(events_[i].codes[0]);
+    }
+    at_most =
+        std::min({at_most, size_t{1} << 14, Candidates::kBatchSize / (events.size() + 1) + 1});
+
+    Buffer<size_t> chosen;
+    while (chosen.size() < at_most && !queue_.empty()) {
+      std::pop_heap(queue_.begin(), queue_.end(), less_promising());
+      const size_t index = queue_.back();
+      queue_.pop_back();
+      if (may_enter(promise_of(open_[index]))) {
+        chosen.push_back(index);
+      } else {
+        queue_.clear();
+      }
+    }
+    std::ranges::sort(chosen, [&](size_t a, size_t b) {
+      return std::ranges::lexicographical_compare(open_[a].codes, open_[b].codes);
+    });
+
+    Candidates candidates;
+    Buffer<Code> extensions;
+    for (size_t index : chosen) {
+      search_.call().check();
+      const Pattern prefix = open_[index];
+      extensions.clear();
+      for (Code event : events) {
+        if (search_.may_extend(prefix.codes, event)) extensions.push_back(event);
+      }
+      candidates.add(prefix.codes, extensions, prefix.count);
+    }
+    search_.count(candidates, least_count(), [&](const Pattern& pattern) { take(pattern); });
+    return chosen.size();
+  }
+
+  Search& search_;
+  uint64_t k_;
+  PatternList events_;
+  PatternList results_;
+  Buffer<size_t> best_;   // a heap over results_, the worst on top
+  PatternList growing_;   // counted, and not yet queued
+  PatternList open_;      // with their ceilings for counts
+  Buffer<size_t> queue_;  // a heap over open_, the most promising on top
+};
+
+}  // namespace
+
+PatternList search_best_first(Search& search) { return BestFirstSearch(search).run(); }
+
+}  // namespace pgp::episodes

@@ -1,0 +1,152 @@
+#include "core/episodes/counter.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/sort.h"
+
+namespace pgp::episodes {
+namespace {
+
+// Seconds, as measured on a Xeon core and on an H200.
+struct Rates {
+  double batch;       // for each event of the longest candidate
+  double candidate;   //
+  double occurrence;  // of a prefix
+  double window_row;  //
+  double seek;        // for one event in its type's rows
+  double reach;       // for each row of the log, once for a set of limits
+};
+constexpr Rates kCpuRates{2e-6, 20e-9, 14e-9, 1.2e-9, 25e-9, 12e-9};
+constexpr Rates kGpuRates{70e-6, 6e-9, 60e-12, 2e-12, 100e-12, 50e-12};
+constexpr size_t kUploadedBytesPerRow = 20;
+
+struct Work {
+  double occurrences = 0;
+  double window_rows = 0;
+  double seeks = 0;
+};
+
+Work work_of(const LogView& view, const Candidates& candidates) {
+  const Timeline& timeline = view.timeline();
+  const auto rows_of = [&](Code type) {
+    return static_cast<double>(timeline.rows_of(type).size());
+  };
+  Work work;
+  for (const Candidates::Group& group : candidates.groups()) {
+    const auto extensions = candidates.extensions(group);
+    if (group.prefix_size == 0) {
+      for (Code type : extensions)
+        work.seeks += std::min<double>(rows_of(type), timeline.sequences());
+      continue;
+    }
+    double occurrences = group.prefix_count;
+    for (Code type : candidates.prefix(group)) occurrences = std::min(occurrences, rows_of(type));
+    if (view.counting().ordered && !candidates.are_long_and_apart()) {
+      const double window =
+          std::min(view.typical_window(), 32.0 * static_cast<double>(extensions.size()));
+      work.occurrences += occurrences;
+      work.window_rows += std::min<double>(occurrences * window, timeline.rows());
+    } else {
+      for (Code type : extensions) {
+        work.seeks += std::min(occurrences, rows_of(type)) * (group.prefix_size + 1);
+      }
+    }
+  }
+  return work;
+}
+
+bool before_as_candidate(std::span<const Code> a, std::span<const Code> b) {
+  const auto order =
+      std::lexicographical_compare_three_way(a.begin(), a.end() - 1, b.begin(), b.end() - 1);
+  return order != 0 ? order < 0 : a.back() < b.back();
+}
+
+// Has answer(candidates) work through the distinct episodes, a batch at a time.
+template <class Result, class Answer>
+Buffer<Result> answer_in_order(Call& call, const PatternList& episodes, const Answer& answer) {
+  Buffer<size_t> order(episodes.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto before = [&](size_t a, size_t b) {
+    return before_as_candidate(episodes[a].codes, episodes[b].codes);
+  };
+  for (size_t i = 1; i < order.size(); ++i) {
+    call.check();
+    if (!before(i, i - 1)) continue;
+    parallel_sort(call, std::span(order), before);
+    break;
+  }
+
+  Buffer<Result> results(episodes.size());
+  Candidates candidates;
+  Buffer<uint32_t> candidate_of;
+  for (size_t first = 0; first < order.size(); first += candidate_of.size()) {
+    candidates.clear();
+    candidate_of.clear();
+    for (size_t i = first; i < order.size() && !candidates.full(); ++i) {
+      call.check();
+      const auto events = episodes[order[i]].codes;
+      if (i == first || !std::ranges::equal(events, episodes[order[i - 1]].codes)) {
+        candidates.add(events.first(events.size() - 1), events.last(1));
+      }
+      candidate_of.push_back(candidates.size() - 1);
+    }
+    const Buffer<Result> answers = answer(candidates);
+    for (size_t i = 0; i < candidate_of.size(); ++i) {
+      call.check();
+      results[order[first + i]] = answers[candidate_of[i]];
+    }
+  }
+  return results;
+}
+
+}  // namespace
+
+Cost Counter::cost_of(const Candidates& candidates) const {
+  const Work work = work_of(view_, candidates);
+  const auto seconds = [&](const Rates& rates, double threads, bool has_reach) {
+    const double reach = has_reach ? 0 : rates.reach * view_.timeline().rows();
+    return rates.batch * static_cast<double>(std::min<size_t>(candidates.longest(), 16)) +
+           (rates.candidate * static_cast<double>(candidates.size()) +
+            rates.occurrence * work.occurrences + rates.window_row * work.window_rows +
+            rates.seek * work.seeks + reach) /
+               threads;
+  };
+  const bool resident = view_.log().find<Derived>(view_.timeline_key(kGpuCopyKey)) != nullptr;
+  return {
+      .cpu = seconds(kCpuRates, call_.threads(), candidates.longest() == 1 || view_.has_stretch()),
+      .gpu = seconds(kGpuRates, 1, resident),
+      .upload = resident ? 0 : upload_seconds(kUploadedBytesPerRow * view_.timeline().rows())};
+}
+
+Buffer<Tally> Counter::count(const Candidates& candidates) {
+  Buffer<Tally> tallies(candidates.size());
+  if (!candidates.empty()) engines_.pick(cost_of(candidates)).count(view_, candidates, tallies);
+  return tallies;
+}
+
+Buffer<Row> Counter::find_ends(std::span<const Code> episode) {
+  Candidates candidate;
+  candidate.add(episode.first(episode.size() - 1), episode.last(1));
+  Cost cost = cost_of(candidate);
+  // One episode keeps only one of the GPU's multiprocessors busy.
+  cost.gpu += 1e-9 * view_.timeline().rows();
+  return engines_.pick(cost).find_ends(view_, candidate);
+}
+
+Buffer<Tally> Counter::count(const PatternList& episodes) {
+  return answer_in_order<Tally>(call_, episodes,
+                                [&](const Candidates& candidates) { return count(candidates); });
+}
+
+Buffer<Continuation> Counter::count_continuations(const PatternList& episodes) {
+  return answer_in_order<Continuation>(call_, episodes, [&](const Candidates& candidates) {
+    Buffer<Continuation> results(candidates.size());
+    if (!engines_.pick(cost_of(candidates)).count_continuations(view_, candidates, results)) {
+      engines_.cpu().count_continuations(view_, candidates, results);
+    }
+    return results;
+  });
+}
+
+}  // namespace pgp::episodes

@@ -1,0 +1,54 @@
+// What counts as an occurrence of an episode, and how occurrences are counted.
+#pragma once
+
+#include <cstdint>
+
+#include "core/basics.h"
+
+namespace pgp::episodes {
+
+// A row's position in the sorted log. Rows equal in sequence, time and tiebreak form a moment.
+using Row = uint32_t;
+inline constexpr Row kNoRow = UINT32_MAX;
+
+inline constexpr uint64_t kNoLimit = UINT64_MAX;
+
+// In the unit of the log's times. All are inclusive.
+struct Limits {
+  uint64_t max_span = kNoLimit;
+  uint64_t min_gap = 0;
+  uint64_t max_gap = kNoLimit;
+  bool contiguous = false;
+
+  // Whether a step can be too long, so that leaving out an event may break an occurrence.
+  PGP_HOST_DEVICE bool bounds_steps() const { return max_gap != kNoLimit || contiguous; }
+};
+
+enum class Frequency { kNonOverlapped, kMinimal, kSequences };
+
+struct Counting {
+  Limits limits;
+  Frequency frequency = Frequency::kNonOverlapped;
+  bool ordered = true;
+
+  // Whether an episode's count is at most that of every part of it. For its prefixes and its
+  // suffixes that is always so.
+  bool parts_bound_the_count() const {
+    return !limits.bounds_steps() && frequency != Frequency::kMinimal;
+  }
+};
+
+struct Tally {
+  Row count = 0;
+  Row sequences = 0;
+
+  bool operator==(const Tally&) const = default;
+};
+
+// Of the rows at which an episode's prefix ends, how many go on to the whole episode.
+struct Continuation {
+  Row continued = 0;
+  Row prefix_ends = 0;
+};
+
+}  // namespace pgp::episodes

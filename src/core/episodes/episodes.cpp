@@ -1,0 +1,186 @@
+#include "core/episodes/episodes.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/sort.h"
+
+namespace pgp::episodes {
+namespace {
+
+bool has_all(const Timeline& timeline, std::span<const Code> events) {
+  return std::ranges::all_of(events, [&](Code event) { return event < timeline.types(); });
+}
+
+// Engines want the events of an unordered episode sorted.
+std::span<const Code> as_candidate(Call& call, std::span<const Code> episode, bool ordered,
+                                   Buffer<Code>& scratch) {
+  if (ordered) return episode;
+  scratch.clear();
+  scratch.append(episode);
+  parallel_sort(call, std::span(scratch));
+  return scratch;
+}
+
+Buffer<double> confidences_of(Call& call, Counter& counter, const PatternList& episodes) {
+  Buffer<double> confidences(episodes.size());
+  if (counter.view().counting().frequency == Frequency::kSequences) {
+    PatternList antecedents;
+    for (size_t i = 0; i < episodes.size(); ++i) {
+      call.check();
+      antecedents.add({episodes[i].codes.first(episodes[i].codes.size() - 1)});
+    }
+    const Buffer<Tally> tallies = counter.count(antecedents);
+    for (size_t i = 0; i < episodes.size(); ++i) {
+      confidences[i] = static_cast<double>(episodes[i].count) / tallies[i].count;
+    }
+  } else {
+    const Buffer<Continuation> shares = counter.count_continuations(episodes);
+    for (size_t i = 0; i < episodes.size(); ++i) {
+      confidences[i] = static_cast<double>(shares[i].continued) / shares[i].prefix_ends;
+    }
+  }
+  return confidences;
+}
+
+// The type's last row before `end`, skipping `later` such rows. It must have that many.
+Row last_row_before(const Timeline& timeline, Code type, Row end, size_t later = 0) {
+  const std::span<const Row> rows = timeline.rows_of(type);
+  return rows[std::ranges::lower_bound(rows, end) - rows.begin() - 1 - later];
+}
+
+// The matcher's way, backwards: a limit only ever pushes an event to an earlier row.
+void latest_ordered(Call& call, const Timeline& timeline, const Reach* reach,
+                    std::span<const Code> episode, Row end, std::span<Row> rows) {
+  std::ranges::fill(rows, end);
+  for (size_t next = episode.size() - 1; next > 0;) {
+    call.check();
+    const Row too_near = gallop_back(reach[end].sequence_begin, rows[next],
+                                     [&](Row row) { return reach[row].after > rows[next]; });
+    Row& row = rows[next - 1];
+    row = last_row_before(timeline, episode[next - 1], std::min(too_near, row + 1));
+    if (reach[row].until > rows[next]) {
+      --next;
+    } else {
+      rows[next++] = reach[row].until - 1;
+    }
+  }
+}
+
+void latest_unordered(const Timeline& timeline, std::span<const Code> episode,
+                      std::span<const size_t> later_repeats, Row end, std::span<Row> rows) {
+  const Row moment_end =
+      gallop(end + 1, timeline.rows(), [&](Row row) { return timeline.moment_begin[row] > end; });
+  for (size_t i = 0; i < episode.size(); ++i) {
+    rows[i] = last_row_before(timeline, episode[i], moment_end, later_repeats[i]);
+  }
+}
+
+// For each position, how often its event comes again.
+Buffer<size_t> count_later_repeats(Call& call, std::span<const Code> episode) {
+  Buffer<size_t> order(episode.size());
+  std::iota(order.begin(), order.end(), 0);
+  parallel_sort(call, std::span(order), [&](size_t a, size_t b) {
+    return std::pair(episode[a], b) < std::pair(episode[b], a);
+  });
+  Buffer<size_t> repeats(episode.size(), 0);
+  for (size_t i = 1; i < order.size(); ++i) {
+    if (episode[order[i]] == episode[order[i - 1]]) repeats[order[i]] = repeats[order[i - 1]] + 1;
+  }
+  return repeats;
+}
+
+}  // namespace
+
+PatternList mine(Call& call, Engines<Engine>& engines, const EventLog& log,
+                 const MiningRequest& request) {
+  Search search(call, engines, log, request);
+  PatternList results;
+  if (request.selection.top_k) {
+    results = search_best_first(search);
+  } else {
+    search_by_levels(search, [&](const PatternList& found) {
+      check_episode_limit(call, results.size() + found.size());
+      results.append(found);
+    });
+  }
+  call.begin_phase("sorting results");
+  results.sort(call);
+  return results;
+}
+
+Rules mine_rules(Call& call, Engines<Engine>& engines, const EventLog& log, MiningRequest request,
+                 double min_confidence) {
+  request.selection.min_size = 2;
+  Search search(call, engines, log, request);
+  Counter counter(call, engines, LogView(call, log, request.counting));
+  Rules result;
+  search_by_levels(search, [&](const PatternList& found) {
+    const Buffer<double> confidences = confidences_of(call, counter, found);
+    for (size_t i = 0; i < found.size(); ++i) {
+      call.check();
+      if (confidences[i] < min_confidence) continue;
+      result.rules.push_back({result.episodes.size(), confidences[i]});
+      result.episodes.add(found[i]);
+    }
+    check_episode_limit(call, result.rules.size());
+  });
+  call.begin_phase("sorting results");
+  parallel_sort(call, std::span(result.rules), [&](const Rules::Rule& a, const Rules::Rule& b) {
+    if (a.confidence != b.confidence) return a.confidence > b.confidence;
+    return ranks_before(result.episodes[a.episode], result.episodes[b.episode]);
+  });
+  return result;
+}
+
+Buffer<Tally> count(Call& call, Engines<Engine>& engines, const EventLog& log,
+                    const Counting& counting, const PatternList& episodes) {
+  call.begin_phase("counting episodes");
+  const Timeline& timeline = log.timeline();
+  Buffer<Tally> tallies(episodes.size(), {});
+  PatternList possible;
+  Buffer<size_t> positions;
+  Buffer<Code> sorted;
+  for (size_t i = 0; i < episodes.size(); ++i) {
+    call.check();
+    const std::span<const Code> events = episodes[i].codes;
+    if (events.empty()) {
+      tallies[i] = {static_cast<Row>(log.population(counting.frequency)), timeline.sequences()};
+    } else if (events.size() <= timeline.rows() && has_all(timeline, events)) {
+      possible.add({as_candidate(call, events, counting.ordered, sorted)});
+      positions.push_back(i);
+    }
+  }
+  const Buffer<Tally> counted =
+      Counter(call, engines, LogView(call, log, counting)).count(possible);
+  for (size_t i = 0; i < positions.size(); ++i) tallies[positions[i]] = counted[i];
+  return tallies;
+}
+
+Buffer<Row> find_occurrences(Call& call, Engines<Engine>& engines, const EventLog& log,
+                             const Counting& counting, std::span<const Code> episode) {
+  call.begin_phase("finding occurrences");
+  const Timeline& timeline = log.timeline();
+  const size_t size = episode.size();
+  if (size == 0 || size > timeline.rows() || !has_all(timeline, episode)) return {};
+  Counter counter(call, engines, LogView(call, log, counting));
+  Buffer<Code> sorted;
+  const Buffer<Row> ends = counter.find_ends(as_candidate(call, episode, counting.ordered, sorted));
+
+  Buffer<Row> rows(ends.size() * size);
+  const Reach* reach = counting.ordered ? counter.view().stretch(call).reach : nullptr;
+  const Buffer<size_t> later_repeats = count_later_repeats(call, episode);
+  call.parallel_ranges(ends.size(), ceil_div(4096, size), [&](size_t first, size_t last, unsigned) {
+    for (size_t i = first; i < last; ++i) {
+      const std::span<Row> own(&rows[i * size], size);
+      if (counting.ordered) {
+        latest_ordered(call, timeline, reach, episode, ends[i], own);
+      } else {
+        latest_unordered(timeline, episode, later_repeats, ends[i], own);
+      }
+    }
+  });
+  return rows;
+}
+
+}  // namespace pgp::episodes

@@ -1,0 +1,34 @@
+// The four things that can be asked of an event log.
+#pragma once
+
+#include "core/episodes/search.h"
+
+namespace pgp::episodes {
+
+// The frequent episodes, in the order of ranks_before.
+PatternList mine(Call& call, Engines<Engine>& engines, const EventLog& log,
+                 const MiningRequest& request);
+
+struct Rules {
+  struct Rule {
+    size_t episode;  // its last event is the consequent
+    double confidence;
+  };
+
+  PatternList episodes;
+  Buffer<Rule> rules;  // by higher confidence, then as episodes rank
+};
+
+Rules mine_rules(Call& call, Engines<Engine>& engines, const EventLog& log, MiningRequest request,
+                 double min_confidence);
+
+// A tally for each episode. Events that the log does not have are codes from its number of types
+// up.
+Buffer<Tally> count(Call& call, Engines<Engine>& engines, const EventLog& log,
+                    const Counting& counting, const PatternList& episodes);
+
+// The rows of the counted occurrences, one after the other, each in the order of `episode`.
+Buffer<Row> find_occurrences(Call& call, Engines<Engine>& engines, const EventLog& log,
+                             const Counting& counting, std::span<const Code> episode);
+
+}  // namespace pgp::episodes

@@ -1,0 +1,86 @@
+#include "core/episodes/event_log.h"
+
+#include "core/text.h"
+
+namespace pgp::episodes {
+namespace {
+
+void fill_reach(const Timeline& timeline, const Limits& limits, Row begin, Row end, Reach* out) {
+  Code sequence = timeline.sequence_of(begin);
+  for (Row row = begin; row < end; ++sequence) {
+    const Row sequence_end = timeline.sequence_begin[sequence + 1];
+    Reach reach{0, 0, 0, timeline.sequence_begin[sequence]};
+    for (; row < std::min(end, sequence_end); ++row) {
+      if (row == begin || timeline.moment_begin[row] == row) {
+        reach = reach_of(row, reach, sequence_end, timeline.times.data(),
+                         timeline.moment_begin.data(), limits);
+      }
+      *out++ = reach;
+    }
+  }
+}
+
+double sample_window(const Timeline& timeline, const Limits& limits) {
+  const size_t samples = std::min<size_t>(timeline.rows(), 32);
+  double total = 0;
+  for (size_t i = 0; i < samples; ++i) {
+    const auto row = static_cast<Row>((2 * i + 1) * timeline.rows() / (2 * samples));
+    Reach reach{};
+    fill_reach(timeline, limits, row, row + 1, &reach);
+    total += std::max(reach.after, std::min(reach.until, reach.span_end)) - reach.after;
+  }
+  return samples > 0 ? total / static_cast<double>(samples) : 0;
+}
+
+}  // namespace
+
+struct LogView::Mirror : Derived {
+  explicit Mirror(Timeline mirrored) : timeline(std::move(mirrored)) {}
+  size_t bytes(Place place) const override { return place == Place::kHost ? timeline.bytes() : 0; }
+
+  Timeline timeline;
+};
+
+struct LogView::Reaches : Derived {
+  size_t bytes(Place place) const override { return place == Place::kHost ? by_row.bytes() : 0; }
+
+  Buffer<Reach> by_row;
+};
+
+LogView::LogView(Call& call, const EventLog& log, const Counting& counting, Direction direction)
+    : log_(log), counting_(counting), timeline_(&log.timeline()) {
+  if (direction == Direction::kMirrored) {
+    mirror_ = log.find_or_make<Mirror>(
+        "mirror", [&] { return std::make_shared<Mirror>(mirror_of(call, log.timeline())); });
+    timeline_ = &mirror_->timeline;
+  }
+  typical_window_ = sample_window(*timeline_, counting.limits);
+}
+
+Stretch LogView::stretch(Call& call) const {
+  if (!reaches_) {
+    reaches_ = log_.find_or_make<Reaches>(limits_key("reach"), [&] {
+      auto made = std::make_shared<Reaches>();
+      made->by_row.resize(timeline_->rows());
+      call.parallel_ranges(timeline_->rows(), 1 << 17, [&](size_t begin, size_t end, unsigned) {
+        fill_reach(*timeline_, counting_.limits, begin, end, &made->by_row[begin]);
+      });
+      return made;
+    });
+  }
+  return {reaches_->by_row.data(), timeline_->moment_begin.data(), 0, timeline_->rows()};
+}
+
+bool LogView::has_stretch() const { return reaches_ || log_.find<Reaches>(limits_key("reach")); }
+
+std::string LogView::timeline_key(std::string_view what) const {
+  return concat(what, mirror_ ? " mirrored" : "");
+}
+
+std::string LogView::limits_key(std::string_view what) const {
+  const Limits& limits = counting_.limits;
+  return concat(timeline_key(what), ' ', limits.max_span, ' ', limits.min_gap, ' ', limits.max_gap,
+                limits.contiguous ? " contiguous" : "");
+}
+
+}  // namespace pgp::episodes

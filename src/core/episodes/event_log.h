@@ -1,0 +1,64 @@
+// A decoded event log, and the view of it that one call counts in.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/episodes/matcher.h"
+#include "core/episodes/timeline.h"
+#include "core/input.h"
+
+namespace pgp::episodes {
+
+class EventLog : public Input {
+ public:
+  explicit EventLog(Timeline timeline) : timeline_(std::move(timeline)) {}
+
+  const Timeline& timeline() const { return timeline_; }
+  size_t bytes() const override { return timeline_.bytes(); }
+
+  // What a count is a share of.
+  uint64_t population(Frequency frequency) const {
+    return frequency == Frequency::kSequences ? timeline_.sequences() : timeline_.rows();
+  }
+
+ private:
+  Timeline timeline_;
+};
+
+// An episode has the same counts as its reverse has in the mirrored log.
+enum class Direction { kForward, kMirrored };
+
+// A log in one direction, under one way of counting. Use it on the call's own thread.
+class LogView {
+ public:
+  LogView(Call& call, const EventLog& log, const Counting& counting,
+          Direction direction = Direction::kForward);
+
+  const EventLog& log() const { return log_; }
+  const Timeline& timeline() const { return *timeline_; }
+  const Counting& counting() const { return counting_; }
+
+  // All rows, with their reach in host memory.
+  Stretch stretch(Call& call) const;
+  bool has_stretch() const;
+  // About how many rows may follow a row directly.
+  double typical_window() const { return typical_window_; }
+
+  // Names for what is derived from the timeline, and from the timeline and the limits.
+  std::string timeline_key(std::string_view what) const;
+  std::string limits_key(std::string_view what) const;
+
+ private:
+  struct Mirror;
+  struct Reaches;
+
+  const EventLog& log_;
+  Counting counting_;
+  std::shared_ptr<Mirror> mirror_;
+  const Timeline* timeline_;
+  mutable std::shared_ptr<Reaches> reaches_;
+  double typical_window_;
+};
+
+}  // namespace pgp::episodes

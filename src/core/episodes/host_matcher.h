@@ -1,0 +1,48 @@
+// The matcher on a CPU thread.
+#pragma once
+
+#include "core/episodes/event_log.h"
+
+namespace pgp::episodes {
+
+class HostMatcher {
+ public:
+  HostMatcher(Call& call, const LogView& view, const Stretch& log)
+      : source_{{view.timeline().rows_by_type.data(), view.timeline().type_begin.data()}, call},
+        counting_(view.counting()),
+        log_(log) {}
+
+  // Counts on, through the occurrences that start at the rows [begin, end).
+  template <class Found>
+  void count(std::span<const Code> prefix, Code last, Row begin, Row end, Progress& progress,
+             const Found& found) {
+    cursors_.resize(prefix.size() + 1);
+    Matcher matcher(log_, source_, counting_.frequency, counting_.ordered, cursors_.data(),
+                    cursors_.size());
+    matcher.open(prefix.data(), last, begin);
+    matcher.count(progress, end, found);
+  }
+
+ private:
+  struct Source : ListSource {
+    void seek(Cursor& cursor, Row limit) {
+      if (++seeks % 4096 == 0) call.check();
+      ListSource::seek(cursor, limit);
+    }
+
+    Call& call;
+    unsigned seeks = 0;
+  };
+
+  Source source_;
+  Counting counting_;
+  Stretch log_;
+  Buffer<Cursor> cursors_;
+};
+
+inline Tally tally_of(const Progress& progress, Frequency frequency) {
+  return {frequency == Frequency::kSequences ? progress.sequences : progress.count,
+          progress.sequences};
+}
+
+}  // namespace pgp::episodes

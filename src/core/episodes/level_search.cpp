@@ -1,0 +1,98 @@
+// Finds frequent episodes size by size (Mannila, Toivonen and Verkamo, 1997).
+#include <algorithm>
+#include <ranges>
+
+#include "core/episodes/search.h"
+#include "core/text.h"
+
+namespace pgp::episodes {
+namespace {
+
+class LevelSearch {
+ public:
+  LevelSearch(Search& search, FunctionRef<void(const PatternList&)> found)
+      : search_(search), found_(found), events_(search.count_events()) {}
+
+  void run() {
+    for (size_t i = 0; i < events_.size(); ++i) {
+      search_.call().check();
+      if (search_.may_begin_with(events_[i].codes[0])) take(events_[i]);
+    }
+    hand_over();
+    while (!next_.empty()) {
+      level_ = std::exchange(next_, {});
+      count_next_level();
+    }
+  }
+
+ private:
+  void count_next_level() {
+    Call& call = search_.call();
+    call.begin_phase(concat("counting level ", level_[0].codes.size() + 1));
+    const Buffer<uint64_t> ceilings = search_.ceilings(level_);
+    Candidates candidates;
+    for (size_t i = 0; i < level_.size(); ++i) {
+      call.check();
+      const Pattern prefix = level_[i];
+      if (ceilings[i] >= search_.least_count()) {
+        candidates.add(prefix.codes, extensions_of(prefix.codes), prefix.count);
+      }
+      if (!candidates.full() && i + 1 < level_.size()) continue;
+      search_.count(candidates, search_.least_count(), [&](const Pattern& found) { take(found); });
+      hand_over();
+      candidates.clear();
+      call.set_progress(static_cast<double>(i + 1) / static_cast<double>(level_.size()));
+    }
+  }
+
+  // The last events of the frequent episodes that an extension of `prefix` cannot outnumber: its
+  // suffix, if such episodes are searched, or else the one that lacks the prefix's last event.
+  std::span<const Code> extensions_of(std::span<const Code> prefix) {
+    const PatternList* list = &level_;
+    std::span<const Code> stem = prefix.subspan(1);
+    if (search_.is_anchored()) {
+      stem = prefix.first(prefix.size() - 1);
+      if (stem.empty() || !search_.request().counting.parts_bound_the_count()) {
+        list = &events_;
+        stem = {};
+      }
+    }
+    const auto stem_of = [&](size_t i) { return (*list)[i].codes.first(stem.size()); };
+    const auto indexes = std::views::iota(size_t{0}, list->size());
+    const auto is_before = [&](size_t i) {
+      return std::ranges::lexicographical_compare(stem_of(i), stem);
+    };
+    size_t index = std::ranges::partition_point(indexes, is_before) - indexes.begin();
+    extensions_.clear();
+    for (; index < list->size() && std::ranges::equal(stem_of(index), stem); ++index) {
+      const Code event = (*list)[index].codes.back();
+      if (search_.may_extend(prefix, event)) extensions_.push_back(event);
+    }
+    return extensions_;
+  }
+
+  void take(const Pattern& pattern) {
+    if (search_.is_wanted(pattern.codes)) results_.add(search_.oriented(pattern));
+    if (search_.may_grow(pattern.codes)) next_.add(pattern);
+  }
+
+  void hand_over() {
+    if (!results_.empty()) found_(std::exchange(results_, {}));
+  }
+
+  Search& search_;
+  FunctionRef<void(const PatternList&)> found_;
+  PatternList events_;
+  PatternList level_;  // in lexicographic order
+  PatternList next_;
+  PatternList results_;
+  Buffer<Code> extensions_;
+};
+
+}  // namespace
+
+void search_by_levels(Search& search, FunctionRef<void(const PatternList&)> found) {
+  LevelSearch(search, found).run();
+}
+
+}  // namespace pgp::episodes

@@ -1,0 +1,187 @@
+// Counts one episode with a cursor for each of its events.
+//
+// Every limit only ever pushes a cursor forward, so moving the cursors until all limits hold gives
+// the occurrence that is earliest in each of its events. No cursor moves back, and the state is as
+// large as the episode whatever the limits.
+#pragma once
+
+#include "core/episodes/reach.h"
+
+namespace pgp::episodes {
+
+// The rows [begin, end) of a log. The arrays are indexed by row.
+struct Stretch {
+  const Reach* reach;
+  const Row* moment_begin;
+  Row begin;
+  Row end;
+};
+
+struct Cursor {
+  uint32_t key;  // the event, as the source knows it
+  Row row;       // the event is wanted here or later
+  Row place;     // for the source
+};
+
+// All that counting carries from one part of a log to the next.
+struct Progress {
+  Row bar = 0;  // the next occurrence starts in a moment that begins here or later
+  Row count = 0;
+  Row sequences = 0;
+};
+
+// A source finds events. seek(cursor, limit) moves to the event's first row from cursor.row on; if
+// that is not before `limit`, it may stop anywhere between the two. This one has each type's rows.
+struct ListSource {
+  const Row* rows_by_type;
+  const Row* type_begin;
+
+  PGP_HOST_DEVICE Cursor open(Code event) const {
+    return {type_begin[event + 1], 0, type_begin[event]};
+  }
+  PGP_HOST_DEVICE void seek(Cursor& cursor, Row /*limit*/) const {
+    const auto reached = [&](Row place) { return rows_by_type[place] >= cursor.row; };
+    cursor.place = gallop(cursor.place, cursor.key, reached);
+    cursor.row = cursor.place < cursor.key ? rows_by_type[cursor.place] : kNoRow;
+  }
+};
+
+template <class Source>
+class Matcher {
+ public:
+  // `cursors` has room for `size`. The events of an unordered episode must be sorted.
+  PGP_HOST_DEVICE Matcher(const Stretch& log, Source& source, Frequency frequency, bool ordered,
+                          Cursor* cursors, uint32_t size)
+      : log_(log),
+        source_(source),
+        cursors_(cursors),
+        size_(size),
+        frequency_(frequency),
+        ordered_(ordered) {}
+
+  // Begins to look for `prefix` and then `last`, among the rows from `from` on.
+  PGP_HOST_DEVICE void open(const Code* prefix, Code last, Row from) {
+    for (uint32_t i = 0; i < size_; ++i)
+      cursors_[i] = source_.open(i + 1 < size_ ? prefix[i] : last);
+    from_ = from;
+  }
+
+  // No occurrence that is still to be counted starts before this row.
+  PGP_HOST_DEVICE Row from() const { return from_; }
+
+  // Counts occurrences as long as the next one starts before `start_limit`, wherever it ends, and
+  // calls found(first row, last row) for each.
+  template <class Found>
+  PGP_HOST_DEVICE void count(Progress& progress, Row start_limit, const Found& found) {
+    skip_to(progress.bar);
+    while (find(start_limit, log_.end)) {
+      Row first = first_;
+      const Row last = last_;
+      found(first, last);
+      const Row sequence_begin = log_.reach[first].sequence_begin;
+      ++progress.count;
+      progress.sequences += progress.bar <= sequence_begin ? 1 : 0;
+      if (frequency_ == Frequency::kNonOverlapped) {
+        progress.bar = last + 1;
+      } else if (frequency_ == Frequency::kMinimal) {
+        for (from_ = first + 1; find(last + 1, last + 1); from_ = first + 1) first = first_;
+        progress.bar = first + 1;
+      } else {
+        progress.bar = gallop(last + 1, log_.end, [&](Row row) {
+          return log_.reach[row].sequence_begin > sequence_begin;
+        });
+      }
+      skip_to(progress.bar);
+    }
+  }
+
+ private:
+  PGP_HOST_DEVICE void skip_to(Row bar) {
+    from_ = gallop(lesser(greater(from_, bar), log_.end), log_.end,
+                   [&](Row row) { return log_.moment_begin[row] >= bar; });
+  }
+
+  PGP_HOST_DEVICE bool find(Row start_limit, Row end_limit) {
+    return ordered_ ? find_ordered(start_limit, end_limit) : find_unordered(start_limit, end_limit);
+  }
+
+  PGP_HOST_DEVICE Row seek(uint32_t index, Row from, Row limit) {
+    Cursor cursor = cursors_[index];
+    cursor.row = greater(cursor.row, from);
+    source_.seek(cursor, limit);
+    cursors_[index] = cursor;
+    if (cursor.row >= log_.end) from_ = log_.end;
+    return cursor.row;
+  }
+
+  PGP_HOST_DEVICE void bring_within_span_of(Row row) {
+    from_ = gallop_back(from_, row, [&](Row start) { return log_.reach[start].span_end > row; });
+  }
+
+  PGP_HOST_DEVICE bool find_ordered(Row start_limit, Row end_limit) {
+    Row span_end = 0;
+    for (uint32_t index = 0; from_ < start_limit;) {
+      Row from = from_;
+      Row limit = start_limit;
+      if (index > 0) {
+        const Reach before = log_.reach[cursors_[index - 1].row];
+        if (index == 1) span_end = before.span_end;
+        from = before.after;
+        limit = lesser(lesser(before.until, span_end), end_limit);
+      }
+      const Row row = seek(index, from, limit);
+      if (index == 0) from_ = lesser(row, log_.end);
+      if (row < limit) {
+        if (++index < size_) continue;
+        first_ = from_;
+        last_ = row;
+        return true;
+      }
+      if (index == 0 || row >= end_limit) break;
+      if (row >= span_end) {
+        bring_within_span_of(row);
+        index = 0;
+      } else {
+        Row& before = cursors_[--index].row;
+        before = gallop_back(before, row, [&](Row other) { return log_.reach[other].until > row; });
+      }
+    }
+    return false;
+  }
+
+  PGP_HOST_DEVICE bool find_unordered(Row start_limit, Row end_limit) {
+    if (from_ >= start_limit) return false;
+    const Row limit = lesser(log_.reach[start_limit - 1].span_end, end_limit);
+    for (bool settled = false; !settled;) {
+      settled = true;
+      first_ = kNoRow;
+      last_ = 0;
+      for (uint32_t index = 0; index < size_; ++index) {
+        const bool repeated = index > 0 && cursors_[index].key == cursors_[index - 1].key;
+        const Row row = seek(index, repeated ? cursors_[index - 1].row + 1 : from_, limit);
+        if (row >= end_limit) return false;
+        if (row >= log_.reach[from_].span_end) {
+          bring_within_span_of(row);
+          if (from_ >= start_limit) return false;
+          settled = false;
+        }
+        first_ = lesser(first_, row);
+        last_ = greater(last_, row);
+      }
+    }
+    from_ = first_;
+    return first_ < start_limit;
+  }
+
+  const Stretch& log_;
+  Source& source_;
+  Cursor* cursors_;
+  uint32_t size_;
+  Frequency frequency_;
+  bool ordered_;
+  Row from_ = 0;
+  Row first_ = 0;
+  Row last_ = 0;
+};
+
+}  // namespace pgp::episodes

@@ -1,0 +1,76 @@
+// The space of episodes that a mining call searches.
+#pragma once
+
+#include <optional>
+
+#include "core/episodes/counter.h"
+#include "core/mining/thresholds.h"
+
+namespace pgp::episodes {
+
+struct MiningRequest {
+  Counting counting;
+  Thresholds thresholds;
+  Selection selection;
+  bool repeats = true;
+  // kNoCode for an event that the log does not have.
+  std::optional<Code> starts_with;
+  std::optional<Code> ends_with;
+};
+
+// Episodes grow at their end, from a required first event if there is one. For a required last
+// event the search runs in the mirrored log, so "first" and "end" here are in its own direction.
+class Search {
+ public:
+  Search(Call& call, Engines<Engine>& engines, const EventLog& log, const MiningRequest& request);
+
+  Call& call() const { return call_; }
+  const MiningRequest& request() const { return request_; }
+  uint64_t least_count() const { return least_count_; }
+  bool is_mirrored() const { return direction_ == Direction::kMirrored; }
+  bool is_anchored() const { return first_event_.has_value(); }
+
+  // The frequent events, in order. None if the call can have no result.
+  PatternList count_events();
+  bool may_begin_with(Code event) const { return !first_event_ || event == *first_event_; }
+  bool may_extend(std::span<const Code> prefix, Code event) const;
+
+  // Calls visit(pattern) for each candidate with at least `least` occurrences, in order.
+  void count(const Candidates& candidates, uint64_t least, FunctionRef<void(const Pattern&)> visit);
+
+  // Of an episode that the search has reached.
+  bool is_wanted(std::span<const Code> episode) const;
+  bool may_grow(std::span<const Code> episode) const {
+    return episode.size() < request_.selection.max_size;
+  }
+  // For each episode, a count that no wanted episode that grows from it exceeds.
+  Buffer<uint64_t> ceilings(const PatternList& episodes);
+
+  // The pattern as the call returns it. Its events are valid until the next use.
+  Pattern oriented(const Pattern& pattern);
+
+ private:
+  bool has_room_for_results() const;
+
+  Call& call_;
+  Engines<Engine>& engines_;
+  const MiningRequest& request_;
+  uint64_t least_count_;
+  Direction direction_;
+  std::optional<Code> first_event_;
+  std::optional<Code> last_event_;
+  Counter counter_;
+  std::optional<Counter> relaxed_counter_;
+  Buffer<Code> reversed_;
+};
+
+// Calls found(episodes) with all frequent and wanted episodes, some at a time.
+void search_by_levels(Search& search, FunctionRef<void(const PatternList&)> found);
+
+// The first top_k of the frequent and wanted episodes, in no order.
+PatternList search_best_first(Search& search);
+
+// Throws 54000 if `rows` is more than max_results.
+void check_episode_limit(const Call& call, uint64_t rows);
+
+}  // namespace pgp::episodes

@@ -1,0 +1,222 @@
+#include "core/episodes/timeline.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <numeric>
+#include <tuple>
+
+#include "core/episodes/gallop.h"
+#include "core/error.h"
+#include "core/sort.h"
+
+namespace pgp::episodes {
+namespace {
+
+constexpr size_t kGrain = 1 << 16;
+
+bool same_moment(const Record& a, const Record& b) {
+  return a.time == b.time && a.tiebreak == b.tiebreak && a.sequence == b.sequence;
+}
+
+constexpr auto kInOrder = [](const Record& a, const Record& b) {
+  return std::tie(a.time, a.tiebreak, a.event) < std::tie(b.time, b.tiebreak, b.event);
+};
+
+template <class Less>
+bool is_sorted(Call& call, std::span<const Record> records, const Less& less) {
+  std::atomic<bool> sorted = true;
+  call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+    const Record* first = records.data() + (begin > 0 ? begin - 1 : 0);
+    if (sorted && !std::is_sorted(first, records.data() + end, less)) sorted = false;
+  });
+  return sorted;
+}
+
+// Logs mostly arrive in order of time, and then only the rows of each time need sorting.
+void sort_short(std::span<Record> records) {
+  const auto earlier = [](const Record& a, const Record& b) { return a.time < b.time; };
+  if (!std::is_sorted(records.begin(), records.end(), earlier)) {
+    std::sort(records.begin(), records.end(), kInOrder);
+    return;
+  }
+  for (auto first = records.begin(); first != records.end();) {
+    const auto last = std::find_if(first + 1, records.end(),
+                                   [&](const Record& other) { return other.time != first->time; });
+    if (last - first > 1) std::sort(first, last, kInOrder);
+    first = last;
+  }
+}
+
+void sort_records(Call& call, Buffer<Record>& records, size_t sequences) {
+  const auto by_sequence = [](const Record& a, const Record& b) { return a.sequence < b.sequence; };
+  if (!is_sorted(call, records, by_sequence)) {
+    radix_sort(call, records, std::bit_width(sequences - 1),
+               [](const Record& record) { return record.sequence; });
+  }
+  Buffer<Row> begin(sequences + 1);
+  begin.back() = records.size();
+  call.parallel_ranges(records.size(), kGrain, [&](size_t first, size_t last, unsigned) {
+    for (size_t i = first; i < last; ++i) {
+      if (i == 0 || by_sequence(records[i - 1], records[i])) begin[records[i].sequence] = i;
+    }
+  });
+  const auto rows_of = [&](size_t sequence) {
+    return std::span(records.data() + begin[sequence], records.data() + begin[sequence + 1]);
+  };
+  call.parallel_ranges(records.size(), kGrain, [&](size_t first, size_t last, unsigned) {
+    for (size_t sequence = records[first].sequence; begin[sequence] < last; ++sequence) {
+      if (begin[sequence] >= first && rows_of(sequence).size() <= kGrain) {
+        sort_short(rows_of(sequence));
+      }
+    }
+  });
+  // A longer sequence holds a multiple of kGrain.
+  for (size_t row = 0; row < records.size(); row += kGrain) {
+    const std::span<Record> rows = rows_of(records[row].sequence);
+    const bool first_visit = records.data() + row - rows.data() < static_cast<ptrdiff_t>(kGrain);
+    if (rows.size() > kGrain && first_visit && !is_sorted(call, rows, kInOrder)) {
+      parallel_sort(call, rows, kInOrder);
+    }
+  }
+}
+
+void allocate_rows(Timeline& timeline, size_t rows, size_t sequences) {
+  timeline.times.resize(rows);
+  timeline.moment_begin.resize(rows);
+  timeline.events.resize(rows + Timeline::kPadding);
+  std::fill_n(timeline.events.data() + rows, Timeline::kPadding, 0);
+  timeline.sequence_begin.resize(sequences + 1);
+  timeline.sequence_begin.back() = rows;
+}
+
+Timeline copy_distinct(Call& call, const Buffer<Record>& records, size_t sequences) {
+  const auto starts_moment = [&](size_t i) {
+    return i == 0 || !same_moment(records[i - 1], records[i]);
+  };
+  const auto is_distinct = [&](size_t i) {
+    return starts_moment(i) || records[i - 1].event != records[i].event;
+  };
+  struct Piece {
+    Row rows = 0;
+    Row moment = kNoRow;  // the last that begins in it
+  };
+  Buffer<Piece> pieces(ceil_div(records.size(), kGrain));
+  call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+    Piece piece;
+    for (size_t i = begin; i < end; ++i) {
+      if (starts_moment(i)) piece.moment = piece.rows;
+      piece.rows += is_distinct(i) ? 1 : 0;
+    }
+    pieces[begin / kGrain] = piece;
+  });
+  Piece before;
+  for (Piece& piece : pieces) {
+    const Piece own = std::exchange(piece, before);
+    if (own.moment != kNoRow) before.moment = before.rows + own.moment;
+    before.rows += own.rows;
+  }
+
+  Timeline timeline;
+  allocate_rows(timeline, before.rows, sequences);
+  call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+    auto [row, moment] = pieces[begin / kGrain];
+    for (size_t i = begin; i < end; ++i) {
+      if (!is_distinct(i)) continue;
+      const Record& record = records[i];
+      if (starts_moment(i)) moment = row;
+      if (i == 0 || records[i - 1].sequence != record.sequence) {
+        timeline.sequence_begin[record.sequence] = row;
+      }
+      timeline.times[row] = record.time;
+      timeline.events[row] = record.event;
+      timeline.moment_begin[row++] = moment;
+    }
+  });
+  return timeline;
+}
+
+void index_types(Call& call, Timeline& timeline, size_t types) {
+  const Row rows = timeline.rows();
+  const Code* events = timeline.events.data();
+  timeline.recency.resize(rows + Timeline::kPadding);
+  std::fill_n(timeline.recency.data() + rows, Timeline::kPadding, 0);
+  timeline.rows_by_type.resize(rows);
+  call.parallel_ranges(rows, kGrain, [&](size_t begin, size_t end, unsigned) {
+    std::iota(timeline.rows_by_type.data() + begin, timeline.rows_by_type.data() + end, begin);
+    std::array<Row, 4096> seen_at{};
+    seen_at.fill(begin);
+    uint8_t* recency = timeline.recency.data();
+    for (Row row = begin; row < end; ++row) {
+      const Row seen = std::exchange(seen_at[events[row] % seen_at.size()], row);
+      const Row between = events[seen] == events[row] ? row - seen - 1 : kNoRow;
+      recency[row] = std::min<Row>(between, Timeline::kLongAgo);
+    }
+  });
+  radix_sort(call, timeline.rows_by_type, types > 0 ? std::bit_width(types - 1) : 0,
+             [events](Row row) { return events[row]; });
+  timeline.type_begin.resize(types + 1);
+  call.parallel_ranges(types + 1, 4096, [&](size_t begin, size_t end, unsigned) {
+    Row place = 0;
+    for (size_t type = begin; type < end; ++type) {
+      place = gallop(place, rows, [&](Row i) { return events[timeline.rows_by_type[i]] >= type; });
+      timeline.type_begin[type] = place;
+    }
+  });
+}
+
+void check_size(size_t count, size_t limit, std::string_view what) {
+  if (count <= limit) return;
+  throw Error(ErrorCode::kLimitExceeded,
+              concat("table_expr has ", count, " ", what, ", more than the limit of ", limit),
+              "Mine a part of the log at a time.");
+}
+
+}  // namespace
+
+Code Timeline::sequence_of(Row row) const {
+  return bisect(0, sequences(), [&](Code sequence) { return sequence_begin[sequence + 1] > row; });
+}
+
+size_t Timeline::bytes() const {
+  return times.bytes() + events.bytes() + moment_begin.bytes() + recency.bytes() +
+         sequence_begin.bytes() + rows_by_type.bytes() + type_begin.bytes();
+}
+
+Timeline make_timeline(Call& call, Buffer<Record> records, size_t sequences, size_t types) {
+  check_size(records.size(), kMaxRows, "rows");
+  check_size(types, kMaxTypes, "different events");
+  call.begin_phase("sorting events");
+  sort_records(call, records, sequences);
+  Timeline timeline = copy_distinct(call, records, sequences);
+  records = {};
+  index_types(call, timeline, types);
+  return timeline;
+}
+
+Timeline mirror_of(Call& call, const Timeline& timeline) {
+  const Row rows = timeline.rows();
+  const Code sequences = timeline.sequences();
+  Timeline mirror;
+  allocate_rows(mirror, rows, sequences);
+  call.parallel_ranges(rows, kGrain, [&](size_t begin, size_t end, unsigned) {
+    Row moment_end = begin;
+    for (Row row = begin; row < end; ++row) {
+      moment_end = gallop(moment_end, rows, [&](Row i) { return timeline.moment_begin[i] > row; });
+      // Unlike negation, the complement reverses the order of every integer.
+      mirror.times[rows - 1 - row] = ~timeline.times[row];
+      mirror.events[rows - 1 - row] = timeline.events[row];
+      mirror.moment_begin[rows - 1 - row] = rows - moment_end;
+    }
+  });
+  call.parallel_ranges(sequences, kGrain, [&](size_t begin, size_t end, unsigned) {
+    for (size_t i = begin; i < end; ++i) {
+      mirror.sequence_begin[i] = rows - timeline.sequence_begin[sequences - i];
+    }
+  });
+  index_types(call, mirror, timeline.types());
+  return mirror;
+}
+
+}  // namespace pgp::episodes

@@ -1,0 +1,54 @@
+// An event log in order, with each event type's rows.
+#pragma once
+
+#include <span>
+
+#include "core/buffer.h"
+#include "core/call.h"
+#include "core/episodes/counting.h"
+
+namespace pgp::episodes {
+
+struct Record {
+  int64_t time;
+  int64_t tiebreak;
+  Code sequence;
+  Code event;
+};
+
+// Kernels compute a little past the last row, and pack an event type into 27 bits.
+inline constexpr size_t kMaxRows = UINT32_MAX - (size_t{1} << 24);
+inline constexpr size_t kMaxTypes = 134'000'000;
+
+struct Timeline {
+  // `events` and `recency` may be read this far beyond the last row.
+  static constexpr size_t kPadding = 64;
+  static constexpr unsigned kLongAgo = UINT8_MAX;
+
+  // By row.
+  Buffer<int64_t> times;
+  Buffer<Code> events;
+  Buffer<Row> moment_begin;
+  Buffer<uint8_t> recency;  // the rows since the last one of this type; kLongAgo if unknown
+
+  Buffer<Row> sequence_begin;  // by sequence, and then the number of rows
+  Buffer<Row> rows_by_type;
+  Buffer<Row> type_begin;  // in rows_by_type; by type, and then the number of rows
+
+  Row rows() const { return static_cast<Row>(times.size()); }
+  Code sequences() const { return static_cast<Code>(sequence_begin.size() - 1); }
+  Code types() const { return static_cast<Code>(type_begin.size() - 1); }
+  std::span<const Row> rows_of(Code type) const {
+    return {rows_by_type.data() + type_begin[type], rows_by_type.data() + type_begin[type + 1]};
+  }
+  Code sequence_of(Row row) const;
+  size_t bytes() const;
+};
+
+// Sorts the records and merges equal ones. Every code below `sequences` must have a record.
+Timeline make_timeline(Call& call, Buffer<Record> records, size_t sequences, size_t types);
+
+// The same log with time running backwards.
+Timeline mirror_of(Call& call, const Timeline& timeline);
+
+}  // namespace pgp::episodes

@@ -1,0 +1,33 @@
+// The vectorised part of a sweep: picking out the rows of interest from many short windows.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "core/episodes/timeline.h"
+#include "core/episodes/windows.h"
+
+namespace pgp::cpu::episode_sweep {
+
+using episodes::Row;
+
+// Rows at which an extension ends, in order.
+struct Hits {
+  static constexpr size_t kCapacity = 1024;
+  using Column = std::array<uint32_t, kCapacity + episodes::Timeline::kPadding>;
+
+  size_t size = 0;
+  Column slot;
+  Column row;
+  Column start;
+  Column sequence_begin;
+};
+
+inline constexpr uint32_t kNoSlot = UINT32_MAX;
+
+// Appends the windows' rows whose event has a slot; they must have room. With `firsts_only` it may
+// leave out a row if its window has an earlier one of that type.
+void append_hits(const episodes::Timeline& timeline, std::span<const episodes::Window> windows,
+                 const uint32_t* slot_of_type, bool firsts_only, Hits& hits);
+
+}  // namespace pgp::cpu::episode_sweep

@@ -1,0 +1,194 @@
+#include "cpu/episodes/sweeper.h"
+
+#include <algorithm>
+
+namespace pgp::cpu::episode_sweep {
+
+using episodes::Keep;
+using episodes::Window;
+
+namespace {
+
+// Looking one event up in its type's rows costs about as much as scanning this many.
+constexpr size_t kRowsPerSeek = 32;
+constexpr size_t kPrefetchDistance = 12;
+
+}  // namespace
+
+Sweeper::Sweeper(Call& call, const episodes::LogView& view, const episodes::Reach* reach,
+                 const Candidates& candidates, Measure measure)
+    : call_(call),
+      timeline_(view.timeline()),
+      reach_(reach),
+      candidates_(candidates),
+      measure_(measure),
+      bars_ends_(measure == Measure::kCounts &&
+                 view.counting().frequency == episodes::Frequency::kNonOverlapped),
+      keep_(measure == Measure::kCounts ? keep_for(view.counting()) : Keep::kAll),
+      levels_(candidates.longest()),
+      slot_of_type_(timeline_.types(), kNoSlot) {}
+
+// Calls consume() whenever hits_ is full of the rows of `events` that extend the list. With
+// `separately` the windows may overlap, and each has its position in the list for a start.
+template <class Consume>
+void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> events,
+                    bool firsts_only, bool separately, const Consume& consume) {
+  std::array<Window, 256> windows;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  size_t window_count = 0;
+  size_t window_rows = 0;
+  const auto drain = [&] {
+    call_.check();
+    consume();
+    hits_.size = 0;
+  };
+  const auto scan_windows = [&] {
+    if (window_count == 0) return;
+    if (hits_.size + window_rows > Hits::kCapacity) drain();
+    append_hits(timeline_, {windows.data(), window_count}, slot_of_type_.data(), firsts_only,
+                hits_);
+    window_count = 0;
+    window_rows = 0;
+    call_.check();
+  };
+  const episodes::ListSource source{timeline_.rows_by_type.data(), timeline_.type_begin.data()};
+  const auto look_up = [&](const Window& window) {
+    call_.check();
+    while (cursors_.size() < events.size())
+      cursors_.push_back(source.open(events[cursors_.size()]));
+    for (uint32_t slot = 0; slot < events.size(); ++slot) {
+      episodes::Cursor& cursor = cursors_[slot];
+      for (Row from = window.begin;; from = cursor.row + 1) {
+        if (cursor.row <= from) {
+          cursor.row = from;
+          source.seek(cursor, window.end);
+        }
+        if (cursor.row >= window.end) break;
+        if (hits_.size == Hits::kCapacity) drain();
+        hits_.slot[hits_.size] = slot;
+        hits_.row[hits_.size] = cursor.row;
+        hits_.start[hits_.size] = window.start;
+        hits_.sequence_begin[hits_.size++] = window.sequence_begin;
+        if (firsts_only) break;
+      }
+    }
+  };
+
+  cursors_.clear();
+  for (uint32_t slot = 0; slot < events.size(); ++slot) slot_of_type_[events[slot]] = slot;
+  const size_t longest_scan = kRowsPerSeek * events.size();
+  for (size_t i = 0; i < list.size(); ++i) {
+    if (i % 65536 == 0) call_.check();
+    if (i + kPrefetchDistance < list.size()) {
+      const Occurrence& coming = list[i + kPrefetchDistance];
+      __builtin_prefetch(&reach_[coming.start]);
+      __builtin_prefetch(&reach_[coming.end]);
+      __builtin_prefetch(&timeline_.events[coming.end]);
+      __builtin_prefetch(&timeline_.recency[coming.end]);
+    }
+    Window window = window_after(list[i], reach_);
+    if (separately) {
+      window.start = i;
+    } else if (i + 1 < list.size()) {
+      window.end = std::min(window.end, reach_[list[i + 1].end].after);
+    }
+    if (window.end > window.begin + longest_scan) {
+      scan_windows();
+      look_up(window);
+      continue;
+    }
+    while (window.begin < window.end) {
+      if (window_count == windows.size() || window_rows == Hits::kCapacity) scan_windows();
+      const Row rows = std::min<size_t>(window.end - window.begin, Hits::kCapacity - window_rows);
+      windows[window_count++] = {window.begin, window.begin + rows, window.start,
+                                 window.sequence_begin};
+      window_rows += rows;
+      window.begin += rows;
+    }
+  }
+  scan_windows();
+  drain();
+  for (Code event : events) slot_of_type_[event] = kNoSlot;
+}
+
+void Sweeper::count(std::span<const Occurrence> list, const Candidates::Group& group,
+                    Report report) {
+  const std::span<const Code> events = candidates_.extensions(group);
+  progress_.assign(events.size(), {});
+  const Hits::Column& barred = bars_ends_ ? hits_.row : hits_.start;
+  sweep(list, events, true, measure_ == Measure::kContinuations, [&] {
+    Progress* progress = progress_.data();
+    for (size_t i = 0, size = hits_.size; i < size; ++i) {
+      // No branch here could be predicted.
+      Progress& own = progress[hits_.slot[i]];
+      const Row bar = own.bar;
+      const Row counts = hits_.start[i] >= bar ? 1 : 0;
+      own.bar = std::max(bar, (barred[i] + 1) & -counts);
+      own.count += counts;
+      own.sequences += bar <= hits_.sequence_begin[i] ? 1 : 0;
+    }
+  });
+  report(group, list.size(), progress_);
+}
+
+void Sweeper::extend(std::span<const Occurrence> list, Level& level) {
+  if (level.lists.size() < level.events.size()) level.lists.resize(level.events.size());
+  for (size_t slot = 0; slot < level.events.size(); ++slot) level.lists[slot].clear();
+  const bool firsts_only = keep_ != Keep::kAll;
+  sweep(list, level.events, firsts_only, false, [&] {
+    for (size_t i = 0, size = hits_.size; i < size; ++i) {
+      Buffer<Occurrence>& child = level.lists[hits_.slot[i]];
+      if (firsts_only && !child.empty() && child.back().start == hits_.start[i]) continue;
+      child.push_back({hits_.start[i], hits_.row[i]});
+    }
+  });
+}
+
+void Sweeper::list_event(Code event, Row begin, Row end, Buffer<Occurrence>& list) {
+  const std::span<const Row> rows = timeline_.rows_of(event);
+  list.clear();
+  for (auto row = std::ranges::lower_bound(rows, begin); row != rows.end() && *row < end; ++row) {
+    if ((row - rows.begin()) % 65536 == 0) call_.check();
+    if (keep_ != Keep::kFirstOfSequence) {
+      list.push_back({timeline_.moment_begin[*row], *row});
+    } else if (list.empty() || list.back().start != reach_[*row].sequence_begin) {
+      list.push_back({reach_[*row].sequence_begin, *row});
+    }
+  }
+}
+
+// Depth first, with levels_[d] holding the children of the node at depth d.
+void Sweeper::walk(const Candidates::Node& top, Report report) {
+  const auto visit = [&](const Candidates::Node& node, std::span<const Occurrence> list) {
+    Level& level = levels_[node.depth];
+    level.nodes.clear();
+    level.events.clear();
+    level.next = 0;
+    if (list.empty()) return;
+    if (const Candidates::Group* group = candidates_.own_group(node)) count(list, *group, report);
+    candidates_.for_each_child(node, [&](Code event, const Candidates::Node& child) {
+      level.events.push_back(event);
+      level.nodes.push_back(child);
+    });
+    if (!level.nodes.empty()) extend(list, level);
+  };
+  visit(top, top_list_);
+  for (size_t depth = top.depth; depth >= top.depth;) {
+    Level& level = levels_[depth];
+    if (level.next == level.nodes.size()) {
+      --depth;
+    } else {
+      const size_t child = level.next++;
+      visit(level.nodes[child], level.lists[child]);
+      ++depth;
+    }
+  }
+}
+
+void Sweeper::run(const Candidates::Node& groups, Row begin, Row end, Report report) {
+  candidates_.for_each_child(groups, [&](Code event, const Candidates::Node& node) {
+    list_event(event, begin, end, top_list_);
+    walk(node, report);
+  });
+}
+
+}  // namespace pgp::cpu::episode_sweep
