@@ -1,0 +1,32 @@
+// The ways to count a batch of candidates in one slice.
+#pragma once
+
+#include "cuda/episodes/engine.h"
+#include "cuda/episodes/log_slice.h"
+
+namespace pgp::gpu::episode {
+
+// Counts the occurrences that lie wholly in the slice.
+struct Job {
+  Call& call;
+  const episodes::LogView& view;
+  const LogSlice& slice;
+  const episodes::Candidates& candidates;
+  const Row* bars;     // by candidate, from the slices before; null if they do not matter
+  Progress* progress;  // by candidate; zeros at first
+};
+
+// A bar in Job::progress for a candidate that was not counted after all.
+inline constexpr Row kUnsettled = episodes::kNoRow;
+
+// A matcher for each candidate. If `ends` is given, sets it to 1 at each occurrence's last row,
+// numbered from the slice's first.
+void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* ends = nullptr);
+
+// A sweep for each prefix, for ordered candidates.
+void count_by_sweeps(const Job& job);
+
+// Gives the continued ends as `count`, and each group's prefix ends in `prefix_ends`.
+void count_continuations(const Job& job, std::span<Row> prefix_ends);
+
+}  // namespace pgp::gpu::episode

@@ -1,0 +1,198 @@
+// Counting all extensions of a prefix in one sweep.
+//
+// Whether an occurrence counts depends on those before it, yet the chunks of a list are swept at
+// once. So each chunk guesses the bars at its start, by first running through a few occurrences of
+// the chunk before, and the guesses are then checked against what that chunk really left.
+#include "cuda/episodes/sweep.cuh"
+#include "cuda/episodes/sweep_steps.h"
+
+namespace pgp::gpu::episode {
+namespace {
+
+using episodes::greater;
+
+constexpr Row kRunUp = 32;
+// In a periodic log a wrong guess is handed on from chunk to chunk. That is serial work, which a
+// CPU core does better.
+constexpr int kRepairRounds = 2;
+
+// A tally packs the occurrences, the sequences that begin in the chunk and have one, and whether
+// the sequence that the chunk begins in has one.
+constexpr unsigned kSequencesShift = 15;
+constexpr uint32_t kFieldMask = (1U << kSequencesShift) - 1;
+constexpr uint32_t kInOpenSequence = 1U << 31;
+static_assert(kMaxChunk <= kFieldMask);
+
+struct Cell {
+  Row entry_bar;
+  Row exit_bar;
+  uint32_t tally;
+};
+
+struct Cells {
+  Cell* cells;
+  const Row* bars;
+  Measure measure;
+
+  __device__ Cell& at(const Task& task, uint32_t chunk, uint32_t slot) const {
+    return cells[task.band.first_cell + size_t{chunk} * task.band.slots + slot];
+  }
+
+  // Bars that the chunk's first occurrence clears are all alike to it.
+  __device__ bool guessed_wrong(const Task& task, uint32_t slot, Row first_start) const {
+    if (task.chunk == 0 || measure == Measure::kSequences || measure == Measure::kContinuations) {
+      return false;
+    }
+    return greater(at(task, task.chunk, slot).entry_bar, first_start) !=
+           greater(at(task, task.chunk - 1, slot).exit_bar, first_start);
+  }
+};
+
+struct Counter {
+  __device__ void visit(const Window& window, Row row, uint32_t place, bool is_first) {
+    if (place < kBandWidth && is_first) count(window, row, place);
+  }
+  __device__ void visit_list(const Window& window, uint32_t place, const Row* rows, Row) {
+    count(window, rows[0], place);
+  }
+  __device__ void count(const Window& window, Row row, uint32_t place) {
+    const Entry entry = table[place];
+    const uint32_t first_in_sequence =
+        window.sequence_begin == open_sequence ? 1 + kInOpenSequence : 1 + (1U << kSequencesShift);
+    if (window.start < entry.bar) return;
+    table[place] = {(bars_ends ? row : window.start) + 1,
+                    entry.value + (entry.bar <= window.sequence_begin ? first_in_sequence : 1)};
+  }
+
+  Entry* table;
+  Row open_sequence;
+  bool bars_ends;
+};
+
+// With `repairs` it sweeps only the chunks that guessed wrong, from what the chunk before left.
+__global__ void __launch_bounds__(kSweepThreads)
+    count_chunks(const __grid_constant__ Sweep sweep, const Cells cells, const bool repairs,
+                 const TaskQueue queue) {
+  for_each_task(sweep, queue, [&](const Task& task, Workspace& workspace) {
+    const Occurrence first = task.occurrence(task.first());
+    bool wrong = false;
+    for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
+      Row bar = cells.bars != nullptr ? cells.bars[task.slot(i).target] : 0;
+      if (repairs && task.chunk > 0) {
+        wrong = wrong || cells.guessed_wrong(task, i, first.start);
+        bar = cells.at(task, task.chunk - 1, i).exit_bar;
+      }
+      workspace.table[task.slot(i).place].bar = bar;
+    }
+    if (repairs && __any_sync(kFullWarp, wrong) == 0) return;
+
+    const bool separately = cells.measure == Measure::kContinuations;
+    Counter counter{workspace.table, sweep.log.rows.reach[first.end].sequence_begin,
+                    cells.measure == Measure::kNonOverlapped};
+    const bool runs_up = task.chunk > 0 && !repairs && !separately;
+    const Row bounds[] = {task.first() - (runs_up ? kRunUp : 0), task.first(), task.last()};
+#pragma unroll 1
+    for (int part = 0; part < 2; ++part) {
+      WindowSweep(task, workspace, counter, separately)
+          .run(part == 0 ? bounds[0] : bounds[1], part == 0 ? bounds[1] : bounds[2]);
+      __syncwarp();
+      for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
+        Entry& entry = workspace.table[task.slot(i).place];
+        Cell& cell = cells.at(task, task.chunk, i);
+        if (part == 0) {
+          cell.entry_bar = entry.bar;
+          entry.value = 0;
+        } else {
+          cell.exit_bar = entry.bar;
+          cell.tally = entry.value;
+        }
+      }
+    }
+  });
+}
+
+// A warp for each task. Without `progress` it only looks for wrong guesses.
+__global__ void add_up_chunks(const __grid_constant__ Sweep sweep, const Cells cells,
+                              const uint32_t tasks, unsigned* any_wrong, Progress* progress) {
+  if (global_thread() / kWarpSize >= tasks) return;
+  const Task task(sweep, global_thread() / kWarpSize);
+  const Occurrence first = task.occurrence(task.first());
+  const Row open_sequence = sweep.log.rows.reach[first.end].sequence_begin;
+  const auto was_counted_before = [&](uint32_t slot) {
+    for (uint32_t chunk = task.chunk; chunk-- > 0;) {
+      if (cells.at(task, chunk, slot).exit_bar > open_sequence) return true;
+      if (task.occurrence(chunk * task.band.chunk_size).end < open_sequence) break;
+    }
+    return false;
+  };
+  for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
+    const bool wrong = cells.guessed_wrong(task, i, first.start);
+    if (progress == nullptr) {
+      if (wrong) *any_wrong = 1;
+      continue;
+    }
+    Progress& total = progress[task.slot(i).target];
+    const Cell cell = cells.at(task, task.chunk, i);
+    if (wrong) atomicMax(&total.bar, kUnsettled);
+    if (cell.tally == 0) continue;
+    atomicAdd(&total.count, cell.tally & kFieldMask);
+    if (cells.measure == Measure::kContinuations) continue;
+    atomicMax(&total.bar, cell.exit_bar);
+    const bool opens = (cell.tally & kInOpenSequence) != 0 && !was_counted_before(i);
+    const Row sequences = (cell.tally >> kSequencesShift & kFieldMask) + (opens ? 1 : 0);
+    if (sequences > 0) atomicAdd(&total.sequences, sequences);
+  }
+}
+
+// Blocks along x for the candidates, and along y for the rows of each.
+__global__ void count_rows(const DeviceLog log, const Code* events, const Row* bars,
+                           Progress* progress) {
+  const Row begin = log.lists.type_begin[events[blockIdx.x]];
+  const Row end = log.lists.type_begin[events[blockIdx.x] + 1];
+  const Row* rows = log.lists.rows_by_type;
+  Progress& total = progress[blockIdx.x];
+  Row sequences = 0;
+  for (Row i = begin + blockIdx.y * blockDim.x + threadIdx.x; i < end;
+       i += gridDim.y * blockDim.x) {
+    const Row bar = i > begin ? rows[i - 1] + 1 : (bars != nullptr ? bars[blockIdx.x] : 0);
+    sequences += bar <= log.rows.reach[rows[i]].sequence_begin ? 1 : 0;
+    if (i + 1 == end) {
+      total.count = end - begin;
+      total.bar = rows[i] + 1;
+    }
+  }
+  if (sequences > 0) atomicAdd(&total.sequences, sequences);
+}
+
+}  // namespace
+
+void count_single_events(const Job& job, size_t count) {
+  const DeviceBuffer<Code> events(job.call, job.candidates.extensions().first(count));
+  const size_t shares = std::clamp<size_t>(job.slice.rows() / count / 512, 1, 1024);
+  launch(count_rows, {dim3(count, shares), dim3(256)}, job.slice.log(), events.data(), job.bars,
+         job.progress);
+}
+
+void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep, Measure measure) {
+  const DeviceBuffer<Cell> memory(plan.cells());
+  const Cells cells{memory.data(), job.bars, measure};
+  const Grid sweeping = sweep_grid(count_chunks, plan.tasks());
+  const Grid adding = grid_for(size_t{plan.tasks()} * kWarpSize);
+  const bool guesses = plan.tasks() > plan.bands().size() &&
+                       (measure == Measure::kNonOverlapped || measure == Measure::kMinimal);
+  for (int round = 0;; ++round) {
+    run_tasks(job.call, 0, plan.tasks(), [&](const TaskQueue& queue) {
+      launch(count_chunks, sweeping, sweep, cells, round > 0, queue);
+    });
+    if (!guesses || round == kRepairRounds) break;
+    DeviceBuffer<unsigned> flag(1);
+    flag.fill_bytes(0);
+    launch(add_up_chunks, adding, sweep, cells, plan.tasks(), flag.data(), nullptr);
+    unsigned any_wrong = 0;
+    flag.download(job.call, {&any_wrong, 1});
+    if (any_wrong == 0) break;
+  }
+  launch(add_up_chunks, adding, sweep, cells, plan.tasks(), nullptr, job.progress);
+}
+
+}  // namespace pgp::gpu::episode

@@ -1,0 +1,138 @@
+// The indexed kernel's walk through the trie of a batch's prefixes: a whole level at a time where
+// the lists fit in memory, and depth first where they do not.
+#include <algorithm>
+
+#include "cuda/episodes/sweep_steps.h"
+
+namespace pgp::gpu::episode {
+namespace {
+
+using episodes::Candidates;
+using episodes::Occurrence;
+
+constexpr size_t kMostListBytes = 512 * kMiB;
+
+struct Prefix {
+  Candidates::Node node;
+  OccurrenceList list;
+};
+
+// Prefixes that have been counted, and whose children wait for their lists.
+struct Parents {
+  DeviceBuffer<Occurrence> lists;
+  SweepPlan plan;
+  Buffer<Candidates::Node> children;  // by target
+  ListLayout layout;
+  uint32_t next_slot = 0;
+};
+
+class TrieWalk {
+ public:
+  TrieWalk(const Job& job, Measure measure, std::span<Row> prefix_ends)
+      : job_(job),
+        measure_(measure),
+        keep_(measure == Measure::kContinuations ? episodes::Keep::kAll
+                                                 : keep_for(job.view.counting())),
+        prefix_ends_(prefix_ends) {}
+
+  void run() {
+    const Candidates& candidates = job_.candidates;
+    if (const Candidates::Group* events = candidates.own_group(candidates.root())) {
+      count_single_events(job_, events->last);
+    }
+    const std::span<const Row> type_begin = job_.slice.type_begin();
+    Buffer<Prefix> prefixes;
+    candidates.for_each_child(candidates.root(), [&](Code event, const Candidates::Node& node) {
+      const Row* rows = job_.slice.log().lists.rows_by_type + type_begin[event];
+      prefixes.push_back({node, {nullptr, rows, type_begin[event + 1] - type_begin[event]}});
+    });
+    visit(prefixes, {});
+    while (!waiting_.empty()) descend();
+  }
+
+ private:
+  void count(std::span<const Prefix> prefixes) {
+    const Candidates& candidates = job_.candidates;
+    SweepPlan plan;
+    for (const Prefix& prefix : prefixes) {
+      job_.call.check();
+      const Candidates::Group* group = candidates.own_group(prefix.node);
+      if (group == nullptr) continue;
+      plan.add(job_.slice, prefix.list, candidates.extensions(*group), group->first);
+      if (!prefix_ends_.empty()) prefix_ends_[prefix.node.first] = prefix.list.size;
+    }
+    if (plan.empty()) return;
+    plan.finish(job_.call, job_.slice, job_.view.typical_window(),
+                measure_ == Measure::kContinuations);
+    count_extensions(job_, plan, plan.sweep(job_.slice, keep_), measure_);
+  }
+
+  // `lists` holds the prefixes' occurrences.
+  void visit(std::span<const Prefix> prefixes, DeviceBuffer<Occurrence> lists) {
+    count(prefixes);
+    Parents parents;
+    parents.lists = std::move(lists);
+    Buffer<Code> events;
+    for (const Prefix& prefix : prefixes) {
+      job_.call.check();
+      events.clear();
+      job_.candidates.for_each_child(prefix.node, [&](Code event, const Candidates::Node& child) {
+        events.push_back(event);
+        parents.children.push_back(child);
+      });
+      parents.plan.add(job_.slice, prefix.list, events, parents.children.size() - events.size());
+    }
+    if (parents.plan.empty()) return;
+    parents.plan.finish(job_.call, job_.slice, job_.view.typical_window(), false);
+    parents.layout = lay_out_lists(job_.call, parents.plan, parents.plan.sweep(job_.slice, keep_));
+    waiting_.push_back(std::move(parents));
+  }
+
+  // Visits as many of the deepest waiting children as there is room for.
+  void descend() {
+    Parents& parents = waiting_.back();
+    const Buffer<uint64_t>& begins = parents.layout.slot_begin;
+    const uint32_t first = parents.next_slot;
+    const size_t room = std::min(gpu_memory().available() / 6, kMostListBytes) / sizeof(Occurrence);
+    const uint32_t last =
+        std::upper_bound(&begins[first + 1] + 1, begins.end(), begins[first] + room) -
+        begins.begin() - 1;
+    DeviceBuffer<Occurrence> lists =
+        fill_lists(job_.call, parents.plan, parents.plan.sweep(job_.slice, keep_), parents.layout,
+                   first, last);
+
+    Buffer<Prefix> prefixes;
+    for (uint32_t slot = first; slot < last; ++slot) {
+      const auto size = static_cast<Row>(begins[slot + 1] - begins[slot]);
+      if (size == 0) continue;
+      prefixes.push_back({parents.children[parents.plan.slots()[slot].target],
+                          {lists.data() + (begins[slot] - begins[first]), nullptr, size}});
+    }
+    parents.next_slot = last;
+    if (last == parents.plan.slots().size()) waiting_.pop_back();
+    visit(prefixes, std::move(lists));
+  }
+
+  const Job& job_;
+  Measure measure_;
+  episodes::Keep keep_;
+  std::span<Row> prefix_ends_;
+  Vector<Parents> waiting_;
+};
+
+Measure measure_of(episodes::Frequency frequency) {
+  if (frequency == episodes::Frequency::kNonOverlapped) return Measure::kNonOverlapped;
+  return frequency == episodes::Frequency::kMinimal ? Measure::kMinimal : Measure::kSequences;
+}
+
+}  // namespace
+
+void count_by_sweeps(const Job& job) {
+  TrieWalk(job, measure_of(job.view.counting().frequency), {}).run();
+}
+
+void count_continuations(const Job& job, std::span<Row> prefix_ends) {
+  TrieWalk(job, Measure::kContinuations, prefix_ends).run();
+}
+
+}  // namespace pgp::gpu::episode

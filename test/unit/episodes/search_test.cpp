@@ -1,0 +1,85 @@
+// Building the log, and the parts of the search that do not depend on the engine.
+#include <algorithm>
+
+#include "fixture.h"
+#include "support/errors.h"
+
+namespace pgp::episodes {
+namespace {
+
+std::string random_word(Dice& dice, size_t size, uint32_t alphabet) {
+  std::string word(size, 'A');
+  for (char& letter : word) letter = static_cast<char>('A' + dice.below(alphabet));
+  return word;
+}
+
+TEST(Timeline, SortsAndMergesRowsThatArriveInAnyOrder) {
+  for (size_t sequences : {1, 2, 5000}) {
+    Dice dice(sequences);
+    TestLog log = random_log(dice, 200'000, sequences, 3, 0.3);
+    const Miner miner({}, log);
+    const Timeline& timeline = miner.log().timeline();
+
+    const auto moment = [](const Record& r) { return std::tuple(r.sequence, r.time, r.tiebreak); };
+    const auto key = [&](const Record& r) { return std::pair(moment(r), r.event); };
+    std::vector<Record>& rows = log.records;
+    std::ranges::sort(rows, {}, key);
+    rows.erase(std::ranges::unique(rows, {}, key).begin(), rows.end());
+    ASSERT_EQ(timeline.rows(), rows.size());
+    for (Row row = 0, first = 0; row < rows.size(); ++row) {
+      if (moment(rows[row]) != moment(rows[first])) first = row;
+      ASSERT_EQ(std::tuple(timeline.sequence_of(row), timeline.times[row], timeline.events[row],
+                           timeline.moment_begin[row]),
+                std::tuple(rows[row].sequence, rows[row].time, rows[row].event, first));
+      ASSERT_TRUE(std::ranges::binary_search(timeline.rows_of(rows[row].event), row));
+    }
+  }
+}
+
+TEST(Search, AnEmptyLogHasNoEpisodes) {
+  Miner miner({}, TestLog{});
+  EXPECT_TRUE(miner.mine({}).empty());
+  EXPECT_EQ(miner.count({}, {{}, {0}}), (std::vector<Tally>{{0, 0}, {0, 0}}));
+}
+
+TEST(Search, ExactlyMaxResultsPass) {
+  MiningRequest request;
+  const TestLog log = letters("ABCD");
+  EXPECT_EQ(Miner({}, log, {.max_results = 15}).mine(request).size(), 15);
+  EXPECT_EQ(test::error_of([&] { Miner({}, log, {.max_results = 14}).mine(request); }),
+            ErrorCode::kLimitExceeded);
+  request.selection.top_k = 14;
+  EXPECT_EQ(Miner({}, log, {.max_results = 14}).mine(request).size(), 14);
+}
+
+// Each of these has more frequent episodes than could ever be listed.
+TEST(Search, TopKPrunesWithRequiredEventsAndSizes) {
+  Dice dice(4);
+  const std::string middle = random_word(dice, 3000, 20);
+  Miner miner({}, letters("Y" + middle + "Z" + middle + "ZY"));
+  MiningRequest request;
+  request.selection.top_k = 2;
+  request.ends_with = 25;
+  EXPECT_EQ(miner.mine(request),
+            (std::vector<Mined>{{episode_of("Z"), 2, 1}, {episode_of("AZ"), 2, 1}}));
+  request.starts_with = 0;
+  EXPECT_EQ(miner.mine(request),
+            (std::vector<Mined>{{episode_of("AZ"), 2, 1}, {episode_of("AAZ"), 2, 1}}));
+  request.ends_with = {};
+  request.starts_with = 24;
+  request.selection.min_size = 12;
+  EXPECT_EQ(miner.mine(request), (std::vector<Mined>{{episode_of("YAAAAAAAAAAA"), 1, 1},
+                                                     {episode_of("YAAAAAAAAAAB"), 1, 1}}));
+}
+
+TEST(Search, GivesUpOnPrefixesThatCannotReachTheLastEvent) {
+  Dice dice(5);
+  Miner miner({}, letters("ZZY" + random_word(dice, 3000, 20)));
+  MiningRequest request;
+  request.starts_with = 24;
+  request.ends_with = 25;
+  EXPECT_TRUE(miner.mine(request).empty());
+}
+
+}  // namespace
+}  // namespace pgp::episodes
