@@ -1,0 +1,24 @@
+// The arguments that say how episodes are counted: the limits, `frequency` and `ordered`.
+#pragma once
+
+#include "core/episodes/counting.h"
+#include "pg/arguments.h"
+#include "pg/episodes/time_type.h"
+
+namespace pgp::pg {
+
+class CountingArguments {
+ public:
+  // Throws 22023 for a bad value, a limit of the wrong kind for `time`, or options that conflict.
+  CountingArguments(const Arguments& arguments, const ValueType& time);
+
+  episodes::Counting in(const TimeScale& scale) const;
+
+ private:
+  episodes::Counting counting_;
+  std::optional<Millionths> max_span_;
+  std::optional<Millionths> min_gap_;
+  std::optional<Millionths> max_gap_;
+};
+
+}  // namespace pgp::pg
