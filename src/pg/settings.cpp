@@ -29,6 +29,7 @@ int slice_size_kb = 0;
 int match_kernel = 0;
 int itemset_kernel = 0;
 int episode_kernel = 0;
+int episode_block_size = 0;
 bool progress = false;
 int fault = 0;
 int fault_at = 1;
@@ -80,8 +81,9 @@ void define_enum(const char* name, const char* meaning, int& value,
                            nullptr, nullptr);
 }
 
-void define_number(const char* name, const char* meaning, int& value, int least) {
-  DefineCustomIntVariable(name, meaning, nullptr, &value, value, least, INT_MAX, PGC_USERSET, 0,
+void define_number(const char* name, const char* meaning, int& value, int least,
+                   int most = INT_MAX) {
+  DefineCustomIntVariable(name, meaning, nullptr, &value, value, least, most, PGC_USERSET, 0,
                           nullptr, nullptr, nullptr);
 }
 
@@ -141,6 +143,8 @@ void define_settings() {
               kItemsetKernels);
   define_enum("pg_patterns.episode_kernel", "The GPU kernel that counts episodes.", episode_kernel,
               kEpisodeKernels);
+  define_number("pg_patterns.episode_block_size",
+                "GPU threads in an episode kernel's block; 0 chooses.", episode_block_size, 0, 512);
   DefineCustomBoolVariable("pg_patterns.progress", "Sends a notice every second of a long call.",
                            nullptr, &progress, progress, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   if (faults_are_built()) {
@@ -155,6 +159,7 @@ int cuda_device_setting() { return cuda_device; }
 size_t memory_limit_setting() { return memory_limit_kb * kKiB; }
 size_t gpu_memory_limit_setting() { return gpu_memory_limit_kb * kKiB; }
 size_t cache_size_setting() { return cache_size_kb * kKiB; }
+unsigned episode_block_size_setting() { return episode_block_size; }
 bool progress_setting() { return progress; }
 
 MatchKernelSetting match_kernel_setting() { return static_cast<MatchKernelSetting>(match_kernel); }

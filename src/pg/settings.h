@@ -29,6 +29,7 @@ size_t cache_size_setting();
 MatchKernelSetting match_kernel_setting();
 ItemsetKernelSetting itemset_kernel_setting();
 EpisodeKernelSetting episode_kernel_setting();
+unsigned episode_block_size_setting();
 bool progress_setting();
 
 // For a call that starts now.
