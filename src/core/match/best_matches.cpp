@@ -1,0 +1,32 @@
+#include "core/match/best_matches.h"
+
+#include "core/sort.h"
+
+namespace pgp::match {
+
+void BestMatches::take(const FeatureTable& table, size_t first_row,
+                       std::span<const Neighbour> nearest) {
+  for (const Neighbour& neighbour : nearest) {
+    add({neighbour.distance, table.ids[first_row + neighbour.row]});
+  }
+}
+
+void BestMatches::add(const Match& match) {
+  call_.check();
+  if (match.distance > bar_) return;
+  is_sorted_ = is_sorted_ && (matches_.empty() || matches_.back() <= match);
+  matches_.push_back(match);
+  // Sorting only once k more have come keeps the cost for each row small.
+  if (matches_.size() == k_ || matches_.size() / 2 >= k_) sorted();
+}
+
+std::span<const Match> BestMatches::sorted() {
+  if (!std::exchange(is_sorted_, true)) parallel_sort(call_, std::span<Match>(matches_));
+  if (matches_.size() >= k_) {
+    matches_.resize(k_);
+    bar_ = matches_.back().distance;
+  }
+  return matches_;
+}
+
+}  // namespace pgp::match

@@ -1,0 +1,36 @@
+// The best k rows with integer ids, merged from slices or from other searches of other rows.
+#pragma once
+
+#include "core/match/match_stream.h"
+
+namespace pgp::match {
+
+struct Match {
+  double distance;
+  int64_t id;
+
+  friend auto operator<=>(const Match&, const Match&) = default;
+};
+
+class BestMatches : public MatchSink {
+ public:
+  BestMatches(Call& call, size_t k) : call_(call), k_(k) {}
+
+  double bar() const override { return bar_; }
+  bool orders_ids() const override { return false; }
+  void take(const FeatureTable& table, size_t first_row,
+            std::span<const Neighbour> nearest) override;
+  void add(const Match& match);
+
+  // Nearest first.
+  std::span<const Match> sorted();
+
+ private:
+  Call& call_;
+  size_t k_;
+  double bar_ = kInfinity;
+  Buffer<Match> matches_;
+  bool is_sorted_ = true;
+};
+
+}  // namespace pgp::match

@@ -1,0 +1,33 @@
+// The one place where the distances that users see are computed. Kernels only choose the pairs that
+// get here, so an answer has the same bits on every device.
+#pragma once
+
+#include "core/match/space.h"
+
+namespace pgp::match {
+
+// Measures from one query at a time. Each thread needs its own.
+class alignas(MemoryBlock::kAlignment) Ruler {
+ public:
+  Ruler(const Space& space, const Rows& table, const Rows& queries);
+
+  void aim_from(size_t query);
+  // NaN if the pair is no match at any distance.
+  double distance_to(size_t row);
+
+ private:
+  // Reads a row as the formulas want it. Returns whether double precision has the range for it.
+  bool load(const Rows& rows, size_t row, bool rounds, double* to) const;
+  double distance_of_differences(size_t row);
+
+  const Space& space_;
+  Rows table_;
+  Rows queries_;
+  bool uses_differences_;
+  size_t query_ = SIZE_MAX;
+  bool query_is_moderate_ = true;
+  Buffer<double> query_values_;
+  Buffer<double> row_values_;
+};
+
+}  // namespace pgp::match

@@ -1,0 +1,117 @@
+#include "core/match/feature_table.h"
+
+#include <cstring>
+#include <limits>
+
+#include "core/error.h"
+
+namespace pgp::match {
+namespace {
+
+// Only integer ORs, so that the checks are vectorised together with the copy.
+template <class T, class Bits>
+NumberFacts copy_and_inspect(T* __restrict to, const std::byte* __restrict from, size_t count) {
+  constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
+  constexpr Bits kExponentUnit = Bits{1} << (std::numeric_limits<T>::digits - 1);
+  Bits any = 0;
+  Bits carries = 0;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) {
+    Bits bits = 0;
+    std::memcpy(&bits, from + i * sizeof(T), sizeof(T));
+    std::memcpy(to + i, &bits, sizeof(T));
+    any |= bits;
+    // Only the exponent of NaN and Infinity carries into the sign.
+    carries |= (bits & ~kSign) + kExponentUnit;
+  }
+  return {(carries & kSign) == 0, (any & ~kSign) == 0, (any & kSign) != 0};
+}
+
+template <class T>
+void widen_rows(T* values, size_t rows, size_t width, size_t column, size_t added) {
+  for (size_t row = rows; row-- > 0;) {
+    const T* from = values + row * width;
+    T* to = values + row * (width + added);
+    std::memmove(to + column + added, from + column, (width - column) * sizeof(T));
+    std::memmove(to, from, column * sizeof(T));
+    std::fill_n(to + column, added, std::numeric_limits<T>::quiet_NaN());
+  }
+}
+
+}  // namespace
+
+NumberFacts copy_numbers(float* to, const void* from, size_t count) {
+  return copy_and_inspect<float, uint32_t>(to, static_cast<const std::byte*>(from), count);
+}
+
+NumberFacts copy_numbers(double* to, const void* from, size_t count) {
+  return copy_and_inspect<double, uint64_t>(to, static_cast<const std::byte*>(from), count);
+}
+
+Rows FeatureTable::rows() const {
+  return {.values = values_.data(),
+          .codes = codes.data(),
+          .ids = ids.data(),
+          .outcomes = outcomes.empty() ? nullptr : outcomes.data(),
+          .count = count(),
+          .width = width,
+          .nominals = static_cast<uint32_t>(cardinalities.size()),
+          .is_double = is_double};
+}
+
+size_t FeatureTable::bytes() const {
+  return values_.bytes() + ids.bytes() + outcomes.bytes() + codes.bytes();
+}
+
+void FeatureTable::add_row(int64_t id) {
+  if (count() == kMaxRows) [[unlikely]] {
+    throw Error(ErrorCode::kLimitExceeded, concat("the input has more than ", kMaxRows, " rows"),
+                "Search it in parts.");
+  }
+  ids.push_back(id);
+}
+
+std::unique_ptr<FeatureTable> FeatureTable::copy(Call& call) const {
+  auto made = std::make_unique<FeatureTable>();
+  made->is_double = is_double;
+  made->width = width;
+  made->cardinalities = cardinalities;
+  made->incomplete_rows = incomplete_rows;
+  const auto duplicate = [&]<class T>(Buffer<T>& to, const Buffer<T>& from) {
+    to.resize(from.size());
+    call.parallel_ranges(from.size(), kMiB, [&](size_t begin, size_t end, unsigned) {
+      std::copy(from.begin() + begin, from.begin() + end, to.begin() + begin);
+    });
+  };
+  duplicate(made->values_, values_);
+  duplicate(made->ids, ids);
+  duplicate(made->outcomes, outcomes);
+  duplicate(made->codes, codes);
+  return made;
+}
+
+void FeatureTable::shrink_to_fit() {
+  values_.shrink_to_fit();
+  ids.shrink_to_fit();
+  outcomes.shrink_to_fit();
+  codes.shrink_to_fit();
+}
+
+void FeatureTable::clear_rows() {
+  ids.clear();
+  outcomes.clear();
+  codes.clear();
+  incomplete_rows = 0;
+}
+
+void FeatureTable::insert_missing(size_t column, size_t added) {
+  const size_t old_width = std::exchange(width, width + added);
+  values_.resize(count() * rows().value_bytes() + kPadding);
+  if (is_double) {
+    widen_rows(reinterpret_cast<double*>(values_.data()), count(), old_width, column, added);
+  } else {
+    widen_rows(reinterpret_cast<float*>(values_.data()), count(), old_width, column, added);
+  }
+}
+
+}  // namespace pgp::match

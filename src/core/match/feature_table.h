@@ -1,0 +1,70 @@
+// Decoded rows of features.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/buffer.h"
+#include "core/call.h"
+#include "core/input.h"
+#include "core/match/rows.h"
+
+namespace pgp::match {
+
+// What one pass over a row's numbers shows.
+struct NumberFacts {
+  bool all_finite = true;
+  bool all_zero = true;
+  bool may_be_negative = false;  // some sign bit is set, perhaps only that of a -0
+
+  void merge(const NumberFacts& other) {
+    all_finite = all_finite && other.all_finite;
+    all_zero = all_zero && other.all_zero;
+    may_be_negative = may_be_negative || other.may_be_negative;
+  }
+};
+
+// Copies `count` numbers from memory of any alignment.
+NumberFacts copy_numbers(float* to, const void* from, size_t count);
+NumberFacts copy_numbers(double* to, const void* from, size_t count);
+
+class FeatureTable : public Input {
+ public:
+  // SIMD loads may read this far past the last row.
+  static constexpr size_t kPadding = 64;
+
+  Rows rows() const;
+  size_t count() const { return ids.size(); }
+  size_t bytes() const override;
+
+  // Makes room for the numbers of one more row, which counts once add_row() is called.
+  template <class T>
+  T* next_numbers() {
+    const size_t start = count() * width * sizeof(T);
+    const size_t needed = start + width * sizeof(T) + kPadding;
+    if (needed > values_.size()) values_.extend(needed - values_.size());
+    return reinterpret_cast<T*>(values_.data() + start);
+  }
+  // Its codes and its outcome are appended by the caller. Throws 54000 beyond kMaxRows.
+  void add_row(int64_t id);
+  std::unique_ptr<FeatureTable> copy(Call& call) const;
+  void shrink_to_fit();
+  // Forgets the rows and keeps their memory.
+  void clear_rows();
+  // Adds `added` missing numbers to every row, before the number at `column`.
+  void insert_missing(size_t column, size_t added);
+
+  bool is_double = false;
+  uint32_t width = 0;
+  Buffer<int64_t> ids;
+  Buffer<double> outcomes;
+  Buffer<Code> codes;
+  std::vector<Code> cardinalities;  // for each nominal feature, its number of distinct values
+
+  size_t incomplete_rows = 0;  // that were kept
+
+ private:
+  Buffer<std::byte> values_;
+};
+
+}  // namespace pgp::match

@@ -1,0 +1,32 @@
+// Which kernel suits a problem, and how long it takes. The figures are measured; the kernels
+// themselves know nothing of them.
+#pragma once
+
+#include <string_view>
+
+#include "core/match/problem.h"
+
+namespace pgp::match {
+
+enum class Kernel { kAuto, kScan, kTiled, kTensor };
+
+std::string_view name_of(Kernel kernel);
+
+struct Attempt {
+  Kernel kernel = Kernel::kTiled;
+  // A second try at queries that the first left open, with room for many more candidates.
+  bool is_retry = false;
+};
+
+Kernel choose_cpu_kernel(const Problem& problem);
+// Returns `wanted` if that can do the problem.
+Kernel choose_gpu_kernel(const Problem& problem, Kernel wanted);
+
+// For one query and one searched row, on a GPU of the kind that was measured.
+double gpu_seconds_per_pair(const Problem& problem, Kernel kernel);
+Cost estimate_cost(const Problem& problem, unsigned threads);
+
+// The key under which Problem::home keeps its copy on the GPU.
+inline constexpr std::string_view kResidentRowsKey = "rows on the GPU";
+
+}  // namespace pgp::match

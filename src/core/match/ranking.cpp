@@ -1,0 +1,142 @@
+#include "core/match/ranking.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "core/result_limit.h"
+#include "core/sort.h"
+
+namespace pgp::match {
+namespace {
+
+constexpr size_t kLongestShortList = 128;
+
+// It is held for well under a microsecond, and a batch has tens of thousands of them.
+class SpinLock : Immovable {
+ public:
+  explicit SpinLock(std::atomic<bool>& locked) : locked_(locked) {
+    while (locked_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+  }
+  ~SpinLock() { locked_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool>& locked_;
+};
+
+}  // namespace
+
+void check_neighbour_limit(const Call& call, size_t rows) {
+  check_result_limit(call, rows, "Give k or a smaller max_distance");
+}
+
+Ranking::Ranking(Call& call, const Problem& problem, size_t begin, size_t end, bool limits_results,
+                 size_t earlier_results)
+    : call_(call),
+      problem_(problem),
+      begin_(begin),
+      capacity_(problem.most_neighbours()),
+      limits_results_(limits_results),
+      results_(earlier_results),
+      lists_(end - begin),
+      rulers_(call.threads()) {
+  for (List& list : lists_) list.bar.store(problem.goal.max_distance, std::memory_order_relaxed);
+  if (capacity_ <= kLongestShortList) {
+    short_lists_.resize(lists_.size() * capacity_);
+  } else {
+    long_lists_.resize(lists_.size());
+  }
+}
+
+size_t Ranking::bytes_per_query(const Problem& problem) {
+  const bool is_bounded = problem.goal.k != kEveryRow;
+  const size_t expected = is_bounded ? problem.most_neighbours() : kLongestShortList;
+  return sizeof(List) + sizeof(Buffer<Neighbour>) + 2 * expected * sizeof(Neighbour);
+}
+
+Neighbour* Ranking::storage_of(size_t query) const {
+  return long_lists_.empty() ? short_lists_.data() + (query - begin_) * capacity_
+                             : long_lists_[query - begin_].data();
+}
+
+// Ids need not be unique, and the outcome keeps a vote independent of the order of the rows.
+bool Ranking::is_nearer(const Neighbour& left, const Neighbour& right) const {
+  if (left.distance != right.distance) return left.distance < right.distance;
+  const Rows& table = problem_.table;
+  if (table.ids[left.row] != table.ids[right.row])
+    return table.ids[left.row] < table.ids[right.row];
+  if (table.outcomes != nullptr && table.outcomes[left.row] != table.outcomes[right.row]) {
+    return table.outcomes[left.row] < table.outcomes[right.row];
+  }
+  return left.row < right.row;
+}
+
+void Ranking::offer(size_t query, std::span<const RowNumber> rows, unsigned thread) {
+  std::optional<Ruler>& ruler = rulers_[thread];
+  if (!ruler) ruler.emplace(problem_.space, problem_.table, problem_.queries);
+  ruler->aim_from(query);
+  const List& list = list_of(query);
+  const int64_t* ids = problem_.table.ids;
+  const int64_t useful_id = list.largest_useful_id.load(std::memory_order_relaxed);
+
+  std::array<Neighbour, 64> found;
+  size_t count = 0;
+  for (const RowNumber row : rows) {
+    if (useful_id != INT64_MAX && ids[row] > useful_id) continue;
+    if (problem_.goal.exclude_self && ids[row] == problem_.queries.ids[query]) continue;
+    call_.check();
+    const double distance = ruler->distance_to(row);
+    if (!(distance <= bar(query))) continue;
+    found[count++] = {distance, row};
+    if (count == found.size()) insert(query, std::span(found).first(std::exchange(count, 0)));
+  }
+  if (count > 0) insert(query, std::span(found).first(count));
+}
+
+void Ranking::insert(size_t query, std::span<const Neighbour> found) {
+  const auto nearer = [this](const Neighbour& a, const Neighbour& b) { return is_nearer(a, b); };
+  List& list = list_of(query);
+  const SpinLock lock(list.locked);
+  const size_t added = std::min(found.size(), capacity_ - list.size);
+  if (limits_results_) check_neighbour_limit(call_, results_ += added);
+  if (!long_lists_.empty()) long_lists_[query - begin_].extend(added);
+  Neighbour* heap = storage_of(query);
+  const bool takes_all = capacity_ == problem_.table.count;
+  for (const Neighbour& neighbour : found) {
+    if (list.size == capacity_) {
+      if (!nearer(neighbour, heap[0])) continue;
+      std::pop_heap(heap, heap + list.size--, nearer);
+    }
+    heap[list.size++] = neighbour;
+    if (!takes_all) std::push_heap(heap, heap + list.size, nearer);
+  }
+  if (takes_all || list.size < capacity_) return;
+  list.bar.store(heap[0].distance, std::memory_order_relaxed);
+  if (heap[0].distance == 0 && !problem_.space.info().can_be_negative) {
+    list.largest_useful_id.store(problem_.table.ids[heap[0].row], std::memory_order_relaxed);
+  }
+}
+
+void Ranking::forget(size_t query) {
+  const size_t dropped = std::exchange(list_of(query).size, 0);
+  if (limits_results_) results_ -= dropped;
+  if (!long_lists_.empty()) long_lists_[query - begin_].clear();
+}
+
+void Ranking::sort() {
+  constexpr size_t kLongestSerialSort = 32768;
+  const auto nearer = [this](const Neighbour& a, const Neighbour& b) { return is_nearer(a, b); };
+  const auto stored = [&](size_t query) {
+    return std::span(storage_of(query), list_of(query).size);
+  };
+  const size_t grain = ceil_div(4096, std::clamp<size_t>(capacity_, 1, 512));
+  call_.parallel_ranges(lists_.size(), grain, [&](size_t first, size_t last, unsigned) {
+    for (size_t query = begin_ + first; query < begin_ + last; ++query) {
+      if (stored(query).size() <= kLongestSerialSort) std::ranges::sort(stored(query), nearer);
+    }
+  });
+  for (size_t query = begin_; capacity_ > kLongestSerialSort && query < end(); ++query) {
+    if (stored(query).size() > kLongestSerialSort) parallel_sort(call_, stored(query), nearer);
+  }
+}
+
+}  // namespace pgp::match

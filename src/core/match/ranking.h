@@ -1,0 +1,81 @@
+// The nearest rows found so far for a batch of queries, by their exact distances.
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <span>
+
+#include "core/match/distance.h"
+#include "core/match/problem.h"
+
+namespace pgp::match {
+
+struct Neighbour {
+  double distance;
+  RowNumber row;
+};
+
+// Throws 54000 if `rows` are more than max_results.
+void check_neighbour_limit(const Call& call, size_t rows);
+
+// Queries are numbered as in the problem. Engines offer rows in any order and on any thread.
+class Ranking : Immovable {
+ public:
+  // For the queries from `begin` up to `end`. With `limits_results`, more than max_results
+  // neighbours, `earlier_results` included, are an error.
+  Ranking(Call& call, const Problem& problem, size_t begin, size_t end, bool limits_results = false,
+          size_t earlier_results = 0);
+
+  // Host memory for each query, if its neighbours are few or bounded by k.
+  static size_t bytes_per_query(const Problem& problem);
+
+  const Problem& problem() const { return problem_; }
+  size_t begin() const { return begin_; }
+  size_t end() const { return begin_ + lists_.size(); }
+
+  // The neighbours held, with the earlier results, if they are limited.
+  size_t results() const { return results_; }
+
+  // No row beyond this distance is wanted. It only falls.
+  double bar(size_t query) const { return list_of(query).bar.load(std::memory_order_relaxed); }
+  // No row may be offered twice for one query, unless forget() comes between.
+  void offer(size_t query, std::span<const RowNumber> rows, unsigned thread);
+  // Drops a query's neighbours and keeps its bar, so that it can be searched again.
+  void forget(size_t query);
+
+  // Ends the offers and puts each query's neighbours in order.
+  void sort();
+  std::span<const Neighbour> neighbours(size_t query) const {
+    return {storage_of(query), list_of(query).size};
+  }
+
+ private:
+  // A heap with the farthest neighbour on top.
+  struct List {
+    std::atomic<double> bar;
+    // If the bar is the least possible distance, no row with a larger id than this can win.
+    std::atomic<int64_t> largest_useful_id = INT64_MAX;
+    std::atomic<bool> locked = false;
+    uint32_t size = 0;
+  };
+
+  List& list_of(size_t query) { return lists_[query - begin_]; }
+  const List& list_of(size_t query) const { return lists_[query - begin_]; }
+  Neighbour* storage_of(size_t query) const;
+  bool is_nearer(const Neighbour& left, const Neighbour& right) const;
+  void insert(size_t query, std::span<const Neighbour> found);
+
+  Call& call_;
+  Problem problem_;
+  size_t begin_;
+  size_t capacity_;
+  bool limits_results_;
+  std::atomic<size_t> results_;
+  Vector<List> lists_;
+  // Short lists share one block, and the others grow as they need to.
+  mutable Buffer<Neighbour> short_lists_;
+  mutable Vector<Buffer<Neighbour>> long_lists_;
+  Vector<std::optional<Ruler>> rulers_;
+};
+
+}  // namespace pgp::match

@@ -1,0 +1,95 @@
+// A view of decoded rows, in host or GPU memory.
+#pragma once
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+#include "core/basics.h"
+
+namespace pgp::match {
+
+inline constexpr size_t kMaxFeatures = 65536;
+inline constexpr double kInfinity = HUGE_VAL;
+
+// Rows are numbered within one table or slice.
+using RowNumber = uint32_t;
+inline constexpr size_t kMaxRows = UINT32_MAX - 1024;
+
+// A missing number is NaN, and a missing nominal value kNoCode.
+struct Rows {
+  const void* values = nullptr;  // row after row, with no padding
+  const Code* codes = nullptr;   // likewise
+  const int64_t* ids = nullptr;
+  const double* outcomes = nullptr;  // the labels' codes or the targets, if there are any
+  size_t count = 0;
+  uint32_t width = 0;  // numbers in a row
+  uint32_t nominals = 0;
+  bool is_double = false;
+
+  PGP_HOST_DEVICE size_t value_bytes() const { return size_t{width} * (is_double ? 8 : 4); }
+  size_t row_bytes() const { return value_bytes() + nominals * sizeof(Code); }
+
+  template <class T>
+  PGP_HOST_DEVICE const T* numbers(size_t row) const {
+    return static_cast<const T*>(values) + row * width;
+  }
+  PGP_HOST_DEVICE double number(size_t row, size_t column) const {
+    return is_double ? numbers<double>(row)[column] : numbers<float>(row)[column];
+  }
+  PGP_HOST_DEVICE const Code* codes_of(size_t row) const { return codes + row * nominals; }
+
+  // Asks for the start of a row that will soon be read out of order.
+  void prefetch(size_t row) const {
+    const char* start = static_cast<const char*>(values) + row * value_bytes();
+    for (size_t i = 0; i < std::min<size_t>(value_bytes(), 512); i += 64) {
+      __builtin_prefetch(start + i);
+    }
+    if (nominals > 0) __builtin_prefetch(codes_of(row));
+  }
+
+  Rows part(size_t begin, size_t end) const {
+    Rows rows = *this;
+    rows.values = static_cast<const std::byte*>(values) + begin * value_bytes();
+    rows.codes = codes_of(begin);
+    rows.ids = ids != nullptr ? ids + begin : nullptr;
+    rows.outcomes = outcomes != nullptr ? outcomes + begin : nullptr;
+    rows.count = end - begin;
+    return rows;
+  }
+};
+
+inline Rows one_row(std::span<const double> numbers) {
+  return {.values = numbers.data(),
+          .count = 1,
+          .width = static_cast<uint32_t>(numbers.size()),
+          .is_double = true};
+}
+
+// A value that is too large or too small for `real` stays as it is.
+PGP_HOST_DEVICE inline double round_to_real(double value) {
+  if (!(fabs(value) <= FLT_MAX)) return value;
+  const auto rounded = static_cast<float>(value);
+  return rounded == 0 ? value : rounded;
+}
+
+// An order in which every prefix is spread evenly over the whole. A search that follows it finds a
+// good bar early, however the table is sorted.
+class Shuffle {
+ public:
+  explicit Shuffle(size_t count) : count_(count) {
+    constexpr double kGoldenSection = 0.6180339887498949;
+    stride_ = static_cast<size_t>(static_cast<double>(count) * kGoldenSection);
+    while (count > 1 && std::gcd(stride_, count) != 1) ++stride_;
+  }
+
+  PGP_HOST_DEVICE size_t operator[](size_t place) const { return place * stride_ % count_; }
+
+ private:
+  size_t count_;
+  size_t stride_;
+};
+
+}  // namespace pgp::match

@@ -1,0 +1,124 @@
+#include "core/match/search.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pgp::match {
+namespace {
+
+// Under the plain metrics a query must be complete, and under some it must have shares.
+bool is_usable(const Problem& problem, size_t query) {
+  const Rows& queries = problem.queries;
+  const MetricInfo& info = problem.space.info();
+  bool has_shares = !info.needs_shares() || problem.space.smoothing() > 0;
+  for (size_t column = 0; column < queries.width; ++column) {
+    const double value = queries.number(query, column);
+    if (std::isnan(value) && !info.is_mixed) return false;
+    has_shares = has_shares || value > 0;
+  }
+  return has_shares;
+}
+
+Buffer<RowNumber> usable_queries(Call& call, const Problem& problem, size_t begin, size_t end) {
+  Buffer<RowNumber> queries;
+  queries.reserve(end - begin);
+  for (size_t query = begin; query < end; ++query) {
+    if (problem.checks_queries) {
+      call.check();
+      if (!is_usable(problem, query)) continue;
+    }
+    queries.push_back(query);
+  }
+  return queries;
+}
+
+Buffer<RowNumber> search_again(Engine& engine, const Attempt& attempt, Ranking& ranking,
+                               std::span<const RowNumber> queries) {
+  const size_t batch = engine.batch_size(ranking.problem(), attempt);
+  Buffer<RowNumber> open;
+  for (size_t done = 0; done < queries.size(); done += batch) {
+    const auto part = queries.subspan(done, std::min(batch, queries.size() - done));
+    for (const RowNumber query : part) ranking.forget(query);
+    open.append(engine.start(ranking.problem(), Buffer<RowNumber>(part), attempt)->finish(ranking));
+  }
+  return open;
+}
+
+}  // namespace
+
+void complete_pass(Call& call, Pass& pass, Engine& engine, Engines<Engine>& engines,
+                   Ranking& ranking) {
+  Buffer<RowNumber> open = pass.finish(ranking);
+  if (open.empty()) return;
+  Problem rest = ranking.problem();
+  rest.queries.count = open.size();
+  if (rest.home != nullptr && rest.queries.count > 1) {
+    call.note_kernel(name_of(Kernel::kTiled));
+    open = search_again(engine, {Kernel::kTiled, true}, ranking, open);
+    if (open.empty()) return;
+    rest.queries.count = open.size();
+  }
+  call.note_kernel("recheck on the CPU");
+  search_again(engines.cpu(), {engines.cpu().choose_kernel(rest), true}, ranking, open);
+}
+
+void search(Call& call, const Problem& problem, Engines<Engine>& engines, bool limits_results,
+            FunctionRef<void(const Ranking&)> take) {
+  const size_t count = problem.queries.count;
+  call.begin_phase("searching");
+  Engine& engine = engines.pick(estimate_cost(problem, call.threads()));
+  const Attempt attempt{engine.choose_kernel(problem)};
+  const bool is_empty = count == 0 || problem.table.count == 0;
+  if (!is_empty) call.note_kernel(name_of(attempt.kernel));
+  const size_t room = std::min(host_memory().available() / 4, 256 * kMiB);
+  const size_t largest = std::clamp<size_t>(room / Ranking::bytes_per_query(problem), 1,
+                                            is_empty ? 65536 : engine.batch_size(problem, attempt));
+  const size_t batch = ceil_div(count, std::max<size_t>(ceil_div(count, largest), 1));
+
+  const auto start = [&](size_t begin) -> std::unique_ptr<Pass> {
+    if (begin >= count || is_empty) return nullptr;
+    Buffer<RowNumber> queries =
+        usable_queries(call, problem, begin, std::min(count, begin + batch));
+    return queries.empty() ? nullptr : engine.start(problem, std::move(queries), attempt);
+  };
+  size_t results = 0;
+  // The GPU filters the next batch while the threads rank this one.
+  std::unique_ptr<Pass> next = start(0);
+  for (size_t begin = 0; begin < count; begin += batch) {
+    const std::unique_ptr<Pass> pass = std::exchange(next, start(begin + batch));
+    Ranking ranking(call, problem, begin, std::min(count, begin + batch), limits_results, results);
+    if (pass) complete_pass(call, *pass, engine, engines, ranking);
+    ranking.sort();
+    results = ranking.results();
+    take(ranking);
+    call.set_progress(static_cast<double>(ranking.end()) / static_cast<double>(count));
+  }
+}
+
+NeighbourLists find_neighbours(Call& call, const Problem& problem, Engines<Engine>& engines,
+                               bool limits_results) {
+  if (problem.goal.max_distance == kInfinity && !problem.checks_queries &&
+      !problem.space.info().needs_shares() && !problem.space.skips_missing()) {
+    // Nearly every query will have its k rows, so a result that is too large is known to be.
+    const size_t each = std::min(problem.goal.k, std::max<size_t>(problem.table.count, 1) - 1);
+    const size_t rows = problem.queries.count * each;
+    if (limits_results && !problem.goal.exclude_self) check_neighbour_limit(call, rows);
+    host_memory().require(std::min(rows, SIZE_MAX / 64) * sizeof(Neighbour));
+  }
+  NeighbourLists lists;
+  lists.ends.resize(problem.queries.count);
+  search(call, problem, engines, limits_results, [&](const Ranking& ranking) {
+    for (size_t query = ranking.begin(); query < ranking.end(); ++query) {
+      constexpr size_t kPiece = 1 << 20;
+      const std::span<const Neighbour> found = ranking.neighbours(query);
+      for (size_t done = 0; done < found.size(); done += kPiece) {
+        call.check();
+        lists.neighbours.append(found.subspan(done, std::min(kPiece, found.size() - done)));
+      }
+      lists.ends[query] = lists.neighbours.size();
+    }
+  });
+  return lists;
+}
+
+}  // namespace pgp::match

@@ -1,0 +1,59 @@
+// A metric with everything that is fitted on the searched rows.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/call.h"
+#include "core/match/feature_table.h"
+#include "core/match/metric.h"
+
+namespace pgp::match {
+
+// Halves keep the difference of any two doubles finite.
+struct ColumnFit {
+  double fill = 0;  // stands for a missing value; NaN to leave it missing
+  double shift = 0;
+  double half_spread = 0.5;  // infinite for a feature that adds nothing to a distance
+
+  PGP_HOST_DEVICE double filled(double value) const { return value != value ? fill : value; }
+  PGP_HOST_DEVICE double difference(double left, double right) const {
+    return (0.5 * left - 0.5 * right) / half_spread;
+  }
+  PGP_HOST_DEVICE double scaled(double value) const { return difference(filled(value), shift); }
+};
+
+class Space {
+ public:
+  // For rows that are complete and numeric, and are compared as they are.
+  Space(const MetricOptions& options, bool table_is_double);
+  Space(Call& call, const MetricOptions& options, const FeatureTable& table,
+        bool queries_incomplete);
+
+  // A mixed metric that has nothing mixed to deal with is its plain relative.
+  Metric metric() const { return metric_; }
+  const MetricInfo& info() const { return info_of(metric_); }
+  Form form() const;
+  double smoothing() const { return smoothing_; }
+  bool rounds_queries() const { return rounds_queries_; }
+  bool skips_missing() const { return skips_missing_; }
+  bool can_scan() const { return metric_ <= kLastScannedMetric && columns_.empty(); }
+
+  // Empty if the numbers are used as they are.
+  std::span<const ColumnFit> columns() const { return columns_; }
+  // A nominal feature with no values is ignored.
+  std::span<const Code> cardinalities() const { return cardinalities_; }
+  // The features that have a value in some searched row.
+  size_t counted_features() const { return counted_features_; }
+
+ private:
+  Metric metric_;
+  double smoothing_;
+  bool rounds_queries_;
+  bool skips_missing_ = false;
+  Buffer<ColumnFit> columns_;
+  std::vector<Code> cardinalities_;
+  size_t counted_features_ = 0;
+};
+
+}  // namespace pgp::match

@@ -1,0 +1,62 @@
+// How a filter's scores for one query relate to its exact distances.
+#pragma once
+
+#include "core/match/rows.h"
+
+namespace pgp::match {
+
+// A pair at exact distance d has the ideal score S = ideal(d), and the kernel's score s keeps
+//   s + offset <= S + error(S).
+// That is all that correctness rests on. Where s is far below S, a search only takes longer.
+// `reach` is the length of the longest embedded row.
+struct Tolerance {
+  double origin = 0;
+  double gain = 1;
+  double offset = 0;
+  double relative = 0;
+  double root = 0;
+  double absolute = 0;
+  double per_reach = 0;
+  bool is_squared = false;
+  bool is_usable = true;  // if not, the scores say nothing
+
+  PGP_HOST_DEVICE double ideal(double distance) const {
+    const double linear = (distance - origin) * gain;
+    return is_squared ? linear * fabs(linear) : linear;
+  }
+
+  PGP_HOST_DEVICE double error(double score, double reach) const {
+    const double size = fmin(fmax(score, 0.0), DBL_MAX);
+    return relative * size + root * sqrt(size) + absolute + per_reach * reach;
+  }
+
+  // No pair within `distance` scores higher.
+  PGP_HOST_DEVICE float highest_score(double distance, double reach) const {
+    if (!is_usable) return HUGE_VALF;
+    const double score = ideal(distance);
+    return round_up_to_float(score + error(score, reach) - offset);
+  }
+
+  // Every pair that scores above `cutoff` is farther than this.
+  PGP_HOST_DEVICE double least_distance(float cutoff, double reach) const {
+    const double score = cutoff + offset;
+    const double least = score - error(score, reach);
+    const double linear = is_squared ? copysign(sqrt(fabs(least)), least) : least;
+    return fmin(linear / gain + origin, DBL_MAX);
+  }
+
+  // A cutoff high enough that a pair with this score is expected within its least_distance().
+  PGP_HOST_DEVICE float cutoff_covering(float score, double reach) const {
+    double margin = 0;
+    for (int i = 0; i < 3; ++i) margin = 2 * error(score + offset + margin, reach);
+    return round_up_to_float(score + margin);
+  }
+
+  PGP_HOST_DEVICE static float round_up_to_float(double value) {
+    if (value < -FLT_MAX) return -FLT_MAX;
+    const double raised = value + fabs(value) * FLT_EPSILON + FLT_MIN;
+    return raised < FLT_MAX ? static_cast<float>(raised) : HUGE_VALF;
+  }
+};
+
+}  // namespace pgp::match

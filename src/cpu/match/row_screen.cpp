@@ -1,0 +1,53 @@
+#include "cpu/match/row_screen.h"
+
+#include "core/match/scan_query.h"
+#include "cpu/match/scan.h"
+
+namespace pgp::cpu {
+
+RowScreen::RowScreen(const match::MetricOptions& options, bool rows_are_double,
+                     std::span<const double> pattern, const match::Goal& goal)
+    : space_(options, rows_are_double),
+      pattern_(pattern),
+      problem_{space_, make_room(rows_are_double), match::one_row(pattern_), goal},
+      ruler_(space_, problem_.table, problem_.queries),
+      bar_(goal.max_distance) {
+  constexpr std::array<match::RowNumber, 1> kOnlyQuery{0};
+  if (rows_are_double) {
+    double_query_ = match::make_scan_queries<double>(problem_, kOnlyQuery);
+  } else {
+    float_query_ = match::make_scan_queries<float>(problem_, kOnlyQuery);
+  }
+  ruler_.aim_from(0);
+}
+
+match::Rows RowScreen::make_room(bool rows_are_double) {
+  table_.is_double = rows_are_double;
+  table_.width = pattern_.size();
+  table_.next_numbers<double>();
+  return table_.rows();
+}
+
+bool RowScreen::admits_next_row() {
+  const void* query =
+      table_.is_double ? static_cast<const void*>(double_query_.data()) : float_query_.data();
+  match::RowNumber passed = 0;
+  if (space_.can_scan() &&
+      matching::scan_rows(space_.metric(), problem_.table, 0, 1, query, bar_, &passed) == 0) {
+    return false;
+  }
+  const double distance = ruler_.distance_to(0);
+  if (!(distance <= bar_)) return false;
+  const size_t k = problem_.goal.k;
+  if (k == match::kEveryRow) return true;
+  distances_.push_back(distance);
+  std::ranges::push_heap(distances_);
+  if (distances_.size() > k) {
+    std::ranges::pop_heap(distances_);
+    distances_.pop_back();
+  }
+  if (distances_.size() == k) bar_ = distances_[0];
+  return true;
+}
+
+}  // namespace pgp::cpu

@@ -1,0 +1,158 @@
+#include "cpu/match/scan.h"
+
+#include <array>
+#include <limits>
+
+#include "core/match/scan_query.h"
+#include "cpu/match/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/match/scan.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "cpu/match/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace pgp::cpu::matching::HWY_NAMESPACE {
+
+#include "core/match/scan_bounds-inl.h"
+
+template <class T>
+class Pair {
+ public:
+  Pair(const match::ScanQuery<T>& query, const T* row) : query_(query), row_(row) {}
+
+  T first() const { return row_[0]; }
+  size_t width() const { return query_.width; }
+
+  template <size_t kCount, class Step>
+  HWY_INLINE std::array<T, kCount> sums(T added, const Step& step) const {
+    std::array<V, kCount> even;
+    even.fill(hn::Zero(D()));
+    std::array<V, kCount> odd = even;
+    sweep(added, step, even.data(), odd.data());
+    std::array<T, kCount> totals;
+    for (size_t i = 0; i < kCount; ++i) {
+      totals[i] = hn::GetLane(hn::SumOfLanes(D(), even[i] + odd[i]));
+    }
+    return totals;
+  }
+
+  template <class Term>
+  HWY_INLINE T largest(T added, const Term& term) const {
+    V even = hn::Zero(D());
+    V odd = even;
+    sweep(
+        added, [&](V p, V, V x, V* most) HWY_ATTR { *most = hn::Max(*most, term(p, x)); }, &even,
+        &odd);
+    return hn::GetLane(hn::MaxOfLanes(D(), hn::Max(even, odd)));
+  }
+
+ private:
+  using D = hn::CappedTag<T, match::FeatureTable::kPadding / sizeof(T)>;
+  using V = hn::Vec<D>;
+
+  // Two chains of sums hide the latency of an addition.
+  template <class Step>
+  HWY_INLINE void sweep(T added, const Step& step, V* even, V* odd) const {
+    constexpr size_t kLanes = hn::MaxLanes(D());
+    constexpr size_t kBytesAhead = 2048;
+    const auto row_at = [&](size_t i) HWY_ATTR {
+      __builtin_prefetch(reinterpret_cast<const char*>(row_ + i) + kBytesAhead);
+      const V x = hn::LoadU(D(), row_ + i);
+      return __builtin_constant_p(added) && added == 0 ? x : x + hn::Set(D(), added);
+    };
+    const auto add = [&](size_t i, V x, V* sums) HWY_ATTR {
+      step(hn::Load(D(), query_.values() + i), hn::Load(D(), query_.logarithms() + i), x, sums);
+    };
+    size_t i = 0;
+    for (; i + 2 * kLanes <= width(); i += 2 * kLanes) {
+      add(i, row_at(i), even);
+      add(i + kLanes, row_at(i + kLanes), odd);
+    }
+    for (; i < width(); i += kLanes) {
+      add(i, hn::IfThenElseZero(hn::FirstN(D(), width() - i), row_at(i)), even);
+    }
+  }
+
+  match::ScanQuery<T> query_;
+  const T* row_;
+};
+
+template <class T, match::Metric kMetric>
+HWY_FLATTEN size_t scan_typed_rows(const match::Rows& table, size_t begin, size_t end,
+                                   const void* run, double bar, match::RowNumber* passed) {
+  const match::ScanQuery<T> query{static_cast<const T*>(run), table.width};
+  const auto facts = query.facts();
+  size_t count = 0;
+  for (size_t row = begin; row < end; ++row) {
+    const Pair<T> pair(query, table.numbers<T>(row));
+    if (ScanBounds<T>::template of<kMetric>(pair, facts).lower <= bar) passed[count++] = row;
+  }
+  return count;
+}
+
+size_t scan_rows_here(match::Metric metric, const match::Rows& table, size_t begin, size_t end,
+                      const void* run, double bar, match::RowNumber* passed) {
+  const auto kernel = match::with_scanned_metric(metric, [&](auto metric_constant) {
+    constexpr match::Metric kMetric = decltype(metric_constant)::value;
+    return table.is_double ? scan_typed_rows<double, kMetric> : scan_typed_rows<float, kMetric>;
+  });
+  return kernel(table, begin, end, run, bar, passed);
+}
+
+}  // namespace pgp::cpu::matching::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace pgp::cpu::matching {
+
+HWY_EXPORT(scan_rows_here);
+
+size_t scan_rows(match::Metric metric, const match::Rows& table, size_t begin, size_t end,
+                 const void* query, double bar, match::RowNumber* passed) {
+  return HWY_DYNAMIC_DISPATCH(scan_rows_here)(metric, table, begin, end, query, bar, passed);
+}
+
+namespace {
+
+constexpr size_t kMostRowsPerStep = 64;
+
+template <class T>
+void scan_table(Call& call, std::span<const match::RowNumber> queries, match::Ranking& ranking) {
+  const match::Problem& problem = ranking.problem();
+  const match::Rows& table = problem.table;
+  const Buffer<T> runs = match::make_scan_queries<T>(problem, queries);
+  const size_t run_size = runs.size() / queries.size();
+  const size_t row_bytes = std::max<size_t>(table.row_bytes(), 64);
+  // A step's rows stay in the nearest cache for all the queries, and the bar falls between steps.
+  const size_t step = std::clamp<size_t>(16 * kKiB / row_bytes, 1, kMostRowsPerStep);
+  const size_t piece = ceil_div(call.slice_bytes(kMiB), row_bytes);
+  const size_t pieces = ceil_div(table.count, piece);
+  const match::Shuffle order(pieces);
+  call.add_slices(pieces);
+  call.parallel_for(pieces, [&](size_t task, unsigned thread) {
+    std::array<match::RowNumber, kMostRowsPerStep> passed;
+    const size_t last = std::min(table.count, (order[task] + 1) * piece);
+    for (size_t begin = order[task] * piece; begin < last; begin += step) {
+      call.check();
+      for (size_t i = 0; i < queries.size(); ++i) {
+        const size_t count =
+            scan_rows(problem.space.metric(), table, begin, std::min(last, begin + step),
+                      &runs[i * run_size], ranking.bar(queries[i]), passed.data());
+        if (count > 0) ranking.offer(queries[i], std::span(passed).first(count), thread);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void scan(Call& call, std::span<const match::RowNumber> queries, match::Ranking& ranking) {
+  const bool is_double = ranking.problem().table.is_double;
+  (is_double ? scan_table<double> : scan_table<float>)(call, queries, ranking);
+}
+
+}  // namespace pgp::cpu::matching
+#endif
