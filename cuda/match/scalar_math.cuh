@@ -1,0 +1,36 @@
+// The functions that core's formulas are written in, for one thread's floats and doubles.
+#pragma once
+
+#define PGP_KERNEL_INLINE __device__ __forceinline__
+
+namespace pgp::gpu::matching {
+
+template <class T>
+PGP_KERNEL_INLINE T splat(T /*like*/, double number) {
+  return static_cast<T>(number);
+}
+
+template <class T>
+PGP_KERNEL_INLINE T multiply_add(T a, T b, T c) {
+  return fma(a, b, c);
+}
+
+template <class T>
+PGP_KERNEL_INLINE T magnitude(T a) {
+  return fabs(a);
+}
+
+template <class T>
+PGP_KERNEL_INLINE T larger(T a, T b) {
+  return fmax(a, b);
+}
+
+template <class T>
+PGP_KERNEL_INLINE T if_above(T a, T b, T then, T otherwise) {
+  return a > b ? then : otherwise;
+}
+
+PGP_KERNEL_INLINE float logarithm(float a) { return __logf(a); }
+PGP_KERNEL_INLINE double logarithm(double a) { return log(a); }
+
+}  // namespace pgp::gpu::matching

@@ -1,0 +1,174 @@
+// The scan: a few queries against the stored rows as they are, at the speed of the memory.
+#include <array>
+#include <bit>
+#include <limits>
+
+#include "core/match/scan_query.h"
+#include "cuda/launch.cuh"
+#include "cuda/match/filter.h"
+#include "cuda/match/scalar_math.cuh"
+
+namespace pgp::gpu::matching {
+namespace {
+
+#include "core/match/scan_bounds-inl.h"
+
+constexpr unsigned kThreads = 256;
+constexpr size_t kPacketBytes = 16;
+
+// A row is shared by a team of neighbouring threads, so that a warp's loads are coalesced.
+template <class T>
+struct Pair {
+  static constexpr unsigned kPacketSize = kPacketBytes / sizeof(T);
+  struct alignas(kPacketBytes) Packet {
+    T values[kPacketSize];
+  };
+
+  match::ScanQuery<T> query;
+  const T* row;
+  unsigned team;
+
+  PGP_KERNEL_INLINE T first() const { return row[0]; }
+  PGP_KERNEL_INLINE uint32_t width() const { return query.width; }
+
+  template <size_t kCount, class Step>
+  PGP_KERNEL_INLINE std::array<T, kCount> sums(T added, const Step& step) const {
+    std::array<T, kCount> totals{};
+    sweep([&](T p, T log_p, T x) { step(p, log_p, x + added, totals.data()); });
+    for (unsigned distance = team / 2; distance > 0; distance /= 2) {
+      for (T& total : totals) total += __shfl_xor_sync(team_mask(), total, distance);
+    }
+    return totals;
+  }
+
+  template <class Term>
+  PGP_KERNEL_INLINE T largest(T added, const Term& term) const {
+    T most = 0;
+    sweep([&](T p, T, T x) { most = larger(most, term(p, x + added)); });
+    for (unsigned distance = team / 2; distance > 0; distance /= 2) {
+      most = larger(most, __shfl_xor_sync(team_mask(), most, distance));
+    }
+    return most;
+  }
+
+  PGP_KERNEL_INLINE unsigned team_mask() const {
+    return kFullWarp >> (kWarpSize - team) << (threadIdx.x % kWarpSize & ~(team - 1));
+  }
+
+  template <class Visit>
+  PGP_KERNEL_INLINE void sweep(const Visit& visit) const {
+    const unsigned member = threadIdx.x & (team - 1);
+    if (width() % kPacketSize == 0) {
+      sweep_in<Packet>(member, width() / kPacketSize, [&](Packet p, Packet log_p, Packet x) {
+        for (unsigned i = 0; i < kPacketSize; ++i) visit(p.values[i], log_p.values[i], x.values[i]);
+      });
+    } else {
+      sweep_in<T>(member, width(), visit);
+    }
+  }
+
+  // Several loads are under way before the first is used.
+  template <class Unit, class Visit>
+  PGP_KERNEL_INLINE void sweep_in(unsigned member, unsigned count, const Visit& visit) const {
+    constexpr unsigned kAhead = 4;
+    const auto* values = reinterpret_cast<const Unit*>(query.values());
+    const auto* logarithms = reinterpret_cast<const Unit*>(query.logarithms());
+#pragma unroll 1
+    for (unsigned begin = member; begin < count; begin += kAhead * team) {
+      Unit loaded[kAhead];
+#pragma unroll
+      for (unsigned i = 0; i < kAhead; ++i) {
+        loaded[i] = reinterpret_cast<const Unit*>(row)[min(begin + i * team, count - 1)];
+      }
+#pragma unroll
+      for (unsigned i = 0; i < kAhead; ++i) {
+        const unsigned place = begin + i * team;
+        if (place < count) visit(values[place], logarithms[place], loaded[i]);
+      }
+    }
+  }
+};
+
+struct ScanJob {
+  match::Rows slice;
+  match::Shuffle tiles{1};
+  const void* queries = nullptr;
+  uint32_t first_row = 0;
+  uint32_t first_tile = 0;
+  unsigned team = 1;
+};
+
+// A block for each tile and query. The queries of one tile run together and share it in the cache.
+template <class T, match::Metric kMetric>
+__global__ void __launch_bounds__(kThreads) scan_tiles(ScanJob job, Lists lists) {
+  const uint32_t query = blockIdx.x % lists.queries;
+  const size_t tile = job.tiles[job.first_tile + blockIdx.x / lists.queries];
+  const size_t row = (tile * kThreads + threadIdx.x) >> (__ffs(job.team) - 1);
+  if (row >= job.slice.count) return;
+  const float cutoff = lists.cutoffs[query];
+  const uint32_t width = job.slice.width;
+  const match::ScanQuery<T> run{
+      static_cast<const T*>(job.queries) + query * match::ScanQuery<T>::size_for(width), width};
+  const Pair<T> pair{run, job.slice.numbers<T>(row), job.team};
+  const match::Bounds<T> bounds = ScanBounds<T>::template of<kMetric>(pair, run.facts());
+  if ((threadIdx.x & (job.team - 1)) != 0 || !(bounds.lower <= cutoff)) return;
+  lists.put(query, lists.reserve(query, 1),
+            {__double2float_rd(bounds.lower), __double2float_ru(bounds.upper),
+             static_cast<match::RowNumber>(job.first_row + row)});
+}
+
+template <class T>
+class ScanFilter : public Filter {
+ public:
+  ScanFilter(Call& call, const match::Problem& problem) : call_(call), width_(problem.table.width) {
+    const size_t unit = width_ % Pair<T>::kPacketSize == 0 ? Pair<T>::kPacketSize : 1;
+    job_.team = std::min<size_t>(std::bit_ceil(ceil_div(width_, 4 * unit)), kWarpSize);
+    kernel_ = match::with_scanned_metric(problem.space.metric(), [](auto metric_constant) {
+      constexpr match::Metric kMetric = decltype(metric_constant)::value;
+      return &scan_tiles<T, kMetric>;
+    });
+  }
+
+  size_t bytes_per_query() const override {
+    return match::ScanQuery<T>::size_for(width_) * sizeof(T);
+  }
+  size_t bytes_per_row() const override { return 0; }
+
+  void load_queries(const match::Problem& problem,
+                    std::span<const match::RowNumber> queries) override {
+    const Buffer<T> runs = match::make_scan_queries<T>(problem, queries);
+    queries_.ensure(runs.size());
+    queries_.upload(call_, runs);
+    job_.queries = queries_.data();
+  }
+
+  void load_rows(const match::Rows& slice, size_t first_row) override {
+    job_.slice = slice;
+    job_.first_row = first_row;
+    job_.tiles = match::Shuffle(ceil_div(slice.count, tile_rows()));
+  }
+
+  Calibration calibration() const override { return {}; }
+  size_t tile_rows() const override { return kThreads / job_.team; }
+
+  void compare(size_t first_tile, size_t end_tile, const Lists& lists) override {
+    job_.first_tile = first_tile;
+    launch(kernel_, {dim3((end_tile - first_tile) * lists.queries), dim3(kThreads)}, job_, lists);
+  }
+
+ private:
+  Call& call_;
+  size_t width_;
+  void (*kernel_)(ScanJob, Lists);
+  ScanJob job_;
+  DeviceBuffer<T> queries_;
+};
+
+}  // namespace
+
+std::unique_ptr<Filter> make_scan_filter(Call& call, const match::Problem& problem) {
+  if (problem.table.is_double) return std::make_unique<ScanFilter<double>>(call, problem);
+  return std::make_unique<ScanFilter<float>>(call, problem);
+}
+
+}  // namespace pgp::gpu::matching

@@ -1,0 +1,75 @@
+#include "cuda/match/table_feed.h"
+
+#include "core/match/kernel_choice.h"
+
+namespace pgp::gpu::matching {
+namespace {
+
+std::span<const std::byte> values_of(const match::Rows& rows) {
+  return {static_cast<const std::byte*>(rows.values), rows.count * rows.value_bytes()};
+}
+
+std::span<const Code> codes_of(const match::Rows& rows) {
+  return {rows.codes, rows.count * rows.nominals};
+}
+
+match::Rows moved_to(match::Rows rows, const void* values, const Code* codes) {
+  rows.values = values;
+  rows.codes = codes;
+  rows.ids = nullptr;
+  rows.outcomes = nullptr;
+  return rows;
+}
+
+}  // namespace
+
+DeviceRows::DeviceRows(Call& call, const match::Rows& rows) { upload(call, rows); }
+
+DeviceRows::DeviceRows(Call& call, const match::Rows& rows,
+                       std::span<const match::RowNumber> chosen) {
+  if (chosen.back() - chosen.front() + 1 == chosen.size()) {
+    upload(call, rows.part(chosen.front(), chosen.back() + 1));
+    return;
+  }
+  Buffer<std::byte> values;
+  Buffer<Code> codes;
+  for (const match::RowNumber row : chosen) {
+    call.check();
+    values.append(values_of(rows.part(row, row + 1)));
+    codes.append(codes_of(rows.part(row, row + 1)));
+  }
+  upload(call, moved_to(rows.part(0, chosen.size()), values.data(), codes.data()));
+}
+
+void DeviceRows::upload(Call& call, const match::Rows& rows) {
+  values_ = {call, values_of(rows)};
+  codes_ = {call, codes_of(rows)};
+  rows_ = moved_to(rows, values_.data(), codes_.data());
+}
+
+TableFeed::TableFeed(Call& call, const match::Problem& problem) {
+  const match::Rows& table = problem.table;
+  const size_t row_bytes = std::max<size_t>(table.row_bytes(), 1);
+  if (problem.home != nullptr) {
+    resident_ = problem.home->find<DeviceRows>(match::kResidentRowsKey);
+    if (!resident_ && table.count * row_bytes <= gpu_memory().available() / 2) {
+      resident_ = std::make_shared<DeviceRows>(call, table);
+      problem.home->keep(match::kResidentRowsKey, resident_);
+    }
+  }
+  const size_t slice_bytes =
+      resident_ ? call.slice_bytes(kGiB)
+                : std::min(call.slice_bytes(64 * kMiB), gpu_memory().available() / 8);
+  most_slice_rows_ = std::max<size_t>(slice_bytes / row_bytes, 1);
+  if (!resident_) ring_.emplace(call, most_slice_rows_ * row_bytes + 2 * SliceRing::kAlignment);
+}
+
+match::Rows TableFeed::fetch(const match::Rows& table, size_t begin, size_t end) {
+  if (resident_) return resident_->rows().part(begin, end);
+  const match::Rows slice = table.part(begin, end);
+  ring_->next();
+  const void* values = ring_->add(values_of(slice));
+  return moved_to(slice, values, slice.nominals > 0 ? ring_->add(codes_of(slice)) : nullptr);
+}
+
+}  // namespace pgp::gpu::matching

@@ -1,0 +1,224 @@
+// The tensor kernel: scores as a half-precision matrix product that is never stored.
+//
+// A warp multiplies 64 queries by 64 rows at a time. The operands lie in the order of its
+// registers, so it loads them straight through the cache and never waits for another warp. The sums
+// start from the rows' biases, which leaves one minimum for each pair to find the few that pass.
+#include <algorithm>
+
+#include "cuda/launch.cuh"
+#include "cuda/match/operands.h"
+
+namespace pgp::gpu::matching {
+namespace {
+
+constexpr unsigned kTile = TensorLayout::kTile;
+constexpr unsigned kWarps = 4;
+constexpr unsigned kFragments = 4;                       // of 16 members, on each side
+constexpr unsigned kStepLoads = kFragments * kWarpSize;  // of 16 bytes
+constexpr unsigned kOwnQueries = 2 * kFragments;         // that a thread has scores of
+constexpr unsigned kRowOctets = 2 * kFragments;          // a thread has two rows of each
+constexpr unsigned kOwnRows = 2 * kRowOctets;
+
+// c + a * b, for 16 queries and 8 rows over 16 columns.
+__device__ __forceinline__ float4 multiply_add(uint4 a, uint32_t b_low, uint32_t b_high, float4 c) {
+  float4 d;
+#if __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+      "{%10,%11,%12,%13};"
+      : "=f"(d.x), "=f"(d.y), "=f"(d.z), "=f"(d.w)
+      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high), "f"(c.x), "f"(c.y),
+        "f"(c.z), "f"(c.w));
+#else
+  d = c;
+  for (int half = 0; half < 2; ++half) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+        "{%0,%1,%2,%3};"
+        : "+f"(d.x), "+f"(d.y), "+f"(d.z), "+f"(d.w)
+        : "r"(half == 0 ? a.x : a.z), "r"(half == 0 ? a.y : a.w), "r"(half == 0 ? b_low : b_high));
+  }
+#endif
+  return d;
+}
+
+// One lane's share of 16 columns of both sides.
+struct Step {
+  uint4 queries[kFragments];
+  uint4 rows[kFragments];
+
+  __device__ __forceinline__ void load(const uint4* query_step, const uint4* row_step) {
+#pragma unroll
+    for (unsigned i = 0; i < kFragments; ++i) {
+      rows[i] = __ldg(row_step + i * kWarpSize);
+      queries[i] = __ldg(query_step + i * kWarpSize);
+    }
+  }
+};
+
+struct Scores {
+  float4 values[kFragments][kRowOctets];
+
+  // start(fragment, octet) gives what the products are added to.
+  template <class Start>
+  __device__ __forceinline__ void multiply(const Step& step, const Start& start) {
+#pragma unroll
+    for (unsigned octet = 0; octet < kRowOctets; ++octet) {
+      const uint4 rows = step.rows[octet / 2];
+#pragma unroll
+      for (unsigned i = 0; i < kFragments; ++i) {
+        values[i][octet] = multiply_add(step.queries[i], octet % 2 == 0 ? rows.x : rows.z,
+                                        octet % 2 == 0 ? rows.y : rows.w, start(i, octet));
+      }
+    }
+  }
+  __device__ __forceinline__ void add(const Step& step) {
+    multiply(step, [this](unsigned i, unsigned octet) { return values[i][octet]; });
+  }
+
+  __device__ __forceinline__ float of(unsigned own_query, unsigned own_row) const {
+    const float4 four = values[own_query / 2][own_row / 2];
+    if (own_query % 2 == 0) return own_row % 2 == 0 ? four.x : four.y;
+    return own_row % 2 == 0 ? four.z : four.w;
+  }
+};
+
+// A thread that sees a score pass puts all its scores of that query here. The warp then works off
+// a full queue with every lane busy, and waits for the lists' counters only once.
+struct Queue {
+  static constexpr unsigned kSize = 2 * kWarpSize;
+
+  float scores[kOwnRows][kSize];
+  uint32_t queries[kSize];
+  uint32_t first_places[kSize];
+
+  __device__ __forceinline__ void drain(unsigned count, const Operands& operands,
+                                        const Lists& lists) {
+    __syncwarp();
+#pragma unroll 1
+    for (unsigned slot = threadIdx.x % kWarpSize; slot < count; slot += kWarpSize) {
+      const uint32_t query = queries[slot];
+      const float cutoff = lists.cutoffs[query];
+      uint32_t passed = 0;
+#pragma unroll 4
+      for (unsigned i = 0; i < kOwnRows; ++i) passed |= (scores[i][slot] <= cutoff ? 1U : 0U) << i;
+#pragma unroll 1
+      for (uint32_t place = lists.reserve(query, __popc(passed)); passed != 0;
+           passed &= passed - 1) {
+        const unsigned i = __ffs(passed) - 1;
+        const match::RowNumber row = operands.row_numbers[first_places[slot] + i / 2 * 8 + i % 2];
+        lists.put(query, place++, {scores[i][slot], scores[i][slot], row});
+      }
+    }
+    __syncwarp();
+  }
+};
+
+struct TensorJob {
+  Operands operands;
+  uint32_t first_tile;
+  uint32_t end_tile;
+  uint32_t tiles_per_warp;
+  uint32_t query_tiles;
+};
+
+// Neighbouring warps have different queries and the same rows.
+__global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob job, Lists lists) {
+  __shared__ Queue queues[kWarps];
+  Queue& queue = queues[threadIdx.x / kWarpSize];
+  const unsigned lane = threadIdx.x % kWarpSize;
+  const uint32_t warp = blockIdx.x * kWarps + threadIdx.x / kWarpSize;
+  const uint32_t query_tile = warp % job.query_tiles;
+  uint32_t tile = job.first_tile + warp / job.query_tiles * job.tiles_per_warp;
+  if (tile >= job.end_tile) return;
+  const uint32_t end_tile = min(job.end_tile, tile + job.tiles_per_warp);
+
+  const uint32_t first_query = query_tile * kTile + lane / 4;
+  float cutoffs[kOwnQueries];
+#pragma unroll
+  for (unsigned i = 0; i < kOwnQueries; ++i) {
+    cutoffs[i] = first_query + 8 * i < lists.queries ? lists.cutoffs[first_query + 8 * i] : NAN;
+  }
+  float2 biases[kRowOctets];
+  const auto load_biases = [&](size_t of_tile) {
+    const auto* pairs = reinterpret_cast<const float2*>(job.operands.biases + of_tile * kTile);
+#pragma unroll
+    for (unsigned i = 0; i < kRowOctets; ++i) biases[i] = __ldg(pairs + 4 * i + lane % 4);
+  };
+
+  const uint32_t tile_loads = job.operands.columns / TensorLayout::kStep * kStepLoads;
+  const uint4* queries =
+      static_cast<const uint4*>(job.operands.queries) + size_t{query_tile} * tile_loads + lane;
+  const uint4* rows =
+      static_cast<const uint4*>(job.operands.rows) + size_t{tile} * tile_loads + lane;
+  Step even;
+  Step odd;
+  even.load(queries, rows);
+  load_biases(tile);
+  unsigned queued = 0;
+  for (; tile < end_tile; ++tile) {
+    // While one step is multiplied, the next is on its way.
+    Scores scores;
+    odd.load(queries + kStepLoads, rows + kStepLoads);
+    scores.multiply(even, [&](unsigned, unsigned octet) {
+      return float4{biases[octet].x, biases[octet].y, biases[octet].x, biases[octet].y};
+    });
+#pragma unroll 1
+    for (uint32_t offset = 2 * kStepLoads; offset < tile_loads; offset += 2 * kStepLoads) {
+      even.load(queries + offset, rows + offset);
+      scores.add(odd);
+      odd.load(queries + offset + kStepLoads, rows + offset + kStepLoads);
+      scores.add(even);
+    }
+    rows += tile_loads;
+    even.load(queries, rows);
+    load_biases(tile + 1);
+    scores.add(odd);
+
+    unsigned pending = 0;
+#pragma unroll
+    for (unsigned i = 0; i < kOwnQueries; ++i) {
+      float best = scores.of(i, 0);
+#pragma unroll
+      for (unsigned j = 1; j < kOwnRows; ++j) best = fminf(best, scores.of(i, j));
+      pending |= (best <= cutoffs[i] ? 1U : 0U) << i;
+    }
+    while (__any_sync(kFullWarp, pending != 0)) {
+#pragma unroll
+      for (unsigned i = 0; i < kOwnQueries; ++i) {
+        const bool passes = (pending >> i & 1) != 0;
+        const unsigned passing = __ballot_sync(kFullWarp, passes);
+        if (passing == 0 || queued > Queue::kSize - kWarpSize) continue;
+        if (passes) {
+          const unsigned slot = queued + __popc(passing & ((1U << lane) - 1));
+#pragma unroll
+          for (unsigned j = 0; j < kOwnRows; ++j) queue.scores[j][slot] = scores.of(i, j);
+          queue.queries[slot] = first_query + 8 * i;
+          queue.first_places[slot] = tile * kTile + lane % 4 * 2;
+          pending &= ~(1U << i);
+        }
+        queued += __popc(passing);
+      }
+      if (queued > Queue::kSize - kWarpSize) {
+        queue.drain(queued, job.operands, lists);
+        queued = 0;
+      }
+    }
+  }
+  queue.drain(queued, job.operands, lists);
+}
+
+}  // namespace
+
+void compare_on_tensor_cores(const Operands& operands, size_t first_tile, size_t end_tile,
+                             const Lists& lists) {
+  constexpr size_t kWarpsPerMultiprocessor = 64;  // enough turns that the last leaves few idle
+  const size_t query_tiles = ceil_div(lists.queries, kTile);
+  const size_t tiles = end_tile - first_tile;
+  const size_t tiles_per_warp = std::clamp<size_t>(
+      query_tiles * tiles / (kWarpsPerMultiprocessor * device().multiprocessors()), 1, 64);
+  const TensorJob job{operands, static_cast<uint32_t>(first_tile), static_cast<uint32_t>(end_tile),
+                      static_cast<uint32_t>(tiles_per_warp), static_cast<uint32_t>(query_tiles)};
+  const size_t warps = query_tiles * ceil_div(tiles, tiles_per_warp);
+  launch(multiply_tiles, grid_for(warps * kWarpSize, kWarps * kWarpSize), job, lists);
+}
+
+}  // namespace pgp::gpu::matching
