@@ -18,7 +18,7 @@ SCRIPTED := demo demo-cluster test stress bench lint dist deb
 ifneq ($(filter $(SCRIPTED),$(MAKECMDGOALS)),)
 .PHONY: $(SCRIPTED)
 $(SCRIPTED):
-	@scripts/$@ $(ARGS)
+	+@scripts/$@ $(ARGS)
 else
 include extension.mk
 endif

@@ -12,7 +12,7 @@ MODULE_big = pg_patterns
 OBJS := $(patsubst src/pg/%.cpp,$(OBJECTS)/%.o,$(wildcard src/pg/*.cpp src/pg/*/*.cpp))
 MODULEDIR = extension
 DATA = $(wildcard control/*.control control/*.sql)
-DATA_built = $(BUILD)/pg_patterns--$(EXTVERSION).sql
+DATA_built = $(BUILD)/pg_patterns--$(EXTVERSION).sql $(BUILD)/pg_patterns_cluster--$(EXTVERSION).sql
 SHLIB_LINK = $(ENGINE_LIBRARIES) $(shell cat $(ENGINES)/link_flags 2>/dev/null) -pthread -lstdc++ -lm \
   -Wl,--exclude-libs,ALL $(SANITIZE_FLAGS)
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
@@ -53,7 +53,7 @@ $(ENGINES)/configured: $(ENGINES)/options
 	cmake -S . -B $(ENGINES) -G 'Unix Makefiles' $(CMAKE_OPTIONS) -DCMAKE_TARGET_MESSAGES=OFF
 	@touch $@
 
-.PHONY: engines unit-tests print-cxxflags FORCE
+.PHONY: engines unit-tests print-nvcc print-cxxflags FORCE
 engines: $(ENGINES)/configured
 	+@$(MAKE) -s -C $(ENGINES) pgp_cuda pgp_cpu
 
@@ -65,14 +65,19 @@ $(ENGINE_LIBRARIES): engines ;
 
 $(shlib): $(ENGINE_LIBRARIES) .linked
 
-$(DATA_built): $(PARTS)
+$(BUILD)/pg_patterns--$(EXTVERSION).sql: $(PARTS)
+$(BUILD)/pg_patterns_cluster--$(EXTVERSION).sql: $(sort $(wildcard control/cluster_parts/*.sql))
+$(DATA_built):
 	@mkdir -p $(@D)
-	cat $^ >$@
+	cat $^ </dev/null >$@
 
 # Each suite's program goes to $(ENGINES)/test/unit. UNIT names one, such as match_test.
 unit-tests: engines
 	@grep -q PGP_TESTS:BOOL=ON $(ENGINES)/CMakeCache.txt || cmake $(ENGINES) -DPGP_TESTS=ON
 	+@$(MAKE) -s -C $(ENGINES) $(or $(UNIT),unit_tests)
+
+print-nvcc:
+	@echo $(NVCC)
 
 print-cxxflags:
 	@echo $(PGP_CXXFLAGS)

@@ -87,5 +87,12 @@ want_python() {
   python_with "$modules" >/dev/null || missing+=("${@/#/python3-}")
 }
 
+# The GPUs at hand are enough for a trial. Without any, one architecture shows that the code compiles.
+if [[ ! ${CUDA_ARCHS:-} ]]; then
+  CUDA_ARCHS=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
+    tr -d . | grep -Ex '[0-9]+' | sort -u | xargs) || true
+  export CUDA_ARCHS=${CUDA_ARCHS:-90}
+fi
+
 build() { make -s -j"${JOBS:-$(nproc)}" "$@"; }
 build_extension() { build all; }
