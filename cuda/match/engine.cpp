@@ -88,9 +88,11 @@ class MatchEngine : public match::Engine {
                                state.filter->bytes_per_query();
     const double tile_seconds = match::gpu_seconds_per_pair(problem, attempt.kernel) *
                                 static_cast<double>(state.filter->tile_rows());
+    // One thread of the host prepares the scan's queries.
+    const size_t scanned = kMiB / (problem.table.width + 4096);
     size_t most = std::min({batch_bytes() / query_bytes,
                             static_cast<size_t>(Pacer::longest_launch() / tile_seconds),
-                            attempt.kernel == Kernel::kScan ? size_t{256} : kLargestBatch});
+                            attempt.kernel == Kernel::kScan ? scanned : kLargestBatch});
     // Where another batch costs no pass over the stored table, a few keep both devices busy.
     if (state.slice_rows >= problem.table.count && feed_->is_resident()) {
       most = std::min(most, std::max<size_t>(problem.queries.count / 4 + 1, 4096));

@@ -30,6 +30,11 @@ PGP_KERNEL_INLINE T if_above(T a, T b, T then, T otherwise) {
   return a > b ? then : otherwise;
 }
 
+template <class T>
+PGP_KERNEL_INLINE T if_unequal(T a, T b, T then, T otherwise) {
+  return a != b ? then : otherwise;
+}
+
 PGP_KERNEL_INLINE float logarithm(float a) { return __logf(a); }
 PGP_KERNEL_INLINE double logarithm(double a) { return log(a); }
 

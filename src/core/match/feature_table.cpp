@@ -28,8 +28,9 @@ NumberFacts copy_and_inspect(T* __restrict to, const std::byte* __restrict from,
 }
 
 template <class T>
-void widen_rows(T* values, size_t rows, size_t width, size_t column, size_t added) {
+void widen_rows(Call& call, T* values, size_t rows, size_t width, size_t column, size_t added) {
   for (size_t row = rows; row-- > 0;) {
+    call.check();
     const T* from = values + row * width;
     T* to = values + row * (width + added);
     std::memmove(to + column + added, from + column, (width - column) * sizeof(T));
@@ -104,13 +105,13 @@ void FeatureTable::clear_rows() {
   incomplete_rows = 0;
 }
 
-void FeatureTable::insert_missing(size_t column, size_t added) {
+void FeatureTable::insert_missing(Call& call, size_t column, size_t added) {
   const size_t old_width = std::exchange(width, width + added);
   values_.resize(count() * rows().value_bytes() + kPadding);
   if (is_double) {
-    widen_rows(reinterpret_cast<double*>(values_.data()), count(), old_width, column, added);
+    widen_rows(call, reinterpret_cast<double*>(values_.data()), count(), old_width, column, added);
   } else {
-    widen_rows(reinterpret_cast<float*>(values_.data()), count(), old_width, column, added);
+    widen_rows(call, reinterpret_cast<float*>(values_.data()), count(), old_width, column, added);
   }
 }
 

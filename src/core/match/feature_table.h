@@ -52,7 +52,7 @@ class FeatureTable : public Input {
   // Forgets the rows and keeps their memory.
   void clear_rows();
   // Adds `added` missing numbers to every row, before the number at `column`.
-  void insert_missing(size_t column, size_t added);
+  void insert_missing(Call& call, size_t column, size_t added);
 
   bool is_double = false;
   uint32_t width = 0;

@@ -4,6 +4,7 @@
 // defined PGP_KERNEL_INLINE and these functions, for a V that is a float or a vector of floats:
 //   splat(like, number)  multiply_add(a, b, c)  magnitude(a)  larger(a, b)  logarithm(a)
 //   if_above(a, b, then, otherwise), which takes `otherwise` where a or b is NaN
+//   if_unequal(a, b, then, otherwise)
 
 template <match::Form kForm, class V>
 struct PairSum {
@@ -33,9 +34,13 @@ struct PairSum {
   }
 
   PGP_KERNEL_INLINE void add_nominal(V query, V row, V mismatch) {
-    const V gap = magnitude(query - row);
-    sum = if_above(gap, splat(gap, 0), sum + mismatch, sum);
-    if constexpr (kCounts) count_if_present(gap);
+    if constexpr (kCounts) {
+      const V gap = magnitude(query - row);
+      sum = if_above(gap, splat(gap, 0), sum + mismatch, sum);
+      count_if_present(gap);
+    } else {
+      sum = if_unequal(query, row, sum + mismatch, sum);
+    }
   }
 
   // NaN, which passes no comparison, if the pair has no feature in common.

@@ -8,6 +8,8 @@
 namespace pgp::match {
 namespace {
 
+constexpr size_t kBetweenChecks = 65536;
+
 // The weights of one query's neighbours, which are sorted. Long double has the range for 1/d and
 // for the sum of any distances.
 class Weigher {
@@ -45,10 +47,11 @@ size_t count_votes(Call& call, const Rows& table, std::span<const Neighbour> nei
   long double total = 0;
   ranks.resize(neighbours.size());
   for (size_t rank = 0; rank < neighbours.size(); ++rank) {
+    if (rank % kBetweenChecks == kBetweenChecks - 1) call.check();
     ranks[rank] = static_cast<uint64_t>(table.outcomes[neighbours[rank].row]) << 32 | rank;
     total += weigh(neighbours[rank].distance);
   }
-  if (ranks.size() <= 65536) {
+  if (ranks.size() <= kBetweenChecks) {
     std::ranges::sort(ranks);
   } else {
     parallel_sort(call, std::span<uint64_t>(ranks));
@@ -62,6 +65,7 @@ size_t count_votes(Call& call, const Rows& table, std::span<const Neighbour> nei
     const auto best_rank = static_cast<uint32_t>(ranks[i]);
     long double sum = 0;
     for (; i < ranks.size() && ranks[i] >> 32 == label; ++i) {
+      if (i % kBetweenChecks == kBetweenChecks - 1) call.check();
       sum += weigh(neighbours[static_cast<uint32_t>(ranks[i])].distance);
     }
     votes[count] = {label, static_cast<double>(sum / total)};
@@ -114,6 +118,7 @@ Buffer<double> regress(Call& call, const Problem& problem, Engines<Engine>& engi
     long double sum = 0;
     long double total = 0;
     for (const Neighbour& neighbour : neighbours) {
+      if (neighbours.size() > kBetweenChecks) call.check();
       const long double weight = weigh(neighbour.distance);
       sum += weight * problem.table.outcomes[neighbour.row];
       total += weight;

@@ -88,7 +88,7 @@ void ExampleSink::check_width(Datum id) {
   const size_t features = numbers_.width() + nominals_.size();
   if (features > match::kMaxFeatures) check_feature_limit(describe_row(id), features);
   numbers_.learn_widths([&](size_t place, size_t added) {
-    if (has_rows_) table->insert_missing(place, added);
+    if (has_rows_) table->insert_missing(call_, place, added);
   });
   if (!std::exchange(has_rows_, true)) {
     table->first_id = text_of_id(id);

@@ -39,7 +39,7 @@ std::unique_ptr<match::FeatureTable> widen(Call& call, const ExampleTable& side,
                                    : other.width - std::min<size_t>(other.width, width);
     if (added == 0) continue;
     if (!copy) copy = side.copy(call);
-    copy->insert_missing(place, added);
+    copy->insert_missing(call, place, added);
     place += added;
   }
   return copy;

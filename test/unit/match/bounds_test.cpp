@@ -1,0 +1,104 @@
+// The error bounds themselves, on pairs that a search would seldom put to the test.
+#include <cmath>
+
+#include "core/match/embedding.h"
+#include "cpu/match/row_screen.h"
+#include "match/fixture.h"
+
+namespace pgp::match::test {
+namespace {
+
+// To the 11 bits of half precision, with its subnormals.
+double round_to_half(double value) {
+  const int last_place = std::max(value == 0 ? 0 : std::ilogb(value), -14) - 10;
+  return std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
+}
+
+// Every addition is rounded up, which is the worst that a kernel's sum can do to a near row.
+float highest_product(std::span<const float> query, std::span<const float> row, float bias) {
+  float sum = bias;
+  for (size_t i = 0; i < query.size() && std::isfinite(sum); ++i) {
+    const double exact = sum + static_cast<double>(query[i]) * row[i];
+    sum = static_cast<float>(exact);
+    if (sum < exact) sum = std::nextafter(sum, HUGE_VALF);
+  }
+  return sum;
+}
+
+// Returns the largest share of the allowed error that a pair used.
+double expect_half_products_within_bound(const Scenario& scenario) {
+  TestCall call;
+  const Prepared prepared(call, scenario);
+  const Problem& problem = prepared.problem;
+  const EmbeddingPlan plan(call, problem.space, problem.table, Arithmetic::kHalfProduct);
+  const auto store_in = [](std::vector<float>& columns) {
+    return [&columns](uint32_t column, double value) -> double {
+      return columns[column] = static_cast<float>(round_to_half(value));
+    };
+  };
+  Ruler ruler(problem.space, problem.table, problem.queries);
+  double used = 0;
+  for (size_t query = 0; query < problem.queries.count; ++query) {
+    std::vector<float> u(plan.embedding().width);
+    const Tolerance bound =
+        plan.embedding().embed_query<OneLane>(problem.queries, query, store_in(u));
+    ruler.aim_from(query);
+    for (size_t row = 0; row < problem.table.count && bound.is_usable; ++row) {
+      std::vector<float> v(u.size());
+      const EmbeddedRow embedded =
+          plan.embedding().embed_row<OneLane>(problem.table, row, store_in(v));
+      const double distance = ruler.distance_to(row);
+      if (!std::isfinite(distance) || !std::isfinite(embedded.bias)) continue;
+      const float score = highest_product(u, v, embedded.bias);
+      const double ideal = bound.ideal(distance);
+      used = std::max(used, (score + bound.offset - ideal) / bound.error(ideal, embedded.reach));
+      EXPECT_LE(score, bound.highest_score(distance, embedded.reach));
+      EXPECT_LT(bound.least_distance(score, embedded.reach), distance);
+    }
+  }
+  return used;
+}
+
+TEST(Bounds, HoldForHalfPrecisionProductsAndAreNotIdle) {
+  Generator random(21);
+  for (const MetricInfo& info : kMetrics) {
+    if (info.form != Form::kSquares && info.form != Form::kProduct) continue;
+    double used = 0;
+    for (const size_t width : {1, 2, 3, 40}) {
+      for (const double offset : {0.0, 1000.0}) {
+        const auto number = [&] { return offset + std::pow(random.uniform(), 4) * 100; };
+        Scenario scenario{random.examples(150, width, number), {}, {info.metric}, {}, true};
+        if (info.is_mixed) random.add_nominals(scenario.table, 2);
+        scenario.queries.assign(scenario.table.begin(), scenario.table.begin() + 30);
+        used = std::max(used, expect_half_products_within_bound(scenario));
+      }
+    }
+    EXPECT_GT(used, 0.2) << info.name;
+  }
+}
+
+TEST(RowScreen, AdmitsExactlyTheRowsThatAreAmongTheBestSoFar) {
+  Generator random(22);
+  const auto number = [&] { return random.chance(0.2) ? 0 : std::ceil(random.uniform() * 3); };
+  const Examples rows = random.examples(400, 5, number);
+  const Example pattern{0, {1, 2, 0, 3, 1}, {}};
+  for (const MetricInfo& info : kMetrics) {
+    if (info.is_mixed) continue;
+    TestCall call;
+    const Prepared prepared(call, {rows, {pattern}, {info.metric}});
+    Ruler ruler(prepared.space, prepared.problem.table, prepared.problem.queries);
+    ruler.aim_from(0);
+    cpu::RowScreen screen({info.metric}, false, pattern.numbers, {.k = 3});
+    std::vector<double> earlier;
+    for (size_t row = 0; row < rows.size(); ++row) {
+      std::ranges::copy(rows[row].numbers, screen.table().next_numbers<float>());
+      const double distance = ruler.distance_to(row);
+      const auto nearer = std::ranges::count_if(earlier, [&](double d) { return d < distance; });
+      ASSERT_EQ(screen.admits_next_row(), !std::isnan(distance) && nearer < 3) << info.name << row;
+      earlier.push_back(distance);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace pgp::match::test
