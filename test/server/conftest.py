@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from calls import TABLES
 from connections import Database
 
 
@@ -44,3 +45,21 @@ def no_backend_crashes():
         b" leak:",
     ):
         assert sign not in text, text[-3000:].decode(errors="replace")
+
+
+@pytest.fixture
+def rounds():
+    """How many times longer than usual a seeded test runs."""
+    return 20 if os.environ.get("STRESS") else 1
+
+
+@pytest.fixture
+def stress_only():
+    if not os.environ.get("STRESS"):
+        pytest.skip("runs under make stress")
+
+
+@pytest.fixture
+def tables(db):
+    db.run(TABLES)
+    return db

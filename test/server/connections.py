@@ -1,5 +1,6 @@
 """Connections and databases, with the few short cuts that the tests share."""
 
+import subprocess
 import time
 from pathlib import Path
 
@@ -48,6 +49,16 @@ class Session:
         """A number from the backend's /proc status; sizes are in kB."""
         lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(field + ":"))
+
+    def gpu_kb(self):
+        """What the backend holds on the GPU."""
+        if not self.is_on_gpu():
+            return 0
+        query = ["--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
+        listed = subprocess.check_output(["nvidia-smi", *query], text=True).splitlines()
+        return sum(
+            1024 * int(line.split()[1]) for line in listed if line.startswith(f"{self.pid},")
+        )
 
 
 class Database:

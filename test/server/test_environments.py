@@ -1,0 +1,60 @@
+"""Other encodings, collations and kinds of table."""
+
+import pytest
+from connections import Database
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_other_server_encodings(encoding):
+    with Database("encoded", f"ENCODING {encoding} LOCALE 'C' TEMPLATE template0") as database:
+        db = database.connect(client_encoding="LATIN1")
+        db.run("CREATE TABLE t AS VALUES (1, 'é', 1), (2, 'ü\"', 2)")
+        items = "SELECT itemset FROM mine_itemsets('SELECT 1, column2 FROM t', 1, min_size => 2)"
+        assert db.value(items) == ["é", 'ü"']
+        votes = "SELECT label, votes ->> 'ü\"' FROM knn_classify('t', 'VALUES (1, 0)', 2)"
+        assert db.rows(votes) == [("é", "0.5")]
+        assert db.sqlstate("SELECT * FROM patternMatch('t', '{1}', metric => repeat('é', 999))")
+
+
+def test_a_nondeterministic_collation(db):
+    options = "provider = icu, locale = 'und-u-ks-level2', deterministic = false"
+    if db.sqlstate(f"CREATE COLLATION any_case ({options})"):
+        pytest.skip("this PostgreSQL has no ICU")
+    db.run("""
+        CREATE TABLE t (who text COLLATE any_case, at int, what text COLLATE any_case);
+        INSERT INTO t VALUES ('x', 1, 'b'), ('X', 2, 'A'), ('y', 3, 'B'), ('Y', 4, 'a')""")
+    baskets = "'SELECT who, what FROM t'"
+    assert db.rows(
+        f"SELECT itemset, count FROM mine_itemsets({baskets}, 1, containing => '{{b}}')"
+    ) == [
+        (["B"], 2),
+        (["A", "B"], 2),
+    ]
+    episodes = "SELECT episode, count FROM mine_episodes('t', min_count => 2, min_size => 2)"
+    assert db.rows(episodes) == [(["B", "A"], 2)]
+    join = "knn_join('SELECT at, what FROM t', 'SELECT 1, ''a''', 2, 'mixed_euclidean')"
+    assert db.rows(f"SELECT id, distance FROM {join}") == [(2, 0), (4, 0)]
+
+
+def test_a_foreign_table_is_read_each_time(db):
+    if db.sqlstate("CREATE EXTENSION file_fdw"):
+        pytest.skip("this PostgreSQL has no file_fdw")
+    path = db.value("SHOW data_directory") + "/points.csv"
+    db.run(f"""
+        CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+        CREATE FOREIGN TABLE points (id int, x real) SERVER files OPTIONS (filename '{path}')""")
+    for row in (1, 2):
+        db.run(f"COPY (SELECT {row}, 3) TO '{path}'")
+        assert db.rows("SELECT * FROM patternMatch('points', '{0}')") == [(row, 3)]
+
+
+def test_pgvector_columns(db):
+    if db.sqlstate("CREATE EXTENSION vector"):
+        pytest.skip("this PostgreSQL has no pgvector")
+    db.run("""
+        CREATE TABLE t AS SELECT g AS id, ARRAY[g % 7, g % 11, g % 13]::vector AS v
+        FROM generate_series(1, 500) g""")
+    theirs = db.rows("SELECT id, v <+> '[3,4,5]' FROM t ORDER BY 2, 1 LIMIT 20")
+    for kind in ("vector", "halfvec"):
+        call = f"patternMatch('SELECT id, v::{kind} FROM t', '{{3,4,5}}', 20, 'l1')"
+        assert db.rows(f"SELECT * FROM {call}") == theirs

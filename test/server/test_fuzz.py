@@ -1,0 +1,130 @@
+"""Seeded random arguments, column types and values crash nothing and give no internal error."""
+
+import random
+
+import pytest
+from calls import CALLS
+
+INTEGERS = ["0", "1", "2", "3", "7", "-1", "2147483647", "-2147483648"]
+BIG_INTEGERS = [*INTEGERS, "9223372036854775807", "-9223372036854775808", "4294967296"]
+REALS = ["0", "-0", "1", "0.5", "2", "-1", "1e-40", "3e38", "NaN", "Infinity", "-Infinity"]
+DOUBLES = [*REALS, "1e-320", "1.7e308", "-1.7e308", "1e18"]
+VALUES = {
+    "int": INTEGERS,
+    "smallint": ["0", "1", "-32768", "32767"],
+    "bigint": BIG_INTEGERS,
+    "real": REALS,
+    "float8": DOUBLES,
+    "numeric": [*DOUBLES, "1e400", "0.0000005", "1.00"],
+    "text": ["", "a", "b", "1", 'é"\\', "NULL", "1 min"],
+    "bool": ["t", "f"],
+    "uuid": ["0" * 32, "f" * 32],
+    "date": ["2024-01-01", "2024-01-02", "4713-01-01 BC", "5874897-12-31", "infinity"],
+    "timestamptz": ["2024-01-01", "2024-01-01 00:00:01", "294276-01-01", "-infinity"],
+    "interval": ["1 s", "0", "-1 day", "1 month", "2147483647 days"],
+    "xid": ["1", "2"],
+    "json": ["{}"],
+    "point": ["(1,2)"],
+}
+OPTIONS = {
+    "metric": "l2 L1 chebyshev cosine correlation inner_product kl jensen_shannon kl_skip_zeros "
+    "mixed_euclidean gower",
+    "scale": "none zscore range",
+    "missing": "impute skip",
+    "weights": "uniform distance linear",
+    "kind": "all closed maximal",
+    "frequency": "non_overlapped minimal sequences",
+}
+SIGNATURE = """
+    SELECT (SELECT array_agg(ARRAY[proargnames[n], format_type(type, NULL)] ORDER BY n)
+            FROM unnest(proargtypes::oid[]) WITH ORDINALITY t(type, n)), pronargs - pronargdefaults
+    FROM pg_proc WHERE proname = lower(%s)"""
+NUMBERS = ["int", "smallint", "bigint", "real", "float8", "numeric"]
+
+
+class Fuzzer:
+    """Mostly makes what the contract accepts, so that calls get past the first check."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+
+    def rarely(self):
+        return self.random.random() < 0.06
+
+    def any_type(self, usual=tuple(VALUES)):
+        if self.rarely():
+            return self.random.choice(list(VALUES)) + self.random.choice(["", "[]"])
+        return self.random.choice(usual)
+
+    def literal(self, kind, length=2):
+        if self.rarely():
+            return f"NULL::{kind}"
+        if kind.endswith("[]"):
+            length = self.random.randint(0, 4) if self.rarely() else length
+            return f"ARRAY[{', '.join(self.literal(kind[:-2]) for _ in range(length))}]::{kind}"
+        values = VALUES[kind]
+        return (
+            f"'{self.random.choice(values[:5] if self.random.random() < 0.8 else values)}'::{kind}"
+        )
+
+    def table(self, types):
+        types = [*types, "int"] if self.rarely() else types
+        rows = [", ".join(map(self.literal, types)) for _ in range(self.random.randint(1, 9))]
+        return f"$q$SELECT * FROM (VALUES ({'), ('.join(rows)})) t WHERE {not self.rarely()}$q$"
+
+    def shapes(self, function):
+        """Column types for each table expression."""
+        key, item = self.any_type(["int", "bigint"]), self.any_type(["int", "text", "numeric"])
+        if "episode" in function:
+            time = self.any_type([*NUMBERS, "date", "timestamptz"])
+            shape = self.random.choice([[time, item], [key, time, item], [key, time, item, key]])
+            return {"table_expr": shape, "episodes_expr": [item.removesuffix("[]") + "[]"]}
+        if "itemsets" in function or "rules" in function:
+            items = item.removesuffix("[]") + "[]"
+            shape = self.random.choice([[key, item], [items], [key, items]])
+            return {"table_expr": shape, "itemsets_expr": [items]}
+        features = self.random.choice(
+            [[self.any_type(NUMBERS) for _ in range(2)], [self.random.choice(NUMBERS) + "[]"]]
+        )
+        if "knn" in function and self.random.random() < 0.3:
+            features.append(self.any_type(["text", "bool", "uuid"]))
+        rows = [key, *features]
+        train = [key, self.any_type(NUMBERS), *features]
+        return {"table_expr": rows, "query_expr": rows, "test_expr": rows, "train_expr": train}
+
+    def argument(self, name, kind, shapes, limit_type):
+        if name.endswith("_expr"):
+            return self.table(shapes[name])
+        if name in OPTIONS and not self.rarely():
+            return f"'{self.random.choice(OPTIONS[name].split())}'"
+        if kind == "anyelement":
+            return f"NULL::{self.any_type(['int', 'bigint'])}"
+        aliases = {"double precision": "float8", "integer": "int", "boolean": "bool"}
+        for long, short in (aliases | {"anycompatible": limit_type}).items():
+            kind = kind.replace(long, short)
+        return self.literal(kind)
+
+    def call(self, function, arguments, required):
+        shapes = self.shapes(function)
+        limit_type = self.any_type(["int", "float8", "numeric", "interval", "text"])
+        given = [
+            f"{name} => {self.argument(name, kind, shapes, limit_type)}"
+            for number, (name, kind) in enumerate(arguments)
+            if number < required or self.random.random() < (0.8 if name == "min_count" else 0.2)
+        ]
+        return f"SELECT count(r::text) FROM {function}({', '.join(given)}) r"
+
+
+@pytest.mark.parametrize("function", CALLS)
+def test_fuzz(db, function, rounds):
+    arguments, required = db.rows(SIGNATURE, function)[0]
+    fuzzer = Fuzzer(function)
+    db.set(max_results=100_000)
+    db.run("SET statement_timeout = '60s'")
+    answered = 0
+    for _ in range(300 * rounds):
+        query = fuzzer.call(function, arguments, required)
+        outcome = db.sqlstate(query)
+        assert outcome is None or outcome[:2] in ("22", "42", "54"), query
+        answered += outcome is None
+    assert answered >= 15 * rounds

@@ -1,0 +1,120 @@
+"""memory_limit and gpu_memory_limit hold, and nothing leaks."""
+
+import os
+from pathlib import Path
+
+import pytest
+from calls import CALLS, big_calls, digest
+
+MIB = 1024  # in the kB that /proc counts
+# As docs/operations.md states it.
+ALLOWANCE = 32 * MIB
+BIG_CALLS = big_calls(1_000_000)
+
+
+@pytest.fixture
+def real_memory():
+    if os.environ.get("SANITIZE"):
+        pytest.skip("a sanitizer holds memory of its own")
+
+
+def growth_of_peak(db, query):
+    """Returns the statement's SQLSTATE, and how far it raised the resident memory."""
+    db.run("SELECT * FROM mine_itemsets('VALUES (1, 1)', 1)")
+    before = db.process_status("VmRSS")
+    return db.sqlstate(query), db.process_status("VmHWM") - before
+
+
+@pytest.mark.parametrize("name", BIG_CALLS)
+@pytest.mark.parametrize(("limit", "sqlstate"), [(4, "53200"), (32, "either"), (256, None)])
+def test_the_peak_stays_within_the_limit(db, real_memory, name, limit, sqlstate):
+    db.set(memory_limit=f"{limit}MB")
+    outcome, growth = growth_of_peak(db, f"SELECT count(*) FROM {BIG_CALLS[name]}")
+    assert outcome in (("53200", None) if sqlstate == "either" else (sqlstate,))
+    assert growth <= 1.2 * limit * MIB + ALLOWANCE
+
+
+def test_a_match_streams_ten_times_the_limit(db, real_memory):
+    db.set(memory_limit="16MB")
+    rows = "SELECT g, array_fill(g::real, ARRAY[100]) FROM (SELECT generate_series(1, 420000) g) s"
+    call = f"patternMatch('{rows}', array_fill(400000, ARRAY[100]), 3)"
+    outcome, growth = growth_of_peak(db, f"CREATE TABLE found AS SELECT id FROM {call}")
+    assert outcome is None
+    assert growth <= 1.2 * 16 * MIB + ALLOWANCE
+    assert db.last_run("peak_bytes") <= 16 << 20
+    assert db.rows("TABLE found") == [(400000,), (399999,), (400001,)]
+
+
+def test_the_cache_is_given_up_first(db):
+    first, second = (digest(big_calls(rows)["mine_itemsets"]) for rows in (400_000, 400_001))
+    db.set(threads=1)
+    db.run(first)
+    db.set(memory_limit=f"{db.last_run('peak_bytes') // 1024 + 64}kB")
+    db.run(first)
+    assert db.last_run("cached")
+    db.run(second)
+    db.run(first)
+    assert not db.last_run("cached")
+
+
+@pytest.mark.parametrize("name", BIG_CALLS)
+def test_a_small_gpu_limit_gives_the_same_answer(gpu_db, name):
+    query = digest(BIG_CALLS[name])
+    answer = gpu_db.value(query)
+    gpu_db.set(gpu_memory_limit="6MB")
+    assert gpu_db.value(query) == answer
+
+
+def test_too_small_a_gpu_limit(gpu_db):
+    gpu_db.set(gpu_memory_limit="1kB")
+    assert gpu_db.sqlstate(digest(BIG_CALLS["knn_join"])) == "53200"
+
+
+def test_release_gives_back_the_threads_and_the_gpu(tables):
+    tables.run(digest(BIG_CALLS["knn_join"]))
+    assert (tables.gpu_kb() > 0) == tables.is_on_gpu()
+    tables.run("SELECT pg_patterns_release()")
+    assert tables.gpu_kb() == 0
+    # CUDA's driver keeps a thread of its own.
+    assert tables.is_on_gpu() or tables.process_status("Threads") == 1
+    assert tables.value(digest(CALLS["knn_join"]))
+
+
+def test_many_calls_leave_the_backend_flat(tables, real_memory, rounds):
+    failing = [
+        "SELECT * FROM patternMatch('SELECT id, v[1:4 - id / 2999] FROM vectors', '{0,0,0,0}')",
+        "SELECT * FROM mine_itemsets('SELECT basket, 1 / (basket - 900) FROM lines', 1)",
+        "SET LOCAL pg_patterns.max_results = 5; " + digest(CALLS["mine_episodes"]),
+        "SET LOCAL pg_patterns.memory_limit = 64; " + digest(CALLS["knn_classify"]),
+        "SET LOCAL statement_timeout = 2; " + digest(BIG_CALLS["mine_itemsets"]),
+    ]
+    working = [digest(call) for call in CALLS.values()]
+
+    def usage_after(calls):
+        for number in range(calls):
+            tables.set(cache_size="1GB" if number % 50 else 0)
+            if number % 3 == 0:
+                assert tables.sqlstate(failing[number // 3 % len(failing)]) is not None
+            else:
+                tables.run(working[number * 2 // 3 % len(working)])
+        return {
+            "gpu": tables.gpu_kb(),
+            "host": tables.process_status("RssAnon"),
+            "threads": tables.process_status("Threads"),
+            "descriptors": len(list(Path(f"/proc/{tables.pid}/fd").iterdir())),
+        }
+
+    tables.set(threads=4)
+    before, after = usage_after(300), usage_after(500 * rounds)
+    assert after["host"] <= before["host"] + 8 * MIB
+    assert after["gpu"] <= before["gpu"] + 64 * MIB
+    assert after["threads"] <= before["threads"]
+    assert after["descriptors"] <= before["descriptors"] + 2
+
+
+def test_more_than_two_billion_values(db, stress_only, real_memory):
+    db.set(memory_limit="12GB")
+    rows = "SELECT g, g::real, array_fill(0::real, ARRAY[32767]) FROM generate_series(1, 66000) g"
+    found = db.rows(f"SELECT id FROM knn_join('{rows}', '{rows} WHERE g = 65999', 3)")
+    assert found == [(65999,), (65998,), (66000,)]
+    assert db.last_run("peak_bytes") > 4 << 31

@@ -1,0 +1,73 @@
+"""Parallel workers give the rows, notices and errors of a serial read."""
+
+import pytest
+from calls import CALLS, digest
+from connections import wait_until
+
+WITH_WORKERS = """
+    SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0;
+    SET max_parallel_workers_per_gather = 2; SET parallel_leader_participation = off;
+    SET pg_patterns.cache_size = 0"""
+
+
+def outcome(db, call):
+    db.notices.clear()
+    return db.value(digest(call)), db.last_run("(rows_read, rows_skipped)"), list(db.notices)
+
+
+def test_workers_do_the_reading(tables):
+    tables.run(f"""{WITH_WORKERS};
+        CREATE FUNCTION reader(text) RETURNS int PARALLEL SAFE LANGUAGE plpgsql
+          AS 'BEGIN RETURN pg_backend_pid(); END'""")
+    readers = tables.rows(
+        "SELECT itemset[1]::int FROM mine_itemsets('SELECT basket, reader(item) FROM lines', 0.001)"
+    )
+    assert readers
+    assert (tables.pid,) not in readers
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_every_function(tables, name):
+    tables.run("""
+        INSERT INTO vectors VALUES (NULL, 1, '{1,2,3,4}', 'a'), (7000, 1, NULL, NULL);
+        INSERT INTO lines VALUES (NULL, 'a'), (10, NULL), (2, repeat('toasted', 9000));
+        INSERT INTO events VALUES (1, NULL, 1)""")
+    serial = outcome(tables, CALLS[name])
+    tables.run(WITH_WORKERS)
+    assert outcome(tables, CALLS[name]) == serial
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "SELECT basket, item FROM lines WHERE basket = 5",
+        "SELECT basket, item FROM lines WHERE basket < 0",
+        "SELECT basket, item FROM lines ORDER BY item",
+        "SELECT basket, array_agg(item) FROM lines GROUP BY basket",
+        "SELECT basket, kind FROM lines JOIN vectors ON id = basket",
+        "SELECT basket, md5(item)::uuid FROM lines WHERE basket > (SELECT min(id) FROM vectors)",
+        "SELECT basket, (item, 1) FROM lines",
+    ],
+)
+def test_other_plans(tables, expression):
+    call = f"mine_itemsets('{expression}', 0.05)"
+    serial = outcome(tables, call)
+    tables.run(WITH_WORKERS)
+    assert outcome(tables, call) == serial
+
+
+def test_errors_arrive_from_workers(tables):
+    tables.run(f"INSERT INTO vectors VALUES (0, 0, '{{1,2,NaN,4}}'); {WITH_WORKERS}")
+    assert tables.sqlstate(digest(CALLS["patternMatch"])) == "22000"
+    call = "mine_itemsets('SELECT basket, 1 / (basket - 900) FROM lines', 1)"
+    assert tables.sqlstate(digest(call)) == "22012"
+    workers = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'parallel worker'"
+    wait_until(lambda: tables.value(workers) == 0, "the workers have gone")
+
+
+def test_a_second_match_fills_the_cache(tables):
+    tables.run(f"{WITH_WORKERS}; RESET pg_patterns.cache_size")
+    runs = [
+        (tables.value(digest(CALLS["patternMatch"])), tables.last_run("cached")) for _ in range(3)
+    ]
+    assert runs == [(runs[0][0], cached) for cached in (False, False, True)]
