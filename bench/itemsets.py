@@ -85,7 +85,10 @@ def _large(bench: Bench, name: str, generate: Generator, count: int, support: fl
     bench.report(
         f"{name} beside pyfim" + (f" ({theirs.miner}, one run)" if theirs else ""),
         ["call", "pg_patterns", "pyfim", "ratio"],
-        [[label, t.total_ms, their_ms, ratio(their_ms, t.total_ms)] for label, t in timings.items()],
+        [
+            [label, t.total_ms, their_ms, ratio(their_ms, t.total_ms)]
+            for label, t in timings.items()
+        ],
     )
     bench.sql(f"DROP TABLE {name}")
 
@@ -108,7 +111,9 @@ def _peer_ms(
     require_same(f"{kind} sets", ours, best.totals)
     times: list[float | None] = []
     for collect in (True, False):
-        runs = [pyfim.run(best.miner, baskets, count, kind, collect=collect) for _ in range(bench.runs)]
+        runs = [
+            pyfim.run(best.miner, baskets, count, kind, collect=collect) for _ in range(bench.runs)
+        ]
         times.append(statistics.median(run.ms for run in runs if run))
     return times
 
