@@ -20,7 +20,7 @@ constexpr std::string_view name_of(EpisodeKernel kernel) {
 
 struct EpisodeTuning {
   EpisodeKernel kernel = EpisodeKernel::kAuto;
-  unsigned block_size = 0;  // a multiple of 32 up to 512; 0 chooses
+  unsigned block_size = 0;  // up to 512, and rounded up to whole warps; 0 chooses
 };
 
 std::unique_ptr<episodes::Engine> make_episode_engine(Call& call, const EpisodeTuning& tuning);

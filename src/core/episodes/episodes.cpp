@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/episodes/explosion.h"
 #include "core/sort.h"
 
 namespace pgp::episodes {
@@ -99,6 +100,7 @@ PatternList mine(Call& call, Engines<Engine>& engines, const EventLog& log,
   if (request.selection.top_k) {
     results = search_best_first(search);
   } else {
+    check_episode_limit(call, fewest_results(call, log, request));
     search_by_levels(search, [&](const PatternList& found) {
       check_episode_limit(call, results.size() + found.size());
       results.append(found);

@@ -10,37 +10,67 @@ HWY_BEFORE_NAMESPACE();
 namespace pgp::cpu::episode_sweep::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
+using episodes::Window;
 
-void append_hits(const episodes::Timeline& timeline, std::span<const episodes::Window> windows,
-                 const uint32_t* slot_of_type, bool firsts_only, Hits& hits) {
-  const hn::CappedTag<uint32_t, 16> tag;
+// Lays the windows' rows end to end, with each row's event for its slot. A window is mostly shorter
+// than a vector, so this does as little as it can for each.
+template <bool kFirstsOnly>
+size_t lay_out_rows(const episodes::Timeline& timeline, std::span<const Window> windows,
+                    Hits& hits) {
+  const hn::CappedTag<uint32_t, kFirstsOnly ? 16 : 8> tag;
   const hn::RebindToSigned<decltype(tag)> signed_tag;
   const hn::Rebind<uint8_t, decltype(tag)> byte_tag;
   const auto lanes = static_cast<Row>(hn::Lanes(tag));
-  const auto lane = hn::Iota(signed_tag, 0);
-  // Every row is long enough after the last of its type if the distance is capped at zero.
-  const auto cap = hn::Set(signed_tag, firsts_only ? episodes::Timeline::kLongAgo : 0);
+  const auto lane = hn::Iota(tag, 0);
   const Code* events = timeline.events.data();
   const uint8_t* recency = timeline.recency.data();
 
   size_t size = hits.size;
-  for (const episodes::Window window : windows) {
-    const auto length = hn::Set(signed_tag, static_cast<int32_t>(window.end - window.begin));
+  for (const Window window : windows) {
     for (Row row = window.begin; row < window.end; row += lanes) {
-      const auto offset =
-          hn::Add(lane, hn::Set(signed_tag, static_cast<int32_t>(row - window.begin)));
-      const auto since = hn::PromoteTo(signed_tag, hn::LoadU(byte_tag, recency + row));
-      const auto fresh = hn::AndNot(hn::Lt(since, hn::Min(offset, cap)), hn::Lt(offset, length));
-      const auto slots =
-          hn::GatherIndex(tag, slot_of_type, hn::BitCast(signed_tag, hn::LoadU(tag, events + row)));
-      const auto hit = hn::AndNot(hn::Eq(slots, hn::Set(tag, kNoSlot)), hn::RebindMask(tag, fresh));
-      const auto rows = hn::Add(hn::BitCast(tag, lane), hn::Set(tag, row));
-      hn::StoreU(hn::Compress(slots, hit), tag, &hits.slot[size]);
-      hn::StoreU(hn::Compress(rows, hit), tag, &hits.row[size]);
+      auto types = hn::LoadU(tag, events + row);
+      auto rows = hn::Add(lane, hn::Set(tag, row));
+      size_t count = std::min(lanes, window.end - row);
+      if constexpr (kFirstsOnly) {
+        const auto offset = hn::BitCast(signed_tag, hn::Sub(rows, hn::Set(tag, window.begin)));
+        const auto since = hn::PromoteTo(signed_tag, hn::LoadU(byte_tag, recency + row));
+        const auto repeats =
+            hn::Lt(since, hn::Min(offset, hn::Set(signed_tag, episodes::Timeline::kLongAgo)));
+        const auto first = hn::AndNot(hn::RebindMask(tag, repeats), hn::FirstN(tag, count));
+        types = hn::Compress(types, first);
+        rows = hn::Compress(rows, first);
+        count = hn::CountTrue(tag, first);
+      }
+      hn::StoreU(types, tag, &hits.slot[size]);
+      hn::StoreU(rows, tag, &hits.row[size]);
       hn::StoreU(hn::Set(tag, window.start), tag, &hits.start[size]);
       hn::StoreU(hn::Set(tag, window.sequence_begin), tag, &hits.sequence_begin[size]);
-      size += hn::CountTrue(tag, hit);
+      size += count;
     }
+  }
+  return size;
+}
+
+void append_hits(const episodes::Timeline& timeline, std::span<const Window> windows,
+                 const uint32_t* slot_of_type, bool drops_repeats, Hits& hits) {
+  const size_t end = drops_repeats ? lay_out_rows<true>(timeline, windows, hits)
+                                   : lay_out_rows<false>(timeline, windows, hits);
+  const hn::CappedTag<uint32_t, 16> tag;
+  const hn::RebindToSigned<decltype(tag)> signed_tag;
+  const size_t lanes = hn::Lanes(tag);
+  hn::StoreU(hn::Zero(tag), tag, &hits.slot[end]);
+
+  size_t size = hits.size;
+  for (size_t i = hits.size; i < end; i += lanes) {
+    const auto types = hn::BitCast(signed_tag, hn::LoadU(tag, &hits.slot[i]));
+    const auto slots = hn::GatherIndex(tag, slot_of_type, types);
+    const auto hit =
+        hn::AndNot(hn::Eq(slots, hn::Set(tag, kNoSlot)), hn::FirstN(tag, std::min(lanes, end - i)));
+    hn::StoreU(hn::Compress(slots, hit), tag, &hits.slot[size]);
+    for (uint32_t* column : {hits.row.data(), hits.start.data(), hits.sequence_begin.data()}) {
+      hn::StoreU(hn::Compress(hn::LoadU(tag, column + i), hit), tag, column + size);
+    }
+    size += hn::CountTrue(tag, hit);
   }
   hits.size = size;
 }
@@ -54,8 +84,8 @@ namespace pgp::cpu::episode_sweep {
 HWY_EXPORT(append_hits);
 
 void append_hits(const episodes::Timeline& timeline, std::span<const episodes::Window> windows,
-                 const uint32_t* slot_of_type, bool firsts_only, Hits& hits) {
-  HWY_DYNAMIC_DISPATCH(append_hits)(timeline, windows, slot_of_type, firsts_only, hits);
+                 const uint32_t* slot_of_type, bool drops_repeats, Hits& hits) {
+  HWY_DYNAMIC_DISPATCH(append_hits)(timeline, windows, slot_of_type, drops_repeats, hits);
 }
 
 }  // namespace pgp::cpu::episode_sweep

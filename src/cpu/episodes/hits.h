@@ -25,9 +25,9 @@ struct Hits {
 
 inline constexpr uint32_t kNoSlot = UINT32_MAX;
 
-// Appends the windows' rows whose event has a slot; they must have room. With `firsts_only` it may
-// leave out a row if its window has an earlier one of that type.
+// Appends the windows' rows whose event has a slot; they must have room. With `drops_repeats` it
+// may leave out a row if its window has an earlier one of that type.
 void append_hits(const episodes::Timeline& timeline, std::span<const episodes::Window> windows,
-                 const uint32_t* slot_of_type, bool firsts_only, Hits& hits);
+                 const uint32_t* slot_of_type, bool drops_repeats, Hits& hits);
 
 }  // namespace pgp::cpu::episode_sweep

@@ -11,7 +11,9 @@ namespace {
 
 // Looking one event up in its type's rows costs about as much as scanning this many.
 constexpr size_t kRowsPerSeek = 32;
-constexpr size_t kPrefetchDistance = 12;
+constexpr size_t kPrefetchDistance = 24;
+// Windows this short have too few repeated events to be worth dropping.
+constexpr size_t kShortWindow = 10;
 
 }  // namespace
 
@@ -33,7 +35,7 @@ Sweeper::Sweeper(Call& call, const episodes::LogView& view, const episodes::Reac
 template <class Consume>
 void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> events,
                     bool firsts_only, bool separately, const Consume& consume) {
-  std::array<Window, 256> windows;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<Window, 256> windows;
   size_t window_count = 0;
   size_t window_rows = 0;
   const auto drain = [&] {
@@ -44,7 +46,8 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
   const auto scan_windows = [&] {
     if (window_count == 0) return;
     if (hits_.size + window_rows > Hits::kCapacity) drain();
-    append_hits(timeline_, {windows.data(), window_count}, slot_of_type_.data(), firsts_only,
+    const bool drops_repeats = firsts_only && window_rows > kShortWindow * window_count;
+    append_hits(timeline_, {windows.data(), window_count}, slot_of_type_.data(), drops_repeats,
                 hits_);
     window_count = 0;
     window_rows = 0;
@@ -76,22 +79,31 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
   cursors_.clear();
   for (uint32_t slot = 0; slot < events.size(); ++slot) slot_of_type_[events[slot]] = slot;
   const size_t longest_scan = kRowsPerSeek * events.size();
+  // Copies, which the compiler knows that no store changes.
+  const episodes::Reach* reach = reach_;
+  const Code* log_events = timeline_.events.data();
   for (size_t i = 0; i < list.size(); ++i) {
     if (i % 65536 == 0) call_.check();
-    if (i + kPrefetchDistance < list.size()) {
-      const Occurrence& coming = list[i + kPrefetchDistance];
-      __builtin_prefetch(&reach_[coming.start]);
-      __builtin_prefetch(&reach_[coming.end]);
-      __builtin_prefetch(&timeline_.events[coming.end]);
-      __builtin_prefetch(&timeline_.recency[coming.end]);
-    }
-    Window window = window_after(list[i], reach_);
+    const Occurrence& coming = list[std::min(i + kPrefetchDistance, list.size() - 1)];
+    __builtin_prefetch(&reach[coming.start]);
+    __builtin_prefetch(&reach[coming.end]);
+    __builtin_prefetch(&log_events[coming.end]);
+    Window window = window_after(list[i], reach);
     if (separately) {
       window.start = i;
     } else if (i + 1 < list.size()) {
-      window.end = std::min(window.end, reach_[list[i + 1].end].after);
+      window.end = std::min(window.end, reach[list[i + 1].end].after);
     }
-    if (window.end > window.begin + longest_scan) {
+    // The usual case, without a branch on whether the window is empty.
+    const Row length = std::max(window.end, window.begin) - window.begin;
+    if (length <= longest_scan && window_rows + length <= Hits::kCapacity &&
+        window_count < windows.size()) [[likely]] {
+      windows[window_count] = window;
+      window_count += length > 0 ? 1 : 0;
+      window_rows += length;
+      continue;
+    }
+    if (length > longest_scan) {
       scan_windows();
       look_up(window);
       continue;

@@ -43,7 +43,9 @@ auto on_engines(SqlCall& call, const Work& work) {
   return call.compute([&] {
     Engines<Engine>::Factory make_gpu;
     if constexpr (gpu::kBuilt) {
-      make_gpu = [&] { return gpu::make_episode_engine(call, {chosen_kernel()}); };
+      make_gpu = [&] {
+        return gpu::make_episode_engine(call, {chosen_kernel(), episode_block_size_setting()});
+      };
     }
     Engines<Engine> engines(
         call, [&] { return cpu::make_episode_engine(call); }, make_gpu);

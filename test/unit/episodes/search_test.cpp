@@ -1,6 +1,7 @@
 // Building the log, and the parts of the search that do not depend on the engine.
 #include <algorithm>
 
+#include "core/episodes/explosion.h"
 #include "fixture.h"
 #include "support/errors.h"
 
@@ -50,6 +51,38 @@ TEST(Search, ExactlyMaxResultsPass) {
             ErrorCode::kLimitExceeded);
   request.selection.top_k = 14;
   EXPECT_EQ(Miner({}, log, {.max_results = 14}).mine(request).size(), 14);
+}
+
+TEST(Search, ASearchWithoutLimitsThatMustExplodeStopsAtOnce) {
+  Dice dice(6);
+  Miner miner({}, letters(random_word(dice, 100'000, 26)));
+  MiningRequest request;
+  request.thresholds.min_count = 100;
+  miner.call().cancel_after(2000);
+  EXPECT_EQ(test::error_of([&] { miner.mine(request); }), ErrorCode::kLimitExceeded);
+}
+
+TEST(Search, NeverForeseesMoreResultsThanThereAre) {
+  size_t exact = 0;
+  for (uint64_t seed = 0; seed < 600; ++seed) {
+    Dice dice(seed);
+    const TestLog log = random_log(dice, 120, dice.between(1, 3), dice.between(1, 4), 0.5);
+    MiningRequest request;
+    request.counting.frequency = static_cast<Frequency>(dice.below(3));
+    request.thresholds.min_count = dice.between(1, 4);
+    request.selection.max_size = dice.between(1, 5);
+    request.selection.min_size = dice.between(1, request.selection.max_size);
+    request.repeats = dice.one_in(2);
+    if (dice.one_in(2)) request.starts_with = dice.below(log.types);
+    if (dice.one_in(2)) request.ends_with = dice.below(log.types);
+    Miner miner({}, log);
+    test::TestCall strict(test::On::kCpu, {.max_results = 1});
+    const uint64_t foreseen = fewest_results(strict, miner.log(), request);
+    const size_t found = miner.mine(request).size();
+    ASSERT_LE(foreseen, found) << "seed " << seed;
+    exact += found > 0 && foreseen == found ? 1 : 0;
+  }
+  EXPECT_GT(exact, 100);
 }
 
 // Each of these has more frequent episodes than could ever be listed.
