@@ -1,4 +1,4 @@
-// The four kernels of Archuleta, Cao, Feng and Scogland (2009): a thread or a block for each
+// The four kernels of Archuleta et al. (2009): a thread or a block for each
 // episode, reading the events from global memory or through a buffer in shared memory. A fifth is
 // the block kernel on each type's rows, for the episodes that sweeps do not serve.
 #include "cuda/episodes/kernels.h"
