@@ -114,6 +114,8 @@ SELECT throws_ok('SELECT * FROM ' || call, code, NULL, call) FROM (VALUES
   ($$mine_episode_rules('log', 0.1, 1.5)$$, '22023'),
   ($$episode_occurrences('log', '{}')$$, '22023'),
   ($$episode_occurrences('log', '{1,NULL}')$$, '22023'),
+  ($$count_episodes('log', 'SELECT array_fill(1, ''{1000001}'')')$$, '54000'),
+  ($$mine_episodes('log', min_count => 10)$$, '54000'),
   ($$mine_episodes('SELECT 1', 0.1)$$, '42804'),
   ($$mine_episodes('SELECT 1, 2, 3, 4, 5', 0.1)$$, '42804'),
   ($$mine_episodes('SELECT localtime, 1', 0.1)$$, '42804'),

@@ -40,8 +40,7 @@ Work work_of(const LogView& view, const Candidates& candidates) {
         work.seeks += std::min<double>(rows_of(type), timeline.sequences());
       continue;
     }
-    double occurrences = group.prefix_count;
-    for (Code type : candidates.prefix(group)) occurrences = std::min(occurrences, rows_of(type));
+    const double occurrences = prefix_occurrences(timeline, candidates, group);
     if (view.counting().ordered && !candidates.are_long_and_apart()) {
       const double window =
           std::min(view.typical_window(), 32.0 * static_cast<double>(extensions.size()));

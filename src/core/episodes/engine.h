@@ -24,6 +24,16 @@ class Engine {
   virtual Buffer<Row> find_ends(const LogView& view, const Candidates& candidate) = 0;
 };
 
+// About how many occurrences a group's prefix has; 0 if it is empty.
+inline double prefix_occurrences(const Timeline& timeline, const Candidates& candidates,
+                                 const Candidates::Group& group) {
+  size_t occurrences = group.prefix_size > 0 ? group.prefix_count : 0;
+  for (const Code type : candidates.prefix(group)) {
+    occurrences = std::min(occurrences, timeline.rows_of(type).size());
+  }
+  return static_cast<double>(occurrences);
+}
+
 // The name under which a GPU engine keeps its copy of a timeline.
 inline constexpr std::string_view kGpuCopyKey = "gpu";
 

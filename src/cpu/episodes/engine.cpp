@@ -3,8 +3,10 @@
 #include "cpu/episodes/engine.h"
 
 #include <atomic>
+#include <cmath>
 
 #include "core/episodes/host_matcher.h"
+#include "core/episodes/slices.h"
 #include "cpu/episodes/sweeper.h"
 
 namespace pgp::cpu {
@@ -16,7 +18,9 @@ using episode_sweep::Sweeper;
 
 constexpr size_t kBytesPerRow = sizeof(Reach) + sizeof(Code) + sizeof(Row) + 1;
 constexpr size_t kPartBytes = kMiB;
-constexpr size_t kTasksPerThread = 8;
+constexpr double kTasksPerThread = 6;
+// The occurrences that are worth a task of their own.
+constexpr double kLeastWork = 2000;
 
 void add(Row& total, Row amount) {
   if (amount != 0) std::atomic_ref(total).fetch_add(amount, std::memory_order_relaxed);
@@ -57,12 +61,9 @@ class CpuEngine : public Engine {
     if (event_count == candidates.size()) {
       call_.add_slices(1);
     } else if (!view.counting().ordered || candidates.are_long_and_apart()) {
-      match(view, candidates, event_count, record);
+      match(view, candidates, record);
     } else {
-      sweep(view, candidates, Measure::kCounts,
-            [&](const Candidates::Group& group, Row, std::span<const Progress> counted) {
-              for (size_t i = 0; i < counted.size(); ++i) record(group.first + i, counted[i]);
-            });
+      sweep(view, candidates, Measure::kCounts, record);
     }
     if (view.counting().frequency == Frequency::kSequences) {
       for (Tally& tally : tallies) tally.count = tally.sequences;
@@ -73,18 +74,16 @@ class CpuEngine : public Engine {
                            std::span<Continuation> continuations) override {
     std::ranges::fill(continuations, Continuation{});
     sweep(view, candidates, Measure::kContinuations,
-          [&](const Candidates::Group& group, Row ends, std::span<const Progress> counted) {
-            for (size_t i = 0; i < counted.size(); ++i) {
-              add(continuations[group.first + i].continued, counted[i].count);
-              add(continuations[group.first + i].prefix_ends, ends);
-            }
+          [&](size_t candidate, const Progress& progress) {
+            add(continuations[candidate].continued, progress.count);
+            add(continuations[candidate].prefix_ends, progress.sequences);
           });
     return true;
   }
 
   Buffer<Row> find_ends(const LogView& view, const Candidates& candidate) override {
     const Stretch log = view.stretch(call_);
-    const Buffer<Row> bounds = cut_into_parts(view.timeline(), 1);
+    const Buffer<Row> bounds = cut_into_parts(view.timeline(), part_rows(1));
     Vector<Buffer<Row>> found(bounds.size() - 1);
     call_.parallel_for(found.size(), [&](size_t part, unsigned) {
       Progress progress;
@@ -101,10 +100,22 @@ class CpuEngine : public Engine {
   }
 
  private:
-  // Cuts between sequences, and returns the bounds. Each part costs something for each candidate.
-  Buffer<Row> cut_into_parts(const Timeline& timeline, size_t candidates) {
-    const size_t rows =
-        call_.slice_bytes(std::max(kPartBytes, candidates * kBytesPerRow / 2)) / kBytesPerRow;
+  using Recorder = FunctionRef<void(size_t candidate, const Progress&)>;
+
+  struct Task {
+    Row begin;  // whole sequences
+    Row end;
+    uint32_t first;  // groups or candidates
+    uint32_t last;
+  };
+
+  // Each part costs something for each candidate.
+  size_t part_rows(size_t candidates) const {
+    return call_.slice_bytes(std::max(kPartBytes, candidates * kBytesPerRow / 2)) / kBytesPerRow;
+  }
+
+  // Cuts between sequences, and returns the bounds.
+  Buffer<Row> cut_into_parts(const Timeline& timeline, size_t rows) {
     Buffer<Row> bounds(1, 0);
     for (Code sequence = 0; sequence < timeline.sequences();) {
       sequence = gallop(sequence + 1, timeline.sequences(), [&](Code next) {
@@ -116,65 +127,90 @@ class CpuEngine : public Engine {
     return bounds;
   }
 
-  // Runs body(first, last, begin, end, thread) so that each of `count` things meets each row once.
-  template <class Body>
-  void for_each_task(const Timeline& timeline, size_t candidates, size_t count, const Body& body) {
-    const Buffer<Row> bounds = cut_into_parts(timeline, candidates);
-    struct Task {
-      Row begin;
-      Row end;
-      size_t first;
-      size_t last;
-    };
-    // A long sequence is shared out by candidates instead.
-    const size_t task_rows = std::max<size_t>(timeline.rows() / (call_.threads() * kTasksPerThread),
-                                              ceil_div(1 << 15, count));
+  // Has each thing meet each row once. `work` is the running sum of the things' work, from 0.
+  // Where there are few parts, the things are shared out too.
+  Buffer<Task> make_tasks(const Timeline& timeline, size_t candidates,
+                          std::span<const double> work) {
+    const Buffer<Row> bounds = cut_into_parts(timeline, part_rows(candidates));
+    const auto things = static_cast<uint32_t>(work.size() - 1);
+    const double wanted = call_.threads() == 1 ? 1
+                                               : std::min(kTasksPerThread * call_.threads(),
+                                                          work.back() / kLeastWork);
     Buffer<Task> tasks;
     for (size_t part = 0; part + 1 < bounds.size(); ++part) {
-      const size_t shares =
-          call_.threads() == 1 ? 1 : (bounds[part + 1] - bounds[part]) / task_rows;
-      const size_t share = ceil_div(count, std::max<size_t>(shares, 1));
-      for (size_t first = 0; first < count; first += share) {
-        tasks.push_back({bounds[part], bounds[part + 1], first, std::min(count, first + share)});
+      const double shares = wanted * (bounds[part + 1] - bounds[part]) / timeline.rows();
+      const double share = work.back() / std::max(std::floor(shares), 1.0);
+      for (uint32_t first = 0; first < things; first = tasks.back().last) {
+        const uint32_t last =
+            bisect(first + 1, things, [&](Row i) { return work[i] - work[first] >= share; });
+        tasks.push_back({bounds[part], bounds[part + 1], first, last});
       }
     }
+    return tasks;
+  }
+
+  void sweep(const LogView& view, const Candidates& candidates, Measure measure, Recorder record) {
+    const Timeline& timeline = view.timeline();
+    const Stretch log = view.stretch(call_);
+    const std::span<const Candidates::Group> groups = candidates.groups();
+    Buffer<double> work(1, 0);
+    for (const Candidates::Group& group : groups) {
+      work.push_back(work.back() + 1 + prefix_occurrences(timeline, candidates, group));
+    }
+    const Buffer<Task> tasks = make_tasks(timeline, candidates.size(), work);
+    // A matcher cannot finish what continuations leave open.
+    const size_t slice_rows =
+        measure == Measure::kCounts ? 2 * part_rows(candidates.size()) + 1 : kNoRow;
+    Vector<std::unique_ptr<Sweeper>> sweepers(call_.threads());
     call_.parallel_for(tasks.size(), [&](size_t index, unsigned thread) {
       const Task& task = tasks[index];
-      body(task.first, task.last, task.begin, task.end, thread);
+      auto& sweeper = sweepers[thread];
+      if (!sweeper)
+        sweeper = std::make_unique<Sweeper>(call_, view, log.reach, candidates, measure);
+      const size_t first = groups[task.first].first;
+      Buffer<Progress> progress(groups[task.last - 1].last - first, {});
+      HostMatcher matcher(call_, view, log);
+      for (Row begin = task.begin, end = 0; begin < task.end; begin = end) {
+        end = std::min(end_of_slice(timeline, begin, slice_rows), task.end);
+        sweeper->run({task.first, task.last, 0}, begin, end, progress);
+        if (is_between_sequences(timeline, end)) continue;
+        for (const Candidates::Group& group : groups.subspan(task.first, task.last - task.first)) {
+          const Row from = first_crossing_start(log, true, group.prefix_size + 1, begin, end);
+          for (size_t i = group.first; i < group.last && from < end; ++i) {
+            matcher.count(candidates.prefix(group), candidates.extensions()[i], from, end,
+                          progress[i - first], [](Row, Row) {});
+          }
+        }
+      }
+      for (size_t i = 0; i < progress.size(); ++i) record(first + i, progress[i]);
     });
   }
 
-  void sweep(const LogView& view, const Candidates& candidates, Measure measure,
-             Sweeper::Report report) {
-    const Reach* reach = view.stretch(call_).reach;
-    Vector<std::unique_ptr<Sweeper>> sweepers(call_.threads());
-    for_each_task(view.timeline(), candidates.size(), candidates.groups().size(),
-                  [&](uint32_t first, uint32_t last, Row begin, Row end, unsigned thread) {
-                    auto& sweeper = sweepers[thread];
-                    if (!sweeper) {
-                      sweeper = std::make_unique<Sweeper>(call_, view, reach, candidates, measure);
-                    }
-                    sweeper->run({first, last, 0}, begin, end, report);
-                  });
-  }
-
-  // Counts each candidate from `skipped` on by itself.
-  void match(const LogView& view, const Candidates& candidates, size_t skipped,
-             FunctionRef<void(size_t, const Progress&)> record) {
+  // Counts each candidate by itself, but for the single events.
+  void match(const LogView& view, const Candidates& candidates, Recorder record) {
     const Stretch log = view.stretch(call_);
-    for_each_task(view.timeline(), candidates.size(), candidates.size() - skipped,
-                  [&](size_t first, size_t last, Row begin, Row end, unsigned) {
-                    HostMatcher matcher(call_, view, {log.reach, log.moment_begin, begin, end});
-                    const Candidates::Group* group =
-                        &candidates.groups()[candidates.group_of(first + skipped)];
-                    for (size_t i = first + skipped; i < last + skipped; ++i) {
-                      if (i == group->last) ++group;
-                      Progress progress;
-                      matcher.count(candidates.prefix(*group), candidates.extensions()[i], begin,
-                                    end, progress, [](Row, Row) {});
-                      record(i, progress);
-                    }
-                  });
+    Buffer<double> work(1, 0);
+    for (const Candidates::Group& group : candidates.groups()) {
+      const double occurrences = prefix_occurrences(view.timeline(), candidates, group);
+      for (const Code event : candidates.extensions(group)) {
+        const double seeks = std::min<double>(occurrences, view.timeline().rows_of(event).size());
+        work.push_back(work.back() + 1 + seeks * (group.prefix_size + 1));
+      }
+    }
+    const Buffer<Task> tasks = make_tasks(view.timeline(), candidates.size(), work);
+    call_.parallel_for(tasks.size(), [&](size_t index, unsigned) {
+      const Task& task = tasks[index];
+      HostMatcher matcher(call_, view, {log.reach, log.moment_begin, task.begin, task.end});
+      const Candidates::Group* group = &candidates.groups()[candidates.group_of(task.first)];
+      for (size_t i = task.first; i < task.last; ++i) {
+        if (i == group->last) ++group;
+        if (group->prefix_size == 0) continue;
+        Progress progress;
+        matcher.count(candidates.prefix(*group), candidates.extensions()[i], task.begin, task.end,
+                      progress, [](Row, Row) {});
+        record(i, progress);
+      }
+    });
   }
 
   Call& call_;

@@ -81,6 +81,7 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
   const size_t longest_scan = kRowsPerSeek * events.size();
   // Copies, which the compiler knows that no store changes.
   const episodes::Reach* reach = reach_;
+  const Row end = end_;
   const Code* log_events = timeline_.events.data();
   for (size_t i = 0; i < list.size(); ++i) {
     if (i % 65536 == 0) call_.check();
@@ -89,6 +90,7 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
     __builtin_prefetch(&reach[coming.end]);
     __builtin_prefetch(&log_events[coming.end]);
     Window window = window_after(list[i], reach);
+    window.end = std::min(window.end, end);
     if (separately) {
       window.start = i;
     } else if (i + 1 < list.size()) {
@@ -122,13 +124,12 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
   for (Code event : events) slot_of_type_[event] = kNoSlot;
 }
 
-void Sweeper::count(std::span<const Occurrence> list, const Candidates::Group& group,
-                    Report report) {
+void Sweeper::count(std::span<const Occurrence> list, const Candidates::Group& group) {
   const std::span<const Code> events = candidates_.extensions(group);
-  progress_.assign(events.size(), {});
+  const std::span<Progress> progress =
+      progress_.subspan(group.first - first_candidate_, events.size());
   const Hits::Column& barred = bars_ends_ ? hits_.row : hits_.start;
   sweep(list, events, true, measure_ == Measure::kContinuations, [&] {
-    Progress* progress = progress_.data();
     for (size_t i = 0, size = hits_.size; i < size; ++i) {
       // No branch here could be predicted.
       Progress& own = progress[hits_.slot[i]];
@@ -139,7 +140,8 @@ void Sweeper::count(std::span<const Occurrence> list, const Candidates::Group& g
       own.sequences += bar <= hits_.sequence_begin[i] ? 1 : 0;
     }
   });
-  report(group, list.size(), progress_);
+  if (measure_ == Measure::kCounts) return;
+  for (Progress& own : progress) own.sequences = list.size();
 }
 
 void Sweeper::extend(std::span<const Occurrence> list, Level& level) {
@@ -169,14 +171,14 @@ void Sweeper::list_event(Code event, Row begin, Row end, Buffer<Occurrence>& lis
 }
 
 // Depth first, with levels_[d] holding the children of the node at depth d.
-void Sweeper::walk(const Candidates::Node& top, Report report) {
+void Sweeper::walk(const Candidates::Node& top) {
   const auto visit = [&](const Candidates::Node& node, std::span<const Occurrence> list) {
     Level& level = levels_[node.depth];
     level.nodes.clear();
     level.events.clear();
     level.next = 0;
     if (list.empty()) return;
-    if (const Candidates::Group* group = candidates_.own_group(node)) count(list, *group, report);
+    if (const Candidates::Group* group = candidates_.own_group(node)) count(list, *group);
     candidates_.for_each_child(node, [&](Code event, const Candidates::Node& child) {
       level.events.push_back(event);
       level.nodes.push_back(child);
@@ -196,10 +198,14 @@ void Sweeper::walk(const Candidates::Node& top, Report report) {
   }
 }
 
-void Sweeper::run(const Candidates::Node& groups, Row begin, Row end, Report report) {
+void Sweeper::run(const Candidates::Node& groups, Row begin, Row end,
+                  std::span<Progress> progress) {
+  end_ = end;
+  progress_ = progress;
+  first_candidate_ = candidates_.groups()[groups.first].first;
   candidates_.for_each_child(groups, [&](Code event, const Candidates::Node& node) {
     list_event(event, begin, end, top_list_);
-    walk(node, report);
+    walk(node);
   });
 }
 

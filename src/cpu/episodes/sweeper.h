@@ -1,4 +1,4 @@
-// One thread's walk through the trie of a batch's prefixes, within a few whole sequences.
+// One thread's walk through the trie of a batch's prefixes, within a slice of the log.
 #pragma once
 
 #include "core/episodes/engine.h"
@@ -14,14 +14,13 @@ enum class Measure { kCounts, kContinuations };
 
 class Sweeper {
  public:
-  // Gets a group, its prefix's occurrences and what was counted for each of its extensions.
-  using Report = FunctionRef<void(const Candidates::Group&, Row, std::span<const Progress>)>;
-
   Sweeper(Call& call, const episodes::LogView& view, const episodes::Reach* reach,
           const Candidates& candidates, Measure measure);
 
-  // Counts the groups of `groups` that have a prefix, in the rows [begin, end).
-  void run(const Candidates::Node& groups, Row begin, Row end, Report report);
+  // Counts on, through the occurrences that lie wholly in the rows [begin, end), for those of
+  // `groups` that have a prefix. `progress` begins with the first group's first candidate. For
+  // continuations, `sequences` gets the number of the prefix's ends.
+  void run(const Candidates::Node& groups, Row begin, Row end, std::span<Progress> progress);
 
  private:
   // The children of one node of the trie.
@@ -33,8 +32,8 @@ class Sweeper {
   };
 
   void list_event(Code event, Row begin, Row end, Buffer<Occurrence>& list);
-  void walk(const Candidates::Node& top, Report report);
-  void count(std::span<const Occurrence> list, const Candidates::Group& group, Report report);
+  void walk(const Candidates::Node& top);
+  void count(std::span<const Occurrence> list, const Candidates::Group& group);
   void extend(std::span<const Occurrence> list, Level& level);
   template <class Consume>
   void sweep(std::span<const Occurrence> list, std::span<const Code> events, bool firsts_only,
@@ -48,11 +47,15 @@ class Sweeper {
   bool bars_ends_;  // whether the next occurrence must start after the last one's end
   episodes::Keep keep_;
 
+  // Of the current run.
+  Row end_ = 0;
+  std::span<Progress> progress_;
+  size_t first_candidate_ = 0;
+
   Buffer<Occurrence> top_list_;
   Vector<Level> levels_;
   Buffer<uint32_t> slot_of_type_;
   Buffer<episodes::Cursor> cursors_;
-  Buffer<Progress> progress_;
   Hits hits_;
 };
 

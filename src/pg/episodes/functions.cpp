@@ -92,6 +92,14 @@ void add_episode(SqlCall& call, Texts& texts, TextArray& array, const Pattern& e
                      Int64GetDatum(episode.sequences));
 }
 
+void check_episode_size(size_t size) {
+  constexpr size_t kMostEvents = 1'000'000;
+  if (size <= kMostEvents) return;
+  throw Error(ErrorCode::kLimitExceeded,
+              concat("an episode has ", size, " events, more than the limit of ", kMostEvents),
+              "Give each episode as an array of its own.");
+}
+
 std::vector<std::string> episode_argument(const Arguments& arguments) {
   std::optional<std::vector<std::string>> episode = arguments.texts("episode");
   if (!episode) {
@@ -101,6 +109,7 @@ std::vector<std::string> episode_argument(const Arguments& arguments) {
   if (episode->empty()) {
     throw invalid_argument("episode", "have an event", "empty", "List its events, as in '{A,B}'.");
   }
+  check_episode_size(episode->size());
   return std::move(*episode);
 }
 
@@ -215,6 +224,7 @@ PGP_FUNCTION(count_episodes) {
   Buffer<Code> events;
   for (size_t i = 0; i < given.size(); ++i) {
     call.check();
+    check_episode_size(given[i].size());
     events.clear();
     for (const Code event : given[i]) events.push_back(given.in_table[event]);
     in_log.add({events});
