@@ -26,6 +26,45 @@ unsigned bits_needed(Call& call, const Buffer<T>& elements, const Value& value) 
   return std::bit_width(all.load());
 }
 
+struct Keyed {
+  uint64_t key;
+  size_t index;
+};
+
+// Sorts by merging the runs that are in order already, which a search leaves many of. The merge
+// has no branch to guess. Returns where the result lies: in `values` or in `spare`.
+Keyed* merge_runs(std::span<Keyed> values, Keyed* spare, Buffer<size_t>& ends) {
+  ends.clear();
+  size_t* const end_of = ends.extend(values.size());
+  size_t runs = 0;
+  for (size_t i = 1; i < values.size(); ++i) {
+    end_of[runs] = i;
+    runs += values[i].key < values[i - 1].key ? 1 : 0;
+  }
+  end_of[runs++] = values.size();
+
+  Keyed* from = values.data();
+  for (; runs > 1; runs = ceil_div(runs, 2), std::swap(from, spare)) {
+    Keyed* out = spare;
+    for (size_t run = 0; run < runs; run += 2) {
+      const Keyed* left = from + (out - spare);
+      const Keyed* const left_end = from + end_of[run];
+      const Keyed* right = left_end;
+      end_of[run / 2] = end_of[std::min(run + 1, runs - 1)];
+      const Keyed* const right_end = from + end_of[run / 2];
+      while (left != left_end && right != right_end) {
+        const ptrdiff_t takes_right = right->key < left->key ? 1 : 0;
+        *out++ = left[(right - left) & -takes_right];
+        left += 1 - takes_right;
+        right += takes_right;
+      }
+      while (left != left_end) *out++ = *left++;
+      while (right != right_end) *out++ = *right++;
+    }
+  }
+  return from;
+}
+
 }  // namespace
 
 bool ranks_before(const Pattern& a, const Pattern& b) {
@@ -72,42 +111,68 @@ PatternList PatternList::join(Call& call, std::span<PatternList> lists) {
   return all;
 }
 
-struct PatternList::Sorter::Scratch {
-  struct Keyed {
-    uint64_t key;  // as many leading codes as fit
-    size_t index;
+struct alignas(64) PatternList::Sorter::Scratch {
+  // Patterns that are equal in their first `skipped` codes.
+  struct Tie {
+    std::span<Entry> entries;
+    size_t skipped;
   };
+
   Buffer<Keyed> keyed;
+  Buffer<Keyed> spare;
+  Buffer<size_t> run_ends;
   Buffer<Entry> entries;
+  Buffer<Tie> ties;
   Buffer<std::span<Entry>> large_groups;
 };
 
-bool PatternList::Sorter::codes_before(const Entry& a, const Entry& b) const {
-  return std::ranges::lexicographical_compare(list_.pattern_of(a).codes, list_.pattern_of(b).codes);
+void PatternList::Sorter::sort_group(std::span<Entry> group, Scratch& scratch) const {
+  sort_by_key(group, 0, scratch);
+  while (!scratch.ties.empty()) {
+    const Scratch::Tie tie = scratch.ties.back();
+    scratch.ties.pop_back();
+    sort_by_key(tie.entries, tie.skipped, scratch);
+  }
 }
 
-void PatternList::Sorter::sort_group(std::span<Entry> group, Scratch& scratch) const {
-  if (group.size() < 2) return;
-  if (group.size() > kLargeGroup) return scratch.large_groups.push_back(group);
-  const size_t packed = std::min<size_t>(group[0].size, 64 / code_bits_);
+// Sorts by as many of the next codes as fit in a key, and notes the patterns that still tie.
+void PatternList::Sorter::sort_by_key(std::span<Entry> group, size_t skipped,
+                                      Scratch& scratch) const {
+  const size_t count = group.size();
+  const size_t packed = std::min<size_t>(group[0].size - skipped, 64 / code_bits_);
   scratch.keyed.clear();
-  Scratch::Keyed* keyed = scratch.keyed.extend(group.size());
-  for (size_t i = 0; i < group.size(); ++i) {
-    if (i + 8 < group.size()) __builtin_prefetch(list_.pattern_of(group[i + 8]).codes.data());
-    uint64_t key = 0;
-    for (const Code code : list_.pattern_of(group[i]).codes.first(packed)) {
-      key = key << code_bits_ | code;
-    }
-    keyed[i] = {key, i};
-  }
-  const auto before = [&](const Scratch::Keyed& a, const Scratch::Keyed& b) {
-    return a.key != b.key ? a.key < b.key : codes_before(group[a.index], group[b.index]);
-  };
-  if (std::is_sorted(keyed, keyed + group.size(), before)) return;
-  std::sort(keyed, keyed + group.size(), before);
   scratch.entries.clear();
-  scratch.entries.append(group);
-  for (size_t i = 0; i < group.size(); ++i) group[i] = scratch.entries[keyed[i].index];
+  Keyed* keyed = scratch.keyed.extend(count);
+  Entry* entries = scratch.entries.extend(count);
+  const size_t grain = std::min(count, kLargeGroup);
+  call_.parallel_ranges(count, grain, [&](size_t begin, size_t end, unsigned) {
+    for (size_t i = begin; i < end; ++i) {
+      if (i + 8 < end) __builtin_prefetch(list_.pattern_of(group[i + 8]).codes.data());
+      uint64_t key = 0;
+      for (const Code code : list_.pattern_of(group[i]).codes.subspan(skipped, packed)) {
+        key = key << code_bits_ | code;
+      }
+      keyed[i] = {key, i};
+      entries[i] = group[i];
+    }
+  });
+  if (count > kLargeGroup) {
+    parallel_sort(call_, std::span(keyed, count), [](Keyed a, Keyed b) { return a.key < b.key; });
+  } else {
+    scratch.spare.clear();
+    keyed = merge_runs({keyed, count}, scratch.spare.extend(count), scratch.run_ends);
+  }
+  call_.parallel_ranges(count, grain, [&](size_t begin, size_t end, unsigned) {
+    for (size_t i = begin; i < end; ++i) group[i] = entries[keyed[i].index];
+  });
+
+  if (skipped + packed == group[0].size) return;
+  for (size_t first = 0, end = 1; end <= count; ++end) {
+    if (end < count && keyed[end].key == keyed[first].key) continue;
+    if (end - first > 1)
+      scratch.ties.push_back({group.subspan(first, end - first), skipped + packed});
+    first = end;
+  }
 }
 
 void PatternList::Sorter::sort(bool by_count) {
@@ -141,15 +206,16 @@ void PatternList::Sorter::sort(bool by_count) {
       Entry* last = std::find_if(first, bounds[task + 1], [&](const Entry& entry) {
         return group_of(entry) != group_of(*first);
       });
-      sort_group({first, last}, scratch[thread]);
+      if (static_cast<size_t>(last - first) > kLargeGroup) {
+        scratch[thread].large_groups.push_back({first, last});
+      } else if (last - first > 1) {
+        sort_group({first, last}, scratch[thread]);
+      }
       first = last;
     }
   });
   for (const Scratch& own : scratch) {
-    for (const std::span<Entry> group : own.large_groups) {
-      parallel_sort(call_, group,
-                    [this](const Entry& a, const Entry& b) { return codes_before(a, b); });
-    }
+    for (const std::span<Entry> group : own.large_groups) sort_group(group, scratch[0]);
   }
 }
 

@@ -63,8 +63,8 @@ class PatternList {
    private:
     struct Scratch;
 
-    bool codes_before(const Entry& a, const Entry& b) const;
     void sort_group(std::span<Entry> group, Scratch& scratch) const;
+    void sort_by_key(std::span<Entry> group, size_t skipped, Scratch& scratch) const;
 
     Call& call_;
     PatternList& list_;
