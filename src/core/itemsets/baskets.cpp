@@ -1,6 +1,7 @@
 #include "core/itemsets/baskets.h"
 
 #include <algorithm>
+#include <atomic>
 #include <vector>
 
 #include "core/error.h"
@@ -115,18 +116,27 @@ Baskets::Baskets(Call& call, Lists lists, size_t item_count, std::span<const Cod
   for (const Scratch& own : scratch) longest_ = std::max(longest_, own.longest);
 }
 
-std::unique_ptr<Baskets> Baskets::holding(Call& call, std::span<const Code> items) const {
+std::unique_ptr<Baskets> Baskets::select(Call& call, std::span<const Code> items,
+                                         size_t length) const {
+  if (items.empty() && length < 3) return nullptr;
   Buffer<uint8_t> wanted(item_count_, 0);
   for (const Code item : items) wanted[item] = 1;
   const Buffer<size_t> runs = cut_into_runs(lists_, kGrain);
   Buffer<bool> holds(size());
+  std::atomic<size_t> values = 0;
   call.parallel_for(runs.size() - 1, [&](size_t run, unsigned) {
+    size_t own_values = 0;
     for (size_t basket = runs[run]; basket < runs[run + 1]; ++basket) {
       size_t found = 0;
-      for (const Code item : lists_[basket]) found += wanted[item];
-      holds[basket] = found == items.size();
+      if (!items.empty()) {
+        for (const Code item : lists_[basket]) found += wanted[item];
+      }
+      holds[basket] = found == items.size() && lists_[basket].size() >= length;
+      own_values += holds[basket] ? lists_[basket].size() : 0;
     }
+    values += own_values;
   });
+  if (items.empty() && values > lists_.values.size() / 4 * 3) return nullptr;
   Lists kept;
   for (size_t run = 0; run + 1 < runs.size(); ++run) {
     call.check();

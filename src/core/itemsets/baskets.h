@@ -45,8 +45,9 @@ class Baskets : public Input {
   const Lists& lists() const { return lists_; }
   size_t bytes() const override { return lists_.bytes(); }
 
-  // The baskets that hold all of `items`, which are distinct.
-  std::unique_ptr<Baskets> holding(Call& call, std::span<const Code> items) const;
+  // The baskets that hold all of `items`, which are distinct, and at least `length` in all. Null if
+  // there are no `items` and a copy would not be much smaller.
+  std::unique_ptr<Baskets> select(Call& call, std::span<const Code> items, size_t length) const;
 
  private:
   Lists lists_;

@@ -228,22 +228,24 @@ void Level::visit(Engine& engine) {
 
 // If a node is frequent with all its extensions ahead, no other set below it can be maximal.
 void Level::count_wholes(Engine& engine) {
-  Batch wholes;
-  Buffer<uint32_t> owners;
-  for (size_t node = 0; node < nodes_.size(); ++node) {
-    if (nodes_[node].branching.ahead < 2) continue;
-    const auto ahead = extensions_of(node).subspan(nodes_[node].branching.behind);
-    wholes.prefix_rows.append(batch_.prefix(node));
-    for (const Extension extension : ahead.subspan(1)) wholes.prefix_rows.push_back(extension.row);
-    wholes.candidates.push_back({ahead[0].row, 0});
-    wholes.end_prefix();
-    owners.push_back(node);
-  }
-  if (owners.empty()) return;
-  engine.count(*bitmaps_, wholes);
-  for (size_t i = 0; i < owners.size(); ++i) {
-    const uint32_t count = wholes.candidates[i].count;
-    if (count >= visitors_.goal().frequent) nodes_[owners[i]].whole_count = count;
+  const size_t limit = context_.batch_limit(engine);
+  for (size_t node = 0; node < nodes_.size();) {
+    Batch wholes;
+    Buffer<uint32_t> owners;
+    for (; node < nodes_.size() && wholes.weight() < limit; ++node) {
+      if (nodes_[node].branching.ahead < 2) continue;
+      const auto ahead = extensions_of(node).subspan(nodes_[node].branching.behind);
+      wholes.prefix_rows.append(batch_.prefix(node));
+      for (const Extension own : ahead.subspan(1)) wholes.prefix_rows.push_back(own.row);
+      wholes.candidates.push_back({ahead[0].row, 0});
+      wholes.end_prefix();
+      owners.push_back(node);
+    }
+    if (!owners.empty()) engine.count(*bitmaps_, wholes);
+    for (size_t i = 0; i < owners.size(); ++i) {
+      const uint32_t count = wholes.candidates[i].count;
+      if (count >= visitors_.goal().frequent) nodes_[owners[i]].whole_count = count;
+    }
   }
 }
 

@@ -26,18 +26,11 @@ PatternList find(const Context& context, const Baskets& baskets, const ItemRanki
   for (const Code item : required) visitor.choose(item);
   extensions.resize(visitor.visit(baskets.size(), extensions, 0, items.data()).ahead);
 
-  const NodeSize child_size{required.size() + 1, visitor.size().implied};
-  if (visitor.needs_counts(child_size, std::max<size_t>(extensions.size(), 1) - 1)) {
+  if (!extensions.empty()) {
     const Buffer<Code> implied(visitor.implied());
     double occurrences = 0;
     for (const Extension extension : extensions) occurrences += extension.count;
     search(context, {baskets, required, implied, extensions, items, occurrences}, visitors);
-  } else {
-    for (const Extension extension : extensions) {
-      visitor.rewind({required.size(), child_size.implied});
-      visitor.choose(items[extension.row]);
-      visitor.visit_leaf(extension.count);
-    }
   }
   return visitors.take_results();
 }
@@ -57,25 +50,26 @@ PatternList find_best(const Context& context, const Baskets& baskets, const Item
   }
   // Fewer items than this cannot form k sets.
   const size_t items = std::max<size_t>(goal.min_size, required.size() + std::bit_width(k) - 1);
-  for (uint32_t threshold = count_at(items - 1);; threshold /= 2) {
+  for (uint32_t threshold = count_at(items - 1);;) {
     goal.frequent = std::max(threshold, floor);
     PatternList found = find(context, baskets, ranking, required, goal);
     if (found.size() >= k || goal.frequent == floor) return found;
+    threshold /= !found.empty() && found.size() < k / 16 ? 4 : 2;
   }
 }
 
 }  // namespace
 
 std::optional<PatternList> try_mine(const Context& context, const Baskets& baskets,
-                                    const Query& query, uint64_t max_results) {
+                                    const Query& query, const Limits& limits) {
   const uint64_t frequent = query.thresholds.least_count(baskets.size());
-  // Every superset of a result holds these items too, so no other basket has a say in what is
-  // closed or maximal.
   Buffer<Code> required(query.containing);
   std::ranges::sort(required);
-  const std::unique_ptr<Baskets> holding =
-      required.empty() ? nullptr : baskets.holding(context.call, required);
-  const Baskets& searched = holding ? *holding : baskets;
+  // A basket that holds no result holds no superset of one either, so it has no say in what is
+  // closed or maximal.
+  const std::unique_ptr<Baskets> fewer =
+      baskets.select(context.call, required, query.selection.min_size);
+  const Baskets& searched = fewer ? *fewer : baskets;
   const auto ranking = ItemRanking::of(context, searched);
   if (frequent > searched.size() || query.selection.min_size > searched.longest()) {
     return PatternList();
@@ -87,9 +81,9 @@ std::optional<PatternList> try_mine(const Context& context, const Baskets& baske
             .max_size = query.selection.max_size,
             .required = required.size(),
             .top_k = query.selection.top_k,
-            .max_results = max_results};
+            .limits = limits};
   // Such a k cuts nothing from a result that is allowed.
-  if (goal.top_k > max_results) goal.top_k.reset();
+  if (goal.top_k > limits.sets) goal.top_k.reset();
   try {
     return goal.top_k && goal.kind != Kind::kMaximal
                ? find_best(context, searched, *ranking, required, goal)
@@ -101,7 +95,8 @@ std::optional<PatternList> try_mine(const Context& context, const Baskets& baske
 
 PatternList mine(const Context& context, const Baskets& baskets, const Query& query) {
   Call& call = context.call;
-  std::optional<PatternList> found = try_mine(context, baskets, query, call.settings().max_results);
+  std::optional<PatternList> found =
+      try_mine(context, baskets, query, {call.settings().max_results});
   if (!found) {
     check_result_limit(call, UINT64_MAX,
                        query.kind == Kind::kAll
@@ -111,7 +106,7 @@ PatternList mine(const Context& context, const Baskets& baskets, const Query& qu
   PatternList results = std::move(found).value_or(PatternList());
   call.begin_phase("sorting");
   results.sort(call);
-  results.truncate(query.selection.top_k.value_or(SIZE_MAX));
+  results.keep_first(query.selection.top_k.value_or(SIZE_MAX));
   return results;
 }
 

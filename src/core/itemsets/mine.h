@@ -12,9 +12,9 @@ namespace pgp::itemsets {
 // The sets that the query asks for, in the order of the result. Throws 54000 past max_results.
 PatternList mine(const Context& context, const Baskets& baskets, const Query& query);
 
-// The same in no order, or nothing if there are more than `max_results`. With top_k, the best k are
+// The same in no order, or nothing if there are more than `limits.sets`. With top_k, the best k are
 // among those returned.
 std::optional<PatternList> try_mine(const Context& context, const Baskets& baskets,
-                                    const Query& query, uint64_t max_results);
+                                    const Query& query, const Limits& limits);
 
 }  // namespace pgp::itemsets

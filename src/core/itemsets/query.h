@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 
 #include "core/basics.h"
 #include "core/mining/thresholds.h"
@@ -14,6 +15,16 @@ struct Query {
   Kind kind = Kind::kAll;
   Selection selection{};
   std::span<const Code> containing{};  // distinct items
+};
+
+inline constexpr std::string_view kFewerRules =
+    "Raise the threshold or min_confidence, use max_size";
+
+struct Limits {
+  uint64_t sets;
+  // For the sets behind rules. A set with an item that the others imply gives a rule of confidence
+  // 1; if each of those is a result, too many of them raise 54000 long before the sets are listed.
+  bool counts_exact_rules = false;
 };
 
 }  // namespace pgp::itemsets

@@ -12,7 +12,6 @@
 namespace pgp::itemsets {
 namespace {
 
-constexpr std::string_view kAdvice = "Raise the threshold or min_confidence, use max_size";
 // Positions are 32 bits wide. So many sets cannot include all subsets of one with over 32 items.
 constexpr uint64_t kMaxSets = UINT32_MAX - 1;
 
@@ -114,7 +113,7 @@ class RuleFinder {
 
   void tally(Splitting& splitting) {
     if (splitting.untallied == 0) return;
-    check_result_limit(call_, total_ += std::exchange(splitting.untallied, 0), kAdvice);
+    check_result_limit(call_, total_ += std::exchange(splitting.untallied, 0), kFewerRules);
   }
 
   // Tries each way to add a later item to `consequent`. Confidence only falls as it grows.
@@ -155,7 +154,7 @@ class RuleFinder {
 PatternList mine_sets(const Context& context, const Baskets& baskets, const RuleQuery& query) {
   const auto mine_up_to = [&](uint32_t size, uint64_t limit) {
     const Query sets{.thresholds = query.thresholds, .selection = {1, size, std::nullopt}};
-    return try_mine(context, baskets, sets, limit);
+    return try_mine(context, baskets, sets, {limit, query.min_lift <= 1 && !query.consequent_in});
   };
   const uint64_t usual = std::clamp<uint64_t>(context.call.settings().max_results, kMiB, kMaxSets);
   if (auto sets = mine_up_to(query.max_size, usual)) return std::move(*sets);

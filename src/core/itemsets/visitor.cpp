@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/result_limit.h"
 #include "core/sort.h"
 
 namespace pgp::itemsets {
@@ -100,12 +101,24 @@ Branching Visitor::visit(uint32_t count, std::span<Extension> extensions, size_t
   if (ahead.empty() || !wants({chosen_.size() + 1, implied_.size()}, count - 1, ahead.size() - 1)) {
     return {};
   }
+  if (!needs_counts({chosen_.size() + 1, implied_.size()}, kept - extensions.data() - 1)) {
+    record_leaves(ahead, items);
+    return {};
+  }
   // Rare items first keeps the branches with many extensions short of baskets.
   sort_any(call_, ahead, [](Extension a, Extension b) {
     return (uint64_t{a.count} << 32 | a.row) < (uint64_t{b.count} << 32 | b.row);
   });
   return {static_cast<uint32_t>(first_ahead - extensions.data()),
           static_cast<uint32_t>(ahead.size())};
+}
+
+void Visitor::record_leaves(std::span<const Extension> ahead, const Code* items) {
+  for (const Extension extension : ahead) {
+    choose(items[extension.row]);
+    visit_leaf(extension.count);
+    chosen_.pop_back();
+  }
 }
 
 void Visitor::record_closure(uint32_t count) {
@@ -127,12 +140,15 @@ void Visitor::record_subsets(uint32_t count) {
     // All subsets of a frequent set are frequent, which shows an explosion long before its end.
     largest_ = size;
     if (count_subsets(size - goal_.required, shortfall(goal_.min_size, goal_.required),
-                      goal_.max_size - goal_.required) > goal_.max_results) {
+                      goal_.max_size - goal_.required) > goal_.limits.sets) {
       throw TooManyResults();
     }
   }
   const size_t least = shortfall(goal_.min_size, chosen_.size());
   const size_t most = std::min(implied_.size(), goal_.max_size - chosen_.size());
+  if (goal_.limits.counts_exact_rules) {
+    new_rules_ += count_subsets(implied_.size(), chosen_.empty() ? 2 : 1, most);
+  }
   expect(count_subsets(implied_.size(), least, most));
   sort_into(call_, sorted_chosen_, chosen_);
   if (least == 0 && !record({{sorted_chosen_.data(), chosen_.size()}, count})) return;
@@ -173,11 +189,12 @@ void Visitor::record_subsets_of_size(uint32_t count, size_t implied) {
   }
 }
 
-void Visitor::expect(uint64_t results) {
+void Visitor::expect(uint64_t sets) {
   if (goal_.top_k) return;
-  uncounted_ += results;
-  if (uncounted_ < kLot) return;
-  if ((found_ += std::exchange(uncounted_, 0)) > goal_.max_results) throw TooManyResults();
+  new_sets_ += sets;
+  if (new_sets_ < kLot) return;
+  check_result_limit(call_, totals_.exact_rules += std::exchange(new_rules_, 0), kFewerRules);
+  if ((totals_.sets += std::exchange(new_sets_, 0)) > goal_.limits.sets) throw TooManyResults();
 }
 
 // Returns false if the pattern is not among the best k.
@@ -212,7 +229,7 @@ void Visitor::keep_best() {
   is_cut_ = results_.size() >= k;
   if (is_cut_) {
     results_.sort(call_);
-    results_.truncate(k);
+    results_.keep_first(k);
   }
   next_cut_ = 2 * results_.size() + kLot;
 }
@@ -220,7 +237,7 @@ void Visitor::keep_best() {
 Visitors::Visitors(Call& call, const Goal& goal)
     : call_(call), bar_(goal.top_k.value_or(UINT64_MAX), goal.frequent) {
   for (unsigned thread = 0; thread < call.threads(); ++thread) {
-    visitors_.push_back(std::make_unique<Visitor>(call, goal, bar_, found_));
+    visitors_.push_back(std::make_unique<Visitor>(call, goal, bar_, totals_));
   }
 }
 
@@ -228,7 +245,7 @@ PatternList Visitors::take_results() {
   std::vector<PatternList> lists;
   uint64_t total = 0;
   for (const auto& visitor : visitors_) total += lists.emplace_back(visitor->take_results()).size();
-  if (!goal().top_k && total > goal().max_results) throw TooManyResults();
+  if (!goal().top_k && total > goal().limits.sets) throw TooManyResults();
   return PatternList::join(call_, lists);
 }
 

@@ -19,7 +19,7 @@
 
 namespace pgp::itemsets {
 
-// What the threads of one search share.
+// What a search looks for.
 struct Goal {
   Kind kind;
   uint32_t frequent;  // the least frequent count
@@ -27,12 +27,12 @@ struct Goal {
   size_t max_size;
   size_t required;  // the items that every result holds
   std::optional<uint64_t> top_k;
-  uint64_t max_results;
+  Limits limits;
 
   bool looks_behind() const { return kind != Kind::kAll; }
 };
 
-// Thrown as soon as a search is certain to find more than Goal::max_results sets.
+// Thrown as soon as a search is certain to find more than Limits::sets.
 struct TooManyResults : std::exception {};
 
 // How many of a node's extensions are left. It has children if some are ahead.
@@ -51,8 +51,14 @@ struct NodeSize {
 // One thread's place in the tree, and the sets that it has found.
 class alignas(64) Visitor : Immovable {
  public:
-  Visitor(Call& call, const Goal& goal, CountBar& bar, std::atomic<uint64_t>& found)
-      : call_(call), goal_(goal), bar_(bar), found_(found) {}
+  // What the visitors of a search have found together.
+  struct Totals {
+    std::atomic<uint64_t> sets = 0;
+    std::atomic<uint64_t> exact_rules = 0;
+  };
+
+  Visitor(Call& call, const Goal& goal, CountBar& bar, Totals& totals)
+      : call_(call), goal_(goal), bar_(bar), totals_(totals) {}
 
   const Goal& goal() const { return goal_; }
 
@@ -88,19 +94,22 @@ class alignas(64) Visitor : Immovable {
   void record_closure(uint32_t count);
   void record_subsets(uint32_t count);
   void record_subsets_of_size(uint32_t count, size_t implied);
-  void expect(uint64_t results);
+  void expect(uint64_t sets);
+  void record_leaves(std::span<const Extension> ahead, const Code* items);
   bool record(const Pattern& pattern);
   void keep_best();
 
   Call& call_;
   const Goal goal_;
   CountBar& bar_;
-  std::atomic<uint64_t>& found_;
+  Totals& totals_;
 
   Buffer<Code> chosen_;
   Buffer<Code> implied_;
   PatternList results_;
-  uint64_t uncounted_ = 0;  // results that are not in `found_` yet
+  // What is not in `totals_` yet.
+  uint64_t new_sets_ = 0;
+  uint64_t new_rules_ = 0;
   size_t largest_ = 0;
 
   // With top_k. Once `results_` has been cut to the best k, its k-th is the one to beat.
@@ -127,7 +136,7 @@ class Visitors : Immovable {
  private:
   Call& call_;
   CountBar bar_;
-  std::atomic<uint64_t> found_ = 0;
+  Visitor::Totals totals_;
   std::vector<std::unique_ptr<Visitor>> visitors_;
 };
 

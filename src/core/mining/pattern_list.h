@@ -45,6 +45,8 @@ class PatternList {
   void sort_ignoring_counts(Call& call) { Sorter(call, *this).sort(false); }
   // Keeps the first `count`, and frees the rest.
   void truncate(size_t count);
+  // The same at once, without freeing anything.
+  void keep_first(size_t count) { entries_.resize(std::min(count, size())); }
 
  private:
   struct Entry {

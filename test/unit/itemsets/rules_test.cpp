@@ -84,6 +84,16 @@ TEST(Rules, MaxResultsCountsRulesAndNotSets) {
   EXPECT_EQ(error_of([&] { mine_rules(table, query, 9); }), ErrorCode::kLimitExceeded);
 }
 
+TEST(Rules, ExactRulesReachMaxResultsAndNoMore) {
+  const Table table = random_table(5, 12, 14, 0.3);
+  const RuleQuery query{
+      .thresholds = {std::nullopt, 1}, .min_confidence = 1, .max_consequent_size = 1};
+  const size_t rules = rules_by_brute_force(table, query).size();
+  ASSERT_GT(rules, 600U);
+  EXPECT_EQ(mine_rules(table, query, rules).size(), rules);
+  EXPECT_EQ(error_of([&] { mine_rules(table, query, rules - 1); }), ErrorCode::kLimitExceeded);
+}
+
 TEST(Rules, AnExplosionEndsWithTheLimitError) {
   const ScopedLimit limit(host_memory(), 32 * kMiB);
   RuleQuery query{.thresholds = {std::nullopt, 1}};
