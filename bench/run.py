@@ -36,8 +36,6 @@ def describe_host(bench: Bench, cores: int) -> None:
 def start_cuda(bench: Bench) -> None:
     """In a connection of its own the start is the first, and includes loading the driver."""
     with psycopg.connect(autocommit=True, options="-c pg_patterns.device=gpu") as fresh:
-        if not fresh.execute("SELECT to_regproc('patternmatch')").fetchall()[0][0]:
-            return
         start = time.perf_counter()
         fresh.execute("SELECT * FROM patternMatch('VALUES (1, 0)', '{0}')")
         print(f"Starting CUDA takes {1000 * (time.perf_counter() - start):.0f} ms.")

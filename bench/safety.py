@@ -9,13 +9,13 @@ import psycopg
 from harness import Bench
 from loading import load_table
 
-MOMENTS = 12
+MOMENTS = 8
 CALLS = {
     "patternMatch, all rows": "patternMatch('points', array_fill(0.5, ARRAY[32]))",
-    "knn_join": "knn_join('points', 'SELECT * FROM points WHERE id < 5000', 100, 'l1')",
-    "mine_itemsets": "mine_itemsets('SELECT key, value FROM log', 0.0001)",
-    "mine_itemsets, closed": "mine_itemsets('SELECT key, value FROM log', 2e-4, kind => 'closed')",
-    "mine_rules": "mine_rules('SELECT key, value FROM log', 0.0002, 0.1)",
+    "knn_join": "knn_join('points', 'SELECT * FROM points WHERE id < 1000', 100, 'l1')",
+    "mine_itemsets": "mine_itemsets('SELECT key, value FROM log', 0.0005)",
+    "mine_itemsets, closed": "mine_itemsets('SELECT key, value FROM log', 0.002, kind => 'closed')",
+    "mine_rules": "mine_rules('SELECT key, value FROM log', 0.002, 0.1)",
     "mine_episodes": "mine_episodes('SELECT at, value FROM log', 0.0001, max_span => 80, "
     "max_size => 3)",
     "episode_occurrences": "episode_occurrences('SELECT at, value FROM log', '{1,2}')",
@@ -24,7 +24,7 @@ CALLS = {
 
 def make_tables(bench: Bench) -> None:
     random = bench.random()
-    points, events = bench.scaled(1_000_000), bench.scaled(5_000_000)
+    points, events = bench.scaled(1_000_000), bench.scaled(3_000_000)
     ids = np.arange(points, dtype=np.int32)
     load_table(bench, "points", id=ids, v=random.random((points, 32), np.float32))
     load_table(

@@ -14,6 +14,10 @@
 
 namespace pgp {
 
+template <class T>
+inline constexpr size_t kSizeOf =
+    sizeof(T);  // NOLINT(bugprone-sizeof-expression): may be a pointer
+
 // A flat array of plain values. Unlike std::vector it leaves new elements uninitialised, is aligned
 // for SIMD and never copies a large array to grow it.
 template <class T>
@@ -51,7 +55,7 @@ class Buffer {
   // The memory held, which may be more than the elements need.
   size_t bytes() const { return block_.size(); }
 
-  void reserve(size_t count) { block_.grow(bytes_for(count), size_ * sizeof(T)); }
+  void reserve(size_t count) { block_.grow(bytes_for(count), size_ * kSizeOf<T>); }
   void resize(size_t count) {
     reserve(count);
     size_ = count;
@@ -62,12 +66,12 @@ class Buffer {
     std::fill(begin(), end(), value);
   }
   void clear() { size_ = 0; }
-  void shrink_to_fit() { block_.shrink(size_ * sizeof(T)); }
+  void shrink_to_fit() { block_.shrink(size_ * kSizeOf<T>); }
 
   // Adds `count` uninitialised elements and returns the first.
   T* extend(size_t count) {
-    if (count > block_.size() / sizeof(T) - size_) [[unlikely]] {
-      block_.grow_ahead(bytes_for(size_ + count), size_ * sizeof(T));
+    if (count > block_.size() / kSizeOf<T> - size_) [[unlikely]] {
+      block_.grow_ahead(bytes_for(size_ + count), size_ * kSizeOf<T>);
     }
     return data() + std::exchange(size_, size_ + count);
   }
@@ -79,7 +83,7 @@ class Buffer {
 
  private:
   static size_t bytes_for(size_t count) {
-    return std::min(count, SIZE_MAX / sizeof(T)) * sizeof(T);
+    return std::min(count, SIZE_MAX / kSizeOf<T>) * kSizeOf<T>;
   }
 
   MemoryBlock block_;
@@ -96,23 +100,19 @@ struct CountingAllocator {
   CountingAllocator(const CountingAllocator<U>& /*other*/) {}
 
   T* allocate(size_t count) {
-    host_memory().charge(count * kSize);
+    host_memory().charge(count * kSizeOf<T>);
     try {
       return std::allocator<T>().allocate(count);
     } catch (...) {
-      host_memory().refund(count * kSize);
+      host_memory().refund(count * kSizeOf<T>);
       throw;
     }
   }
   void deallocate(T* values, size_t count) noexcept {
     std::allocator<T>().deallocate(values, count);
-    host_memory().refund(count * kSize);
+    host_memory().refund(count * kSizeOf<T>);
   }
   friend bool operator==(CountingAllocator, CountingAllocator) { return true; }
-
- private:
-  static constexpr size_t kSize =
-      sizeof(T);  // NOLINT(bugprone-sizeof-expression): may be a pointer
 };
 
 template <class T>

@@ -86,7 +86,11 @@ std::optional<std::vector<std::optional<std::string>>> Arguments::nullable_texts
   const auto value = datum(name);
   if (!value) return std::nullopt;
   std::vector<std::optional<std::string>> elements;
-  ArrayView(*value).for_each(kTextStorage, [&](Datum element, bool is_null) {
+  const ArrayView array(*value);
+  // An array of NULLs is tiny, however long.
+  host_memory().require(array.size() * sizeof(elements[0]));
+  elements.reserve(array.size());
+  array.for_each(kTextStorage, [&](Datum element, bool is_null) {
     elements.emplace_back();
     if (!is_null) elements.back() = varlena_bytes(element);
   });

@@ -18,7 +18,6 @@ extern "C" {
 namespace pgp::pg {
 namespace {
 
-// Counts the catalog changes that empty the cache, so that a read can tell if one overlapped it.
 uint64_t catalog_changes = 0;
 
 CacheStore& store() {
@@ -78,14 +77,18 @@ SiteId site_of(FmgrInfo* function) {
 
 }  // namespace
 
+uint64_t catalog_version() {
+  listen_for_changes();
+  return catalog_changes;
+}
+
 CacheLookup::CacheLookup(Call& call, FmgrInfo* function, const TableExpr& table,
-                         std::string_view layout)
+                         std::string_view layout, uint64_t parsed_at)
     : call_(call),
       table_(table),
       cache_bytes_(std::min(cache_size_setting(), memory_limit_setting())),
-      changes_before_(catalog_changes) {
+      parsed_at_(parsed_at) {
   if (cache_bytes_ == 0 || !is_stable(table)) return;
-  listen_for_changes();
   key_ = cache_key(table, layout);
   site_ = site_of(function);
 }
@@ -123,7 +126,7 @@ void CacheLookup::keep(const CachedRead& read) {
   // The snapshot is the read's, so it does not matter that the token comes later.
   take_token();
   std::vector<Oid> relations = relations_of(table_);
-  if (catalog_changes != changes_before_) return;
+  if (catalog_changes != parsed_at_) return;
   store().insert({key_, read, std::move(relations), std::move(token_), {site_}});
 }
 

@@ -9,9 +9,14 @@
 
 namespace pgp::pg {
 
+// Counts the catalog changes that empty the cache, so that a call can tell if one overlapped it.
+uint64_t catalog_version();
+
 class CacheLookup {
  public:
-  CacheLookup(Call& call, FmgrInfo* function, const TableExpr& table, std::string_view layout);
+  // `parsed_at` is the catalog_version() from before the table expression was parsed.
+  CacheLookup(Call& call, FmgrInfo* function, const TableExpr& table, std::string_view layout,
+              uint64_t parsed_at);
 
   // An earlier read that a fresh one could not differ from, and that the caller may repeat.
   std::optional<CachedRead> find();
@@ -27,7 +32,7 @@ class CacheLookup {
   Call& call_;
   const TableExpr& table_;
   size_t cache_bytes_;
-  uint64_t changes_before_;
+  uint64_t parsed_at_;
   std::string key_;  // empty if nothing may be kept
   SiteId site_ = 0;
   bool tried_token_ = false;

@@ -15,8 +15,11 @@ uint32_t hash_word(uint64_t word) {
   return ((word ^ word >> 32) * 0xd6e8feb86659fd93) >> 32;
 }
 
-// The Datum that PostgreSQL makes of a stored value.
-Datum datum_of(uint64_t word, int length) { return fetch_att(&word, true, length); }
+// The Datum that PostgreSQL makes of a stored value, which has its sign extended.
+Datum datum_of(uint64_t word, int length) {
+  const int spare_bits = 64 - 8 * length;
+  return static_cast<int64_t>(word << spare_bits) >> spare_bits;
+}
 
 }  // namespace
 
