@@ -1,0 +1,283 @@
+\echo Use "CREATE EXTENSION pg_patterns_cluster" to load this file. \quit
+
+-- Calling a plain function on every shard, and naming the shard that fails.
+--
+-- Everything runs with the caller's rights. The public functions fix search_path for the helpers in
+-- this schema; a query that runs under any other search_path qualifies all of its names.
+CREATE SCHEMA patterns_cluster;
+COMMENT ON SCHEMA patterns_cluster IS 'the internals of pg_patterns_cluster';
+GRANT USAGE ON SCHEMA patterns_cluster TO PUBLIC;
+
+-- Each array has an element for each shard. `schemas` says where it has pg_patterns.
+CREATE TYPE patterns_cluster.shards AS (cluster text, numbers int[], labels text[], schemas text[]);
+
+-- Up to three aggregates over a shard's rows, as text, and how many input rows it left out.
+CREATE TYPE patterns_cluster.reply AS (shard int, a text, b text, c text, skipped bigint);
+
+-- Three quotes never occur in an array's text, so they part the arrays of a list without escapes.
+CREATE FUNCTION patterns_cluster.separator() RETURNS text IMMUTABLE RETURN '"""';
+
+-- PL/Proxy checks USAGE only when it loads a cluster, and so misses a lost role membership.
+CREATE FUNCTION patterns_cluster.permitted(cluster text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF EXISTS (SELECT FROM pg_foreign_server
+             WHERE srvname = cluster AND NOT has_server_privilege(oid, 'USAGE')) THEN
+    RAISE insufficient_privilege USING
+      MESSAGE = format('permission denied for foreign server %s', cluster),
+      HINT = 'Its owner can GRANT USAGE ON FOREIGN SERVER.';
+  END IF;
+  RETURN cluster;
+END $$;
+
+-- Runs each shard's statement, all at the same time. PL/Proxy sends only fixed SQL, and a shard has
+-- none of our functions to receive it, so query_to_xml executes the statement. The bulk passes in
+-- and out through settings that end with the transaction, which keeps it out of XML and of errors.
+CREATE FUNCTION patterns_cluster.send(
+  of_cluster text, to_shards int[], statements text[], request text, result_limit int)
+RETURNS SETOF patterns_cluster.reply LANGUAGE plproxy AS $$
+  CLUSTER patterns_cluster.permitted(of_cluster);
+  SPLIT to_shards, statements;
+  RUN ON to_shards;
+  SELECT (to_shards::int[])[1] AS shard,
+         pg_catalog.current_setting('patterns_cluster.a') AS a,
+         pg_catalog.current_setting('patterns_cluster.b') AS b,
+         pg_catalog.current_setting('patterns_cluster.c') AS c,
+         pg_catalog.current_setting('patterns_cluster.skipped')::bigint AS skipped
+  FROM (SELECT pg_catalog.query_to_xml((statements::pg_catalog.text[])[1], false, true, '')
+        FROM (SELECT pg_catalog.set_config('patterns_cluster.request', request, true),
+                     pg_catalog.set_config('pg_patterns.max_results', result_limit, true),
+                     pg_catalog.set_config('extra_float_digits', '3', true),
+                     pg_catalog.set_config('client_min_messages', 'warning', true)
+              OFFSET 0) AS prepared
+        OFFSET 0) AS executed;
+$$;
+
+-- `query` gives one row of up to three values. The comment comes back in an error's context.
+CREATE FUNCTION patterns_cluster.statement(shard int, query text, skipped text) RETURNS text STABLE
+RETURN format($$/* shard %s */ SELECT
+  pg_catalog.set_config('patterns_cluster.a', a::pg_catalog.text, true) IS NULL AS a,
+  pg_catalog.set_config('patterns_cluster.b', b::pg_catalog.text, true) IS NULL AS b,
+  pg_catalog.set_config('patterns_cluster.c', c::pg_catalog.text, true) IS NULL AS c,
+  pg_catalog.set_config('patterns_cluster.skipped', (%s)::pg_catalog.text, true) IS NULL AS d
+  FROM (%s) AS reply (a, b, c)$$, shard, skipped, query);
+
+-- Finds pg_patterns, and makes the shard stop working as soon as its connection closes. PL/Proxy
+-- closes any connection that is still busy before it uses it again, with a notice.
+CREATE FUNCTION patterns_cluster.greet(cluster text, numbers int[]) RETURNS text[]
+LANGUAGE plpgsql SET client_min_messages = error AS $$
+DECLARE
+  greeting CONSTANT text := $query$SELECT
+    (SELECT extnamespace::pg_catalog.regnamespace FROM pg_catalog.pg_extension
+     WHERE extname OPERATOR(pg_catalog.=) 'pg_patterns'
+       AND pg_catalog.has_schema_privilege(extnamespace, 'USAGE')),
+    pg_catalog.set_config('client_connection_check_interval', '100ms', false), NULL$query$;
+  statements CONSTANT text[] :=
+    ARRAY(SELECT patterns_cluster.statement(number, greeting, '0') FROM unnest(numbers) AS number);
+BEGIN
+  RETURN ARRAY(SELECT a FROM patterns_cluster.send(cluster, numbers, statements, '', 1)
+               ORDER BY shard);
+END $$;
+
+-- Raises an error of PL/Proxy's in the words of the shard. `place` is NULL if that is unknown.
+CREATE FUNCTION patterns_cluster.fail(
+  shards patterns_cluster.shards, place int, code text, message text, detail text, hint text)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  message := format('%s of cluster "%s": %s', coalesce(shards.labels[place], 'a shard'),
+    shards.cluster,
+    rtrim(regexp_replace(message, '^.*?(\] REMOTE [^:]*?|\] PQ\w+?|\(5\)(?!: \[)): ', ''), E'\n'));
+  detail := regexp_replace(detail, '^Remote detail: ', '');
+  hint := regexp_replace(hint, '^Remote hint: ', '');
+  -- RAISE has no way to leave out a field that turns out to be empty.
+  IF detail <> '' AND hint <> '' THEN
+    RAISE USING ERRCODE = code, MESSAGE = message, DETAIL = detail, HINT = hint;
+  ELSIF detail <> '' THEN
+    RAISE USING ERRCODE = code, MESSAGE = message, DETAIL = detail;
+  ELSIF hint <> '' THEN
+    RAISE USING ERRCODE = code, MESSAGE = message, HINT = hint;
+  END IF;
+  RAISE USING ERRCODE = code, MESSAGE = message;
+END $$;
+
+-- PL/Proxy does not say whose connection failed, so this tries each shard alone. That also ends
+-- whatever the others are still doing. With `report`, it raises the first shard's error.
+CREATE FUNCTION patterns_cluster.reconnect(shards patterns_cluster.shards, report boolean)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  failed int;
+  message text;
+BEGIN
+  FOR place IN 1 .. cardinality(shards.numbers) LOOP
+    -- The first try may only find out that an old connection is dead.
+    FOR attempt IN 1 .. 2 LOOP
+      BEGIN
+        PERFORM patterns_cluster.greet(shards.cluster, shards.numbers[place:place]);
+        EXIT;
+      EXCEPTION WHEN OTHERS THEN
+        IF attempt = 2 AND failed IS NULL THEN
+          failed := place;
+          message := SQLERRM;
+        END IF;
+      END;
+    END LOOP;
+  END LOOP;
+  IF report AND failed IS NOT NULL THEN
+    PERFORM patterns_cluster.fail(shards, failed, '08001', message, '',
+      'Check that the server is up, its connection string, and the user mapping.');
+  END IF;
+END $$;
+
+-- The connection strings of a foreign server, or of a cluster that functions define.
+CREATE FUNCTION patterns_cluster.partitions(cluster text)
+RETURNS TABLE (number int, connection text) LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN QUERY
+    SELECT substring(option_name FROM '\d+$')::int, option_value
+    FROM pg_foreign_server, pg_options_to_table(srvoptions)
+    WHERE srvname = cluster AND option_name ~ '^(p|partition_)\d+$';
+  IF FOUND THEN
+    RETURN;
+  ELSIF to_regprocedure('plproxy.get_cluster_partitions(text)') IS NULL THEN
+    RAISE undefined_object USING
+      MESSAGE = format('PL/Proxy cluster "%s" does not exist', cluster),
+      HINT = 'Define it with CREATE SERVER ... FOREIGN DATA WRAPPER plproxy.';
+  END IF;
+  RETURN QUERY
+    SELECT place::int - 1, listed
+    FROM plproxy.get_cluster_partitions(cluster) WITH ORDINALITY AS partition (listed, place);
+END $$;
+
+CREATE FUNCTION patterns_cluster.open(cluster text) RETURNS patterns_cluster.shards
+LANGUAGE plpgsql AS $$
+DECLARE
+  shards patterns_cluster.shards;
+BEGIN
+  IF cluster IS NULL THEN
+    RAISE null_value_not_allowed USING
+      MESSAGE = 'cluster must not be NULL', HINT = 'Give the name of a PL/Proxy cluster.';
+  END IF;
+  -- Partitions with one connection string are one shard. A label shows no password.
+  SELECT cluster, array_agg(number ORDER BY number),
+         array_agg(concat('shard ', number, ' (' || address || ')') ORDER BY number), NULL
+  INTO shards
+  FROM (SELECT min(number) AS number, connection
+        FROM patterns_cluster.partitions(cluster) GROUP BY connection) AS shard,
+       LATERAL (SELECT string_agg(setting[1], ' ') AS address
+                FROM regexp_matches(connection, $re$(\w+\s*=\s*(?:'(?:[^'\\]|\\.)*'|\S+))$re$, 'g')
+                     AS setting
+                WHERE setting[1] ~ '^(host|hostaddr|port|dbname|service)\M') AS shown;
+  BEGIN
+    shards.schemas := patterns_cluster.greet(cluster, shards.numbers);
+  EXCEPTION WHEN internal_error OR connection_exception OR operator_intervention THEN
+    IF SQLSTATE = '57014' THEN
+      RAISE;
+    END IF;
+    PERFORM patterns_cluster.reconnect(shards, report => true);
+    shards.schemas := patterns_cluster.greet(cluster, shards.numbers);
+  END;
+  IF '' = ANY (shards.schemas) THEN
+    PERFORM patterns_cluster.fail(shards, array_position(shards.schemas, ''), '42883',
+      'pg_patterns is not available', '',
+      'Run CREATE EXTENSION pg_patterns there, in a schema that the mapped user may use.');
+  END IF;
+  RETURN shards;
+END $$;
+
+-- Has each shard compute `aggregates` over a call of a plain function, whose first column is then
+-- named `head`. `calls` has one call for all shards, or one for each. The replies come in order.
+CREATE FUNCTION patterns_cluster.ask(
+  shards patterns_cluster.shards, aggregates text, calls text[], request text DEFAULT '',
+  max_results int DEFAULT 2147483647)
+RETURNS patterns_cluster.reply[] LANGUAGE plpgsql AS $$
+DECLARE
+  statements CONSTANT text[] := ARRAY(
+    SELECT patterns_cluster.statement(number,
+      format('SELECT %s FROM %s.%s AS result (head)', aggregates, schema, coalesce(call, calls[1])),
+      format('SELECT rows_skipped FROM %s.pg_patterns_last_run()', schema))
+    FROM unnest(shards.numbers, shards.schemas, calls) AS shard (number, schema, call));
+  replies patterns_cluster.reply[];
+  reply patterns_cluster.reply;
+  place int;
+  detail text;
+  hint text;
+  context text;
+BEGIN
+  FOR reply IN
+    SELECT * FROM patterns_cluster.send(shards.cluster, shards.numbers, statements, request, max_results)
+  LOOP
+    replies[array_position(shards.numbers, reply.shard)] := reply;
+  END LOOP;
+  RETURN replies;
+EXCEPTION WHEN OTHERS OR query_canceled THEN
+  GET STACKED DIAGNOSTICS
+    detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT, context = PG_EXCEPTION_CONTEXT;
+  place := array_position(shards.numbers, substring(context FROM '/\* shard (\d+) \*/')::int);
+  -- The coordinator's own error. PL/Proxy has passed a cancel on already.
+  IF SQLSTATE <> 'XX000' AND SQLERRM !~ '\] REMOTE ' THEN
+    RAISE;
+  END IF;
+  PERFORM patterns_cluster.reconnect(shards, report => place IS NULL);
+  PERFORM patterns_cluster.fail(shards, place,
+    CASE WHEN place IS NULL AND SQLSTATE = 'XX000' THEN '08006' ELSE SQLSTATE END,
+    SQLERRM, detail, hint);
+END $$;
+
+-- An expression, in a query of its own, that reads the arrays listed in `source`.
+CREATE FUNCTION patterns_cluster.listed_arrays(
+  source text DEFAULT $$pg_catalog.current_setting('patterns_cluster.request')$$)
+RETURNS text STABLE
+RETURN format('SELECT pg_catalog.unnest(pg_catalog.string_to_array(%s, %L))::pg_catalog.text[]',
+              source, patterns_cluster.separator());
+
+-- Runs a plain function here, on a table without rows, so that a bad argument gets that function's
+-- own error before any shard starts. Returns how many rows it left out.
+CREATE FUNCTION patterns_cluster.check_call(call text, params text[] DEFAULT NULL) RETURNS bigint
+LANGUAGE plpgsql SET client_min_messages = warning SET pg_patterns.device = cpu AS $$
+DECLARE
+  home CONSTANT regnamespace :=
+    (SELECT extnamespace FROM pg_extension WHERE extname = 'pg_patterns');
+  skipped bigint;
+BEGIN
+  EXECUTE format('SELECT count(*) FROM %s.%s', home, call) USING params;
+  EXECUTE format('SELECT rows_skipped FROM %s.pg_patterns_last_run()', home) INTO skipped;
+  RETURN skipped;
+END $$;
+
+-- Gives `stand_in` for check_call, unless the error for a NULL table expression is due.
+CREATE FUNCTION patterns_cluster.in_place_of(table_expr text, stand_in text) RETURNS text IMMUTABLE
+RETURN CASE WHEN table_expr IS NOT NULL THEN stand_in || ' WHERE false' END;
+
+CREATE FUNCTION patterns_cluster.refuse(what text, advice text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  RAISE feature_not_supported USING
+    MESSAGE = format('%s is not supported on a cluster', what), HINT = advice;
+END $$;
+
+CREATE FUNCTION patterns_cluster.max_results() RETURNS int STABLE
+RETURN current_setting('pg_patterns.max_results')::int;
+
+CREATE FUNCTION patterns_cluster.check_result_size(size bigint, advice text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+  IF size > patterns_cluster.max_results() THEN
+    RAISE program_limit_exceeded USING
+      MESSAGE = format('the result has more than %s rows', patterns_cluster.max_results()),
+      HINT = advice || ', or raise pg_patterns.max_results.';
+  END IF;
+END $$;
+
+CREATE FUNCTION patterns_cluster.note_skipped(function_name text, skipped numeric, reason text)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF skipped > 0 THEN
+    RAISE NOTICE '% left out % % with %',
+      function_name, skipped, CASE skipped WHEN 1 THEN 'row' ELSE 'rows' END, reason;
+  END IF;
+END $$;
+
+CREATE FUNCTION patterns_cluster.base_type(type oid) RETURNS regtype LANGUAGE sql STABLE AS $$
+  SELECT CASE typtype WHEN 'd' THEN patterns_cluster.base_type(typbasetype) ELSE oid::regtype END
+  FROM pg_catalog.pg_type WHERE oid = type
+$$;
+
