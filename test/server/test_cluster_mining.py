@@ -1,0 +1,203 @@
+"""cluster_mine_itemsets and cluster_mine_episodes against the plain functions on the union."""
+
+import pytest
+from shards import LAYOUTS, running_cluster
+
+BASKETS = "'SELECT key, item FROM baskets'"
+LOG = "'SELECT key, at, event FROM log'"
+
+ITEMSET_OPTIONS = [
+    "0.07",
+    "min_count => 9",
+    "0.02, min_count => 12, min_size => 2, max_size => 3",
+    "min_count => 4, containing => '{10,1,01}'",
+    "min_count => 4, containing => '{}', kind => 'ALL', min_size => NULL",
+    "top_k => 25",
+    "top_k => 7, min_size => 3, containing => '{2}'",
+    "0.2, top_k => 5000",
+]
+EPISODE_OPTIONS = [
+    "min_count => 30, max_span => 4",
+    "0.02, max_span => 5, max_gap => 2, frequency => 'minimal'",
+    "0.1, min_gap => '2', max_gap => '3', frequency => 'Sequences', max_size => 4",
+    "min_count => 8, contiguous => true, repeats => false, min_size => 2",
+    "min_count => 30, max_span => 2.5, ordered => false",
+    "min_count => 20, max_span => 3, ordered => false, repeats => false",
+    "min_count => 10, max_span => 5, starts_with => '10'",
+    "min_count => 10, max_span => 5, ends_with => '05', repeats => false",
+    "min_count => 5, max_span => 5, starts_with => '0', ends_with => '0'",
+    "top_k => 20, max_span => 6, min_size => 2",
+]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with running_cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def by_levels(cluster):
+    """A database in which every first pass counts as too large."""
+    cluster.db.run(
+        """ALTER FUNCTION patterns_cluster.propose RENAME TO real_propose;
+           CREATE FUNCTION patterns_cluster.propose(job patterns_cluster.job, filters text)
+           RETURNS patterns_cluster.reply[]
+           RETURN CASE WHEN current_setting('test.by_levels', true) IS NULL
+                       THEN patterns_cluster.real_propose(job, filters) END"""
+    )
+    db = cluster.database.connect()
+    db.run("SET test.by_levels = on")
+    return db
+
+
+def load_baskets(cluster, layout):
+    """Which items are common drifts with the key, so ranges of keys are skewed."""
+    query = """SELECT i, (floor(14 * random() ^ 2) + i / 100)::int
+               FROM generate_series(1, 300) i, generate_series(1, 7)
+               UNION ALL VALUES (301, NULL::int)"""
+    cluster.load("baskets", "item int", query, layout)
+
+
+def load_log(cluster, layout):
+    query = """SELECT i, floor(12 * random()), 5 * (floor(4 * random() ^ 2) + i / 150)
+               FROM generate_series(1, 200) i, generate_series(1, 9)"""
+    cluster.load("log", "at int, event int", query, layout)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_itemsets(cluster, by_levels, layout):
+    load_baskets(cluster, layout)
+    for db in (cluster.db, by_levels):
+        for options in ITEMSET_OPTIONS:
+            assert cluster.same("mine_itemsets", f"{BASKETS}, {options}", db)
+        for options in ("1", "min_count => 9223372036854775807", "0.1, containing => '{99}'"):
+            assert cluster.same("mine_itemsets", f"{BASKETS}, {options}", db) == []
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_episodes(cluster, by_levels, layout):
+    load_log(cluster, layout)
+    for db in (cluster.db, by_levels):
+        for options in EPISODE_OPTIONS:
+            assert cluster.same("mine_episodes", f"{LOG}, {options}", db)
+        assert cluster.same("mine_episodes", f"{LOG}, 0.1, ends_with => '99'", db) == []
+
+
+def test_empty_everywhere(cluster):
+    for options in ("0.5", "min_count => 1", "top_k => 3"):
+        assert cluster.same("mine_itemsets", f"'SELECT 1, 1 WHERE false', {options}") == []
+        assert cluster.same("mine_episodes", f"'SELECT 1, 1, 1 WHERE false', {options}") == []
+
+
+def test_support_is_compared_as_a_quotient(cluster):
+    cluster.load("shares", "item int", "SELECT i, (i <= 7)::int FROM generate_series(1, 100) i")
+    assert len(cluster.same("mine_itemsets", "'shares', 0.07")) == 2
+    assert len(cluster.same("mine_itemsets", "'shares', 0.07000000000000002")) == 1
+
+
+def test_minimal_windows_are_not_pruned_by_their_parts(cluster, by_levels):
+    query = """SELECT i, at, event FROM generate_series(1, 8) i,
+               string_to_table('ABACBC', NULL) WITH ORDINALITY AS e (event, at)"""
+    cluster.load("letters", "at int, event text", query)
+    arguments = "'letters', min_count => 16, frequency => 'minimal'"
+    assert ["A", "B", "C"] in [row[0] for row in cluster.same("mine_episodes", arguments, by_levels)]
+
+
+def test_limits_of_time(cluster):
+    load_log(cluster, "even")
+    db = cluster.database.connect(options="-c IntervalStyle=sql_standard")
+    table = """$$SELECT key, timestamp '2020-01-01' + at * interval '7 h', event FROM log
+                 WHERE key <> $1$$, params => '{3}', min_count => 30"""
+    for limits in (
+        "max_span => '1 day'",
+        "max_span => interval '2 days -9 h', min_gap => '1 s'",
+        "max_gap => '50400'",
+    ):
+        assert cluster.same("mine_episodes", f"{table}, {limits}", db)
+
+
+@pytest.mark.parametrize(
+    ("item_type", "spellings"),
+    [
+        ("numeric", "{1.00,1.0,1.000,1.00, 10,10.0,10.0,10, 9.50,9.50,9.500,9.5}"),
+        ("float8", "{0,-0,0,0, 1e100,1e100,1e100,1e100, 0.1,0.30000000000000004,0.3,0.1}"),
+        ("interval", "{1 day,24:00,1 day,1 day, 10 days,240:00,240:00,240:00, 2:00,2:00,2:00,2:00}"),
+        ("text COLLATE folded", "{a,A,a,a, B,b,b,b, c,c,c,C}"),
+        ("text", r"""{"NULL","NULL","","", "\"\"\"","\"\"\"","\\","\\", "{,}","{,}","' ","' "}"""),
+    ],
+)
+def test_items_follow_their_type(cluster, by_levels, item_type, spellings):
+    """Each of three values has a spelling for each shard, and is rare on shard 3."""
+    if "folded" in item_type:
+        if not cluster.db.rows("SELECT FROM pg_collation WHERE collprovider = 'i' LIMIT 1"):
+            pytest.skip("needs ICU")
+        cluster.everywhere(
+            "CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', "
+            "deterministic = false)"
+        )
+    query = f"""SELECT i, value, ($${spellings}$$::text[])[4 * value + i % 4 + 1]::{item_type}
+                FROM generate_series(1, 80) i, generate_series(0, 2) value
+                WHERE (i % 4 < 3 OR i = 3) AND (i + value) % 5 > 0"""
+    cluster.load("spelled", f"at int, item {item_type}", query)
+    given = cluster.on_shard(0, "SELECT item::text FROM spelled WHERE at = 1 LIMIT 1")[0][0]
+    for db in (cluster.db, by_levels):
+        for options in ("min_count => 9", "top_k => 4", f"0.1, containing => ARRAY[$${given}$$]"):
+            assert cluster.same("mine_itemsets", f"'SELECT key, item FROM spelled', {options}", db)
+        for options in ("ordered => false", f"starts_with => $${given}$$", f"ends_with => $${given}$$"):
+            assert cluster.same("mine_episodes", f"'spelled', min_count => 9, {options}", db)
+
+
+def test_shards_must_agree_on_the_type(cluster):
+    cluster.load("mixed", "item int", "SELECT i / 2, 9 + i % 2 FROM generate_series(0, 15) i")
+    cluster.on_shard(1, "ALTER TABLE mixed ALTER item TYPE text")
+    call = "cluster_mine_itemsets('shards', 'mixed', 0.5)"
+    assert cluster.db.sqlstate(f"SELECT * FROM {call}") == "42804"
+
+
+@pytest.mark.parametrize("copies", [1, 12])
+def test_a_tiny_or_skewed_shard_does_not_explode(cluster, copies):
+    """Shard 3 has only copies of one basket or sequence, with 2^60 patterns."""
+    query = f"""SELECT i, at, (at * i) % 70 FROM generate_series(1, 400) i, generate_series(1, 3) at
+                UNION ALL
+                SELECT -i, at, at FROM generate_series(1, {copies}) i, generate_series(1, 60) at"""
+    cluster.load("skewed", "at int, item int", query, "CASE WHEN key < 0 THEN 3 ELSE key % 3 END")
+    for threshold in (f"min_count => {copies + 3}", "top_k => 90"):
+        assert cluster.same("mine_itemsets", f"'SELECT key, item FROM skewed', {threshold}")
+        assert cluster.same("mine_episodes", f"'skewed', {threshold}")
+
+
+def test_many_frequent_items_with_few_pairs(cluster):
+    """The long basket forces levels, and the 700 items could make more pairs than a batch holds."""
+    query = """SELECT i, ARRAY[i % 700, (i + 1) % 700] FROM generate_series(1, 2100) i
+               UNION ALL SELECT 0, array_agg(i) FROM generate_series(1, 40) i"""
+    cluster.load("sparse", "items int[]", query)
+    assert len(cluster.same("mine_itemsets", "'sparse', min_count => 3")) == 1400
+
+
+def test_max_results_is_the_coordinators(cluster):
+    load_baskets(cluster, "ranges")
+    db = cluster.database.connect()
+    for options in ("min_count => 9", "min_count => 9, min_size => 4", "top_k => 30"):
+        arguments = f"{BASKETS}, {options}"
+        db.set(max_results=10**7)
+        db.set(max_results=len(cluster.same("mine_itemsets", arguments, db)))
+        rows = len(cluster.same("mine_itemsets", arguments, db))
+        db.set(max_results=rows - 1)
+        assert db.sqlstate(f"SELECT * FROM cluster_mine_itemsets('shards', {arguments})") == "54000"
+
+
+def test_a_real_explosion_stops(cluster):
+    table = "'SELECT array_agg(i) FROM generate_series(1, 60) i'"
+    call = f"cluster_mine_itemsets('shards', {table}, min_count => 1)"
+    assert cluster.db.sqlstate(f"SELECT * FROM {call}") == "54000"
+
+
+def test_one_notice_counts_the_rows_left_out(cluster):
+    db = cluster.database.connect()
+    db.run("SELECT * FROM cluster_mine_itemsets('shards', 'VALUES (NULL, 1), (1, 1)', 0.5)")
+    db.run("SELECT * FROM cluster_mine_episodes('shards', 'VALUES (1, NULL), (1, 1)', 0.5)")
+    assert db.notices == [
+        ("NOTICE", "cluster_mine_itemsets left out 4 rows with a NULL basket"),
+        ("NOTICE", "cluster_mine_episodes left out 4 rows with a NULL"),
+    ]
