@@ -5,6 +5,7 @@
 -- One mining call, for itemsets or episodes alike. Calls lack their last arguments and the ")".
 CREATE TYPE patterns_cluster.job AS (
   shards patterns_cluster.shards,
+  input text,                 -- the arguments table_expr and params
   mine_call text,
   count_call text,
   sort_call text,             -- counts, and returns each pattern in the order of the items' type

@@ -67,7 +67,7 @@ DECLARE
   batch text[] := patterns_cluster.next_batch(candidates, batch_size);
   proposals patterns_cluster.reply[];
   frequent patterns_cluster.pattern[];
-  next patterns_cluster.pattern[] := '{}';
+  grown patterns_cluster.pattern[] := '{}';
 BEGIN
   -- In sparse data, far fewer patterns of one size occur than could.
   IF cardinality(batch) = batch_size THEN
@@ -75,17 +75,17 @@ BEGIN
       job, concat(', min_size => ', size, ', max_size => ', size, job.anchor_argument));
   END IF;
   IF proposals IS NOT NULL THEN
-    next := ARRAY(SELECT pattern FROM patterns_cluster.confirm(job, proposals) AS pattern);
+    grown := ARRAY(SELECT pattern FROM patterns_cluster.confirm(job, proposals) AS pattern);
   END IF;
   WHILE proposals IS NULL AND cardinality(batch) > 0 LOOP
     frequent := ARRAY(SELECT pattern FROM patterns_cluster.keep_frequent(job, batch) AS pattern);
-    next := next || frequent;
+    grown := grown || frequent;
     results := results + cardinality(patterns_cluster.results_of(job, frequent, size));
     PERFORM patterns_cluster.check_mined(job, results);
     batch := patterns_cluster.next_batch(candidates, batch_size);
   END LOOP;
   CLOSE candidates;
-  RETURN next;
+  RETURN grown;
 END $$;
 
 CREATE FUNCTION patterns_cluster.check_mined(job patterns_cluster.job, results bigint) RETURNS void

@@ -15,6 +15,25 @@ RETURNS SETOF patterns_cluster.pattern LANGUAGE sql AS $$
   SELECT * FROM patterns_cluster.mine_by_levels(job) WHERE proposals IS NULL
 $$;
 
+-- A log of two columns is one sequence, which only one shard may hold. Only episode_occurrences
+-- tells it from a log that has one named sequence on each shard.
+CREATE FUNCTION patterns_cluster.check_sequences_are_named(job patterns_cluster.job) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+  calls CONSTANT text[] := ARRAY(
+    SELECT format('episode_occurrences(%s, episode => %L, frequency => ''sequences'')',
+                  job.input, coalesce(nullif(a, ''), first_value(a) OVER (ORDER BY a DESC)))
+    FROM unnest(patterns_cluster.ask(job.shards, patterns_cluster.pattern_list() || ', NULL, NULL',
+                                     ARRAY[job.mine_call || ', top_k => 1, max_size => 1)']))
+    ORDER BY shard);
+BEGIN
+  IF EXISTS (SELECT FROM unnest(patterns_cluster.ask(
+               job.shards, 'pg_catalog.bool_or(head IS NULL), NULL, NULL', calls)) WHERE a = 'true') THEN
+    PERFORM patterns_cluster.refuse('one sequence on several shards',
+      'Select (sequence, time, event), and keep each sequence on one shard.');
+  END IF;
+END $$;
+
 -- The planner cannot know how many rows the lists hold, and must not copy them into its plans.
 CREATE FUNCTION patterns_cluster.mine(
   job patterns_cluster.job, min_support float8, min_count bigint, function_name text,
@@ -30,6 +49,10 @@ DECLARE
   returned bigint;
 BEGIN
   PERFORM patterns_cluster.note_skipped(function_name, sum(skipped), why_skipped) FROM unnest(replies);
+  IF (SELECT count(*) FILTER (WHERE c = '{1}') > 1 AND bool_and(c IN ('{0}', '{1}'))
+      FROM unnest(replies)) THEN
+    PERFORM patterns_cluster.check_sequences_are_named(job);
+  END IF;
   -- The empty pattern's count is n.
   job.populations := ARRAY(SELECT (b::bigint[])[1] FROM unnest(replies));
   n := (SELECT sum(population) FROM unnest(job.populations) AS population);
@@ -67,7 +90,6 @@ CREATE FUNCTION cluster_mine_itemsets(
 RETURNS TABLE (itemset text[], size int, count bigint, support float8)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 AS $$
 DECLARE
-  input CONSTANT text := format('%L, params => %L', table_expr, params);
   job patterns_cluster.job;
 BEGIN
   PERFORM patterns_cluster.check_call(format('mine_itemsets(%L, %L, %L, %L, %L, %L, %L, %L)',
@@ -78,8 +100,9 @@ BEGIN
       'Mine all itemsets, and narrow them with top_k, max_size or containing.');
   END IF;
   job.shards := patterns_cluster.open(cluster);
-  job.mine_call := 'mine_itemsets(' || input;
-  job.count_call := format('count_itemsets(%s, itemsets_expr', input);
+  job.input := format('%L, params => %L', table_expr, params);
+  job.mine_call := 'mine_itemsets(' || job.input;
+  job.count_call := format('count_itemsets(%s, itemsets_expr', job.input);
   job.sort_call := job.count_call;
   job.sequences := 'NULL';
   job.anchor := ARRAY(SELECT unnest(containing));
@@ -120,7 +143,6 @@ RETURNS TABLE (episode text[], size int, count bigint, support float8, sequences
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3
 SET IntervalStyle = iso_8601 AS $$
 DECLARE
-  input CONSTANT text := format('%L, params => %L', table_expr, params);
   limit_type CONSTANT regtype := patterns_cluster.base_type(pg_typeof(max_span));
   counting CONSTANT text := format(
     'max_span => %2$L::%1$s, min_gap => %3$L::%1$s, max_gap => %4$L::%1$s, '
@@ -137,10 +159,11 @@ BEGIN
       ARRAY[max_span::text, min_gap::text, max_gap::text], limit_type)),
     min_support, min_count, counting, min_size, max_size, top_k, job.anchor_argument, ends_with));
   job.shards := patterns_cluster.open(cluster);
-  job.mine_call := format('mine_episodes(%s, %s, repeats => %L', input, counting, repeats);
-  job.count_call := format('count_episodes(%s, %s, episodes_expr', input, counting);
+  job.input := format('%L, params => %L', table_expr, params);
+  job.mine_call := format('mine_episodes(%s, %s, repeats => %L', job.input, counting, repeats);
+  job.count_call := format('count_episodes(%s, %s, episodes_expr', job.input, counting);
   job.sort_call := format('count_episodes(%s, frequency => %L, ordered => false, episodes_expr',
-                          input, nullif(counted, 'minimal'));
+                          job.input, nullif(counted, 'minimal'));
   job.sequences := 'pg_catalog.array_agg(sequences)';
   job.anchor := array_remove(ARRAY[starts_with], NULL);
   job.ends_with := ends_with;

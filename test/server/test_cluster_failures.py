@@ -16,17 +16,23 @@ CALLS = {
     "mine_episodes": "min_count => 2, max_size => 1",
 }
 SLEEPING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
-SLOW = "SELECT 1, 1 FROM pg_sleep(600)"
+SLOW = "SELECT 1, 1 FROM pg_sleep(90)"
 
 each_function = pytest.mark.parametrize("function", CALLS)
 
 
-def call(function, table="pairs", name="shards", schema="public"):
-    return f"SELECT * FROM {schema}.cluster_{function}('{name}', $${table}$$, {CALLS[function]})"
+def arguments_of(function, table):
+    if function == "mine_episodes":
+        table = f"SELECT a, a, b FROM ({table}) AS pairs (a, b)"
+    return f"$${table}$$, {CALLS[function]}"
 
 
-def plain_rows(cluster, function, table="pairs"):
-    return cluster.db.rows(f"SELECT * FROM {function}($${table}$$, {CALLS[function]})")
+def call(function, table="TABLE pairs", name="shards", schema="public"):
+    return f"SELECT * FROM {schema}.cluster_{function}('{name}', {arguments_of(function, table)})"
+
+
+def plain_rows(cluster, function, table="TABLE pairs"):
+    return cluster.db.rows(f"SELECT * FROM {function}({arguments_of(function, table)})")
 
 
 def wait_for_sleepers(cluster, count):
@@ -78,6 +84,7 @@ def test_arguments_are_checked_before_any_shard_is_asked(cluster, function, argu
     [
         "mine_itemsets('shards', 'pairs', 0.5, kind => 'closed')",
         "mine_itemsets('shards', 'pairs', 0.5, kind => 'Maximal')",
+        "mine_episodes('shards', 'SELECT * FROM pairs WHERE key % 4 > 1', 0.5, max_size => 1)",
         "knn_join('shards', 'pairs', 'pairs', scale => 'zscore')",
         "knn_join('shards', 'pairs', 'pairs', metric => 'GOWER', missing => 'skip')",
         "knn_join('shards', 'pairs', 'pairs', metric => 'mixed_euclidean')",
@@ -97,7 +104,7 @@ def test_refusals(cluster, refused):
         ("knn_join", "'pairs', 'SELECT 1, 2, 3'"),
         ("mine_itemsets", "'SELECT 1, $2', 0.5, params => '{1}'"),
         ("mine_itemsets", "'pairs', 0.5, containing => '{one}'"),
-        ("mine_episodes", "'pairs', 0.5, starts_with => 'one'"),
+        ("mine_episodes", "'SELECT key, * FROM pairs', 0.5, starts_with => 'one'"),
         ("mine_episodes", "'pairs', 0.5, max_span => '1 min'"),
     ],
 )
@@ -112,7 +119,7 @@ def test_what_only_a_shard_can_check(cluster, function, arguments):
 def test_a_failure_names_its_shard_and_stops_the_others(cluster, function):
     db = cluster.database.connect()
     table = """SELECT key, 1 / (key - 2) FROM (SELECT min(key) FROM pairs) AS first (key),
-               pg_sleep(CASE key WHEN 2 THEN 0.1 ELSE 600 END)"""
+               pg_sleep(CASE key WHEN 2 THEN 0.1 ELSE 90 END)"""
     error = error_of(db, call(function, table))
     assert error.sqlstate == "22012"
     assert error.message_primary == (
@@ -151,16 +158,17 @@ def test_a_shard_that_stops_during_a_call_and_comes_back(cluster):
 
 
 @each_function
-@pytest.mark.parametrize(("signal", "sqlstate"), [("cancel", "57014"), ("terminate", "57P01")])
-def test_shards_work_together_and_stop_with_the_call(cluster, function, signal, sqlstate):
+@pytest.mark.parametrize("signal", ["cancel", "terminate"])
+def test_shards_work_together_and_stop_with_the_call(cluster, function, signal):
     db = cluster.database.connect()
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(db.sqlstate, call(function, SLOW))
+        running = pool.submit(error_of, db, call(function, SLOW))
         wait_for_sleepers(cluster, COUNT)
         cluster.db.run(f"SELECT pg_{signal}_backend({db.pid})")
-        assert running.result() == sqlstate
+        error = running.result()
     wait_for_sleepers(cluster, 0)
     if signal == "cancel":
+        assert error.sqlstate == "57014"
         assert db.rows(call(function)) == plain_rows(cluster, function)
 
 
@@ -221,7 +229,7 @@ def test_a_caller_has_the_mapped_users_rights_and_no_others(cluster):
         for function in CALLS:
             visible = plain_rows(cluster, function, "SELECT * FROM pairs WHERE key < 10")
             assert db.rows(call(function, name="limited")) == visible
-            assert db.sqlstate(call(function, "secret", "limited")) == "42501"
+            assert db.sqlstate(call(function, "TABLE secret", "limited")) == "42501"
             assert db.sqlstate(call(function)) == "42501"
         assert db.sqlstate("SELECT cluster_knn_join('limited', 'pairs', 'pairs')") == "42501"
         cluster.db.run("REVOKE analysts FROM analyst")

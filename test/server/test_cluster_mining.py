@@ -104,6 +104,11 @@ def test_minimal_windows_are_not_pruned_by_their_parts(cluster, by_levels):
     assert ["A", "B", "C"] in [row[0] for row in cluster.same("mine_episodes", arguments, by_levels)]
 
 
+def test_a_log_of_two_columns_on_one_shard(cluster):
+    load_log(cluster, "one")
+    assert cluster.same("mine_episodes", "'SELECT at, event FROM log', min_count => 5")
+
+
 def test_limits_of_time(cluster):
     load_log(cluster, "even")
     db = cluster.database.connect(options="-c IntervalStyle=sql_standard")
@@ -130,7 +135,7 @@ def test_limits_of_time(cluster):
 def test_items_follow_their_type(cluster, by_levels, item_type, spellings):
     """Each of three values has a spelling for each shard, and is rare on shard 3."""
     if "folded" in item_type:
-        if not cluster.db.rows("SELECT FROM pg_collation WHERE collprovider = 'i' LIMIT 1"):
+        if not cluster.db.rows("SELECT 1 FROM pg_collation WHERE collprovider = 'i' LIMIT 1"):
             pytest.skip("needs ICU")
         cluster.everywhere(
             "CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', "
@@ -196,7 +201,7 @@ def test_a_real_explosion_stops(cluster):
 def test_one_notice_counts_the_rows_left_out(cluster):
     db = cluster.database.connect()
     db.run("SELECT * FROM cluster_mine_itemsets('shards', 'VALUES (NULL, 1), (1, 1)', 0.5)")
-    db.run("SELECT * FROM cluster_mine_episodes('shards', 'VALUES (1, NULL), (1, 1)', 0.5)")
+    db.run("SELECT * FROM cluster_mine_episodes('shards', 'VALUES (1, 1, NULL), (1, 1, 1)', 0.5)")
     assert db.notices == [
         ("NOTICE", "cluster_mine_itemsets left out 4 rows with a NULL basket"),
         ("NOTICE", "cluster_mine_episodes left out 4 rows with a NULL"),
