@@ -1,0 +1,130 @@
+"""pg_patterns_cluster on one and on four single-threaded shards, beside the plain function."""
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import psycopg
+from baskets import data
+from harness import Bench, Row, ratio, require_same
+from loading import load_lists, load_table
+
+SHARDS = 4
+SHARD_SETTINGS = """
+shared_buffers = 2GB
+autovacuum = off
+wal_level = minimal
+max_wal_senders = 0
+max_parallel_workers_per_gather = 0
+pg_patterns.device = cpu
+pg_patterns.threads = 1"""
+START = f"for f in packages cluster shards; do . scripts/lib/$f.sh; done; start_shards {SHARDS}"
+QUEST_SUPPORTS = (0.02, 0.01, 0.005)
+HEADER = ["call", "plain", "1 shard", f"{SHARDS} shards", "of 1 shard", "of plain"]
+
+
+@dataclass
+class Cluster:
+    """Each shard has a table `part`, and the first has all rows in `whole` as well."""
+
+    coordinator: Bench
+    shards: list[Bench]
+
+    def load(self, rows: int, load: Callable[[Bench, str, int, int], None]) -> None:
+        load(self.shards[0], "whole", 0, rows)
+        for number, shard in enumerate(self.shards):
+            load(shard, "part", rows * number // SHARDS, rows * (number + 1) // SHARDS)
+
+    def time(self, bench: Bench, query: str, first: bool) -> tuple[float, list[Row]]:
+        """One run. A shard's cache is emptied by any connection to its database."""
+        if first:
+            for shard in self.shards:
+                shard.empty_cache()
+        start = time.perf_counter()
+        rows = bench.sql(query)
+        return 1000 * (time.perf_counter() - start), rows
+
+    def compare(self, label: str, query: str, runs: int, first: bool) -> Sequence[object]:
+        """`query` has a place for the function's prefix, its cluster and its table."""
+        medians, answers = [], []
+        for bench, *names in (
+            (self.shards[0], "", "", "whole"),
+            (self.coordinator, "cluster_", "'single', ", "whole"),
+            (self.coordinator, "cluster_", "'shards', ", "part"),
+        ):
+            timed = [self.time(bench, query.format(*names), first) for _ in range(runs)]
+            medians.append(statistics.median(ms for ms, _ in timed))
+            answers.append(timed[-1][1])
+            require_same(label, answers[-1], answers[0])
+        plain, one, several = medians
+        return [label, plain, one, several, ratio(several, one), ratio(several, plain)]
+
+
+def match(cluster: Cluster) -> None:
+    bench = cluster.coordinator
+    vectors = bench.random().random((bench.scaled(1_000_000), 128), np.float32)
+    ids = np.arange(len(vectors), dtype=np.int32)
+    cluster.load(len(ids), lambda on, name, a, b: load_table(on, name, id=ids[a:b], v=vectors[a:b]))
+    pattern = np.random.default_rng(1).random(128).tolist()
+    rows = []
+    for metric, first in (("l2", True), ("l2", False), ("l1", False), ("kl", False)):
+        query = f"SELECT * FROM {{}}patternMatch({{}}'{{}}', ARRAY{pattern}, 10, '{metric}')"
+        label = f"{metric}, {'first' if first else 'repeated'}"
+        rows.append(cluster.compare(label, query, bench.runs, first))
+    bench.report(f"match on a cluster: {len(ids):,} rows", HEADER, rows)
+
+
+def quest(cluster: Cluster) -> None:
+    bench = cluster.coordinator
+    baskets = data.quest(bench.random(), bench.scaled(1_000_000))
+    starts = np.concatenate([[0], np.cumsum(baskets.lengths)])
+
+    def load(on: Bench, name: str, a: int, b: int) -> None:
+        load_lists(on, name, baskets.items[starts[a] : starts[b]], baskets.lengths[a:b])
+
+    cluster.load(len(baskets.lengths), load)
+    rows = []
+    for support in QUEST_SUPPORTS:
+        call = f"{{}}mine_itemsets({{}}'SELECT items FROM {{}}', {support})"
+        query = f"SELECT count(*), sum(count) FROM {call}"
+        with bench.settings(work_mem="1GB"):
+            rows.append(cluster.compare(f"support {support:.1%}, first", query, bench.runs, True))
+    bench.report(f"quest on a cluster: {len(baskets.lengths):,} baskets", HEADER, rows)
+
+
+def start_shards(bench: Bench) -> None:
+    """They end with the cluster that scripts/bench started."""
+    environment = os.environ | {"SERVER_SETTINGS": SHARD_SETTINGS}
+    subprocess.run(["bash", "-ec", START], check=True, cwd=Path(__file__).parents[1], env=environment)
+    bench.sql(
+        f"""CREATE SERVER single FOREIGN DATA WRAPPER plproxy
+            OPTIONS (p0 'host={os.environ["CLUSTER_ROOT"]}/shard0 dbname=postgres');
+            CREATE USER MAPPING FOR CURRENT_USER SERVER single"""
+    )
+
+
+def on_cluster(workload: Callable[[Cluster], None]) -> Callable[[Bench], None]:
+    def run(bench: Bench) -> None:
+        if not bench.sql("SELECT 1 FROM pg_available_extensions WHERE name = 'plproxy'"):
+            bench.report(f"{workload.__name__} on a cluster", HEADER, [["PL/Proxy"] + [None] * 5])
+            return
+        if not bench.sql("SELECT 1 FROM pg_foreign_server WHERE srvname = 'shards'"):
+            start_shards(bench)
+        hosts = [f"{os.environ['CLUSTER_ROOT']}/shard{number}" for number in range(SHARDS)]
+        with ExitStack() as stack:
+            links = [stack.enter_context(psycopg.connect(host=h, autocommit=True)) for h in hosts]
+            shards = [replace(bench, connection=link) for link in links]
+            workload(Cluster(bench, shards))
+            for shard in shards:
+                shard.sql("DROP TABLE IF EXISTS whole, part")
+
+    return run
+
+
+WORKLOADS = {"cluster-match": on_cluster(match), "cluster-quest": on_cluster(quest)}
