@@ -41,7 +41,8 @@ class DeviceBatch {
             candidate_starts_.data(),
             candidates_.data(),
             static_cast<uint32_t>(prefix_starts_.size() - 1),
-            static_cast<uint32_t>(candidates_.size())};
+            static_cast<uint32_t>(candidates_.size()),
+            prefix_rows_.size() + candidates_.size()};
   }
   void download_counts(Call& call, Batch& batch) const {
     candidates_.download(call, batch.candidates);
@@ -68,7 +69,7 @@ class ItemsetEngine : public itemsets::Engine {
                     : kernel) {}
 
   Buffer<uint32_t> count_items(const Baskets& baskets) override {
-    call_.note_kernel("direct");
+    call_.note_kernel("direct_items");
     return direct::count_items(call_, baskets);
   }
 
@@ -77,7 +78,7 @@ class ItemsetEngine : public itemsets::Engine {
     if (baskets.longest() > direct::kLongestBasket || !direct_counting_pays(baskets, search)) {
       return std::nullopt;
     }
-    call_.note_kernel("direct");
+    call_.note_kernel("direct_pairs");
     return direct::count_pairs(call_, baskets, search);
   }
 
@@ -92,7 +93,8 @@ class ItemsetEngine : public itemsets::Engine {
       bitmaps.keep_gpu_copy(std::make_shared<ResidentBitmaps>(call_, bitmaps));
     }
     // About 20 ms of the slowest kernel.
-    const size_t launch_blocks = (size_t{1} << 24) * device().multiprocessors() / batch.weight();
+    const size_t launch_blocks =
+        (size_t{1} << 24) * device().multiprocessors() / counter->rows_read();
     const size_t slice_blocks = call_.slice_bytes(SIZE_MAX) / (bitmaps.rows() * kBlockBytes);
     const size_t blocks = std::max<size_t>(std::min(launch_blocks, slice_blocks), 1);
     if (bitmaps.gpu_copy()) {

@@ -26,12 +26,15 @@ struct BatchView {
   itemsets::Extension* candidates;
   uint32_t prefix_count;
   uint32_t candidate_count;
+  size_t weight;
 };
 
 // One kernel, with what it has worked out for one batch.
 class BatchCounter {
  public:
   virtual ~BatchCounter() = default;
+  // About how many rows the kernel reads.
+  virtual size_t rows_read() const = 0;
   // Queues the launch that adds a slice's baskets to the candidates' counts.
   virtual void count(const Slice& slice) const = 0;
 };

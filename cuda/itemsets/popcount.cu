@@ -169,6 +169,8 @@ class PopcountCounter : public BatchCounter {
     launch(plan_runs, grid_for(batch.prefix_count), batch, runs());
   }
 
+  size_t rows_read() const override { return batch_.weight; }
+
   void count(const Slice& slice) const override {
     const size_t pieces = ceil_div(slice.width, kPieceVectors);
     const unsigned warps = std::min<size_t>(pieces, kMaxWarps);

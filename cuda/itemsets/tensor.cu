@@ -130,7 +130,14 @@ class TensorCounter : public BatchCounter {
       : batch_(batch),
         tiles_(call, tiling.tiles),
         columns_(call, tiling.columns),
-        cells_(call, tiling.cells) {}
+        cells_(call, tiling.cells) {
+    for (const Tile& tile : tiling.tiles) {
+      rows_read_ += tile.columns + kSpan * tile.shared_rows +
+                    size_t{Tile::kPrefixes} * (tile.longest_prefix - tile.shared_rows);
+    }
+  }
+
+  size_t rows_read() const override { return rows_read_; }
 
   void count(const Slice& slice) const override {
     // Narrow shares keep the baskets of the running blocks in the cache. Wide ones repay the sums.
@@ -148,6 +155,7 @@ class TensorCounter : public BatchCounter {
   DeviceBuffer<Tile> tiles_;
   DeviceBuffer<uint32_t> columns_;
   DeviceBuffer<Cell> cells_;
+  size_t rows_read_ = 0;
 };
 
 }  // namespace

@@ -140,8 +140,16 @@ INSTANTIATE_TEST_SUITE_P(Itemsets, GpuEngine,
 TEST_P(GpuEngine, EveryKernelCountsRightly) {
   expect_counts_as_by_scan(way(), 9000, 100);
   // So many items make the pairs worth counting directly.
-  expect_same_as_cpu(way(), sparse_table(1, 1500, 10000, 3),
-                     {.thresholds = {std::nullopt, 1}, .selection = {1, 2, std::nullopt}});
+  const auto baskets = to_baskets(sparse_table(1, 1000, 4000, 3));
+  const Query query{.thresholds = {std::nullopt, 1}, .selection = {1, 3, std::nullopt}};
+  Miner miner(way());
+  EXPECT_TRUE(miner.mine(*baskets, query) == Miner().mine(*baskets, query));
+  const char* const names[] = {"candidate_wise", "transaction_wise", "candidate_wise", "tensor"};
+  const std::string used = miner.call().kernels();
+  const std::string direct = "direct_items, direct_pairs, ";
+  const std::string forced = names[static_cast<int>(GetParam())];
+  // An older GPU has no tensor kernel.
+  EXPECT_TRUE(used == direct + forced || (forced == "tensor" && used == direct + names[0])) << used;
 }
 
 TEST_P(GpuEngine, AgreesWithBruteForce) {
