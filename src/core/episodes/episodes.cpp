@@ -101,7 +101,7 @@ PatternList mine(Call& call, Engines<Engine>& engines, const EventLog& log,
     results = search_best_first(search);
   } else {
     check_episode_limit(call, fewest_results(call, log, request));
-    search_by_levels(search, [&](const PatternList& found) {
+    search_by_levels(search, true, [&](const PatternList& found) {
       check_episode_limit(call, results.size() + found.size());
       results.append(found);
     });
@@ -117,7 +117,7 @@ Rules mine_rules(Call& call, Engines<Engine>& engines, const EventLog& log, Mini
   Search search(call, engines, log, request);
   Counter counter(call, engines, LogView(call, log, request.counting));
   Rules result;
-  search_by_levels(search, [&](const PatternList& found) {
+  search_by_levels(search, min_confidence == 0, [&](const PatternList& found) {
     const Buffer<double> confidences = confidences_of(call, counter, found);
     for (size_t i = 0; i < found.size(); ++i) {
       call.check();

@@ -2,25 +2,32 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/episodes/search.h"
+#include "core/episodes/explosion.h"
 #include "core/text.h"
 
 namespace pgp::episodes {
 namespace {
+
+// A level of this many episodes is a reason to look ahead.
+constexpr size_t kAlarmingLevel = 5000;
 
 class LevelSearch {
  public:
   LevelSearch(Search& search, FunctionRef<void(const PatternList&)> found)
       : search_(search), found_(found), events_(search.count_events()) {}
 
-  void run() {
+  void run(bool each_makes_a_row) {
     for (size_t i = 0; i < events_.size(); ++i) {
       search_.call().check();
       if (search_.may_begin_with(events_[i].codes[0])) take(events_[i]);
     }
     hand_over();
-    while (!next_.empty()) {
+    for (size_t alarming = kAlarmingLevel; !next_.empty();) {
       level_ = std::exchange(next_, {});
+      if (each_makes_a_row && level_.size() >= alarming) {
+        check_episode_limit(search_.call(), fewest_results_beyond(search_, events_, level_));
+        alarming = 8 * level_.size();
+      }
       count_next_level();
     }
   }
@@ -91,8 +98,9 @@ class LevelSearch {
 
 }  // namespace
 
-void search_by_levels(Search& search, FunctionRef<void(const PatternList&)> found) {
-  LevelSearch(search, found).run();
+void search_by_levels(Search& search, bool each_makes_a_row,
+                      FunctionRef<void(const PatternList&)> found) {
+  LevelSearch(search, found).run(each_makes_a_row);
 }
 
 }  // namespace pgp::episodes

@@ -1,6 +1,7 @@
 #include "core/episodes/search.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/result_limit.h"
 
@@ -10,6 +11,11 @@ namespace {
 // Growing from the rarer of two required events leaves fewer prefixes.
 Direction direction_for(const Timeline& timeline, const MiningRequest& request) {
   if (!request.ends_with || request.ends_with == kNoCode || request.starts_with == kNoCode) {
+    return Direction::kForward;
+  }
+  // Only a search from the left can settle ties early, and a large min_size makes very many.
+  if (request.selection.top_k && request.counting.parts_bound_the_count() &&
+      std::pow(timeline.types(), request.selection.min_size - 1) > 1e6) {
     return Direction::kForward;
   }
   const bool from_start = request.starts_with && timeline.rows_of(*request.starts_with).size() <=
@@ -88,8 +94,7 @@ void Search::count(const Candidates& candidates, uint64_t least,
 }
 
 bool Search::is_wanted(std::span<const Code> episode) const {
-  return episode.size() >= request_.selection.min_size &&
-         (!last_event_ || episode.back() == *last_event_);
+  return episode.size() >= request_.selection.min_size && may_end_with(episode.back());
 }
 
 // Whatever grows from an episode to the required last event holds an occurrence of the episode and

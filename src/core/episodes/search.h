@@ -38,6 +38,7 @@ class Search {
   // Calls visit(pattern) for each candidate with at least `least` occurrences, in order.
   void count(const Candidates& candidates, uint64_t least, FunctionRef<void(const Pattern&)> visit);
 
+  bool may_end_with(Code event) const { return !last_event_ || event == *last_event_; }
   // Of an episode that the search has reached.
   bool is_wanted(std::span<const Code> episode) const;
   bool may_grow(std::span<const Code> episode) const {
@@ -64,8 +65,10 @@ class Search {
   Buffer<Code> reversed_;
 };
 
-// Calls found(episodes) with all frequent and wanted episodes, some at a time.
-void search_by_levels(Search& search, FunctionRef<void(const PatternList&)> found);
+// Calls found(episodes) with all frequent and wanted episodes, some at a time. If each of them
+// makes a row of the result, it throws 54000 as soon as it can tell that they will be too many.
+void search_by_levels(Search& search, bool each_makes_a_row,
+                      FunctionRef<void(const PatternList&)> found);
 
 // The first top_k of the frequent and wanted episodes, in no order.
 PatternList search_best_first(Search& search);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/episodes/explosion.h"
+#include "cpu/episodes/engine.h"
 #include "fixture.h"
 #include "support/errors.h"
 
@@ -85,6 +86,40 @@ TEST(Search, NeverForeseesMoreResultsThanThereAre) {
   EXPECT_GT(exact, 100);
 }
 
+// With a count of 1, the results are exactly the parts of the whole log.
+TEST(Search, LookingAheadCountsThePartsOfAnEpisodeExactly) {
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    Dice dice(seed);
+    const std::string word = random_word(dice, 11, 3);
+    Miner miner({}, letters(word));
+    MiningRequest request;
+    request.selection.min_size = dice.between(1, 5);
+    if (dice.one_in(2)) request.starts_with = word[0] - 'A';
+    // A rarer last event would turn the search around.
+    const size_t first_rows = std::ranges::count(word, word[0]);
+    if (request.starts_with && miner.log().timeline().rows_of(1).size() >= first_rows)
+      request.ends_with = 1;
+    Engines<Engine> engines(miner.call(), [&] { return cpu::make_episode_engine(miner.call()); },
+                            {});
+    Search search(miner.call(), engines, miner.log(), request);
+    PatternList level;
+    level.add({episode_of(word.substr(0, 10)), 1});
+    EXPECT_EQ(fewest_results_beyond(search, search.count_events(), level),
+              miner.mine(request).size())
+        << word << ", seed " << seed;
+  }
+}
+
+TEST(Search, ASearchWithTooWideASpanStopsEarly) {
+  Dice dice(7);
+  Miner miner({}, letters(random_word(dice, 20'000, 6)));
+  MiningRequest request;
+  request.counting.limits.max_span = 500;
+  request.thresholds.min_count = 10;
+  const test::ScopedLimit limit(host_memory(), 32 * kMiB);
+  EXPECT_EQ(test::error_of([&] { miner.mine(request); }), ErrorCode::kLimitExceeded);
+}
+
 // Each of these has more frequent episodes than could ever be listed.
 TEST(Search, TopKPrunesWithRequiredEventsAndSizes) {
   Dice dice(4);
@@ -103,6 +138,10 @@ TEST(Search, TopKPrunesWithRequiredEventsAndSizes) {
   request.selection.min_size = 12;
   EXPECT_EQ(miner.mine(request), (std::vector<Mined>{{episode_of("YAAAAAAAAAAA"), 1, 1},
                                                      {episode_of("YAAAAAAAAAAB"), 1, 1}}));
+  request.starts_with = {};
+  request.ends_with = 25;
+  EXPECT_EQ(miner.mine(request), (std::vector<Mined>{{episode_of("AAAAAAAAAAAZ"), 2, 1},
+                                                     {episode_of("AAAAAAAAAABZ"), 2, 1}}));
 }
 
 TEST(Search, GivesUpOnPrefixesThatCannotReachTheLastEvent) {
