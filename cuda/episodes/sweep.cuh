@@ -16,6 +16,16 @@ inline constexpr unsigned kSweepWarps = kSweepThreads / kWarpSize;
 __device__ inline unsigned lane() { return threadIdx.x % kWarpSize; }
 __device__ inline unsigned lanes_before() { return (1U << lane()) - 1; }
 
+__device__ inline unsigned or_of_lanes(unsigned bits) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_or_sync(kFullWarp, bits);
+#else
+  for (unsigned step = 1; step < kWarpSize; step *= 2)
+    bits |= __shfl_xor_sync(kFullWarp, bits, step);
+  return bits;
+#endif
+}
+
 // For one event type. A type that is no extension has a bar that no start clears.
 struct alignas(8) Entry {
   Row bar;
@@ -26,6 +36,10 @@ struct Workspace {
   Window windows[kWarpSize];
   Entry table[kBandWidth];
 };
+
+__device__ inline Entry entry_at(const Entry* table, uint32_t place) {
+  return place < kBandWidth ? table[place] : Entry{episodes::kNoRow, 0};
+}
 
 struct Task {
   __device__ Task(const Sweep& whole, unsigned index)
@@ -70,9 +84,39 @@ __device__ void for_each_task(const Sweep& sweep, const TaskQueue& queue, const 
   }
 }
 
-// The visitor gets the rows of a window in one of two ways:
-//   visit(window, row, place, is_first)  from all lanes, for up to 32 consecutive rows. `place` is
-//     kBandWidth or more for a row of no interest, and `is_first` is about this call's rows.
+// The lanes whose rows are of this lane's type. All lanes call this.
+__device__ inline unsigned lanes_alike(bool wanted, uint32_t place) {
+  return __match_any_sync(kFullWarp, wanted ? place : kBandWidth);
+}
+
+// Of the lanes `alike`, those that count if they come in order and each raises the bar to its own
+// `next_bar`. All lanes call this.
+struct Cleared {
+  __device__ Cleared(unsigned alike, Row start, Row next_bar, Row first_bar) : bar(first_bar) {
+    for (unsigned clear; (clear = __ballot_sync(kFullWarp, start >= bar)) != 0;) {
+      const unsigned own = clear & alike;
+      const unsigned first = __ffs(own) - 1;
+      const Row raised = __shfl_sync(kFullWarp, next_bar, first);
+      if (own == 0) continue;
+      if (first == lane()) own_bar = bar;
+      lanes |= 1U << first;
+      bar = raised;
+    }
+  }
+
+  __device__ bool has_this_lane() const { return (lanes >> lane() & 1) != 0; }
+  __device__ bool begins_with_this_lane() const { return (lanes & -lanes) == 1U << lane(); }
+
+  unsigned lanes = 0;
+  Row bar;          // after them all
+  Row own_bar = 0;  // that this lane cleared
+};
+
+// The visitor gets rows in one of three ways. `place` is kBandWidth or more for a row of no
+// interest.
+//   visit(window, row, place, is_first)  from all lanes, for up to 32 consecutive rows of a window.
+//     `is_first` says that none of the earlier of these is of the same type.
+//   visit_packed(window, row, place)  from all lanes, for the rows of several windows in order.
 //   visit_list(window, place, rows, count)  from one lane: a type's rows from the window on.
 template <class Visitor>
 class WindowSweep {
@@ -84,6 +128,7 @@ class WindowSweep {
   __device__ void run(Row first, Row last) {
     for (Row base = first; base < last; base += kWarpSize) {
       const unsigned count = stage_windows(base, last);
+      if (visit_if_short(count)) continue;
       // Several windows' rows are on their way before the first is needed.
       for (unsigned i = 0; i < count; i += kDepth) {
         uint32_t tags[kDepth];
@@ -101,6 +146,55 @@ class WindowSweep {
 
  private:
   static constexpr unsigned kDepth = 4;
+  static constexpr Row kShortWindow = 14;
+
+  struct PackedRow {
+    Window window;
+    Row row;
+    uint32_t tag;
+  };
+
+  // Short windows would leave most lanes idle, so their rows are packed end to end.
+  __device__ bool visit_if_short(unsigned count) {
+    Window& own = windows_[lane()];
+    const Row length = episodes::lesser<Row>(own.end - own.begin, 1 << 16);
+    Row end = length;
+    for (unsigned step = 1; step < kWarpSize; step *= 2) {
+      const Row other = __shfl_up_sync(kFullWarp, end, step);
+      if (lane() >= step) end += other;
+    }
+    const Row rows = __shfl_sync(kFullWarp, end, kWarpSize - 1);
+    if (rows > kShortWindow * count) return false;
+    const Row begin = end - length;
+    own.begin -= begin;
+    __syncwarp();
+
+    unsigned windows_before = 0;
+    const auto fetch = [&](Row base) {
+      const unsigned heads =
+          or_of_lanes(length > 0 && begin - base < kWarpSize ? 1U << (begin - base) : 0);
+      PackedRow packed{{}, 0, kNoTag};
+      if (base + lane() < rows) {
+        packed.window = windows_[windows_before + __popc(heads << (kWarpSize - 1 - lane())) - 1];
+        packed.row = packed.window.begin + base + lane();
+        packed.tag = __ldg(task_.sweep.log.tags + packed.row);
+      }
+      windows_before += __popc(heads);
+      return packed;
+    };
+    PackedRow next = fetch(0);
+    for (Row base = 0; base < rows; base += kWarpSize) {
+      const PackedRow packed = next;
+      if (base + kWarpSize < rows) next = fetch(base + kWarpSize);
+      visitor_.visit_packed(packed.window, packed.row, place_of(packed.tag));
+      __syncwarp();
+    }
+    return true;
+  }
+
+  __device__ uint32_t place_of(uint32_t tag) const {
+    return (tag >> kRecencyBits) - task_.band.first_rank;
+  }
 
   // Puts the windows that are not empty first, and returns how many they are.
   __device__ unsigned stage_windows(Row base, Row last) {
@@ -134,8 +228,8 @@ class WindowSweep {
   }
 
   __device__ void visit(const Window& window, Row offset, uint32_t tag) {
-    visitor_.visit(window, window.begin + offset + lane(),
-                   (tag >> kRecencyBits) - task_.band.first_rank, (tag & kMaxRecency) >= lane());
+    visitor_.visit(window, window.begin + offset + lane(), place_of(tag),
+                   (tag & kMaxRecency) >= lane());
     __syncwarp();
   }
 

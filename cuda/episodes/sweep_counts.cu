@@ -55,13 +55,30 @@ struct Counter {
   __device__ void visit_list(const Window& window, uint32_t place, const Row* rows, Row) {
     count(window, rows[0], place);
   }
+  __device__ void visit_packed(const Window& window, Row row, uint32_t place) {
+    const Entry entry = entry_at(table, place);
+    const Cleared cleared(lanes_alike(window.start >= entry.bar, place), window.start,
+                          next_bar(window, row), entry.bar);
+    __syncwarp();
+    if (cleared.begins_with_this_lane())
+      table[place] = {cleared.bar, entry.value + __popc(cleared.lanes)};
+    __syncwarp();
+    if (cleared.has_this_lane() && cleared.own_bar <= window.sequence_begin) {
+      atomicAdd(&table[place].value, one_sequence(window));
+    }
+  }
+
   __device__ void count(const Window& window, Row row, uint32_t place) {
     const Entry entry = table[place];
-    const uint32_t first_in_sequence =
-        window.sequence_begin == open_sequence ? 1 + kInOpenSequence : 1 + (1U << kSequencesShift);
     if (window.start < entry.bar) return;
-    table[place] = {(bars_ends ? row : window.start) + 1,
-                    entry.value + (entry.bar <= window.sequence_begin ? first_in_sequence : 1)};
+    const uint32_t sequences = entry.bar <= window.sequence_begin ? one_sequence(window) : 0;
+    table[place] = {next_bar(window, row), entry.value + 1 + sequences};
+  }
+  __device__ Row next_bar(const Window& window, Row row) const {
+    return (bars_ends ? row : window.start) + 1;
+  }
+  __device__ uint32_t one_sequence(const Window& window) const {
+    return window.sequence_begin == open_sequence ? kInOpenSequence : 1U << kSequencesShift;
   }
 
   Entry* table;

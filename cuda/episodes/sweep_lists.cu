@@ -11,21 +11,29 @@ namespace {
 template <bool kWrites>
 struct Lister {
   __device__ void visit(const Window& window, Row row, uint32_t place, bool is_first) {
-    const bool in_band = place < kBandWidth;
-    if (!keeps_all) {
-      if (in_band && is_first) add_first(window, row, place);
+    if (keeps_all) return visit_packed(window, row, place);
+    if (place < kBandWidth && is_first) add_first(window, row, place);
+  }
+
+  __device__ void visit_packed(const Window& window, Row row, uint32_t place) {
+    if (keeps_all && !kWrites) {
+      if (place < kBandWidth && table[place].bar == 0) atomicAdd(&table[place].value, 1);
       return;
     }
-    const Entry entry = in_band ? table[place] : Entry{episodes::kNoRow, 0};
-    const bool wanted = entry.bar == 0;
-    unsigned alike = 1U << lane();
-    if (__any_sync(kFullWarp, wanted && !is_first) != 0) {
-      alike = __match_any_sync(kFullWarp, wanted ? place : kBandWidth);
+    const Entry entry = entry_at(table, place);
+    const bool wanted = window.start >= entry.bar;
+    unsigned kept = lanes_alike(wanted, place);
+    Row bar = 0;
+    if (!keeps_all) {
+      const Cleared cleared(kept, window.start, window.start + 1, entry.bar);
+      kept = cleared.lanes;
+      bar = cleared.bar;
     }
     __syncwarp();
-    if (!wanted) return;
-    if (kWrites) out[entry.value + __popc(alike & lanes_before())] = {window.start, row};
-    if (is_first) table[place].value = entry.value + __popc(alike);
+    if (!wanted || (kept >> lane() & 1) == 0) return;
+    const unsigned before = __popc(kept & lanes_before());
+    if (kWrites) out[entry.value + before] = {window.start, row};
+    if (before == 0) table[place] = {bar, entry.value + __popc(kept)};
   }
 
   __device__ void visit_list(const Window& window, uint32_t place, const Row* rows, Row count) {
