@@ -1,6 +1,7 @@
 #include "core/episodes/counter.h"
 
 #include <algorithm>
+#include <compare>
 #include <numeric>
 
 #include "core/sort.h"
@@ -58,7 +59,7 @@ Work work_of(const LogView& view, const Candidates& candidates) {
 bool before_as_candidate(std::span<const Code> a, std::span<const Code> b) {
   const auto order =
       std::lexicographical_compare_three_way(a.begin(), a.end() - 1, b.begin(), b.end() - 1);
-  return order != 0 ? order < 0 : a.back() < b.back();
+  return std::is_neq(order) ? std::is_lt(order) : a.back() < b.back();
 }
 
 // Has answer(candidates) work through the distinct episodes, a batch at a time.

@@ -1,6 +1,6 @@
 // Finds frequent episodes size by size (Mannila, Toivonen and Verkamo, 1997).
 #include <algorithm>
-#include <ranges>
+#include <bit>
 
 #include "core/episodes/explosion.h"
 #include "core/text.h"
@@ -65,11 +65,13 @@ class LevelSearch {
       }
     }
     const auto stem_of = [&](size_t i) { return (*list)[i].codes.first(stem.size()); };
-    const auto indexes = std::views::iota(size_t{0}, list->size());
-    const auto is_before = [&](size_t i) {
-      return std::ranges::lexicographical_compare(stem_of(i), stem);
-    };
-    size_t index = std::ranges::partition_point(indexes, is_before) - indexes.begin();
+    size_t index = 0;
+    for (size_t step = std::bit_floor(list->size()); step > 0; step /= 2) {
+      const size_t probe = index + step - 1;
+      if (probe < list->size() && std::ranges::lexicographical_compare(stem_of(probe), stem)) {
+        index += step;
+      }
+    }
     extensions_.clear();
     for (; index < list->size() && std::ranges::equal(stem_of(index), stem); ++index) {
       const Code event = (*list)[index].codes.back();
