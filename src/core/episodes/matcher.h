@@ -77,10 +77,14 @@ class Matcher {
     while (find(start_limit, log_.end)) {
       Row first = first_;
       const Row last = last_;
-      found(first, last);
       const Row sequence_begin = log_.reach[first].sequence_begin;
-      ++progress.count;
-      progress.sequences += progress.bar <= sequence_begin ? 1 : 0;
+      const bool first_of_sequence = progress.bar <= sequence_begin;
+      // The bar cannot pass the end of a slice, and so may stop short of the sequence's.
+      if (first_of_sequence || frequency_ != Frequency::kSequences) {
+        found(first, last);
+        ++progress.count;
+        progress.sequences += first_of_sequence ? 1 : 0;
+      }
       if (frequency_ == Frequency::kNonOverlapped) {
         progress.bar = last + 1;
       } else if (frequency_ == Frequency::kMinimal) {
