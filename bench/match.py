@@ -37,7 +37,7 @@ def pattern_match(metric: str, run: int) -> str:
 
 
 def time_pgvector(bench: Bench, operator: str) -> Timing | None:
-    if not bench.sql("SELECT FROM pg_class WHERE relname = 'pgvectors'"):
+    if not bench.sql("SELECT 1 FROM pg_class WHERE relname = 'pgvectors'"):
         return None
     return bench.time_sql(
         lambda run: f"SELECT id FROM pgvectors ORDER BY v {operator} '[{pattern(run)}]' LIMIT 10"
@@ -49,7 +49,7 @@ def load_match_tables(bench: Bench) -> None:
         bench, "vectors", bench.random().random((bench.scaled(1_000_000), 128), np.float32)
     )
     bench.sql("ALTER TABLE vectors SET (parallel_workers = 8)")
-    if bench.sql("SELECT FROM pg_available_extensions WHERE name = 'vector'"):
+    if bench.sql("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
         bench.sql("CREATE EXTENSION IF NOT EXISTS vector; DROP TABLE IF EXISTS pgvectors")
         bench.sql("CREATE TABLE pgvectors WITH (parallel_workers = 8) AS "
                   "SELECT id, v::vector(128) FROM vectors")  # fmt: skip

@@ -18,6 +18,17 @@ inline constexpr double kInfinity = HUGE_VAL;
 using RowNumber = uint32_t;
 inline constexpr size_t kMaxRows = UINT32_MAX - 1024;
 
+// The address need not be valid. The processor reads ahead by itself in what is longer than this.
+inline void prefetch_bytes(uintptr_t address, size_t bytes) {
+  constexpr size_t kLine = 64;
+  const uintptr_t end = address + std::min<size_t>(bytes, kKiB);
+  for (address -= address % kLine; address < end; address += kLine) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address));
+    // Without this, GCC takes the loop for one with no effect.
+    asm volatile("");
+  }
+}
+
 // A missing number is NaN, and a missing nominal value kNoCode.
 struct Rows {
   const void* values = nullptr;  // row after row, with no padding
@@ -43,11 +54,8 @@ struct Rows {
 
   // Asks for the start of a row that will soon be read out of order.
   void prefetch(size_t row) const {
-    const char* start = static_cast<const char*>(values) + row * value_bytes();
-    for (size_t i = 0; i < std::min<size_t>(value_bytes(), 512); i += 64) {
-      __builtin_prefetch(start + i);
-    }
-    if (nominals > 0) __builtin_prefetch(codes_of(row));
+    prefetch_bytes(reinterpret_cast<uintptr_t>(values) + row * value_bytes(), value_bytes());
+    if (nominals > 0) prefetch_bytes(reinterpret_cast<uintptr_t>(codes_of(row)), 1);
   }
 
   Rows part(size_t begin, size_t end) const {

@@ -38,6 +38,7 @@ class NumberDecoder {
     NumberColumn column;
     std::optional<size_t> known_width;
     NumberRun run{};
+    Datum last = 0;
   };
 
   template <class T>
