@@ -51,8 +51,10 @@ def load_match_tables(bench: Bench) -> None:
     bench.sql("ALTER TABLE vectors SET (parallel_workers = 8)")
     if bench.sql("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
         bench.sql("CREATE EXTENSION IF NOT EXISTS vector; DROP TABLE IF EXISTS pgvectors")
-        bench.sql("CREATE TABLE pgvectors WITH (parallel_workers = 8) AS "
-                  "SELECT id, v::vector(128) FROM vectors")  # fmt: skip
+        bench.sql(
+            "CREATE TABLE pgvectors WITH (parallel_workers = 8) AS "
+            "SELECT id, v::vector(128) FROM vectors"
+        )
         bench.sql("VACUUM (FREEZE, ANALYZE) pgvectors")
 
 
@@ -70,15 +72,28 @@ def match(bench: Bench) -> None:
             if theirs:
                 require_same(metric, bench.sql(query(bench.runs + 1)), theirs.rows)
             peer_ms[workers] = theirs.total_ms if theirs else None
-            first.append([f"{metric}, {workers} workers", ours.total_ms, peer_ms[workers],
-                          ratio(peer_ms[workers], ours.total_ms)])  # fmt: skip
+            first.append(
+                [
+                    f"{metric}, {workers} workers",
+                    ours.total_ms,
+                    peer_ms[workers],
+                    ratio(peer_ms[workers], ours.total_ms),
+                ]
+            )
         for device in bench.devices:
             with bench.settings(device=device):
                 bench.sql(query(0))
                 ours = bench.time_sql(query)
             require_same("cached", ours.last_run["cached"], True)
-            repeated.append([f"{metric}, {device}", ours.total_ms, ours.compute_ms, peer_ms[0],
-                             ratio(peer_ms[0], ours.total_ms)])  # fmt: skip
+            repeated.append(
+                [
+                    f"{metric}, {device}",
+                    ours.total_ms,
+                    ours.compute_ms,
+                    peer_ms[0],
+                    ratio(peer_ms[0], ours.total_ms),
+                ]
+            )
     bench.report("match, first call", ["metric", "pg_patterns", "pgvector", "ratio"], first)
     header = ["metric", "pg_patterns", "compute", "pgvector, serial", "ratio"]
     bench.report("match, repeated call", header, repeated)
@@ -113,13 +128,31 @@ def compare_compute(
         peer_ms, theirs = search(bench, *sides, k)
         with bench.settings(device=device):
             require_agreement(name, numbers(bench, neighbours).reshape(-1, k), theirs)
-        report.append([f"{label}, {device}", first.total_ms, first.compute_ms, repeated.total_ms,
-                       repeated.compute_ms, name, peer_ms, ratio(peer_ms, repeated.compute_ms)])  # fmt: skip
+        report.append(
+            [
+                f"{label}, {device}",
+                first.total_ms,
+                first.compute_ms,
+                repeated.total_ms,
+                repeated.compute_ms,
+                name,
+                peer_ms,
+                ratio(peer_ms, repeated.compute_ms),
+            ]
+        )
     return report
 
 
-COMPUTE_HEADER = ["input", "first call", "its compute", "repeated call", "its compute", "peer",
-                  "peer's compute", "ratio"]  # fmt: skip
+COMPUTE_HEADER = [
+    "input",
+    "first call",
+    "its compute",
+    "repeated call",
+    "its compute",
+    "peer",
+    "peer's compute",
+    "ratio",
+]
 
 
 def knn(bench: Bench) -> None:
@@ -127,8 +160,9 @@ def knn(bench: Bench) -> None:
     whole: Report = []
     for label, nominals in [("50 numbers", 0), ("40 numbers and 10 nominal", 10)]:
         train, labels, test = load_examples(bench, bench.scaled(100_000), nominals)
-        columns = ", ".join(["id"] + [f"x{i}" for i in range(50 - nominals)]
-                            + [f"c{i}" for i in range(nominals)])  # fmt: skip
+        columns = ", ".join(
+            ["id"] + [f"x{i}" for i in range(50 - nominals)] + [f"c{i}" for i in range(nominals)]
+        )
         neighbours = (
             f"SELECT id FROM knn_join('SELECT {columns} FROM train', 'test', 5, 'mixed_euclidean')"
         )
@@ -209,9 +243,15 @@ def match_kernels(bench: Bench) -> None:
             forced.append(timing.compute_ms if applies else "-")
         auto = time_on(bench, "auto", call)
         best = min(ms for ms in forced if isinstance(ms, float))
-        report.append([f"{bench.scaled(rows):,} × {width}, {count:,} queries, {metric}", *forced,
-                       auto.compute_ms, "{device} {kernel}".format(**auto.last_run),
-                       ratio(auto.compute_ms, best)])  # fmt: skip
+        report.append(
+            [
+                f"{bench.scaled(rows):,} × {width}, {count:,} queries, {metric}",
+                *forced,
+                auto.compute_ms,
+                "{device} {kernel}".format(**auto.last_run),
+                ratio(auto.compute_ms, best),
+            ]
+        )
     names = [device if device == "cpu" else kernel for device, kernel in choices]
     bench.report("kernel choice, compute", ["input", *names, "auto", "chosen", "of best"], report)
 

@@ -1,4 +1,4 @@
-"""The peers' exact nearest neighbours under l2. Each gives its milliseconds and the rows' numbers."""
+"""The peers' exact neighbours under l2. Each gives its milliseconds and its answers."""
 
 from typing import Any
 

@@ -86,6 +86,7 @@ struct Scores {
 struct Queue {
   static constexpr unsigned kSize = 2 * kWarpSize;
 
+  float cutoffs[kTile];  // of the warp's queries; the registers are all taken
   float scores[kOwnRows][kSize];
   uint32_t queries[kSize];
   uint32_t first_places[kSize];
@@ -96,7 +97,7 @@ struct Queue {
 #pragma unroll 1
     for (unsigned slot = threadIdx.x % kWarpSize; slot < count; slot += kWarpSize) {
       const uint32_t query = queries[slot];
-      const float cutoff = lists.cutoffs[query];
+      const float cutoff = cutoffs[query % kTile];
       uint32_t passed = 0;
 #pragma unroll 4
       for (unsigned i = 0; i < kOwnRows; ++i) passed |= (scores[i][slot] <= cutoff ? 1U : 0U) << i;
@@ -131,12 +132,11 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob
   if (tile >= job.end_tile) return;
   const uint32_t end_tile = min(job.end_tile, tile + job.tiles_per_warp);
 
-  const uint32_t first_query = query_tile * kTile + lane / 4;
-  float cutoffs[kOwnQueries];
-#pragma unroll
-  for (unsigned i = 0; i < kOwnQueries; ++i) {
-    cutoffs[i] = first_query + 8 * i < lists.queries ? lists.cutoffs[first_query + 8 * i] : NAN;
+  const uint32_t first_query = query_tile * kTile;
+  for (unsigned i = lane; i < kTile; i += kWarpSize) {
+    queue.cutoffs[i] = first_query + i < lists.queries ? lists.cutoffs[first_query + i] : NAN;
   }
+  __syncwarp();
   float2 biases[kRowOctets];
   const auto load_biases = [&](size_t of_tile) {
     const auto* pairs = reinterpret_cast<const float2*>(job.operands.biases + of_tile * kTile);
@@ -179,7 +179,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob
       float best = scores.of(i, 0);
 #pragma unroll
       for (unsigned j = 1; j < kOwnRows; ++j) best = fminf(best, scores.of(i, j));
-      pending |= (best <= cutoffs[i] ? 1U : 0U) << i;
+      pending |= (best <= queue.cutoffs[8 * i + lane / 4] ? 1U : 0U) << i;
     }
     while (__any_sync(kFullWarp, pending != 0)) {
 #pragma unroll
@@ -191,7 +191,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob
           const unsigned slot = queued + __popc(passing & ((1U << lane) - 1));
 #pragma unroll
           for (unsigned j = 0; j < kOwnRows; ++j) queue.scores[j][slot] = scores.of(i, j);
-          queue.queries[slot] = first_query + 8 * i;
+          queue.queries[slot] = first_query + 8 * i + lane / 4;
           queue.first_places[slot] = tile * kTile + lane % 4 * 2;
           pending &= ~(1U << i);
         }
