@@ -71,20 +71,54 @@ __global__ void embed_rows(match::Embedding embedding, match::Rows slice, match:
   }
 }
 
+// An embedding, and the rows of the latest slice in it.
+struct EmbeddedRows : Derived {
+  EmbeddedRows(Call& call, const match::Problem& problem, match::Arithmetic arithmetic)
+      : signature(problem.space.signature()), reach(1) {
+    const match::EmbeddingPlan plan(call, problem.space, problem.table, arithmetic);
+    fits = {call, problem.space.columns()};
+    centre = {call, plan.centre()};
+    nominals = {call, plan.nominals()};
+    embedding = plan.embedding();
+    embedding.transform.columns = fits.data();
+    embedding.centre = centre.data();
+    embedding.nominals = nominals.data();
+    columns = round_up(embedding.width, embedding.is_half() ? TensorLayout::kColumnMultiple : 1);
+    reach.fill_bytes(0);
+  }
+
+  size_t bytes(Place place) const override {
+    if (place != Place::kGpu) return 0;
+    return fits.bytes() + centre.bytes() + nominals.bytes() + operand.bytes() + biases.bytes() +
+           row_numbers.bytes() + reach.bytes();
+  }
+
+  std::string signature;
+  match::Embedding embedding;
+  uint32_t columns;
+  DeviceBuffer<match::ColumnFit> fits;
+  DeviceBuffer<double> centre;
+  DeviceBuffer<match::NominalFit> nominals;
+  DeviceBuffer<std::byte> operand;
+  DeviceBuffer<float> biases;
+  DeviceBuffer<match::RowNumber> row_numbers;
+  DeviceBuffer<float> reach;  // of all the slices so far
+  bool is_whole_table = false;
+};
+
 class EmbeddedFilter : public Filter {
  public:
-  EmbeddedFilter(Call& call, const match::Problem& problem, match::Arithmetic arithmetic)
-      : call_(call), raw_query_bytes_(problem.queries.row_bytes()), reach_(1) {
-    const match::EmbeddingPlan plan(call, problem.space, problem.table, arithmetic);
-    fits_ = {call, problem.space.columns()};
-    centre_ = {call, plan.centre()};
-    nominals_ = {call, plan.nominals()};
-    embedding_ = plan.embedding();
-    embedding_.transform.columns = fits_.data();
-    embedding_.centre = centre_.data();
-    embedding_.nominals = nominals_.data();
-    columns_ = round_up(embedding_.width, embedding_.is_half() ? TensorLayout::kColumnMultiple : 1);
-    reach_.fill_bytes(0);
+  EmbeddedFilter(Call& call, const match::Problem& problem, match::Arithmetic arithmetic,
+                 const Input* home)
+      : call_(call),
+        home_(home),
+        is_half_(arithmetic == match::Arithmetic::kHalfProduct),
+        table_rows_(problem.table.count),
+        raw_query_bytes_(problem.queries.row_bytes()) {
+    if (home != nullptr) rows_ = home->find<EmbeddedRows>(key());
+    if (!rows_ || rows_->signature != problem.space.signature()) {
+      rows_ = std::make_shared<EmbeddedRows>(call, problem, arithmetic);
+    }
   }
 
   size_t bytes_per_query() const override {
@@ -96,65 +130,63 @@ class EmbeddedFilter : public Filter {
                     std::span<const match::RowNumber> queries) override {
     const DeviceRows raw(call_, problem.queries, queries);
     tolerances_.ensure(queries.size());
-    launch(embed_queries, grid_for(queries.size() * kWarpSize), embedding_, raw.rows(),
+    launch(embed_queries, grid_for(queries.size() * kWarpSize), rows_->embedding, raw.rows(),
            cleared(queries_, queries.size(), Side::kQuery), tolerances_.data());
   }
 
   void load_rows(const match::Rows& slice, size_t first_row) override {
     const size_t places = round_up(slice.count, tile_rows());
-    biases_.ensure(places + tile_rows());
-    row_numbers_.ensure(places);
-    launch(embed_rows, grid_for(places * kWarpSize), embedding_, slice, match::Shuffle(slice.count),
-           static_cast<uint32_t>(first_row), cleared(rows_, slice.count, Side::kRow),
-           RowOutputs{biases_.data(), row_numbers_.data(), reach_.data()});
+    rows_->biases.ensure(places + tile_rows());
+    rows_->row_numbers.ensure(places);
+    launch(embed_rows, grid_for(places * kWarpSize), rows_->embedding, slice,
+           match::Shuffle(slice.count), static_cast<uint32_t>(first_row),
+           cleared(rows_->operand, slice.count, Side::kRow),
+           RowOutputs{rows_->biases.data(), rows_->row_numbers.data(), rows_->reach.data()});
+    rows_->is_whole_table = home_ != nullptr && slice.count == table_rows_;
+    if (rows_->is_whole_table) home_->keep(key(), rows_);
   }
 
-  Calibration calibration() const override { return {tolerances_.data(), reach_.data()}; }
-  size_t tile_rows() const override {
-    return embedding_.is_half() ? TensorLayout::kTile : TiledLayout::kTile;
-  }
+  bool holds_table() const override { return rows_->is_whole_table; }
+  Calibration calibration() const override { return {tolerances_.data(), rows_->reach.data()}; }
+  size_t tile_rows() const override { return is_half_ ? TensorLayout::kTile : TiledLayout::kTile; }
 
   void compare(size_t first_tile, size_t end_tile, const Lists& lists) override {
-    const Operands operands{queries_.data(), rows_.data(), biases_.data(), row_numbers_.data(),
-                            columns_};
-    if (embedding_.is_half()) {
+    const Operands operands{queries_.data(), rows_->operand.data(), rows_->biases.data(),
+                            rows_->row_numbers.data(), rows_->columns};
+    if (is_half_) {
       compare_on_tensor_cores(operands, first_tile, end_tile, lists);
     } else {
-      compare_in_tiles(embedding_, operands, first_tile, end_tile, lists);
+      compare_in_tiles(rows_->embedding, operands, first_tile, end_tile, lists);
     }
   }
 
  private:
-  size_t member_bytes() const { return size_t{columns_} * (embedding_.is_half() ? 2 : 4); }
+  std::string_view key() const { return is_half_ ? "rows as halves" : "rows in tiles"; }
+  size_t member_bytes() const { return size_t{rows_->columns} * (is_half_ ? 2 : 4); }
 
   OperandStore cleared(DeviceBuffer<std::byte>& operand, size_t members, Side side) const {
     constexpr size_t kLoadedAhead = TiledLayout::kTile * TiledLayout::kColumnsAhead * sizeof(float);
     const size_t bytes = round_up(members, tile_rows()) * member_bytes() + kLoadedAhead;
     operand.ensure(bytes);
     operand.fill_bytes(0, bytes);
-    return {operand.data(), columns_, embedding_.is_half(), side};
+    return {operand.data(), rows_->columns, is_half_, side};
   }
 
   Call& call_;
+  const Input* home_;
+  bool is_half_;
+  size_t table_rows_;
   size_t raw_query_bytes_;
-  match::Embedding embedding_;
-  uint32_t columns_;
-  DeviceBuffer<match::ColumnFit> fits_;
-  DeviceBuffer<double> centre_;
-  DeviceBuffer<match::NominalFit> nominals_;
+  std::shared_ptr<EmbeddedRows> rows_;
   DeviceBuffer<std::byte> queries_;
   DeviceBuffer<match::Tolerance> tolerances_;
-  DeviceBuffer<std::byte> rows_;
-  DeviceBuffer<float> biases_;
-  DeviceBuffer<match::RowNumber> row_numbers_;
-  DeviceBuffer<float> reach_;  // of all the slices so far
 };
 
 }  // namespace
 
 std::unique_ptr<Filter> make_embedded_filter(Call& call, const match::Problem& problem,
-                                             match::Arithmetic arithmetic) {
-  return std::make_unique<EmbeddedFilter>(call, problem, arithmetic);
+                                             match::Arithmetic arithmetic, const Input* home) {
+  return std::make_unique<EmbeddedFilter>(call, problem, arithmetic, home);
 }
 
 }  // namespace pgp::gpu::matching

@@ -48,7 +48,6 @@ class Pacer {
 struct FilterState {
   std::unique_ptr<Filter> filter;
   size_t slice_rows = 0;
-  bool holds_table = false;
 };
 
 // The rank at which the cutoffs are set. A retry allows for scores that were too hopeful.
@@ -110,8 +109,7 @@ class MatchEngine : public match::Engine {
     const size_t rows = problem.table.count;
     for (size_t begin = 0; begin < rows; begin += state.slice_rows) {
       const size_t end = std::min(rows, begin + state.slice_rows);
-      if (!state.holds_table) filter.load_rows(feed_->fetch(problem.table, begin, end), begin);
-      state.holds_table = feed_->is_resident() && end - begin == rows;
+      if (!filter.holds_table()) filter.load_rows(feed_->fetch(problem.table, begin, end), begin);
       candidates.begin_slice(filter.calibration(), problem.goal.max_distance);
       run_rounds(problem, attempt, filter, end - begin, candidates);
       call_.add_slices(1);
@@ -127,11 +125,14 @@ class MatchEngine : public match::Engine {
     if (state.filter) return state;
     const match::Arithmetic arithmetic =
         kernel == Kernel::kTensor ? match::Arithmetic::kHalfProduct : match::Arithmetic::kDirect;
+    const bool is_whole = feed_->is_resident() && feed_->most_slice_rows() >= problem.table.count;
     state.filter = kernel == Kernel::kScan
                        ? matching::make_scan_filter(call_, problem)
-                       : matching::make_embedded_filter(call_, problem, arithmetic);
+                       : matching::make_embedded_filter(call_, problem, arithmetic,
+                                                        is_whole ? problem.home : nullptr);
     state.slice_rows = feed_->most_slice_rows();
-    if (const size_t row_bytes = state.filter->bytes_per_row(); row_bytes > 0) {
+    if (const size_t row_bytes = state.filter->bytes_per_row();
+        row_bytes > 0 && !state.filter->holds_table()) {
       // Embedding a slice is one launch too.
       const auto values = static_cast<size_t>(Pacer::longest_launch() * 4e10);
       const size_t fitting = std::min(gpu_memory().available() / 4 / row_bytes,

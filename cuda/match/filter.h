@@ -21,6 +21,8 @@ class Filter {
                             std::span<const match::RowNumber> queries) = 0;
   // `slice` is on the GPU, and begins at `first_row` of the table.
   virtual void load_rows(const match::Rows& slice, size_t first_row) = 0;
+  // Whether it has all the table's rows from an earlier load_rows(), of this call or another.
+  virtual bool holds_table() const = 0;
   virtual Calibration calibration() const = 0;
 
   // The slice is cut into tiles of this many rows, in an order that has nothing to do with the
@@ -30,8 +32,9 @@ class Filter {
 };
 
 std::unique_ptr<Filter> make_scan_filter(Call& call, const match::Problem& problem);
-// The tiled kernel for kDirect, and the tensor kernel for kHalfProduct.
+// The tiled kernel for kDirect, and the tensor kernel for kHalfProduct. Given a `home`, it leaves
+// a table that is embedded in one piece there, and looks there for one.
 std::unique_ptr<Filter> make_embedded_filter(Call& call, const match::Problem& problem,
-                                             match::Arithmetic arithmetic);
+                                             match::Arithmetic arithmetic, const Input* home);
 
 }  // namespace pgp::gpu::matching

@@ -148,6 +148,7 @@ class ScanFilter : public Filter {
     job_.tiles = match::Shuffle(ceil_div(slice.count, tile_rows()));
   }
 
+  bool holds_table() const override { return false; }
   Calibration calibration() const override { return {}; }
   size_t tile_rows() const override { return kThreads / job_.team; }
 

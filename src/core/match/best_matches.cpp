@@ -14,7 +14,7 @@ void BestMatches::take(const FeatureTable& table, size_t first_row,
 void BestMatches::add(const Match& match) {
   call_.check();
   if (match.distance > bar_) return;
-  is_sorted_ = is_sorted_ && (matches_.empty() || matches_.back() <= match);
+  is_sorted_ = is_sorted_ && (matches_.empty() || !(match < matches_.back()));
   matches_.push_back(match);
   // Sorting only once k more have come keeps the cost for each row small.
   if (matches_.size() == k_ || matches_.size() / 2 >= k_) sorted();

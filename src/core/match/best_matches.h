@@ -9,7 +9,10 @@ struct Match {
   double distance;
   int64_t id;
 
-  friend auto operator<=>(const Match&, const Match&) = default;
+  friend bool operator==(const Match&, const Match&) = default;
+  friend bool operator<(const Match& left, const Match& right) {
+    return std::pair(left.distance, left.id) < std::pair(right.distance, right.id);
+  }
 };
 
 class BestMatches : public MatchSink {

@@ -17,13 +17,14 @@ struct Speed {
   double extra_columns;
   size_t query_tile;
   double logarithms;  // how much longer a term takes that needs one
+  bool keeps_embedding = false;
 };
 
 constexpr Speed kCpuScan{3e-6, 2.5e-10, 6e-11, 64, 1, 6};
 constexpr Speed kCpuTiled{3e-5, 2e-9, 1.6e-11, 4, 12, 30};
 constexpr Speed kGpuScan{8e-5, 0, 1.05e-12, 4, 1, 1.5};
-constexpr Speed kGpuTiled{3e-4, 8e-12, 8e-14, 4, 128, 4};
-constexpr Speed kGpuTensor{3e-4, 8e-12, 5e-15, 16, 64, 1};
+constexpr Speed kGpuTiled{3e-4, 8e-12, 8e-14, 4, 128, 4, true};
+constexpr Speed kGpuTensor{3e-4, 8e-12, 5e-15, 16, 64, 1, true};
 
 // The exact formula, with the cache misses of a row that was picked at random.
 constexpr double kExactSecondsPerPair = 8e-8;
@@ -49,12 +50,18 @@ double seconds_per_pair(const Problem& problem, Kernel kernel, const Speed& spee
   return (columns_of(problem, kernel) * factor + speed.extra_columns) * speed.per_term;
 }
 
+bool is_resident(const Problem& problem) {
+  return problem.home != nullptr && problem.home->find<Derived>(kResidentRowsKey);
+}
+
 double seconds_of(const Problem& problem, Kernel kernel, const Speed& speed) {
   const auto rows = static_cast<double>(problem.table.count);
   const auto queries = static_cast<double>(round_up(problem.queries.count, speed.query_tile));
   const bool embeds_logarithms = kernel != Kernel::kScan && problem.space.info().is_divergence;
-  return speed.fixed +
-         rows * columns_of(problem, kernel) * speed.per_value * (embeds_logarithms ? 4 : 1) +
+  // A table that is searched again is likely to be searched often, and its embedding is kept.
+  const bool is_embedded_once = speed.keeps_embedding && is_resident(problem);
+  const double per_value = is_embedded_once ? 0 : speed.per_value * (embeds_logarithms ? 4 : 1);
+  return speed.fixed + rows * columns_of(problem, kernel) * per_value +
          rows * queries * seconds_per_pair(problem, kernel, speed);
 }
 
@@ -75,9 +82,10 @@ bool can_do(const Problem& problem, Kernel kernel) {
 
 Kernel fastest(const Problem& problem, std::initializer_list<Kernel> kernels,
                const Speed& (*speed_of)(Kernel)) {
-  return std::ranges::min(kernels, {}, [&](Kernel kernel) {
+  const auto seconds = [&](Kernel kernel) {
     return can_do(problem, kernel) ? seconds_of(problem, kernel, speed_of(kernel)) : kInfinity;
-  });
+  };
+  return std::min(kernels, [&](Kernel a, Kernel b) { return seconds(a) < seconds(b); });
 }
 
 }  // namespace
@@ -123,11 +131,10 @@ Cost estimate_cost(const Problem& problem, unsigned threads) {
   };
 
   const Kernel on_gpu = choose_gpu_kernel(problem, Kernel::kAuto);
-  const bool is_resident = problem.home != nullptr && problem.home->find<Derived>(kResidentRowsKey);
   return {.cpu = shared(cpu, on_cpu == Kernel::kScan ? 12 : threads),
           .gpu = seconds_of(problem, on_gpu, gpu_speed(on_gpu)) + shared(1.2 * exact, threads) +
                  upload_seconds(problem.queries.count * problem.queries.row_bytes()),
-          .upload = is_resident ? 0 : upload_seconds(table.count * table.row_bytes())};
+          .upload = is_resident(problem) ? 0 : upload_seconds(table.count * table.row_bytes())};
 }
 
 }  // namespace pgp::match

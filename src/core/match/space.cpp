@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/text.h"
+
 namespace pgp::match {
 namespace {
 
@@ -92,7 +94,10 @@ ColumnFit fit_column(const Moments& moments, const MetricOptions& options, bool 
 }  // namespace
 
 Space::Space(const MetricOptions& options, bool table_is_double)
-    : metric_(options.metric), smoothing_(options.smoothing), rounds_queries_(!table_is_double) {}
+    : metric_(options.metric),
+      smoothing_(options.smoothing),
+      scale_(options.scale),
+      rounds_queries_(!table_is_double) {}
 
 Space::Space(Call& call, const MetricOptions& options, const FeatureTable& table,
              bool queries_incomplete)
@@ -114,6 +119,11 @@ Space::Space(Call& call, const MetricOptions& options, const FeatureTable& table
     columns_.push_back(fit_column(column, options, skips_missing_));
     counted_features_ += column.count > 0 ? 1 : 0;
   }
+}
+
+std::string Space::signature() const {
+  return concat(info().name, ' ', smoothing_, ' ', static_cast<int>(scale_), ' ', columns_.size(),
+                skips_missing_ ? " skip" : "");
 }
 
 Form Space::form() const {

@@ -39,6 +39,9 @@ class Space {
   bool skips_missing() const { return skips_missing_; }
   bool can_scan() const { return metric_ <= kLastScannedMetric && columns_.empty(); }
 
+  // Equal for two spaces of one table if they are the same.
+  std::string signature() const;
+
   // Empty if the numbers are used as they are.
   std::span<const ColumnFit> columns() const { return columns_; }
   // A nominal feature with no values is ignored.
@@ -49,6 +52,7 @@ class Space {
  private:
   Metric metric_;
   double smoothing_;
+  Scale scale_;
   bool rounds_queries_;
   bool skips_missing_ = false;
   Buffer<ColumnFit> columns_;

@@ -217,6 +217,27 @@ TEST_P(Search, GivesTheSameAnswerInSlicesAndWithLittleMemory) {
   }
 }
 
+TEST_P(Search, ReusesWhatATableKeepsOnlyForTheSameSpace) {
+  TestCall call(GetParam().device);
+  TestCall on_cpu;
+  const Prepared prepared(call, {random.uniform_examples(900, 6), random.uniform_examples(9, 6)});
+  for (const MetricOptions& options : {MetricOptions{Metric::kL2},
+                                       {Metric::kL2},
+                                       {Metric::kL2, 0, Scale::kZscore},
+                                       {Metric::kKl},
+                                       {Metric::kKl, 5},
+                                       {Metric::kL2}}) {
+    const Space space(call, options, *prepared.table, false);
+    const Problem problem{
+        space, prepared.problem.table, prepared.problem.queries, {.k = 3}, prepared.table.get()};
+    Engines<Engine> engines = engines_for(call, GetParam().kernel);
+    Engines<Engine> reference = engines_for(on_cpu, Kernel::kTiled);
+    EXPECT_TRUE(std::ranges::equal(find_neighbours(call, problem, engines, false).neighbours,
+                                   find_neighbours(on_cpu, problem, reference, false).neighbours,
+                                   {}, &Neighbour::row, &Neighbour::row));
+  }
+}
+
 TEST_P(Search, StopsBeyondMaxResults) {
   const Examples rows = random.uniform_examples(200, 2);
   const auto error_with = [&](uint64_t max_results) {
