@@ -113,6 +113,16 @@ Branching Visitor::visit(uint32_t count, std::span<Extension> extensions, size_t
           static_cast<uint32_t>(ahead.size())};
 }
 
+void Visitor::visit_leaf(uint32_t count) {
+  call_.check();
+  if (!wants(size(), count, 0)) return;
+  if (goal_.kind == Kind::kAll) {
+    record_subsets(count);
+  } else {
+    record_closure(count);
+  }
+}
+
 void Visitor::record_leaves(std::span<const Extension> ahead, const Code* items) {
   for (const Extension extension : ahead) {
     choose(items[extension.row]);

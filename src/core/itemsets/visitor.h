@@ -86,7 +86,8 @@ class alignas(64) Visitor : Immovable {
   // item of an extension.
   Branching visit(uint32_t count, std::span<Extension> extensions, size_t behind,
                   const Code* items);
-  void visit_leaf(uint32_t count) { visit(count, {}, 0, nullptr); }
+  // The same for a node whose extensions need no counts.
+  void visit_leaf(uint32_t count);
 
   PatternList take_results() { return std::move(results_); }
 
