@@ -1,12 +1,59 @@
+// Which kernel and block size suit a level. `scripts/bench letter_kernels episode_choice` shows
+// how the tables compare with every other choice.
 #include "cuda/episodes/tuning.h"
 
-namespace pgp::gpu::episode {
+#include <algorithm>
 
-EpisodeTuning tune(const EpisodeTuning& wanted, const episodes::LogView&,
-                   const episodes::Candidates&) {
+namespace pgp::gpu::episode {
+namespace {
+
+struct BlockSize {
+  EpisodeKernel kernel;
+  size_t most_candidates;
+  unsigned threads;
+};
+
+// The first that fits. Few candidates need large blocks to fill the GPU, or, with a thread for
+// each, small ones to reach all its multiprocessors. For `indexed` it is about unordered episodes.
+constexpr BlockSize kBlockSizes[] = {
+    {EpisodeKernel::kThread, 8192, 32},
+    {EpisodeKernel::kThread, SIZE_MAX, 64},
+    {EpisodeKernel::kThreadBuffered, 1024, 32},
+    {EpisodeKernel::kThreadBuffered, SIZE_MAX, 128},
+    {EpisodeKernel::kBlock, 256, 512},
+    {EpisodeKernel::kBlock, 2048, 256},
+    {EpisodeKernel::kBlock, SIZE_MAX, 64},
+    {EpisodeKernel::kBlockBuffered, 256, 256},
+    {EpisodeKernel::kBlockBuffered, SIZE_MAX, 64},
+    {EpisodeKernel::kIndexed, 256, 512},
+    {EpisodeKernel::kIndexed, 2048, 128},
+    {EpisodeKernel::kIndexed, SIZE_MAX, 32},
+};
+
+// Sweeps take several launches for each event of a prefix, and a scan takes one in all. It wins up
+// to this many candidates times rows, by the size of the episodes.
+constexpr double kMostScannedByLevel[] = {0, 1e6, 2e7};
+
+EpisodeKernel best_kernel(const episodes::LogView& view, const episodes::Candidates& candidates) {
+  const double rows = view.timeline().rows();
+  const size_t level = std::min(candidates.longest(), std::size(kMostScannedByLevel));
+  const bool scans = rows <= 20'000 && rows * static_cast<double>(candidates.size()) <=
+                                           kMostScannedByLevel[level - 1];
+  return scans ? EpisodeKernel::kBlock : EpisodeKernel::kIndexed;
+}
+
+}  // namespace
+
+EpisodeTuning tune(const EpisodeTuning& wanted, const episodes::LogView& view,
+                   const episodes::Candidates& candidates) {
   EpisodeTuning tuning = wanted;
-  if (tuning.kernel == EpisodeKernel::kAuto) tuning.kernel = EpisodeKernel::kIndexed;
-  if (tuning.block_size == 0) tuning.block_size = 128;
+  if (tuning.kernel == EpisodeKernel::kAuto) tuning.kernel = best_kernel(view, candidates);
+  if (tuning.block_size == 0) {
+    tuning.block_size =
+        std::ranges::find_if(kBlockSizes, [&](const BlockSize& row) {
+          return row.kernel == tuning.kernel && candidates.size() <= row.most_candidates;
+        })->threads;
+  }
   tuning.block_size = round_up(tuning.block_size, 32);
   return tuning;
 }
