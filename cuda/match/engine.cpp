@@ -52,7 +52,8 @@ struct FilterState {
 
 // The rank at which the cutoffs are set. A retry allows for scores that were too hopeful.
 size_t rank_for(const Problem& problem, const Attempt& attempt) {
-  const size_t k = problem.most_neighbours() + (problem.goal.exclude_self ? 1 : 0);
+  if (problem.goal.k >= problem.table.count) return problem.table.count + 1;
+  const size_t k = problem.goal.k + (problem.goal.exclude_self ? 1 : 0);
   return attempt.is_retry ? 2 * k + 64 : k;
 }
 
