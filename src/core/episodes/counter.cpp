@@ -9,16 +9,16 @@
 namespace pgp::episodes {
 namespace {
 
-// Seconds, as measured on a Xeon core and on an H200.
+// Seconds on one core, and on a GPU like the H200.
 struct Rates {
-  double batch;       // for each event of the longest candidate
-  double candidate;   //
+  double batch;  // for each event of the longest candidate
+  double candidate;
   double occurrence;  // of a prefix
-  double window_row;  //
-  double seek;        // for one event in its type's rows
-  double reach;       // for each row of the log, once for a set of limits
+  double window_row;
+  double seek;   // for one event in its type's rows
+  double reach;  // for each row of the log, once for a set of limits
 };
-constexpr Rates kCpuRates{2e-6, 20e-9, 14e-9, 1.2e-9, 25e-9, 12e-9};
+constexpr Rates kCpuRates{2e-6, 20e-9, 14e-9, 2e-9, 25e-9, 12e-9};
 constexpr Rates kGpuRates{70e-6, 6e-9, 60e-12, 2e-12, 100e-12, 50e-12};
 constexpr size_t kUploadedBytesPerRow = 20;
 
@@ -45,8 +45,11 @@ Work work_of(const LogView& view, const Candidates& candidates) {
     if (view.counting().ordered && !candidates.are_long_and_apart()) {
       const double window =
           std::min(view.typical_window(), 32.0 * static_cast<double>(extensions.size()));
-      work.occurrences += occurrences;
-      work.window_rows += std::min<double>(occurrences * window, timeline.rows());
+      // Under a max_gap every end of a prefix is kept, and they multiply with its length.
+      const double ends =
+          occurrences * (view.counting().limits.bounds_steps() ? group.prefix_size : 1);
+      work.occurrences += ends;
+      work.window_rows += std::min<double>(ends * window, timeline.rows());
     } else {
       for (Code type : extensions) {
         work.seeks += std::min(occurrences, rows_of(type)) * (group.prefix_size + 1);
