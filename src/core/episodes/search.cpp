@@ -102,7 +102,8 @@ bool Search::is_wanted(std::span<const Code> episode) const {
 Buffer<uint64_t> Search::ceilings(const PatternList& episodes) {
   Buffer<uint64_t> counts(episodes.size());
   for (size_t i = 0; i < episodes.size(); ++i) counts[i] = episodes[i].count;
-  if (!last_event_) return counts;
+  // If the log lacks the last event, the search has no episodes.
+  if (!last_event_ || episodes.empty()) return counts;
 
   const bool minimal = request_.counting.frequency == Frequency::kMinimal;
   if (!relaxed_counter_) {

@@ -15,14 +15,17 @@ struct Trial {
     trace = concat("seed ", seed, ": ", describe(counting));
   }
 
+  // Now and then one that the log does not have.
+  Code required_event() { return dice.one_in(8) ? kNoCode : dice.below(log.types); }
+
   MiningRequest request() {
     MiningRequest made;
     made.counting = counting;
     made.thresholds.min_count = dice.between(1, 3);
     made.selection.max_size = dice.between(2, 4);
     made.repeats = !dice.one_in(4);
-    if (counting.ordered && dice.one_in(3)) made.starts_with = dice.below(log.types);
-    if (counting.ordered && dice.one_in(3)) made.ends_with = dice.below(log.types);
+    if (counting.ordered && dice.one_in(3)) made.starts_with = required_event();
+    if (counting.ordered && dice.one_in(3)) made.ends_with = required_event();
     return made;
   }
 
