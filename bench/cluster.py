@@ -58,6 +58,9 @@ class Cluster:
             (self.coordinator, "cluster_", "'single', ", "whole"),
             (self.coordinator, "cluster_", "'shards', ", "part"),
         ):
+            # The second run at the latest fills the cache.
+            for _ in range(0 if first else 2):
+                bench.sql(query.format(*names))
             timed = [self.time(bench, query.format(*names), first) for _ in range(runs)]
             medians.append(statistics.median(ms for ms, _ in timed))
             answers.append(timed[-1][1])

@@ -21,7 +21,7 @@ CREATE TYPE patterns_cluster.job AS (
   top_k bigint,
   populations bigint[],       -- each shard's n
   least_count bigint,
-  items text[],               -- the frequent ones
+  items text[],               -- the frequent ones, in their type's order
   ranks jsonb,                -- for each of them, digits that sort as its type does
   respellings jsonb);         -- from any other spelling of one, such as 1.00, to that in `items`
 
@@ -116,7 +116,7 @@ BEGIN
     FROM (SELECT DISTINCT shard, rank, spelling, count FROM ranked) AS held
     GROUP BY rank HAVING sum(count) >= job.least_count)
   SELECT (SELECT count(DISTINCT (given, rank)) = cardinality(proposed) FROM ranked),
-         ARRAY(SELECT name FROM item),
+         ARRAY(SELECT name FROM item ORDER BY rank),
          (SELECT jsonb_object_agg(name, lpad(to_hex(rank), 8, '0')) FROM item),
          (SELECT jsonb_object_agg(other, name)
           FROM ranked JOIN item USING (rank), LATERAL (VALUES (given), (spelling)) AS v (other)

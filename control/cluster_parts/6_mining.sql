@@ -15,6 +15,14 @@ RETURNS SETOF patterns_cluster.pattern LANGUAGE sql AS $$
   SELECT * FROM patterns_cluster.mine_by_levels(job) WHERE proposals IS NULL
 $$;
 
+-- Looking up ranks for each row is slow, so this finds a quicker way to the order of `items`.
+CREATE FUNCTION patterns_cluster.item_order(items text[]) RETURNS text IMMUTABLE
+RETURN CASE
+  WHEN items = ARRAY(SELECT item FROM unnest(items) AS item ORDER BY item COLLATE "C") THEN 'bytes'
+  WHEN EXISTS (SELECT FROM unnest(items) AS item WHERE item !~ '^(0|-?[1-9][0-9]{0,17})$') THEN 'ranks'
+  WHEN items = ARRAY(SELECT item FROM unnest(items) AS item ORDER BY item::bigint) THEN 'integers'
+  ELSE 'ranks' END;
+
 -- A log of two columns is one sequence, which only one shard may hold. Only episode_occurrences
 -- tells it from a log that has one named sequence on each shard.
 CREATE FUNCTION patterns_cluster.check_sequences_are_named(job patterns_cluster.job) RETURNS void
@@ -46,6 +54,7 @@ DECLARE
   replies patterns_cluster.reply[] := patterns_cluster.ask_counts(job, '{}', sorted => false);
   n bigint;
   ranks jsonb;
+  item_order text;
   returned bigint;
 BEGIN
   PERFORM patterns_cluster.note_skipped(function_name, sum(skipped), why_skipped) FROM unnest(replies);
@@ -73,11 +82,15 @@ BEGIN
   END IF;
   job := patterns_cluster.with_items(job);
   ranks := job.ranks;
+  item_order := patterns_cluster.item_order(job.items);
   RETURN QUERY
     SELECT items, cardinality(items), count, count::float8 / n, sequences
     FROM patterns_cluster.frequent(job, replies)
     ORDER BY count DESC, cardinality(items),
-             (SELECT string_agg(ranks ->> item, '') FROM (SELECT unnest(items)) AS i (item)) COLLATE "C"
+             CASE item_order WHEN 'integers' THEN items::bigint[] END,
+             CASE item_order WHEN 'bytes' THEN items END COLLATE "C",
+             CASE item_order WHEN 'ranks' THEN
+               (SELECT string_agg(ranks ->> item, '') FROM unnest(items) AS item) END COLLATE "C"
     LIMIT job.top_k;
   GET DIAGNOSTICS returned = ROW_COUNT;
   PERFORM patterns_cluster.check_mined(job, returned);
