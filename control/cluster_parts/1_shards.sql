@@ -33,8 +33,10 @@ END $$;
 -- Runs each shard's statement, all at the same time. PL/Proxy sends only fixed SQL, and a shard has
 -- none of our functions to receive it, so query_to_xml executes the statement. The bulk passes in
 -- and out through settings that end with the transaction, which keeps it out of XML and of errors.
+-- PL/Proxy casts arguments by unqualified names, and no search_path can redefine varchar.
 CREATE FUNCTION patterns_cluster.send(
-  of_cluster text, to_shards int[], statements text[], request text, result_limit int)
+  of_cluster text, to_shards int[], statements varchar[], request varchar, result_limit int,
+  idle_limit varchar)
 RETURNS SETOF patterns_cluster.reply LANGUAGE plproxy AS $$
   CLUSTER patterns_cluster.permitted(of_cluster);
   SPLIT to_shards, statements;
@@ -47,6 +49,7 @@ RETURNS SETOF patterns_cluster.reply LANGUAGE plproxy AS $$
   FROM (SELECT pg_catalog.query_to_xml((statements::pg_catalog.text[])[1], false, true, '')
         FROM (SELECT pg_catalog.set_config('patterns_cluster.request', request, true),
                      pg_catalog.set_config('pg_patterns.max_results', result_limit::pg_catalog.text, true),
+                     pg_catalog.set_config('idle_session_timeout', idle_limit, false),
                      pg_catalog.set_config('extra_float_digits', '3', true),
                      pg_catalog.set_config('client_min_messages', 'warning', true)
               OFFSET 0) AS prepared
@@ -64,8 +67,8 @@ RETURN format($$/* shard %s */ SELECT
 
 -- Finds pg_patterns, and makes the shard stop working as soon as its connection closes. PL/Proxy
 -- closes any connection that is still busy before it uses it again, with a notice.
-CREATE FUNCTION patterns_cluster.greet(cluster text, numbers int[]) RETURNS text[]
-LANGUAGE plpgsql SET client_min_messages = error AS $$
+CREATE FUNCTION patterns_cluster.greet(cluster text, numbers int[], idle_limit text DEFAULT NULL)
+RETURNS text[] LANGUAGE plpgsql SET client_min_messages = error AS $$
 DECLARE
   greeting CONSTANT text := $query$SELECT
     (SELECT extnamespace::pg_catalog.regnamespace FROM pg_catalog.pg_extension
@@ -75,7 +78,7 @@ DECLARE
   statements CONSTANT text[] :=
     ARRAY(SELECT patterns_cluster.statement(number, greeting, '0') FROM unnest(numbers) AS number);
 BEGIN
-  RETURN ARRAY(SELECT a FROM patterns_cluster.send(cluster, numbers, statements, '', 1)
+  RETURN ARRAY(SELECT a FROM patterns_cluster.send(cluster, numbers, statements, '', 1, idle_limit)
                ORDER BY shard);
 END $$;
 
@@ -86,7 +89,7 @@ RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   message := format('%s of cluster "%s": %s', coalesce(shards.labels[place], 'a shard'),
     shards.cluster,
-    rtrim(regexp_replace(message, '^.*?(\] REMOTE [^:]*?|\] PQ\w+?|\(5\)(?!: \[)): ', ''), E'\n'));
+    rtrim(regexp_replace(message, '^.*?(\] REMOTE [^:]*?|\] PQ\w+?|\(\d\)(?!: \[)): ', ''), E'\n'));
   detail := regexp_replace(detail, '^Remote detail: ', '');
   hint := regexp_replace(hint, '^Remote hint: ', '');
   -- RAISE has no way to leave out a field that turns out to be empty.
@@ -203,8 +206,12 @@ DECLARE
   hint text;
   context text;
 BEGIN
+  -- If a shard cancels its own statement, PL/Proxy may wait for ever for one more byte from it. So
+  -- it gets an idle timeout, which a statement that succeeds takes back.
+  PERFORM patterns_cluster.greet(shards.cluster, shards.numbers, idle_limit => '5s');
   FOR reply IN
-    SELECT * FROM patterns_cluster.send(shards.cluster, shards.numbers, statements, request, max_results)
+    SELECT * FROM patterns_cluster.send(
+      shards.cluster, shards.numbers, statements, request, max_results, idle_limit => NULL)
   LOOP
     replies[array_position(shards.numbers, reply.shard)] := reply;
   END LOOP;

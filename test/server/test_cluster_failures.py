@@ -179,10 +179,22 @@ def test_a_shards_own_timeout(cluster):
     wait_for_sleepers(cluster, 0)
 
 
+def test_a_call_leaves_no_idle_timeout_behind(cluster):
+    db = cluster.database.connect()
+    db.run(
+        """CREATE FUNCTION idle_timeouts() RETURNS SETOF text LANGUAGE plproxy AS $$
+           CLUSTER 'shards'; RUN ON ALL; SELECT current_setting('idle_session_timeout'); $$"""
+    )
+    for table in ("TABLE pairs", "TABLE absent"):
+        db.sqlstate(call("mine_itemsets", table))
+        assert db.rows("SELECT * FROM idle_timeouts()") == [("0",)] * COUNT
+
+
 def test_unknown_clusters_and_unready_shards(cluster):
     assert cluster.db.sqlstate(call("patternMatch", name="absent")) == "42704"
     assert cluster.db.sqlstate("SELECT cluster_patternMatch(NULL, 'pairs', '{1}')") == "22004"
-    cluster.define("bare", [cluster.address(0), cluster.address(1) + " dbname=template1"])
+    cluster.on_shard(1, "CREATE DATABASE bare")
+    cluster.define("bare", [cluster.address(0), cluster.address(1) + " dbname=bare"])
     error = error_of(cluster.db, call("patternMatch", name="bare"))
     assert (error.sqlstate, error.message_primary[:8]) == ("42883", "shard 1 ")
 
