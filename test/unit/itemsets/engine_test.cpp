@@ -189,7 +189,10 @@ TEST_P(GpuEngine, GivesBackItsMemoryWhenItFails) {
   const Table table = random_table(3, 20000, 40, 0.03);
   const Query query{.thresholds = {0.005, std::nullopt}};
   for (uint64_t polls = 1; polls < 300; polls *= 2) {
-    Miner miner(way());
+    // Only the call's own thread polls, so it has to do all the work.
+    Way alone = way();
+    alone.settings.threads = 1;
+    Miner miner(alone);
     miner.call().cancel_after(polls);
     EXPECT_THROW(miner.mine(*to_baskets(table), query), Cancelled);
   }
