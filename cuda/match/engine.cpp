@@ -25,7 +25,7 @@ class Pacer {
  public:
   explicit Pacer(Call& call) : call_(call) {}
 
-  // In seconds on the GPU that the estimates were measured on, which has 132 multiprocessors.
+  // In seconds as estimated for an H200, which has 132 multiprocessors.
   static double longest_launch() { return 0.006 * device().multiprocessors() / 132; }
 
   void note(double seconds) {

@@ -9,7 +9,8 @@ namespace pgp::match {
 namespace {
 
 // A kernel's time is fixed + rows * columns * per_value + pairs * (columns + extra) * per_term,
-// with the queries rounded up to whole tiles. Seconds on an H200, and on one core of its host.
+// with the queries rounded up to whole tiles. In seconds: the CPU's were measured on one core with
+// AVX-512, and the GPU's are estimates for an H200 from its bandwidth and its arithmetic rates.
 struct Speed {
   double fixed;
   double per_value;
@@ -61,7 +62,8 @@ double seconds_of(const Problem& problem, Kernel kernel, const Speed& speed) {
   // A table that is searched again is likely to be searched often, and its embedding is kept.
   const bool is_embedded_once = speed.keeps_embedding && is_resident(problem);
   const double per_value = is_embedded_once ? 0 : speed.per_value * (embeds_logarithms ? 4 : 1);
-  return speed.fixed + rows * columns_of(problem, kernel) * per_value +
+  const double row_overhead = kernel == Kernel::kScan ? 0 : 24;
+  return speed.fixed + rows * (columns_of(problem, kernel) + row_overhead) * per_value +
          rows * queries * seconds_per_pair(problem, kernel, speed);
 }
 

@@ -1,5 +1,5 @@
-// Which kernel suits a problem, and how long it takes. The figures are measured; the kernels
-// themselves know nothing of them.
+// Which kernel suits a problem, and how long it takes. The kernels themselves know nothing of
+// these figures.
 #pragma once
 
 #include <string_view>
@@ -22,7 +22,7 @@ Kernel choose_cpu_kernel(const Problem& problem);
 // Returns `wanted` if that can do the problem.
 Kernel choose_gpu_kernel(const Problem& problem, Kernel wanted);
 
-// For one query and one searched row, on a GPU of the kind that was measured.
+// For one query and one searched row, on an H200.
 double gpu_seconds_per_pair(const Problem& problem, Kernel kernel);
 Cost estimate_cost(const Problem& problem, unsigned threads);
 

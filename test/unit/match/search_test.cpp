@@ -1,3 +1,5 @@
+#include <hwy/targets.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -263,6 +265,36 @@ TEST_P(Search, FreesEverythingWhenCancelled) {
   }
   EXPECT_EQ(host_memory().used(), host_before);
   EXPECT_EQ(gpu_memory().used(), gpu_before);
+}
+
+class CpuSearch : public Search {};
+INSTANTIATE_TEST_SUITE_P(Match, CpuSearch,
+                         testing::Values(Variant{On::kCpu, Kernel::kScan},
+                                         Variant{On::kCpu, Kernel::kTiled}),
+                         variant_name);
+
+TEST_P(CpuSearch, IsExactOnEveryInstructionSet) {
+  Scenario plain{random.uniform_examples(300, 37), random.uniform_examples(14, 37)};
+  Scenario mixed = plain;
+  for (Examples* side : {&mixed.table, &mixed.queries}) {
+    random.add_nominals(*side, 3);
+    random.punch_holes(*side, 0.3);
+  }
+  for (int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1) {
+    SCOPED_TRACE(hwy::TargetName(left & -left));
+    hwy::SetSupportedTargetsForTest(left);
+    for (const bool is_double : {false, true}) {
+      plain.is_double = is_double;
+      for_every_metric(plain);
+    }
+    for (const Metric metric : {Metric::kMixedEuclidean, Metric::kGower}) {
+      for (const Missing missing : {Missing::kImpute, Missing::kSkip}) {
+        mixed.options = {metric, 0, Scale::kNone, missing};
+        expect_exact(mixed);
+      }
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
 }
 
 }  // namespace
