@@ -39,9 +39,9 @@ struct Moments {
   }
 
   double mean() const { return static_cast<double>(origin + sum / count); }
-  double half_range() const { return 0.5 * highest - 0.5 * lowest; }
-  double half_deviation() const {
-    return static_cast<double>(std::sqrt(std::max(0.0L, squares - sum * sum / count) / count) / 2);
+  long double range() const { return static_cast<long double>(highest) - lowest; }
+  long double deviation() const {
+    return std::sqrt(std::max(0.0L, squares - sum * sum / count) / count);
   }
 };
 
@@ -74,17 +74,19 @@ std::shared_ptr<ColumnMoments> measure_columns(Call& call, const Rows& rows) {
 
 ColumnFit fit_column(const Moments& moments, const MetricOptions& options, bool skips_missing) {
   const double missing = std::nan("");
-  if (moments.count == 0) return {skips_missing ? missing : 0, 0, kInfinity};
+  if (moments.count == 0) return {.fill = skips_missing ? missing : 0, .spread = kInfinity};
   const double fill = skips_missing ? missing : moments.mean();
-  const auto unless_zero = [](double spread, double other) { return spread > 0 ? spread : other; };
-  if (options.metric == Metric::kGower) {
-    return {fill, moments.lowest, unless_zero(moments.half_range(), kInfinity)};
-  }
+  const double factor = moments.highest >= 1 || moments.lowest <= -1 ? 0.5 : 1;
+  const auto fit = [&](double shift, long double spread, double if_constant) {
+    const auto reduced = static_cast<double>(spread * factor);
+    return ColumnFit{fill, shift, factor, reduced > 0 ? reduced : if_constant * factor};
+  };
+  if (options.metric == Metric::kGower) return fit(moments.lowest, moments.range(), kInfinity);
   switch (options.scale) {
     case Scale::kZscore:
-      return {fill, moments.mean(), unless_zero(moments.half_deviation(), 0.5)};
+      return fit(moments.mean(), moments.deviation(), 1);
     case Scale::kRange:
-      return {fill, moments.lowest, unless_zero(moments.half_range(), 0.5)};
+      return fit(moments.lowest, moments.range(), 1);
     case Scale::kNone:
       break;
   }

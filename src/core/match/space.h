@@ -10,15 +10,16 @@
 
 namespace pgp::match {
 
-// Halves keep the difference of any two doubles finite.
 struct ColumnFit {
   double fill = 0;  // stands for a missing value; NaN to leave it missing
   double shift = 0;
-  double half_spread = 0.5;  // infinite for a feature that adds nothing to a distance
+  // Halving large values keeps every difference finite. Tiny ones would lose their last bit to it.
+  double factor = 1;
+  double spread = 1;  // times the factor; infinite for a feature that adds nothing to a distance
 
   PGP_HOST_DEVICE double filled(double value) const { return value != value ? fill : value; }
   PGP_HOST_DEVICE double difference(double left, double right) const {
-    return (0.5 * left - 0.5 * right) / half_spread;
+    return (factor * left - factor * right) / spread;
   }
   PGP_HOST_DEVICE double scaled(double value) const { return difference(filled(value), shift); }
 };

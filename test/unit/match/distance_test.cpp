@@ -38,6 +38,16 @@ TEST(Distance, FollowsEachFormulaAtEveryMagnitude) {
   }
 }
 
+TEST(Distance, ScalesTheSmallestAndTheWidestRanges) {
+  Generator random(5);
+  for (const double size : {1e-322, 1.7e308}) {
+    const auto number = [&] { return (2 * random.uniform() - 1) * size; };
+    const Examples rows = random.examples(20, 2, number);
+    expect_like_oracle({rows, rows, {Metric::kGower}, {}, true});
+    expect_like_oracle({rows, rows, {Metric::kL2, 0, Scale::kRange}, {}, true});
+  }
+}
+
 TEST(Distance, AppliesSmoothingAndScaling) {
   Generator random(2);
   for (const MetricInfo& info : kMetrics) {
