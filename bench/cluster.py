@@ -26,7 +26,31 @@ pg_patterns.device = cpu
 pg_patterns.threads = 1"""
 START = f"for f in packages cluster shards; do . scripts/lib/$f.sh; done; start_shards {SHARDS}"
 QUEST_SUPPORTS = (0.02, 0.01, 0.005)
-HEADER = ["call", "plain", "1 shard", f"{SHARDS} shards", "of 1 shard", "of plain"]
+HEADER = ["call", "plain", "1 shard", f"{SHARDS} shards", "ratio"]
+CPU_HEADER = [
+    "call",
+    "plain",
+    "1 shard",
+    "its coordinator",
+    f"busiest of {SHARDS}",
+    "their coordinator",
+]
+
+
+@dataclass
+class Measured:
+    ms: float
+    own_cpu: float
+    shard_cpu: float
+    rows: list[Row]
+
+
+def cpu_ms(server: Bench) -> float:
+    """What the server's client backends have used so far."""
+    ticks = 0
+    for (pid,) in server.sql("SELECT pid FROM pg_stat_activity WHERE backend_type ~ '^client'"):
+        ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[11:13]))
+    return 1000 * ticks / os.sysconf("SC_CLK_TCK")
 
 
 @dataclass
@@ -41,32 +65,47 @@ class Cluster:
         for number, shard in enumerate(self.shards):
             load(shard, "part", rows * number // SHARDS, rows * (number + 1) // SHARDS)
 
-    def time(self, bench: Bench, query: str, first: bool) -> tuple[float, list[Row]]:
-        """One run. A shard's cache is emptied by any connection to its database."""
-        if first:
-            for shard in self.shards:
+    def measure(self, bench: Bench, query: str, runs: int, first: bool) -> Measured:
+        # The second run at the latest fills the cache.
+        for _ in range(0 if first else 2):
+            bench.sql(query)
+        servers = [self.coordinator, *self.shards]
+        before = [cpu_ms(server) for server in servers]
+        times = []
+        for _ in range(runs):
+            for shard in self.shards if first else []:
                 shard.empty_cache()
-        start = time.perf_counter()
-        rows = bench.sql(query)
-        return 1000 * (time.perf_counter() - start), rows
+            start = time.perf_counter()
+            rows = bench.sql(query)
+            times.append(1000 * (time.perf_counter() - start))
+        own, *others = [(cpu_ms(s) - ms) / runs for s, ms in zip(servers, before, strict=True)]
+        return Measured(statistics.median(times), own, max(others), rows)
 
-    def compare(self, label: str, query: str, runs: int, first: bool) -> Sequence[object]:
+    def compare(self, query: str, runs: int, first: bool) -> list[Measured]:
         """`query` has a place for the function's prefix, its cluster and its table."""
-        medians, answers = [], []
-        for bench, *names in (
-            (self.shards[0], "", "", "whole"),
-            (self.coordinator, "cluster_", "'single', ", "whole"),
-            (self.coordinator, "cluster_", "'shards', ", "part"),
-        ):
-            # The second run at the latest fills the cache.
-            for _ in range(0 if first else 2):
-                bench.sql(query.format(*names))
-            timed = [self.time(bench, query.format(*names), first) for _ in range(runs)]
-            medians.append(statistics.median(ms for ms, _ in timed))
-            answers.append(timed[-1][1])
-            require_same(label, answers[-1], answers[0])
-        plain, one, several = medians
-        return [label, plain, one, several, ratio(several, one), ratio(several, plain)]
+        results = [
+            self.measure(bench, query.format(*names), runs, first)
+            for bench, names in (
+                (self.shards[0], ("", "", "whole")),
+                (self.coordinator, ("cluster_", "'single', ", "whole")),
+                (self.coordinator, ("cluster_", "'shards', ", "part")),
+            )
+        ]
+        for result in results[1:]:
+            require_same(query[:50], result.rows, results[0].rows)
+        return results
+
+
+def report(bench: Bench, title: str, results: dict[str, list[Measured]]) -> None:
+    times: list[Sequence[object]] = []
+    work: list[Sequence[object]] = []
+    for label, (plain, one, all_) in results.items():
+        times.append([label, plain.ms, one.ms, all_.ms, ratio(all_.ms, one.ms)])
+        work.append(
+            [label, plain.shard_cpu, one.shard_cpu, one.own_cpu, all_.shard_cpu, all_.own_cpu]
+        )
+    bench.report(title, HEADER, times)
+    bench.report(f"{title}, mean CPU time", CPU_HEADER, work)
 
 
 def match(cluster: Cluster) -> None:
@@ -75,12 +114,12 @@ def match(cluster: Cluster) -> None:
     ids = np.arange(len(vectors), dtype=np.int32)
     cluster.load(len(ids), lambda on, name, a, b: load_table(on, name, id=ids[a:b], v=vectors[a:b]))
     pattern = np.random.default_rng(1).random(128).tolist()
-    rows = []
+    results = {}
     for metric, first in (("l2", True), ("l2", False), ("l1", False), ("kl", False)):
         query = f"SELECT * FROM {{}}patternMatch({{}}'{{}}', ARRAY{pattern}, 10, '{metric}')"
         label = f"{metric}, {'first' if first else 'repeated'}"
-        rows.append(cluster.compare(label, query, bench.runs, first))
-    bench.report(f"match on a cluster: {len(ids):,} rows", HEADER, rows)
+        results[label] = cluster.compare(query, bench.runs * (1 if first else 4), first)
+    report(bench, f"match on a cluster: {len(ids):,} rows", results)
 
 
 def quest(cluster: Cluster) -> None:
@@ -92,19 +131,22 @@ def quest(cluster: Cluster) -> None:
         load_lists(on, name, baskets.items[starts[a] : starts[b]], baskets.lengths[a:b])
 
     cluster.load(len(baskets.lengths), load)
-    rows = []
+    results = {}
     for support in QUEST_SUPPORTS:
         call = f"{{}}mine_itemsets({{}}'SELECT items FROM {{}}', {support})"
         query = f"SELECT count(*), sum(count) FROM {call}"
         with bench.settings(work_mem="1GB"):
-            rows.append(cluster.compare(f"support {support:.1%}, first", query, bench.runs, True))
-    bench.report(f"quest on a cluster: {len(baskets.lengths):,} baskets", HEADER, rows)
+            measured = cluster.compare(query, bench.runs, first=True)
+        results[f"{support:.1%}: {measured[0].rows[0][0]:,} itemsets"] = measured
+    report(bench, f"quest on a cluster: {len(baskets.lengths):,} baskets", results)
 
 
 def start_shards(bench: Bench) -> None:
     """They end with the cluster that scripts/bench started."""
     environment = os.environ | {"SERVER_SETTINGS": SHARD_SETTINGS}
-    subprocess.run(["bash", "-ec", START], check=True, cwd=Path(__file__).parents[1], env=environment)
+    subprocess.run(
+        ["bash", "-ec", START], check=True, cwd=Path(__file__).parents[1], env=environment
+    )
     bench.sql(
         f"""CREATE SERVER single FOREIGN DATA WRAPPER plproxy
             OPTIONS (p0 'host={os.environ["CLUSTER_ROOT"]}/shard0 dbname=postgres');
@@ -115,7 +157,7 @@ def start_shards(bench: Bench) -> None:
 def on_cluster(workload: Callable[[Cluster], None]) -> Callable[[Bench], None]:
     def run(bench: Bench) -> None:
         if not bench.sql("SELECT 1 FROM pg_available_extensions WHERE name = 'plproxy'"):
-            bench.report(f"{workload.__name__} on a cluster", HEADER, [["PL/Proxy"] + [None] * 5])
+            bench.report(f"{workload.__name__} on a cluster", HEADER, [["PL/Proxy"] + [None] * 4])
             return
         if not bench.sql("SELECT 1 FROM pg_foreign_server WHERE srvname = 'shards'"):
             start_shards(bench)

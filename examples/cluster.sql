@@ -1,4 +1,4 @@
--- The four cluster functions, on a PL/Proxy cluster named "shards" that cluster_shard.sql has filled.
+-- The four cluster functions, on a PL/Proxy cluster named "shards" that cluster_shard.sql filled.
 -- "make demo-cluster" sets that up and runs this.
 
 \echo 'Signals 1001, 2002 and 3003 are ramps, each on another shard. The four nearest to a ramp:'

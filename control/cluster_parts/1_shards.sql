@@ -48,7 +48,7 @@ RETURNS SETOF patterns_cluster.reply LANGUAGE plproxy AS $$
          pg_catalog.current_setting('patterns_cluster.skipped')::bigint AS skipped
   FROM (SELECT pg_catalog.query_to_xml((statements::pg_catalog.text[])[1], false, true, '')
         FROM (SELECT pg_catalog.set_config('patterns_cluster.request', request, true),
-                     pg_catalog.set_config('pg_patterns.max_results', result_limit::pg_catalog.text, true),
+                     pg_catalog.set_config('pg_patterns.max_results', result_limit::varchar, true),
                      pg_catalog.set_config('idle_session_timeout', idle_limit, false),
                      pg_catalog.set_config('extra_float_digits', '3', true),
                      pg_catalog.set_config('client_min_messages', 'warning', true)

@@ -41,7 +41,8 @@ END $$;
 -- Has patternMatch check the expression's form and columns; without a pattern it reads nothing.
 CREATE FUNCTION patterns_cluster.check_query(
   query_expr text, params text[], caller_path text, takes_nominals boolean)
-RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET pg_patterns.device = cpu AS $$
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+SET pg_patterns.device = cpu AS $$
 DECLARE
   call CONSTANT text := format('SELECT FROM %s.patternMatch($1, NULL, params => $2)',
     (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'pg_patterns'));
@@ -55,7 +56,8 @@ EXCEPTION WHEN null_value_not_allowed OR invalid_parameter_value OR datatype_mis
     RAISE;
   ELSIF NOT (takes_nominals AND SQLSTATE = '42804' AND SQLERRM ~ '^column (?!1 )') THEN
     RAISE USING
-      ERRCODE = SQLSTATE, MESSAGE = regexp_replace(SQLERRM, 'table_expr', 'query_expr'), HINT = hint;
+      ERRCODE = SQLSTATE, HINT = hint,
+      MESSAGE = regexp_replace(SQLERRM, 'table_expr', 'query_expr');
   END IF;
 END $$;
 
@@ -110,7 +112,7 @@ DECLARE
   types text[];
 BEGIN
   SELECT string_agg('c' || place, ', '),
-         string_agg(format('pg_catalog.pg_typeof(c%s)::pg_catalog.oid::pg_catalog.text', place), ', ')
+         string_agg(format('pg_catalog.pg_typeof(c%s)::pg_catalog.oid::varchar', place), ', ')
   INTO aliases, packing FROM generate_subscripts(given.names, 1) AS place;
   types := patterns_cluster.run_as_caller(format(
     'SELECT ARRAY[%s] FROM (SELECT) AS one

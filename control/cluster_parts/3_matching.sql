@@ -115,7 +115,8 @@ BEGIN
   queries := patterns_cluster.number_queries(given.queries, exclude_self);
 
   call := format('knn_join(%L, %L, %s, %L)', table_expr,
-    patterns_cluster.unpacking(given.select_list, patterns_cluster.listed_arrays()), options, params);
+    patterns_cluster.unpacking(given.select_list, patterns_cluster.listed_arrays()),
+    options, params);
   FOR this IN 1 .. (SELECT coalesce(max(round), 1) FROM unnest(queries)) LOOP
     SELECT coalesce(string_agg(fields, patterns_cluster.separator()), '') INTO request
     FROM unnest(queries) WHERE round = this;
@@ -141,7 +142,8 @@ BEGIN
                  row_number() OVER (PARTITION BY query.id, place ORDER BY distance, hit.id) AS rank
           FROM (SELECT round, unnest(a::bigint[]) AS sent_id, unnest(b::bigint[]) AS id,
                        unnest(c::float8[]) AS distance
-                FROM ROWS FROM (unnest(replies), unnest(rounds)) AS r (shard, a, b, c, skipped, round)
+                FROM ROWS FROM (unnest(replies), unnest(rounds))
+                     AS r (shard, a, b, c, skipped, round)
                 WHERE a <> '') AS hit
           JOIN unnest(queries) AS query USING (round, sent_id)) AS ranked
     WHERE best IS NULL OR rank <= best
@@ -160,7 +162,8 @@ CREATE FUNCTION cluster_knn_join(
 RETURNS TABLE (query_id bigint, id bigint, rank bigint, distance float8)
 BEGIN ATOMIC
   SELECT * FROM patterns_cluster.knn_join(pg_catalog.current_setting('search_path'), cluster,
-    table_expr, query_expr, k, metric, max_distance, smoothing, scale, exclude_self, missing, params);
+    table_expr, query_expr, k, metric, max_distance, smoothing, scale, exclude_self, missing,
+    params);
 END;
 COMMENT ON FUNCTION cluster_knn_join IS 'knn_join on the union of a cluster''s shards';
 

@@ -124,7 +124,8 @@ BEGIN
   INTO agree, job.items, job.ranks, job.respellings;
   IF NOT agree THEN
     RAISE datatype_mismatch USING
-      MESSAGE = format('the shards of cluster "%s" do not compare items alike', (job.shards).cluster),
+      MESSAGE = format('the shards of cluster "%s" compare items differently',
+                       (job.shards).cluster),
       HINT = 'Give the column one type and collation everywhere, with a cast or COLLATE "C".';
   END IF;
   RETURN job;

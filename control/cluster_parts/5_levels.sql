@@ -23,7 +23,8 @@ BEGIN
              END AS rest
       FROM unnest(level)),
     ending AS (
-      SELECT rest[:overlaps_by] AS overlap, rest[rest_size] AS item FROM parent WHERE overlaps_by >= 0
+      SELECT rest[:overlaps_by] AS overlap, rest[rest_size] AS item FROM parent
+      WHERE overlaps_by >= 0
       UNION ALL
       SELECT '{}', unnest(job.items) WHERE overlaps_by < 0)
     SELECT CASE WHEN ordered OR anchor = '{}' THEN items || item

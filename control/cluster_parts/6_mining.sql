@@ -5,10 +5,12 @@ CREATE FUNCTION patterns_cluster.least_count(n bigint, min_support float8, min_c
 RETURNS bigint IMMUTABLE
 RETURN greatest(1, min_count, (
   SELECT min(count)
-  FROM generate_series(ceil(min_support * n)::bigint - 1, ceil(min_support * n)::bigint + 1) AS count
+  FROM generate_series(ceil(min_support * n)::bigint - 1, ceil(min_support * n)::bigint + 1)
+       AS count
   WHERE count::float8 / nullif(n, 0) >= min_support));
 
-CREATE FUNCTION patterns_cluster.frequent(job patterns_cluster.job, proposals patterns_cluster.reply[])
+CREATE FUNCTION patterns_cluster.frequent(
+  job patterns_cluster.job, proposals patterns_cluster.reply[])
 RETURNS SETOF patterns_cluster.pattern LANGUAGE sql AS $$
   SELECT * FROM patterns_cluster.confirm(job, proposals) WHERE proposals IS NOT NULL
   UNION ALL
@@ -19,7 +21,8 @@ $$;
 CREATE FUNCTION patterns_cluster.item_order(items text[]) RETURNS text IMMUTABLE
 RETURN CASE
   WHEN items = ARRAY(SELECT item FROM unnest(items) AS item ORDER BY item COLLATE "C") THEN 'bytes'
-  WHEN EXISTS (SELECT FROM unnest(items) AS item WHERE item !~ '^(0|-?[1-9][0-9]{0,17})$') THEN 'ranks'
+  WHEN EXISTS (SELECT FROM unnest(items) AS item WHERE item !~ '^(0|-?[1-9][0-9]{0,17})$')
+    THEN 'ranks'
   WHEN items = ARRAY(SELECT item FROM unnest(items) AS item ORDER BY item::bigint) THEN 'integers'
   ELSE 'ranks' END;
 
@@ -36,7 +39,8 @@ DECLARE
     ORDER BY shard);
 BEGIN
   IF EXISTS (SELECT FROM unnest(patterns_cluster.ask(
-               job.shards, 'pg_catalog.bool_or(head IS NULL), NULL, NULL', calls)) WHERE a = 'true') THEN
+               job.shards, 'pg_catalog.bool_or(head IS NULL), NULL, NULL', calls))
+             WHERE a = 'true') THEN
     PERFORM patterns_cluster.refuse('one sequence on several shards',
       'Select (sequence, time, event), and keep each sequence on one shard.');
   END IF;
@@ -57,7 +61,8 @@ DECLARE
   item_order text;
   returned bigint;
 BEGIN
-  PERFORM patterns_cluster.note_skipped(function_name, sum(skipped), why_skipped) FROM unnest(replies);
+  PERFORM patterns_cluster.note_skipped(function_name, sum(skipped), why_skipped)
+  FROM unnest(replies);
   IF (SELECT count(*) FILTER (WHERE c = '{1}') > 1 AND bool_and(c IN ('{0}', '{1}'))
       FROM unnest(replies)) THEN
     PERFORM patterns_cluster.check_sequences_are_named(job);
@@ -128,8 +133,8 @@ BEGIN
   job.top_k := top_k;
   RETURN QUERY
     SELECT mined.pattern, mined.size, mined.count, mined.support
-    FROM patterns_cluster.mine(job, min_support, min_count, 'cluster_mine_itemsets', 'a NULL basket')
-         AS mined;
+    FROM patterns_cluster.mine(job, min_support, min_count, 'cluster_mine_itemsets',
+                               'a NULL basket') AS mined;
 END $$;
 COMMENT ON FUNCTION cluster_mine_itemsets IS 'mine_itemsets on the union of a cluster''s shards';
 
@@ -187,6 +192,7 @@ BEGIN
   job.max_size := max_size;
   job.top_k := top_k;
   RETURN QUERY
-    SELECT * FROM patterns_cluster.mine(job, min_support, min_count, 'cluster_mine_episodes', 'a NULL');
+    SELECT *
+    FROM patterns_cluster.mine(job, min_support, min_count, 'cluster_mine_episodes', 'a NULL');
 END $$;
 COMMENT ON FUNCTION cluster_mine_episodes IS 'mine_episodes on the union of a cluster''s shards';

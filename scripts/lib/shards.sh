@@ -11,7 +11,8 @@ start_shards() {
     psql -Xq -h "$CLUSTER_ROOT/shard$shard" -c 'CREATE EXTENSION pg_patterns'
     partitions+=", p$shard 'host=$CLUSTER_ROOT/shard$shard port=$PGPORT dbname=$PGDATABASE'"
   done
-  psql -Xq -v ON_ERROR_STOP=1 -c 'CREATE EXTENSION plproxy' -c 'CREATE EXTENSION pg_patterns_cluster' \
+  psql -Xq -v ON_ERROR_STOP=1 -c 'CREATE EXTENSION plproxy' \
+    -c 'CREATE EXTENSION pg_patterns_cluster' \
     -c "CREATE SERVER shards FOREIGN DATA WRAPPER plproxy OPTIONS ($partitions)" \
     -c "CREATE USER MAPPING FOR CURRENT_USER SERVER shards OPTIONS (user '$PGUSER')"
 }

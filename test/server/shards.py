@@ -14,7 +14,7 @@ SETUP = "CREATE EXTENSION pg_patterns_cluster CASCADE"
 # SQL that places a row by its integer `key`.
 LAYOUTS = {
     "even": "key % 4",
-    "uneven": "CASE WHEN key = 1 THEN 3 WHEN key % 10 < 7 THEN 0 WHEN key % 10 < 9 THEN 1 ELSE 2 END",
+    "uneven": "CASE key WHEN 1 THEN 3 ELSE greatest(key % 10 - 7, 0) END",
     "ranges": "least(key / 90, 2)",
     "one": "2",
 }

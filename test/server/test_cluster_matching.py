@@ -4,7 +4,17 @@ import pytest
 from shards import LAYOUTS, error_of, running_cluster
 
 POINTS = "'SELECT key, v FROM points'"
-METRICS = "l2 L1 chebyshev cosine correlation inner_product kl jensen_shannon kl_skip_zeros".split()
+METRICS = [
+    "l2",
+    "L1",
+    "chebyshev",
+    "cosine",
+    "correlation",
+    "inner_product",
+    "kl",
+    "jensen_shannon",
+    "kl_skip_zeros",
+]
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +40,13 @@ def points(cluster):
 def test_every_metric(cluster, layout):
     load_points(cluster, layout)
     for metric in METRICS:
-        for goal in ("k => 7", "k => 1000", "max_distance => 1", "k => 9, max_distance => 1", "NULL"):
+        for goal in (
+            "k => 7",
+            "k => 1000",
+            "max_distance => 1",
+            "k => 9, max_distance => 1",
+            "NULL",
+        ):
             options = f"{goal}, metric => '{metric}'"
             assert cluster.same("patternMatch", f"{POINTS}, '{{1,0.1,2}}', {options}")
         for goal in ("NULL", "k => 2, exclude_self => true", "max_distance => 0.5"):
@@ -63,7 +79,9 @@ def test_no_digit_is_lost(points):
 def test_queries_may_share_an_id(points, exclude_self):
     queries = "'SELECT key % 3, v FROM points WHERE key < 9'"
     for goal in ("k => 3", "max_distance => 0"):
-        assert points.same("knn_join", f"'points', {queries}, {goal}, exclude_self => {exclude_self}")
+        assert points.same(
+            "knn_join", f"'points', {queries}, {goal}, exclude_self => {exclude_self}"
+        )
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,9 @@ def test_minimal_windows_are_not_pruned_by_their_parts(cluster, by_levels):
                string_to_table('ABACBC', NULL) WITH ORDINALITY AS e (event, at)"""
     cluster.load("letters", "at int, event text", query)
     arguments = "'letters', min_count => 16, frequency => 'minimal'"
-    assert ["A", "B", "C"] in [row[0] for row in cluster.same("mine_episodes", arguments, by_levels)]
+    assert ["A", "B", "C"] in [
+        row[0] for row in cluster.same("mine_episodes", arguments, by_levels)
+    ]
 
 
 def test_a_log_of_two_columns_on_one_shard(cluster):
@@ -127,7 +129,10 @@ def test_limits_of_time(cluster):
     [
         ("numeric", "{1.00,1.0,1.000,1.00, 10,10.0,10.0,10, 9.50,9.50,9.500,9.5}"),
         ("float8", "{0,-0,0,0, 1e100,1e100,1e100,1e100, 0.1,0.30000000000000004,0.3,0.1}"),
-        ("interval", "{1 day,24:00,1 day,1 day, 10 days,240:00,240:00,240:00, 2:00,2:00,2:00,2:00}"),
+        (
+            "interval",
+            "{1 day,24:00,1 day,1 day, 10 days,240:00,240:00,240:00, 2:00,2:00,2:00,2:00}",
+        ),
         ("text COLLATE folded", "{a,A,a,a, B,b,b,b, c,c,c,C}"),
         ("text", r"""{"NULL","NULL","","", "\"\"\"","\"\"\"","\\","\\", "{,}","{,}","' ","' "}"""),
     ],
@@ -149,7 +154,11 @@ def test_items_follow_their_type(cluster, by_levels, item_type, spellings):
     for db in (cluster.db, by_levels):
         for options in ("min_count => 9", "top_k => 4", f"0.1, containing => ARRAY[$${given}$$]"):
             assert cluster.same("mine_itemsets", f"'SELECT key, item FROM spelled', {options}", db)
-        for options in ("ordered => false", f"starts_with => $${given}$$", f"ends_with => $${given}$$"):
+        for options in (
+            "ordered => false",
+            f"starts_with => $${given}$$",
+            f"ends_with => $${given}$$",
+        ):
             assert cluster.same("mine_episodes", f"'spelled', min_count => 9, {options}", db)
 
 
