@@ -5,14 +5,13 @@ Each module here that defines WORKLOADS, a dict from names to functions of a Ben
 
 import argparse
 import importlib
-import json
 import os
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 
 import psycopg
+from charts import draw_charts
 from harness import Bench
 
 
@@ -50,7 +49,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--devices", default="gpu,cpu")
     parser.add_argument("--data", type=Path, help="a folder with the public basket sets")
-    parser.add_argument("--json", type=Path, help="where to write the tables as well")
+    parser.add_argument("--charts", type=Path, default=Path("build/charts"), help="their folder")
     options = parser.parse_args()
     if unknown := set(options.workload) - set(workloads):
         parser.error(f"unknown workload {', '.join(sorted(unknown))}")
@@ -63,8 +62,7 @@ def main() -> None:
             start_cuda(bench)
         for name in options.workload or workloads:
             workloads[name](bench)
-    if options.json:
-        options.json.write_text(json.dumps([asdict(table) for table in bench.tables], indent=1))
+    draw_charts(bench.tables, options.charts)
 
 
 if __name__ == "__main__":

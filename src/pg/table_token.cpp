@@ -118,7 +118,8 @@ class TokenWriter {
     if (!RELKIND_HAS_STORAGE(table->rd_rel->relkind)) return true;
     if (table->rd_rel->relam != HEAP_TABLE_AM_OID) return false;
     const BlockNumber blocks = guarded([&] { return RelationGetNumberOfBlocks(table); });
-    if ((pages_left_ -= blocks / kBlocksPerMapPage) < 0) return false;
+    pages_left_ -= static_cast<double>(blocks) / kBlocksPerMapPage;
+    if (pages_left_ < 0) return false;
     add_words({RelationGetRelid(table), file_of(table), blocks});
     Buffer<BlockNumber> unsettled;
     for (size_t first = 0; first < blocks; first += kBlocksPerMapPage) {

@@ -50,12 +50,15 @@ def test_every_thread_start(faulty, name):
 def test_every_cuda_call(gpu_db, faulty, name, fault, sqlstate, warnings):
     query = digest(CALLS[name])
     answer = faulty.value(query)
-    faulty.set(fault=fault)
     for chance in itertools.count(1):
-        faulty.set(fault_at=chance, device="gpu")
+        faulty.set(fault=fault, fault_at=chance, device="gpu", cache_size=0)
         if (outcome := faulty.sqlstate(query)) is None:
             break
         assert outcome == sqlstate
+        if name == "patternMatch":
+            # Under auto it takes the GPU only for rows that are cached.
+            faulty.set(device="cpu", cache_size="1GB")
+            faulty.run(query)
         faulty.set(device="auto")
         faulty.notices.clear()
         assert faulty.value(query) == answer
