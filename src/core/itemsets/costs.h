@@ -1,5 +1,6 @@
 // Estimates of the seconds that a step takes, by which strategies and devices are chosen. The
-// figures were measured on an H200 with 16 Xeon cores.
+// CPU's were checked against each strategy on an AMD EPYC. The GPU's are fractions of an H200's
+// peak rates, and have not been fitted to timings of the kernels.
 #pragma once
 
 #include <algorithm>
