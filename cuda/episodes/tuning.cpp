@@ -9,7 +9,7 @@ namespace {
 
 struct BlockSize {
   EpisodeKernel kernel;
-  size_t most_candidates;
+  uint32_t most_candidates;
   unsigned threads;
 };
 
@@ -17,17 +17,17 @@ struct BlockSize {
 // each, small ones to reach all its multiprocessors. For `indexed` it is about unordered episodes.
 constexpr BlockSize kBlockSizes[] = {
     {EpisodeKernel::kThread, 8192, 32},
-    {EpisodeKernel::kThread, SIZE_MAX, 64},
+    {EpisodeKernel::kThread, UINT32_MAX, 64},
     {EpisodeKernel::kThreadBuffered, 1024, 32},
-    {EpisodeKernel::kThreadBuffered, SIZE_MAX, 128},
+    {EpisodeKernel::kThreadBuffered, UINT32_MAX, 128},
     {EpisodeKernel::kBlock, 256, 512},
     {EpisodeKernel::kBlock, 2048, 256},
-    {EpisodeKernel::kBlock, SIZE_MAX, 64},
+    {EpisodeKernel::kBlock, UINT32_MAX, 64},
     {EpisodeKernel::kBlockBuffered, 256, 256},
-    {EpisodeKernel::kBlockBuffered, SIZE_MAX, 64},
+    {EpisodeKernel::kBlockBuffered, UINT32_MAX, 64},
     {EpisodeKernel::kIndexed, 256, 512},
     {EpisodeKernel::kIndexed, 2048, 128},
-    {EpisodeKernel::kIndexed, SIZE_MAX, 32},
+    {EpisodeKernel::kIndexed, UINT32_MAX, 32},
 };
 
 // Sweeps take several launches for each event of a prefix, and a scan takes one in all. It wins up
