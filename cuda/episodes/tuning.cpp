@@ -1,5 +1,5 @@
-// Which kernel and block size suit a level. `scripts/bench letter_kernels episode_choice` shows
-// how the tables compare with every other choice.
+// Which kernel and block size suit a level. The tables are estimates, not measurements;
+// `scripts/bench letter_kernels episode_choice` shows how they compare with every other choice.
 #include "cuda/episodes/tuning.h"
 
 #include <algorithm>
@@ -30,8 +30,8 @@ constexpr BlockSize kBlockSizes[] = {
     {EpisodeKernel::kIndexed, UINT32_MAX, 32},
 };
 
-// Sweeps take several launches for each event of a prefix, and a scan takes one in all. It wins up
-// to this many candidates times rows, by the size of the episodes.
+// Sweeps take several launches for each event of a prefix, and a scan takes one in all. It is
+// chosen up to this many candidates times rows, by the size of the episodes.
 constexpr double kMostScannedByLevel[] = {0, 1e6, 2e7};
 
 EpisodeKernel best_kernel(const episodes::LogView& view, const episodes::Candidates& candidates) {

@@ -9,7 +9,7 @@
 namespace pgp::episodes {
 namespace {
 
-// Seconds on one core, and on a GPU like the H200.
+// Seconds on one core, and on a GPU like the H200. The latter are estimates, not measurements.
 struct Rates {
   double batch;  // for each event of the longest candidate
   double candidate;

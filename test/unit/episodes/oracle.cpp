@@ -31,7 +31,8 @@ std::ostream& operator<<(std::ostream& out, const Mined& mined) {
 Oracle::Oracle(std::vector<Record> records, size_t types, const Counting& counting)
     : rows_(std::move(records)), types_(types), counting_(counting) {
   std::ranges::sort(rows_, {}, key_of);
-  rows_.erase(std::ranges::unique(rows_, {}, key_of).begin(), rows_.end());
+  const auto equal = [](const Record& a, const Record& b) { return key_of(a) == key_of(b); };
+  rows_.erase(std::unique(rows_.begin(), rows_.end(), equal), rows_.end());
 }
 
 bool Oracle::later(Row a, Row b) const { return moment_of(rows_[a]) > moment_of(rows_[b]); }

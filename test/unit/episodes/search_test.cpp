@@ -26,7 +26,8 @@ TEST(Timeline, SortsAndMergesRowsThatArriveInAnyOrder) {
     const auto key = [&](const Record& r) { return std::pair(moment(r), r.event); };
     std::vector<Record>& rows = log.records;
     std::ranges::sort(rows, {}, key);
-    rows.erase(std::ranges::unique(rows, {}, key).begin(), rows.end());
+    const auto equal = [&](const Record& a, const Record& b) { return key(a) == key(b); };
+    rows.erase(std::unique(rows.begin(), rows.end(), equal), rows.end());
     ASSERT_EQ(timeline.rows(), rows.size());
     for (Row row = 0, first = 0; row < rows.size(); ++row) {
       if (moment(rows[row]) != moment(rows[first])) first = row;
