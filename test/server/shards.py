@@ -71,6 +71,11 @@ class Cluster:
         assert db.rows(f"SELECT * FROM cluster_{function}('shards', {arguments})") == expected
         return expected
 
+    def errors(self, function, arguments, name="shards"):
+        """The plain function's error, and the cluster's."""
+        calls = (f"{function}({arguments})", f"cluster_{function}('{name}', {arguments})")
+        return [error_of(self.db, f"SELECT * FROM {call}") for call in calls]
+
 
 def error_of(db, query):
     with pytest.raises(psycopg.Error) as raised:

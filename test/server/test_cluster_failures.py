@@ -74,8 +74,7 @@ def cluster():
     ],
 )
 def test_arguments_are_checked_before_any_shard_is_asked(cluster, function, arguments):
-    plain = error_of(cluster.db, f"SELECT * FROM {function}({arguments})")
-    ours = error_of(cluster.db, f"SELECT * FROM cluster_{function}('nowhere', {arguments})")
+    plain, ours = cluster.errors(function, arguments, "nowhere")
     assert (ours.sqlstate, ours.message_primary) == (plain.sqlstate, plain.message_primary)
 
 
@@ -109,8 +108,7 @@ def test_refusals(cluster, refused):
     ],
 )
 def test_what_only_a_shard_can_check(cluster, function, arguments):
-    plain = error_of(cluster.db, f"SELECT * FROM {function}({arguments})")
-    ours = error_of(cluster.db, f"SELECT * FROM cluster_{function}('shards', {arguments})")
+    plain, ours = cluster.errors(function, arguments)
     assert (ours.sqlstate, ours.message_hint) == (plain.sqlstate, plain.message_hint)
     assert re.match(r'shard \d \(host=.*\) of cluster "shards": ', ours.message_primary)
 

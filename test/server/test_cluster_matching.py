@@ -1,7 +1,7 @@
 """cluster_patternMatch and cluster_knn_join against the plain functions on the union."""
 
 import pytest
-from shards import LAYOUTS, error_of, running_cluster
+from shards import LAYOUTS, running_cluster
 
 POINTS = "'SELECT key, v FROM points'"
 METRICS = [
@@ -169,7 +169,6 @@ def test_max_results_covers_the_union(points):
     ],
 )
 def test_bad_queries_get_the_plain_error(points, query_expr, sqlstate):
-    plain = error_of(points.db, f"SELECT * FROM knn_join('points', {query_expr})")
-    ours = error_of(points.db, f"SELECT * FROM cluster_knn_join('shards', 'points', {query_expr})")
+    plain, ours = points.errors("knn_join", f"'points', {query_expr}")
     assert (ours.sqlstate, ours.message_primary) == (sqlstate, plain.message_primary)
     assert points.db.value("SELECT count(*) FROM pg_prepared_statements") == 0
