@@ -1,10 +1,13 @@
 """Pattern matching and k-NN, beside pgvector, torch, Faiss and scikit-learn."""
 
+import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import psycopg
 from harness import Bench, Timing, ratio, require_same
 from loading import load_table
 from match_peers import Matrix, faiss_neighbours, require_agreement, scikit_labels, torch_neighbours
@@ -13,6 +16,7 @@ from numpy.typing import NDArray
 Report = list[Sequence[object]]
 CLASSIFY = "knn_classify('train', 'test', 5)"
 NOMINAL_VALUES = 5
+SERIAL = itertools.count()
 
 
 def load_vectors(bench: Bench, name: str, vectors: Matrix) -> None:
@@ -32,16 +36,23 @@ def pattern(run: int) -> str:
     return ",".join(f"{value:.6f}" for value in np.random.default_rng(run).random(128))
 
 
-def pattern_match(metric: str, run: int) -> str:
-    return f"SELECT id FROM patternMatch('vectors', '{{{pattern(run)}}}', 10, '{metric}')"
+def pattern_match(metric: str, run: int, *, unseen: bool = False) -> str:
+    """Parallel workers treat an expression differently if the connection has met it before."""
+    source = f"SELECT id, v FROM vectors WHERE {next(SERIAL)} >= 0" if unseen else "vectors"
+    return f"SELECT id FROM patternMatch('{source}', '{{{pattern(run)}}}', 10, '{metric}')"
 
 
-def time_pgvector(bench: Bench, operator: str) -> Timing | None:
-    if not bench.sql("SELECT 1 FROM pg_class WHERE relname = 'pgvectors'"):
+def time_pgvector(bench: Bench, operator: str | None, workers: int) -> Timing | None:
+    """In a connection of its own, whose workers do not load pg_patterns."""
+    if not operator or not bench.sql("SELECT 1 FROM pg_class WHERE relname = 'pgvectors'"):
         return None
-    return bench.time_sql(
-        lambda run: f"SELECT id FROM pgvectors ORDER BY v {operator} '[{pattern(run)}]' LIMIT 10"
-    )
+    with psycopg.connect(autocommit=True) as connection:
+        own = replace(bench, connection=connection)
+        own.sql(f"SET max_parallel_workers_per_gather = {workers}")
+        query = f"SELECT id FROM pgvectors ORDER BY v {operator} '[{{}}]' LIMIT 10"
+        own.sql(query.format(pattern(1)))
+        ms, rows = own.time_peer(partial(own.sql, query.format(pattern(0))))
+        return Timing(ms, 0, 0, rows, {})
 
 
 def load_match_tables(bench: Bench) -> None:
@@ -65,20 +76,18 @@ def match(bench: Bench) -> None:
     for metric, operator in [("l2", "<->"), ("l1", "<+>"), ("kl", None)]:
         query = partial(pattern_match, metric)
         peer_ms: dict[int, float | None] = {}
-        for workers in (0, 8):
+        for workers, unseen in [(0, True), (8, True), (8, False)]:
             with bench.settings(max_parallel_workers_per_gather=workers):
-                ours = bench.time_sql(query, first=True)
-                theirs = time_pgvector(bench, operator) if operator else None
-            if theirs:
-                require_same(metric, bench.sql(query(bench.runs + 1)), theirs.rows)
-            peer_ms[workers] = theirs.total_ms if theirs else None
+                ours = bench.time_sql(partial(query, unseen=unseen), first=True)
+                found = bench.sql(query(0, unseen=unseen))
+            if unseen:
+                theirs = time_pgvector(bench, operator, workers)
+                if theirs:
+                    require_same(metric, found, theirs.rows)
+                peer_ms[workers] = theirs.total_ms if theirs else None
+            label = f"{metric}, {workers} workers" + ("" if unseen else ", second call")
             first.append(
-                [
-                    f"{metric}, {workers} workers",
-                    ours.total_ms,
-                    peer_ms[workers],
-                    ratio(peer_ms[workers], ours.total_ms),
-                ]
+                [label, ours.total_ms, peer_ms[workers], ratio(peer_ms[workers], ours.total_ms)]
             )
         for device in bench.devices:
             with bench.settings(device=device):
