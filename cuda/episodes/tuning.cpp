@@ -1,5 +1,5 @@
-// Which kernel and block size suit a level. The tables are estimates, not measurements;
-// `scripts/bench letter_kernels episode_choice` shows how they compare with every other choice.
+// Which kernel and block size suit a level. The block sizes were measured on an H200;
+// `scripts/bench letter_kernels episode_choice` compares both tables with every other choice.
 #include "cuda/episodes/tuning.h"
 
 #include <algorithm>
@@ -13,21 +13,13 @@ struct BlockSize {
   unsigned threads;
 };
 
-// The first that fits. Few candidates need large blocks to fill the GPU, or, with a thread for
-// each, small ones to reach all its multiprocessors. For `indexed` it is about unordered episodes.
+// The first that fits. Few candidates need large blocks to fill the GPU. For `indexed` the size
+// matters only to unordered episodes.
 constexpr BlockSize kBlockSizes[] = {
-    {EpisodeKernel::kThread, 8192, 32},
-    {EpisodeKernel::kThread, UINT32_MAX, 64},
-    {EpisodeKernel::kThreadBuffered, 1024, 32},
-    {EpisodeKernel::kThreadBuffered, UINT32_MAX, 128},
-    {EpisodeKernel::kBlock, 256, 512},
-    {EpisodeKernel::kBlock, 2048, 256},
-    {EpisodeKernel::kBlock, UINT32_MAX, 64},
-    {EpisodeKernel::kBlockBuffered, 256, 256},
-    {EpisodeKernel::kBlockBuffered, UINT32_MAX, 64},
-    {EpisodeKernel::kIndexed, 256, 512},
-    {EpisodeKernel::kIndexed, 2048, 128},
-    {EpisodeKernel::kIndexed, UINT32_MAX, 32},
+    {EpisodeKernel::kThread, UINT32_MAX, 128}, {EpisodeKernel::kThreadBuffered, UINT32_MAX, 128},
+    {EpisodeKernel::kBlock, 2048, 512},        {EpisodeKernel::kBlock, UINT32_MAX, 64},
+    {EpisodeKernel::kBlockBuffered, 256, 512}, {EpisodeKernel::kBlockBuffered, UINT32_MAX, 128},
+    {EpisodeKernel::kIndexed, 256, 512},       {EpisodeKernel::kIndexed, UINT32_MAX, 256},
 };
 
 // Sweeps take several launches for each event of a prefix, and a scan takes one in all. It is
