@@ -35,6 +35,12 @@ PGP_KERNEL_INLINE T if_unequal(T a, T b, T then, T otherwise) {
   return a != b ? then : otherwise;
 }
 
+// A comparison such as |a| > -1 will not do: CUDA 13.0's assembler takes it to be always true.
+template <class T>
+PGP_KERNEL_INLINE T if_number(T a, T then, T otherwise) {
+  return isnan(a) ? otherwise : then;
+}
+
 PGP_KERNEL_INLINE float logarithm(float a) { return __logf(a); }
 PGP_KERNEL_INLINE double logarithm(double a) { return log(a); }
 

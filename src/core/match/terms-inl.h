@@ -4,7 +4,7 @@
 // defined PGP_KERNEL_INLINE and these functions, for a V that is a float or a vector of floats:
 //   splat(like, number)  multiply_add(a, b, c)  magnitude(a)  larger(a, b)  logarithm(a)
 //   if_above(a, b, then, otherwise), which takes `otherwise` where a or b is NaN
-//   if_unequal(a, b, then, otherwise)
+//   if_unequal(a, b, then, otherwise)  if_number(a, then, otherwise), which tests for NaN
 
 template <match::Form kForm, class V>
 struct PairSum {
@@ -28,7 +28,7 @@ struct PairSum {
     } else {
       const V gap = magnitude(query - row);
       const V more = kForm == kSquaresOfPresent ? multiply_add(gap, gap, sum) : sum + gap;
-      sum = if_above(gap, splat(gap, -1), more, sum);
+      sum = if_number(gap, more, sum);
       count_if_present(gap);
     }
   }
@@ -54,6 +54,6 @@ struct PairSum {
   }
 
   PGP_KERNEL_INLINE void count_if_present(V gap) {
-    present = if_above(gap, splat(gap, -1), present + splat(gap, 1), present);
+    present = if_number(gap, present + splat(gap, 1), present);
   }
 };

@@ -50,6 +50,11 @@ HWY_INLINE V if_unequal(V a, V b, V then, V otherwise) {
 }
 
 template <class V>
+HWY_INLINE V if_number(V a, V then, V otherwise) {
+  return hn::IfThenElse(hn::Eq(a, a), then, otherwise);
+}
+
+template <class V>
 HWY_INLINE V logarithm(V a) {
   if constexpr (std::is_floating_point_v<V>) {
     return std::log(a);
