@@ -9,8 +9,8 @@ namespace pgp::match {
 namespace {
 
 // A kernel's time is fixed + rows * columns * per_value + pairs * (columns + extra) * per_term,
-// with the queries rounded up to whole tiles. In seconds: the CPU's were measured on one core with
-// AVX-512, and the GPU's are estimates for an H200 from its bandwidth and its arithmetic rates.
+// with the queries rounded up to whole tiles. In seconds, measured on one core with AVX-512 and on
+// an H200.
 struct Speed {
   double fixed;
   double per_value;
@@ -23,9 +23,9 @@ struct Speed {
 
 constexpr Speed kCpuScan{3e-6, 2.5e-10, 6e-11, 64, 1, 6};
 constexpr Speed kCpuTiled{3e-5, 2e-9, 1.6e-11, 4, 12, 30};
-constexpr Speed kGpuScan{8e-5, 0, 1.05e-12, 4, 1, 1.5};
-constexpr Speed kGpuTiled{3e-4, 8e-12, 8e-14, 4, 128, 4, true};
-constexpr Speed kGpuTensor{3e-4, 8e-12, 5e-15, 16, 64, 1, true};
+constexpr Speed kGpuScan{6.5e-5, 2.5e-13, 7.8e-13, 4, 1, 1.4};
+constexpr Speed kGpuTiled{1e-4, 8e-12, 8.4e-14, 4, 128, 3.7, true};
+constexpr Speed kGpuTensor{1.7e-4, 8e-12, 5.6e-15, 16, 64, 1, true};
 
 // The exact formula, with the cache misses of a row that was picked at random.
 constexpr double kExactSecondsPerPair = 8e-8;
