@@ -20,6 +20,9 @@ namespace {
 
 uint64_t catalog_changes = 0;
 
+// The hashes of the last keys that were decoded and not kept.
+std::array<size_t, 32> recent{};
+
 CacheStore& store() {
   // Never destroyed: at exit, CUDA may have been unloaded first.
   static CacheStore* const instance = [] {
@@ -112,7 +115,6 @@ std::optional<CachedRead> CacheLookup::find() {
 }
 
 bool CacheLookup::note_decoding() const {
-  static std::array<size_t, 32> recent{};
   static size_t oldest = 0;
   if (key_.empty()) return false;
   const size_t hash = std::hash<std::string>()(key_);
@@ -127,6 +129,7 @@ void CacheLookup::keep(const CachedRead& read) {
   take_token();
   std::vector<Oid> relations = relations_of(table_);
   if (catalog_changes != parsed_at_) return;
+  std::replace(recent.begin(), recent.end(), std::hash<std::string>()(key_), size_t{0});
   store().insert({key_, read, std::move(relations), std::move(token_), {site_}});
 }
 

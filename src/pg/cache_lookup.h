@@ -22,7 +22,7 @@ class CacheLookup {
   std::optional<CachedRead> find();
   // The largest input that keep() would take.
   size_t allowance() const { return key_.empty() ? 0 : cache_bytes_; }
-  // Returns whether the same was decoded a short while ago.
+  // Returns whether the same was decoded a short while ago, and not kept.
   bool note_decoding() const;
   void keep(const CachedRead& read);
 

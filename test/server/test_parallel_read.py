@@ -67,7 +67,11 @@ def test_errors_arrive_from_workers(tables):
 
 def test_a_second_match_fills_the_cache(tables):
     tables.run(f"{WITH_WORKERS}; RESET pg_patterns.cache_size")
-    runs = [
-        (tables.value(digest(CALLS["patternMatch"])), tables.last_run("cached")) for _ in range(3)
-    ]
-    assert runs == [(runs[0][0], cached) for cached in (False, False, True)]
+    query = digest(CALLS["patternMatch"])
+    answer = tables.value(query)
+    for _ in range(2):
+        runs = [(tables.value(query), tables.last_run("cached")) for _ in range(2)]
+        assert runs == [(answer, False), (answer, True)]
+        # After a change the next call is a first one again.
+        tables.run("UPDATE vectors SET label = label WHERE id = 1")
+        assert (tables.value(query), tables.last_run("cached")) == (answer, False)
