@@ -9,7 +9,7 @@ setup
     SELECT array_agg((id, distance) ORDER BY id) IS NOT DISTINCT FROM
              (SELECT array_agg((id::bigint, x::float8) ORDER BY id) FROM points),
            count(*), (SELECT cached FROM pg_patterns_last_run())
-    FROM patternMatch('points', '{0}') $$;
+    FROM patternMatch('points', ARRAY[0]) $$;
 }
 
 teardown { DROP FUNCTION look; DROP TABLE points; }
