@@ -24,7 +24,7 @@ copy_postgres() {
     mkdir -p "$root$folder"
     cp -rsn "$folder/." "$root$folder"
   done
-  find "$root" -name 'pg_patterns*' -delete
+  find "$root" -type l -name 'pg_patterns*' -delete
 }
 
 install_privately() {
