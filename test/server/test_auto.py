@@ -23,6 +23,7 @@ def test_repeated_calls_end_up_on_the_gpu(gpu_db):
     gpu_db.run("""
         CREATE TABLE wide AS
         SELECT g, array_fill(g::real, ARRAY[128]) FROM generate_series(1, 200000) g""")
+    gpu_db.run("VACUUM ANALYZE wide")
     query = "SELECT id FROM patternMatch('wide', array_fill(77, ARRAY[128]), 1)"
 
     def device():

@@ -47,7 +47,8 @@ def test_a_match_streams_ten_times_the_limit(db, real_memory):
 
 def test_the_cache_is_given_up_first(db):
     first, second = (digest(big_calls(rows)["mine_itemsets"]) for rows in (400_000, 400_001))
-    db.set(threads=1)
+    # On the GPU the search takes so little host memory that both inputs would fit.
+    db.set(device="cpu", threads=1)
     db.run(first)
     db.set(memory_limit=f"{db.last_run('peak_bytes') // 1024 + 64}kB")
     db.run(first)
