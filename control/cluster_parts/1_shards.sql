@@ -1,6 +1,6 @@
 \echo Use "CREATE EXTENSION pg_patterns_cluster" to load this file. \quit
 
--- Calling a plain function on every shard, and naming the shard that fails.
+-- Calling a function of pg_patterns on every shard, and naming the shard that fails.
 --
 -- Everything runs with the caller's rights. The public functions fix search_path for the helpers in
 -- this schema; a query that runs under any other search_path qualifies all of its names.
@@ -13,9 +13,6 @@ CREATE TYPE patterns_cluster.shards AS (cluster text, numbers int[], labels text
 
 -- Up to three aggregates over a shard's rows, as text, and how many input rows it left out.
 CREATE TYPE patterns_cluster.reply AS (shard int, a text, b text, c text, skipped bigint);
-
--- Three quotes never occur in an array's text, so they part the arrays of a list without escapes.
-CREATE FUNCTION patterns_cluster.separator() RETURNS text IMMUTABLE RETURN '"""';
 
 -- PL/Proxy checks USAGE only when it loads a cluster, and so misses a lost role membership.
 CREATE FUNCTION patterns_cluster.permitted(cluster text) RETURNS text
@@ -35,11 +32,11 @@ END $$;
 -- and out through settings that end with the transaction, which keeps it out of XML and of errors.
 -- PL/Proxy casts arguments by unqualified names, and no search_path can redefine varchar.
 CREATE FUNCTION patterns_cluster.send(
-  of_cluster text, to_shards int[], statements varchar[], request varchar, result_limit int,
-  idle_limit varchar)
+  of_cluster text, to_shards int[], statements varchar[], request varchar, own_requests varchar[],
+  result_limit int, idle_limit varchar)
 RETURNS SETOF patterns_cluster.reply LANGUAGE plproxy AS $$
   CLUSTER patterns_cluster.permitted(of_cluster);
-  SPLIT to_shards, statements;
+  SPLIT to_shards, statements, own_requests;
   RUN ON to_shards;
   SELECT (to_shards::int[])[1] AS shard,
          pg_catalog.current_setting('patterns_cluster.a') AS a,
@@ -47,7 +44,8 @@ RETURNS SETOF patterns_cluster.reply LANGUAGE plproxy AS $$
          pg_catalog.current_setting('patterns_cluster.c') AS c,
          pg_catalog.current_setting('patterns_cluster.skipped')::bigint AS skipped
   FROM (SELECT pg_catalog.query_to_xml((statements::pg_catalog.text[])[1], false, true, '')
-        FROM (SELECT pg_catalog.set_config('patterns_cluster.request', request, true),
+        FROM (SELECT pg_catalog.set_config('patterns_cluster.request', pg_catalog.textcat(
+                       request, (own_requests::pg_catalog.text[])[1]), true),
                      pg_catalog.set_config('pg_patterns.max_results', result_limit::varchar, true),
                      pg_catalog.set_config('idle_session_timeout', idle_limit, false),
                      pg_catalog.set_config('extra_float_digits', '3', true),
@@ -65,6 +63,9 @@ RETURN format($$/* shard %s */ SELECT
   pg_catalog.set_config('patterns_cluster.skipped', (%s)::pg_catalog.text, true) IS NULL AS d
   FROM (%s) AS reply (a, b, c)$$, shard, skipped, query);
 
+CREATE FUNCTION patterns_cluster.no_requests(numbers int[]) RETURNS text[] IMMUTABLE
+RETURN array_fill(''::text, ARRAY[cardinality(numbers)]);
+
 -- Finds pg_patterns, and makes the shard stop working as soon as its connection closes. PL/Proxy
 -- closes any connection that is still busy before it uses it again, with a notice.
 CREATE FUNCTION patterns_cluster.greet(cluster text, numbers int[], idle_limit text DEFAULT NULL)
@@ -78,7 +79,8 @@ DECLARE
   statements CONSTANT text[] :=
     ARRAY(SELECT patterns_cluster.statement(number, greeting, '0') FROM unnest(numbers) AS number);
 BEGIN
-  RETURN ARRAY(SELECT a FROM patterns_cluster.send(cluster, numbers, statements, '', 1, idle_limit)
+  RETURN ARRAY(SELECT a FROM patterns_cluster.send(cluster, numbers, statements, '',
+                                                   patterns_cluster.no_requests(numbers), 1, idle_limit)
                ORDER BY shard);
 END $$;
 
@@ -187,18 +189,19 @@ BEGIN
   RETURN shards;
 END $$;
 
--- Has each shard compute `aggregates` over a call of a plain function, whose first column is then
--- named `head`. `calls` has one call for all shards, or one for each. The replies come in order.
+-- Has each shard compute `aggregates` over a call of a function of pg_patterns, whose first column
+-- is then named `head`. The call finds `request`, followed by the shard's own, in the setting
+-- patterns_cluster.request. The replies come in order.
 CREATE FUNCTION patterns_cluster.ask(
-  shards patterns_cluster.shards, aggregates text, calls text[], request text DEFAULT '',
-  max_results int DEFAULT 2147483647)
+  shards patterns_cluster.shards, aggregates text, call text, request text DEFAULT '',
+  max_results int DEFAULT 2147483647, own_requests text[] DEFAULT NULL)
 RETURNS patterns_cluster.reply[] LANGUAGE plpgsql AS $$
 DECLARE
   statements CONSTANT text[] := ARRAY(
     SELECT patterns_cluster.statement(number,
-      format('SELECT %s FROM %s.%s AS result (head)', aggregates, schema, coalesce(call, calls[1])),
+      format('SELECT %s FROM %s.%s AS result (head)', aggregates, schema, call),
       format('SELECT rows_skipped FROM %s.pg_patterns_last_run()', schema))
-    FROM unnest(shards.numbers, shards.schemas, calls) AS shard (number, schema, call));
+    FROM unnest(shards.numbers, shards.schemas) AS shard (number, schema));
   replies patterns_cluster.reply[];
   reply patterns_cluster.reply;
   place int;
@@ -211,7 +214,9 @@ BEGIN
   PERFORM patterns_cluster.greet(shards.cluster, shards.numbers, idle_limit => '5s');
   FOR reply IN
     SELECT * FROM patterns_cluster.send(
-      shards.cluster, shards.numbers, statements, request, max_results, idle_limit => NULL)
+      shards.cluster, shards.numbers, statements, request,
+      coalesce(own_requests, patterns_cluster.no_requests(shards.numbers)), max_results,
+      idle_limit => NULL)
   LOOP
     replies[array_position(shards.numbers, reply.shard)] := reply;
   END LOOP;
@@ -229,62 +234,4 @@ EXCEPTION WHEN OTHERS OR query_canceled THEN
     CASE WHEN place IS NULL AND SQLSTATE = 'XX000' THEN '08006' ELSE SQLSTATE END,
     SQLERRM, detail, hint);
 END $$;
-
--- An expression, in a query of its own, that reads the arrays listed in `source`.
-CREATE FUNCTION patterns_cluster.listed_arrays(
-  source text DEFAULT $$pg_catalog.current_setting('patterns_cluster.request')$$)
-RETURNS text STABLE
-RETURN format('SELECT pg_catalog.unnest(pg_catalog.string_to_array(%s, %L))::pg_catalog.text[]',
-              source, patterns_cluster.separator());
-
--- Runs a plain function here, on a table without rows, so that a bad argument gets that function's
--- own error before any shard starts. Returns how many rows it left out.
-CREATE FUNCTION patterns_cluster.check_call(call text, params text[] DEFAULT NULL) RETURNS bigint
-LANGUAGE plpgsql SET client_min_messages = warning SET pg_patterns.device = cpu AS $$
-DECLARE
-  home CONSTANT regnamespace :=
-    (SELECT extnamespace FROM pg_extension WHERE extname = 'pg_patterns');
-  skipped bigint;
-BEGIN
-  EXECUTE format('SELECT count(*) FROM %s.%s', home, call) USING params;
-  EXECUTE format('SELECT rows_skipped FROM %s.pg_patterns_last_run()', home) INTO skipped;
-  RETURN skipped;
-END $$;
-
--- Gives `stand_in` for check_call, unless the error for a NULL table expression is due.
-CREATE FUNCTION patterns_cluster.in_place_of(table_expr text, stand_in text) RETURNS text IMMUTABLE
-RETURN CASE WHEN table_expr IS NOT NULL THEN stand_in || ' WHERE false' END;
-
-CREATE FUNCTION patterns_cluster.refuse(what text, advice text) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  RAISE feature_not_supported USING
-    MESSAGE = format('%s is not supported on a cluster', what), HINT = advice;
-END $$;
-
-CREATE FUNCTION patterns_cluster.max_results() RETURNS int STABLE
-RETURN current_setting('pg_patterns.max_results')::int;
-
-CREATE FUNCTION patterns_cluster.check_result_size(size bigint, advice text) RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-  IF size > patterns_cluster.max_results() THEN
-    RAISE program_limit_exceeded USING
-      MESSAGE = format('the result has more than %s rows', patterns_cluster.max_results()),
-      HINT = advice || ', or raise pg_patterns.max_results.';
-  END IF;
-END $$;
-
-CREATE FUNCTION patterns_cluster.note_skipped(function_name text, skipped numeric, reason text)
-RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  IF skipped > 0 THEN
-    RAISE NOTICE '% left out % % with %',
-      function_name, skipped, CASE skipped WHEN 1 THEN 'row' ELSE 'rows' END, reason;
-  END IF;
-END $$;
-
-CREATE FUNCTION patterns_cluster.base_type(type oid) RETURNS regtype LANGUAGE sql STABLE AS $$
-  SELECT CASE typtype WHEN 'd' THEN patterns_cluster.base_type(typbasetype) ELSE oid::regtype END
-  FROM pg_catalog.pg_type WHERE oid = type
-$$;
 

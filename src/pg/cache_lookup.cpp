@@ -20,8 +20,18 @@ namespace {
 
 uint64_t catalog_changes = 0;
 
-// The hashes of the last keys that were decoded and not kept.
-std::array<size_t, 32> recent{};
+// The last reads that were not kept.
+struct UnkeptRead {
+  size_t key_hash;
+  uint64_t rows;
+};
+std::array<UnkeptRead, 32> unkept_reads{};
+
+UnkeptRead* find_unkept(const std::string& key) {
+  const auto found =
+      std::ranges::find(unkept_reads, std::hash<std::string>()(key), &UnkeptRead::key_hash);
+  return key.empty() || found == unkept_reads.end() ? nullptr : &*found;
+}
 
 CacheStore& store() {
   // Never destroyed: at exit, CUDA may have been unloaded first.
@@ -114,22 +124,26 @@ std::optional<CachedRead> CacheLookup::find() {
   return token_ ? store().find_by_token(key_, *token_, site_) : std::nullopt;
 }
 
-bool CacheLookup::note_decoding() const {
+std::optional<uint64_t> CacheLookup::unkept_rows() const {
+  const UnkeptRead* read = find_unkept(key_);
+  return read != nullptr ? std::optional(read->rows) : std::nullopt;
+}
+
+void CacheLookup::note_unkept(uint64_t rows) const {
   static size_t oldest = 0;
-  if (key_.empty()) return false;
-  const size_t hash = std::hash<std::string>()(key_);
-  if (std::find(recent.begin(), recent.end(), hash) != recent.end()) return true;
-  recent[oldest++ % recent.size()] = hash;
-  return false;
+  UnkeptRead* read = find_unkept(key_);
+  if (read == nullptr) read = &unkept_reads[oldest++ % unkept_reads.size()];
+  *read = {std::hash<std::string>()(key_), rows};
 }
 
 void CacheLookup::keep(const CachedRead& read) {
-  if (key_.empty() || read.input->bytes() > cache_bytes_) return;
+  if (key_.empty()) return;
+  if (!read.input || read.input->bytes() > cache_bytes_) return note_unkept(read.tally.rows());
   // The snapshot is the read's, so it does not matter that the token comes later.
   take_token();
   std::vector<Oid> relations = relations_of(table_);
   if (catalog_changes != parsed_at_) return;
-  std::replace(recent.begin(), recent.end(), std::hash<std::string>()(key_), size_t{0});
+  if (UnkeptRead* earlier = find_unkept(key_)) *earlier = {};
   store().insert({key_, read, std::move(relations), std::move(token_), {site_}});
 }
 

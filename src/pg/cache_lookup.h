@@ -22,12 +22,14 @@ class CacheLookup {
   std::optional<CachedRead> find();
   // The largest input that keep() would take.
   size_t allowance() const { return key_.empty() ? 0 : cache_bytes_; }
-  // Returns whether the same was decoded a short while ago, and not kept.
-  bool note_decoding() const;
+  // How many rows the same had when it was read a short while ago, and not kept.
+  std::optional<uint64_t> unkept_rows() const;
+  // `read` may have no input.
   void keep(const CachedRead& read);
 
  private:
   void take_token();
+  void note_unkept(uint64_t rows) const;
 
   Call& call_;
   const TableExpr& table_;

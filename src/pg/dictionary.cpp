@@ -116,12 +116,20 @@ Buffer<Code> Dictionary::find(Call& call, const ValueList& values) const {
 
 Buffer<Code> Dictionary::find(Call& call, std::span<const std::string> texts,
                               std::string_view source) const {
-  ValueList values(type());
+  return find(call, parse_values(call, type(), texts, source));
+}
+
+ValueList parse_values(Call& call, const ValueType& type, std::span<const std::string> texts,
+                       std::string_view source) {
+  ValueList values(type);
+  const Scratch scratch;
+  const InContext in_scratch(scratch);
   for (const std::string& text : texts) {
     call.check();
-    values.push_back(type().parse(text, ErrorCode::kInvalidArgument, source));
+    values.push_back(type.parse(text, ErrorCode::kInvalidArgument, source));
+    scratch.reset();
   }
-  return find(call, values);
+  return values;
 }
 
 size_t group_equal(Call& call, const Interner& interner, Buffer<Code>& groups) {

@@ -17,6 +17,7 @@ class Dictionary {
   const ValueType& type() const { return values_.type(); }
   size_t size() const { return values_.size(); }
   size_t bytes() const { return values_.bytes(); }
+  const ValueList& values() const { return values_; }
   Datum value(Code code) const { return values_[code]; }
 
   // The Code of each of `values`, which are of this type; kNoCode for one that is absent.
@@ -27,6 +28,10 @@ class Dictionary {
  private:
   ValueList values_;
 };
+
+// Throws 22023, naming `source`, if the type cannot read one of the texts.
+ValueList parse_values(Call& call, const ValueType& type, std::span<const std::string> texts,
+                       std::string_view source);
 
 // For keys whose order and text do not matter, such as baskets. Sets `groups` to a dense group
 // number for each of the interner's numbers, and returns how many groups there are.

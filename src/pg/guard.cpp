@@ -34,6 +34,8 @@ int sqlstate_of(ErrorCode code) {
       return ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
     case ErrorCode::kGpuFailed:
       return ERRCODE_SYSTEM_ERROR;
+    case ErrorCode::kNotSupported:
+      return ERRCODE_FEATURE_NOT_SUPPORTED;
   }
   return ERRCODE_INTERNAL_ERROR;
 }

@@ -13,7 +13,11 @@ namespace pgp::pg {
 
 ResultSet::ResultSet(FunctionCallInfo fcinfo, Call& call)
     : call_(call), info_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)) {
-  guarded([&] { InitMaterializedSRF(fcinfo, 0); });
+  guarded([&] {
+    // A table of one column has no row type of its own.
+    const bool is_scalar = get_func_rettype(fcinfo->flinfo->fn_oid) != RECORDOID;
+    InitMaterializedSRF(fcinfo, is_scalar ? MAT_SRF_USE_EXPECTED_DESC : 0);
+  });
 }
 
 void ResultSet::expect(uint64_t rows) {

@@ -25,6 +25,7 @@ int memory_limit_kb = 4 * kGibInKb;
 int gpu_memory_limit_kb = 0;
 int cache_size_kb = kGibInKb;
 int max_results = 10'000'000;
+int max_proposals = 0;
 int slice_size_kb = 0;
 int match_kernel = 0;
 int itemset_kernel = 0;
@@ -44,26 +45,26 @@ constexpr config_enum_entry kDevices[] = {choice("auto", DeviceSetting::kAuto),
                                           choice("cpu", DeviceSetting::kCpu),
                                           {}};
 
-constexpr config_enum_entry kMatchKernels[] = {choice("auto", MatchKernelSetting::kAuto),
-                                               choice("scan", MatchKernelSetting::kScan),
-                                               choice("tiled", MatchKernelSetting::kTiled),
-                                               choice("tensor", MatchKernelSetting::kTensor),
+constexpr config_enum_entry kMatchKernels[] = {choice("auto", match::Kernel::kAuto),
+                                               choice("scan", match::Kernel::kScan),
+                                               choice("tiled", match::Kernel::kTiled),
+                                               choice("tensor", match::Kernel::kTensor),
                                                {}};
 
 constexpr config_enum_entry kItemsetKernels[] = {
-    choice("auto", ItemsetKernelSetting::kAuto),
-    choice("transaction_wise", ItemsetKernelSetting::kTransactionWise),
-    choice("candidate_wise", ItemsetKernelSetting::kCandidateWise),
-    choice("tensor", ItemsetKernelSetting::kTensor),
+    choice("auto", gpu::ItemsetKernel::kAuto),
+    choice("transaction_wise", gpu::ItemsetKernel::kTransactionWise),
+    choice("candidate_wise", gpu::ItemsetKernel::kCandidateWise),
+    choice("tensor", gpu::ItemsetKernel::kTensor),
     {}};
 
 constexpr config_enum_entry kEpisodeKernels[] = {
-    choice("auto", EpisodeKernelSetting::kAuto),
-    choice("thread", EpisodeKernelSetting::kThread),
-    choice("thread_buffered", EpisodeKernelSetting::kThreadBuffered),
-    choice("block", EpisodeKernelSetting::kBlock),
-    choice("block_buffered", EpisodeKernelSetting::kBlockBuffered),
-    choice("indexed", EpisodeKernelSetting::kIndexed),
+    choice("auto", gpu::EpisodeKernel::kAuto),
+    choice("thread", gpu::EpisodeKernel::kThread),
+    choice("thread_buffered", gpu::EpisodeKernel::kThreadBuffered),
+    choice("block", gpu::EpisodeKernel::kBlock),
+    choice("block_buffered", gpu::EpisodeKernel::kBlockBuffered),
+    choice("indexed", gpu::EpisodeKernel::kIndexed),
     {}};
 
 constexpr config_enum_entry kFaults[] = {choice("none", Fault::kNone),
@@ -135,6 +136,9 @@ void define_settings() {
               cache_size_kb, 0, PGC_USERSET);
   define_number("pg_patterns.max_results", "Rows that a mining call or a radius join may return.",
                 max_results, 1);
+  define_number("pg_patterns.max_proposals",
+                "Patterns that a shard may propose before its cluster mines by levels; 0 chooses.",
+                max_proposals, 0);
   define_size("pg_patterns.slice_size", "Input for each GPU grid or CPU batch; 0 chooses.",
               slice_size_kb, 0, PGC_USERSET, check_slice_size);
   define_enum("pg_patterns.match_kernel", "The GPU kernel that finds neighbours.", match_kernel,
@@ -159,17 +163,18 @@ int cuda_device_setting() { return cuda_device; }
 size_t memory_limit_setting() { return memory_limit_kb * kKiB; }
 size_t gpu_memory_limit_setting() { return gpu_memory_limit_kb * kKiB; }
 size_t cache_size_setting() { return cache_size_kb * kKiB; }
-unsigned episode_block_size_setting() { return episode_block_size; }
+uint64_t max_proposals_setting() { return max_proposals; }
 bool progress_setting() { return progress; }
 
-MatchKernelSetting match_kernel_setting() { return static_cast<MatchKernelSetting>(match_kernel); }
+match::Kernel match_kernel_setting() { return static_cast<match::Kernel>(match_kernel); }
 
-ItemsetKernelSetting itemset_kernel_setting() {
-  return static_cast<ItemsetKernelSetting>(itemset_kernel);
+gpu::ItemsetKernel itemset_kernel_setting() {
+  return static_cast<gpu::ItemsetKernel>(itemset_kernel);
 }
 
-EpisodeKernelSetting episode_kernel_setting() {
-  return static_cast<EpisodeKernelSetting>(episode_kernel);
+gpu::EpisodeTuning episode_tuning_setting() {
+  return {static_cast<gpu::EpisodeKernel>(episode_kernel),
+          static_cast<unsigned>(episode_block_size)};
 }
 
 void arm_fault_setting() { arm_fault(static_cast<Fault>(fault), fault_at); }

@@ -4,20 +4,13 @@
 #include <cstddef>
 
 #include "core/call.h"
+#include "core/match/kernel_choice.h"
+#include "cuda/episodes/engine.h"
+#include "cuda/itemsets/engine.h"
 
 namespace pgp::pg {
 
 enum class DeviceSetting { kAuto, kGpu, kCpu };
-enum class MatchKernelSetting { kAuto, kScan, kTiled, kTensor };
-enum class ItemsetKernelSetting { kAuto, kTransactionWise, kCandidateWise, kTensor };
-enum class EpisodeKernelSetting {
-  kAuto,
-  kThread,
-  kThreadBuffered,
-  kBlock,
-  kBlockBuffered,
-  kIndexed
-};
 
 void define_settings();
 
@@ -26,10 +19,10 @@ int cuda_device_setting();
 size_t memory_limit_setting();
 size_t gpu_memory_limit_setting();
 size_t cache_size_setting();
-MatchKernelSetting match_kernel_setting();
-ItemsetKernelSetting itemset_kernel_setting();
-EpisodeKernelSetting episode_kernel_setting();
-unsigned episode_block_size_setting();
+match::Kernel match_kernel_setting();
+gpu::ItemsetKernel itemset_kernel_setting();
+gpu::EpisodeTuning episode_tuning_setting();
+uint64_t max_proposals_setting();
 bool progress_setting();
 
 // For a call that starts now.

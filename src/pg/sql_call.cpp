@@ -99,11 +99,11 @@ std::shared_ptr<const Input> SqlCall::load_input(
   if (!found) {
     if (table.is_main()) DeviceChoice::note_new_input();
     cache_allowance_ = lookup.allowance();
-    decoded_before_ = lookup.note_decoding();
+    unkept_rows_ = lookup.unkept_rows();
     RowTally earlier = std::exchange(tally_, {});
     std::shared_ptr<const Input> input = decode();
     found = {std::move(input), std::exchange(tally_, std::move(earlier))};
-    if (found->input) lookup.keep(*found);
+    lookup.keep(*found);
   }
   tally_.add(found->tally);
   return found->input;

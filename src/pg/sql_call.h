@@ -65,9 +65,9 @@ class SqlCall : private Host, public Call {
         load_input(table, layout, [&]() -> std::shared_ptr<const Input> { return decode(); }));
   }
   // Inside decode(): the largest Input that the cache would keep, for a function that can also
-  // stream; and whether an earlier call decoded the same.
+  // stream; and how many rows an earlier call read of the same without keeping them.
   size_t cache_allowance() const { return cache_allowance_; }
-  bool decoded_before() const { return decoded_before_; }
+  std::optional<uint64_t> unkept_rows() const { return unkept_rows_; }
 
   // Starts CUDA in the background if work of this cost is coming. Call it before the read.
   void anticipate(const Cost& cost) { device_.anticipate(cost); }
@@ -89,6 +89,7 @@ class SqlCall : private Host, public Call {
 
   // For rows that are left out after the read. `reason` completes "rows with ...".
   void skip_rows(std::string_view reason, uint64_t count) { tally_.skip(reason, count); }
+  uint64_t rows_skipped() const { return tally_.skipped(); }
 
  private:
   // Adds the time of a scope to a total, once even if such scopes nest.
@@ -125,7 +126,7 @@ class SqlCall : private Host, public Call {
   DeviceChoice device_;
   RowTally tally_;
   size_t cache_allowance_ = 0;
-  bool decoded_before_ = false;
+  std::optional<uint64_t> unkept_rows_;
   bool cached_ = false;
   double read_ms_ = 0;
   double compute_ms_ = 0;

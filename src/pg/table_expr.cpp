@@ -25,16 +25,17 @@ class FreeTupleTransfer : Immovable {
 
 }  // namespace
 
+std::string table_expr_text(const Arguments& arguments, std::string_view argument) {
+  if (std::optional<std::string> text = arguments.text(argument)) return std::move(*text);
+  throw Error(ErrorCode::kNullArgument, concat(argument, " must not be NULL"),
+              "Give the name of a table or view, or a query.");
+}
+
 TableExpr::TableExpr(const Arguments& arguments, std::string_view argument)
     : argument_(argument), is_main_(argument == "table_expr" || argument == "train_expr") {
-  const auto text = arguments.text(argument);
-  if (!text) {
-    throw Error(ErrorCode::kNullArgument, concat(argument, " must not be NULL"),
-                "Give the name of a table or view, or a query.");
-  }
+  const std::string text = table_expr_text(arguments, argument);
   const auto parameters = arguments.nullable_texts("params");
-  parsed_ =
-      parameters ? parse_query(argument, *text, *parameters) : parse_query(argument, *text, {});
+  parsed_ = parameters ? parse_query(argument, text, *parameters) : parse_query(argument, text, {});
 
   const List* targets = parsed_.query->targetList;
   for (int i = 0; i < list_length(targets); ++i) {

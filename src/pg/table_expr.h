@@ -18,6 +18,9 @@ struct Column {
   ValueType type;
 };
 
+// Throws 22004 if the argument is NULL.
+std::string table_expr_text(const Arguments& arguments, std::string_view argument);
+
 // Parsed, checked and bound to `params`, but not yet run. SqlCall reads it.
 class TableExpr : Immovable {
  public:

@@ -23,14 +23,14 @@ const char* append_padded(Buffer<char>& bytes, std::string_view text) {
 
 }  // namespace
 
-Texts::Texts(const Dictionary& dictionary)
-    : dictionary_(dictionary), cast_(dictionary.type()), printed_(dictionary.size(), nullptr) {}
+Texts::Texts(const ValueList& values)
+    : values_(values), cast_(values.type()), printed_(values.size(), nullptr) {}
 
 void Texts::print(Code code) {
   constexpr size_t kPageBytes = 8 * kKiB;
   scratch_.reset();
   const InContext in_scratch(scratch_);
-  const std::string_view text = cast_(dictionary_.value(code));
+  const std::string_view text = cast_(values_[code]);
   // A page never grows, so what was printed stays where it is.
   const size_t room = padded_size(text) + kShortText;
   if (pages_.empty() || pages_.back().bytes() - pages_.back().size() < room) {

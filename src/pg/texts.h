@@ -4,16 +4,16 @@
 #include <span>
 #include <string_view>
 
-#include "pg/dictionary.h"
 #include "pg/scratch.h"
+#include "pg/value_list.h"
 
 namespace pgp::pg {
 
-// A dictionary's values as text, each printed when first needed. It serves one call, since the text
+// Values as text, each printed when first needed. It serves one call, since the text
 // depends on settings and on enum labels. What it returns is valid as long as it is.
 class Texts {
  public:
-  explicit Texts(const Dictionary& dictionary);
+  explicit Texts(const ValueList& values);
 
   // A text with a four-byte header, padded with zeros to a multiple of four bytes.
   Datum datum(Code code) {
@@ -27,7 +27,7 @@ class Texts {
  private:
   void print(Code code);
 
-  const Dictionary& dictionary_;
+  const ValueList& values_;
   TextCast cast_;
   Scratch scratch_;
   Buffer<const char*> printed_;

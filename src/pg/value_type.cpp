@@ -30,6 +30,13 @@ std::string ValueType::name() const {
   return guarded([&] { return format_type_be(oid); });
 }
 
+char ValueType::category() const {
+  char category = 0;
+  bool is_preferred = false;
+  guarded([&] { get_type_category_preferred(oid, &category, &is_preferred); });
+  return category;
+}
+
 Datum ValueType::parse(std::string_view text, ErrorCode code, std::string_view source) const {
   try {
     return guarded([&] {

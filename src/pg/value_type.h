@@ -29,6 +29,8 @@ struct ValueType {
                             : DatumGetInt16(value);
   }
   std::string name() const;
+  // One of the TYPCATEGORY_ letters.
+  char category() const;
 
   // Reads a value from text, into the current memory context. If the type cannot read it, throws
   // `code` with a message that names `source`, the argument that the text came from.

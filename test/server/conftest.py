@@ -7,6 +7,7 @@ import psycopg
 import pytest
 from calls import TABLES
 from connections import Database
+from shards import running_cluster
 
 
 @pytest.fixture
@@ -26,6 +27,12 @@ def gpu_db(db):
     if not db.is_on_gpu():
         pytest.skip("needs device = gpu")
     return db
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with running_cluster() as running:
+        yield running
 
 
 @pytest.fixture(autouse=True)

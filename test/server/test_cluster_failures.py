@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from connections import Database, wait_until
-from shards import COUNT, SETUP, error_of, running_cluster
+from shards import COUNT, SETUP, error_of
 
 # Each takes a table expression that gives (integer, integer).
 CALLS = {
@@ -42,12 +42,10 @@ def wait_for_sleepers(cluster, count):
     wait_until(reached, f"{count} shards are busy")
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    with running_cluster() as running:
-        running.load("pairs", "value int", "SELECT i, i % 3 FROM generate_series(0, 19) i")
-        running.define("nowhere", [f"host={running.servers[0].folder}/absent"])
-        yield running
+@pytest.fixture(scope="module", autouse=True)
+def pairs(cluster):
+    cluster.load("pairs", "value int", "SELECT i, i % 3 FROM generate_series(0, 19) i")
+    cluster.define("nowhere", [f"host={cluster.servers[0].folder}/absent"])
 
 
 @pytest.mark.parametrize(
@@ -70,12 +68,13 @@ def cluster():
         ("mine_episodes", "'pairs', 0.5, max_span => -1"),
         ("mine_episodes", "'pairs', 0.5, min_gap => 2, max_gap => 1"),
         ("mine_episodes", "'pairs', 0.5, ordered => false, ends_with => '1'"),
-        ("mine_episodes", "'SELECT now(), 1', 0.5, max_span => '1 month'"),
+        ("mine_episodes", "'SELECT now(), 1', 0.5, max_span => interval '1 month'"),
     ],
 )
 def test_arguments_are_checked_before_any_shard_is_asked(cluster, function, arguments):
     plain, ours = cluster.errors(function, arguments, "nowhere")
-    assert (ours.sqlstate, ours.message_primary) == (plain.sqlstate, plain.message_primary)
+    message = ours.message_primary.removeprefix("cluster_")
+    assert (ours.sqlstate, message) == (plain.sqlstate, plain.message_primary)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +104,7 @@ def test_refusals(cluster, refused):
         ("mine_itemsets", "'pairs', 0.5, containing => '{one}'"),
         ("mine_episodes", "'SELECT key, * FROM pairs', 0.5, starts_with => 'one'"),
         ("mine_episodes", "'pairs', 0.5, max_span => '1 min'"),
+        ("mine_episodes", "'SELECT now(), 1', 0.5, max_span => '1 month'"),
     ],
 )
 def test_what_only_a_shard_can_check(cluster, function, arguments):

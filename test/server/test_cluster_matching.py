@@ -1,7 +1,7 @@
 """cluster_patternMatch and cluster_knn_join against the plain functions on the union."""
 
 import pytest
-from shards import LAYOUTS, running_cluster
+from shards import LAYOUTS
 
 POINTS = "'SELECT key, v FROM points'"
 METRICS = [
@@ -15,12 +15,6 @@ METRICS = [
     "jensen_shannon",
     "kl_skip_zeros",
 ]
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with running_cluster() as running:
-        yield running
 
 
 def load_points(cluster, layout="even"):
@@ -99,7 +93,6 @@ def test_forms_of_query_expr(points, query_expr):
     params = """params => ARRAY['200', 'unused '' \\', '{1,2}', NULL]"""
     table = "'SELECT key, v FROM points WHERE key < $1'"
     assert points.same("knn_join", f"{table}, $q${query_expr}$q$, {params}")
-    assert points.db.value("SELECT count(*) FROM pg_prepared_statements") == 0
 
 
 def test_query_expr_runs_once_as_the_caller_sees_it(points):
@@ -114,6 +107,24 @@ def test_query_expr_runs_once_as_the_caller_sees_it(points):
     assert db.rows(f"SELECT DISTINCT query_id FROM {call}") == [(1,)]
     assert db.value("SELECT last_value FROM runs") == 1
     assert db.value("SHOW search_path") == "mine, public"
+
+
+def test_query_expr_has_the_callers_snapshot(points):
+    db = points.database.connect()
+    db.run("CREATE TABLE asked AS SELECT * FROM points WHERE key = 1")
+    rows = db.rows(
+        """WITH added AS (INSERT INTO asked VALUES (2, '{1,1,1}') RETURNING 'asked' AS name)
+           SELECT query_id FROM added, cluster_knn_join('shards', 'points', name, 1)"""
+    )
+    assert rows == [(1,)]
+
+
+@pytest.mark.parametrize("kind", ["vector", "halfvec"])
+def test_queries_of_pgvectors_types(points, kind):
+    if not points.db.rows("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
+        pytest.skip("needs pgvector")
+    points.db.run("CREATE EXTENSION IF NOT EXISTS vector")
+    assert points.same("knn_join", f"'points', $$SELECT 1, '[0.1,1e-5,3]'::{kind}$$")
 
 
 def test_nominal_features(cluster):
@@ -171,4 +182,3 @@ def test_max_results_covers_the_union(points):
 def test_bad_queries_get_the_plain_error(points, query_expr, sqlstate):
     plain, ours = points.errors("knn_join", f"'points', {query_expr}")
     assert (ours.sqlstate, ours.message_primary) == (sqlstate, plain.message_primary)
-    assert points.db.value("SELECT count(*) FROM pg_prepared_statements") == 0

@@ -1,7 +1,7 @@
 """cluster_mine_itemsets and cluster_mine_episodes against the plain functions on the union."""
 
 import pytest
-from shards import LAYOUTS, running_cluster
+from shards import LAYOUTS
 
 BASKETS = "'SELECT key, item FROM baskets'"
 LOG = "'SELECT key, at, event FROM log'"
@@ -31,23 +31,10 @@ EPISODE_OPTIONS = [
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with running_cluster() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def by_levels(cluster):
-    """A database in which every first pass counts as too large."""
-    cluster.db.run(
-        """ALTER FUNCTION patterns_cluster.propose RENAME TO real_propose;
-           CREATE FUNCTION patterns_cluster.propose(job patterns_cluster.job, filters text)
-           RETURNS patterns_cluster.reply[]
-           RETURN CASE WHEN current_setting('test.by_levels', true) IS NULL
-                       THEN patterns_cluster.real_propose(job, filters) END"""
-    )
+    """A connection for which nearly every first pass is too large."""
     db = cluster.database.connect()
-    db.run("SET test.by_levels = on")
+    db.set(max_proposals=1)
     return db
 
 
@@ -162,6 +149,15 @@ def test_items_follow_their_type(cluster, by_levels, item_type, spellings):
             assert cluster.same("mine_episodes", f"'spelled', min_count => 9, {options}", db)
 
 
+def test_a_shard_with_another_encoding(cluster):
+    cluster.on_shard(1, "CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    with cluster.servers[1].connect(dbname="latin") as connection:
+        connection.execute("CREATE EXTENSION pg_patterns")
+    cluster.define("encodings", [cluster.address(0), cluster.address(1) + " dbname=latin"])
+    call = "cluster_mine_itemsets('encodings', $$VALUES (1, 'thé'), (1, 'é!#')$$, 1, min_size => 2)"
+    assert cluster.db.rows(f"SELECT itemset, count FROM {call}") == [(["thé", "é!#"], 2)]
+
+
 def test_shards_must_agree_on_the_type(cluster):
     cluster.load("mixed", "item int", "SELECT i / 2, 9 + i % 2 FROM generate_series(0, 15) i")
     cluster.on_shard(1, "ALTER TABLE mixed ALTER item TYPE text")
@@ -182,11 +178,17 @@ def test_a_tiny_or_skewed_shard_does_not_explode(cluster, copies):
 
 
 def test_many_frequent_items_with_few_pairs(cluster):
-    """The long basket forces levels, and the 700 items could make more pairs than a batch holds."""
+    """The long basket forces levels, and the 700 items could make too many pairs to count."""
     query = """SELECT i, ARRAY[i % 700, (i + 1) % 700] FROM generate_series(1, 2100) i
                UNION ALL SELECT 0, array_agg(i) FROM generate_series(1, 40) i"""
     cluster.load("sparse", "items int[]", query)
     assert len(cluster.same("mine_itemsets", "'sparse', min_count => 3")) == 1400
+    anchored = "'SELECT items || 700 FROM sparse', min_count => 3, containing => '{700}'"
+    assert len(cluster.same("mine_itemsets", anchored)) == 1401
+    log = """'SELECT key, at, event FROM sparse,
+              unnest(700 || items || 701) WITH ORDINALITY AS e (event, at)', min_count => 3"""
+    for anchor in ("starts_with => '700'", "ends_with => '701'"):
+        assert len(cluster.same("mine_episodes", f"{log}, {anchor}")) == 2802
 
 
 def test_max_results_is_the_coordinators(cluster):
@@ -199,6 +201,13 @@ def test_max_results_is_the_coordinators(cluster):
         rows = len(cluster.same("mine_itemsets", arguments, db))
         db.set(max_results=rows - 1)
         assert db.sqlstate(f"SELECT * FROM cluster_mine_itemsets('shards', {arguments})") == "54000"
+
+
+def test_a_huge_top_k_leaves_the_threshold_in_force(cluster):
+    table = """'SELECT array_agg(i) FROM generate_series(1, 60) i
+                UNION ALL SELECT ARRAY[0] FROM generate_series(1, 9)'"""
+    call = f"cluster_mine_itemsets('shards', {table}, 0.5, top_k => 9223372036854775807)"
+    assert cluster.db.rows(f"SELECT itemset, count FROM {call}") == [(["0"], 36)]
 
 
 def test_a_real_explosion_stops(cluster):

@@ -128,3 +128,50 @@ def test_fuzz(db, function, rounds):
         assert outcome is None or outcome[:2] in ("22", "42", "54"), query
         answered += outcome is None
     assert answered >= 15 * rounds
+
+
+def shard_request(choose):
+    """A request in the format of src/core/cluster/protocol.h, now and then damaged."""
+
+    def number(value):
+        return (
+            chr(ord("<") + value)
+            if value < 32
+            else chr(ord("]") + value % 32) + number(value // 32)
+        )
+
+    def small():
+        return number(choose.choice([0, 1, 1, 2, 3, 2**31 - 1, 2**64 - 1, 200]))
+
+    def pattern():
+        size = choose.randint(1, 4)
+        return number(0) + number(size) + "".join(number(choose.randrange(4)) for _ in range(size))
+
+    items = number(4) + "".join(choose.choice(["0", "1", "01", "2", "99"]) + "!" for _ in range(4))
+    search = "".join(small() for _ in range(4)) + "".join(choose.choices("<=", k=2))
+    bodies = ["", search, items, search + items, items + pattern() + pattern()]
+    kind = choose.randrange(len(bodies))
+    request = list(number(1) + number(kind) + bodies[kind])
+    if choose.random() < 0.3:
+        request[choose.randrange(len(request))] = choose.choice(["", *"<=>[]|!#é"])
+    return "".join(request)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "itemsets(%s, 'SELECT at, event FROM events', '{1}')",
+        "episodes(%s, 'events', max_span => 1, ends_with => '2')",
+        "episodes(%s, 'events', max_span => 0, ordered => false)",
+    ],
+)
+def test_requests_to_a_shard(tables, call, rounds):
+    choose = random.Random(call)
+    answered = 0
+    for _ in range(400 * rounds):
+        query = "SELECT * FROM pg_patterns_shard_" + call % f"'{shard_request(choose)}'"
+        outcome = tables.sqlstate(query)
+        assert outcome in (None, "22023"), query
+        answered += outcome is None
+    assert answered >= 200 * rounds
+    assert tables.sqlstate("SELECT * FROM pg_patterns_shard_" + call % "NULL") == "22023"

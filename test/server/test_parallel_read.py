@@ -75,3 +75,13 @@ def test_a_second_match_fills_the_cache(tables):
         # After a change the next call is a first one again.
         tables.run("UPDATE vectors SET label = label WHERE id = 1")
         assert (tables.value(query), tables.last_run("cached")) == (answer, False)
+
+
+def test_the_real_row_count_decides_what_is_kept(tables):
+    tables.run(f"""{WITH_WORKERS}; SET pg_patterns.cache_size = '4MB';
+        CREATE TABLE overrated AS SELECT id, v FROM vectors;
+        ANALYZE overrated; UPDATE pg_class SET reltuples = 1e9 WHERE relname = 'overrated'""")
+    query = digest("patternMatch('overrated', '{1,0,1,0}', 5)")
+    runs = [(tables.value(query), tables.last_run("cached")) for _ in range(3)]
+    assert [cached for _, cached in runs] == [False, False, True]
+    assert len({answer for answer, _ in runs}) == 1

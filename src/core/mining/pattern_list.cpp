@@ -223,7 +223,7 @@ void PatternList::truncate(size_t count) {
   if (count >= size()) return;
   PatternList kept;
   for (size_t i = 0; i < count; ++i) {
-    prefetch(i + 8);
+    prefetch(i + kLookAhead);
     kept.add((*this)[i]);
   }
   *this = std::move(kept);

@@ -20,11 +20,18 @@ bool ranks_before(const Pattern& a, const Pattern& b);
 
 class PatternList {
  public:
+  // How far ahead a loop does well to prefetch().
+  static constexpr size_t kLookAhead = 8;
+
   void add(const Pattern& pattern) {
     entries_.push_back({pattern.count, pattern.sequences, codes_.size(), pattern.codes.size()});
     codes_.append(pattern.codes);
   }
   void append(const PatternList& other);
+  void set_tally(size_t index, uint64_t count, uint64_t sequences) {
+    entries_[index].count = count;
+    entries_[index].sequences = sequences;
+  }
   // All patterns of `lists`, which are left empty.
   static PatternList join(Call& call, std::span<PatternList> lists);
 

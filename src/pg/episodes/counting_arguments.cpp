@@ -24,12 +24,23 @@ class Limit {
 
   std::string text() const { return quoted(TextCast(type_)(value_)); }
 
-  Millionths length(const ValueType& time) const {
+  std::optional<Millionths> length(const std::optional<ValueType>& time) const {
+    if (time) return length_for(*time);
+    if (is_text()) return std::nullopt;
+    return length_for(ValueType::of(type_.oid == INTERVALOID ? TIMESTAMPOID : INT8OID, InvalidOid));
+  }
+
+ private:
+  // A literal without a type arrives as text.
+  bool is_text() const {
+    return type_.oid == TEXTOID || type_.oid == VARCHAROID || type_.oid == BPCHAROID;
+  }
+
+  Millionths length_for(const ValueType& time) const {
     const bool wants_interval = is_date_or_timestamp(time);
     ValueType type = type_;
     Datum value = value_;
-    // A literal without a type arrives as text.
-    if (type.oid == TEXTOID || type.oid == VARCHAROID || type.oid == BPCHAROID) {
+    if (is_text()) {
       type = ValueType::of(wants_interval ? INTERVALOID : NUMERICOID, InvalidOid);
       value = parse(type, time);
     }
@@ -41,7 +52,6 @@ class Limit {
     return *length;
   }
 
- private:
   Datum parse(const ValueType& type, const ValueType& time) const {
     try {
       return type.parse(varlena_bytes(value_), ErrorCode::kInvalidArgument, name_);
@@ -90,7 +100,8 @@ uint64_t saturated(Millionths steps) {
 
 }  // namespace
 
-CountingArguments::CountingArguments(const Arguments& arguments, const ValueType& time) {
+CountingArguments::CountingArguments(const Arguments& arguments,
+                                     const std::optional<ValueType>& time) {
   counting_.frequency = arguments.option("frequency", kFrequencies);
   counting_.ordered = arguments.boolean("ordered").value_or(true);
   counting_.limits.contiguous = arguments.boolean("contiguous").value_or(false);

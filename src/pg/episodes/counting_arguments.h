@@ -10,7 +10,8 @@ namespace pgp::pg {
 class CountingArguments {
  public:
   // Throws 22023 for a bad value, a limit of the wrong kind for `time`, or options that conflict.
-  CountingArguments(const Arguments& arguments, const ValueType& time);
+  // Without `time`, it checks whatever does not depend on that.
+  CountingArguments(const Arguments& arguments, const std::optional<ValueType>& time);
 
   episodes::Counting in(const TimeScale& scale) const;
 

@@ -4,93 +4,16 @@
 
 #include "core/episodes/episodes.h"
 #include "core/sort.h"
-#include "cpu/episodes/engine.h"
-#include "cuda/episodes/engine.h"
-#include "cuda/runtime.h"
-#include "pg/episodes/counting_arguments.h"
-#include "pg/episodes/log_input.h"
+#include "pg/engines.h"
+#include "pg/episodes/log_arguments.h"
 #include "pg/given_patterns.h"
 #include "pg/mining_arguments.h"
-#include "pg/settings.h"
-#include "pg/texts.h"
+#include "pg/pattern_rows.h"
 
 namespace pgp::pg {
 namespace {
 
-using episodes::Engine;
 using episodes::Row;
-
-gpu::EpisodeKernel chosen_kernel() {
-  switch (episode_kernel_setting()) {
-    case EpisodeKernelSetting::kThread:
-      return gpu::EpisodeKernel::kThread;
-    case EpisodeKernelSetting::kThreadBuffered:
-      return gpu::EpisodeKernel::kThreadBuffered;
-    case EpisodeKernelSetting::kBlock:
-      return gpu::EpisodeKernel::kBlock;
-    case EpisodeKernelSetting::kBlockBuffered:
-      return gpu::EpisodeKernel::kBlockBuffered;
-    case EpisodeKernelSetting::kIndexed:
-      return gpu::EpisodeKernel::kIndexed;
-    default:
-      return gpu::EpisodeKernel::kAuto;
-  }
-}
-
-// Returns work(engines).
-template <class Work>
-auto on_engines(SqlCall& call, const Work& work) {
-  return call.compute([&] {
-    Engines<Engine>::Factory make_gpu;
-    if constexpr (gpu::kBuilt) {
-      make_gpu = [&] {
-        return gpu::make_episode_engine(call, {chosen_kernel(), episode_block_size_setting()});
-      };
-    }
-    Engines<Engine> engines(
-        call, [&] { return cpu::make_episode_engine(call); }, make_gpu);
-    return work(engines);
-  });
-}
-
-// The arguments that all four functions have, checked but not yet read.
-struct LogArguments {
-  explicit LogArguments(const Arguments& arguments)
-      : table(arguments, "table_expr"), columns(table), counting(arguments, columns.time) {}
-
-  TableExpr table;
-  LogColumns columns;
-  CountingArguments counting;
-};
-
-std::optional<Code> event_argument(SqlCall& call, const LogInput& log, std::string_view name) {
-  const std::optional<std::string> text = call.arguments().text(name);
-  if (!text) return std::nullopt;
-  return log.events.find(call, std::span(&*text, 1), name)[0];
-}
-
-episodes::MiningRequest mining_request(SqlCall& call, const LogInput& log,
-                                       const LogArguments& arguments, const Thresholds& thresholds,
-                                       const Selection& selection) {
-  return {.counting = arguments.counting.in(log.scale),
-          .thresholds = thresholds,
-          .selection = selection,
-          .repeats = call.arguments().boolean("repeats").value_or(true),
-          .starts_with = event_argument(call, log, "starts_with"),
-          .ends_with = event_argument(call, log, "ends_with")};
-}
-
-std::optional<Datum> support_of(uint64_t count, uint64_t population) {
-  if (population == 0) return std::nullopt;
-  return Float8GetDatum(static_cast<double>(count) / static_cast<double>(population));
-}
-
-void add_episode(SqlCall& call, Texts& texts, TextArray& array, const Pattern& episode,
-                 uint64_t population) {
-  call.results().add(array.of(texts, episode.codes), Int32GetDatum(episode.codes.size()),
-                     Int64GetDatum(episode.count), support_of(episode.count, population),
-                     Int64GetDatum(episode.sequences));
-}
 
 void check_episode_size(size_t size) {
   constexpr size_t kMostEvents = 1'000'000;
@@ -144,7 +67,8 @@ void add_occurrences(SqlCall& call, const LogInput& log, std::span<const Row> ro
   std::optional<Texts> texts;
   if (log.sequences) {
     texts.emplace(
-        names.emplace(name_sequences(call, *log.sequences, timeline.sequences(), sequences)));
+        names.emplace(name_sequences(call, *log.sequences, timeline.sequences(), sequences))
+            .values());
     radix_sort(call, order, std::bit_width(names->size()), [&](Row i) { return sequences[i]; });
   }
 
@@ -178,15 +102,10 @@ PGP_FUNCTION(mine_episodes) {
   const Selection selection = selection_argument(call.arguments());
   const auto log = load_log(call, arguments.table, arguments.columns);
   const auto request = mining_request(call, *log, arguments, thresholds, selection);
-  const PatternList found =
-      on_engines(call, [&](auto& engines) { return episodes::mine(call, engines, *log, request); });
-
-  Texts texts(log->events);
-  TextArray array;
-  call.results().expect(found.size());
-  for (size_t i = 0; i < found.size(); ++i) {
-    add_episode(call, texts, array, found[i], log->population(request.counting.frequency));
-  }
+  const PatternList found = compute_episodes(
+      call, [&](auto& engines) { return episodes::mine(call, engines, *log, request); });
+  const uint64_t population = log->population(request.counting.frequency);
+  PatternRows(call, Family::kEpisodes, log->events.values(), population).add_all(found);
 }
 
 PGP_FUNCTION(mine_episode_rules) {
@@ -197,18 +116,18 @@ PGP_FUNCTION(mine_episode_rules) {
   selection.max_size = rule_size_argument(call.arguments());
   const auto log = load_log(call, arguments.table, arguments.columns);
   const auto request = mining_request(call, *log, arguments, thresholds, selection);
-  const episodes::Rules found = on_engines(call, [&](auto& engines) {
+  const episodes::Rules found = compute_episodes(call, [&](auto& engines) {
     return episodes::mine_rules(call, engines, *log, request, min_confidence);
   });
 
-  Texts texts(log->events);
+  Texts texts(log->events.values());
   TextArray array;
   call.results().expect(found.rules.size());
   for (const episodes::Rules::Rule& rule : found.rules) {
     const Pattern episode = found.episodes[rule.episode];
     call.results().add(array.of(texts, episode.codes.first(episode.codes.size() - 1)),
                        texts.datum(episode.codes.back()), Int64GetDatum(episode.count),
-                       support_of(episode.count, log->population(request.counting.frequency)),
+                       support_datum(episode.count, log->population(request.counting.frequency)),
                        Float8GetDatum(rule.confidence));
   }
 }
@@ -229,18 +148,17 @@ PGP_FUNCTION(count_episodes) {
     for (const Code event : given[i]) events.push_back(given.in_table[event]);
     in_log.add({events});
   }
-  const Buffer<episodes::Tally> tallies = on_engines(
+  const Buffer<episodes::Tally> tallies = compute_episodes(
       call, [&](auto& engines) { return episodes::count(call, engines, *log, counting, in_log); });
 
-  Texts texts(given.dictionary);
-  TextArray array;
+  PatternRows rows(call, Family::kEpisodes, given.dictionary.values(),
+                   log->population(counting.frequency));
   call.results().expect(given.size());
   for (size_t i = 0; i < given.size(); ++i) {
     events.clear();
     events.append(given[i]);
     if (!counting.ordered) parallel_sort(call, std::span(events));
-    add_episode(call, texts, array, {events, tallies[i].count, tallies[i].sequences},
-                log->population(counting.frequency));
+    rows.add({events, tallies[i].count, tallies[i].sequences});
   }
 }
 
@@ -249,7 +167,7 @@ PGP_FUNCTION(episode_occurrences) {
   const std::vector<std::string> texts = episode_argument(call.arguments());
   const auto log = load_log(call, arguments.table, arguments.columns);
   const Buffer<Code> episode = log->events.find(call, texts, "episode");
-  const Buffer<Row> rows = on_engines(call, [&](auto& engines) {
+  const Buffer<Row> rows = compute_episodes(call, [&](auto& engines) {
     return episodes::find_occurrences(call, engines, *log, arguments.counting.in(log->scale),
                                       episode);
   });

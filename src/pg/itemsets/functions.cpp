@@ -6,85 +6,24 @@
 #include "core/itemsets/mine.h"
 #include "core/itemsets/rules.h"
 #include "core/sort.h"
-#include "cpu/itemsets/engine.h"
-#include "cuda/itemsets/engine.h"
-#include "cuda/runtime.h"
+#include "pg/engines.h"
 #include "pg/given_patterns.h"
-#include "pg/itemsets/basket_input.h"
+#include "pg/itemsets/itemset_arguments.h"
 #include "pg/mining_arguments.h"
-#include "pg/settings.h"
-#include "pg/texts.h"
+#include "pg/pattern_rows.h"
 
 namespace pgp::pg {
 namespace {
 
 using itemsets::Context;
-using itemsets::Kind;
-
-constexpr Option<Kind> kKinds[] = {
-    {"all", Kind::kAll}, {"closed", Kind::kClosed}, {"maximal", Kind::kMaximal}};
-// How many rows ahead of the one being written the items are fetched.
-constexpr size_t kLookAhead = 8;
-
-[[maybe_unused]] gpu::ItemsetKernel chosen_kernel() {
-  switch (itemset_kernel_setting()) {
-    case ItemsetKernelSetting::kTransactionWise:
-      return gpu::ItemsetKernel::kTransactionWise;
-    case ItemsetKernelSetting::kCandidateWise:
-      return gpu::ItemsetKernel::kCandidateWise;
-    case ItemsetKernelSetting::kTensor:
-      return gpu::ItemsetKernel::kTensor;
-    default:
-      return gpu::ItemsetKernel::kAuto;
-  }
-}
-
-template <class Work>
-auto compute(SqlCall& call, const Work& work) {
-  return call.compute([&] {
-    Engines<itemsets::Engine>::Factory make_gpu;
-    if constexpr (gpu::kBuilt) {
-      make_gpu = [&] { return gpu::make_itemset_engine(call, chosen_kernel()); };
-    }
-    Engines<itemsets::Engine> engines(
-        call, [&] { return cpu::make_itemset_engine(call); }, make_gpu);
-    return work(Context{call, engines, cpu::bit_kernels()});
-  });
-}
-
-// The items of a text[] argument. They are read before the table is, so that a mistake shows early.
-std::optional<ValueList> items_argument(SqlCall& call, std::string_view name,
-                                        const ValueType& type) {
-  const auto texts = call.arguments().texts(name);
-  if (!texts) return std::nullopt;
-  ValueList items(type);
-  for (const std::string& text : *texts) {
-    call.check();
-    items.push_back(type.parse(text, ErrorCode::kInvalidArgument, name));
-  }
-  return items;
-}
-
-// Sorted and distinct, so a kNoCode for the items that the table lacks comes last.
-Buffer<Code> codes_of(Call& call, const BasketInput& baskets, const ValueList& items) {
-  Buffer<Code> codes = baskets.items().find(call, items);
-  parallel_sort(call, std::span(codes));
-  codes.resize(std::unique(codes.begin(), codes.end()) - codes.begin());
-  return codes;
-}
 
 double share(uint64_t count, const BasketInput& baskets) {
   return static_cast<double>(count) / static_cast<double>(baskets.size());
 }
 
-void write_itemset(SqlCall& call, Datum items, const Pattern& set, const BasketInput& baskets) {
-  std::optional<Datum> support;
-  if (baskets.size() > 0) support = Float8GetDatum(share(set.count, baskets));
-  call.results().add(items, Int32GetDatum(set.codes.size()), Int64GetDatum(set.count), support);
-}
-
 void write_rules(SqlCall& call, const BasketInput& baskets, const itemsets::Rules& found) {
-  Texts texts(baskets.items());
+  constexpr size_t kLookAhead = PatternList::kLookAhead;
+  Texts texts(baskets.items().values());
   TextArray antecedent;
   TextArray consequent;
   call.results().expect(found.rules.size());
@@ -130,28 +69,16 @@ PGP_FUNCTION(mine_itemsets) {
   const Arguments& arguments = call.arguments();
   const TableExpr table(arguments, "table_expr");
   const ValueType item_type = check_basket_columns(table);
-  itemsets::Query query{thresholds_argument(arguments), arguments.option("kind", kKinds),
-                        selection_argument(arguments)};
-  if (query.kind == Kind::kMaximal && !query.thresholds.given()) {
-    throw Error(ErrorCode::kInvalidArgument, "kind \"maximal\" needs a threshold",
-                "Give min_support or min_count, which decides what is maximal.");
-  }
+  itemsets::Query query = itemset_query(arguments);
   const std::optional<ValueList> containing = items_argument(call, "containing", item_type);
 
   const auto baskets = load_baskets(call, table);
   const Buffer<Code> required = containing ? codes_of(call, *baskets, *containing) : Buffer<Code>();
   if (!required.empty() && required.back() == kNoCode) return;
   query.containing = required;
-  const PatternList found =
-      compute(call, [&](const Context& context) { return mine(context, *baskets, query); });
-
-  Texts texts(baskets->items());
-  TextArray array;
-  call.results().expect(found.size());
-  for (size_t i = 0; i < found.size(); ++i) {
-    found.prefetch(i + kLookAhead);
-    write_itemset(call, array.of(texts, found[i].codes), found[i], *baskets);
-  }
+  const PatternList found = compute_itemsets(
+      call, [&](const Context& context) { return mine(context, *baskets, query); });
+  PatternRows(call, Family::kItemsets, baskets->items().values(), baskets->size()).add_all(found);
 }
 
 PGP_FUNCTION(mine_rules) {
@@ -176,7 +103,7 @@ PGP_FUNCTION(mine_rules) {
     if (allowed.empty()) return;
     query.consequent_in = allowed;
   }
-  write_rules(call, *baskets, compute(call, [&](const Context& context) {
+  write_rules(call, *baskets, compute_itemsets(call, [&](const Context& context) {
                 return mine_rules(context, *baskets, query);
               }));
 }
@@ -190,16 +117,13 @@ PGP_FUNCTION(count_itemsets) {
   const auto baskets = load_baskets(call, table);
   const GivenPatterns given = read_patterns(call, sets_table, baskets->items());
   const itemsets::Lists sets = normalised(call, given);
-  const Buffer<uint32_t> counts = compute(call, [&](const Context& context) {
+  const Buffer<uint32_t> counts = compute_itemsets(call, [&](const Context& context) {
     return count_sets(context, *baskets, sets, given.in_table);
   });
 
-  Texts texts(given.dictionary);
-  TextArray array;
+  PatternRows rows(call, Family::kItemsets, given.dictionary.values(), baskets->size());
   call.results().expect(sets.size());
-  for (size_t i = 0; i < sets.size(); ++i) {
-    write_itemset(call, array.of(texts, sets[i]), {sets[i], counts[i]}, *baskets);
-  }
+  for (size_t i = 0; i < sets.size(); ++i) rows.add({sets[i], counts[i]});
 }
 
 }  // namespace pgp::pg

@@ -8,15 +8,8 @@
 namespace pgp::pg {
 namespace {
 
-char category_of(const ValueType& type) {
-  char category = 0;
-  bool is_preferred = false;
-  guarded([&] { get_type_category_preferred(type.oid, &category, &is_preferred); });
-  return category;
-}
-
 bool is_nominal(const ValueType& type) {
-  const char category = category_of(type);
+  const char category = type.category();
   return (category == TYPCATEGORY_STRING || category == TYPCATEGORY_BOOLEAN ||
           category == TYPCATEGORY_ENUM || type.oid == UUIDOID) &&
          has_equality(type);
@@ -26,7 +19,7 @@ bool is_plain_text(const ValueType& type) { return type.oid == TEXTOID || type.o
 
 Error unusable_feature(const TableExpr& table, size_t index, const match::MetricInfo& metric) {
   const ValueType& type = table.columns()[index].type;
-  const char category = category_of(type);
+  const char category = type.category();
   std::string hint = "Cast it to a number or to an array of numbers, or leave it out.";
   if (category == TYPCATEGORY_DATETIME || category == TYPCATEGORY_TIMESPAN) {
     hint = "Turn it into a number with extract(epoch FROM ...).";
@@ -47,7 +40,7 @@ Error unusable_feature(const TableExpr& table, size_t index, const match::Metric
 
 bool interchange(const ValueType& left, const ValueType& right) {
   return left.oid == right.oid ||
-         (category_of(left) == TYPCATEGORY_STRING && category_of(right) == TYPCATEGORY_STRING);
+         (left.category() == TYPCATEGORY_STRING && right.category() == TYPCATEGORY_STRING);
 }
 
 Converter::Converter(const ValueType& from, const ValueType& to) : to_(to) {

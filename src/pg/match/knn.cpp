@@ -1,4 +1,5 @@
 // knn_join, knn_classify, knn_regress and their _as twins.
+#include "pg/engines.h"
 #include "pg/match/knn_inputs.h"
 #include "pg/match/match_arguments.h"
 #include "pg/match/votes_json.h"
@@ -87,7 +88,7 @@ PGP_FUNCTION(knn_classify) {
   const match::Ballots ballots = prediction.run(call, match::classify);
   const std::optional<Dictionary>& dictionary = inputs.table().labels;
   if (!dictionary) throw std::logic_error("a table has lost its labels");
-  Texts labels(*dictionary);
+  Texts labels(dictionary->values());
   VotesJson json(labels);
   write_by_query(call, inputs, ballots.ends.size(), [&](size_t query) {
     const std::span<const match::Vote> votes = ballots.of(query);

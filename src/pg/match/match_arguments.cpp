@@ -1,15 +1,10 @@
 #include "pg/match/match_arguments.h"
 
-#include "cpu/match/engine.h"
-#include "cuda/match/engine.h"
-#include "cuda/runtime.h"
 #include "pg/match/example_table.h"
-#include "pg/settings.h"
 
 namespace pgp::pg {
 namespace {
 
-using match::Kernel;
 using match::Metric;
 
 std::optional<Metric> metric_argument(const Arguments& arguments) {
@@ -24,20 +19,6 @@ std::optional<Metric> metric_argument(const Arguments& arguments) {
   }
   const std::optional<size_t> index = arguments.option_index("metric", names);
   return index ? std::optional(metrics[*index]) : std::nullopt;
-}
-
-Kernel wanted_kernel() {
-  switch (match_kernel_setting()) {
-    case MatchKernelSetting::kScan:
-      return Kernel::kScan;
-    case MatchKernelSetting::kTiled:
-      return Kernel::kTiled;
-    case MatchKernelSetting::kTensor:
-      return Kernel::kTensor;
-    case MatchKernelSetting::kAuto:
-      break;
-  }
-  return Kernel::kAuto;
 }
 
 Error bad_pattern(std::string_view fault, std::string hint) {
@@ -111,15 +92,6 @@ std::optional<Buffer<double>> pattern_argument(const Arguments& arguments,
                       "Give it a positive value, or give smoothing.");
   }
   return pattern;
-}
-
-Engines<match::Engine> match_engines(Call& call, bool may_use_gpu) {
-  const Kernel kernel = wanted_kernel();
-  Engines<match::Engine>::Factory make_gpu;
-  if constexpr (gpu::kBuilt) {
-    if (may_use_gpu) make_gpu = [&call, kernel] { return gpu::make_match_engine(call, kernel); };
-  }
-  return {call, [&call] { return cpu::make_match_engine(call); }, make_gpu};
 }
 
 }  // namespace pgp::pg

@@ -13,7 +13,4 @@ match::Weights weights_argument(const Arguments& arguments, const match::MetricI
 std::optional<Buffer<double>> pattern_argument(const Arguments& arguments,
                                                const match::MetricOptions& options);
 
-// With the kernel that pg_patterns.match_kernel names.
-Engines<match::Engine> match_engines(Call& call, bool may_use_gpu = true);
-
 }  // namespace pgp::pg

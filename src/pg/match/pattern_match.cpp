@@ -1,4 +1,5 @@
 // patternMatch and patternMatch_as.
+#include "pg/engines.h"
 #include "pg/match/example_sink.h"
 #include "pg/match/match_arguments.h"
 #include "pg/match/match_results.h"
@@ -115,15 +116,13 @@ class StreamingSink : public ExampleSink {
 // that keeping them is likely to pay.
 bool should_filter_in_workers(SqlCall& call, const Request& request, size_t allowance) {
   constexpr size_t kLargestK = 1 << 20;
-  const TableExpr& source = request.columns.source;
   const bool is_selective =
       request.goal.k <= kLargestK ||
       (request.goal.k == match::kEveryRow && request.goal.max_distance < match::kInfinity);
-  if (!is_selective || !can_pack(source.plan())) return false;
+  if (!is_selective || !can_pack(request.columns.source.plan())) return false;
   const size_t number_bytes = NumberDecoder(request.columns.types, 1).needs_double() ? 8 : 4;
-  const auto row_bytes = static_cast<double>(request.pattern.size() * number_bytes + 8);
-  return !call.decoded_before() ||
-         source.estimated_rows() * row_bytes > static_cast<double>(allowance);
+  const std::optional<uint64_t> rows = call.unkept_rows();
+  return !rows || *rows > allowance / (request.pattern.size() * number_bytes + sizeof(int64_t));
 }
 
 std::shared_ptr<ExampleTable> read_and_search(SqlCall& call, const Request& request,

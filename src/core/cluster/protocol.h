@@ -1,0 +1,56 @@
+// What a coordinator can ask of a shard. A shard keeps nothing between requests but its cache.
+//
+//   request     after its kind          reply
+//   kSurvey                             a Survey
+//   kList       a Search                whether it ended; items; patterns with their tallies
+//   kDescribe   items                   for each: its rank among them, its count, its spelling
+//   kPropose    a Search, items         whether it ended; patterns of them with their tallies,
+//                                       by size and then codes
+//   kCount      items, patterns         a tally for each
+//
+// A pattern's codes are positions in the items. A tally is a count and a number of sequences.
+#pragma once
+
+#include "core/cluster/wire.h"
+#include "core/mining/pattern_list.h"
+#include "core/mining/thresholds.h"
+
+namespace pgp::cluster {
+
+enum class Request { kSurvey, kList, kDescribe, kPropose, kCount };
+
+// How a family's patterns are built.
+struct Shape {
+  bool ordered = false;
+  bool repeats = false;
+  // Whether no part of a pattern is rarer than the whole. No prefix or suffix ever is.
+  bool parts_bound_the_count = true;
+};
+
+struct Survey {
+  Shape shape;
+  uint64_t population = 0;  // the n of support
+  uint64_t skipped_rows = 0;
+  // Whether the rows are part of a sequence that has no name, and so spans the union.
+  bool is_unnamed_sequence = false;
+};
+
+struct Search {
+  uint64_t min_count = 1;
+  Selection selection{};
+  // Whether containing, starts_with and ends_with apply.
+  bool is_anchored = true;
+  // Whether too many patterns, or too little memory, is an answer and not an error.
+  bool may_give_up = false;
+};
+
+void write(Writer& to, const Survey& survey);
+Survey read_survey(Reader& from);
+
+void write(Writer& to, const Search& search);
+Search read_search(Reader& from);
+
+void write_tally(Writer& to, const Pattern& pattern);
+Pattern read_tallied_pattern(Reader& from, size_t items);
+
+}  // namespace pgp::cluster

@@ -1,0 +1,30 @@
+// A shard's side of the protocol.
+#pragma once
+
+#include "core/cluster/protocol.h"
+
+namespace pgp::cluster {
+
+// One shard's baskets or events. Codes are those of its own dictionary.
+class ShardRows {
+ public:
+  virtual ~ShardRows() = default;
+
+  virtual Survey survey() const = 0;
+  virtual size_t item_count() const = 0;
+  // Valid until the next call.
+  virtual std::string_view spell(Code code) = 0;
+  // kNoCode for an item that the rows lack.
+  virtual Buffer<Code> find(const Items& items) = 0;
+  // The place of each among them all, in their type's order. Equal items share one.
+  virtual Buffer<Code> rank(const Items& items) = 0;
+
+  // Throws 54000 past max_results.
+  virtual PatternList mine(const Search& search) = 0;
+  // Sets the tally of each pattern. Unordered ones are sorted.
+  virtual void count(PatternList& patterns) = 0;
+};
+
+Writer answer(Call& call, ShardRows& rows, std::string_view request);
+
+}  // namespace pgp::cluster
