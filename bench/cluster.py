@@ -34,6 +34,7 @@ CPU_HEADER = [
     "its coordinator",
     f"busiest of {SHARDS}",
     "their coordinator",
+    "ratio",
 ]
 
 
@@ -47,10 +48,8 @@ class Measured:
 
 def cpu_ms(server: Bench) -> float:
     """What the server's client backends have used so far."""
-    ticks = 0
-    for (pid,) in server.sql("SELECT pid FROM pg_stat_activity WHERE backend_type ~ '^client'"):
-        ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[11:13]))
-    return 1000 * ticks / os.sysconf("SC_CLK_TCK")
+    pids = server.sql("SELECT pid FROM pg_stat_activity WHERE backend_type ~ '^client'")
+    return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for (pid,) in pids) / 1e6
 
 
 @dataclass
@@ -70,16 +69,18 @@ class Cluster:
         for _ in range(0 if first else 2):
             bench.sql(query)
         servers = [self.coordinator, *self.shards]
-        before = [cpu_ms(server) for server in servers]
-        times = []
+        samples = []
         for _ in range(runs):
             for shard in self.shards if first else []:
                 shard.empty_cache()
+            before = [cpu_ms(server) for server in servers]
             start = time.perf_counter()
             rows = bench.sql(query)
-            times.append(1000 * (time.perf_counter() - start))
-        own, *others = [(cpu_ms(s) - ms) / runs for s, ms in zip(servers, before, strict=True)]
-        return Measured(statistics.median(times), own, max(others), rows)
+            elapsed = 1000 * (time.perf_counter() - start)
+            own, *others = [cpu_ms(s) - ms for s, ms in zip(servers, before, strict=True)]
+            samples.append((elapsed, own, max(others)))
+        elapsed, own, busiest = map(statistics.median, zip(*samples, strict=True))
+        return Measured(elapsed, own, busiest, rows)
 
     def compare(self, query: str, runs: int, first: bool) -> list[Measured]:
         """`query` has a place for the function's prefix, its cluster and its table."""
@@ -101,11 +102,11 @@ def report(bench: Bench, title: str, results: dict[str, list[Measured]]) -> None
     work: list[Sequence[object]] = []
     for label, (plain, one, all_) in results.items():
         times.append([label, plain.ms, one.ms, all_.ms, ratio(all_.ms, one.ms)])
-        work.append(
-            [label, plain.shard_cpu, one.shard_cpu, one.own_cpu, all_.shard_cpu, all_.own_cpu]
-        )
+        path = ratio(all_.shard_cpu + all_.own_cpu, one.shard_cpu + one.own_cpu)
+        cpu = [plain.shard_cpu, one.shard_cpu, one.own_cpu, all_.shard_cpu, all_.own_cpu]
+        work.append([label, *cpu, path])
     bench.report(title, HEADER, times)
-    bench.report(f"{title}, mean CPU time", CPU_HEADER, work)
+    bench.report(f"{title}, CPU time", CPU_HEADER, work)
 
 
 def match(cluster: Cluster) -> None:

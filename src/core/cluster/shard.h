@@ -19,7 +19,7 @@ class ShardRows {
   // The place of each among them all, in their type's order. Equal items share one.
   virtual Buffer<Code> rank(const Items& items) = 0;
 
-  // Throws 54000 past max_results.
+  // In any order. Throws 54000 past max_results.
   virtual PatternList mine(const Search& search) = 0;
   // Sets the tally of each pattern. Unordered ones are sorted.
   virtual void count(PatternList& patterns) = 0;

@@ -93,7 +93,7 @@ std::optional<PatternList> try_mine(const Context& context, const Baskets& baske
   }
 }
 
-PatternList mine(const Context& context, const Baskets& baskets, const Query& query) {
+PatternList mine_unsorted(const Context& context, const Baskets& baskets, const Query& query) {
   Call& call = context.call;
   std::optional<PatternList> found =
       try_mine(context, baskets, query, {call.settings().max_results});
@@ -103,9 +103,13 @@ PatternList mine(const Context& context, const Baskets& baskets, const Query& qu
                            ? "Raise the threshold, use max_size, top_k or kind => 'closed'"
                            : "Raise the threshold, use max_size or top_k");
   }
-  PatternList results = std::move(found).value_or(PatternList());
-  call.begin_phase("sorting");
-  results.sort(call);
+  return std::move(found).value_or(PatternList());
+}
+
+PatternList mine(const Context& context, const Baskets& baskets, const Query& query) {
+  PatternList results = mine_unsorted(context, baskets, query);
+  context.call.begin_phase("sorting");
+  results.sort(context.call);
   results.keep_first(query.selection.top_k.value_or(SIZE_MAX));
   return results;
 }

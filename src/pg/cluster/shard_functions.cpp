@@ -66,8 +66,9 @@ class BasketRows : public DecodedRows {
     itemsets::Query query{.thresholds = {{}, search.min_count}, .selection = search.selection};
     if (search.is_anchored) query.containing = containing_;
     if (!query.containing.empty() && query.containing.back() == kNoCode) return {};
-    return compute_itemsets(
-        call(), [&](const auto& context) { return itemsets::mine(context, baskets_, query); });
+    const auto mine = search.selection.top_k ? itemsets::mine : itemsets::mine_unsorted;
+    return compute_itemsets(call(),
+                            [&](const auto& context) { return mine(context, baskets_, query); });
   }
 
   void count(PatternList& patterns) override {
