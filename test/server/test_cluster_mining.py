@@ -1,5 +1,7 @@
 """cluster_mine_itemsets and cluster_mine_episodes against the plain functions on the union."""
 
+import random
+
 import pytest
 from shards import LAYOUTS
 
@@ -69,6 +71,33 @@ def test_episodes(cluster, by_levels, layout):
         for options in EPISODE_OPTIONS:
             assert cluster.same("mine_episodes", f"{LOG}, {options}", db)
         assert cluster.same("mine_episodes", f"{LOG}, 0.1, ends_with => '99'", db) == []
+
+
+def random_episode_options(choose):
+    options = {
+        "frequency": ["'non_overlapped'", "'minimal'", "'sequences'"],
+        "max_span": [1, 3, 6],
+        "min_gap": [1, 2],
+        "max_gap": [2, 3],
+        "contiguous": ["true", "false"],
+        "starts_with": ["'0'", "'5'"],
+        "ends_with": ["'0'", "'10'"],
+    }
+    if choose.random() < 0.25:
+        options = {"ordered": ["false"], "frequency": ["'sequences'"], "max_span": [0, 2, 5]}
+    options |= {"repeats": ["false"], "min_size": [2, 3], "max_size": [3, 4], "top_k": [1, 9, 60]}
+    chosen = [f"{k} => {choose.choice(v)}" for k, v in options.items() if choose.random() < 0.4]
+    return ", ".join([f"min_count => {choose.choice([3, 8, 25])}", *chosen])
+
+
+def test_random_episode_options(cluster, by_levels, rounds):
+    load_log(cluster, "ranges")
+    choose = random.Random(1)
+    found = 0
+    for _ in range(60 * rounds):
+        arguments = f"{LOG}, {random_episode_options(choose)}"
+        found += sum(len(cluster.same("mine_episodes", arguments, db)) for db in (None, by_levels))
+    assert found > 1000 * rounds
 
 
 def test_empty_everywhere(cluster):

@@ -1,7 +1,6 @@
 #include "core/cluster/levels.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "core/cluster/two_passes.h"
 #include "core/mining/count_bar.h"
@@ -77,9 +76,16 @@ class LevelSearch {
 
   // The position of the first rest in the level that does not come before `prefix`.
   size_t first_from(std::span<const Code> prefix) const {
-    return *std::ranges::partition_point(std::views::iota(size_t{0}, level_.size()), [&](size_t i) {
-      return std::ranges::lexicographical_compare(level_[i].codes, prefix);
-    });
+    size_t low = 0;
+    for (size_t high = level_.size(); low < high;) {
+      const size_t middle = low + (high - low) / 2;
+      if (std::ranges::lexicographical_compare(level_[middle].codes, prefix)) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
   }
 
   bool begins_with(size_t position, std::span<const Code> prefix) const {
