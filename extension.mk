@@ -28,7 +28,7 @@ include $(PGXS)
 CC := $(if $(shell command -v $(firstword $(CC))),$(CC),cc)
 CXX := $(if $(shell command -v $(firstword $(CXX))),$(CXX),c++)
 override CFLAGS := -O2 -fPIC
-SANITIZE_FLAGS := $(if $(SANITIZE),-g -fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+SANITIZE_FLAGS := $(if $(SANITIZE),-g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 PGP_CXXFLAGS = -std=c++20 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv \
   -ffp-contract=off -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) $(SANITIZE_FLAGS) \
   $(if $(NVCC),-DPGP_WITH_CUDA) -D_GNU_SOURCE -Isrc -I. -isystem $(includedir_server) \
