@@ -1,5 +1,7 @@
 #include "cpu/episodes/hits.h"
 
+#include <array>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/episodes/hits.cpp"
 #include <hwy/foreach_target.h>
@@ -11,6 +13,29 @@ namespace pgp::cpu::episode_sweep::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using episodes::Window;
+
+// For each mask of eight lanes, the numbers of the lanes that it keeps.
+constexpr auto kKeptLanes = [] {
+  std::array<std::array<int32_t, 8>, 256> table{};
+  for (size_t mask = 0; mask < table.size(); ++mask) {
+    for (int32_t lane = 0, kept = 0; lane < 8; ++lane) {
+      if ((mask >> lane & 1) != 0) table[mask][kept++] = lane;
+    }
+  }
+  return table;
+}();
+
+// Without AVX-512, Highway 1.0.3's Compress copies its table to the stack at every use.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> compress(Tag tag, hn::Vec<Tag> values, hn::Mask<Tag> keeps) {
+  if constexpr (hn::MaxLanes(Tag()) <= 8) {
+    std::array<uint8_t, 8> bits{};
+    hn::StoreMaskBits(tag, keeps, bits.data());
+    return hn::TableLookupLanes(values, hn::SetTableIndices(tag, kKeptLanes[bits[0]].data()));
+  } else {
+    return hn::Compress(values, keeps);
+  }
+}
 
 // Lays the windows' rows end to end, with each row's event for its slot. A window is mostly shorter
 // than a vector, so this does as little as it can for each.
@@ -37,8 +62,8 @@ size_t lay_out_rows(const episodes::Timeline& timeline, std::span<const Window> 
         const auto repeats =
             hn::Lt(since, hn::Min(offset, hn::Set(signed_tag, episodes::Timeline::kLongAgo)));
         const auto first = hn::AndNot(hn::RebindMask(tag, repeats), hn::FirstN(tag, count));
-        types = hn::Compress(types, first);
-        rows = hn::Compress(rows, first);
+        types = compress(tag, types, first);
+        rows = compress(tag, rows, first);
         count = hn::CountTrue(tag, first);
       }
       hn::StoreU(types, tag, &hits.slot[size]);
@@ -66,9 +91,9 @@ void append_hits(const episodes::Timeline& timeline, std::span<const Window> win
     const auto slots = hn::GatherIndex(tag, slot_of_type, types);
     const auto hit =
         hn::AndNot(hn::Eq(slots, hn::Set(tag, kNoSlot)), hn::FirstN(tag, std::min(lanes, end - i)));
-    hn::StoreU(hn::Compress(slots, hit), tag, &hits.slot[size]);
+    hn::StoreU(compress(tag, slots, hit), tag, &hits.slot[size]);
     for (uint32_t* column : {hits.row.data(), hits.start.data(), hits.sequence_begin.data()}) {
-      hn::StoreU(hn::Compress(hn::LoadU(tag, column + i), hit), tag, column + size);
+      hn::StoreU(compress(tag, hn::LoadU(tag, column + i), hit), tag, column + size);
     }
     size += hn::CountTrue(tag, hit);
   }

@@ -24,8 +24,18 @@ void intersect(Word* out, const Word* a, const Word* b, size_t words) {
   }
 }
 
+HWY_INLINE hn::Vec<Words> count_bits(hn::Vec<Words> words) {
+#if HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3_DL && HWY_TARGET <= HWY_SSSE3
+  // These count each byte with a table, and one instruction adds the bytes that Highway would
+  // widen.
+  return hn::SumsOf8(hn::PopulationCount(hn::BitCast(hn::Repartition<uint8_t, Words>(), words)));
+#else
+  return hn::PopulationCount(words);
+#endif
+}
+
 HWY_INLINE hn::Vec<Words> add_common(hn::Vec<Words> sum, hn::Vec<Words> mask, const Word* row) {
-  return hn::Add(sum, hn::PopulationCount(hn::And(mask, hn::Load(Words(), row))));
+  return hn::Add(sum, count_bits(hn::And(mask, hn::Load(Words(), row))));
 }
 
 // Counts have 32 bits, so one pass across the lanes sums two of them.

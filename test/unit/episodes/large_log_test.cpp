@@ -3,6 +3,7 @@
 #include "core/episodes/host_matcher.h"
 #include "fixture.h"
 #include "support/errors.h"
+#include "support/instruction_sets.h"
 
 namespace pgp::episodes {
 namespace {
@@ -38,22 +39,28 @@ std::string repeated(std::string_view word, size_t times) {
   return text;
 }
 
-class LargeLog : public OnDevice {};
-
-TEST_P(LargeLog, CountsAgreeWithOneMatcher) {
-  for (uint64_t seed = 0; seed < 60; ++seed) {
+void expect_counts_of_one_matcher(const Device& device, uint64_t trials) {
+  for (uint64_t seed = 0; seed < trials; ++seed) {
     Dice dice(seed);
     const size_t sequences = std::array{1, 1, 3, 40, 3000}[seed % 5];
     const size_t types = std::array{2, 7, 40, 700}[seed % 4];
     const TestLog log = random_log(dice, 20'000, sequences, types, dice.one_in(2) ? 0.4 : 2);
     const Counting counting = random_counting(dice, std::array{8, 100, 5000}[seed % 3]);
-    Miner miner(GetParam(), log, {.threads = 3, .slice_bytes = dice.one_in(3) ? 64 * kKiB : 0});
+    Miner miner(device, log, {.threads = 3, .slice_bytes = dice.one_in(3) ? 64 * kKiB : 0});
     std::vector<Episode> episodes = random_episodes(dice, 120, types, 1, 5);
     for (Code event = 0; event < types; ++event) episodes.push_back({0, event});
     ASSERT_EQ(miner.count(counting, episodes), matched(miner, counting, episodes))
         << "seed " << seed << ": " << describe(counting);
   }
 }
+
+TEST(Sweeps, AgreeWithOneMatcherOnEveryInstructionSet) {
+  test::for_every_instruction_set([] { expect_counts_of_one_matcher(std::nullopt, 12); });
+}
+
+class LargeLog : public OnDevice {};
+
+TEST_P(LargeLog, CountsAgreeWithOneMatcher) { expect_counts_of_one_matcher(GetParam(), 60); }
 
 TEST_P(LargeLog, LongEpisodes) {
   for (uint64_t seed = 0; seed < 12; ++seed) {

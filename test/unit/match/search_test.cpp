@@ -1,10 +1,9 @@
-#include <hwy/targets.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "match/fixture.h"
 #include "support/errors.h"
+#include "support/instruction_sets.h"
 
 namespace pgp::match::test {
 namespace {
@@ -280,9 +279,7 @@ TEST_P(CpuSearch, IsExactOnEveryInstructionSet) {
     random.add_nominals(*side, 3);
     random.punch_holes(*side, 0.3);
   }
-  for (int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1) {
-    SCOPED_TRACE(hwy::TargetName(left & -left));
-    hwy::SetSupportedTargetsForTest(left);
+  pgp::test::for_every_instruction_set([&] {
     for (const bool is_double : {false, true}) {
       plain.is_double = is_double;
       for_every_metric(plain);
@@ -293,8 +290,7 @@ TEST_P(CpuSearch, IsExactOnEveryInstructionSet) {
         expect_exact(mixed);
       }
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
 }
 
 }  // namespace
