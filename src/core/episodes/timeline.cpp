@@ -66,10 +66,10 @@ void sort_records(Call& call, Buffer<Record>& records, size_t sequences) {
     return std::span(records.data() + begin[sequence], records.data() + begin[sequence + 1]);
   };
   call.parallel_ranges(records.size(), kGrain, [&](size_t first, size_t last, unsigned) {
-    for (size_t sequence = records[first].sequence; begin[sequence] < last; ++sequence) {
-      if (begin[sequence] >= first && rows_of(sequence).size() <= kGrain) {
-        sort_short(rows_of(sequence));
-      }
+    // The record at `first` may belong to a sequence that another thread is sorting.
+    size_t sequence = std::ranges::lower_bound(begin, first) - begin.begin();
+    for (; begin[sequence] < last; ++sequence) {
+      if (rows_of(sequence).size() <= kGrain) sort_short(rows_of(sequence));
     }
   });
   // A longer sequence holds a multiple of kGrain.
