@@ -79,9 +79,10 @@ DECLARE
   statements CONSTANT text[] :=
     ARRAY(SELECT patterns_cluster.statement(number, greeting, '0') FROM unnest(numbers) AS number);
 BEGIN
-  RETURN ARRAY(SELECT a FROM patterns_cluster.send(cluster, numbers, statements, '',
-                                                   patterns_cluster.no_requests(numbers), 1, idle_limit)
-               ORDER BY shard);
+  RETURN ARRAY(
+    SELECT a FROM patterns_cluster.send(
+      cluster, numbers, statements, '', patterns_cluster.no_requests(numbers), 1, idle_limit)
+    ORDER BY shard);
 END $$;
 
 -- Raises an error of PL/Proxy's in the words of the shard. `place` is NULL if that is unknown.
