@@ -44,7 +44,7 @@ __global__ void make_reach(const int64_t* times, const Row* moment_begin, const 
                            Reach* reach) {
   if (global_thread() >= count) return;
   const Row row = first + global_thread();
-  const Row next = episodes::bisect(1, sequences, [&](Row i) { return sequence_begin[i] > row; });
+  const Row next = bisect<Row>(1, sequences, [&](Row i) { return sequence_begin[i] > row; });
   reach[row] = reach_of(row, {0, 0, 0, sequence_begin[next - 1]}, sequence_begin[next], times,
                         moment_begin, limits);
 }

@@ -99,8 +99,8 @@ class Reader {
  public:
   __device__ Reader(const Batch& batch, Source& source, uint32_t candidate, Cursor* local_cursors)
       : batch_(batch),
-        group_(batch.groups[episodes::bisect(
-            0, batch.group_count, [&](Row i) { return batch.groups[i].last > candidate; })]),
+        group_(batch.groups[bisect<Row>(0, batch.group_count,
+                                        [&](Row i) { return batch.groups[i].last > candidate; })]),
         candidate_(candidate),
         matcher_(batch.log.rows, source, batch.frequency, batch.ordered,
                  batch.longest <= kLocalCursors

@@ -248,7 +248,7 @@ class WindowSweep {
     for (uint32_t i = lane(); i < task_.band.slots; i += kWarpSize) {
       const Slot slot = task_.slot(i);
       const Row end = lists.type_begin[slot.event + 1];
-      const Row place = episodes::bisect(lists.type_begin[slot.event], end, [&](Row at) {
+      const Row place = bisect<Row>(lists.type_begin[slot.event], end, [&](Row at) {
         return lists.rows_by_type[at] >= window.begin + kWarpSize;
       });
       if (place < end && lists.rows_by_type[place] < window.end) {

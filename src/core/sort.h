@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "core/bisect.h"
 #include "core/buffer.h"
 #include "core/call.h"
 
@@ -15,17 +16,8 @@ namespace sort_detail {
 // How many of the first `count` elements of the stable merge of `left` and `right` are from `left`.
 template <class T, class Less>
 size_t merge_split(std::span<T> left, std::span<T> right, size_t count, const Less& less) {
-  size_t low = count - std::min(count, right.size());
-  size_t high = std::min(count, left.size());
-  while (low < high) {
-    const size_t middle = low + (high - low) / 2;
-    if (less(right[count - middle - 1], left[middle])) {
-      high = middle;
-    } else {
-      low = middle + 1;
-    }
-  }
-  return low;
+  return bisect(count - std::min(count, right.size()), std::min(count, left.size()),
+                [&](size_t taken) { return less(right[count - taken - 1], left[taken]); });
 }
 
 }  // namespace sort_detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/bisect.h"
 #include "pg/scratch.h"
 #include "pg/value_order.h"
 
@@ -98,17 +99,9 @@ Buffer<Code> Dictionary::find(Call& call, const ValueList& values) const {
     const auto compare_at = [&](size_t place) {
       return order.compare(value(code_at(place)), values[i]);
     };
-    size_t low = 0;
-    for (size_t high = size(); low < high;) {
-      const size_t middle = low + (high - low) / 2;
-      if (compare_at(middle) < 0) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    for (; low < size() && compare_at(low) == 0; ++low) {
-      if (order.equal(value(code_at(low)), values[i])) codes[i] = code_at(low);
+    auto place = bisect<size_t>(0, size(), [&](size_t at) { return compare_at(at) >= 0; });
+    for (; place < size() && compare_at(place) == 0; ++place) {
+      if (order.equal(value(code_at(place)), values[i])) codes[i] = code_at(place);
     }
   }
   return codes;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/bisect.h"
 #include "core/cluster/two_passes.h"
 #include "core/mining/count_bar.h"
 #include "core/result_limit.h"
@@ -76,16 +77,9 @@ class LevelSearch {
 
   // The position of the first rest in the level that does not come before `prefix`.
   size_t first_from(std::span<const Code> prefix) const {
-    size_t low = 0;
-    for (size_t high = level_.size(); low < high;) {
-      const size_t middle = low + (high - low) / 2;
-      if (std::ranges::lexicographical_compare(level_[middle].codes, prefix)) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    return low;
+    return bisect<size_t>(0, level_.size(), [&](size_t i) {
+      return !std::ranges::lexicographical_compare(level_[i].codes, prefix);
+    });
   }
 
   bool begins_with(size_t position, std::span<const Code> prefix) const {

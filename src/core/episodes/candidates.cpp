@@ -42,7 +42,7 @@ Candidates Candidates::part(size_t first, size_t last) const {
 }
 
 size_t Candidates::group_of(size_t candidate) const {
-  return bisect(0, groups_.size(), [&](Row index) { return groups_[index].last > candidate; });
+  return bisect<Row>(0, groups_.size(), [&](Row index) { return groups_[index].last > candidate; });
 }
 
 uint32_t Candidates::end_of_child(const Node& node, uint32_t first) const {

@@ -1,7 +1,7 @@
-// Searches for the first position in [low, high) at which a condition holds, or `high` if there is
-// none. The condition must hold at every later position too.
+// Searches like bisect, for an answer that is likely to lie near one end.
 #pragma once
 
+#include "core/bisect.h"
 #include "core/episodes/counting.h"
 
 namespace pgp::episodes {
@@ -14,17 +14,6 @@ PGP_HOST_DEVICE constexpr T lesser(T a, T b) {
 template <class T>
 PGP_HOST_DEVICE constexpr T greater(T a, T b) {
   return a < b ? b : a;
-}
-
-template <class Holds>
-PGP_HOST_DEVICE Row bisect(Row low, Row high, const Holds& holds) {
-  while (low < high) {
-    const Row middle = low + (high - low) / 2;
-    const bool found = holds(middle);
-    high = found ? middle : high;
-    low = found ? low : middle + 1;
-  }
-  return low;
 }
 
 // Takes time logarithmic in the answer's distance from `low`.

@@ -176,7 +176,8 @@ void check_size(size_t count, size_t limit, std::string_view what) {
 }  // namespace
 
 Code Timeline::sequence_of(Row row) const {
-  return bisect(0, sequences(), [&](Code sequence) { return sequence_begin[sequence + 1] > row; });
+  return bisect<Row>(0, sequences(),
+                     [&](Code sequence) { return sequence_begin[sequence + 1] > row; });
 }
 
 size_t Timeline::bytes() const {

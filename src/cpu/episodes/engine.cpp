@@ -142,7 +142,7 @@ class CpuEngine : public Engine {
       const double share = work.back() / std::max(std::floor(shares), 1.0);
       for (uint32_t first = 0; first < things; first = tasks.back().last) {
         const uint32_t last =
-            bisect(first + 1, things, [&](Row i) { return work[i] - work[first] >= share; });
+            bisect<Row>(first + 1, things, [&](Row i) { return work[i] - work[first] >= share; });
         tasks.push_back({bounds[part], bounds[part + 1], first, last});
       }
     }
