@@ -51,7 +51,8 @@ target_compile_definitions(pgp_cpu PRIVATE HWY_WANT_AVX3_DL HWY_DISABLED_TARGETS
 target_link_libraries(pgp_cpu PUBLIC pgp_core ${HWY_LIBRARY})
 
 get_filename_component(hwy_folder ${HWY_LIBRARY} DIRECTORY)
-set(link_flags ${HWY_LIBRARY})
+# Only the tests and some versions' assertions call into the library; see src/cpu/dispatch.h.
+set(link_flags "-Wl,--as-needed ${HWY_LIBRARY}")
 if(NOT hwy_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
   string(APPEND link_flags " -Wl,-rpath,${hwy_folder}")
 endif()

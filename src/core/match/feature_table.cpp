@@ -8,25 +8,6 @@
 namespace pgp::match {
 namespace {
 
-// Only integer ORs, so that the checks are vectorised together with the copy.
-template <class T, class Bits>
-NumberFacts copy_and_inspect(T* __restrict to, const std::byte* __restrict from, size_t count) {
-  constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
-  constexpr Bits kExponentUnit = Bits{1} << (std::numeric_limits<T>::digits - 1);
-  Bits any = 0;
-  Bits carries = 0;
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; ++i) {
-    Bits bits = 0;
-    std::memcpy(&bits, from + i * sizeof(T), sizeof(T));
-    std::memcpy(to + i, &bits, sizeof(T));
-    any |= bits;
-    // Only the exponent of NaN and Infinity carries into the sign.
-    carries |= (bits & ~kSign) + kExponentUnit;
-  }
-  return {(carries & kSign) == 0, (any & ~kSign) == 0, (any & kSign) != 0};
-}
-
 template <class T>
 void widen_rows(Call& call, T* values, size_t rows, size_t width, size_t column, size_t added) {
   for (size_t row = rows; row-- > 0;) {
@@ -40,14 +21,6 @@ void widen_rows(Call& call, T* values, size_t rows, size_t width, size_t column,
 }
 
 }  // namespace
-
-NumberFacts copy_numbers(float* to, const void* from, size_t count) {
-  return copy_and_inspect<float, uint32_t>(to, static_cast<const std::byte*>(from), count);
-}
-
-NumberFacts copy_numbers(double* to, const void* from, size_t count) {
-  return copy_and_inspect<double, uint64_t>(to, static_cast<const std::byte*>(from), count);
-}
 
 Rows FeatureTable::rows() const {
   return {.values = values_.data(),

@@ -11,23 +11,6 @@
 
 namespace pgp::match {
 
-// What one pass over a row's numbers shows.
-struct NumberFacts {
-  bool all_finite = true;
-  bool all_zero = true;
-  bool may_be_negative = false;  // some sign bit is set, perhaps only that of a -0
-
-  void merge(const NumberFacts& other) {
-    all_finite = all_finite && other.all_finite;
-    all_zero = all_zero && other.all_zero;
-    may_be_negative = may_be_negative || other.may_be_negative;
-  }
-};
-
-// Copies `count` numbers from memory of any alignment.
-NumberFacts copy_numbers(float* to, const void* from, size_t count);
-NumberFacts copy_numbers(double* to, const void* from, size_t count);
-
 class FeatureTable : public Input {
  public:
   // SIMD loads may read this far past the last row.

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "cpu/dispatch.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/episodes/hits.cpp"
 #include <hwy/foreach_target.h>
@@ -106,11 +108,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace pgp::cpu::episode_sweep {
 
-HWY_EXPORT(append_hits);
-
 void append_hits(const episodes::Timeline& timeline, std::span<const episodes::Window> windows,
                  const uint32_t* slot_of_type, bool drops_repeats, Hits& hits) {
-  HWY_DYNAMIC_DISPATCH(append_hits)(timeline, windows, slot_of_type, drops_repeats, hits);
+  PGP_BEST_VERSION(append_hits)(timeline, windows, slot_of_type, drops_repeats, hits);
 }
 
 }  // namespace pgp::cpu::episode_sweep

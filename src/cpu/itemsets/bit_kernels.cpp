@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cpu/dispatch.h"
 #include "cpu/itemsets/engine.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -130,12 +131,11 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace pgp::cpu {
-namespace bits {
-HWY_EXPORT(kernels);
-itemsets::BitKernels best_kernels() { return HWY_DYNAMIC_DISPATCH(kernels)(); }
-}  // namespace bits
 
-itemsets::BitKernels bit_kernels() { return bits::best_kernels(); }
+itemsets::BitKernels bit_kernels() {
+  using namespace bits;
+  return PGP_BEST_VERSION(kernels)();
+}
 
 }  // namespace pgp::cpu
 #endif

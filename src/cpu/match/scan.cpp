@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/match/scan_query.h"
+#include "cpu/dispatch.h"
 #include "cpu/match/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -108,11 +109,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace pgp::cpu::matching {
 
-HWY_EXPORT(scan_rows_here);
-
 size_t scan_rows(match::Metric metric, const match::Rows& table, size_t begin, size_t end,
                  const void* query, double bar, match::RowNumber* passed) {
-  return HWY_DYNAMIC_DISPATCH(scan_rows_here)(metric, table, begin, end, query, bar, passed);
+  return PGP_BEST_VERSION(scan_rows_here)(metric, table, begin, end, query, bar, passed);
 }
 
 namespace {

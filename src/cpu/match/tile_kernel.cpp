@@ -1,5 +1,6 @@
 #include "cpu/match/tile_kernel.h"
 
+#include "cpu/dispatch.h"
 #include "cpu/match/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -110,10 +111,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace pgp::cpu::matching {
 
-HWY_EXPORT(find_hits_here);
-
 size_t find_hits(const match::Embedding& embedding, const PanelRun& run, PanelHits& hits) {
-  return HWY_DYNAMIC_DISPATCH(find_hits_here)(embedding, run, hits);
+  return PGP_BEST_VERSION(find_hits_here)(embedding, run, hits);
 }
 
 }  // namespace pgp::cpu::matching

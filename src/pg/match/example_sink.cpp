@@ -68,7 +68,7 @@ void ExampleSink::row(const Datum* values, const bool* nulls) {
   if (numbers_.width() != table->width || !has_rows_ || options_.keeps_incomplete) {
     check_width(values[0]);
   }
-  const match::NumberFacts facts = numbers_.write(*table);
+  const cpu::NumberFacts facts = numbers_.write(*table);
   if (!facts.all_finite || facts.all_zero || (facts.may_be_negative && !table->first_negative)) {
     inspect_numbers(values[0], facts, is_complete);
   }
@@ -106,7 +106,7 @@ void ExampleSink::check_width(Datum id) {
   }
 }
 
-void ExampleSink::inspect_numbers(Datum id, const match::NumberFacts& facts, bool is_complete) {
+void ExampleSink::inspect_numbers(Datum id, const cpu::NumberFacts& facts, bool is_complete) {
   if (facts.all_zero) {
     table->zero_rows += is_complete ? 1 : 0;
     return;

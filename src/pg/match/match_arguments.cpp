@@ -1,5 +1,6 @@
 #include "pg/match/match_arguments.h"
 
+#include "cpu/match/copy_numbers.h"
 #include "pg/match/example_table.h"
 
 namespace pgp::pg {
@@ -78,7 +79,7 @@ std::optional<Buffer<double>> pattern_argument(const Arguments& arguments,
   if (array.has_nulls()) throw bad_pattern("holds a NULL", one_for_each);
 
   Buffer<double> pattern(array.size());
-  const match::NumberFacts facts = match::copy_numbers(pattern.data(), array.data(), array.size());
+  const cpu::NumberFacts facts = cpu::copy_numbers(pattern.data(), array.data(), array.size());
   const match::MetricInfo& metric = match::info_of(options.metric);
   for (const double value : pattern) {
     if (!std::isfinite(value)) throw bad_pattern(concat("holds ", value), one_for_each);

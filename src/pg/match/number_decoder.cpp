@@ -37,8 +37,8 @@ void NumberDecoder::open(const Datum* values, const bool* nulls) {
 }
 
 template <class T>
-match::NumberFacts NumberDecoder::write_as(T* to) const {
-  match::NumberFacts facts;
+cpu::NumberFacts NumberDecoder::write_as(T* to) const {
+  cpu::NumberFacts facts;
   for (const Source& source : columns_) {
     if (nulls_[source.index]) {
       to = std::fill_n(to, source.known_width.value_or(0), NAN);
@@ -54,7 +54,7 @@ match::NumberFacts NumberDecoder::write_as(T* to) const {
   return facts;
 }
 
-match::NumberFacts NumberDecoder::write(match::FeatureTable& table) const {
+cpu::NumberFacts NumberDecoder::write(match::FeatureTable& table) const {
   return table.is_double ? write_as(table.next_numbers<double>())
                          : write_as(table.next_numbers<float>());
 }

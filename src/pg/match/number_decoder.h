@@ -24,7 +24,7 @@ class NumberDecoder {
   bool has_null_column() const { return has_null_column_; }
   bool has_nulls() const { return has_null_column_ || has_null_element_; }
   // Writes the numbers to table.next_numbers(). The table must have this width().
-  match::NumberFacts write(match::FeatureTable& table) const;
+  cpu::NumberFacts write(match::FeatureTable& table) const;
 
   // A column whose width is first seen in the open row was NULL in all the rows before. Calls
   // grow(place, added) for each.
@@ -42,7 +42,7 @@ class NumberDecoder {
   };
 
   template <class T>
-  match::NumberFacts write_as(T* to) const;
+  cpu::NumberFacts write_as(T* to) const;
 
   std::vector<Source> columns_;
   bool needs_double_ = false;

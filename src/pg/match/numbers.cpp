@@ -33,9 +33,9 @@ float from_half(uint16_t bits) {
 }
 
 template <class Stored, class T, class Convert>
-match::NumberFacts convert(const NumberRun& run, T* to, const Convert& number_of) {
+cpu::NumberFacts convert(const NumberRun& run, T* to, const Convert& number_of) {
   constexpr size_t kPiece = 256;
-  match::NumberFacts facts;
+  cpu::NumberFacts facts;
   for (size_t done = 0; done < run.count; done += kPiece) {
     std::array<T, kPiece> numbers;
     const size_t count = std::min(kPiece, run.count - done);
@@ -43,15 +43,15 @@ match::NumberFacts convert(const NumberRun& run, T* to, const Convert& number_of
       const auto stored = load_unaligned<Stored>(run.packed + (done + i) * sizeof(Stored));
       numbers[i] = static_cast<T>(number_of(stored));
     }
-    facts.merge(match::copy_numbers(to + done, numbers.data(), count));
+    facts.merge(cpu::copy_numbers(to + done, numbers.data(), count));
   }
   return facts;
 }
 
 template <class Stored, class T>
-match::NumberFacts copy_packed(const NumberRun& run, T* to) {
+cpu::NumberFacts copy_packed(const NumberRun& run, T* to) {
   if constexpr (std::is_same_v<Stored, T>) {
-    return match::copy_numbers(to, run.packed, run.count);
+    return cpu::copy_numbers(to, run.packed, run.count);
   } else {
     return convert<Stored>(run, to, std::identity());
   }
@@ -112,9 +112,9 @@ NumberRun NumberColumn::open(Datum value) const {
 }
 
 template <class T>
-match::NumberFacts NumberColumn::copy(const NumberRun& run, T* to) const {
+cpu::NumberFacts NumberColumn::copy(const NumberRun& run, T* to) const {
   if (run.packed == nullptr && run.array) {
-    match::NumberFacts facts;
+    cpu::NumberFacts facts;
     run.array->for_each(storage_, [&](Datum value, bool is_null) {
       *to = is_null ? NAN : static_cast<T>(number(value));
       if (!is_null) note_number(facts, *to);
@@ -138,7 +138,7 @@ match::NumberFacts NumberColumn::copy(const NumberRun& run, T* to) const {
   }
 }
 
-template match::NumberFacts NumberColumn::copy(const NumberRun&, float*) const;
-template match::NumberFacts NumberColumn::copy(const NumberRun&, double*) const;
+template cpu::NumberFacts NumberColumn::copy(const NumberRun&, float*) const;
+template cpu::NumberFacts NumberColumn::copy(const NumberRun&, double*) const;
 
 }  // namespace pgp::pg

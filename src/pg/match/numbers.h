@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/match/feature_table.h"
+#include "cpu/match/copy_numbers.h"
 #include "pg/value_type.h"
 
 namespace pgp::pg {
@@ -47,7 +48,7 @@ class NumberColumn {
   // Writes the run's numbers, with NaN for a NULL, which the facts leave out. T is float only if
   // fits_real().
   template <class T>
-  match::NumberFacts copy(const NumberRun& run, T* to) const;
+  cpu::NumberFacts copy(const NumberRun& run, T* to) const;
 
  private:
   enum class Element { kHalf, kFloat, kInt16, kDouble, kInt32, kInt64, kNumeric };
@@ -64,7 +65,7 @@ class NumberColumn {
   Storage storage_;  // of an element
 };
 
-inline void note_number(match::NumberFacts& facts, double number) {
+inline void note_number(cpu::NumberFacts& facts, double number) {
   facts.merge({std::isfinite(number), number == 0, number < 0});
 }
 

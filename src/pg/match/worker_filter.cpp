@@ -31,7 +31,7 @@ class MatchFilter : public RowFilter {
     if (nulls[0]) return true;
     numbers_.open(values, nulls);
     if (numbers_.has_nulls() || numbers_.width() != screen_.table().width) return true;
-    const match::NumberFacts facts = numbers_.write(screen_.table());
+    const cpu::NumberFacts facts = numbers_.write(screen_.table());
     if (!facts.all_finite || (is_divergence_ && (facts.may_be_negative || facts.all_zero))) {
       return true;
     }

@@ -3,18 +3,21 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
+#include "cpu/dispatch.h"
+
 namespace pgp::test {
 
-// Runs `check` with each instruction set that this CPU has as the best one.
+// Runs `check` with each instruction set that this CPU has as the best one, and with none.
 template <class Check>
 void for_every_instruction_set(const Check& check) {
-  for (int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1) {
+  const int64_t all = cpu::instruction_sets;
+  // The lowest bit is the best.
+  for (int64_t& left = cpu::instruction_sets; left != 0; left &= left - 1) {
     SCOPED_TRACE(hwy::TargetName(left & -left));
-    // The best of these for which there is code runs.
-    hwy::SetSupportedTargetsForTest(left);
     check();
   }
-  hwy::SetSupportedTargetsForTest(0);
+  check();
+  cpu::instruction_sets = all;
 }
 
 }  // namespace pgp::test

@@ -1,0 +1,71 @@
+#include "cpu/match/copy_numbers.h"
+
+#include <cstdint>
+#include <limits>
+
+#include "cpu/dispatch.h"
+#include "cpu/match/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/match/copy_numbers.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace pgp::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// The checks are ORs of the numbers' bits, and so cost next to nothing beside the copy.
+template <class T>
+HWY_INLINE NumberFacts copy_and_inspect(T* to, const void* from, size_t count) {
+  using Bits = hwy::MakeUnsigned<T>;
+  constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
+  constexpr Bits kExponentUnit = Bits{1} << (std::numeric_limits<T>::digits - 1);
+  NumberFacts facts;
+  size_t done = 0;
+  const auto copy_whole_vectors = [&](auto tag) HWY_ATTR {
+    auto any = hn::Zero(tag);
+    auto carries = any;
+    for (; done + hn::Lanes(tag) <= count; done += hn::Lanes(tag)) {
+      const auto bits = hn::LoadU(tag, static_cast<const Bits*>(from) + done);
+      hn::StoreU(bits, tag, reinterpret_cast<Bits*>(to) + done);
+      any = hn::Or(any, bits);
+      // Only the exponent of NaN and Infinity carries into the sign.
+      carries = hn::Or(carries,
+                       hn::Add(hn::And(bits, hn::Set(tag, ~kSign)), hn::Set(tag, kExponentUnit)));
+    }
+    const auto lacks = [&](auto bits, Bits mask) HWY_ATTR {
+      return hn::AllTrue(tag, hn::Eq(hn::And(bits, hn::Set(tag, mask)), hn::Zero(tag)));
+    };
+    facts.merge({lacks(carries, kSign), lacks(any, ~kSign), !lacks(any, kSign)});
+  };
+  copy_whole_vectors(hn::ScalableTag<Bits>());
+  if (done < count) copy_whole_vectors(hn::CappedTag<Bits, 1>());
+  return facts;
+}
+
+NumberFacts copy_floats(float* to, const void* from, size_t count) {
+  return copy_and_inspect(to, from, count);
+}
+
+NumberFacts copy_doubles(double* to, const void* from, size_t count) {
+  return copy_and_inspect(to, from, count);
+}
+
+}  // namespace pgp::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace pgp::cpu {
+
+NumberFacts copy_numbers(float* to, const void* from, size_t count) {
+  return PGP_BEST_VERSION(copy_floats)(to, from, count);
+}
+
+NumberFacts copy_numbers(double* to, const void* from, size_t count) {
+  return PGP_BEST_VERSION(copy_doubles)(to, from, count);
+}
+
+}  // namespace pgp::cpu
+#endif

@@ -1,0 +1,24 @@
+// Copying a row's numbers, and checking them on the way.
+#pragma once
+
+#include <cstddef>
+
+namespace pgp::cpu {
+
+struct NumberFacts {
+  bool all_finite = true;
+  bool all_zero = true;
+  bool may_be_negative = false;  // some sign bit is set, perhaps only that of a -0
+
+  void merge(const NumberFacts& other) {
+    all_finite = all_finite && other.all_finite;
+    all_zero = all_zero && other.all_zero;
+    may_be_negative = may_be_negative || other.may_be_negative;
+  }
+};
+
+// `from` may have any alignment.
+NumberFacts copy_numbers(float* to, const void* from, size_t count);
+NumberFacts copy_numbers(double* to, const void* from, size_t count);
+
+}  // namespace pgp::cpu
