@@ -16,6 +16,10 @@ from psycopg.rows import dict_row
 
 Row = tuple[Any, ...]
 
+# A few runs of a short call show mostly noise, so it gets more until either limit is reached.
+ENOUGH_MS = 100
+ENOUGH_RUNS = 100
+
 
 @dataclass
 class Timing:
@@ -110,8 +114,12 @@ class Bench:
         With `first` nothing is cached before a run; otherwise the warm-up fills the cache.
         """
         warm_ups = 1 if first else 2
-        totals, reports = [], []
-        for run in range(warm_ups + (runs or self.runs)):
+        totals: list[float] = []
+        reports = []
+        least = warm_ups + (runs or self.runs)
+        while (run := len(totals)) < least or (
+            run < ENOUGH_RUNS and sum(totals[warm_ups:]) < ENOUGH_MS
+        ):
             text = query if isinstance(query, str) else query(run)
             if first:
                 self.empty_cache()
