@@ -23,9 +23,9 @@ struct Speed {
 
 constexpr Speed kCpuScan{3e-6, 2.5e-10, 6e-11, 64, 1, 6};
 constexpr Speed kCpuTiled{3e-5, 2e-9, 1.6e-11, 4, 12, 30};
-constexpr Speed kGpuScan{6.5e-5, 2.5e-13, 7.8e-13, 4, 1, 1.4};
-constexpr Speed kGpuTiled{1e-4, 8e-12, 8.4e-14, 4, 128, 3.7, true};
-constexpr Speed kGpuTensor{1.7e-4, 8e-12, 5.6e-15, 16, 64, 1, true};
+constexpr Speed kGpuScan{1e-4, 2.5e-13, 7.8e-13, 4, 1, 1.4};
+constexpr Speed kGpuTiled{1.1e-4, 8e-12, 8.4e-14, 4, 128, 3.7, true};
+constexpr Speed kGpuTensor{1.35e-4, 8e-12, 5.6e-15, 16, 64, 1, true};
 
 // The exact formula, with the cache misses of a row that was picked at random.
 constexpr double kExactSecondsPerPair = 8e-8;
