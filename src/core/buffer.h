@@ -55,7 +55,9 @@ class Buffer {
   // The memory held, which may be more than the elements need.
   size_t bytes() const { return block_.size(); }
 
-  void reserve(size_t count) { block_.grow(bytes_for(count), size_ * kSizeOf<T>); }
+  void reserve(size_t count) {
+    if (count > block_.size() / kSizeOf<T>) block_.grow(bytes_for(count), size_ * kSizeOf<T>);
+  }
   void resize(size_t count) {
     reserve(count);
     size_ = count;

@@ -68,7 +68,7 @@ class Responder {
   void write_translated(PatternList found, std::span<const Code> map) {
     PatternList kept;
     for (size_t i = 0; i < found.size(); ++i) {
-      call_.check();
+      if (i % 256 == 0) call_.check();
       found.prefetch(i + PatternList::kLookAhead);
       if (const auto codes = translate(found[i].codes, map)) {
         kept.add({*codes, found[i].count, found[i].sequences});

@@ -17,6 +17,8 @@ constexpr char kEndOfText = '!';
 constexpr char kEscape = '#';
 constexpr size_t kLongestMessage = 512 * kMiB;
 constexpr size_t kLongestPattern = 1'000'000;
+constexpr size_t kLongestNumber = ceil_div(64, kDigitBits);
+constexpr size_t kBytesPerCheck = kKiB;
 
 [[noreturn]] void refuse(std::string detail = {}) {
   throw Error(ErrorCode::kInvalidArgument, "a message between coordinator and shard is malformed",
@@ -24,11 +26,20 @@ constexpr size_t kLongestPattern = 1'000'000;
               std::move(detail));
 }
 
+char* put_number(char* to, uint64_t value) {
+  for (; value >= kDigits; value /= kDigits)
+    *to++ = static_cast<char>(kOtherDigit + value % kDigits);
+  *to = static_cast<char>(kLastDigit + value);
+  return to + 1;
+}
+
 }  // namespace
 
 Writer::Writer(Call& call) : call_(&call) { number(kVersion); }
 
 void Writer::check() {
+  if (bytes_.size() < next_check_) return;
+  next_check_ = bytes_.size() + kBytesPerCheck;
   call_->check();
   if (bytes_.size() <= kLongestMessage) return;
   throw Error(
@@ -38,10 +49,8 @@ void Writer::check() {
 }
 
 void Writer::number(uint64_t value) {
-  for (; value >= kDigits; value /= kDigits) {
-    bytes_.push_back(static_cast<char>(kOtherDigit + value % kDigits));
-  }
-  bytes_.push_back(static_cast<char>(kLastDigit + value));
+  const char* end = put_number(bytes_.extend(kLongestNumber), value);
+  bytes_.resize(end - bytes_.data());
 }
 
 void Writer::text(std::string_view value) {
@@ -75,6 +84,12 @@ Reader::Reader(Call& call, std::string_view message) : call_(&call), rest_(messa
   if (version != kVersion) refuse(concat("Its format is ", version, ", not ", kVersion, "."));
 }
 
+void Reader::check() {
+  if (rest_.size() + kBytesPerCheck > rest_at_check_) return;
+  rest_at_check_ = rest_.size();
+  call_->check();
+}
+
 char Reader::next() {
   if (done()) refuse();
   const char byte = rest_.front();
@@ -84,19 +99,23 @@ char Reader::next() {
 
 uint64_t Reader::number(uint64_t most) {
   uint64_t value = 0;
-  for (unsigned shift = 0; shift < 64; shift += kDigitBits) {
-    const char byte = next();
+  const size_t longest = std::min(rest_.size(), kLongestNumber);
+  for (size_t place = 0; place < longest; ++place) {
+    const char byte = rest_[place];
     const bool is_last = byte < kOtherDigit;
     const auto digit = static_cast<uint64_t>(byte - (is_last ? kLastDigit : kOtherDigit));
-    value |= digit << shift;
+    value |= digit << place * kDigitBits;
     if (digit >= kDigits || value > most) break;
-    if (is_last) return value;
+    if (is_last) {
+      rest_.remove_prefix(place + 1);
+      return value;
+    }
   }
   refuse();
 }
 
 std::string Reader::text() {
-  call_->check();
+  check();
   std::string value;
   for (char byte = next(); byte != kEndOfText; byte = next()) {
     value += byte == kEscape ? next() : byte;
@@ -111,7 +130,7 @@ Items Reader::items() {
 }
 
 std::span<const Code> Reader::pattern(size_t items) {
-  call_->check();
+  check();
   pattern_.resize(number(pattern_.size()));
   for (uint64_t added = number(kLongestPattern - pattern_.size()); added > 0; --added) {
     const uint64_t code = number();

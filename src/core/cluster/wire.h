@@ -36,6 +36,7 @@ class Writer {
   Call* call_;
   Buffer<char> bytes_;
   Buffer<Code> previous_;
+  size_t next_check_ = 0;
 };
 
 // Anybody may send a shard a message, so each method throws 22023 for one that no Writer made.
@@ -52,11 +53,13 @@ class Reader {
   std::span<const Code> pattern(size_t items);
 
  private:
+  void check();
   char next();
 
   Call* call_;
   std::string_view rest_;
   Buffer<Code> pattern_;
+  size_t rest_at_check_ = SIZE_MAX;
 };
 
 }  // namespace pgp::cluster
