@@ -8,6 +8,7 @@
 #include <span>
 
 #include "core/basics.h"
+#include "core/prefetch.h"
 
 namespace pgp::match {
 
@@ -17,17 +18,6 @@ inline constexpr double kInfinity = HUGE_VAL;
 // Rows are numbered within one table or slice.
 using RowNumber = uint32_t;
 inline constexpr size_t kMaxRows = UINT32_MAX - 1024;
-
-// The address need not be valid. The processor reads ahead by itself in what is longer than this.
-inline void prefetch_bytes(uintptr_t address, size_t bytes) {
-  constexpr size_t kLine = 64;
-  const uintptr_t end = address + std::min<size_t>(bytes, kKiB);
-  for (address -= address % kLine; address < end; address += kLine) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address));
-    // Without this, GCC takes the loop for one with no effect.
-    asm volatile("");
-  }
-}
 
 // A missing number is NaN, and a missing nominal value kNoCode.
 struct Rows {

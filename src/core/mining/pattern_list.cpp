@@ -147,7 +147,8 @@ void PatternList::Sorter::sort_by_key(std::span<Entry> group, size_t skipped,
   const size_t grain = std::min(count, kLargeGroup);
   call_.parallel_ranges(count, grain, [&](size_t begin, size_t end, unsigned) {
     for (size_t i = begin; i < end; ++i) {
-      if (i + 8 < end) __builtin_prefetch(list_.pattern_of(group[i + 8]).codes.data());
+      if (i + kLookAhead < end)
+        pgp::prefetch(list_.pattern_of(group[i + kLookAhead]).codes.data() + skipped);
       uint64_t key = 0;
       for (const Code code : list_.pattern_of(group[i]).codes.subspan(skipped, packed)) {
         key = key << code_bits_ | code;

@@ -6,6 +6,7 @@
 #include "core/basics.h"
 #include "core/buffer.h"
 #include "core/call.h"
+#include "core/prefetch.h"
 
 namespace pgp {
 
@@ -21,7 +22,7 @@ bool ranks_before(const Pattern& a, const Pattern& b);
 class PatternList {
  public:
   // How far ahead a loop does well to prefetch().
-  static constexpr size_t kLookAhead = 8;
+  static constexpr size_t kLookAhead = 16;
 
   void add(const Pattern& pattern) {
     entries_.push_back({pattern.count, pattern.sequences, codes_.size(), pattern.codes.size()});
@@ -42,8 +43,8 @@ class PatternList {
   void prefetch(size_t index) const {
     if (index >= size()) return;
     const std::span<const Code> codes = (*this)[index].codes;
-    __builtin_prefetch(codes.data());
-    __builtin_prefetch(codes.data() + codes.size());
+    pgp::prefetch(codes.data());
+    pgp::prefetch(codes.data() + codes.size());
   }
 
   // Orders the patterns by ranks_before.

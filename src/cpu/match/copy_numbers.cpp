@@ -22,6 +22,8 @@ HWY_INLINE NumberFacts copy_and_inspect(T* to, const void* from, size_t count) {
   using Bits = hwy::MakeUnsigned<T>;
   constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
   constexpr Bits kExponentUnit = Bits{1} << (std::numeric_limits<T>::digits - 1);
+  // Later rows go there, and a store that has to wait for its line holds up the next row's loads.
+  constexpr size_t kBytesAhead = 2048;
   NumberFacts facts;
   size_t done = 0;
   const auto copy_whole_vectors = [&](auto tag) HWY_ATTR {
@@ -30,6 +32,7 @@ HWY_INLINE NumberFacts copy_and_inspect(T* to, const void* from, size_t count) {
     for (; done + hn::Lanes(tag) <= count; done += hn::Lanes(tag)) {
       const auto bits = hn::LoadU(tag, static_cast<const Bits*>(from) + done);
       hn::StoreU(bits, tag, reinterpret_cast<Bits*>(to) + done);
+      __builtin_prefetch(reinterpret_cast<char*>(to + done) + kBytesAhead, 1);
       any = hn::Or(any, bits);
       // Only the exponent of NaN and Infinity carries into the sign.
       carries = hn::Or(carries,

@@ -26,10 +26,7 @@ void NumberDecoder::open(const Datum* values, const bool* nulls) {
     }
     source.run = source.column.open(values[source.index]);
     width += source.run.count;
-    // The rows of a page lie at equal distances, but run backwards, which hides them from the
-    // processor's own reading ahead.
-    const uintptr_t step = values[source.index] - std::exchange(source.last, values[source.index]);
-    match::prefetch_bytes(source.last + step, std::min<size_t>(step, -step));
+    source.read_ahead.follow(values[source.index]);
     has_null_element_ |= source.run.array && source.run.array->has_nulls();
   }
   width_ = width;

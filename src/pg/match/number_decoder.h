@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pg/match/numbers.h"
+#include "pg/match/read_ahead.h"
 
 namespace pgp::pg {
 
@@ -38,7 +39,7 @@ class NumberDecoder {
     NumberColumn column;
     std::optional<size_t> known_width;
     NumberRun run{};
-    Datum last = 0;
+    ReadAhead read_ahead{};
   };
 
   template <class T>
