@@ -1,9 +1,10 @@
 """device = auto beside the two forced choices, from small inputs to large."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from harness import Bench, ratio, require_same
+from harness import Bench, Timing, ratio, require_same, time_in_turns
 from loading import load_table
 
 CALLS = {
@@ -23,7 +24,7 @@ def make_tables(bench: Bench, rows: int) -> None:
     load_table(bench, "events", at=ids, event=random.integers(0, 30, rows, np.int32))
 
 
-def settled_ms(bench: Bench, device: str, query: str) -> tuple[float, str, object]:
+def time_settled(bench: Bench, device: str, query: str) -> Timing:
     """The time of a call that keeps being repeated, with CUDA started."""
     with bench.settings(device=device):
         bench.empty_cache()
@@ -31,8 +32,7 @@ def settled_ms(bench: Bench, device: str, query: str) -> tuple[float, str, objec
             bench.sql(query)
             if bench.last_run()["device"] == "gpu":
                 break
-        timing = bench.time_sql(query)
-    return timing.total_ms, timing.last_run["device"], timing.rows
+        return bench.time_sql(query)
 
 
 def devices(bench: Bench) -> None:
@@ -41,13 +41,15 @@ def devices(bench: Bench) -> None:
         make_tables(bench, rows)
         for name, call in CALLS.items():
             query = f"SELECT count(*) FROM {call}"
-            forced = {device: settled_ms(bench, device, query) for device in bench.devices}
-            auto_ms, chosen, answer = settled_ms(bench, "auto", query)
-            for _, _, forced_answer in forced.values():
-                require_same(name, answer, forced_answer)
-            times = [forced[device][0] if device in forced else None for device in ("cpu", "gpu")]
-            best_ms = min(milliseconds for milliseconds, _, _ in forced.values())
-            table.append([name, rows, *times, auto_ms, chosen, ratio(auto_ms, best_ms)])
+            forced = time_in_turns(
+                {on: partial(time_settled, bench, on, query) for on in [*bench.devices, "auto"]}
+            )
+            auto = forced.pop("auto")
+            for timing in forced.values():
+                require_same(name, auto.rows, timing.rows)
+            times = [forced[on].total_ms if on in forced else None for on in ("cpu", "gpu")]
+            loss = ratio(auto.total_ms, min(timing.total_ms for timing in forced.values()))
+            table.append([name, rows, *times, auto.total_ms, auto.last_run["device"], loss])
     header = ["call", "rows", "CPU", "GPU", "auto", "auto runs on", "auto / best"]
     bench.report("The choice of device", header, table)
 

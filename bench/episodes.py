@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-from harness import Bench, Timing, ratio, require_same
+from harness import Bench, Timing, ratio, require_same, time_in_turns
 from loading import load_table
 from numpy.typing import NDArray
 
@@ -172,15 +173,12 @@ def episode_choice(bench: Bench) -> None:
     table: list[Sequence[object]] = []
 
     def compare(label: str, query: str, kernels: list[str]) -> None:
-        times = {}
-        for kernel in [*kernels, "auto"]:
-            with bench.settings(device="gpu", episode_kernel=kernel):
-                times[kernel] = bench.time_sql(query).total_ms
-        on_gpu = times.pop("auto")
-        best = min(times, key=lambda kernel: times[kernel])
-        with bench.settings(device="cpu"):
-            on_cpu = bench.time_sql(query).total_ms
-        chosen = bench.time_sql(query).total_ms
+        time_with = partial(bench.time_with, query)
+        choices = {k: partial(time_with, device="gpu", episode_kernel=k) for k in kernels}
+        choices |= {on: partial(time_with, device=on) for on in ("gpu", "cpu", "auto")}
+        times = {name: timing.total_ms for name, timing in time_in_turns(choices).items()}
+        on_gpu, on_cpu, chosen = times["gpu"], times["cpu"], times["auto"]
+        best = min(kernels, key=lambda kernel: times[kernel])
         losses = [ratio(on_gpu, times[best]), ratio(chosen, min(on_gpu, on_cpu))]
         table.append([label, best, times[best], on_gpu, on_cpu, chosen, *losses])
 

@@ -3,7 +3,7 @@
 import importlib
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +17,7 @@ from psycopg.rows import dict_row
 Row = tuple[Any, ...]
 
 # A few runs of a short call show mostly noise, so it gets more until either limit is reached.
-ENOUGH_MS = 100
+ENOUGH_MS = 50
 ENOUGH_RUNS = 100
 
 
@@ -54,6 +54,15 @@ def require_same(what: str, ours: object, theirs: object) -> None:
 
 def ratio(theirs_ms: float | None, ours_ms: float | None) -> str | None:
     return None if theirs_ms is None or ours_ms is None else f"{format_cell(theirs_ms / ours_ms)}×"
+
+
+def time_in_turns(choices: Mapping[str, Callable[[], Timing]]) -> dict[str, Timing]:
+    """Each choice's best of three turns, since a slow spell would decide between close ones."""
+    best = {name: time_it() for name, time_it in choices.items()}
+    close_ms = 3 * min(timing.total_ms for timing in best.values())
+    for name in 2 * [name for name, timing in best.items() if timing.total_ms < close_ms]:
+        best[name] = min(best[name], choices[name](), key=lambda timing: timing.total_ms)
+    return best
 
 
 def format_cell(value: object) -> str:
@@ -132,6 +141,10 @@ class Bench:
             for name in ("read_ms", "compute_ms")
         )
         return Timing(statistics.median(totals[warm_ups:]), read_ms, compute_ms, rows, reports[-1])
+
+    def time_with(self, query: str, **settings: object) -> Timing:
+        with self.settings(**settings):
+            return self.time_sql(query)
 
     def time_peer(self, action: Callable[[], Any], runs: int | None = None) -> tuple[float, Any]:
         """The median milliseconds of a Python call, and its last result."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import psycopg
-from harness import Bench, Timing, ratio, require_same
+from harness import Bench, Timing, ratio, require_same, time_in_turns
 from loading import load_table
 from match_peers import Matrix, faiss_neighbours, require_agreement, scikit_labels, torch_neighbours
 from numpy.typing import NDArray
@@ -233,9 +233,9 @@ KERNEL_CASES = [
 
 def match_kernels(bench: Bench) -> None:
     """What `auto` loses against the best forced choice, with the inputs cached."""
-    choices = [("cpu", "auto")]
+    choices = {"cpu": {"device": "cpu"}}
     if "gpu" in bench.devices:
-        choices += [("gpu", kernel) for kernel in ("scan", "tiled", "tensor")]
+        choices |= {k: {"device": "gpu", "match_kernel": k} for k in ("scan", "tiled", "tensor")}
     report: Report = []
     loaded = None
     for rows, width, count, metric in KERNEL_CASES:
@@ -243,14 +243,16 @@ def match_kernels(bench: Bench) -> None:
             loaded = (rows, width)
             load_vectors(bench, "vectors", bench.random().random((bench.scaled(rows), width), "f"))
         load_vectors(bench, "queries", np.random.default_rng(1).random((count, width), "f"))
-        call = f"knn_join('vectors', 'queries', 10, '{metric}')"
-        forced: list[float | str] = []
-        for device, kernel in choices:
-            with bench.settings(match_kernel=kernel):
-                timing = time_on(bench, device, call)
-            applies = kernel in ("auto", timing.last_run["kernel"])
-            forced.append(timing.compute_ms if applies else "-")
-        auto = time_on(bench, "auto", call)
+        query = f"SELECT count(*) FROM knn_join('vectors', 'queries', 10, '{metric}')"
+        timings = time_in_turns(
+            {name: partial(bench.time_with, query, **own) for name, own in choices.items()}
+            | {"auto": partial(bench.time_with, query, device="auto")}
+        )
+        auto = timings.pop("auto")
+        forced: list[float | str] = [
+            timing.compute_ms if name in ("cpu", timing.last_run["kernel"]) else "-"
+            for name, timing in timings.items()
+        ]
         best = min(ms for ms in forced if isinstance(ms, float))
         report.append(
             [
@@ -261,8 +263,7 @@ def match_kernels(bench: Bench) -> None:
                 ratio(auto.compute_ms, best),
             ]
         )
-    names = [device if device == "cpu" else kernel for device, kernel in choices]
-    bench.report("kernel choice, compute", ["input", *names, "auto", "chosen", "of best"], report)
+    bench.report("kernel choice, compute", ["input", *choices, "auto", "chosen", "of best"], report)
 
 
 WORKLOADS = {
