@@ -6,6 +6,7 @@
 
 #include "core/itemsets/costs.h"
 #include "core/itemsets/depth_first.h"
+#include "core/prefetch.h"
 
 namespace pgp::itemsets {
 namespace {
@@ -98,8 +99,8 @@ class Projector : Immovable {
     for (size_t i = 0; i < holders.size(); ++i) {
       if (i % 64 == 63) context_.call.check();
       if (i + 16 < holders.size()) {
-        __builtin_prefetch(&baskets.starts[holders[i + 16]]);
-        __builtin_prefetch(baskets[holders[i + 8]].data());
+        prefetch(&baskets.starts[holders[i + 16]]);
+        prefetch(baskets[holders[i + 8]].data());
       }
       action(i, baskets[holders[i]]);
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/prefetch.h"
+
 namespace pgp::cpu::episode_sweep {
 
 using episodes::Keep;
@@ -86,9 +88,9 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
   for (size_t i = 0; i < list.size(); ++i) {
     if (i % 65536 == 0) call_.check();
     const Occurrence& coming = list[std::min(i + kPrefetchDistance, list.size() - 1)];
-    __builtin_prefetch(&reach[coming.start]);
-    __builtin_prefetch(&reach[coming.end]);
-    __builtin_prefetch(&log_events[coming.end]);
+    prefetch(&reach[coming.start]);
+    prefetch(&reach[coming.end]);
+    prefetch(&log_events[coming.end]);
     Window window = window_after(list[i], reach);
     window.end = std::min(window.end, end);
     if (separately) {
