@@ -41,11 +41,12 @@ def test_a_timeout_at_any_moment(db, name, rounds):
     db.set(cache_size=0)
     query = digest(BIG_CALLS[name])
     # The first calls also start CUDA, which may take far longer than the rest.
-    outcomes = {db.sqlstate(f"SET LOCAL statement_timeout = 1; {query}")}
+    assert db.sqlstate(f"SET LOCAL statement_timeout = 1; {query}") == "57014"
     answer = db.value(query)
     db.run(query)
     milliseconds = db.last_run("total_ms")
     chance = random.Random(7)
+    outcomes = set()
     for _ in range(6 * rounds):
         timeout = 1 + int(chance.random() * milliseconds)
         outcomes.add(db.sqlstate(f"SET LOCAL statement_timeout = {timeout}; {query}"))
