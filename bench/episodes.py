@@ -95,8 +95,9 @@ def letter_kernels(bench: Bench) -> None:
             row: list[object] = [f"{kernel}, level {level}"]
             # Sweeps share out their work by warps, so the size of a block means nothing to them.
             for size in [0] if kernel == "indexed" else [0, *BLOCK_SIZES]:
-                with bench.settings(device="gpu", episode_kernel=kernel, episode_block_size=size):
-                    timing = bench.time_sql(count_words(level))
+                timing = bench.time_with(
+                    count_words(level), device="gpu", episode_kernel=kernel, episode_block_size=size
+                )
                 require_same(kernel, timing.rows, expected)
                 row.append(timing.compute_ms)
             rows.append(row + [""] * (2 + len(BLOCK_SIZES) - len(row)))

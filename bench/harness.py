@@ -142,9 +142,9 @@ class Bench:
         )
         return Timing(statistics.median(totals[warm_ups:]), read_ms, compute_ms, rows, reports[-1])
 
-    def time_with(self, query: str, **settings: object) -> Timing:
+    def time_with(self, query: str, *, first: bool = False, **settings: object) -> Timing:
         with self.settings(**settings):
-            return self.time_sql(query)
+            return self.time_sql(query, first=first)
 
     def time_peer(self, action: Callable[[], Any], runs: int | None = None) -> tuple[float, Any]:
         """The median milliseconds of a Python call, and its last result."""

@@ -51,8 +51,8 @@ def _compute_ms_by_choice(bench: Bench, call: str) -> list[float | None]:
         if device != "auto" and device not in bench.devices:
             times.append(None)
             continue
-        with bench.settings(device=device, itemset_kernel=kernel):
-            timing = bench.time_sql(f"SELECT count(*), sum(count) FROM {call}")
+        query = f"SELECT count(*), sum(count) FROM {call}"
+        timing = bench.time_with(query, device=device, itemset_kernel=kernel)
         times.append(timing.compute_ms)
         answers.add(timing.rows[0])
     require_same(f"answers to {call}", len(answers), 1)
@@ -136,8 +136,7 @@ def public(bench: Bench) -> None:
             call = f"mine_itemsets('public_baskets', min_count => {count}, kind => '{kind}')"
             times = []
             for device in devices:
-                with bench.settings(device=device):
-                    timing = bench.time_sql(_counted(call), first=True)
+                timing = bench.time_with(_counted(call), first=True, device=device)
                 times.append(timing.total_ms)
             theirs = _peer_ms(bench, baskets, count, kind, _totals(bench, call))
             ours = [timing.rows[0][0], *times, timing.read_ms, timing.compute_ms]

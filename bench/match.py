@@ -28,8 +28,7 @@ def numbers(bench: Bench, query: str) -> NDArray[Any]:
 
 
 def time_on(bench: Bench, device: str, call: str, *, first: bool = False) -> Timing:
-    with bench.settings(device=device):
-        return bench.time_sql(f"SELECT count(*) FROM {call}", first=first)
+    return bench.time_with(f"SELECT count(*) FROM {call}", first=first, device=device)
 
 
 def pattern(run: int) -> str:
@@ -233,9 +232,7 @@ KERNEL_CASES = [
 
 def match_kernels(bench: Bench) -> None:
     """What `auto` loses against the best forced choice, with the inputs cached."""
-    choices = {"cpu": {"device": "cpu"}}
-    if "gpu" in bench.devices:
-        choices |= {k: {"device": "gpu", "match_kernel": k} for k in ("scan", "tiled", "tensor")}
+    kernels = ["scan", "tiled", "tensor"] if "gpu" in bench.devices else []
     report: Report = []
     loaded = None
     for rows, width, count, metric in KERNEL_CASES:
@@ -244,9 +241,11 @@ def match_kernels(bench: Bench) -> None:
             load_vectors(bench, "vectors", bench.random().random((bench.scaled(rows), width), "f"))
         load_vectors(bench, "queries", np.random.default_rng(1).random((count, width), "f"))
         query = f"SELECT count(*) FROM knn_join('vectors', 'queries', 10, '{metric}')"
+        time_with = partial(bench.time_with, query)
         timings = time_in_turns(
-            {name: partial(bench.time_with, query, **own) for name, own in choices.items()}
-            | {"auto": partial(bench.time_with, query, device="auto")}
+            {"cpu": partial(time_with, device="cpu")}
+            | {k: partial(time_with, device="gpu", match_kernel=k) for k in kernels}
+            | {"auto": partial(time_with, device="auto")}
         )
         auto = timings.pop("auto")
         forced: list[float | str] = [
@@ -263,7 +262,8 @@ def match_kernels(bench: Bench) -> None:
                 ratio(auto.compute_ms, best),
             ]
         )
-    bench.report("kernel choice, compute", ["input", *choices, "auto", "chosen", "of best"], report)
+    header = ["input", "cpu", *kernels, "auto", "chosen", "of best"]
+    bench.report("kernel choice, compute", header, report)
 
 
 WORKLOADS = {
