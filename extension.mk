@@ -3,17 +3,17 @@ ifeq ($(wildcard $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/postgres.
 $(error PostgreSQL's server headers were not found. Install them, set PG_CONFIG, or run "make demo")
 endif
 
-ENGINES := $(BUILD)/engines
+CMAKE_BUILD := $(BUILD)/cmake
 OBJECTS := $(BUILD)/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
-ENGINE_LIBRARIES := $(foreach layer,cuda cpu core,$(ENGINES)/libpgp_$(layer).a)
+LIBRARIES := $(foreach layer,cuda cpu core,$(CMAKE_BUILD)/libpgp_$(layer).a)
 PARTS := control/parts/common.sql $(filter-out %/common.sql,$(sort $(wildcard control/parts/*.sql)))
 
 MODULE_big = pg_patterns
-OBJS := $(patsubst src/pg/%.cpp,$(OBJECTS)/%.o,$(wildcard src/pg/*.cpp src/pg/*/*.cpp))
+OBJS := $(patsubst src/pg/%.cpp,$(OBJECTS)/%.o,$(wildcard src/pg/*/*.cpp src/pg/*/*/*.cpp))
 MODULEDIR = extension
 DATA = $(wildcard control/*.control control/*.sql)
 DATA_built = $(BUILD)/pg_patterns--$(EXTVERSION).sql $(BUILD)/pg_patterns_cluster--$(EXTVERSION).sql
-SHLIB_LINK = $(ENGINE_LIBRARIES) $(shell cat $(ENGINES)/link_flags 2>/dev/null) -pthread -lstdc++ -lm \
+SHLIB_LINK = $(LIBRARIES) $(shell cat $(CMAKE_BUILD)/link_flags 2>/dev/null) -pthread -lstdc++ -lm \
   -Wl,--exclude-libs,ALL $(SANITIZE_FLAGS)
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=pg_patterns --outputdir=$(BUILD)/regress --encoding=UTF8 --no-locale
@@ -46,24 +46,24 @@ $(OBJECTS)/%.o: src/pg/%.cpp $(OBJECTS)/options
 	@mkdir -p $(@D) && echo "Building $<"
 	@$(CMAKE_CXX_COMPILER_LAUNCHER) $(CXX) $(PGP_CXXFLAGS) -MMD -MP -c $< -o $@
 
-$(ENGINES)/options: FORCE
+$(CMAKE_BUILD)/options: FORCE
 	@$(call remember,$(CMAKE_OPTIONS))
 
-$(ENGINES)/configured: $(ENGINES)/options
-	cmake -S . -B $(ENGINES) -G 'Unix Makefiles' $(CMAKE_OPTIONS) -DCMAKE_TARGET_MESSAGES=OFF
+$(CMAKE_BUILD)/configured: $(CMAKE_BUILD)/options
+	cmake -S . -B $(CMAKE_BUILD) -G 'Unix Makefiles' $(CMAKE_OPTIONS) -DCMAKE_TARGET_MESSAGES=OFF
 	@touch $@
 
-.PHONY: engines unit-tests print-nvcc print-cxxflags FORCE
-engines: $(ENGINES)/configured
-	+@$(MAKE) -s -C $(ENGINES) pgp_cuda pgp_cpu
+.PHONY: libraries unit-tests print-nvcc print-cxxflags FORCE
+libraries: $(CMAKE_BUILD)/configured
+	+@$(MAKE) -s -C $(CMAKE_BUILD) pgp_cuda pgp_cpu
 
-$(ENGINE_LIBRARIES): engines ;
+$(LIBRARIES): libraries ;
 
 # The one library at the top may come from any build folder.
 .linked: FORCE
 	@$(call remember,$(OBJECTS))
 
-$(shlib): $(ENGINE_LIBRARIES) .linked
+$(shlib): $(LIBRARIES) .linked
 
 $(BUILD)/pg_patterns--$(EXTVERSION).sql: $(PARTS)
 $(BUILD)/pg_patterns_cluster--$(EXTVERSION).sql: $(sort $(wildcard control/cluster_parts/*.sql))
@@ -71,10 +71,10 @@ $(DATA_built):
 	@mkdir -p $(@D)
 	cat $^ </dev/null >$@
 
-# Each suite's program goes to $(ENGINES)/test/unit. UNIT names one, such as match_test.
-unit-tests: engines
-	@grep -q PGP_TESTS:BOOL=ON $(ENGINES)/CMakeCache.txt || cmake $(ENGINES) -DPGP_TESTS=ON
-	+@$(MAKE) -s -C $(ENGINES) $(or $(UNIT),unit_tests)
+# Each suite's program goes to $(CMAKE_BUILD)/test/unit. UNIT names one, such as match_test.
+unit-tests: libraries
+	@grep -q PGP_TESTS:BOOL=ON $(CMAKE_BUILD)/CMakeCache.txt || cmake $(CMAKE_BUILD) -DPGP_TESTS=ON
+	+@$(MAKE) -s -C $(CMAKE_BUILD) $(or $(UNIT),unit_tests)
 
 print-nvcc:
 	@echo $(NVCC)

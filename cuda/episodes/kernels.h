@@ -1,8 +1,8 @@
 // The ways to count a batch of candidates in one slice.
 #pragma once
 
-#include "cuda/episodes/engine.h"
 #include "cuda/episodes/log_slice.h"
+#include "cuda/episodes/processor.h"
 
 namespace pgp::gpu::episode {
 
@@ -12,11 +12,11 @@ struct Job {
   const episodes::LogView& view;
   const LogSlice& slice;
   const episodes::Candidates& candidates;
-  const Row* bars;     // by candidate, from the slices before; null if they do not matter
-  Progress* progress;  // by candidate; zeros at first
+  const Row* min_starts;  // by candidate, from the slices before; null if they do not matter
+  Progress* progress;     // by candidate; zeros at first
 };
 
-// A bar in Job::progress for a candidate that was not counted after all.
+// A min_start in Job::progress for a candidate that was not counted after all.
 inline constexpr Row kUnsettled = episodes::kNoRow;
 
 // A matcher for each candidate. If `ends` is given, sets it to 1 at each occurrence's last row,

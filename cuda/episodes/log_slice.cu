@@ -1,9 +1,9 @@
 #include <numeric>
 
-#include "core/episodes/engine.h"
-#include "core/sort.h"
+#include "core/episodes/processor.h"
+#include "core/exec/sort.h"
+#include "cuda/common/launch.cuh"
 #include "cuda/episodes/log_slice.h"
-#include "cuda/launch.cuh"
 
 namespace pgp::gpu::episode {
 namespace {

@@ -31,7 +31,7 @@ struct Batch {
   uint32_t size;
   uint32_t longest;
   Cursor* spare_cursors;  // `longest` for each thread, if that is more than kLocalCursors
-  const Row* bars;
+  const Row* min_starts;
   Progress* progress;
   uint8_t* ends;
   Row begin;  // this launch counts the occurrences that start at the rows [begin, end)
@@ -110,7 +110,8 @@ class Reader {
 
   __device__ Progress so_far() const {
     Progress progress = batch_.progress[candidate_];
-    if (batch_.bars != nullptr) progress.bar = greater(progress.bar, batch_.bars[candidate_]);
+    if (batch_.min_starts != nullptr)
+      progress.min_start = greater(progress.min_start, batch_.min_starts[candidate_]);
     return progress;
   }
   __device__ void open(Row from) {
@@ -214,8 +215,8 @@ __global__ void __launch_bounds__(kMaxBlockSize)
 
       Progress own;
       Row first = episodes::kNoRow;
-      Row assumed = total.bar;
-      Scanned bars{};
+      Row assumed = total.min_start;
+      Scanned min_starts{};
       bool marks_ends = false;
       for (bool again = true;;) {
         if (again) {
@@ -224,22 +225,23 @@ __global__ void __launch_bounds__(kMaxBlockSize)
           first = reader.count(own, own_end, marks_ends);
         }
         if (marks_ends) break;
-        bars = scan_block(own.count > 0 ? own.bar : 0, larger);
-        const Row bar = greater(bars.before, total.bar);
-        // A higher bar changes nothing if the first occurrence clears it.
-        const bool cleared = own.count == 0 || rows.moment_begin[first] >= bar;
-        again = bar < assumed || !cleared;
-        if (again) assumed = bar;
+        min_starts = scan_block(own.count > 0 ? own.min_start : 0, larger);
+        const Row min_start = greater(min_starts.before, total.min_start);
+        // A higher min_start changes nothing if the first occurrence clears it.
+        const bool cleared = own.count == 0 || rows.moment_begin[first] >= min_start;
+        again = min_start < assumed || !cleared;
+        if (again) assumed = min_start;
         if (__syncthreads_or(again) != 0) continue;
         if (own.count > 0) {
           const Row sequence_begin = rows.reach[first].sequence_begin;
           count += own.count;
-          sequences += own.sequences - (assumed <= sequence_begin && bar > sequence_begin ? 1 : 0);
+          sequences +=
+              own.sequences - (assumed <= sequence_begin && min_start > sequence_begin ? 1 : 0);
         }
         if (batch.ends == nullptr) break;
         again = marks_ends = true;
       }
-      total.bar = greater(total.bar, bars.all);
+      total.min_start = greater(total.min_start, min_starts.all);
       begin = greater(end, scan_block(reader.from(), larger).all);
     }
     total.count += scan_block(count, sum).all;
@@ -286,7 +288,7 @@ void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* end
   batch.group_count = groups.size();
   batch.size = candidates.size();
   batch.longest = candidates.longest();
-  batch.bars = job.bars;
+  batch.min_starts = job.min_starts;
   batch.progress = job.progress;
   batch.ends = ends;
 

@@ -26,9 +26,9 @@ __device__ inline unsigned or_of_lanes(unsigned bits) {
 #endif
 }
 
-// For one event type. A type that is no extension has a bar that no start clears.
+// For one event type. A type that is no extension has a min_start that no start clears.
 struct alignas(8) Entry {
-  Row bar;
+  Row min_start;
   uint32_t value;
 };
 
@@ -89,18 +89,19 @@ __device__ inline unsigned lanes_alike(bool wanted, uint32_t place) {
   return __match_any_sync(kFullWarp, wanted ? place : kBandWidth);
 }
 
-// Of the lanes `alike`, those that count if they come in order and each raises the bar to its own
-// `next_bar`. All lanes call this.
+// Of the lanes `alike`, those that count if they come in order and each raises the min_start to its
+// own `next_min_start`. All lanes call this.
 struct Cleared {
-  __device__ Cleared(unsigned alike, Row start, Row next_bar, Row first_bar) : bar(first_bar) {
-    for (unsigned clear; (clear = __ballot_sync(kFullWarp, start >= bar)) != 0;) {
+  __device__ Cleared(unsigned alike, Row start, Row next_min_start, Row first_min_start)
+      : min_start(first_min_start) {
+    for (unsigned clear; (clear = __ballot_sync(kFullWarp, start >= min_start)) != 0;) {
       const unsigned own = clear & alike;
       const unsigned first = __ffs(own) - 1;
-      const Row raised = __shfl_sync(kFullWarp, next_bar, first);
+      const Row raised = __shfl_sync(kFullWarp, next_min_start, first);
       if (own == 0) continue;
-      if (first == lane()) own_bar = bar;
+      if (first == lane()) own_min_start = min_start;
       lanes |= 1U << first;
-      bar = raised;
+      min_start = raised;
     }
   }
 
@@ -108,8 +109,8 @@ struct Cleared {
   __device__ bool begins_with_this_lane() const { return (lanes & -lanes) == 1U << lane(); }
 
   unsigned lanes = 0;
-  Row bar;          // after them all
-  Row own_bar = 0;  // that this lane cleared
+  Row min_start;          // after them all
+  Row own_min_start = 0;  // that this lane cleared
 };
 
 // The visitor gets rows in one of three ways. `place` is kBandWidth or more for a row of no

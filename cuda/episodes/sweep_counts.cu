@@ -1,8 +1,9 @@
 // Counting all extensions of a prefix in one sweep.
 //
 // Whether an occurrence counts depends on those before it, yet the chunks of a list are swept at
-// once. So each chunk guesses the bars at its start, by first running through a few occurrences of
-// the chunk before, and the guesses are then checked against what that chunk really left.
+// once. So each chunk guesses the min_starts at its start, by first running through a few
+// occurrences of the chunk before, and the guesses are then checked against what that chunk really
+// left.
 #include "cuda/episodes/sweep.cuh"
 #include "cuda/episodes/sweep_steps.h"
 
@@ -24,27 +25,27 @@ constexpr uint32_t kInOpenSequence = 1U << 31;
 static_assert(kMaxChunk <= kFieldMask);
 
 struct Cell {
-  Row entry_bar;
-  Row exit_bar;
+  Row entry_min_start;
+  Row exit_min_start;
   uint32_t tally;
 };
 
 struct Cells {
   Cell* cells;
-  const Row* bars;
+  const Row* min_starts;
   Measure measure;
 
   __device__ Cell& at(const Task& task, uint32_t chunk, uint32_t slot) const {
     return cells[task.band.first_cell + size_t{chunk} * task.band.slots + slot];
   }
 
-  // Bars that the chunk's first occurrence clears are all alike to it.
+  // MinStarts that the chunk's first occurrence clears are all alike to it.
   __device__ bool guessed_wrong(const Task& task, uint32_t slot, Row first_start) const {
     if (task.chunk == 0 || measure == Measure::kSequences || measure == Measure::kContinuations) {
       return false;
     }
-    return greater(at(task, task.chunk, slot).entry_bar, first_start) !=
-           greater(at(task, task.chunk - 1, slot).exit_bar, first_start);
+    return greater(at(task, task.chunk, slot).entry_min_start, first_start) !=
+           greater(at(task, task.chunk - 1, slot).exit_min_start, first_start);
   }
 };
 
@@ -57,25 +58,25 @@ struct Counter {
   }
   __device__ void visit_packed(const Window& window, Row row, uint32_t place) {
     const Entry entry = entry_at(table, place);
-    const Cleared cleared(lanes_alike(window.start >= entry.bar, place), window.start,
-                          next_bar(window, row), entry.bar);
+    const Cleared cleared(lanes_alike(window.start >= entry.min_start, place), window.start,
+                          next_min_start(window, row), entry.min_start);
     __syncwarp();
     if (cleared.begins_with_this_lane())
-      table[place] = {cleared.bar, entry.value + __popc(cleared.lanes)};
+      table[place] = {cleared.min_start, entry.value + __popc(cleared.lanes)};
     __syncwarp();
-    if (cleared.has_this_lane() && cleared.own_bar <= window.sequence_begin) {
+    if (cleared.has_this_lane() && cleared.own_min_start <= window.sequence_begin) {
       atomicAdd(&table[place].value, one_sequence(window));
     }
   }
 
   __device__ void count(const Window& window, Row row, uint32_t place) {
     const Entry entry = table[place];
-    if (window.start < entry.bar) return;
-    const uint32_t sequences = entry.bar <= window.sequence_begin ? one_sequence(window) : 0;
-    table[place] = {next_bar(window, row), entry.value + 1 + sequences};
+    if (window.start < entry.min_start) return;
+    const uint32_t sequences = entry.min_start <= window.sequence_begin ? one_sequence(window) : 0;
+    table[place] = {next_min_start(window, row), entry.value + 1 + sequences};
   }
-  __device__ Row next_bar(const Window& window, Row row) const {
-    return (bars_ends ? row : window.start) + 1;
+  __device__ Row next_min_start(const Window& window, Row row) const {
+    return (ends_raise_min_start ? row : window.start) + 1;
   }
   __device__ uint32_t one_sequence(const Window& window) const {
     return window.sequence_begin == open_sequence ? kInOpenSequence : 1U << kSequencesShift;
@@ -83,7 +84,7 @@ struct Counter {
 
   Entry* table;
   Row open_sequence;
-  bool bars_ends;
+  bool ends_raise_min_start;
 };
 
 // With `repairs` it sweeps only the chunks that guessed wrong, from what the chunk before left.
@@ -94,12 +95,12 @@ __global__ void __launch_bounds__(kSweepThreads)
     const Occurrence first = task.occurrence(task.first());
     bool wrong = false;
     for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
-      Row bar = cells.bars != nullptr ? cells.bars[task.slot(i).target] : 0;
+      Row min_start = cells.min_starts != nullptr ? cells.min_starts[task.slot(i).target] : 0;
       if (repairs && task.chunk > 0) {
         wrong = wrong || cells.guessed_wrong(task, i, first.start);
-        bar = cells.at(task, task.chunk - 1, i).exit_bar;
+        min_start = cells.at(task, task.chunk - 1, i).exit_min_start;
       }
-      workspace.table[task.slot(i).place].bar = bar;
+      workspace.table[task.slot(i).place].min_start = min_start;
     }
     if (repairs && __any_sync(kFullWarp, wrong) == 0) return;
 
@@ -117,10 +118,10 @@ __global__ void __launch_bounds__(kSweepThreads)
         Entry& entry = workspace.table[task.slot(i).place];
         Cell& cell = cells.at(task, task.chunk, i);
         if (part == 0) {
-          cell.entry_bar = entry.bar;
+          cell.entry_min_start = entry.min_start;
           entry.value = 0;
         } else {
-          cell.exit_bar = entry.bar;
+          cell.exit_min_start = entry.min_start;
           cell.tally = entry.value;
         }
       }
@@ -137,7 +138,7 @@ __global__ void add_up_chunks(const __grid_constant__ Sweep sweep, const Cells c
   const Row open_sequence = sweep.log.rows.reach[first.end].sequence_begin;
   const auto was_counted_before = [&](uint32_t slot) {
     for (uint32_t chunk = task.chunk; chunk-- > 0;) {
-      if (cells.at(task, chunk, slot).exit_bar > open_sequence) return true;
+      if (cells.at(task, chunk, slot).exit_min_start > open_sequence) return true;
       if (task.occurrence(chunk * task.band.chunk_size).end < open_sequence) break;
     }
     return false;
@@ -150,11 +151,11 @@ __global__ void add_up_chunks(const __grid_constant__ Sweep sweep, const Cells c
     }
     Progress& total = progress[task.slot(i).target];
     const Cell cell = cells.at(task, task.chunk, i);
-    if (wrong) atomicMax(&total.bar, kUnsettled);
+    if (wrong) atomicMax(&total.min_start, kUnsettled);
     if (cell.tally == 0) continue;
     atomicAdd(&total.count, cell.tally & kFieldMask);
     if (cells.measure == Measure::kContinuations) continue;
-    atomicMax(&total.bar, cell.exit_bar);
+    atomicMax(&total.min_start, cell.exit_min_start);
     const bool opens = (cell.tally & kInOpenSequence) != 0 && !was_counted_before(i);
     const Row sequences = (cell.tally >> kSequencesShift & kFieldMask) + (opens ? 1 : 0);
     if (sequences > 0) atomicAdd(&total.sequences, sequences);
@@ -162,7 +163,7 @@ __global__ void add_up_chunks(const __grid_constant__ Sweep sweep, const Cells c
 }
 
 // Blocks along x for the candidates, and along y for the rows of each.
-__global__ void count_rows(const DeviceLog log, const Code* events, const Row* bars,
+__global__ void count_rows(const DeviceLog log, const Code* events, const Row* min_starts,
                            Progress* progress) {
   const Row begin = log.lists.type_begin[events[blockIdx.x]];
   const Row end = log.lists.type_begin[events[blockIdx.x] + 1];
@@ -171,11 +172,12 @@ __global__ void count_rows(const DeviceLog log, const Code* events, const Row* b
   Row sequences = 0;
   for (Row i = begin + blockIdx.y * blockDim.x + threadIdx.x; i < end;
        i += gridDim.y * blockDim.x) {
-    const Row bar = i > begin ? rows[i - 1] + 1 : (bars != nullptr ? bars[blockIdx.x] : 0);
-    sequences += bar <= log.rows.reach[rows[i]].sequence_begin ? 1 : 0;
+    const Row min_start =
+        i > begin ? rows[i - 1] + 1 : (min_starts != nullptr ? min_starts[blockIdx.x] : 0);
+    sequences += min_start <= log.rows.reach[rows[i]].sequence_begin ? 1 : 0;
     if (i + 1 == end) {
       total.count = end - begin;
-      total.bar = rows[i] + 1;
+      total.min_start = rows[i] + 1;
     }
   }
   if (sequences > 0) atomicAdd(&total.sequences, sequences);
@@ -186,13 +188,13 @@ __global__ void count_rows(const DeviceLog log, const Code* events, const Row* b
 void count_single_events(const Job& job, size_t count) {
   const DeviceBuffer<Code> events(job.call, job.candidates.extensions().first(count));
   const size_t shares = std::clamp<size_t>(job.slice.rows() / count / 512, 1, 1024);
-  launch(count_rows, {dim3(count, shares), dim3(256)}, job.slice.log(), events.data(), job.bars,
-         job.progress);
+  launch(count_rows, {dim3(count, shares), dim3(256)}, job.slice.log(), events.data(),
+         job.min_starts, job.progress);
 }
 
 void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep, Measure measure) {
   const DeviceBuffer<Cell> memory(plan.cells());
-  const Cells cells{memory.data(), job.bars, measure};
+  const Cells cells{memory.data(), job.min_starts, measure};
   const Grid sweeping = sweep_grid(count_chunks, plan.tasks());
   const Grid adding = grid_for(size_t{plan.tasks()} * kWarpSize);
   const bool guesses = plan.tasks() > plan.bands().size() &&

@@ -17,29 +17,29 @@ struct Lister {
 
   __device__ void visit_packed(const Window& window, Row row, uint32_t place) {
     if (keeps_all && !kWrites) {
-      if (place < kBandWidth && table[place].bar == 0) atomicAdd(&table[place].value, 1);
+      if (place < kBandWidth && table[place].min_start == 0) atomicAdd(&table[place].value, 1);
       return;
     }
     const Entry entry = entry_at(table, place);
-    const bool wanted = window.start >= entry.bar;
+    const bool wanted = window.start >= entry.min_start;
     unsigned kept = lanes_alike(wanted, place);
-    Row bar = 0;
+    Row min_start = 0;
     if (!keeps_all) {
-      const Cleared cleared(kept, window.start, window.start + 1, entry.bar);
+      const Cleared cleared(kept, window.start, window.start + 1, entry.min_start);
       kept = cleared.lanes;
-      bar = cleared.bar;
+      min_start = cleared.min_start;
     }
     __syncwarp();
     if (!wanted || (kept >> lane() & 1) == 0) return;
     const unsigned before = __popc(kept & lanes_before());
     if (kWrites) out[entry.value + before] = {window.start, row};
-    if (before == 0) table[place] = {bar, entry.value + __popc(kept)};
+    if (before == 0) table[place] = {min_start, entry.value + __popc(kept)};
   }
 
   __device__ void visit_list(const Window& window, uint32_t place, const Row* rows, Row count) {
     if (!keeps_all) return add_first(window, rows[0], place);
     Entry& entry = table[place];
-    if (entry.bar != 0) return;
+    if (entry.min_start != 0) return;
     count = episodes::gallop(0, count, [&](Row i) { return rows[i] >= window.end; });
     for (Row i = 0; kWrites && i < count; ++i) out[entry.value + i] = {window.start, rows[i]};
     entry.value += count;
@@ -47,7 +47,7 @@ struct Lister {
 
   __device__ void add_first(const Window& window, Row row, uint32_t place) {
     const Entry entry = table[place];
-    if (window.start < entry.bar) return;
+    if (window.start < entry.min_start) return;
     if (kWrites) out[entry.value] = {window.start, row};
     table[place] = {window.start + 1, entry.value + 1};
   }
@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(kSweepThreads)
     size_chunks(const __grid_constant__ Sweep sweep, uint64_t* sizes, const TaskQueue queue) {
   for_each_task(sweep, queue, [&](const Task& task, Workspace& workspace) {
     for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
-      workspace.table[task.slot(i).place].bar = 0;
+      workspace.table[task.slot(i).place].min_start = 0;
     }
     Lister<false> lister{workspace.table, nullptr, sweep.keep == episodes::Keep::kAll};
     WindowSweep(task, workspace, lister, false).run(task.first(), task.last());

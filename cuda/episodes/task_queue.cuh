@@ -2,7 +2,7 @@
 // on the data, and this keeps every launch short enough for a prompt cancel on any GPU.
 #pragma once
 
-#include "cuda/launch.cuh"
+#include "cuda/common/launch.cuh"
 
 namespace pgp::gpu::episode {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/episodes/engine.h"
+#include "cuda/episodes/processor.h"
 
 namespace pgp::gpu::episode {
 

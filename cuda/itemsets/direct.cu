@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cuda/launch.cuh"
-#include "cuda/slice_ring.h"
+#include "cuda/common/launch.cuh"
+#include "cuda/runtime/slice_ring.h"
 
 namespace pgp::gpu::direct {
 namespace {

@@ -1,7 +1,7 @@
 // Counting items and pairs straight from the baskets, which stream through the GPU.
 #pragma once
 
-#include "core/itemsets/engine.h"
+#include "core/itemsets/processor.h"
 
 namespace pgp::gpu::direct {
 

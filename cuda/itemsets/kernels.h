@@ -3,8 +3,8 @@
 
 #include <vector_types.h>
 
-#include "core/itemsets/engine.h"
-#include "cuda/device_buffer.h"
+#include "core/itemsets/processor.h"
+#include "cuda/runtime/device_buffer.h"
 
 namespace pgp::gpu::bits {
 

@@ -2,9 +2,9 @@
 // candidates, and keeps the intersections of the current prefix in registers.
 #include <algorithm>
 
+#include "cuda/common/launch.cuh"
 #include "cuda/itemsets/kernels.h"
 #include "cuda/itemsets/vectors.cuh"
-#include "cuda/launch.cuh"
 
 namespace pgp::gpu::bits {
 namespace {

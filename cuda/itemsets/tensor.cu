@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/itemsets/tiling.h"
+#include "cuda/common/launch.cuh"
 #include "cuda/itemsets/kernels.h"
 #include "cuda/itemsets/vectors.cuh"
-#include "cuda/launch.cuh"
 
 namespace pgp::gpu::bits {
 namespace {

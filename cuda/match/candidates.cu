@@ -1,4 +1,4 @@
-#include "cuda/launch.cuh"
+#include "cuda/common/launch.cuh"
 #include "cuda/match/candidates.h"
 
 namespace pgp::gpu::matching {
@@ -10,11 +10,12 @@ __device__ match::Tolerance tolerance_of(const Calibration& calibration, uint32_
   return calibration.tolerances != nullptr ? calibration.tolerances[query] : match::Tolerance{};
 }
 
-__device__ double reach_of(const Calibration& calibration) {
-  return calibration.reach != nullptr ? *calibration.reach : 0;
+__device__ double max_norm_of(const Calibration& calibration) {
+  return calibration.max_norm != nullptr ? *calibration.max_norm : 0;
 }
 
-// Keys are in the order of the scores. A wild row's -Infinity promises nothing, so it comes last.
+// Keys are in the order of the scores. A an outlier row's -Infinity promises nothing, so it comes
+// last.
 __device__ uint32_t key_of(float score) {
   const uint32_t bits = __float_as_uint(score == -INFINITY ? INFINITY : score);
   return bits >> 31 != 0 ? ~bits : bits | 0x80000000U;
@@ -75,7 +76,7 @@ __global__ void open_lists(Lists lists, float* rank_cutoffs, Calibration calibra
     lists.counts[query] = 0;
     rank_cutoffs[query] = tolerance.is_usable ? INFINITY : NAN;
   }
-  const float radius = tolerance.highest_score(max_distance, reach_of(calibration));
+  const float radius = tolerance.highest_score(max_distance, max_norm_of(calibration));
   lists.cutoffs[query] = radius < rank_cutoffs[query] ? radius : rank_cutoffs[query];
 }
 
@@ -95,7 +96,7 @@ __global__ void __launch_bounds__(1024)
   const float kth = kth_score(entries, count, k);
   if (threadIdx.x == 0) {
     const float covering =
-        tolerance_of(calibration, query).cutoff_covering(kth, reach_of(calibration));
+        tolerance_of(calibration, query).cutoff_covering(kth, max_norm_of(calibration));
     cutoff = rank_cutoffs[query] = fminf(rank_cutoffs[query], covering);
     lists.cutoffs[query] = fminf(lists.cutoffs[query], covering);
     kept = 0;
@@ -122,7 +123,7 @@ __global__ void collect_lists(Lists lists, const float* rank_cutoffs, Calibratio
   if (threadIdx.x == 0) {
     double least = is_given_up ? NAN : INFINITY;
     if (!is_given_up && cutoff < INFINITY) {
-      least = tolerance_of(calibration, query).least_distance(cutoff, reach_of(calibration));
+      least = tolerance_of(calibration, query).least_distance(cutoff, max_norm_of(calibration));
     }
     first = atomicAdd(words, count);
     reinterpret_cast<Shortlist*>(words + ShortlistLayout::kHeader)[query] = {least, first, count};

@@ -1,12 +1,13 @@
 // Each query's list of rows that may be among its best k, and the cutoff that guards it.
 //
-// A filter appends the rows that score within the cutoff. Between its rounds, which grow
+// A selector appends the rows that score within the cutoff. Between its rounds, which grow
 // geometrically, tighten() lowers the cutoff to just above the k-th best score so far. So only a
-// few times k rows pass in each round, and all that a filter does for most pairs is one comparison.
+// few times k rows pass in each round, and all that a selector does for most pairs is one
+// comparison.
 #pragma once
 
 #include "core/match/tolerance.h"
-#include "cuda/device_buffer.h"
+#include "cuda/runtime/device_buffer.h"
 
 namespace pgp::gpu::matching {
 
@@ -53,7 +54,7 @@ struct ShortlistLayout {
 // What the cutoffs are derived from; null pointers stand for the scan, whose scores are distances.
 struct Calibration {
   const match::Tolerance* tolerances = nullptr;
-  const float* reach = nullptr;
+  const float* max_norm = nullptr;
 };
 
 class Candidates {

@@ -1,7 +1,7 @@
-// Embedded queries and rows, laid out as the tiled and the tensor kernel load them.
+// Quantized queries and rows, laid out as the tiled and the tensor kernel load them.
 #pragma once
 
-#include "core/match/embedding.h"
+#include "core/match/quantizer.h"
 #include "cuda/match/candidates.h"
 
 namespace pgp::gpu::matching {
@@ -46,7 +46,7 @@ struct TensorLayout {
   }
 };
 
-void compare_in_tiles(const match::Embedding& embedding, const Operands& operands,
+void compare_in_tiles(const match::Quantizer& quantizer, const Operands& operands,
                       size_t first_tile, size_t end_tile, const Lists& lists);
 void compare_on_tensor_cores(const Operands& operands, size_t first_tile, size_t end_tile,
                              const Lists& lists);

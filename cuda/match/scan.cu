@@ -4,9 +4,9 @@
 #include <limits>
 
 #include "core/match/scan_query.h"
-#include "cuda/launch.cuh"
-#include "cuda/match/filter.h"
+#include "cuda/common/launch.cuh"
 #include "cuda/match/scalar_math.cuh"
+#include "cuda/match/selector.h"
 
 namespace pgp::gpu::matching {
 namespace {
@@ -118,9 +118,10 @@ __global__ void __launch_bounds__(kThreads) scan_tiles(ScanJob job, Lists lists)
 }
 
 template <class T>
-class ScanFilter : public Filter {
+class ScanSelector : public Selector {
  public:
-  ScanFilter(Call& call, const match::Problem& problem) : call_(call), width_(problem.table.width) {
+  ScanSelector(Call& call, const match::Problem& problem)
+      : call_(call), width_(problem.table.width) {
     const size_t unit = width_ % Pair<T>::kPacketSize == 0 ? Pair<T>::kPacketSize : 1;
     job_.team = std::min<size_t>(std::bit_ceil(ceil_div(width_, 4 * unit)), kWarpSize);
     kernel_ = match::with_scanned_metric(problem.space.metric(), [](auto metric_constant) {
@@ -167,9 +168,9 @@ class ScanFilter : public Filter {
 
 }  // namespace
 
-std::unique_ptr<Filter> make_scan_filter(Call& call, const match::Problem& problem) {
-  if (problem.table.is_double) return std::make_unique<ScanFilter<double>>(call, problem);
-  return std::make_unique<ScanFilter<float>>(call, problem);
+std::unique_ptr<Selector> make_scan_selector(Call& call, const match::Problem& problem) {
+  if (problem.table.is_double) return std::make_unique<ScanSelector<double>>(call, problem);
+  return std::make_unique<ScanSelector<float>>(call, problem);
 }
 
 }  // namespace pgp::gpu::matching

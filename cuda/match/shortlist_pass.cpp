@@ -62,7 +62,7 @@ Buffer<RowNumber> ShortlistPass::finish(match::Ranking& ranking) {
 
   Buffer<RowNumber> open;
   for (size_t i = 0; i < count; ++i) {
-    if (!(ranking.bar(queries_[i]) <= shortlists[i].least_distance)) open.push_back(queries_[i]);
+    if (!(ranking.radius(queries_[i]) <= shortlists[i].least_distance)) open.push_back(queries_[i]);
   }
   return open;
 }

@@ -1,7 +1,7 @@
 // The host's half of a pass on the GPU: download the shortlists, rank them, and check the proof.
 #pragma once
 
-#include "core/match/engine.h"
+#include "core/match/processor.h"
 #include "cuda/match/candidates.h"
 
 namespace pgp::gpu::matching {

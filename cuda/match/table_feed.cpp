@@ -50,11 +50,11 @@ void DeviceRows::upload(Call& call, const match::Rows& rows) {
 TableFeed::TableFeed(Call& call, const match::Problem& problem) {
   const match::Rows& table = problem.table;
   const size_t row_bytes = std::max<size_t>(table.row_bytes(), 1);
-  if (problem.home != nullptr) {
-    resident_ = problem.home->find<DeviceRows>(match::kResidentRowsKey);
+  if (problem.input != nullptr) {
+    resident_ = problem.input->find<DeviceRows>(match::kResidentRowsKey);
     if (!resident_ && table.count * row_bytes <= gpu_memory().available() / 2) {
       resident_ = std::make_shared<DeviceRows>(call, table);
-      problem.home->keep(match::kResidentRowsKey, resident_);
+      problem.input->keep(match::kResidentRowsKey, resident_);
     }
   }
   const size_t slice_bytes =

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/match/problem.h"
-#include "cuda/slice_ring.h"
+#include "cuda/runtime/slice_ring.h"
 
 namespace pgp::gpu::matching {
 
@@ -30,7 +30,7 @@ class DeviceRows : public Derived {
 
 class TableFeed {
  public:
-  // Makes the table resident, if it has a home and leaves room to work.
+  // Makes the table resident, if it has a input and leaves room to work.
   TableFeed(Call& call, const match::Problem& problem);
 
   bool is_resident() const { return resident_ != nullptr; }

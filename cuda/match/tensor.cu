@@ -5,7 +5,7 @@
 // start from the rows' biases, which leaves one minimum for each pair to find the few that pass.
 #include <algorithm>
 
-#include "cuda/launch.cuh"
+#include "cuda/common/launch.cuh"
 #include "cuda/match/operands.h"
 
 namespace pgp::gpu::matching {

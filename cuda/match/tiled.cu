@@ -1,6 +1,6 @@
 // The tiled kernel, for every form: a block holds 128 queries and 128 rows in shared memory, some
 // columns at a time, and each thread keeps the sums of 8 x 8 pairs in registers.
-#include "cuda/launch.cuh"
+#include "cuda/common/launch.cuh"
 #include "cuda/match/operands.h"
 #include "cuda/match/scalar_math.cuh"
 
@@ -136,12 +136,12 @@ __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 :
 
 }  // namespace
 
-void compare_in_tiles(const match::Embedding& embedding, const Operands& operands,
+void compare_in_tiles(const match::Quantizer& quantizer, const Operands& operands,
                       size_t first_tile, size_t end_tile, const Lists& lists) {
-  const TiledJob job{operands, embedding.numbers, embedding.mismatch(),
+  const TiledJob job{operands, quantizer.numbers, quantizer.mismatch(),
                      static_cast<uint32_t>(first_tile),
                      static_cast<uint32_t>(ceil_div(lists.queries, kTile))};
-  const auto kernel = match::with_form(embedding.kernel_form(), [](auto form) {
+  const auto kernel = match::with_form(quantizer.kernel_form(), [](auto form) {
     constexpr match::Form kForm = decltype(form)::value;
     return &compare_tile_pairs<kForm>;
   });

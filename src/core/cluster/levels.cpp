@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/bisect.h"
+#include "core/base/bisect.h"
 #include "core/cluster/two_passes.h"
-#include "core/mining/count_bar.h"
-#include "core/result_limit.h"
+#include "core/exec/result_limit.h"
+#include "core/mining/top_k_threshold.h"
 
 namespace pgp::cluster {
 namespace {
@@ -24,7 +24,7 @@ class LevelSearch {
         items_(items),
         selection_(selection),
         least_count_(least_count),
-        bar_(selection.top_k.value_or(UINT64_MAX), 0),
+        top_k_(selection.top_k.value_or(UINT64_MAX), 0),
         anchor_(std::span<const Code>(anchors.containing)),
         is_mirrored_(anchors.ends_with && !anchors.starts_with),
         last_event_(anchors.starts_with ? anchors.ends_with : std::nullopt) {
@@ -54,7 +54,7 @@ class LevelSearch {
   // Makes the rests that were just found the ones to extend.
   bool advance() {
     // A longer pattern loses a tie, so it has to beat the last of the best.
-    least_count_ = std::max(least_count_, bar_.height() + 1);
+    least_count_ = std::max(least_count_, top_k_.threshold() + 1);
     level_ = {};
     for (size_t i = 0; i < grown_.size(); ++i) {
       call_.check();
@@ -152,10 +152,11 @@ class LevelSearch {
       const Pattern pattern = counted[i];
       if (pattern.count < least_count_) continue;
       grown_.add({rest_of(pattern.codes), pattern.count});
-      if (pattern.codes.size() < selection_.min_size || pattern.count < bar_.height()) continue;
+      if (pattern.codes.size() < selection_.min_size || pattern.count < top_k_.threshold())
+        continue;
       if (last_event_ && pattern.codes.back() != last_event_) continue;
       results_.add(pattern);
-      if (selection_.top_k) bar_.report({&pattern.count, 1});
+      if (selection_.top_k) top_k_.report({&pattern.count, 1});
     }
     check_found(call_, results_.size(), selection_);
   }
@@ -166,7 +167,7 @@ class LevelSearch {
   const Items& items_;
   Selection selection_;
   uint64_t least_count_;
-  CountBar bar_;
+  TopKThreshold top_k_;
   Buffer<Code> anchor_;
   bool is_mirrored_;
   std::optional<Code> last_event_;  // if the anchor is the first

@@ -1,7 +1,7 @@
 #include "core/cluster/vocabulary.h"
 
-#include "core/error.h"
-#include "core/sort.h"
+#include "core/base/error.h"
+#include "core/exec/sort.h"
 
 namespace pgp::cluster {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/buffer.h"
-#include "core/call.h"
+#include "core/exec/call.h"
+#include "core/memory/buffer.h"
 
 namespace pgp::cluster {
 

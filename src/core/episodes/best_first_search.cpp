@@ -1,5 +1,5 @@
 // Finds the top k episodes by always extending those whose extensions could rank highest. The k-th
-// best so far is the bar, so no threshold is needed.
+// best so far is the threshold, so no threshold is needed.
 #include <algorithm>
 
 #include "core/episodes/search.h"
@@ -19,7 +19,7 @@ class BestFirstSearch {
       search_.call().check();
       if (search_.may_begin_with(events_[i].codes[0])) take(events_[i]);
     }
-    // Larger rounds suit the engines; letting them grow slowly bounds the work they waste.
+    // Larger rounds suit the processors; letting them grow slowly bounds the work they waste.
     for (size_t extended = 0; enqueue_growing();) extended += extend(16 + extended / 2);
 
     PatternList results;
@@ -46,11 +46,11 @@ class BestFirstSearch {
 
   bool may_enter(const Promise& promise) const {
     if (best_.size() < k_) return promise.count >= search_.least_count();
-    const Pattern bar = results_[best_[0]];
-    if (promise.count != bar.count) return promise.count > bar.count;
-    if (promise.size != bar.codes.size()) return promise.size < bar.codes.size();
+    const Pattern worst = results_[best_[0]];
+    if (promise.count != worst.count) return promise.count > worst.count;
+    if (promise.size != worst.codes.size()) return promise.size < worst.codes.size();
     return search_.is_mirrored() || !std::ranges::lexicographical_compare(
-                                        bar.codes.first(promise.events.size()), promise.events);
+                                        worst.codes.first(promise.events.size()), promise.events);
   }
 
   uint64_t least_count() const {

@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "core/buffer.h"
 #include "core/episodes/counting.h"
+#include "core/memory/buffer.h"
 
 namespace pgp::episodes {
 

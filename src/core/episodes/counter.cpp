@@ -4,7 +4,7 @@
 #include <compare>
 #include <numeric>
 
-#include "core/sort.h"
+#include "core/exec/sort.h"
 
 namespace pgp::episodes {
 namespace {
@@ -124,7 +124,7 @@ Cost Counter::cost_of(const Candidates& candidates) const {
 
 Buffer<Tally> Counter::count(const Candidates& candidates) {
   Buffer<Tally> tallies(candidates.size());
-  if (!candidates.empty()) engines_.pick(cost_of(candidates)).count(view_, candidates, tallies);
+  if (!candidates.empty()) processors_.pick(cost_of(candidates)).count(view_, candidates, tallies);
   return tallies;
 }
 
@@ -134,7 +134,7 @@ Buffer<Row> Counter::find_ends(std::span<const Code> episode) {
   Cost cost = cost_of(candidate);
   // One episode keeps only one of the GPU's multiprocessors busy.
   cost.gpu += 1e-9 * view_.timeline().rows();
-  return engines_.pick(cost).find_ends(view_, candidate);
+  return processors_.pick(cost).find_ends(view_, candidate);
 }
 
 Buffer<Tally> Counter::count(const PatternList& episodes) {
@@ -145,8 +145,8 @@ Buffer<Tally> Counter::count(const PatternList& episodes) {
 Buffer<Continuation> Counter::count_continuations(const PatternList& episodes) {
   return answer_in_order<Continuation>(call_, episodes, [&](const Candidates& candidates) {
     Buffer<Continuation> results(candidates.size());
-    if (!engines_.pick(cost_of(candidates)).count_continuations(view_, candidates, results)) {
-      engines_.cpu().count_continuations(view_, candidates, results);
+    if (!processors_.pick(cost_of(candidates)).count_continuations(view_, candidates, results)) {
+      processors_.cpu().count_continuations(view_, candidates, results);
     }
     return results;
   });

@@ -1,16 +1,16 @@
-// Sends each batch of candidates to the engine that will be faster.
+// Sends each batch of candidates to the processor that will be faster.
 #pragma once
 
-#include "core/engines.h"
-#include "core/episodes/engine.h"
+#include "core/episodes/processor.h"
+#include "core/exec/processors.h"
 #include "core/mining/pattern_list.h"
 
 namespace pgp::episodes {
 
 class Counter {
  public:
-  Counter(Call& call, Engines<Engine>& engines, LogView view)
-      : call_(call), engines_(engines), view_(std::move(view)) {}
+  Counter(Call& call, Processors<Processor>& processors, LogView view)
+      : call_(call), processors_(processors), view_(std::move(view)) {}
 
   const LogView& view() const { return view_; }
 
@@ -25,7 +25,7 @@ class Counter {
   Cost cost_of(const Candidates& candidates) const;
 
   Call& call_;
-  Engines<Engine>& engines_;
+  Processors<Processor>& processors_;
   LogView view_;
 };
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/basics.h"
+#include "core/base/basics.h"
 
 namespace pgp::episodes {
 

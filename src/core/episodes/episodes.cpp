@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/episodes/explosion.h"
-#include "core/sort.h"
+#include "core/exec/sort.h"
 
 namespace pgp::episodes {
 namespace {
@@ -13,7 +13,7 @@ bool has_all(const Timeline& timeline, std::span<const Code> events) {
   return std::ranges::all_of(events, [&](Code event) { return event < timeline.types(); });
 }
 
-// Engines want the events of an unordered episode sorted.
+// Processors want the events of an unordered episode sorted.
 std::span<const Code> as_candidate(Call& call, std::span<const Code> episode, bool ordered,
                                    Buffer<Code>& scratch) {
   if (ordered) return episode;
@@ -93,9 +93,9 @@ Buffer<size_t> count_later_repeats(Call& call, std::span<const Code> episode) {
 
 }  // namespace
 
-PatternList mine(Call& call, Engines<Engine>& engines, const EventLog& log,
+PatternList mine(Call& call, Processors<Processor>& processors, const EventLog& log,
                  const MiningRequest& request) {
-  Search search(call, engines, log, request);
+  Search search(call, processors, log, request);
   PatternList results;
   if (request.selection.top_k) {
     results = search_best_first(search);
@@ -111,11 +111,11 @@ PatternList mine(Call& call, Engines<Engine>& engines, const EventLog& log,
   return results;
 }
 
-Rules mine_rules(Call& call, Engines<Engine>& engines, const EventLog& log, MiningRequest request,
-                 double min_confidence) {
+Rules mine_rules(Call& call, Processors<Processor>& processors, const EventLog& log,
+                 MiningRequest request, double min_confidence) {
   request.selection.min_size = 2;
-  Search search(call, engines, log, request);
-  Counter counter(call, engines, LogView(call, log, request.counting));
+  Search search(call, processors, log, request);
+  Counter counter(call, processors, LogView(call, log, request.counting));
   Rules result;
   search_by_levels(search, min_confidence == 0, [&](const PatternList& found) {
     const Buffer<double> confidences = confidences_of(call, counter, found);
@@ -135,7 +135,7 @@ Rules mine_rules(Call& call, Engines<Engine>& engines, const EventLog& log, Mini
   return result;
 }
 
-Buffer<Tally> count(Call& call, Engines<Engine>& engines, const EventLog& log,
+Buffer<Tally> count(Call& call, Processors<Processor>& processors, const EventLog& log,
                     const Counting& counting, const PatternList& episodes) {
   call.begin_phase("counting episodes");
   const Timeline& timeline = log.timeline();
@@ -154,18 +154,18 @@ Buffer<Tally> count(Call& call, Engines<Engine>& engines, const EventLog& log,
     }
   }
   const Buffer<Tally> counted =
-      Counter(call, engines, LogView(call, log, counting)).count(possible);
+      Counter(call, processors, LogView(call, log, counting)).count(possible);
   for (size_t i = 0; i < positions.size(); ++i) tallies[positions[i]] = counted[i];
   return tallies;
 }
 
-Buffer<Row> find_occurrences(Call& call, Engines<Engine>& engines, const EventLog& log,
+Buffer<Row> find_occurrences(Call& call, Processors<Processor>& processors, const EventLog& log,
                              const Counting& counting, std::span<const Code> episode) {
   call.begin_phase("finding occurrences");
   const Timeline& timeline = log.timeline();
   const size_t size = episode.size();
   if (size == 0 || size > timeline.rows() || !has_all(timeline, episode)) return {};
-  Counter counter(call, engines, LogView(call, log, counting));
+  Counter counter(call, processors, LogView(call, log, counting));
   Buffer<Code> sorted;
   const Buffer<Row> ends = counter.find_ends(as_candidate(call, episode, counting.ordered, sorted));
 

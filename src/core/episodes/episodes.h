@@ -6,7 +6,7 @@
 namespace pgp::episodes {
 
 // The frequent episodes, in the order of ranks_before.
-PatternList mine(Call& call, Engines<Engine>& engines, const EventLog& log,
+PatternList mine(Call& call, Processors<Processor>& processors, const EventLog& log,
                  const MiningRequest& request);
 
 struct Rules {
@@ -19,16 +19,16 @@ struct Rules {
   Buffer<Rule> rules;  // by higher confidence, then as episodes rank
 };
 
-Rules mine_rules(Call& call, Engines<Engine>& engines, const EventLog& log, MiningRequest request,
-                 double min_confidence);
+Rules mine_rules(Call& call, Processors<Processor>& processors, const EventLog& log,
+                 MiningRequest request, double min_confidence);
 
 // A tally for each episode. Events that the log does not have are codes from its number of types
 // up.
-Buffer<Tally> count(Call& call, Engines<Engine>& engines, const EventLog& log,
+Buffer<Tally> count(Call& call, Processors<Processor>& processors, const EventLog& log,
                     const Counting& counting, const PatternList& episodes);
 
 // The rows of the counted occurrences, one after the other, each in the order of `episode`.
-Buffer<Row> find_occurrences(Call& call, Engines<Engine>& engines, const EventLog& log,
+Buffer<Row> find_occurrences(Call& call, Processors<Processor>& processors, const EventLog& log,
                              const Counting& counting, std::span<const Code> episode);
 
 }  // namespace pgp::episodes

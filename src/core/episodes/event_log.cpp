@@ -1,6 +1,6 @@
 #include "core/episodes/event_log.h"
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 namespace pgp::episodes {
 namespace {

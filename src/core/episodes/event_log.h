@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
+#include "core/data/input.h"
 #include "core/episodes/matcher.h"
 #include "core/episodes/timeline.h"
-#include "core/input.h"
 
 namespace pgp::episodes {
 

@@ -1,7 +1,7 @@
 // Searches like bisect, for an answer that is likely to lie near one end.
 #pragma once
 
-#include "core/bisect.h"
+#include "core/base/bisect.h"
 #include "core/episodes/counting.h"
 
 namespace pgp::episodes {

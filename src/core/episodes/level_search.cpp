@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/base/text.h"
 #include "core/episodes/explosion.h"
-#include "core/text.h"
 
 namespace pgp::episodes {
 namespace {

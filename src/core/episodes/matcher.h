@@ -25,7 +25,7 @@ struct Cursor {
 
 // All that counting carries from one part of a log to the next.
 struct Progress {
-  Row bar = 0;  // the next occurrence starts in a moment that begins here or later
+  Row min_start = 0;  // the next occurrence starts in a moment that begins here or later
   Row count = 0;
   Row sequences = 0;
 };
@@ -73,36 +73,36 @@ class Matcher {
   // calls found(first row, last row) for each.
   template <class Found>
   PGP_HOST_DEVICE void count(Progress& progress, Row start_limit, const Found& found) {
-    skip_to(progress.bar);
+    skip_to(progress.min_start);
     while (find(start_limit, log_.end)) {
       Row first = first_;
       const Row last = last_;
       const Row sequence_begin = log_.reach[first].sequence_begin;
-      const bool first_of_sequence = progress.bar <= sequence_begin;
-      // The bar cannot pass the end of a slice, and so may stop short of the sequence's.
+      const bool first_of_sequence = progress.min_start <= sequence_begin;
+      // The min_start cannot pass the end of a slice, and so may stop short of the sequence's.
       if (first_of_sequence || frequency_ != Frequency::kSequences) {
         found(first, last);
         ++progress.count;
         progress.sequences += first_of_sequence ? 1 : 0;
       }
       if (frequency_ == Frequency::kNonOverlapped) {
-        progress.bar = last + 1;
+        progress.min_start = last + 1;
       } else if (frequency_ == Frequency::kMinimal) {
         for (from_ = first + 1; find(last + 1, last + 1); from_ = first + 1) first = first_;
-        progress.bar = first + 1;
+        progress.min_start = first + 1;
       } else {
-        progress.bar = gallop(last + 1, log_.end, [&](Row row) {
+        progress.min_start = gallop(last + 1, log_.end, [&](Row row) {
           return log_.reach[row].sequence_begin > sequence_begin;
         });
       }
-      skip_to(progress.bar);
+      skip_to(progress.min_start);
     }
   }
 
  private:
-  PGP_HOST_DEVICE void skip_to(Row bar) {
-    from_ = gallop(lesser(greater(from_, bar), log_.end), log_.end,
-                   [&](Row row) { return log_.moment_begin[row] >= bar; });
+  PGP_HOST_DEVICE void skip_to(Row min_start) {
+    from_ = gallop(lesser(greater(from_, min_start), log_.end), log_.end,
+                   [&](Row row) { return log_.moment_begin[row] >= min_start; });
   }
 
   PGP_HOST_DEVICE bool find(Row start_limit, Row end_limit) {

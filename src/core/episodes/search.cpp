@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/result_limit.h"
+#include "core/exec/result_limit.h"
 
 namespace pgp::episodes {
 namespace {
@@ -25,16 +25,16 @@ Direction direction_for(const Timeline& timeline, const MiningRequest& request) 
 
 }  // namespace
 
-Search::Search(Call& call, Engines<Engine>& engines, const EventLog& log,
+Search::Search(Call& call, Processors<Processor>& processors, const EventLog& log,
                const MiningRequest& request)
     : call_(call),
-      engines_(engines),
+      processors_(processors),
       request_(request),
       least_count_(request.thresholds.least_count(log.population(request.counting.frequency))),
       direction_(direction_for(log.timeline(), request)),
       first_event_(is_mirrored() ? request.ends_with : request.starts_with),
       last_event_(is_mirrored() ? request.starts_with : request.ends_with),
-      counter_(call, engines, LogView(call, log, request.counting, direction_)) {}
+      counter_(call, processors, LogView(call, log, request.counting, direction_)) {}
 
 bool Search::has_room_for_results() const {
   if (first_event_ == kNoCode || last_event_ == kNoCode) return false;
@@ -110,7 +110,7 @@ Buffer<uint64_t> Search::ceilings(const PatternList& episodes) {
     Counting relaxed = request_.counting;
     relaxed.limits.max_gap = kNoLimit;
     relaxed.limits.contiguous = false;
-    relaxed_counter_.emplace(call_, engines_,
+    relaxed_counter_.emplace(call_, processors_,
                              LogView(call_, counter_.view().log(), relaxed, direction_));
   }
   PatternList closed;

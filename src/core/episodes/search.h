@@ -22,7 +22,8 @@ struct MiningRequest {
 // event the search runs in the mirrored log, so "first" and "end" here are in its own direction.
 class Search {
  public:
-  Search(Call& call, Engines<Engine>& engines, const EventLog& log, const MiningRequest& request);
+  Search(Call& call, Processors<Processor>& processors, const EventLog& log,
+         const MiningRequest& request);
 
   Call& call() const { return call_; }
   const MiningRequest& request() const { return request_; }
@@ -54,7 +55,7 @@ class Search {
   bool has_room_for_results() const;
 
   Call& call_;
-  Engines<Engine>& engines_;
+  Processors<Processor>& processors_;
   const MiningRequest& request_;
   uint64_t least_count_;
   Direction direction_;

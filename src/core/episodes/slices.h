@@ -1,4 +1,4 @@
-// Cutting a log into slices. An engine counts the occurrences that lie wholly in a slice, and a
+// Cutting a log into slices. A processor counts the occurrences that lie wholly in a slice, and a
 // matcher then follows the few that leave it.
 #pragma once
 

@@ -7,9 +7,9 @@
 #include <numeric>
 #include <tuple>
 
+#include "core/base/error.h"
 #include "core/episodes/gallop.h"
-#include "core/error.h"
-#include "core/sort.h"
+#include "core/exec/sort.h"
 
 namespace pgp::episodes {
 namespace {

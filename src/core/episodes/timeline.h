@@ -3,9 +3,9 @@
 
 #include <span>
 
-#include "core/buffer.h"
-#include "core/call.h"
 #include "core/episodes/counting.h"
+#include "core/exec/call.h"
+#include "core/memory/buffer.h"
 
 namespace pgp::episodes {
 

@@ -1,4 +1,4 @@
-// Extending a prefix's occurrences, as both engines do it.
+// Extending a prefix's occurrences, as both processors do it.
 //
 // A prefix has a list of the rows at which it ends, each with the latest start that leads there.
 // Both increase along the list, so each entry is the best way to reach one window of rows, and the

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <vector>
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 namespace pgp::itemsets {
 namespace {

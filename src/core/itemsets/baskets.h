@@ -4,9 +4,9 @@
 #include <memory>
 #include <span>
 
-#include "core/buffer.h"
-#include "core/call.h"
-#include "core/input.h"
+#include "core/data/input.h"
+#include "core/exec/call.h"
+#include "core/memory/buffer.h"
 
 namespace pgp::itemsets {
 

@@ -45,7 +45,7 @@ class Bitmaps : public Derived {
   std::span<Code> items() { return items_; }
   std::span<const Code> items() const { return items_; }
 
-  // The GPU engine's copy, which lives as long as the bitmaps do.
+  // The GPU processor's copy, which lives as long as the bitmaps do.
   const std::shared_ptr<Derived>& gpu_copy() const { return gpu_copy_; }
   void keep_gpu_copy(std::shared_ptr<Derived> copy) const { gpu_copy_ = std::move(copy); }
 

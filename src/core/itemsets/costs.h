@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "core/itemsets/engine.h"
+#include "core/itemsets/processor.h"
 
 namespace pgp::itemsets::costs {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/exec/sort.h"
 #include "core/itemsets/costs.h"
 #include "core/itemsets/item_ranking.h"
-#include "core/sort.h"
 
 namespace pgp::itemsets {
 namespace {
@@ -43,7 +43,7 @@ void count_long_sets(const Context& context, const Baskets& baskets, const Lists
   const size_t slice_bytes = std::min(call.slice_bytes(256 * kMiB), host_memory().available() / 4);
   const size_t slice = std::max<size_t>(slice_bytes / Bitmaps::bytes_for(rows, 1), 1) * kBlockBits;
   const double total = long_sets.order.size();
-  Engine& engine = context.engines.pick(costs::of_counting(
+  Processor& processor = context.processors.pick(costs::of_counting(
       context, {total / 2, total}, baskets.size(), Bitmaps::bytes_for(rows, baskets.size())));
   for (size_t begin = 0; begin < baskets.size(); begin += slice) {
     call.set_progress(static_cast<double>(begin) / baskets.size());
@@ -51,8 +51,8 @@ void count_long_sets(const Context& context, const Baskets& baskets, const Lists
                                         std::min(begin + slice, baskets.size()));
     for (size_t next = 0; next < long_sets.order.size();) {
       const size_t* set = &long_sets.order[next];
-      Batch batch = next_batch(sets, long_sets, context.batch_limit(engine), next);
-      engine.count(*bitmaps, batch);
+      Batch batch = next_batch(sets, long_sets, context.batch_limit(processor), next);
+      processor.count(*bitmaps, batch);
       for (const Extension candidate : batch.candidates) counts[*set++] += candidate.count;
     }
   }

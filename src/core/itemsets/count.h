@@ -1,7 +1,7 @@
 // count_itemsets.
 #pragma once
 
-#include "core/itemsets/engine.h"
+#include "core/itemsets/processor.h"
 
 namespace pgp::itemsets {
 

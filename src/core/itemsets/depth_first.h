@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "core/itemsets/engine.h"
+#include "core/itemsets/processor.h"
 #include "core/itemsets/visitor.h"
 
 namespace pgp::itemsets {

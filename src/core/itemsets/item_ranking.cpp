@@ -4,8 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "core/exec/sort.h"
 #include "core/itemsets/costs.h"
-#include "core/sort.h"
 
 namespace pgp::itemsets {
 
@@ -16,7 +16,7 @@ std::shared_ptr<const ItemRanking> ItemRanking::of(const Context& context, const
     const Cost cost{.cpu = values * costs::kScanItem / context.call.threads(),
                     .gpu = costs::kRoundTrip + upload_seconds(values * sizeof(Code))};
     auto ranking = std::make_shared<ItemRanking>();
-    ranking->counts = context.engines.pick(cost).count_items(baskets);
+    ranking->counts = context.processors.pick(cost).count_items(baskets);
     ranking->items.resize(baskets.item_count());
     std::iota(ranking->items.begin(), ranking->items.end(), 0);
     radix_sort(context.call, ranking->items, std::bit_width(baskets.size()),

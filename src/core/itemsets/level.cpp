@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/exec/sort.h"
 #include "core/itemsets/depth_first.h"
 #include "core/itemsets/narrowing.h"
-#include "core/sort.h"
 
 namespace pgp::itemsets {
 namespace {
@@ -200,13 +200,13 @@ std::unique_ptr<Level> Level::children_from(std::span<const Pair> pairs) {
   return level;
 }
 
-void Level::count(Engine& engine, bool on_gpu) {
+void Level::count(Processor& processor, bool on_gpu) {
   if (nodes_.empty()) return;
   if (auto narrowed = narrow(context_, *bitmaps_, batch_, on_gpu)) bitmaps_ = std::move(narrowed);
-  engine.count(*bitmaps_, batch_);
+  processor.count(*bitmaps_, batch_);
 }
 
-void Level::visit(Engine& engine) {
+void Level::visit(Processor& processor) {
   gained_.resize(batch_.candidates.size());
   const auto visit_range = [&](size_t begin, size_t end, unsigned thread) {
     Visitor& visitor = visitors_[thread];
@@ -223,12 +223,12 @@ void Level::visit(Engine& engine) {
   };
   context_.call.parallel_ranges(nodes_.size(), grain_for(context_.call, nodes_.size()),
                                 visit_range);
-  if (visitors_.goal().kind == Kind::kMaximal) count_wholes(engine);
+  if (visitors_.goal().kind == Kind::kMaximal) count_wholes(processor);
 }
 
 // If a node is frequent with all its extensions ahead, no other set below it can be maximal.
-void Level::count_wholes(Engine& engine) {
-  const size_t limit = context_.batch_limit(engine);
+void Level::count_wholes(Processor& processor) {
+  const size_t limit = context_.batch_limit(processor);
   for (size_t node = 0; node < nodes_.size();) {
     Batch wholes;
     Buffer<uint32_t> owners;
@@ -241,7 +241,7 @@ void Level::count_wholes(Engine& engine) {
       wholes.end_prefix();
       owners.push_back(node);
     }
-    if (!owners.empty()) engine.count(*bitmaps_, wholes);
+    if (!owners.empty()) processor.count(*bitmaps_, wholes);
     for (size_t i = 0; i < owners.size(); ++i) {
       const uint32_t count = wholes.candidates[i].count;
       if (count >= visitors_.goal().frequent) nodes_[owners[i]].whole_count = count;
@@ -255,7 +255,8 @@ void Level::finish_depth_first() {
   for (size_t node = 0; node < nodes_.size(); ++node) {
     if (nodes_[node].branching.ahead > 0) parents.push_back(node);
   }
-  // The largest subtrees go first so that the threads end together, unless there is a bar to raise.
+  // The largest subtrees go first so that the threads end together, unless there is a threshold to
+  // raise.
   const bool by_count = visitors_.goal().top_k.has_value();
   radix_sort(call, parents, by_count ? 32 : 8, [&](uint32_t node) {
     return ~(by_count ? nodes_[node].count : std::min(nodes_[node].branching.ahead, 255U));

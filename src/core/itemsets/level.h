@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "core/itemsets/costs.h"
-#include "core/itemsets/engine.h"
+#include "core/itemsets/processor.h"
 #include "core/itemsets/root.h"
 #include "core/itemsets/visitor.h"
 
@@ -37,8 +37,8 @@ class Level : Immovable {
   std::unique_ptr<Level> children_from(std::span<const Pair> pairs);
 
   // First drops the baskets and items that no longer matter, where that pays.
-  void count(Engine& engine, bool on_gpu);
-  void visit(Engine& engine);
+  void count(Processor& processor, bool on_gpu);
+  void visit(Processor& processor);
   // Searches all that lies below the level.
   void finish_depth_first();
 
@@ -67,7 +67,7 @@ class Level : Immovable {
   void move_to(Visitor& visitor, size_t node) const;
   void fill(Level& level, size_t index, const Child& child) const;
   void visit_leaves(std::span<const Child> leaves);
-  void count_wholes(Engine& engine);
+  void count_wholes(Processor& processor);
 
   const Context& context_;
   const Root& root_;

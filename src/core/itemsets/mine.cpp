@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/exec/result_limit.h"
 #include "core/itemsets/item_ranking.h"
 #include "core/itemsets/search.h"
-#include "core/result_limit.h"
 
 namespace pgp::itemsets {
 namespace {
@@ -35,9 +35,9 @@ PatternList find(const Context& context, const Baskets& baskets, const ItemRanki
   return visitors.take_results();
 }
 
-// A bar that starts low lets a search stray far before it rises. So top_k tries a threshold that is
-// likely too high, and lowers it until k sets pass; the tries that fail find little and cost
-// little.
+// A threshold that starts low lets a search stray far before it rises. So top_k tries a threshold
+// that is likely too high, and lowers it until k sets pass; the tries that fail find little and
+// cost little.
 PatternList find_best(const Context& context, const Baskets& baskets, const ItemRanking& ranking,
                       std::span<const Code> required, Goal goal) {
   const uint64_t k = *goal.top_k;

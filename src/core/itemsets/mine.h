@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "core/itemsets/engine.h"
+#include "core/itemsets/processor.h"
 #include "core/itemsets/query.h"
 #include "core/mining/pattern_list.h"
 

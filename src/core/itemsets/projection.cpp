@@ -4,9 +4,9 @@
 #include <array>
 #include <vector>
 
+#include "core/base/prefetch.h"
 #include "core/itemsets/costs.h"
 #include "core/itemsets/depth_first.h"
-#include "core/prefetch.h"
 
 namespace pgp::itemsets {
 namespace {
@@ -234,7 +234,7 @@ void search_by_projection(const Context& context, const Root& root, Visitors& vi
     visitor.rewind({});
     for (const Code item : root.chosen) visitor.choose(item);
     visitor.imply(root.implied);
-    // Frequent items are the long tasks, and raise the bar of top_k.
+    // Frequent items are the long tasks, and raise the threshold of top_k.
     projectors[thread]->search_child(projection, items - 1 - task, 0);
     if (thread == 0) call.set_progress(static_cast<double>(task) / items);
   });

@@ -2,7 +2,7 @@
 // the manner of LCM. A node whose baskets turn out to be dense goes on over bitmaps.
 #pragma once
 
-#include "core/itemsets/engine.h"
+#include "core/itemsets/processor.h"
 #include "core/itemsets/root.h"
 #include "core/itemsets/visitor.h"
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "core/basics.h"
+#include "core/base/basics.h"
 #include "core/mining/thresholds.h"
 
 namespace pgp::itemsets {

@@ -5,9 +5,9 @@
 #include <bit>
 #include <vector>
 
+#include "core/exec/result_limit.h"
+#include "core/exec/sort.h"
 #include "core/itemsets/mine.h"
-#include "core/result_limit.h"
-#include "core/sort.h"
 
 namespace pgp::itemsets {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "core/itemsets/engine.h"
+#include "core/itemsets/processor.h"
 #include "core/mining/pattern_list.h"
 #include "core/mining/thresholds.h"
 

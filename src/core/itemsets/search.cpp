@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "core/itemsets/costs.h"
 #include "core/itemsets/level.h"
 #include "core/itemsets/projection.h"
-#include "core/text.h"
 
 namespace pgp::itemsets {
 namespace {
@@ -20,8 +20,8 @@ std::shared_ptr<Bitmaps> kept_bitmaps(const Root& root) {
   return bitmaps && bitmaps->rows() >= root.items.size() ? bitmaps : nullptr;
 }
 
-// The engine for the pairs, or null if the data is better searched by projection.
-Engine* choose_for_pairs(const Context& context, const Root& root, const Bitmaps* kept) {
+// The processor for the pairs, or null if the data is better searched by projection.
+Processor* choose_for_pairs(const Context& context, const Root& root, const Bitmaps* kept) {
   const double items = root.extensions.size();
   const size_t baskets = root.baskets.size();
   const size_t bytes = Bitmaps::bytes_for(root.items.size(), baskets);
@@ -46,12 +46,12 @@ Engine* choose_for_pairs(const Context& context, const Root& root, const Bitmaps
   const bool projection_wins = context.overrides.strategy == Strategy::kAuto &&
                                by_projection < cost.cpu && list_bytes < room / 2;
   if (projection_wins) cost.cpu = by_projection;
-  Engine& engine = context.engines.pick(cost);
-  return projection_wins && &engine == &context.engines.cpu() ? nullptr : &engine;
+  Processor& processor = context.processors.pick(cost);
+  return projection_wins && &processor == &context.processors.cpu() ? nullptr : &processor;
 }
 
-// The engine for the children of `level`, or null if it is better finished depth-first.
-Engine* choose_for_children(const Context& context, const Level& level) {
+// The processor for the children of `level`, or null if it is better finished depth-first.
+Processor* choose_for_children(const Context& context, const Level& level) {
   const Level::Outlook outlook = level.outlook();
   if (outlook.parents == 0 || context.overrides.strategy == Strategy::kDepthFirst) return nullptr;
   Cost cost = costs::of_counting(context, outlook.children, level.bitmaps());
@@ -62,25 +62,25 @@ Engine* choose_for_children(const Context& context, const Level& level) {
   const bool depth_first_wins =
       context.overrides.strategy == Strategy::kAuto && balanced && depth_first < cost.cpu;
   if (depth_first_wins) cost.cpu = depth_first;
-  Engine& engine = context.engines.pick(cost);
-  return depth_first_wins && &engine == &context.engines.cpu() ? nullptr : &engine;
+  Processor& processor = context.processors.pick(cost);
+  return depth_first_wins && &processor == &context.processors.cpu() ? nullptr : &processor;
 }
 
-std::optional<Buffer<Pair>> count_pairs_directly(Engine& engine, const Root& root,
+std::optional<Buffer<Pair>> count_pairs_directly(Processor& processor, const Root& root,
                                                  const Goal& goal) {
   Buffer<Code> items;
   for (const Extension extension : root.extensions) items.push_back(root.items[extension.row]);
   const double occurrences = root.occurrences * root.occurrences / root.baskets.size() / 2;
-  return engine.count_pairs(root.baskets, {items, goal.frequent, occurrences});
+  return processor.count_pairs(root.baskets, {items, goal.frequent, occurrences});
 }
 
 // Each level comes in batches, and all that lies below one batch is searched before the next is
 // made. That bounds memory however wide the tree is.
 void search_level_wise(const Context& context, const Root& root, Visitors& visitors,
-                       std::shared_ptr<Bitmaps> bitmaps, Engine& for_pairs) {
+                       std::shared_ptr<Bitmaps> bitmaps, Processor& for_pairs) {
   struct Step {
     std::unique_ptr<Level> level;
-    Engine* engine;  // for its children
+    Processor* processor;  // for its children
   };
   Vector<Step> path;
   path.push_back(
@@ -90,18 +90,18 @@ void search_level_wise(const Context& context, const Root& root, Visitors& visit
 
   while (!path.empty()) {
     Level& parent = *path.back().level;
-    Engine& engine = *path.back().engine;
+    Processor& processor = *path.back().processor;
     context.call.begin_phase(concat("counting level ", parent.depth() + 2));
     std::unique_ptr<Level> level;
     if (pairs) {
       level = parent.children_from(*std::exchange(pairs, std::nullopt));
     } else {
-      level = parent.next_children(context.batch_limit(engine));
-      level->count(engine, &engine != &context.engines.cpu());
+      level = parent.next_children(context.batch_limit(processor));
+      level->count(processor, &processor != &context.processors.cpu());
     }
     if (!parent.has_more_children()) path.pop_back();
-    level->visit(engine);
-    if (Engine* next = choose_for_children(context, *level)) {
+    level->visit(processor);
+    if (Processor* next = choose_for_children(context, *level)) {
       path.push_back({std::move(level), next});
     } else {
       context.call.begin_phase("searching depth-first");
@@ -114,8 +114,8 @@ void search_level_wise(const Context& context, const Root& root, Visitors& visit
 
 void search(const Context& context, const Root& root, Visitors& visitors) {
   std::shared_ptr<Bitmaps> bitmaps = kept_bitmaps(root);
-  Engine* engine = choose_for_pairs(context, root, bitmaps.get());
-  if (engine == nullptr) {
+  Processor* processor = choose_for_pairs(context, root, bitmaps.get());
+  if (processor == nullptr) {
     bitmaps.reset();
     return search_by_projection(context, root, visitors);
   }
@@ -124,7 +124,7 @@ void search(const Context& context, const Root& root, Visitors& visitors) {
     bitmaps = Bitmaps::build(context.call, root.baskets, root.items, 0, root.baskets.size());
     root.baskets.keep(kBitmapsKey, bitmaps);
   }
-  search_level_wise(context, root, visitors, std::move(bitmaps), *engine);
+  search_level_wise(context, root, visitors, std::move(bitmaps), *processor);
 }
 
 }  // namespace pgp::itemsets

@@ -1,7 +1,7 @@
 // Chooses how to search below the root, and where each level is counted.
 #pragma once
 
-#include "core/itemsets/engine.h"
+#include "core/itemsets/processor.h"
 #include "core/itemsets/root.h"
 #include "core/itemsets/visitor.h"
 

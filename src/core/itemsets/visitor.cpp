@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/result_limit.h"
-#include "core/sort.h"
+#include "core/exec/result_limit.h"
+#include "core/exec/sort.h"
 
 namespace pgp::itemsets {
 namespace {
@@ -59,7 +59,7 @@ size_t shortfall(size_t wanted, size_t present) { return wanted - std::min(wante
 bool Visitor::wants(NodeSize size, uint32_t count, size_t ahead) const {
   const size_t smallest = size.chosen + (goal_.kind == Kind::kAll ? 0 : size.implied);
   if (smallest > goal_.max_size || size.chosen + size.implied + ahead < goal_.min_size ||
-      count < bar_.height()) {
+      count < top_k_.threshold()) {
     return false;
   }
   if (!is_cut_) return true;
@@ -71,8 +71,8 @@ bool Visitor::wants(NodeSize size, uint32_t count, size_t ahead) const {
 Branching Visitor::visit(uint32_t count, std::span<Extension> extensions, size_t behind,
                          const Code* items) {
   call_.check();
-  // What is maximal depends on the threshold alone, however high the bar has risen.
-  const uint64_t least = goal_.kind == Kind::kMaximal ? goal_.frequent : bar_.height();
+  // What is maximal depends on the caller's threshold alone, however high that of top_k has risen.
+  const uint64_t least = goal_.kind == Kind::kMaximal ? goal_.frequent : top_k_.threshold();
   Extension* kept = extensions.data();
   for (const Extension extension : extensions.first(behind)) {
     // The branch that took this item has all of these baskets, and so all of these sets.
@@ -214,26 +214,26 @@ bool Visitor::record(const Pattern& pattern) {
     return true;
   }
   const uint64_t k = *goal_.top_k;
-  if (pattern.count < bar_.height() || (is_cut_ && !ranks_before(pattern, results_[k - 1]))) {
+  if (pattern.count < top_k_.threshold() || (is_cut_ && !ranks_before(pattern, results_[k - 1]))) {
     return false;
   }
   results_.add(pattern);
   unreported_.push_back(pattern.count);
   if (unreported_.size() >= std::min<uint64_t>(kLot, ceil_div(k, 16))) {
-    bar_.report(unreported_);
+    top_k_.report(unreported_);
     unreported_.clear();
   }
   if (results_.size() > next_cut_) keep_best();
   return true;
 }
 
-// The bar settles counts. Patterns that tie with it are settled by cutting the list.
+// The threshold settles counts. Patterns that tie with it are settled by cutting the list.
 void Visitor::keep_best() {
   const uint64_t k = *goal_.top_k;
   PatternList kept;
   for (size_t i = 0; i < results_.size(); ++i) {
     if (i % 4096 == 0) call_.check();
-    if (results_[i].count >= bar_.height()) kept.add(results_[i]);
+    if (results_[i].count >= top_k_.threshold()) kept.add(results_[i]);
   }
   results_ = std::move(kept);
   is_cut_ = results_.size() >= k;
@@ -245,9 +245,9 @@ void Visitor::keep_best() {
 }
 
 Visitors::Visitors(Call& call, const Goal& goal)
-    : call_(call), bar_(goal.top_k.value_or(UINT64_MAX), goal.frequent) {
+    : call_(call), top_k_(goal.top_k.value_or(UINT64_MAX), goal.frequent) {
   for (unsigned thread = 0; thread < call.threads(); ++thread) {
-    visitors_.push_back(std::make_unique<Visitor>(call, goal, bar_, totals_));
+    visitors_.push_back(std::make_unique<Visitor>(call, goal, top_k_, totals_));
   }
 }
 

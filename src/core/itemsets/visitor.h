@@ -14,8 +14,8 @@
 
 #include "core/itemsets/bitmaps.h"
 #include "core/itemsets/query.h"
-#include "core/mining/count_bar.h"
 #include "core/mining/pattern_list.h"
+#include "core/mining/top_k_threshold.h"
 
 namespace pgp::itemsets {
 
@@ -57,8 +57,8 @@ class alignas(64) Visitor : Immovable {
     std::atomic<uint64_t> exact_rules = 0;
   };
 
-  Visitor(Call& call, const Goal& goal, CountBar& bar, Totals& totals)
-      : call_(call), goal_(goal), bar_(bar), totals_(totals) {}
+  Visitor(Call& call, const Goal& goal, TopKThreshold& top_k, Totals& totals)
+      : call_(call), goal_(goal), top_k_(top_k), totals_(totals) {}
 
   const Goal& goal() const { return goal_; }
 
@@ -102,7 +102,7 @@ class alignas(64) Visitor : Immovable {
 
   Call& call_;
   const Goal goal_;
-  CountBar& bar_;
+  TopKThreshold& top_k_;
   Totals& totals_;
 
   Buffer<Code> chosen_;
@@ -136,7 +136,7 @@ class Visitors : Immovable {
 
  private:
   Call& call_;
-  CountBar bar_;
+  TopKThreshold top_k_;
   Visitor::Totals totals_;
   std::vector<std::unique_ptr<Visitor>> visitors_;
 };

@@ -1,6 +1,6 @@
 #include "core/match/best_matches.h"
 
-#include "core/sort.h"
+#include "core/exec/sort.h"
 
 namespace pgp::match {
 
@@ -13,7 +13,7 @@ void BestMatches::take(const FeatureTable& table, size_t first_row,
 
 void BestMatches::add(const Match& match) {
   call_.check();
-  if (match.distance > bar_) return;
+  if (match.distance > radius_) return;
   is_sorted_ = is_sorted_ && (matches_.empty() || !(match < matches_.back()));
   matches_.push_back(match);
   // Sorting only once k more have come keeps the cost for each row small.
@@ -24,7 +24,7 @@ std::span<const Match> BestMatches::sorted() {
   if (!std::exchange(is_sorted_, true)) parallel_sort(call_, std::span<Match>(matches_));
   if (matches_.size() >= k_) {
     matches_.resize(k_);
-    bar_ = matches_.back().distance;
+    radius_ = matches_.back().distance;
   }
   return matches_;
 }

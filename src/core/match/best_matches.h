@@ -19,7 +19,7 @@ class BestMatches : public MatchSink {
  public:
   BestMatches(Call& call, size_t k) : call_(call), k_(k) {}
 
-  double bar() const override { return bar_; }
+  double radius() const override { return radius_; }
   bool orders_ids() const override { return false; }
   void take(const FeatureTable& table, size_t first_row,
             std::span<const Neighbour> nearest) override;
@@ -31,7 +31,7 @@ class BestMatches : public MatchSink {
  private:
   Call& call_;
   size_t k_;
-  double bar_ = kInfinity;
+  double radius_ = kInfinity;
   Buffer<Match> matches_;
   bool is_sorted_ = true;
 };

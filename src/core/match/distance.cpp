@@ -135,7 +135,7 @@ void subtract(const double* p, const T* x, size_t count, double* __restrict diff
 
 }  // namespace
 
-Ruler::Ruler(const Space& space, const Rows& table, const Rows& queries)
+DistanceComputer::DistanceComputer(const Space& space, const Rows& table, const Rows& queries)
     : space_(space),
       table_(table),
       queries_(queries),
@@ -144,7 +144,7 @@ Ruler::Ruler(const Space& space, const Rows& table, const Rows& queries)
       query_values_(table.width),
       row_values_(table.width) {}
 
-bool Ruler::load(const Rows& rows, size_t row, bool rounds, double* to) const {
+bool DistanceComputer::load(const Rows& rows, size_t row, bool rounds, double* to) const {
   const std::span<double> values(to, rows.width);
   if (rows.is_double) {
     std::copy_n(rows.numbers<double>(row), rows.width, to);
@@ -160,13 +160,13 @@ bool Ruler::load(const Rows& rows, size_t row, bool rounds, double* to) const {
          std::ranges::all_of(values, is_moderate);
 }
 
-void Ruler::aim_from(size_t query) {
+void DistanceComputer::set_query(size_t query) {
   if (std::exchange(query_, query) == query) return;
   query_is_moderate_ = load(queries_, query, space_.rounds_queries(), query_values_.data()) &&
                        is_moderate(space_.smoothing());
 }
 
-double Ruler::distance_to(size_t row) {
+double DistanceComputer::distance_to(size_t row) {
   if (uses_differences_) return distance_of_differences(row);
   const Metric metric = space_.metric();
   if (load(table_, row, false, row_values_.data()) && query_is_moderate_) {
@@ -176,7 +176,7 @@ double Ruler::distance_to(size_t row) {
       distance_of_values<long double>(metric, query_values_, row_values_, space_.smoothing()));
 }
 
-double Ruler::distance_of_differences(size_t row) {
+double DistanceComputer::distance_of_differences(size_t row) {
   const double* p = query_values_.data();
   Buffer<double>& differences = row_values_;
   const std::span<const ColumnFit> columns = space_.columns();

@@ -7,11 +7,11 @@
 namespace pgp::match {
 
 // Measures from one query at a time. Each thread needs its own.
-class alignas(MemoryBlock::kAlignment) Ruler {
+class alignas(MemoryBlock::kAlignment) DistanceComputer {
  public:
-  Ruler(const Space& space, const Rows& table, const Rows& queries);
+  DistanceComputer(const Space& space, const Rows& table, const Rows& queries);
 
-  void aim_from(size_t query);
+  void set_query(size_t query);
   // NaN if the pair is no match at any distance.
   double distance_to(size_t row);
 

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <limits>
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 namespace pgp::match {
 namespace {

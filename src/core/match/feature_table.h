@@ -4,10 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "core/buffer.h"
-#include "core/call.h"
-#include "core/input.h"
+#include "core/data/input.h"
+#include "core/exec/call.h"
 #include "core/match/rows.h"
+#include "core/memory/buffer.h"
 
 namespace pgp::match {
 

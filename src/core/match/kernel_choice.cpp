@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/match/embedding.h"
+#include "core/match/quantizer.h"
 
 namespace pgp::match {
 namespace {
@@ -18,7 +18,7 @@ struct Speed {
   double extra_columns;
   size_t query_tile;
   double logarithms;  // how much longer a term takes that needs one
-  bool keeps_embedding = false;
+  bool keeps_quantized_rows = false;
 };
 
 constexpr Speed kCpuScan{3e-6, 2.5e-10, 6e-11, 64, 1, 6};
@@ -39,7 +39,7 @@ double columns_of(const Problem& problem, Kernel kernel) {
   if (kernel == Kernel::kScan) return static_cast<double>(problem.table.value_bytes()) / 4;
   const Arithmetic arithmetic =
       kernel == Kernel::kTensor ? Arithmetic::kHalfProduct : Arithmetic::kDirect;
-  return static_cast<double>(EmbeddingPlan::width_of(problem.space, problem.table, arithmetic));
+  return static_cast<double>(QuantizerPlan::width_of(problem.space, problem.table, arithmetic));
 }
 
 double seconds_per_pair(const Problem& problem, Kernel kernel, const Speed& speed) {
@@ -52,16 +52,16 @@ double seconds_per_pair(const Problem& problem, Kernel kernel, const Speed& spee
 }
 
 bool is_resident(const Problem& problem) {
-  return problem.home != nullptr && problem.home->find<Derived>(kResidentRowsKey);
+  return problem.input != nullptr && problem.input->find<Derived>(kResidentRowsKey);
 }
 
 double seconds_of(const Problem& problem, Kernel kernel, const Speed& speed) {
   const auto rows = static_cast<double>(problem.table.count);
   const auto queries = static_cast<double>(round_up(problem.queries.count, speed.query_tile));
-  const bool embeds_logarithms = kernel != Kernel::kScan && problem.space.info().is_divergence;
-  // A table that is searched again is likely to be searched often, and its embedding is kept.
-  const bool is_embedded_once = speed.keeps_embedding && is_resident(problem);
-  const double per_value = is_embedded_once ? 0 : speed.per_value * (embeds_logarithms ? 4 : 1);
+  const bool quantizes_logarithms = kernel != Kernel::kScan && problem.space.info().is_divergence;
+  // A table that is searched again is likely to be searched often, and its quantizer is kept.
+  const bool is_quantized_once = speed.keeps_quantized_rows && is_resident(problem);
+  const double per_value = is_quantized_once ? 0 : speed.per_value * (quantizes_logarithms ? 4 : 1);
   const double row_overhead = kernel == Kernel::kScan ? 0 : 24;
   return speed.fixed + rows * (columns_of(problem, kernel) + row_overhead) * per_value +
          rows * queries * seconds_per_pair(problem, kernel, speed);
@@ -103,7 +103,7 @@ Kernel choose_cpu_kernel(const Problem& problem) {
 
 Kernel choose_gpu_kernel(const Problem& problem, Kernel wanted) {
   // A passing slice has one query, and the other kernels fit themselves to a whole table.
-  if (problem.home == nullptr) return Kernel::kScan;
+  if (problem.input == nullptr) return Kernel::kScan;
   if (can_do(problem, wanted)) return wanted;
   return fastest(problem, {Kernel::kScan, Kernel::kTiled, Kernel::kTensor}, gpu_speed);
 }

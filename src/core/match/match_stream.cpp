@@ -2,11 +2,11 @@
 
 namespace pgp::match {
 
-MatchStream::MatchStream(Call& call, Engines<Engine>& engines, const MetricOptions& options,
-                         bool table_is_double, std::span<const double> pattern, const Goal& goal,
-                         MatchSink& sink)
+MatchStream::MatchStream(Call& call, Processors<Processor>& processors,
+                         const MetricOptions& options, bool table_is_double,
+                         std::span<const double> pattern, const Goal& goal, MatchSink& sink)
     : call_(call),
-      engines_(engines),
+      processors_(processors),
       space_(options, table_is_double),
       pattern_(pattern),
       goal_(goal),
@@ -26,26 +26,26 @@ Problem MatchStream::problem_of(const Slice& slice) const {
 
 MatchStream::Slice MatchStream::start(const FeatureTable& table, size_t begin, bool is_resident) {
   Slice slice{&table, begin, table.count(), is_resident, goal_};
-  slice.goal.max_distance = std::min(goal_.max_distance, sink_.bar());
+  slice.goal.max_distance = std::min(goal_.max_distance, sink_.radius());
   // One more row shows whether the k-th has ties.
   if (sink_.orders_ids() && goal_.k != kEveryRow) ++slice.goal.k;
-  slice.engine = &engines_.pick(estimate_cost(problem_of(slice), call_.threads()));
-  is_on_gpu_ = slice.engine != &engines_.cpu();
+  slice.processor = &processors_.pick(estimate_cost(problem_of(slice), call_.threads()));
+  is_on_gpu_ = slice.processor != &processors_.cpu();
   start_pass(slice);
   return slice;
 }
 
 void MatchStream::start_pass(Slice& slice) {
   const Problem problem = problem_of(slice);
-  const Attempt attempt{slice.engine->choose_kernel(problem)};
+  const Attempt attempt{slice.processor->choose_kernel(problem)};
   call_.note_kernel(name_of(attempt.kernel));
-  slice.pass = slice.engine->start(problem, Buffer<RowNumber>(1, 0), attempt);
+  slice.pass = slice.processor->start(problem, Buffer<RowNumber>(1, 0), attempt);
 }
 
 void MatchStream::deliver(Slice& slice) {
   for (;;) {
     Ranking ranking(call_, problem_of(slice), 0, 1);
-    complete_pass(call_, *slice.pass, *slice.engine, engines_, ranking);
+    complete_pass(call_, *slice.pass, *slice.processor, processors_, ranking);
     ranking.sort();
     const std::span<const Neighbour> nearest = ranking.neighbours(0);
     const bool may_miss_ties = slice.goal.k != kEveryRow && nearest.size() > goal_.k &&

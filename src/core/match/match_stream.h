@@ -12,7 +12,7 @@ class MatchSink {
  public:
   virtual ~MatchSink() = default;
   // No row beyond this distance is wanted any more.
-  virtual double bar() const = 0;
+  virtual double radius() const = 0;
   // If the table's ids say nothing of their order, the sink gets every row that ties with a slice's
   // k-th, and chooses among them itself.
   virtual bool orders_ids() const = 0;
@@ -24,7 +24,7 @@ class MatchSink {
 class MatchStream : Immovable {
  public:
   // The pattern must suit the metric.
-  MatchStream(Call& call, Engines<Engine>& engines, const MetricOptions& options,
+  MatchStream(Call& call, Processors<Processor>& processors, const MetricOptions& options,
               bool table_is_double, std::span<const double> pattern, const Goal& goal,
               MatchSink& sink);
 
@@ -48,7 +48,7 @@ class MatchStream : Immovable {
     size_t end;
     bool is_resident;
     Goal goal;
-    Engine* engine = nullptr;
+    Processor* processor = nullptr;
     std::unique_ptr<Pass> pass{};
   };
 
@@ -58,7 +58,7 @@ class MatchStream : Immovable {
   void deliver(Slice& slice);
 
   Call& call_;
-  Engines<Engine>& engines_;
+  Processors<Processor>& processors_;
   Space space_;
   Buffer<double> pattern_;
   Goal goal_;

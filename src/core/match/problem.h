@@ -21,7 +21,7 @@ struct Problem {
   Rows queries;
   Goal goal;
   // Keeps the table's copy on the GPU. Null for a slice that is passing through.
-  const Input* home = nullptr;
+  const Input* input = nullptr;
   // Whether some queries may be incomplete or all zeros, which not every metric can use.
   bool checks_queries = false;
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/result_limit.h"
-#include "core/sort.h"
+#include "core/exec/result_limit.h"
+#include "core/exec/sort.h"
 
 namespace pgp::match {
 namespace {
@@ -38,8 +38,8 @@ Ranking::Ranking(Call& call, const Problem& problem, size_t begin, size_t end, b
       limits_results_(limits_results),
       results_(earlier_results),
       lists_(end - begin),
-      rulers_(call.threads()) {
-  for (List& list : lists_) list.bar.store(problem.goal.max_distance, std::memory_order_relaxed);
+      computers_(call.threads()) {
+  for (List& list : lists_) list.radius.store(problem.goal.max_distance, std::memory_order_relaxed);
   if (capacity_ <= kLongestShortList) {
     short_lists_.resize(lists_.size() * capacity_);
   } else {
@@ -71,9 +71,9 @@ bool Ranking::is_nearer(const Neighbour& left, const Neighbour& right) const {
 }
 
 void Ranking::offer(size_t query, std::span<const RowNumber> rows, unsigned thread) {
-  std::optional<Ruler>& ruler = rulers_[thread];
-  if (!ruler) ruler.emplace(problem_.space, problem_.table, problem_.queries);
-  ruler->aim_from(query);
+  std::optional<DistanceComputer>& computer = computers_[thread];
+  if (!computer) computer.emplace(problem_.space, problem_.table, problem_.queries);
+  computer->set_query(query);
   const List& list = list_of(query);
   const int64_t* ids = problem_.table.ids;
   const int64_t useful_id = list.largest_useful_id.load(std::memory_order_relaxed);
@@ -84,8 +84,8 @@ void Ranking::offer(size_t query, std::span<const RowNumber> rows, unsigned thre
     if (useful_id != INT64_MAX && ids[row] > useful_id) continue;
     if (problem_.goal.exclude_self && ids[row] == problem_.queries.ids[query]) continue;
     call_.check();
-    const double distance = ruler->distance_to(row);
-    if (!(distance <= bar(query))) continue;
+    const double distance = computer->distance_to(row);
+    if (!(distance <= radius(query))) continue;
     found[count++] = {distance, row};
     if (count == found.size()) insert(query, std::span(found).first(std::exchange(count, 0)));
   }
@@ -110,7 +110,7 @@ void Ranking::insert(size_t query, std::span<const Neighbour> found) {
     if (!takes_all) std::push_heap(heap, heap + list.size, nearer);
   }
   if (takes_all || list.size < capacity_) return;
-  list.bar.store(heap[0].distance, std::memory_order_relaxed);
+  list.radius.store(heap[0].distance, std::memory_order_relaxed);
   if (heap[0].distance == 0 && !problem_.space.info().can_be_negative) {
     list.largest_useful_id.store(problem_.table.ids[heap[0].row], std::memory_order_relaxed);
   }

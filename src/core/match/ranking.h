@@ -18,7 +18,7 @@ struct Neighbour {
 // Throws 54000 if `rows` are more than max_results.
 void check_neighbour_limit(const Call& call, size_t rows);
 
-// Queries are numbered as in the problem. Engines offer rows in any order and on any thread.
+// Queries are numbered as in the problem. Processors offer rows in any order and on any thread.
 class Ranking : Immovable {
  public:
   // For the queries from `begin` up to `end`. With `limits_results`, more than max_results
@@ -37,10 +37,12 @@ class Ranking : Immovable {
   size_t results() const { return results_; }
 
   // No row beyond this distance is wanted. It only falls.
-  double bar(size_t query) const { return list_of(query).bar.load(std::memory_order_relaxed); }
+  double radius(size_t query) const {
+    return list_of(query).radius.load(std::memory_order_relaxed);
+  }
   // No row may be offered twice for one query, unless forget() comes between.
   void offer(size_t query, std::span<const RowNumber> rows, unsigned thread);
-  // Drops a query's neighbours and keeps its bar, so that it can be searched again.
+  // Drops a query's neighbours and keeps its radius, so that it can be searched again.
   void forget(size_t query);
 
   // Ends the offers and puts each query's neighbours in order.
@@ -52,8 +54,8 @@ class Ranking : Immovable {
  private:
   // A heap with the farthest neighbour on top.
   struct List {
-    std::atomic<double> bar;
-    // If the bar is the least possible distance, no row with a larger id than this can win.
+    std::atomic<double> radius;
+    // If the radius is the least possible distance, no row with a larger id than this can win.
     std::atomic<int64_t> largest_useful_id = INT64_MAX;
     std::atomic<bool> locked = false;
     uint32_t size = 0;
@@ -75,7 +77,7 @@ class Ranking : Immovable {
   // Short lists share one block, and the others grow as they need to.
   mutable Buffer<Neighbour> short_lists_;
   mutable Vector<Buffer<Neighbour>> long_lists_;
-  Vector<std::optional<Ruler>> rulers_;
+  Vector<std::optional<DistanceComputer>> computers_;
 };
 
 }  // namespace pgp::match

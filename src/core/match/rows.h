@@ -7,8 +7,8 @@
 #include <numeric>
 #include <span>
 
-#include "core/basics.h"
-#include "core/prefetch.h"
+#include "core/base/basics.h"
+#include "core/base/prefetch.h"
 
 namespace pgp::match {
 
@@ -74,7 +74,7 @@ PGP_HOST_DEVICE inline double round_to_real(double value) {
 }
 
 // An order in which every prefix is spread evenly over the whole. A search that follows it finds a
-// good bar early, however the table is sorted.
+// good radius early, however the table is sorted.
 class Shuffle {
  public:
   explicit Shuffle(size_t count) : count_(count) {

@@ -32,54 +32,56 @@ Buffer<RowNumber> usable_queries(Call& call, const Problem& problem, size_t begi
   return queries;
 }
 
-Buffer<RowNumber> search_again(Engine& engine, const Attempt& attempt, Ranking& ranking,
+Buffer<RowNumber> search_again(Processor& processor, const Attempt& attempt, Ranking& ranking,
                                std::span<const RowNumber> queries) {
-  const size_t batch = engine.batch_size(ranking.problem(), attempt);
+  const size_t batch = processor.batch_size(ranking.problem(), attempt);
   Buffer<RowNumber> open;
   for (size_t done = 0; done < queries.size(); done += batch) {
     const auto part = queries.subspan(done, std::min(batch, queries.size() - done));
     for (const RowNumber query : part) ranking.forget(query);
-    open.append(engine.start(ranking.problem(), Buffer<RowNumber>(part), attempt)->finish(ranking));
+    open.append(
+        processor.start(ranking.problem(), Buffer<RowNumber>(part), attempt)->finish(ranking));
   }
   return open;
 }
 
 }  // namespace
 
-void complete_pass(Call& call, Pass& pass, Engine& engine, Engines<Engine>& engines,
+void complete_pass(Call& call, Pass& pass, Processor& processor, Processors<Processor>& processors,
                    Ranking& ranking) {
   Buffer<RowNumber> open = pass.finish(ranking);
   if (open.empty()) return;
   Problem rest = ranking.problem();
   rest.queries.count = open.size();
-  if (rest.home != nullptr && rest.queries.count > 1) {
+  if (rest.input != nullptr && rest.queries.count > 1) {
     call.note_kernel(name_of(Kernel::kTiled));
-    open = search_again(engine, {Kernel::kTiled, true}, ranking, open);
+    open = search_again(processor, {Kernel::kTiled, true}, ranking, open);
     if (open.empty()) return;
     rest.queries.count = open.size();
   }
   call.note_kernel("recheck on the CPU");
-  search_again(engines.cpu(), {engines.cpu().choose_kernel(rest), true}, ranking, open);
+  search_again(processors.cpu(), {processors.cpu().choose_kernel(rest), true}, ranking, open);
 }
 
-void search(Call& call, const Problem& problem, Engines<Engine>& engines, bool limits_results,
-            FunctionRef<void(const Ranking&)> take) {
+void search(Call& call, const Problem& problem, Processors<Processor>& processors,
+            bool limits_results, FunctionRef<void(const Ranking&)> take) {
   const size_t count = problem.queries.count;
   call.begin_phase("searching");
-  Engine& engine = engines.pick(estimate_cost(problem, call.threads()));
-  const Attempt attempt{engine.choose_kernel(problem)};
+  Processor& processor = processors.pick(estimate_cost(problem, call.threads()));
+  const Attempt attempt{processor.choose_kernel(problem)};
   const bool is_empty = count == 0 || problem.table.count == 0;
   if (!is_empty) call.note_kernel(name_of(attempt.kernel));
   const size_t room = std::min(host_memory().available() / 4, 256 * kMiB);
-  const size_t largest = std::clamp<size_t>(room / Ranking::bytes_per_query(problem), 1,
-                                            is_empty ? 65536 : engine.batch_size(problem, attempt));
+  const size_t largest =
+      std::clamp<size_t>(room / Ranking::bytes_per_query(problem), 1,
+                         is_empty ? 65536 : processor.batch_size(problem, attempt));
   const size_t batch = ceil_div(count, std::max<size_t>(ceil_div(count, largest), 1));
 
   const auto start = [&](size_t begin) -> std::unique_ptr<Pass> {
     if (begin >= count || is_empty) return nullptr;
     Buffer<RowNumber> queries =
         usable_queries(call, problem, begin, std::min(count, begin + batch));
-    return queries.empty() ? nullptr : engine.start(problem, std::move(queries), attempt);
+    return queries.empty() ? nullptr : processor.start(problem, std::move(queries), attempt);
   };
   size_t results = 0;
   // The GPU filters the next batch while the threads rank this one.
@@ -87,7 +89,7 @@ void search(Call& call, const Problem& problem, Engines<Engine>& engines, bool l
   for (size_t begin = 0; begin < count; begin += batch) {
     const std::unique_ptr<Pass> pass = std::exchange(next, start(begin + batch));
     Ranking ranking(call, problem, begin, std::min(count, begin + batch), limits_results, results);
-    if (pass) complete_pass(call, *pass, engine, engines, ranking);
+    if (pass) complete_pass(call, *pass, processor, processors, ranking);
     ranking.sort();
     results = ranking.results();
     take(ranking);
@@ -95,8 +97,8 @@ void search(Call& call, const Problem& problem, Engines<Engine>& engines, bool l
   }
 }
 
-NeighbourLists find_neighbours(Call& call, const Problem& problem, Engines<Engine>& engines,
-                               bool limits_results) {
+NeighbourLists find_neighbours(Call& call, const Problem& problem,
+                               Processors<Processor>& processors, bool limits_results) {
   if (problem.goal.max_distance == kInfinity && !problem.checks_queries &&
       !problem.space.info().needs_shares() && !problem.space.skips_missing()) {
     // Nearly every query will have its k rows, so a result that is too large is known to be.
@@ -107,7 +109,7 @@ NeighbourLists find_neighbours(Call& call, const Problem& problem, Engines<Engin
   }
   NeighbourLists lists;
   lists.ends.resize(problem.queries.count);
-  search(call, problem, engines, limits_results, [&](const Ranking& ranking) {
+  search(call, problem, processors, limits_results, [&](const Ranking& ranking) {
     for (size_t query = ranking.begin(); query < ranking.end(); ++query) {
       constexpr size_t kPiece = 1 << 20;
       const std::span<const Neighbour> found = ranking.neighbours(query);

@@ -1,20 +1,20 @@
 // The nearest rows of a table for each of many queries.
 #pragma once
 
-#include "core/engines.h"
-#include "core/match/engine.h"
+#include "core/exec/processors.h"
+#include "core/match/processor.h"
 
 namespace pgp::match {
 
 // Finishes `pass`, then searches again for the queries that it leaves open: with the tiled kernel
-// of `engine` if they are many, and in the end on the CPU, which always succeeds.
-void complete_pass(Call& call, Pass& pass, Engine& engine, Engines<Engine>& engines,
+// of `processor` if they are many, and in the end on the CPU, which always succeeds.
+void complete_pass(Call& call, Pass& pass, Processor& processor, Processors<Processor>& processors,
                    Ranking& ranking);
 
 // Calls `take` with successive batches of queries, sorted. A query that the metric cannot use has
 // no neighbours. With `limits_results`, more than max_results neighbours are an error.
-void search(Call& call, const Problem& problem, Engines<Engine>& engines, bool limits_results,
-            FunctionRef<void(const Ranking&)> take);
+void search(Call& call, const Problem& problem, Processors<Processor>& processors,
+            bool limits_results, FunctionRef<void(const Ranking&)> take);
 
 // Every query's neighbours, nearest first.
 struct NeighbourLists {
@@ -27,7 +27,7 @@ struct NeighbourLists {
   }
 };
 
-NeighbourLists find_neighbours(Call& call, const Problem& problem, Engines<Engine>& engines,
-                               bool limits_results);
+NeighbourLists find_neighbours(Call& call, const Problem& problem,
+                               Processors<Processor>& processors, bool limits_results);
 
 }  // namespace pgp::match

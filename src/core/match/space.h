@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/call.h"
+#include "core/exec/call.h"
 #include "core/match/feature_table.h"
 #include "core/match/metric.h"
 

@@ -8,7 +8,7 @@ namespace pgp::match {
 // A pair at exact distance d has the ideal score S = ideal(d), and the kernel's score s keeps
 //   s + offset <= S + error(S).
 // That is all that correctness rests on. Where s is far below S, a search only takes longer.
-// `reach` is the length of the longest embedded row.
+// `max_norm` is the length of the longest quantized row.
 struct Tolerance {
   double origin = 0;
   double gain = 1;
@@ -16,7 +16,7 @@ struct Tolerance {
   double relative = 0;
   double root = 0;
   double absolute = 0;
-  double per_reach = 0;
+  double per_norm = 0;
   bool is_squared = false;
   bool is_usable = true;  // if not, the scores say nothing
 
@@ -25,30 +25,30 @@ struct Tolerance {
     return is_squared ? linear * fabs(linear) : linear;
   }
 
-  PGP_HOST_DEVICE double error(double score, double reach) const {
+  PGP_HOST_DEVICE double error(double score, double max_norm) const {
     const double size = fmin(fmax(score, 0.0), DBL_MAX);
-    return relative * size + root * sqrt(size) + absolute + per_reach * reach;
+    return relative * size + root * sqrt(size) + absolute + per_norm * max_norm;
   }
 
   // No pair within `distance` scores higher.
-  PGP_HOST_DEVICE float highest_score(double distance, double reach) const {
+  PGP_HOST_DEVICE float highest_score(double distance, double max_norm) const {
     if (!is_usable) return HUGE_VALF;
     const double score = ideal(distance);
-    return round_up_to_float(score + error(score, reach) - offset);
+    return round_up_to_float(score + error(score, max_norm) - offset);
   }
 
   // Every pair that scores above `cutoff` is farther than this.
-  PGP_HOST_DEVICE double least_distance(float cutoff, double reach) const {
+  PGP_HOST_DEVICE double least_distance(float cutoff, double max_norm) const {
     const double score = cutoff + offset;
-    const double least = score - error(score, reach);
+    const double least = score - error(score, max_norm);
     const double linear = is_squared ? copysign(sqrt(fabs(least)), least) : least;
     return fmin(linear / gain + origin, DBL_MAX);
   }
 
   // A cutoff high enough that a pair with this score is expected within its least_distance().
-  PGP_HOST_DEVICE float cutoff_covering(float score, double reach) const {
+  PGP_HOST_DEVICE float cutoff_covering(float score, double max_norm) const {
     double margin = 0;
-    for (int i = 0; i < 3; ++i) margin = 2 * error(score + offset + margin, reach);
+    for (int i = 0; i < 3; ++i) margin = 2 * error(score + offset + margin, max_norm);
     return round_up_to_float(score + margin);
   }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/sort.h"
+#include "core/exec/sort.h"
 
 namespace pgp::match {
 namespace {
@@ -85,12 +85,13 @@ size_t queries_per_task(const Problem& problem) {
 
 }  // namespace
 
-Ballots classify(Call& call, const Problem& problem, Engines<Engine>& engines, Weights weights) {
+Ballots classify(Call& call, const Problem& problem, Processors<Processor>& processors,
+                 Weights weights) {
   Ballots ballots;
   ballots.ends.resize(problem.queries.count);
   const size_t most = problem.most_neighbours();
   Buffer<Vote> loose;
-  search(call, problem, engines, false, [&](const Ranking& ranking) {
+  search(call, problem, processors, false, [&](const Ranking& ranking) {
     const size_t first = ranking.begin();
     const size_t count = ranking.end() - first;
     loose.resize(count * most);
@@ -109,7 +110,7 @@ Ballots classify(Call& call, const Problem& problem, Engines<Engine>& engines, W
   return ballots;
 }
 
-Buffer<double> regress(Call& call, const Problem& problem, Engines<Engine>& engines,
+Buffer<double> regress(Call& call, const Problem& problem, Processors<Processor>& processors,
                        Weights weights) {
   Buffer<double> predictions(problem.queries.count);
   const auto predict = [&](std::span<const Neighbour> neighbours) {
@@ -125,7 +126,7 @@ Buffer<double> regress(Call& call, const Problem& problem, Engines<Engine>& engi
     }
     return static_cast<double>(sum / total);
   };
-  search(call, problem, engines, false, [&](const Ranking& ranking) {
+  search(call, problem, processors, false, [&](const Ranking& ranking) {
     const size_t first = ranking.begin();
     call.parallel_ranges(ranking.end() - first, queries_per_task(problem),
                          [&](size_t begin, size_t end, unsigned) {

@@ -23,10 +23,11 @@ struct Ballots {
 };
 
 // The table's outcomes are the codes of its labels.
-Ballots classify(Call& call, const Problem& problem, Engines<Engine>& engines, Weights weights);
+Ballots classify(Call& call, const Problem& problem, Processors<Processor>& processors,
+                 Weights weights);
 
 // NaN for a query with no neighbour.
-Buffer<double> regress(Call& call, const Problem& problem, Engines<Engine>& engines,
+Buffer<double> regress(Call& call, const Problem& problem, Processors<Processor>& processors,
                        Weights weights);
 
 }  // namespace pgp::match

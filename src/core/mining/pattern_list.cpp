@@ -4,7 +4,7 @@
 #include <bit>
 #include <vector>
 
-#include "core/sort.h"
+#include "core/exec/sort.h"
 
 namespace pgp {
 namespace {

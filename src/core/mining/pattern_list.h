@@ -3,10 +3,10 @@
 
 #include <span>
 
-#include "core/basics.h"
-#include "core/buffer.h"
-#include "core/call.h"
-#include "core/prefetch.h"
+#include "core/base/basics.h"
+#include "core/base/prefetch.h"
+#include "core/exec/call.h"
+#include "core/memory/buffer.h"
 
 namespace pgp {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/prefetch.h"
+#include "core/base/prefetch.h"
 
 namespace pgp::cpu::episode_sweep {
 
@@ -26,8 +26,8 @@ Sweeper::Sweeper(Call& call, const episodes::LogView& view, const episodes::Reac
       reach_(reach),
       candidates_(candidates),
       measure_(measure),
-      bars_ends_(measure == Measure::kCounts &&
-                 view.counting().frequency == episodes::Frequency::kNonOverlapped),
+      ends_raise_min_start_(measure == Measure::kCounts &&
+                            view.counting().frequency == episodes::Frequency::kNonOverlapped),
       keep_(measure == Measure::kCounts ? keep_for(view.counting()) : Keep::kAll),
       levels_(candidates.longest()),
       slot_of_type_(timeline_.types(), kNoSlot) {}
@@ -130,16 +130,16 @@ void Sweeper::count(std::span<const Occurrence> list, const Candidates::Group& g
   const std::span<const Code> events = candidates_.extensions(group);
   const std::span<Progress> progress =
       progress_.subspan(group.first - first_candidate_, events.size());
-  const Hits::Column& barred = bars_ends_ ? hits_.row : hits_.start;
+  const Hits::Column& taken_until = ends_raise_min_start_ ? hits_.row : hits_.start;
   sweep(list, events, true, measure_ == Measure::kContinuations, [&] {
     for (size_t i = 0, size = hits_.size; i < size; ++i) {
       // No branch here could be predicted.
       Progress& own = progress[hits_.slot[i]];
-      const Row bar = own.bar;
-      const Row counts = hits_.start[i] >= bar ? 1 : 0;
-      own.bar = std::max(bar, (barred[i] + 1) & -counts);
+      const Row min_start = own.min_start;
+      const Row counts = hits_.start[i] >= min_start ? 1 : 0;
+      own.min_start = std::max(min_start, (taken_until[i] + 1) & -counts);
       own.count += counts;
-      own.sequences += bar <= hits_.sequence_begin[i] ? 1 : 0;
+      own.sequences += min_start <= hits_.sequence_begin[i] ? 1 : 0;
     }
   });
   if (measure_ == Measure::kCounts) return;

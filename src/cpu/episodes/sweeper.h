@@ -1,7 +1,7 @@
 // One thread's walk through the trie of a batch's prefixes, within a slice of the log.
 #pragma once
 
-#include "core/episodes/engine.h"
+#include "core/episodes/processor.h"
 #include "cpu/episodes/hits.h"
 
 namespace pgp::cpu::episode_sweep {
@@ -44,7 +44,7 @@ class Sweeper {
   const episodes::Reach* reach_;
   const Candidates& candidates_;
   Measure measure_;
-  bool bars_ends_;  // whether the next occurrence must start after the last one's end
+  bool ends_raise_min_start_;  // whether the next occurrence must start after the last one's end
   episodes::Keep keep_;
 
   // Of the current run.

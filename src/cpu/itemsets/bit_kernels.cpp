@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "cpu/dispatch.h"
-#include "cpu/itemsets/engine.h"
+#include "cpu/itemsets/processor.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/itemsets/bit_kernels.cpp"

@@ -10,15 +10,15 @@ RowScreen::RowScreen(const match::MetricOptions& options, bool rows_are_double,
     : space_(options, rows_are_double),
       pattern_(pattern),
       problem_{space_, make_room(rows_are_double), match::one_row(pattern_), goal},
-      ruler_(space_, problem_.table, problem_.queries),
-      bar_(goal.max_distance) {
+      computer_(space_, problem_.table, problem_.queries),
+      radius_(goal.max_distance) {
   constexpr std::array<match::RowNumber, 1> kOnlyQuery{0};
   if (rows_are_double) {
     double_query_ = match::make_scan_queries<double>(problem_, kOnlyQuery);
   } else {
     float_query_ = match::make_scan_queries<float>(problem_, kOnlyQuery);
   }
-  ruler_.aim_from(0);
+  computer_.set_query(0);
 }
 
 match::Rows RowScreen::make_room(bool rows_are_double) {
@@ -33,11 +33,11 @@ bool RowScreen::admits_next_row() {
       table_.is_double ? static_cast<const void*>(double_query_.data()) : float_query_.data();
   match::RowNumber passed = 0;
   if (space_.can_scan() &&
-      matching::scan_rows(space_.metric(), problem_.table, 0, 1, query, bar_, &passed) == 0) {
+      matching::scan_rows(space_.metric(), problem_.table, 0, 1, query, radius_, &passed) == 0) {
     return false;
   }
-  const double distance = ruler_.distance_to(0);
-  if (!(distance <= bar_)) return false;
+  const double distance = computer_.distance_to(0);
+  if (!(distance <= radius_)) return false;
   const size_t k = problem_.goal.k;
   if (k == match::kEveryRow) return true;
   distances_.push_back(distance);
@@ -46,7 +46,7 @@ bool RowScreen::admits_next_row() {
     std::ranges::pop_heap(distances_);
     distances_.pop_back();
   }
-  if (distances_.size() == k) bar_ = distances_[0];
+  if (distances_.size() == k) radius_ = distances_[0];
   return true;
 }
 

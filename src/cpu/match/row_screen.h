@@ -23,11 +23,11 @@ class RowScreen : Immovable {
   Buffer<double> pattern_;
   match::FeatureTable table_;
   match::Problem problem_;
-  match::Ruler ruler_;
+  match::DistanceComputer computer_;
   Buffer<float> float_query_;
   Buffer<double> double_query_;
   Buffer<double> distances_;  // a heap with the farthest on top
-  double bar_;
+  double radius_;
 };
 
 }  // namespace pgp::cpu

@@ -83,24 +83,24 @@ class Pair {
 
 template <class T, match::Metric kMetric>
 HWY_FLATTEN size_t scan_typed_rows(const match::Rows& table, size_t begin, size_t end,
-                                   const void* run, double bar, match::RowNumber* passed) {
+                                   const void* run, double radius, match::RowNumber* passed) {
   const match::ScanQuery<T> query{static_cast<const T*>(run), table.width};
   const auto facts = query.facts();
   size_t count = 0;
   for (size_t row = begin; row < end; ++row) {
     const Pair<T> pair(query, table.numbers<T>(row));
-    if (ScanBounds<T>::template of<kMetric>(pair, facts).lower <= bar) passed[count++] = row;
+    if (ScanBounds<T>::template of<kMetric>(pair, facts).lower <= radius) passed[count++] = row;
   }
   return count;
 }
 
 size_t scan_rows_here(match::Metric metric, const match::Rows& table, size_t begin, size_t end,
-                      const void* run, double bar, match::RowNumber* passed) {
+                      const void* run, double radius, match::RowNumber* passed) {
   const auto kernel = match::with_scanned_metric(metric, [&](auto metric_constant) {
     constexpr match::Metric kMetric = decltype(metric_constant)::value;
     return table.is_double ? scan_typed_rows<double, kMetric> : scan_typed_rows<float, kMetric>;
   });
-  return kernel(table, begin, end, run, bar, passed);
+  return kernel(table, begin, end, run, radius, passed);
 }
 
 }  // namespace pgp::cpu::matching::HWY_NAMESPACE
@@ -110,8 +110,8 @@ HWY_AFTER_NAMESPACE();
 namespace pgp::cpu::matching {
 
 size_t scan_rows(match::Metric metric, const match::Rows& table, size_t begin, size_t end,
-                 const void* query, double bar, match::RowNumber* passed) {
-  return PGP_BEST_VERSION(scan_rows_here)(metric, table, begin, end, query, bar, passed);
+                 const void* query, double radius, match::RowNumber* passed) {
+  return PGP_BEST_VERSION(scan_rows_here)(metric, table, begin, end, query, radius, passed);
 }
 
 namespace {
@@ -125,7 +125,8 @@ void scan_table(Call& call, std::span<const match::RowNumber> queries, match::Ra
   const Buffer<T> runs = match::make_scan_queries<T>(problem, queries);
   const size_t run_size = runs.size() / queries.size();
   const size_t row_bytes = std::max<size_t>(table.row_bytes(), 64);
-  // A step's rows stay in the nearest cache for all the queries, and the bar falls between steps.
+  // A step's rows stay in the nearest cache for all the queries, and the radius falls between
+  // steps.
   const size_t step = std::clamp<size_t>(16 * kKiB / row_bytes, 1, kMostRowsPerStep);
   const size_t piece = ceil_div(call.slice_bytes(kMiB), row_bytes);
   const size_t pieces = ceil_div(table.count, piece);
@@ -139,7 +140,7 @@ void scan_table(Call& call, std::span<const match::RowNumber> queries, match::Ra
       for (size_t i = 0; i < queries.size(); ++i) {
         const size_t count =
             scan_rows(problem.space.metric(), table, begin, std::min(last, begin + step),
-                      &runs[i * run_size], ranking.bar(queries[i]), passed.data());
+                      &runs[i * run_size], ranking.radius(queries[i]), passed.data());
         if (count > 0) ranking.offer(queries[i], std::span(passed).first(count), thread);
       }
     }

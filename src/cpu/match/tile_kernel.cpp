@@ -35,13 +35,13 @@ uint32_t bits_of(hn::Mask<Floats> mask) {
 
 // Compares kQueries queries from `query` on with two vectors of rows from `row` on.
 template <match::Form kForm, size_t kQueries>
-HWY_INLINE bool compare(const match::Embedding& embedding, const PanelRun& run, size_t panel,
+HWY_INLINE bool compare(const match::Quantizer& quantizer, const PanelRun& run, size_t panel,
                         size_t query, size_t row, PanelHits& hits) {
   const Floats tag;
   std::array<PairSum<kForm, Vector>, 2 * kQueries> sums;
 #pragma GCC unroll 24
   for (auto& sum : sums) sum = {hn::Zero(tag), hn::Zero(tag)};
-  const float* rows = run.panels + panel * kPanelRows * embedding.width + row;
+  const float* rows = run.panels + panel * kPanelRows * quantizer.width + row;
   const float* queries = run.group + query;
   const auto add_columns = [&](size_t count, auto add) HWY_ATTR {
     for (; count > 0; --count, rows += kPanelRows, queries += kGroupQueries) {
@@ -55,10 +55,10 @@ HWY_INLINE bool compare(const match::Embedding& embedding, const PanelRun& run, 
       }
     }
   };
-  add_columns(embedding.numbers,
+  add_columns(quantizer.numbers,
               [](auto& sum, Vector p, Vector x) HWY_ATTR { sum.add_number(p, x); });
-  const Vector mismatch = hn::Set(tag, embedding.mismatch());
-  add_columns(embedding.width - embedding.numbers,
+  const Vector mismatch = hn::Set(tag, quantizer.mismatch());
+  add_columns(quantizer.width - quantizer.numbers,
               [&](auto& sum, Vector p, Vector x) HWY_ATTR { sum.add_nominal(p, x, mismatch); });
 
   const auto passes = [&](size_t i) HWY_ATTR {
@@ -77,7 +77,7 @@ HWY_INLINE bool compare(const match::Embedding& embedding, const PanelRun& run, 
 }
 
 template <match::Form kForm>
-HWY_FLATTEN size_t find_hits_of_form(const match::Embedding& embedding, const PanelRun& run,
+HWY_FLATTEN size_t find_hits_of_form(const match::Quantizer& quantizer, const PanelRun& run,
                                      PanelHits& hits) {
   constexpr size_t kQueries = queries_at_once(kForm);
   static_assert(kGroupQueries % kQueries == 0);
@@ -88,7 +88,7 @@ HWY_FLATTEN size_t find_hits_of_form(const match::Embedding& embedding, const Pa
     for (size_t query = 0; query < kGroupQueries; query += kQueries) {
 #pragma GCC unroll 1
       for (size_t row = 0; row < kPanelRows; row += 2 * kLanes) {
-        found |= compare<kForm, kQueries>(embedding, run, panel, query, row, hits);
+        found |= compare<kForm, kQueries>(quantizer, run, panel, query, row, hits);
       }
     }
     if (found) return panel;
@@ -96,13 +96,13 @@ HWY_FLATTEN size_t find_hits_of_form(const match::Embedding& embedding, const Pa
   return run.count;
 }
 
-size_t find_hits_here(const match::Embedding& embedding, const PanelRun& run, PanelHits& hits) {
-  const auto kernel = match::with_form(embedding.kernel_form(), [](auto form) {
+size_t find_hits_here(const match::Quantizer& quantizer, const PanelRun& run, PanelHits& hits) {
+  const auto kernel = match::with_form(quantizer.kernel_form(), [](auto form) {
     constexpr match::Form kForm = decltype(form)::value;
     // The CPU always expands squares.
     return find_hits_of_form < kForm == match::Form::kSquares ? match::Form::kProduct : kForm > ;
   });
-  return kernel(embedding, run, hits);
+  return kernel(quantizer, run, hits);
 }
 
 }  // namespace pgp::cpu::matching::HWY_NAMESPACE
@@ -111,8 +111,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace pgp::cpu::matching {
 
-size_t find_hits(const match::Embedding& embedding, const PanelRun& run, PanelHits& hits) {
-  return PGP_BEST_VERSION(find_hits_here)(embedding, run, hits);
+size_t find_hits(const match::Quantizer& quantizer, const PanelRun& run, PanelHits& hits) {
+  return PGP_BEST_VERSION(find_hits_here)(quantizer, run, hits);
 }
 
 }  // namespace pgp::cpu::matching

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "core/match/embedding.h"
+#include "core/match/quantizer.h"
 
 namespace pgp::cpu::matching {
 
@@ -23,6 +23,6 @@ struct PanelRun {
 };
 
 // Returns the first panel in which some score is within its query's cutoff, or run.count.
-size_t find_hits(const match::Embedding& embedding, const PanelRun& run, PanelHits& hits);
+size_t find_hits(const match::Quantizer& quantizer, const PanelRun& run, PanelHits& hits);
 
 }  // namespace pgp::cpu::matching

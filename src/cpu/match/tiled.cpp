@@ -17,7 +17,7 @@ auto strided_store(float* first, size_t stride) {
   };
 }
 
-// Embeds the queries once, and the table a slice at a time.
+// Quantizes the queries once, and the table a slice at a time.
 class TiledSearch {
  public:
   TiledSearch(Call& call, std::span<const RowNumber> queries, match::Ranking& ranking)
@@ -26,20 +26,20 @@ class TiledSearch {
         ranking_(ranking),
         plan_(call, ranking.problem().space, ranking.problem().table,
               match::Arithmetic::kSingleProduct),
-        width_(plan_.embedding().width),
+        width_(plan_.quantizer().width),
         group_count_(ceil_div(queries.size(), kGroupQueries)),
         groups_(group_count_ * kGroupQueries * width_),
         tolerances_(queries.size()) {}
 
   void run() {
-    embed_queries();
+    quantize_queries();
     const size_t rows = ranking_.problem().table.count;
     const size_t bytes = std::min(call_.slice_bytes(8 * kMiB), host_memory().available() / 4);
     const size_t slice_rows = ceil_div(bytes + 1, (width_ + 2) * 4 * kPanelRows) * kPanelRows;
     const size_t slices = ceil_div(rows, slice_rows);
     const match::Shuffle order(slices);
     for (size_t slice = 0; slice < slices; ++slice) {
-      embed_rows(order[slice] * slice_rows, std::min(rows, (order[slice] + 1) * slice_rows));
+      quantize_rows(order[slice] * slice_rows, std::min(rows, (order[slice] + 1) * slice_rows));
       compare_slice();
       call_.add_slices(1);
       const double done = ranking_.begin() + queries_.size() * (slice + 1.0) / slices;
@@ -51,26 +51,26 @@ class TiledSearch {
   // For work that is about proportional to the values of `members` rows.
   size_t grain_for(size_t members) const { return ceil_div(32768, members * (width_ + 8)); }
 
-  void embed_queries() {
+  void quantize_queries() {
     const size_t grain = grain_for(kGroupQueries);
     call_.parallel_ranges(group_count_, grain, [&](size_t begin, size_t end, unsigned) {
       std::fill(group_at(begin), group_at(end), 1.0F);
       for (size_t i = begin * kGroupQueries; i < std::min(end * kGroupQueries, queries_.size());
            ++i) {
-        tolerances_[i] = plan_.embedding().embed_query<OneLane>(
+        tolerances_[i] = plan_.quantizer().quantize_query<OneLane>(
             ranking_.problem().queries, queries_[i],
             strided_store(group_at(i / kGroupQueries) + i % kGroupQueries, kGroupQueries));
       }
     });
   }
 
-  void embed_rows(size_t first, size_t last) {
+  void quantize_rows(size_t first, size_t last) {
     const size_t count = last - first;
     const size_t panel_count = ceil_div(count, kPanelRows);
     rows_.resize(count);
     panels_.resize(panel_count * kPanelRows * width_);
     biases_.resize(panel_count * kPanelRows);
-    reaches_.assign(panel_count, 0);
+    max_norms_.assign(panel_count, 0);
     // The last panel is filled up with rows whose scores are NaN.
     std::fill(panel_at(panel_count - 1), panel_at(panel_count), 1.0F);
     std::fill(biases_.begin() + count, biases_.end(), NAN);
@@ -82,18 +82,18 @@ class TiledSearch {
           for (size_t i = begin; i < end; ++i) {
             call_.check();
             if (i + 2 < end) table.prefetch(rows_[i + 2]);
-            const match::EmbeddedRow row = plan_.embedding().embed_row<OneLane>(
+            const match::QuantizedRow row = plan_.quantizer().quantize_row<OneLane>(
                 table, rows_[i],
                 strided_store(panel_at(i / kPanelRows) + i % kPanelRows, kPanelRows));
             biases_[i] = row.bias;
-            reaches_[i / kPanelRows] = std::max(reaches_[i / kPanelRows], row.reach);
+            max_norms_[i / kPanelRows] = std::max(max_norms_[i / kPanelRows], row.max_norm);
           }
         });
   }
 
   // A task keeps a block of rows in the second-level cache while its groups pass over it.
   void compare_slice() {
-    const size_t panel_count = reaches_.size();
+    const size_t panel_count = max_norms_.size();
     const size_t block = std::max<size_t>(256 * kKiB / ((width_ + 1) * 4 * kPanelRows), 1);
     const size_t blocks = ceil_div(panel_count, block);
     const size_t wanted_tasks = 8 * call_.threads();
@@ -104,21 +104,22 @@ class TiledSearch {
       const size_t first_group = task % chunks * chunk;
       for (size_t begin = task / chunks * block; begin < panel_count; begin += parts * block) {
         const size_t end = std::min(panel_count, begin + block);
-        const float reach = *std::max_element(&reaches_[begin], reaches_.data() + end);
+        const float max_norm = *std::max_element(&max_norms_[begin], max_norms_.data() + end);
         for (size_t group = first_group; group < std::min(group_count_, first_group + chunk);
              ++group) {
           call_.check();
-          compare_block(group, begin, end, reach, thread);
+          compare_block(group, begin, end, max_norm, thread);
         }
       }
     });
   }
 
-  void compare_block(size_t group, size_t begin, size_t end, float reach, unsigned thread) {
+  void compare_block(size_t group, size_t begin, size_t end, float max_norm, unsigned thread) {
     const size_t first = group * kGroupQueries;
     const auto cutoff_of = [&](size_t i) {
-      return i < queries_.size() ? tolerances_[i].highest_score(ranking_.bar(queries_[i]), reach)
-                                 : NAN;
+      return i < queries_.size()
+                 ? tolerances_[i].highest_score(ranking_.radius(queries_[i]), max_norm)
+                 : NAN;
     };
     std::array<float, kGroupQueries> cutoffs;
     for (size_t i = 0; i < kGroupQueries; ++i) cutoffs[i] = cutoff_of(first + i);
@@ -126,7 +127,7 @@ class TiledSearch {
     for (size_t panel = begin; panel < end; ++panel) {
       const PanelRun run{group_at(group), cutoffs.data(), panel_at(panel),
                          &biases_[panel * kPanelRows], end - panel};
-      panel += find_hits(plan_.embedding(), run, hits);
+      panel += find_hits(plan_.quantizer(), run, hits);
       for (size_t i = 0; i < kGroupQueries; ++i) {
         if (hits[i] == 0) continue;
         std::array<RowNumber, kPanelRows> passed;
@@ -146,7 +147,7 @@ class TiledSearch {
   Call& call_;
   std::span<const RowNumber> queries_;
   match::Ranking& ranking_;
-  match::EmbeddingPlan plan_;
+  match::QuantizerPlan plan_;
   size_t width_;
   size_t group_count_;
   Buffer<float> groups_;
@@ -155,7 +156,7 @@ class TiledSearch {
   Buffer<RowNumber> rows_;
   Buffer<float> panels_;
   Buffer<float> biases_;
-  Buffer<float> reaches_;  // for each panel
+  Buffer<float> max_norms_;  // for each panel
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace pgp::cpu::matching {
 
-// Embeds both sides and compares them in tiles that fit the registers, as a matrix product does.
+// Quantizes both sides and compares them in tiles that fit the registers, as a matrix product does.
 void compare_tiles(Call& call, std::span<const match::RowNumber> queries, match::Ranking& ranking);
 
 }  // namespace pgp::cpu::matching

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "core/result_limit.h"
+#include "core/exec/result_limit.h"
 #include "support/test_call.h"
 
 namespace pgp::cluster {

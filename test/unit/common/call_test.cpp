@@ -1,7 +1,7 @@
 #include <atomic>
 #include <vector>
 
-#include "core/threads.h"
+#include "core/exec/threads.h"
 #include "support/errors.h"
 #include "support/test_call.h"
 

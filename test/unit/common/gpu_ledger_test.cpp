@@ -1,4 +1,4 @@
-#include "core/gpu_ledger.h"
+#include "core/exec/gpu_ledger.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 #include "support/errors.h"
 #include "support/test_call.h"
 

@@ -1,4 +1,4 @@
-#include "core/sort.h"
+#include "core/exec/sort.h"
 
 #include <random>
 

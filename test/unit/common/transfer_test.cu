@@ -1,8 +1,8 @@
 #include <numeric>
 #include <vector>
 
-#include "cuda/launch.cuh"
-#include "cuda/slice_ring.h"
+#include "cuda/common/launch.cuh"
+#include "cuda/runtime/slice_ring.h"
 #include "support/errors.h"
 #include "support/test_call.h"
 

@@ -1,15 +1,16 @@
 #include "fixture.h"
 
-#include "core/text.h"
-#include "cpu/episodes/engine.h"
-#include "cuda/runtime.h"
+#include "core/base/text.h"
+#include "cpu/episodes/processor.h"
+#include "cuda/runtime/runtime.h"
 
 namespace pgp::episodes {
 namespace {
 
-Engines<Engine>::Factory gpu_factory(Call& call, const Device& device) {
+Processors<Processor>::Factory gpu_factory(Call& call, const Device& device) {
   if constexpr (gpu::kBuilt) {
-    if (device) return [&call, tuning = *device] { return gpu::make_episode_engine(call, tuning); };
+    if (device)
+      return [&call, tuning = *device] { return gpu::make_episode_processor(call, tuning); };
   }
   return {};
 }
@@ -86,30 +87,31 @@ std::string describe(const Counting& counting) {
 Miner::Miner(const Device& device, const TestLog& log, const Settings& settings)
     : call_(device ? test::On::kGpu : test::On::kCpu, settings),
       log_(make_timeline(call_, Buffer<Record>(std::span(log.records)), log.sequences, log.types)),
-      engines_(
-          call_, [this] { return cpu::make_episode_engine(call_); }, gpu_factory(call_, device)) {}
+      processors_(
+          call_, [this] { return cpu::make_episode_processor(call_); },
+          gpu_factory(call_, device)) {}
 
 std::vector<Tally> Miner::count(const Counting& counting, const std::vector<Episode>& episodes) {
   PatternList list;
   for (const Episode& episode : episodes) list.add({episode});
-  const Buffer<Tally> tallies = episodes::count(call_, engines_, log_, counting, list);
+  const Buffer<Tally> tallies = episodes::count(call_, processors_, log_, counting, list);
   return {tallies.begin(), tallies.end()};
 }
 
 std::vector<Row> Miner::occurrences(const Counting& counting, const Episode& episode) {
-  const Buffer<Row> rows = find_occurrences(call_, engines_, log_, counting, episode);
+  const Buffer<Row> rows = find_occurrences(call_, processors_, log_, counting, episode);
   return {rows.begin(), rows.end()};
 }
 
 std::vector<Mined> Miner::mine(const MiningRequest& request) {
-  const PatternList found = episodes::mine(call_, engines_, log_, request);
+  const PatternList found = episodes::mine(call_, processors_, log_, request);
   std::vector<Mined> mined(found.size());
   for (size_t i = 0; i < found.size(); ++i) mined[i] = mined_of(found[i]);
   return mined;
 }
 
 std::vector<Mined> Miner::rules(const MiningRequest& request, double min_confidence) {
-  const Rules found = mine_rules(call_, engines_, log_, request, min_confidence);
+  const Rules found = mine_rules(call_, processors_, log_, request, min_confidence);
   std::vector<Mined> mined;
   for (const Rules::Rule& rule : found.rules) {
     mined.push_back(mined_of(found.episodes[rule.episode], rule.confidence));

@@ -1,4 +1,4 @@
-// Random logs, and a miner on a chosen engine that answers in the oracle's terms.
+// Random logs, and a miner on a chosen processor that answers in the oracle's terms.
 #pragma once
 
 #include <optional>
@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "cuda/episodes/engine.h"
+#include "cuda/episodes/processor.h"
 #include "oracle.h"
 #include "support/test_call.h"
 
@@ -66,7 +66,7 @@ class Miner {
  private:
   test::TestCall call_;
   EventLog log_;
-  Engines<Engine> engines_;
+  Processors<Processor> processors_;
 };
 
 // Skips itself if its device is the GPU and there is none.

@@ -1,5 +1,6 @@
-// Every engine and kernel against brute force, on small logs with many ties, cut into tiny slices.
-#include "core/text.h"
+// Every processor and kernel against brute force, on small logs with many ties, cut into tiny
+// slices.
+#include "core/base/text.h"
 #include "fixture.h"
 
 namespace pgp::episodes {

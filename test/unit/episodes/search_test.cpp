@@ -1,8 +1,8 @@
-// Building the log, and the parts of the search that do not depend on the engine.
+// Building the log, and the parts of the search that do not depend on the processor.
 #include <algorithm>
 
 #include "core/episodes/explosion.h"
-#include "cpu/episodes/engine.h"
+#include "cpu/episodes/processor.h"
 #include "fixture.h"
 #include "support/errors.h"
 
@@ -100,9 +100,9 @@ TEST(Search, LookingAheadCountsThePartsOfAnEpisodeExactly) {
     const size_t first_rows = std::ranges::count(word, word[0]);
     if (request.starts_with && miner.log().timeline().rows_of(1).size() >= first_rows)
       request.ends_with = 1;
-    Engines<Engine> engines(miner.call(), [&] { return cpu::make_episode_engine(miner.call()); },
-                            {});
-    Search search(miner.call(), engines, miner.log(), request);
+    Processors<Processor> processors(miner.call(),
+                                     [&] { return cpu::make_episode_processor(miner.call()); }, {});
+    Search search(miner.call(), processors, miner.log(), request);
     PatternList level;
     level.add({episode_of(word.substr(0, 10)), 1});
     EXPECT_EQ(fewest_results_beyond(search, search.count_events(), level),

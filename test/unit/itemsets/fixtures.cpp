@@ -6,8 +6,8 @@
 #include <random>
 
 #include "core/itemsets/mine.h"
-#include "cpu/itemsets/engine.h"
-#include "cuda/runtime.h"
+#include "cpu/itemsets/processor.h"
+#include "cuda/runtime/runtime.h"
 
 namespace pgp::test {
 namespace {
@@ -28,10 +28,10 @@ size_t item_count_of(const Table& table) {
   return count;
 }
 
-Engines<itemsets::Engine>::Factory gpu_factory([[maybe_unused]] Call& call,
-                                               [[maybe_unused]] gpu::ItemsetKernel kernel) {
+Processors<itemsets::Processor>::Factory gpu_factory([[maybe_unused]] Call& call,
+                                                     [[maybe_unused]] gpu::ItemsetKernel kernel) {
   if constexpr (gpu::kBuilt) {
-    return [&call, kernel] { return gpu::make_itemset_engine(call, kernel); };
+    return [&call, kernel] { return gpu::make_itemset_processor(call, kernel); };
   }
   return {};
 }
@@ -154,11 +154,11 @@ std::vector<Found> mine_by_brute_force(const Table& table, const itemsets::Query
 
 Miner::Miner(const Way& way)
     : call_(way.device, way.settings),
-      engines_(
-          call_, [this] { return cpu::make_itemset_engine(call_); },
+      processors_(
+          call_, [this] { return cpu::make_itemset_processor(call_); },
           gpu_factory(call_, way.kernel)),
       kernels_(cpu::bit_kernels()),
-      context_{call_, engines_, kernels_, way.overrides} {}
+      context_{call_, processors_, kernels_, way.overrides} {}
 
 std::vector<Found> Miner::mine(const itemsets::Baskets& baskets,
                                const itemsets::Query& query) const {

@@ -1,14 +1,14 @@
-// Random baskets, answers by brute force, and calls on either engine.
+// Random baskets, answers by brute force, and calls on either processor.
 #pragma once
 
 #include <memory>
 #include <ostream>
 #include <vector>
 
-#include "core/itemsets/engine.h"
+#include "core/itemsets/processor.h"
 #include "core/itemsets/query.h"
 #include "core/mining/pattern_list.h"
-#include "cuda/itemsets/engine.h"
+#include "cuda/itemsets/processor.h"
 #include "support/test_call.h"
 
 namespace pgp::test {
@@ -45,7 +45,7 @@ struct Way {
   Settings settings = kTestSettings;
 };
 
-// One call, with its engines.
+// One call, with its processors.
 class Miner : Immovable {
  public:
   explicit Miner(const Way& way = {});
@@ -56,7 +56,7 @@ class Miner : Immovable {
 
  private:
   TestCall call_;
-  Engines<itemsets::Engine> engines_;
+  Processors<itemsets::Processor> processors_;
   itemsets::BitKernels kernels_;
   itemsets::Context context_;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "core/mining/count_bar.h"
+#include "core/mining/top_k_threshold.h"
 #include "itemsets/fixtures.h"
 
 namespace pgp::test {
@@ -40,14 +40,14 @@ TEST(PatternList, JoinsAndSortsLikeAPlainSort) {
   }
 }
 
-TEST(CountBar, RisesToTheKthCount) {
-  CountBar bar(3, 2);
-  bar.report(std::vector<uint64_t>{9, 5});
-  EXPECT_EQ(bar.height(), 2U);
-  bar.report(std::vector<uint64_t>{4});
-  EXPECT_EQ(bar.height(), 4U);
-  bar.report(std::vector<uint64_t>{3, 9, 7});
-  EXPECT_EQ(bar.height(), 7U);
+TEST(TopKThreshold, RisesToTheKthCount) {
+  TopKThreshold threshold(3, 2);
+  threshold.report(std::vector<uint64_t>{9, 5});
+  EXPECT_EQ(threshold.height(), 2U);
+  threshold.report(std::vector<uint64_t>{4});
+  EXPECT_EQ(threshold.height(), 4U);
+  threshold.report(std::vector<uint64_t>{3, 9, 7});
+  EXPECT_EQ(threshold.height(), 7U);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // The error bounds themselves, on pairs that a search would seldom put to the test.
 #include <cmath>
 
-#include "core/match/embedding.h"
+#include "core/match/quantizer.h"
 #include "cpu/match/row_screen.h"
 #include "match/fixture.h"
 
@@ -30,30 +30,31 @@ double expect_half_products_within_bound(const Scenario& scenario) {
   TestCall call;
   const Prepared prepared(call, scenario);
   const Problem& problem = prepared.problem;
-  const EmbeddingPlan plan(call, problem.space, problem.table, Arithmetic::kHalfProduct);
+  const QuantizerPlan plan(call, problem.space, problem.table, Arithmetic::kHalfProduct);
   const auto store_in = [](std::vector<float>& columns) {
     return [&columns](uint32_t column, double value) -> double {
       return columns[column] = static_cast<float>(round_to_half(value));
     };
   };
-  Ruler ruler(problem.space, problem.table, problem.queries);
+  DistanceComputer computer(problem.space, problem.table, problem.queries);
   double used = 0;
   for (size_t query = 0; query < problem.queries.count; ++query) {
-    std::vector<float> u(plan.embedding().width);
+    std::vector<float> u(plan.quantizer().width);
     const Tolerance bound =
-        plan.embedding().embed_query<OneLane>(problem.queries, query, store_in(u));
-    ruler.aim_from(query);
+        plan.quantizer().quantize_query<OneLane>(problem.queries, query, store_in(u));
+    computer.set_query(query);
     for (size_t row = 0; row < problem.table.count && bound.is_usable; ++row) {
       std::vector<float> v(u.size());
-      const EmbeddedRow embedded =
-          plan.embedding().embed_row<OneLane>(problem.table, row, store_in(v));
-      const double distance = ruler.distance_to(row);
-      if (!std::isfinite(distance) || !std::isfinite(embedded.bias)) continue;
-      const float score = highest_product(u, v, embedded.bias);
+      const QuantizedRow quantized =
+          plan.quantizer().quantize_row<OneLane>(problem.table, row, store_in(v));
+      const double distance = computer.distance_to(row);
+      if (!std::isfinite(distance) || !std::isfinite(quantized.bias)) continue;
+      const float score = highest_product(u, v, quantized.bias);
       const double ideal = bound.ideal(distance);
-      used = std::max(used, (score + bound.offset - ideal) / bound.error(ideal, embedded.reach));
-      EXPECT_LE(score, bound.highest_score(distance, embedded.reach));
-      EXPECT_LT(bound.least_distance(score, embedded.reach), distance);
+      used =
+          std::max(used, (score + bound.offset - ideal) / bound.error(ideal, quantized.max_norm));
+      EXPECT_LE(score, bound.highest_score(distance, quantized.max_norm));
+      EXPECT_LT(bound.least_distance(score, quantized.max_norm), distance);
     }
   }
   return used;
@@ -86,13 +87,13 @@ TEST(RowScreen, AdmitsExactlyTheRowsThatAreAmongTheBestSoFar) {
     if (info.is_mixed) continue;
     TestCall call;
     const Prepared prepared(call, {rows, {pattern}, {info.metric}});
-    Ruler ruler(prepared.space, prepared.problem.table, prepared.problem.queries);
-    ruler.aim_from(0);
+    DistanceComputer computer(prepared.space, prepared.problem.table, prepared.problem.queries);
+    computer.set_query(0);
     cpu::RowScreen screen({info.metric}, false, pattern.numbers, {.k = 3});
     std::vector<double> earlier;
     for (size_t row = 0; row < rows.size(); ++row) {
       std::ranges::copy(rows[row].numbers, screen.table().next_numbers<float>());
-      const double distance = ruler.distance_to(row);
+      const double distance = computer.distance_to(row);
       const auto nearer = std::ranges::count_if(earlier, [&](double d) { return d < distance; });
       ASSERT_EQ(screen.admits_next_row(), !std::isnan(distance) && nearer < 3) << info.name << row;
       earlier.push_back(distance);

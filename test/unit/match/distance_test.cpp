@@ -11,12 +11,12 @@ void expect_like_oracle(const Scenario& scenario) {
   const Oracle oracle(scenario.options, scenario.table);
   const MetricInfo& info = info_of(scenario.options.metric);
   const double floor = info.transform == Transform::kIdentity && !info.can_be_negative ? 0 : 1e-7;
-  Ruler ruler(prepared.space, prepared.problem.table, prepared.problem.queries);
+  DistanceComputer computer(prepared.space, prepared.problem.table, prepared.problem.queries);
   for (size_t query = 0; query < scenario.queries.size(); ++query) {
-    ruler.aim_from(query);
+    computer.set_query(query);
     for (size_t row = 0; row < scenario.table.size(); ++row) {
       const double expected = oracle.distance(scenario.queries[query], scenario.table[row]);
-      const double distance = ruler.distance_to(row);
+      const double distance = computer.distance_to(row);
       if (distance == expected || (std::isnan(distance) && std::isnan(expected))) continue;
       ASSERT_NEAR(distance, expected, 1e-9 * std::abs(expected) + floor) << info.name;
     }
@@ -91,10 +91,10 @@ TEST(Distance, IsExactlyZeroFromARowToItself) {
     const Examples rows = random.examples(20, 7, [&] { return random.uniform() / 3; });
     TestCall call;
     const Prepared prepared(call, {rows, rows, {info.metric}});
-    Ruler ruler(prepared.space, prepared.problem.table, prepared.problem.queries);
+    DistanceComputer computer(prepared.space, prepared.problem.table, prepared.problem.queries);
     for (size_t row = 0; row < rows.size(); ++row) {
-      ruler.aim_from(row);
-      EXPECT_EQ(ruler.distance_to(row), 0) << info.name;
+      computer.set_query(row);
+      EXPECT_EQ(computer.distance_to(row), 0) << info.name;
     }
   }
 }
@@ -102,11 +102,11 @@ TEST(Distance, IsExactlyZeroFromARowToItself) {
 TEST(Distance, LeavesAQueryBeyondTheRangeOfRealUnrounded) {
   TestCall call;
   const Prepared prepared(call, {{{1, {0}, {}}}, {{1, {1e100}, {}}, {2, {1e-100}, {}}}});
-  Ruler ruler(prepared.space, prepared.problem.table, prepared.problem.queries);
-  ruler.aim_from(0);
-  EXPECT_DOUBLE_EQ(ruler.distance_to(0), 1e100);
-  ruler.aim_from(1);
-  EXPECT_DOUBLE_EQ(ruler.distance_to(0), 1e-100);
+  DistanceComputer computer(prepared.space, prepared.problem.table, prepared.problem.queries);
+  computer.set_query(0);
+  EXPECT_DOUBLE_EQ(computer.distance_to(0), 1e100);
+  computer.set_query(1);
+  EXPECT_DOUBLE_EQ(computer.distance_to(0), 1e-100);
 }
 
 TEST(Metrics, AreListedInTheOrderOfTheirEnum) {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <tuple>
 
-#include "core/text.h"
-#include "cpu/match/engine.h"
-#include "cuda/match/engine.h"
-#include "cuda/runtime.h"
+#include "core/base/text.h"
+#include "cpu/match/processor.h"
+#include "cuda/match/processor.h"
+#include "cuda/runtime/runtime.h"
 
 namespace pgp::match::test {
 namespace {
@@ -21,13 +21,13 @@ Found measure_every_pair(const Problem& problem, size_t query) {
   for (size_t column = 0; column < problem.queries.width; ++column) {
     if (is_missing(column) && !problem.space.info().is_mixed) return {};
   }
-  Ruler ruler(problem.space, problem.table, problem.queries);
-  ruler.aim_from(query);
+  DistanceComputer computer(problem.space, problem.table, problem.queries);
+  computer.set_query(query);
   Found found;
   for (size_t row = 0; row < problem.table.count; ++row) {
     const int64_t id = problem.table.ids[row];
     if (problem.goal.exclude_self && id == problem.queries.ids[query]) continue;
-    const double distance = ruler.distance_to(row);
+    const double distance = computer.distance_to(row);
     if (distance <= problem.goal.max_distance) found.emplace_back(distance, id, row);
   }
   const size_t kept = std::min(found.size(), problem.goal.k);
@@ -86,12 +86,12 @@ std::unique_ptr<FeatureTable> table_of(const Examples& examples, bool is_double)
   return table;
 }
 
-Engines<Engine> engines_for(Call& call, Kernel kernel) {
-  Engines<Engine>::Factory make_gpu;
+Processors<Processor> processors_for(Call& call, Kernel kernel) {
+  Processors<Processor>::Factory make_gpu;
   if constexpr (gpu::kBuilt) {
-    make_gpu = [&call, kernel] { return gpu::make_match_engine(call, kernel); };
+    make_gpu = [&call, kernel] { return gpu::make_match_processor(call, kernel); };
   }
-  return {call, [&call, kernel] { return cpu::make_match_engine(call, kernel); }, make_gpu};
+  return {call, [&call, kernel] { return cpu::make_match_processor(call, kernel); }, make_gpu};
 }
 
 Prepared::Prepared(Call& call, const Scenario& scenario)
@@ -104,8 +104,8 @@ std::string KernelTest::expect_exact(const Scenario& scenario, const Settings& s
   TestCall call(GetParam().device, settings);
   const Prepared prepared(call, scenario);
   const Problem& problem = prepared.problem;
-  Engines<Engine> engines = engines_for(call, GetParam().kernel);
-  const NeighbourLists lists = find_neighbours(call, problem, engines, false);
+  Processors<Processor> processors = processors_for(call, GetParam().kernel);
+  const NeighbourLists lists = find_neighbours(call, problem, processors, false);
   for (size_t query = 0; query < problem.queries.count; ++query) {
     Found found;
     for (const Neighbour& neighbour : lists.of(query)) {

@@ -43,7 +43,7 @@ struct Variant {
   Kernel kernel;
 };
 
-Engines<Engine> engines_for(Call& call, Kernel kernel);
+Processors<Processor> processors_for(Call& call, Kernel kernel);
 
 struct Scenario {
   Examples table;
@@ -63,7 +63,7 @@ struct Prepared {
   Problem problem;
 };
 
-// Runs once for each kernel of each engine.
+// Runs once for each kernel of each processor.
 class KernelTest : public testing::TestWithParam<Variant> {
  protected:
   void SetUp() override {

@@ -231,9 +231,9 @@ TEST_P(Search, ReusesWhatATableKeepsOnlyForTheSameSpace) {
     const Space space(call, options, *prepared.table, false);
     const Problem problem{
         space, prepared.problem.table, prepared.problem.queries, {.k = 3}, prepared.table.get()};
-    Engines<Engine> engines = engines_for(call, GetParam().kernel);
-    Engines<Engine> reference = engines_for(on_cpu, Kernel::kTiled);
-    EXPECT_TRUE(std::ranges::equal(find_neighbours(call, problem, engines, false).neighbours,
+    Processors<Processor> processors = processors_for(call, GetParam().kernel);
+    Processors<Processor> reference = processors_for(on_cpu, Kernel::kTiled);
+    EXPECT_TRUE(std::ranges::equal(find_neighbours(call, problem, processors, false).neighbours,
                                    find_neighbours(on_cpu, problem, reference, false).neighbours,
                                    {}, &Neighbour::row, &Neighbour::row));
   }
@@ -244,8 +244,8 @@ TEST_P(Search, StopsBeyondMaxResults) {
   const auto error_with = [&](uint64_t max_results) {
     TestCall call(GetParam().device, {.threads = 3, .max_results = max_results});
     const Prepared prepared(call, {rows, rows, {}, {.max_distance = 2}});
-    Engines<Engine> engines = engines_for(call, GetParam().kernel);
-    return pgp::test::error_of([&] { find_neighbours(call, prepared.problem, engines, true); });
+    Processors<Processor> processors = processors_for(call, GetParam().kernel);
+    return pgp::test::error_of([&] { find_neighbours(call, prepared.problem, processors, true); });
   };
   EXPECT_EQ(error_with(40000), std::nullopt);
   EXPECT_EQ(error_with(39999), ErrorCode::kLimitExceeded);
@@ -258,9 +258,9 @@ TEST_P(Search, FreesEverythingWhenCancelled) {
   for (const uint64_t polls : {0, 70, 150, 300}) {
     TestCall call(GetParam().device, {.threads = 1});
     const Prepared prepared(call, scenario);
-    Engines<Engine> engines = engines_for(call, GetParam().kernel);
+    Processors<Processor> processors = processors_for(call, GetParam().kernel);
     call.cancel_after(polls);
-    EXPECT_THROW(find_neighbours(call, prepared.problem, engines, false), pgp::test::Cancelled);
+    EXPECT_THROW(find_neighbours(call, prepared.problem, processors, false), pgp::test::Cancelled);
   }
   EXPECT_EQ(host_memory().used(), host_before);
   EXPECT_EQ(gpu_memory().used(), gpu_before);

@@ -27,8 +27,8 @@ class Stream : public KernelTest {
 
   // Slices of 700 rows, which take turns in two tables.
   void stream_into(Call& call, MatchSink& sink, size_t k) const {
-    Engines<Engine> engines = engines_for(call, GetParam().kernel);
-    MatchStream stream(call, engines, {Metric::kL1}, false, pattern.numbers, {k}, sink);
+    Processors<Processor> processors = processors_for(call, GetParam().kernel);
+    MatchStream stream(call, processors, {Metric::kL1}, false, pattern.numbers, {k}, sink);
     std::array<FeatureTable, 2> tables;
     for (size_t begin = 0; begin < rows.size(); begin += 700) {
       FeatureTable& table = tables[begin / 700 % 2];
@@ -54,9 +54,9 @@ TEST_P(Stream, SearchesAResidentTableAgainAndAgain) {
   const auto table = table_of(rows, false);
   for (const size_t k : {3, 300}) {
     TestCall call(GetParam().device);
-    Engines<Engine> engines = engines_for(call, GetParam().kernel);
+    Processors<Processor> processors = processors_for(call, GetParam().kernel);
     BestMatches best(call, k);
-    MatchStream(call, engines, {Metric::kL1}, false, pattern.numbers, {k}, best)
+    MatchStream(call, processors, {Metric::kL1}, false, pattern.numbers, {k}, best)
         .search_resident(*table);
     EXPECT_TRUE(std::ranges::equal(best.sorted(), expected(k))) << k;
     EXPECT_EQ(table->derived_bytes(Place::kGpu) > 0, GetParam().device == On::kGpu);
@@ -68,7 +68,7 @@ class ReversedIds : public MatchSink {
  public:
   ReversedIds(Call& call, size_t k) : best(call, k) {}
 
-  double bar() const override { return best.bar(); }
+  double radius() const override { return best.radius(); }
   bool orders_ids() const override { return true; }
   void take(const FeatureTable& table, size_t first_row,
             std::span<const Neighbour> nearest) override {

@@ -17,12 +17,14 @@ class Line {
   }
 
   std::vector<std::pair<Code, double>> votes(Weights weights) {
-    const Ballots ballots = classify(call_, prepared_.problem, engines_, weights);
+    const Ballots ballots = classify(call_, prepared_.problem, processors_, weights);
     std::vector<std::pair<Code, double>> found;
     for (const Vote& vote : ballots.of(0)) found.emplace_back(vote.label, vote.share);
     return found;
   }
-  double mean(Weights weights) { return regress(call_, prepared_.problem, engines_, weights)[0]; }
+  double mean(Weights weights) {
+    return regress(call_, prepared_.problem, processors_, weights)[0];
+  }
 
  private:
   static Scenario scenario_of(const std::vector<std::pair<double, double>>& rows, size_t k) {
@@ -33,7 +35,7 @@ class Line {
 
   TestCall call_;
   Prepared prepared_;
-  Engines<Engine> engines_ = engines_for(call_, Kernel::kAuto);
+  Processors<Processor> processors_ = processors_for(call_, Kernel::kAuto);
 };
 
 using Votes = std::vector<std::pair<Code, double>>;

@@ -1,7 +1,7 @@
 #include "support/test_call.h"
 
-#include "core/error.h"
-#include "cuda/runtime.h"
+#include "core/base/error.h"
+#include "cuda/runtime/runtime.h"
 
 namespace pgp::test {
 

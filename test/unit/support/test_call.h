@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <exception>
 
-#include "core/call.h"
-#include "core/memory_budget.h"
+#include "core/exec/call.h"
+#include "core/memory/memory_budget.h"
 
 namespace pgp::test {
 

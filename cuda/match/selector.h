@@ -1,0 +1,40 @@
+// A kernel that compares queries with the rows of a slice and lists those within the cutoffs.
+#pragma once
+
+#include <memory>
+
+#include "core/match/problem.h"
+#include "core/match/quantizer.h"
+#include "cuda/match/candidates.h"
+
+namespace pgp::gpu::matching {
+
+class Selector {
+ public:
+  virtual ~Selector() = default;
+
+  // The GPU memory that it takes.
+  virtual size_t bytes_per_query() const = 0;
+  virtual size_t bytes_per_row() const = 0;
+
+  virtual void load_queries(const match::Problem& problem,
+                            std::span<const match::RowNumber> queries) = 0;
+  // `slice` is on the GPU, and begins at `first_row` of the table.
+  virtual void load_rows(const match::Rows& slice, size_t first_row) = 0;
+  // Whether it has all the table's rows from an earlier load_rows(), of this call or another.
+  virtual bool holds_table() const = 0;
+  virtual Calibration calibration() const = 0;
+
+  // The slice is cut into tiles of this many rows, in an order that has nothing to do with the
+  // table's.
+  virtual size_t tile_rows() const = 0;
+  virtual void compare(size_t first_tile, size_t end_tile, const Lists& lists) = 0;
+};
+
+std::unique_ptr<Selector> make_scan_selector(Call& call, const match::Problem& problem);
+// The tiled kernel for kDirect, and the tensor kernel for kHalfProduct. Given a `input`, it leaves
+// a table that is quantized in one piece there, and looks there for one.
+std::unique_ptr<Selector> make_quantized_selector(Call& call, const match::Problem& problem,
+                                                  match::Arithmetic arithmetic, const Input* input);
+
+}  // namespace pgp::gpu::matching

@@ -1,0 +1,40 @@
+// What episode mining asks of a device.
+#pragma once
+
+#include <span>
+
+#include "core/episodes/candidates.h"
+#include "core/episodes/event_log.h"
+
+namespace pgp::episodes {
+
+class Processor {
+ public:
+  virtual ~Processor() = default;
+
+  // Gives one tally for each candidate. Unordered candidates have their events sorted.
+  virtual void count(const LogView& view, const Candidates& candidates,
+                     std::span<Tally> tallies) = 0;
+
+  // For ordered candidates of two or more events. Returns false if it lacks the memory.
+  virtual bool count_continuations(const LogView& view, const Candidates& candidates,
+                                   std::span<Continuation> continuations) = 0;
+
+  // The last row of each counted occurrence of the one candidate, in order.
+  virtual Buffer<Row> find_ends(const LogView& view, const Candidates& candidate) = 0;
+};
+
+// About how many occurrences a group's prefix has; 0 if it is empty.
+inline double prefix_occurrences(const Timeline& timeline, const Candidates& candidates,
+                                 const Candidates::Group& group) {
+  size_t occurrences = group.prefix_size > 0 ? group.prefix_count : 0;
+  for (const Code type : candidates.prefix(group)) {
+    occurrences = std::min(occurrences, timeline.rows_of(type).size());
+  }
+  return static_cast<double>(occurrences);
+}
+
+// The name under which a GPU processor keeps its copy of a timeline.
+inline constexpr std::string_view kGpuCopyKey = "gpu";
+
+}  // namespace pgp::episodes

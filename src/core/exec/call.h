@@ -1,0 +1,103 @@
+// What an algorithm or a processor knows of the call that it works for.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/basics.h"
+#include "core/base/function_ref.h"
+
+namespace pgp {
+
+struct Settings {
+  unsigned threads = 1;
+  size_t slice_bytes = 0;  // 0 lets the processor choose
+  uint64_t max_results = 10'000'000;
+};
+
+// Estimated seconds for one step of work on each device.
+struct Cost {
+  double cpu = 0;     // with all of the call's threads
+  double gpu = 0;     // launches and small copies included, given a resident input
+  double upload = 0;  // to make the input resident; 0 if it is
+};
+
+// For Cost::upload.
+constexpr double upload_seconds(size_t bytes) { return static_cast<double>(bytes) / 15e9; }
+
+// The program that a call runs in: PostgreSQL, or a test. Called on the call's own thread only.
+class Host {
+ public:
+  virtual ~Host() = default;
+  // Throws if the call is to end. Called often.
+  virtual void poll() = 0;
+  // If this returns true, the GPU is started.
+  virtual bool chooses_gpu(const Cost& cost) = 0;
+};
+
+class Call : public Immovable {
+ public:
+  Call(const Settings& settings, Host& host) : settings_(settings), host_(host) {}
+
+  const Settings& settings() const { return settings_; }
+  unsigned threads() const { return settings_.threads; }
+  // The slice_size setting, or `preferred` if that leaves the choice to us.
+  size_t slice_bytes(size_t preferred) const {
+    return settings_.slice_bytes != 0 ? settings_.slice_bytes : preferred;
+  }
+
+  // Throws if the call was cancelled or another of its threads failed. It costs a few nanoseconds.
+  // Every thread must call it at least every 50 ms.
+  void check();
+
+  // Runs body(task, thread) for each task below `tasks`, handed out in order, with `thread` below
+  // threads(). Checks between tasks, and throws the first exception once all threads have stopped.
+  // Inside another parallel_for it runs on the current thread.
+  void parallel_for(size_t tasks, FunctionRef<void(size_t task, unsigned thread)> body);
+
+  // Runs body(begin, end, thread) over [0, count) in pieces of `grain`.
+  template <class Body>
+  void parallel_ranges(size_t count, size_t grain, const Body& body) {
+    parallel_for(ceil_div(count, grain), [&](size_t task, unsigned thread) {
+      body(task * grain, std::min(count, (task + 1) * grain), thread);
+    });
+  }
+
+  // Decides where the next step runs. Use it through Processors::pick.
+  bool use_gpu(const Cost& cost);
+
+  // What other connections see: a phase such as "counting level 3", set on the call's own thread,
+  // and the share of it that is done, set on any.
+  void begin_phase(std::string phase) {
+    phase_ = std::move(phase);
+    set_progress(0);
+  }
+  void set_progress(double share) { progress_.store(share, std::memory_order_relaxed); }
+  const std::string& phase() const { return phase_; }
+  double progress() const { return progress_.load(std::memory_order_relaxed); }
+
+  // What pg_patterns_last_run() shows. Kernels are noted on the call's own thread.
+  void note_kernel(std::string_view name);
+  void add_slices(uint64_t count) { slices_.fetch_add(count, std::memory_order_relaxed); }
+  // Forgets the work so far, before it is done again on the CPU.
+  void reset_report();
+  std::string kernels() const;
+  uint64_t slices() const { return slices_; }
+  bool used_gpu() const { return used_gpu_; }
+
+ private:
+  Settings settings_;
+  Host& host_;
+  bool in_parallel_ = false;
+  std::atomic<bool> stopping_ = false;
+  std::string phase_;
+  std::atomic<double> progress_ = 0;
+  std::vector<std::string> kernels_;
+  std::atomic<uint64_t> slices_ = 0;
+  bool used_gpu_ = false;
+};
+
+}  // namespace pgp

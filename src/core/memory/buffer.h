@@ -1,0 +1,123 @@
+// Containers that count against memory_limit. Whatever grows with the data goes in one of them.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "core/memory/memory_block.h"
+#include "core/memory/memory_budget.h"
+
+namespace pgp {
+
+template <class T>
+inline constexpr size_t kSizeOf =
+    sizeof(T);  // NOLINT(bugprone-sizeof-expression): may be a pointer
+
+// A flat array of plain values. Unlike std::vector it leaves new elements uninitialised, is aligned
+// for SIMD and never copies a large array to grow it.
+template <class T>
+class Buffer {
+  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= MemoryBlock::kAlignment);
+
+ public:
+  using value_type = T;
+
+  Buffer() = default;
+  explicit Buffer(size_t count) { resize(count); }
+  Buffer(size_t count, const T& value) { assign(count, value); }
+  explicit Buffer(std::span<const T> values) { append(values); }
+  Buffer(Buffer&& other) noexcept
+      : block_(std::move(other.block_)), size_(std::exchange(other.size_, 0)) {}
+  Buffer& operator=(Buffer&& other) noexcept {
+    block_ = std::move(other.block_);
+    size_ = std::exchange(other.size_, 0);
+    return *this;
+  }
+
+  T* data() { return reinterpret_cast<T*>(block_.data()); }
+  const T* data() const { return reinterpret_cast<const T*>(block_.data()); }
+  T* begin() { return data(); }
+  const T* begin() const { return data(); }
+  T* end() { return data() + size_; }
+  const T* end() const { return data() + size_; }
+  T& operator[](size_t index) { return data()[index]; }
+  const T& operator[](size_t index) const { return data()[index]; }
+  T& back() { return data()[size_ - 1]; }
+  const T& back() const { return data()[size_ - 1]; }
+
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  // The memory held, which may be more than the elements need.
+  size_t bytes() const { return block_.size(); }
+
+  void reserve(size_t count) {
+    if (count > block_.size() / kSizeOf<T>) block_.grow(bytes_for(count), size_ * kSizeOf<T>);
+  }
+  void resize(size_t count) {
+    reserve(count);
+    size_ = count;
+  }
+  void assign(size_t count, T value) {
+    clear();
+    resize(count);
+    std::fill(begin(), end(), value);
+  }
+  void clear() { size_ = 0; }
+  void shrink_to_fit() { block_.shrink(size_ * kSizeOf<T>); }
+
+  // Adds `count` uninitialised elements and returns the first.
+  T* extend(size_t count) {
+    if (count > block_.size() / kSizeOf<T> - size_) [[unlikely]] {
+      block_.grow_ahead(bytes_for(size_ + count), size_ * kSizeOf<T>);
+    }
+    return data() + std::exchange(size_, size_ + count);
+  }
+  void push_back(T value) { *extend(1) = value; }
+  void pop_back() { --size_; }
+  void append(std::span<const T> values) {
+    if (!values.empty()) std::memcpy(extend(values.size()), values.data(), values.size_bytes());
+  }
+
+ private:
+  static size_t bytes_for(size_t count) {
+    return std::min(count, SIZE_MAX / kSizeOf<T>) * kSizeOf<T>;
+  }
+
+  MemoryBlock block_;
+  size_t size_ = 0;
+};
+
+// For standard containers of values that are not plain.
+template <class T>
+struct CountingAllocator {
+  using value_type = T;
+
+  CountingAllocator() = default;
+  template <class U>
+  CountingAllocator(const CountingAllocator<U>& /*other*/) {}
+
+  T* allocate(size_t count) {
+    host_memory().charge(count * kSizeOf<T>);
+    try {
+      return std::allocator<T>().allocate(count);
+    } catch (...) {
+      host_memory().refund(count * kSizeOf<T>);
+      throw;
+    }
+  }
+  void deallocate(T* values, size_t count) noexcept {
+    std::allocator<T>().deallocate(values, count);
+    host_memory().refund(count * kSizeOf<T>);
+  }
+  friend bool operator==(CountingAllocator, CountingAllocator) { return true; }
+};
+
+template <class T>
+using Vector = std::vector<T, CountingAllocator<T>>;
+
+}  // namespace pgp

@@ -1,0 +1,117 @@
+#include "core/memory/memory_block.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "core/base/basics.h"
+#include "core/exec/threads.h"
+#include "core/memory/memory_budget.h"
+#include "core/memory/page_toucher.h"
+
+namespace pgp {
+namespace {
+
+constexpr size_t kHugePage = 2 * kMiB;
+
+bool is_mapped(size_t size) { return size >= kHugePage; }
+
+// Huge pages need an aligned address, which older kernels do not give unasked.
+std::byte* map_aligned(size_t size) {
+  void* mapping =
+      mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  auto* start = static_cast<std::byte*>(mapping);
+  const auto address = reinterpret_cast<uintptr_t>(start);
+  const size_t lead = round_up(address, kHugePage) - address;
+  if (lead > 0) munmap(start, lead);
+  munmap(start + lead + size, kHugePage - lead);
+  madvise(start + lead, size, MADV_HUGEPAGE);
+  return start + lead;
+}
+
+std::byte* allocate(size_t size) {
+  return is_mapped(size)
+             ? map_aligned(size)
+             : static_cast<std::byte*>(std::aligned_alloc(MemoryBlock::kAlignment, size));
+}
+
+void deallocate(std::byte* data, size_t size) {
+  if (is_mapped(size)) {
+    munmap(data, size);
+  } else {
+    std::free(data);
+  }
+}
+
+// ThreadSanitizer does not see mremap, and would take the next user of an address for a race.
+bool move_pages([[maybe_unused]] std::byte* from, [[maybe_unused]] size_t size,
+                [[maybe_unused]] std::byte* to, [[maybe_unused]] size_t new_size) {
+#ifdef __SANITIZE_THREAD__
+  return false;
+#else
+  return is_mapped(size) &&
+         mremap(from, size, new_size, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED;
+#endif
+}
+
+}  // namespace
+
+MemoryBlock::~MemoryBlock() {
+  if (data_ == nullptr) return;
+  stop_touching();
+  deallocate(data_, size_);
+  host_memory().refund(size_);
+}
+
+void MemoryBlock::stop_touching() noexcept { delete std::exchange(toucher_, nullptr); }
+
+void MemoryBlock::grow(size_t bytes, size_t kept) {
+  if (bytes <= size_) return;
+  size_t size = round_up(std::min(bytes, SIZE_MAX / 2), kAlignment);
+  if (is_mapped(size)) size = round_up(size, kHugePage);
+  host_memory().charge(size - size_);
+  std::byte* data = allocate(size);
+  if (data == nullptr) {
+    host_memory().refund(size - size_);
+    throw std::bad_alloc();
+  }
+  stop_touching();
+  if (data_ != nullptr && !move_pages(data_, size_, data, size)) {
+    std::memcpy(data, data_, kept);
+    deallocate(data_, size_);
+  }
+  data_ = data;
+  size_ = size;
+}
+
+void MemoryBlock::grow_ahead(size_t bytes, size_t kept) {
+  if (bytes <= size_) return;
+  if (!is_mapped(size_)) return grow(std::max(bytes, 2 * size_), kept);
+
+  // Moving pages is cheap, so a large block grows in small steps, and in smaller ones near the
+  // limit.
+  const MemoryBudget& budget = host_memory();
+  const size_t unused = budget.limit() - std::min(budget.limit(), budget.used());
+  const size_t step = std::min(std::max(size_ / 8, std::min(size_, 4 * kHugePage)), unused / 8);
+  grow(std::max(bytes, size_ + step), kept);
+  const size_t first_untouched = round_up(bytes, kHugePage);
+  if (first_untouched + kHugePage < size_ && ThreadPool::current_thread() == 0) {
+    toucher_ = new PageToucher(data_ + first_untouched, data_ + size_, kHugePage);
+  }
+}
+
+void MemoryBlock::shrink(size_t kept) {
+  const size_t size = round_up(std::max(kept, kHugePage), kHugePage);
+  if (size >= size_) return;
+  stop_touching();
+  munmap(data_ + size, size_ - size);
+  host_memory().refund(size_ - size);
+  size_ = size;
+}
+
+}  // namespace pgp

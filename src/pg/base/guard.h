@@ -1,0 +1,39 @@
+// The border between PostgreSQL's longjmp and C++'s exceptions, one guard for each direction.
+#pragma once
+
+#include <string>
+#include <type_traits>
+
+#include "core/base/function_ref.h"
+
+namespace pgp::pg {
+
+// Stands for an error that still lies on PostgreSQL's error stack. Only entry_point() may catch it
+// for good: locks and buffers are in no state to carry on.
+struct PostgresError {};
+
+void run_guarded(FunctionRef<void()> body);
+
+// Calls into PostgreSQL, turning its errors into PostgresError. A longjmp may leave `body` at any
+// point, so nothing in it may need a destructor. It may throw, though. Costs about 10 ns.
+template <class Body>
+auto guarded(const Body& body) {
+  using Result = decltype(body());
+  if constexpr (std::is_void_v<Result>) {
+    run_guarded(body);
+  } else {
+    static_assert(std::is_trivially_destructible_v<Result>);
+    Result result{};
+    run_guarded([&] { result = body(); });
+    return result;
+  }
+}
+
+// Wraps whatever PostgreSQL calls, callbacks included. It raises any exception as an error, after
+// the stack has unwound.
+void entry_point(FunctionRef<void()> body);
+
+void report_notice(const std::string& message);
+void report_warning(const std::string& message, const std::string& detail);
+
+}  // namespace pgp::pg

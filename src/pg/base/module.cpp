@@ -1,0 +1,19 @@
+// What happens when the library is loaded. It may be preloaded and then forked, so this starts no
+// thread and does not touch CUDA.
+#include "pg/base/settings.h"
+#include "pg/scan/packing_node.h"
+
+#include "pg/base/api.h"
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+PG_MODULE_MAGIC;
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+void _PG_init() {
+  pgp::pg::define_settings();
+  pgp::pg::register_packing_node();
+}
+}
+#pragma GCC visibility pop

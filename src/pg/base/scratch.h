@@ -1,0 +1,43 @@
+#pragma once
+
+#include <exception>
+
+#include "core/base/basics.h"
+#include "pg/base/api.h"
+#include "pg/base/guard.h"
+
+namespace pgp::pg {
+
+// Makes a memory context the current one until the end of the scope.
+class InContext : Immovable {
+ public:
+  explicit InContext(MemoryContext context) : outer_(MemoryContextSwitchTo(context)) {}
+  ~InContext() { MemoryContextSwitchTo(outer_); }
+
+ private:
+  MemoryContext outer_;
+};
+
+// A child of the current memory context. After an error it is left to its parent, since the abort
+// may still look at what an executor left in it.
+class Scratch : Immovable {
+ public:
+  Scratch()
+      : context_(guarded([] {
+          return AllocSetContextCreateInternal(CurrentMemoryContext, "pg_patterns",
+                                               ALLOCSET_DEFAULT_SIZES);
+        })) {}
+  ~Scratch() {
+    if (std::uncaught_exceptions() == 0) MemoryContextDelete(context_);
+  }
+
+  operator MemoryContext() const { return context_; }
+  void reset() const {
+    if (!context_->isReset) MemoryContextReset(context_);
+  }
+
+ private:
+  MemoryContext context_;
+};
+
+}  // namespace pgp::pg

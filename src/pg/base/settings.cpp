@@ -1,0 +1,186 @@
+#include "pg/base/settings.h"
+
+#include <algorithm>
+#include <climits>
+
+#include "core/base/faults.h"
+#include "core/exec/threads.h"
+#include "pg/base/api.h"
+
+extern "C" {
+#include "storage/proc.h"
+#include "utils/guc.h"
+}
+
+namespace pgp::pg {
+namespace {
+
+constexpr int kLeastSliceKb = 64;
+constexpr int kGibInKb = 1024 * 1024;
+
+int device = 0;
+int cuda_device = 0;
+int threads = 0;
+int memory_limit_kb = 4 * kGibInKb;
+int gpu_memory_limit_kb = 0;
+int cache_size_kb = kGibInKb;
+int max_results = 10'000'000;
+int max_proposals = 0;
+int slice_size_kb = 0;
+int match_kernel = 0;
+int itemset_kernel = 0;
+int episode_kernel = 0;
+int episode_block_size = 0;
+bool progress = false;
+int fault = 0;
+int fault_at = 1;
+
+template <class Enum>
+constexpr config_enum_entry choice(const char* name, Enum value) {
+  return {name, static_cast<int>(value), false};
+}
+
+constexpr config_enum_entry kDevices[] = {choice("auto", DeviceSetting::kAuto),
+                                          choice("gpu", DeviceSetting::kGpu),
+                                          choice("cpu", DeviceSetting::kCpu),
+                                          {}};
+
+constexpr config_enum_entry kMatchKernels[] = {choice("auto", match::Kernel::kAuto),
+                                               choice("scan", match::Kernel::kScan),
+                                               choice("tiled", match::Kernel::kTiled),
+                                               choice("tensor", match::Kernel::kTensor),
+                                               {}};
+
+constexpr config_enum_entry kItemsetKernels[] = {
+    choice("auto", gpu::ItemsetKernel::kAuto),
+    choice("transaction_wise", gpu::ItemsetKernel::kTransactionWise),
+    choice("candidate_wise", gpu::ItemsetKernel::kCandidateWise),
+    choice("tensor", gpu::ItemsetKernel::kTensor),
+    {}};
+
+constexpr config_enum_entry kEpisodeKernels[] = {
+    choice("auto", gpu::EpisodeKernel::kAuto),
+    choice("thread", gpu::EpisodeKernel::kThread),
+    choice("thread_buffered", gpu::EpisodeKernel::kThreadBuffered),
+    choice("block", gpu::EpisodeKernel::kBlock),
+    choice("block_buffered", gpu::EpisodeKernel::kBlockBuffered),
+    choice("indexed", gpu::EpisodeKernel::kIndexed),
+    {}};
+
+constexpr config_enum_entry kFaults[] = {choice("none", Fault::kNone),
+                                         choice("host_memory", Fault::kHostMemory),
+                                         choice("thread", Fault::kThread),
+                                         choice("gpu_memory", Fault::kGpuMemory),
+                                         choice("gpu_call", Fault::kGpuCall),
+                                         choice("gpu_trap", Fault::kGpuTrap),
+                                         {}};
+
+// Each setting's default is the value that its variable starts with.
+void define_enum(const char* name, const char* meaning, int& value,
+                 const config_enum_entry* choices) {
+  DefineCustomEnumVariable(name, meaning, nullptr, &value, value, choices, PGC_USERSET, 0, nullptr,
+                           nullptr, nullptr);
+}
+
+void define_number(const char* name, const char* meaning, int& value, int least,
+                   int most = INT_MAX) {
+  DefineCustomIntVariable(name, meaning, nullptr, &value, value, least, most, PGC_USERSET, 0,
+                          nullptr, nullptr, nullptr);
+}
+
+void define_size(const char* name, const char* meaning, int& kilobytes, int least, GucContext who,
+                 GucIntCheckHook check = nullptr) {
+  DefineCustomIntVariable(name, meaning, nullptr, &kilobytes, kilobytes, least, INT_MAX, who,
+                          GUC_UNIT_KB, check, nullptr, nullptr);
+}
+
+bool check_slice_size(int* kilobytes, void** /*extra*/, GucSource /*source*/) {
+  if (*kilobytes == 0 || *kilobytes >= kLeastSliceKb) return true;
+  GUC_check_errdetail("A slice is at least %dkB; 0 lets each call choose.", kLeastSliceKb);
+  return false;
+}
+
+// Other processes that are running a statement and not waiting. Read without a lock: it is a hint.
+unsigned busy_backends() {
+  unsigned busy = 0;
+  for (uint32 i = 0; i < ProcGlobal->allProcCount; ++i) {
+    const volatile PGPROC& other = ProcGlobal->allProcs[i];
+    if (&other != MyProc && other.pid != 0 && other.xmin != InvalidTransactionId &&
+        other.wait_event_info == 0) {
+      ++busy;
+    }
+  }
+  return busy;
+}
+
+unsigned thread_count() {
+  const unsigned cores = available_cores();
+  if (threads > 0) return std::min<unsigned>(threads, cores);
+  return ceil_div(cores, 1 + busy_backends());
+}
+
+}  // namespace
+
+void define_settings() {
+  define_enum("pg_patterns.device", "Where calls run: auto picks what is faster.", device,
+              kDevices);
+  define_number("pg_patterns.cuda_device", "The number of the GPU to use.", cuda_device, 0);
+  define_number("pg_patterns.threads", "CPU threads for a call; 0 takes a fair share of the cores.",
+                threads, 0);
+  define_size("pg_patterns.memory_limit", "Host memory for one backend's calls and cache.",
+              memory_limit_kb, 64, PGC_SUSET);
+  define_size("pg_patterns.gpu_memory_limit",
+              "GPU memory for one backend's calls and cache; 0 is half of what is free.",
+              gpu_memory_limit_kb, 0, PGC_SUSET);
+  define_size("pg_patterns.cache_size", "Decoded inputs kept between calls; 0 keeps none.",
+              cache_size_kb, 0, PGC_USERSET);
+  define_number("pg_patterns.max_results", "Rows that a mining call or a radius join may return.",
+                max_results, 1);
+  define_number("pg_patterns.max_proposals",
+                "Patterns that a shard may propose before its cluster mines by levels; 0 chooses.",
+                max_proposals, 0);
+  define_size("pg_patterns.slice_size", "Input for each GPU grid or CPU batch; 0 chooses.",
+              slice_size_kb, 0, PGC_USERSET, check_slice_size);
+  define_enum("pg_patterns.match_kernel", "The GPU kernel that finds neighbours.", match_kernel,
+              kMatchKernels);
+  define_enum("pg_patterns.itemset_kernel", "The GPU kernel that counts itemsets.", itemset_kernel,
+              kItemsetKernels);
+  define_enum("pg_patterns.episode_kernel", "The GPU kernel that counts episodes.", episode_kernel,
+              kEpisodeKernels);
+  define_number("pg_patterns.episode_block_size",
+                "GPU threads in an episode kernel's block; 0 chooses.", episode_block_size, 0, 512);
+  DefineCustomBoolVariable("pg_patterns.progress", "Sends a notice every second of a long call.",
+                           nullptr, &progress, progress, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  if (faults_are_built()) {
+    define_enum("pg_patterns.fault", "What fails in each call, in a test build.", fault, kFaults);
+    define_number("pg_patterns.fault_at", "At which chance it fails.", fault_at, 1);
+  }
+  MarkGUCPrefixReserved("pg_patterns");
+}
+
+DeviceSetting device_setting() { return static_cast<DeviceSetting>(device); }
+int cuda_device_setting() { return cuda_device; }
+size_t memory_limit_setting() { return memory_limit_kb * kKiB; }
+size_t gpu_memory_limit_setting() { return gpu_memory_limit_kb * kKiB; }
+size_t cache_size_setting() { return cache_size_kb * kKiB; }
+uint64_t max_proposals_setting() { return max_proposals; }
+bool progress_setting() { return progress; }
+
+match::Kernel match_kernel_setting() { return static_cast<match::Kernel>(match_kernel); }
+
+gpu::ItemsetKernel itemset_kernel_setting() {
+  return static_cast<gpu::ItemsetKernel>(itemset_kernel);
+}
+
+gpu::EpisodeTuning episode_tuning_setting() {
+  return {static_cast<gpu::EpisodeKernel>(episode_kernel),
+          static_cast<unsigned>(episode_block_size)};
+}
+
+void arm_fault_setting() { arm_fault(static_cast<Fault>(fault), fault_at); }
+
+Settings call_settings() {
+  return {thread_count(), slice_size_kb * kKiB, static_cast<uint64_t>(max_results)};
+}
+
+}  // namespace pgp::pg

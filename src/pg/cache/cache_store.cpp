@@ -1,0 +1,127 @@
+#include "pg/cache/cache_store.h"
+
+#include <algorithm>
+
+namespace pgp::pg {
+namespace {
+
+// Lookups walk the list, and tiny entries would otherwise pile up without end.
+constexpr size_t kMostEntries = 128;
+
+template <class T>
+bool contains(const std::vector<T>& values, T value) {
+  return std::find(values.begin(), values.end(), value) != values.end();
+}
+
+bool is_spare(const CacheStore::Entry& entry) { return entry.read.input.use_count() == 1; }
+
+size_t bytes_of(const CacheStore::Entry& entry, Place place) {
+  const Input& input = *entry.read.input;
+  if (place == Place::kGpu) return input.derived_bytes(place);
+  return input.derived_bytes(place) + input.bytes() + (entry.token ? entry.token->bytes() : 0);
+}
+
+}  // namespace
+
+CachedRead CacheStore::use(Entries::iterator entry) {
+  entries_.splice(entries_.end(), entries_, entry);
+  return entry->read;
+}
+
+CacheStore::Entries::iterator CacheStore::with_token(const std::string& key) {
+  return std::find_if(entries_.begin(), entries_.end(),
+                      [&](const Entry& entry) { return entry.token && entry.key == key; });
+}
+
+std::optional<CachedRead> CacheStore::find_for_site(const std::string& key, SiteId site) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+    return contains(entry.sites, site) && entry.key == key;
+  });
+  if (found == entries_.end()) return std::nullopt;
+  return use(found);
+}
+
+bool CacheStore::has_token(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  return with_token(key) != entries_.end();
+}
+
+std::optional<CachedRead> CacheStore::find_by_token(const std::string& key, const TableToken& token,
+                                                    SiteId site) {
+  const std::lock_guard lock(mutex_);
+  const auto found = with_token(key);
+  if (found == entries_.end()) return std::nullopt;
+  if (!std::equal(token.begin(), token.end(), found->token->begin(), found->token->end())) {
+    found->token.reset();
+    if (found->sites.empty()) entries_.erase(found);
+    return std::nullopt;
+  }
+  found->sites.push_back(site);
+  return use(found);
+}
+
+void CacheStore::insert(Entry entry) {
+  const std::lock_guard lock(mutex_);
+  if (const auto older = with_token(entry.key); older != entries_.end()) entries_.erase(older);
+  if (entries_.size() == kMostEntries) entries_.pop_front();
+  entries_.push_back(std::move(entry));
+}
+
+void CacheStore::end_site(SiteId site) {
+  const std::lock_guard lock(mutex_);
+  for (Entry& entry : entries_) std::erase(entry.sites, site);
+  entries_.remove_if([](const Entry& entry) { return !entry.token && entry.sites.empty(); });
+}
+
+void CacheStore::drop_relation(Oid relation) {
+  const std::lock_guard lock(mutex_);
+  entries_.remove_if([&](const Entry& entry) { return contains(entry.relations, relation); });
+}
+
+void CacheStore::clear() {
+  const std::lock_guard lock(mutex_);
+  entries_.clear();
+}
+
+size_t CacheStore::held_bytes(Place place) {
+  const std::lock_guard lock(mutex_);
+  size_t total = 0;
+  for (const Entry& entry : entries_) {
+    total += bytes_of(entry, place) + (place == Place::kHost ? entry.key.size() : 0);
+  }
+  return total;
+}
+
+void CacheStore::trim(size_t bytes) {
+  for (const Place place : {Place::kHost, Place::kGpu}) {
+    const size_t limit = (place == Place::kHost ? host_memory() : gpu_memory()).limit();
+    while (held_bytes(place) > std::min(bytes, limit) && give_up_one(place)) {
+    }
+  }
+}
+
+bool CacheStore::give_up_one(Place place) {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+    // What is derived is cheaper to make again than the read.
+    if (entry->read.input->drop_one_derived(place)) return true;
+    if (place == Place::kHost && is_spare(*entry)) {
+      entries_.erase(entry);
+      return true;
+    }
+  }
+  return false;
+}
+
+size_t CacheStore::spare_bytes(Place place) {
+  const std::lock_guard lock(mutex_);
+  size_t total = 0;
+  for (const Entry& entry : entries_) {
+    total +=
+        is_spare(entry) ? bytes_of(entry, place) : entry.read.input->spare_derived_bytes(place);
+  }
+  return total;
+}
+
+}  // namespace pgp::pg

@@ -1,0 +1,59 @@
+// cluster_mine_itemsets and cluster_mine_episodes. They check what they can before a shard starts.
+#include "core/cluster/mine.h"
+#include "pg/base/settings.h"
+#include "pg/functions/cluster/proxy_transport.h"
+#include "pg/functions/episodes/counting_arguments.h"
+#include "pg/functions/itemsets/itemset_arguments.h"
+#include "pg/functions/mining/mining_arguments.h"
+#include "pg/functions/mining/pattern_rows.h"
+
+namespace pgp::pg {
+namespace {
+
+void mine_on_shards(SqlCall& call, Family family, cluster::Query query,
+                    cluster::Transport& transport) {
+  cluster::Shards shards(call, transport);
+  call.skip_rows(family == Family::kItemsets ? "a NULL basket" : "a NULL",
+                 shards.survey().skipped_rows);
+  query.most_proposals = max_proposals_setting();
+  const cluster::Found found = call.compute([&] { return cluster::mine(shards, query); });
+  const ValueList items = parse_values(call, ValueType::of(TEXTOID, InvalidOid), found.items, "");
+  PatternRows(call, family, items, shards.survey().population).add_all(found.patterns);
+}
+
+}  // namespace
+
+PGP_FUNCTION(cluster_mine_itemsets) {
+  const Arguments& arguments = call.arguments();
+  table_expr_text(arguments, "table_expr");
+  const itemsets::Query plain = itemset_query(arguments);
+  const auto containing = arguments.texts("containing").value_or(std::vector<std::string>());
+  if (plain.kind != itemsets::Kind::kAll) {
+    throw Error(ErrorCode::kNotSupported,
+                concat("kind ", pg::quoted(arguments.text("kind").value_or("")),
+                       " is not supported on a cluster"),
+                "Mine all itemsets, and narrow them with top_k, max_size or containing.");
+  }
+  ProxyTransport transport(arguments, "pg_patterns_shard_itemsets",
+                           {"table_expr", "containing", "params"});
+  mine_on_shards(call, Family::kItemsets,
+                 {plain.thresholds, plain.selection, {containing.begin(), containing.end()}},
+                 transport);
+}
+
+PGP_FUNCTION(cluster_mine_episodes) {
+  const Arguments& arguments = call.arguments();
+  table_expr_text(arguments, "table_expr");
+  const CountingArguments checked(arguments, std::nullopt);
+  const cluster::Query query{.thresholds = thresholds_argument(arguments),
+                             .selection = selection_argument(arguments),
+                             .starts_with = arguments.text("starts_with"),
+                             .ends_with = arguments.text("ends_with")};
+  ProxyTransport transport(
+      arguments, "pg_patterns_shard_episodes",
+      {"table_expr", "max_span", "min_gap", "max_gap", "contiguous", "frequency", "ordered",
+       "repeats", "starts_with", "ends_with", "params"});
+  mine_on_shards(call, Family::kEpisodes, query, transport);
+}
+
+}  // namespace pgp::pg

@@ -1,0 +1,178 @@
+// mine_episodes, mine_episode_rules, count_episodes and episode_occurrences.
+#include <algorithm>
+#include <numeric>
+
+#include "core/episodes/episodes.h"
+#include "core/exec/sort.h"
+#include "pg/call/processors.h"
+#include "pg/functions/episodes/log_arguments.h"
+#include "pg/functions/mining/given_patterns.h"
+#include "pg/functions/mining/mining_arguments.h"
+#include "pg/functions/mining/pattern_rows.h"
+
+namespace pgp::pg {
+namespace {
+
+using episodes::Row;
+
+void check_episode_size(size_t size) {
+  constexpr size_t kMostEvents = 1'000'000;
+  if (size <= kMostEvents) return;
+  throw Error(ErrorCode::kLimitExceeded,
+              concat("an episode has ", size, " events, more than the limit of ", kMostEvents),
+              "Give each episode as an array of its own.");
+}
+
+std::vector<std::string> episode_argument(const Arguments& arguments) {
+  std::optional<std::vector<std::string>> episode = arguments.texts("episode");
+  if (!episode) {
+    throw Error(ErrorCode::kNullArgument, "episode must not be NULL",
+                "List its events, as in '{A,B}'.");
+  }
+  if (episode->empty()) {
+    throw invalid_argument("episode", "have an event", "empty", "List its events, as in '{A,B}'.");
+  }
+  check_episode_size(episode->size());
+  return std::move(*episode);
+}
+
+// Replaces each sequence by its code in the returned dictionary, which has just these.
+Dictionary name_sequences(Call& call, const SequenceKeys& keys, size_t count,
+                          std::span<Code> sequences) {
+  Buffer<Code> code_of(count, kNoCode);
+  for (const Code sequence : sequences) code_of[sequence] = 0;
+  Interner interner(call, keys.values.type());
+  for (size_t i = 0; i < keys.values.size(); ++i) {
+    call.check();
+    Code& code = code_of[keys.sequence_of_value[i]];
+    if (code != kNoCode) code = interner.add(keys.values[i]);
+  }
+  Buffer<Code> codes;
+  Dictionary dictionary(call, interner, codes);
+  recode(call, sequences, code_of);
+  recode(call, sequences, codes);
+  return dictionary;
+}
+
+// `rows` has `size` for each occurrence.
+void add_occurrences(SqlCall& call, const LogInput& log, std::span<const Row> rows, size_t size) {
+  const episodes::Timeline& timeline = log.timeline();
+  Buffer<Row> order(rows.size() / size);
+  Buffer<Code> sequences(order.size());
+  call.parallel_ranges(order.size(), 1 << 16, [&](size_t begin, size_t end, unsigned) {
+    std::iota(order.data() + begin, order.data() + end, begin);
+    for (size_t i = begin; i < end; ++i) sequences[i] = timeline.sequence_of(rows[i * size]);
+  });
+  std::optional<Dictionary> names;
+  std::optional<Texts> texts;
+  if (log.sequences) {
+    texts.emplace(
+        names.emplace(name_sequences(call, *log.sequences, timeline.sequences(), sequences))
+            .values());
+    radix_sort(call, order, std::bit_width(names->size()), [&](Row i) { return sequences[i]; });
+  }
+
+  call.results().expect(order.size());
+  TextArray array;
+  const Scratch scratch;
+  const InContext in_scratch(scratch);
+  for (const Row index : order) {
+    const std::span<const Row> own = rows.subspan(index * size, size);
+    const auto [first, last] = std::ranges::minmax_element(own);
+    Datum first_time = 0;
+    Datum last_time = 0;
+    array.begin();
+    for (auto row = own.begin(); row != own.end(); ++row) {
+      const std::string time = log.scale.text_of(timeline.times[*row]);
+      array.add(time);
+      if (row == first) first_time = text_datum(time);
+      if (row == last) last_time = text_datum(time);
+    }
+    const auto sequence = texts ? std::optional(texts->datum(sequences[index])) : std::nullopt;
+    call.results().add(sequence, first_time, last_time, array.finish());
+    scratch.reset();
+  }
+}
+
+}  // namespace
+
+PGP_FUNCTION(mine_episodes) {
+  const LogArguments arguments(call.arguments());
+  const Thresholds thresholds = thresholds_argument(call.arguments());
+  const Selection selection = selection_argument(call.arguments());
+  const auto log = load_log(call, arguments.table, arguments.columns);
+  const auto request = mining_request(call, *log, arguments, thresholds, selection);
+  const PatternList found = compute_episodes(
+      call, [&](auto& processors) { return episodes::mine(call, processors, *log, request); });
+  const uint64_t population = log->population(request.counting.frequency);
+  PatternRows(call, Family::kEpisodes, log->events.values(), population).add_all(found);
+}
+
+PGP_FUNCTION(mine_episode_rules) {
+  const LogArguments arguments(call.arguments());
+  const Thresholds thresholds = thresholds_argument(call.arguments());
+  const double min_confidence = min_confidence_argument(call.arguments());
+  Selection selection;
+  selection.max_size = rule_size_argument(call.arguments());
+  const auto log = load_log(call, arguments.table, arguments.columns);
+  const auto request = mining_request(call, *log, arguments, thresholds, selection);
+  const episodes::Rules found = compute_episodes(call, [&](auto& processors) {
+    return episodes::mine_rules(call, processors, *log, request, min_confidence);
+  });
+
+  Texts texts(log->events.values());
+  TextArray array;
+  call.results().expect(found.rules.size());
+  for (const episodes::Rules::Rule& rule : found.rules) {
+    const Pattern episode = found.episodes[rule.episode];
+    call.results().add(array.of(texts, episode.codes.first(episode.codes.size() - 1)),
+                       texts.datum(episode.codes.back()), Int64GetDatum(episode.count),
+                       support_datum(episode.count, log->population(request.counting.frequency)),
+                       Float8GetDatum(rule.confidence));
+  }
+}
+
+PGP_FUNCTION(count_episodes) {
+  const LogArguments arguments(call.arguments());
+  const TableExpr episodes_expr(call.arguments(), "episodes_expr");
+  check_pattern_column(episodes_expr);
+  const auto log = load_log(call, arguments.table, arguments.columns);
+  const episodes::Counting counting = arguments.counting.in(log->scale);
+  const GivenPatterns given = read_patterns(call, episodes_expr, log->events);
+  PatternList in_log;
+  Buffer<Code> events;
+  for (size_t i = 0; i < given.size(); ++i) {
+    call.check();
+    check_episode_size(given[i].size());
+    events.clear();
+    for (const Code event : given[i]) events.push_back(given.in_table[event]);
+    in_log.add({events});
+  }
+  const Buffer<episodes::Tally> tallies = compute_episodes(call, [&](auto& processors) {
+    return episodes::count(call, processors, *log, counting, in_log);
+  });
+
+  PatternRows rows(call, Family::kEpisodes, given.dictionary.values(),
+                   log->population(counting.frequency));
+  call.results().expect(given.size());
+  for (size_t i = 0; i < given.size(); ++i) {
+    events.clear();
+    events.append(given[i]);
+    if (!counting.ordered) parallel_sort(call, std::span(events));
+    rows.add({events, tallies[i].count, tallies[i].sequences});
+  }
+}
+
+PGP_FUNCTION(episode_occurrences) {
+  const LogArguments arguments(call.arguments());
+  const std::vector<std::string> texts = episode_argument(call.arguments());
+  const auto log = load_log(call, arguments.table, arguments.columns);
+  const Buffer<Code> episode = log->events.find(call, texts, "episode");
+  const Buffer<Row> rows = compute_episodes(call, [&](auto& processors) {
+    return episodes::find_occurrences(call, processors, *log, arguments.counting.in(log->scale),
+                                      episode);
+  });
+  add_occurrences(call, *log, rows, episode.size());
+}
+
+}  // namespace pgp::pg

@@ -1,0 +1,131 @@
+#include "pg/functions/match/columns.h"
+
+#include <utility>
+
+#include "pg/functions/match/numbers.h"
+#include "pg/types/value_order.h"
+
+namespace pgp::pg {
+namespace {
+
+bool is_nominal(const ValueType& type) {
+  const char category = type.category();
+  return (category == TYPCATEGORY_STRING || category == TYPCATEGORY_BOOLEAN ||
+          category == TYPCATEGORY_ENUM || type.oid == UUIDOID) &&
+         has_equality(type);
+}
+
+bool is_plain_text(const ValueType& type) { return type.oid == TEXTOID || type.oid == VARCHAROID; }
+
+Error unusable_feature(const TableExpr& table, size_t index, const match::MetricInfo& metric) {
+  const ValueType& type = table.columns()[index].type;
+  const char category = type.category();
+  std::string hint = "Cast it to a number or to an array of numbers, or leave it out.";
+  if (category == TYPCATEGORY_DATETIME || category == TYPCATEGORY_TIMESPAN) {
+    hint = "Turn it into a number with extract(epoch FROM ...).";
+  } else if (is_nominal(type)) {
+    hint =
+        concat("The metric ", metric.name, " takes only numbers. The knn functions take nominal ",
+               "columns under mixed_euclidean and gower.");
+  }
+  return table.wrong_column_type(
+      index,
+      metric.is_mixed
+          ? "a number, an array of numbers, a vector, text, a boolean, an enum or a uuid"
+          : "a number, an array of numbers or a vector",
+      std::move(hint));
+}
+
+}  // namespace
+
+bool interchange(const ValueType& left, const ValueType& right) {
+  return left.oid == right.oid ||
+         (left.category() == TYPCATEGORY_STRING && right.category() == TYPCATEGORY_STRING);
+}
+
+Converter::Converter(const ValueType& from, const ValueType& to) : to_(to) {
+  if (from.oid != to.oid && !(is_plain_text(from) && is_plain_text(to))) text_of_.emplace(from);
+}
+
+Datum Converter::operator()(Datum value) const {
+  return text_of_ ? to_.parse((*text_of_)(value), ErrorCode::kBadValue, "a row") : value;
+}
+
+IdType::IdType(const Arguments& arguments)
+    : is_named_(arguments.position("id_type") >= 0),
+      declared_(is_named_ ? arguments.type("id_type") : INT8OID),
+      type_(ValueType::of(declared_, InvalidOid)) {}
+
+void IdType::check(const TableExpr& table) const {
+  const ValueType& column = table.columns()[0].type;
+  if (is_integer() ? !column.is_integer() : !interchange(column, type_)) {
+    throw table.wrong_column_type(
+        0, is_integer() ? "an integer id" : concat("an id of type ", type_.name()),
+        is_named_ ? concat("Pass NULL::", column.name(), " as the first argument, or cast the id.")
+                  : concat("Put the id first. For other ids, call the function's _as twin with ",
+                           "NULL::", column.name(), " as its first argument."));
+  }
+  if (!has_sort_order(column)) {
+    throw table.wrong_column_type(0, "an id of a type that can be sorted", "Cast the id to text.");
+  }
+}
+
+Datum IdType::from_integer(int64_t id) const {
+  if (type_.oid == INT8OID) return from_value(Int64GetDatum(id));
+  if (type_.oid == INT4OID ? !std::in_range<int32>(id) : !std::in_range<int16>(id)) {
+    throw Error(ErrorCode::kBadValue, concat("the id ", id, " does not fit type ", type_.name()),
+                "Pass NULL::bigint as the first argument.");
+  }
+  return from_value(Int32GetDatum(static_cast<int32>(id)));
+}
+
+Datum IdType::from_value(Datum id) const {
+  if (declared_ != type_.oid) {
+    guarded([&] { domain_check(id, false, declared_, &domain_state_, context_); });
+  }
+  return id;
+}
+
+MatchColumns::MatchColumns(const TableExpr& table, const IdType& id_type, Outcome outcome_kind,
+                           const match::MetricInfo& metric)
+    : source(table), outcome(outcome_kind) {
+  for (const Column& column : table.columns()) types.push_back(column.type);
+  if (types.size() <= first_feature()) {
+    constexpr std::array kShapes{"(id, feature, ...)", "(id, label, feature, ...)",
+                                 "(id, number, feature, ...)"};
+    throw table.wrong_column_count(kShapes[static_cast<size_t>(outcome)]);
+  }
+  id_type.check(table);
+  if (outcome == Outcome::kLabel) table.require_equality(1, types[1]);
+  if (outcome == Outcome::kTarget) {
+    const std::optional<NumberColumn> target = NumberColumn::of(types[1]);
+    if (!target || !target->is_scalar()) {
+      throw table.wrong_column_type(1, "the number to predict",
+                                    "Cast it to a number, or use knn_classify for labels.");
+    }
+  }
+  for (size_t index = first_feature(); index < types.size(); ++index) {
+    if (NumberColumn::of(types[index])) continue;
+    if (!metric.is_mixed || !is_nominal(types[index])) throw unusable_feature(table, index, metric);
+    nominals.push_back(index);
+  }
+}
+
+void MatchColumns::check_comparable(const MatchColumns& queries) const {
+  const char* hint = "Give both the same nominal columns in the same order; a NULL needs a cast.";
+  if (nominals.size() != queries.nominals.size()) {
+    throw Error(
+        ErrorCode::kWrongColumns,
+        concat("the number of nominal columns is ", nominals.size(), " in ", source.argument(),
+               ", but ", queries.nominals.size(), " in ", queries.source.argument()),
+        hint);
+  }
+  for (size_t i = 0; i < nominals.size(); ++i) {
+    const ValueType& type = types[nominals[i]];
+    if (interchange(type, queries.types[queries.nominals[i]])) continue;
+    throw queries.source.wrong_column_type(
+        queries.nominals[i], concat("of type ", type.name(), ", as in ", source.argument()), hint);
+  }
+}
+
+}  // namespace pgp::pg

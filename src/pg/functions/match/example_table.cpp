@@ -1,0 +1,42 @@
+#include "pg/functions/match/example_table.h"
+
+namespace pgp::pg {
+
+size_t ExampleTable::bytes() const {
+  size_t total = FeatureTable::bytes() + (unsorted_ids ? unsorted_ids->bytes() : 0) +
+                 (sorted_ids ? sorted_ids->bytes() : 0) + (labels ? labels->bytes() : 0);
+  for (const Dictionary& values : nominal_values) total += values.bytes();
+  return total;
+}
+
+size_t ExampleTable::check_for(const match::MetricOptions& options,
+                               std::string_view argument) const {
+  const match::MetricInfo& metric = match::info_of(options.metric);
+  if (metric.is_divergence && first_negative) {
+    const double value = first_negative->value;
+    throw Error(ErrorCode::kBadValue,
+                concat("the row of ", argument, " with id ", first_negative->id, " holds ",
+                       is_double ? concat(value) : concat(static_cast<float>(value)), ", but ",
+                       metric.name, " takes no negative values"),
+                "Leave such rows out, or choose a metric that is no divergence.");
+  }
+  return metric.needs_shares() && options.smoothing == 0 ? zero_rows : 0;
+}
+
+Error wrong_width(std::string_view argument, std::string_view id, size_t features,
+                  std::string_view other, size_t expected) {
+  return {ErrorCode::kBadValue,
+          concat("the row of ", argument, " with id ", id, " has ", features,
+                 features == 1 ? " feature" : " features", ", but ", other, " has ", expected),
+          "Give all rows the same features. Each element of an array counts as one."};
+}
+
+void check_feature_limit(std::string_view holder, size_t features) {
+  if (features <= match::kMaxFeatures) return;
+  throw Error(ErrorCode::kLimitExceeded,
+              concat(holder, " has ", features, " features, but at most ", match::kMaxFeatures,
+                     " are allowed"),
+              "Use fewer features.");
+}
+
+}  // namespace pgp::pg

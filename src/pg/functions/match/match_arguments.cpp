@@ -1,0 +1,98 @@
+#include "pg/functions/match/match_arguments.h"
+
+#include "cpu/match/copy_numbers.h"
+#include "pg/functions/match/example_table.h"
+
+namespace pgp::pg {
+namespace {
+
+using match::Metric;
+
+std::optional<Metric> metric_argument(const Arguments& arguments) {
+  std::vector<std::string_view> names;
+  std::vector<Metric> metrics;
+  for (const match::MetricInfo& info : match::kMetrics) {
+    for (const std::string_view name : {info.name, info.alias}) {
+      if (name.empty()) continue;
+      names.push_back(name);
+      metrics.push_back(info.metric);
+    }
+  }
+  const std::optional<size_t> index = arguments.option_index("metric", names);
+  return index ? std::optional(metrics[*index]) : std::nullopt;
+}
+
+Error bad_pattern(std::string_view fault, std::string hint) {
+  return {ErrorCode::kInvalidArgument, concat("pattern ", fault), std::move(hint)};
+}
+
+}  // namespace
+
+match::MetricOptions metric_options(const Arguments& arguments, Metric usual) {
+  using match::Missing;
+  using match::Scale;
+  const match::MetricOptions options{
+      metric_argument(arguments).value_or(usual), arguments.number("smoothing").value_or(0),
+      arguments.option<Scale>(
+          "scale", {{"none", Scale::kNone}, {"zscore", Scale::kZscore}, {"range", Scale::kRange}}),
+      arguments.option<Missing>("missing",
+                                {{"impute", Missing::kImpute}, {"skip", Missing::kSkip}})};
+  const match::MetricInfo& metric = match::info_of(options.metric);
+  if (options.smoothing < 0 || std::isinf(options.smoothing)) {
+    throw invalid_argument("smoothing", "be finite and not negative", options.smoothing,
+                           "Give the amount to add to every value, such as 1 for counts.");
+  }
+  if (options.smoothing != 0 && !metric.is_divergence) {
+    throw invalid_argument("smoothing", concat("be 0 under the metric ", metric.name),
+                           options.smoothing,
+                           "Only kl, jensen_shannon and kl_skip_zeros take smoothing.");
+  }
+  if (options.scale != Scale::kNone && metric.is_divergence) {
+    throw invalid_argument("scale", concat("be none under the metric ", metric.name),
+                           pg::quoted(arguments.text("scale").value_or("")),
+                           "Leave scale out, or choose a metric that is no divergence.");
+  }
+  return options;
+}
+
+match::Weights weights_argument(const Arguments& arguments, const match::MetricInfo& metric) {
+  using enum match::Weights;
+  const auto weights = arguments.option<match::Weights>(
+      "weights", {{"uniform", kUniform}, {"distance", kDistance}, {"linear", kLinear}});
+  if (weights != kUniform && metric.can_be_negative) {
+    throw invalid_argument(
+        "weights", concat("be uniform under the metric ", metric.name),
+        pg::quoted(arguments.text("weights").value_or("")),
+        "Its distances can be negative. Leave weights out, or change the metric.");
+  }
+  return weights;
+}
+
+std::optional<Buffer<double>> pattern_argument(const Arguments& arguments,
+                                               const match::MetricOptions& options) {
+  const std::optional<Datum> datum = arguments.datum("pattern");
+  if (!datum) return std::nullopt;
+  const ArrayView array(*datum);
+  const char* one_for_each = "Give one finite number for each feature.";
+  if (array.size() == 0) throw bad_pattern("is empty", one_for_each);
+  check_feature_limit("pattern", array.size());
+  if (array.has_nulls()) throw bad_pattern("holds a NULL", one_for_each);
+
+  Buffer<double> pattern(array.size());
+  const cpu::NumberFacts facts = cpu::copy_numbers(pattern.data(), array.data(), array.size());
+  const match::MetricInfo& metric = match::info_of(options.metric);
+  for (const double value : pattern) {
+    if (!std::isfinite(value)) throw bad_pattern(concat("holds ", value), one_for_each);
+    if (value < 0 && metric.is_divergence) {
+      throw bad_pattern(concat("holds ", value, ", but ", metric.name, " takes no negative values"),
+                        "Choose a metric that is no divergence.");
+    }
+  }
+  if (facts.all_zero && metric.needs_shares() && options.smoothing == 0) {
+    throw bad_pattern(concat("sums to 0, so ", metric.name, " cannot scale it to sum 1"),
+                      "Give it a positive value, or give smoothing.");
+  }
+  return pattern;
+}
+
+}  // namespace pgp::pg

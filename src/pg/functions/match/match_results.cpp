@@ -1,0 +1,106 @@
+#include "pg/functions/match/match_results.h"
+
+#include "core/exec/sort.h"
+#include "core/match/best_matches.h"
+#include "pg/base/scratch.h"
+#include "pg/functions/match/example_table.h"
+#include "pg/types/value_order.h"
+
+namespace pgp::pg {
+namespace {
+
+using match::Match;
+using Nearest = std::span<const match::Neighbour>;
+
+class IntegerResults : public MatchResults {
+ public:
+  IntegerResults(Call& call, size_t k) : best_(call, k) {}
+
+  double radius() const override { return best_.radius(); }
+  bool orders_ids() const override { return false; }
+  void take(const match::FeatureTable& table, size_t first_row, Nearest nearest) override {
+    best_.take(table, first_row, nearest);
+  }
+
+  void write(const IdType& id_type, ResultSet& results) override {
+    const std::span<const Match> matches = best_.sorted();
+    results.expect(matches.size());
+    for (const Match& match : matches) {
+      results.add(id_type.from_integer(match.id), Float8GetDatum(match.distance));
+    }
+  }
+
+ private:
+  match::BestMatches best_;
+};
+
+// Only the ids of rows that came close are ever compared.
+class TypedResults : public MatchResults {
+ public:
+  TypedResults(Call& call, const ValueType& id_column, size_t k)
+      : call_(call), k_(k), order_(id_column), ids_(id_column) {}
+
+  double radius() const override { return radius_; }
+  bool orders_ids() const override { return true; }
+
+  void take(const match::FeatureTable& table, size_t first_row, Nearest nearest) override {
+    const std::optional<ValueList>& ids = static_cast<const ExampleTable&>(table).unsorted_ids;
+    if (!ids) throw std::logic_error("a table has lost its ids");
+    for (const match::Neighbour& neighbour : nearest) {
+      call_.check();
+      if (neighbour.distance > radius_) break;
+      distances_.push_back(neighbour.distance);
+      ids_.push_back((*ids)[first_row + neighbour.row]);
+    }
+    if (distances_.size() / 2 >= k_ || (distances_.size() >= k_ && radius_ == match::kInfinity))
+      sort();
+  }
+
+  void write(const IdType& id_type, ResultSet& results) override {
+    sort();
+    const Converter convert(ids_.type(), id_type.type());
+    const Scratch scratch;
+    const InContext in_scratch(scratch);
+    results.expect(distances_.size());
+    for (size_t i = 0; i < distances_.size(); ++i) {
+      results.add(id_type.from_value(convert(ids_[i])), Float8GetDatum(distances_[i]));
+      scratch.reset();
+    }
+  }
+
+ private:
+  // Keeps the best k, in order.
+  void sort() {
+    const Buffer<Code> by_id = order_.sort(call_, ids_);
+    Buffer<Match> ranked(by_id.size());
+    for (size_t rank = 0; rank < by_id.size(); ++rank) {
+      ranked[rank] = {distances_[by_id[rank]], static_cast<int64_t>(rank)};
+    }
+    parallel_sort(call_, std::span<Match>(ranked));
+    ValueList kept(ids_.type());
+    distances_.resize(std::min(k_, ranked.size()));
+    for (size_t i = 0; i < distances_.size(); ++i) {
+      call_.check();
+      distances_[i] = ranked[i].distance;
+      kept.push_back(ids_[by_id[ranked[i].id]]);
+    }
+    ids_ = std::move(kept);
+    if (distances_.size() == k_) radius_ = distances_.back();
+  }
+
+  Call& call_;
+  size_t k_;
+  ValueOrder order_;
+  ValueList ids_;
+  Buffer<double> distances_;
+  double radius_ = match::kInfinity;
+};
+
+}  // namespace
+
+std::unique_ptr<MatchResults> MatchResults::make(Call& call, const ValueType& id_column, size_t k) {
+  if (id_column.is_integer()) return std::make_unique<IntegerResults>(call, k);
+  return std::make_unique<TypedResults>(call, id_column, k);
+}
+
+}  // namespace pgp::pg

@@ -1,0 +1,70 @@
+#include "pg/functions/match/votes_json.h"
+
+#include <bit>
+
+extern "C" {
+#include "utils/jsonb.h"
+}
+
+namespace pgp::pg {
+
+// jsonb keeps its keys by length and then by bytes. Labels that differ and print alike share a key.
+void VotesJson::sort_members(std::span<const match::Vote> votes) {
+  members_.clear();
+  for (const match::Vote& vote : votes) members_.push_back({labels_.view(vote.label), vote.share});
+  std::ranges::sort(members_, {}, [](const Member& m) { return std::pair(m.key.size(), m.key); });
+  size_t count = 0;
+  for (const Member& member : members_) {
+    if (count > 0 && members_[count - 1].key == member.key) {
+      members_[count - 1].share += member.share;
+    } else {
+      members_[count++] = member;
+    }
+  }
+  members_.resize(count);
+}
+
+// By way of the shortest text, so that a cast back to float8 gives the same number.
+std::string_view VotesJson::numeric_of(double share) {
+  Number& number = numbers_[std::bit_cast<uint64_t>(share) * 0x9e3779b97f4a7c15 >> 56];
+  if (number.share != share) {
+    const std::string text = concat(share);
+    const char* numeric = DatumGetPointer(guarded([&] {
+      return DirectFunctionCall3(numeric_in, CStringGetDatum(text.c_str()),
+                                 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+    }));
+    number.numeric.assign(numeric, VARSIZE(numeric));
+    number.share = share;
+  }
+  return number.numeric;
+}
+
+// A header, an entry for each key and then for each value, and what those entries describe.
+Datum VotesJson::of(std::span<const match::Vote> votes) {
+  sort_members(votes);
+  const size_t count = members_.size();
+  const size_t header = VARHDRSZ + sizeof(uint32) + 2 * count * sizeof(JEntry);
+  bytes_.resize(header);
+  const auto add = [&](size_t index, JEntry type, size_t padding, std::string_view data) {
+    std::fill_n(bytes_.extend(padding), padding, 0);
+    bytes_.append(data);
+    if (bytes_.size() > JENTRY_OFFLENMASK) {
+      throw Error(ErrorCode::kLimitExceeded, "the votes of one row are too large for jsonb",
+                  "Use a smaller k or shorter labels.");
+    }
+    const bool has_offset = index % JB_OFFSET_STRIDE == 0;
+    reinterpret_cast<Jsonb*>(bytes_.data())->root.children[index] =
+        type | (has_offset ? JENTRY_HAS_OFF | (bytes_.size() - header) : padding + data.size());
+  };
+  for (size_t i = 0; i < count; ++i) add(i, JENTRY_ISSTRING, 0, members_[i].key);
+  for (size_t i = 0; i < count; ++i) {
+    add(count + i, JENTRY_ISNUMERIC, INTALIGN(bytes_.size()) - bytes_.size(),
+        numeric_of(members_[i].share));
+  }
+  auto* object = reinterpret_cast<Jsonb*>(bytes_.data());
+  SET_VARSIZE(object, bytes_.size());
+  object->root.header = count | JB_FOBJECT;
+  return PointerGetDatum(object);
+}
+
+}  // namespace pgp::pg

@@ -1,0 +1,42 @@
+// The `votes` column.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+
+#include "core/match/votes.h"
+#include "pg/types/texts.h"
+
+namespace pgp::pg {
+
+// Writes jsonb objects in their stored form, since PostgreSQL's builder would take several times as
+// long as the search for the neighbours.
+class VotesJson {
+ public:
+  explicit VotesJson(Texts& labels) : labels_(labels) {}
+
+  // Valid until the next is made.
+  Datum of(std::span<const match::Vote> votes);
+
+ private:
+  struct Member {
+    std::string_view key;
+    double share;
+  };
+  struct Number {
+    double share = -1;
+    std::string numeric;
+  };
+
+  void sort_members(std::span<const match::Vote> votes);
+  std::string_view numeric_of(double share);
+
+  Texts& labels_;
+  Buffer<Member> members_;
+  Buffer<char> bytes_;
+  // Equal weights give only a few different shares.
+  std::array<Number, 256> numbers_;
+};
+
+}  // namespace pgp::pg

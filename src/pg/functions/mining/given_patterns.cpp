@@ -1,0 +1,81 @@
+#include "pg/functions/mining/given_patterns.h"
+
+namespace pgp::pg {
+namespace {
+
+ValueType element_type(const TableExpr& patterns) {
+  if (patterns.columns().size() != 1) throw patterns.wrong_column_count("one array in each row");
+  const auto element = patterns.columns()[0].type.element();
+  if (!element) {
+    throw patterns.wrong_column_type(0, "an array", "Build one with ARRAY[...] or array_agg.");
+  }
+  return *element;
+}
+
+class PatternSink : public RowSink {
+ public:
+  PatternSink(Call& call, const TableExpr& patterns)
+      : elements(call, element_type(patterns)), patterns_(patterns) {}
+
+  void row(const Datum* values, const bool* nulls) override {
+    if (nulls[0]) return skip("a NULL array");
+    if (elements.add_elements(values[0], numbers) > 0) {
+      throw Error(ErrorCode::kBadValue,
+                  concat("array ", ends.size() + 1, " of ", patterns_.argument(), " contains NULL"),
+                  "Remove it with array_remove(..., NULL).");
+    }
+    ends.push_back(numbers.size());
+  }
+
+  Interner elements;
+  Buffer<Code> numbers;
+  Buffer<size_t> ends;
+
+ private:
+  const TableExpr& patterns_;
+};
+
+ValueList as_type(Call& call, const ValueList& values, const ValueType& type,
+                  std::string_view source) {
+  const TextCast text_of(values.type());
+  const Scratch scratch;
+  const InContext in_scratch(scratch);
+  ValueList converted(type);
+  for (size_t i = 0; i < values.size(); ++i) {
+    call.check();
+    converted.push_back(values.type().oid == type.oid
+                            ? values[i]
+                            : type.parse(text_of(values[i]), ErrorCode::kBadValue, source));
+    scratch.reset();
+  }
+  return converted;
+}
+
+}  // namespace
+
+void check_pattern_column(const TableExpr& patterns) { element_type(patterns); }
+
+GivenPatterns read_patterns(SqlCall& call, const TableExpr& patterns, const Dictionary& table) {
+  PatternSink sink(call, patterns);
+  call.read(patterns, sink);
+  const ValueList given = as_type(call, sink.elements.values(), table.type(), patterns.argument());
+  const Buffer<Code> found = table.find(call, given);
+
+  Interner spellings(call, table.type());
+  Buffer<Code> given_codes(given.size());
+  for (size_t i = 0; i < given.size(); ++i) {
+    call.check();
+    given_codes[i] = spellings.add(found[i] != kNoCode ? table.value(found[i]) : given[i]);
+  }
+  Buffer<Code> spelling_codes;
+  Dictionary dictionary(call, spellings, spelling_codes);
+  recode(call, given_codes, spelling_codes);
+  recode(call, sink.numbers, given_codes);
+
+  Buffer<Code> in_table(dictionary.size());
+  for (size_t i = 0; i < given.size(); ++i) in_table[given_codes[i]] = found[i];
+  return {std::move(dictionary), std::move(in_table), std::move(sink.numbers),
+          std::move(sink.ends)};
+}
+
+}  // namespace pgp::pg

@@ -1,0 +1,36 @@
+// The itemsets or episodes that a counting function is asked about.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "pg/call/sql_call.h"
+#include "pg/types/dictionary.h"
+
+namespace pgp::pg {
+
+// They may name values that the table does not have, so they come with a dictionary of their own.
+struct GivenPatterns {
+  size_t size() const { return ends.size(); }
+  // In codes of `dictionary`, as given.
+  std::span<const Code> operator[](size_t index) const {
+    const size_t begin = index == 0 ? 0 : ends[index - 1];
+    return {codes.data() + begin, ends[index] - begin};
+  }
+
+  // Of the table's type, and spelled as in the table where the table has the value.
+  Dictionary dictionary;
+  // For each of its codes, the code in the table's dictionary, or kNoCode.
+  Buffer<Code> in_table;
+  Buffer<Code> codes;
+  Buffer<size_t> ends;
+};
+
+// Throws 42804 unless `patterns` has just one column, an array.
+void check_pattern_column(const TableExpr& patterns);
+
+// Keeps the order of the rows and leaves out NULL arrays. Throws 22000 for a NULL element and for
+// one that the table's type cannot read.
+GivenPatterns read_patterns(SqlCall& call, const TableExpr& patterns, const Dictionary& table);
+
+}  // namespace pgp::pg

@@ -1,0 +1,181 @@
+#include "pg/scan/packing_node.h"
+
+#include <climits>
+#include <new>
+#include <vector>
+
+#include "pg/base/scratch.h"
+#include "pg/base/settings.h"
+#include "pg/call/result_set.h"
+#include "pg/scan/row_pack.h"
+
+extern "C" {
+#include "access/parallel.h"
+#include "executor/executor.h"
+#include "nodes/extensible.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+}
+
+namespace pgp::pg {
+namespace {
+
+constexpr const char* kNodeName = "pg_patterns packing";
+
+// The C++ part of the node's state. It dies with the executor's memory, also after an error.
+struct Packer {
+  PackWriter writer;
+  std::unique_ptr<RowFilter> filter;
+};
+
+struct PackingState {
+  CustomScanState base;
+  Packer* packer;
+  MemoryContextCallback on_reset;
+  bool exhausted;
+};
+
+std::unique_ptr<RowFilter> make_filter(const List* recipe, std::span<const ValueType> columns) {
+  if (recipe == NIL) return nullptr;
+  auto* make = reinterpret_cast<RowFilterRecipe::Make*>(guarded([&] {
+    return load_external_function("$libdir/pg_patterns", strVal(linitial(recipe)), true, nullptr);
+  }));
+  return make(columns, varlena_bytes(lsecond_node(Const, recipe)->constvalue));
+}
+
+Packer* make_packer(const CustomScan& plan, TupleDesc row) {
+  if (IsParallelWorker()) host_memory().set_limit(memory_limit_setting());
+  std::vector<ValueType> types;
+  std::vector<Storage> storages;
+  for (int i = 0; i < row->natts; ++i) {
+    const auto* column = TupleDescAttr(row, i);
+    types.push_back(ValueType::of(column->atttypid, column->attcollation));
+    storages.push_back(types.back().storage);
+  }
+  return new Packer{PackWriter(std::move(storages)), make_filter(plan.custom_private, types)};
+}
+
+void begin_packing(CustomScanState* node, EState* executor, int flags) {
+  auto* state = reinterpret_cast<PackingState*>(node);
+  auto* plan = reinterpret_cast<CustomScan*>(node->ss.ps.plan);
+  outerPlanState(node) = ExecInitNode(outerPlan(plan), executor, flags);
+  TupleDesc row = ExecGetResultType(outerPlanState(node));
+  entry_point([&] { state->packer = make_packer(*plan, row); });
+  state->on_reset = {[](void* packer) { delete static_cast<Packer*>(packer); }, state->packer,
+                     nullptr};
+  MemoryContextRegisterResetCallback(executor->es_query_cxt, &state->on_reset);
+}
+
+// Returns whether the pack is full.
+bool pack_row(Packer& packer, const TupleTableSlot& row) {
+  if (packer.filter && !packer.filter->keeps(row.tts_values, row.tts_isnull)) {
+    packer.writer.count_dropped_row();
+  } else {
+    packer.writer.add(row.tts_values, row.tts_isnull);
+  }
+  return packer.writer.full();
+}
+
+Datum next_pack(PackingState& state) {
+  Packer& packer = *state.packer;
+  MemoryContext per_row = state.base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
+  packer.writer.clear();
+  // One guard serves the whole pack: nothing that is alive around the plan's calls has a
+  // destructor.
+  guarded([&] {
+    for (bool full = false; !full && !state.exhausted;) {
+      TupleTableSlot* row = ExecProcNode(outerPlanState(&state));
+      state.exhausted = TupIsNull(row);
+      if (state.exhausted) break;
+      slot_getallattrs(row);
+      if (!per_row->isReset) MemoryContextReset(per_row);
+      const InContext in_row(per_row);
+      full = pack_row(packer, *row);
+    }
+  });
+  return packer.writer.empty() ? Datum{0} : packer.writer.finish();
+}
+
+TupleTableSlot* run_packing(CustomScanState* node) {
+  Datum pack = 0;
+  entry_point([&] { pack = next_pack(*reinterpret_cast<PackingState*>(node)); });
+  TupleTableSlot* slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+  if (pack == 0) return slot;
+  slot->tts_values[0] = pack;
+  slot->tts_isnull[0] = false;
+  return ExecStoreVirtualTuple(slot);
+}
+
+void end_packing(CustomScanState* node) { ExecEndNode(outerPlanState(node)); }
+
+void rescan_packing(CustomScanState* /*node*/) { elog(ERROR, "%s cannot rescan", kNodeName); }
+
+Node* create_state(CustomScan* /*plan*/) {
+  static const CustomExecMethods methods = [] {
+    CustomExecMethods result{};
+    result.CustomName = kNodeName;
+    result.BeginCustomScan = begin_packing;
+    result.ExecCustomScan = run_packing;
+    result.EndCustomScan = end_packing;
+    result.ReScanCustomScan = rescan_packing;
+    return result;
+  }();
+  auto* state = static_cast<CustomScanState*>(palloc0(sizeof(PackingState)));
+  NodeSetTag(state, T_CustomScanState);
+  state->methods = &methods;
+  return reinterpret_cast<Node*>(state);
+}
+
+constexpr CustomScanMethods kPlanMethods{kNodeName, create_state};
+
+template <class T>
+List* one_column(T* expression) {
+  return lappend(NIL, makeTargetEntry(reinterpret_cast<Expr*>(expression), 1, nullptr, false));
+}
+
+List* pack_column(int source) {
+  return one_column(makeVar(source, 1, BYTEAOID, -1, InvalidOid, 0));
+}
+
+}  // namespace
+
+void register_packing_node() { RegisterCustomScanMethods(&kPlanMethods); }
+
+bool can_pack(const PlannedStmt* plan) {
+  const Plan* top = plan->planTree;
+  if (!IsA(top, Gather) || top->qual != NIL) return false;
+  if (list_length(top->targetlist) != list_length(outerPlan(top)->targetlist)) return false;
+  for (int i = 0; i < list_length(top->targetlist); ++i) {
+    const TargetEntry* target = list_nth_node(TargetEntry, top->targetlist, i);
+    if (target->resjunk || !IsA(target->expr, Var)) return false;
+    if (castNode(Var, target->expr)->varattno != i + 1) return false;
+  }
+  return true;
+}
+
+PlannedStmt* packing_plan(const PlannedStmt* plan, const RowFilterRecipe* filter) {
+  if (!can_pack(plan)) return nullptr;
+  const Datum filter_state = filter != nullptr ? text_datum(filter->state) : Datum{0};
+  return guarded([&] {
+    auto* copy = static_cast<PlannedStmt*>(copyObjectImpl(plan));
+    Plan* gather = copy->planTree;
+    CustomScan* packing = makeNode(CustomScan);
+    packing->methods = &kPlanMethods;
+    packing->custom_scan_tlist = one_column(makeNullConst(BYTEAOID, -1, InvalidOid));
+    if (filter != nullptr) {
+      packing->custom_private =
+          lappend(lappend(NIL, makeString(pstrdup(filter->maker))),
+                  makeConst(BYTEAOID, -1, InvalidOid, -1, filter_state, false, false));
+    }
+    Plan& node = packing->scan.plan;
+    node.plan_node_id = INT_MAX;
+    node.parallel_safe = true;
+    node.targetlist = pack_column(INDEX_VAR);
+    node.lefttree = gather->lefttree;
+    gather->lefttree = &node;
+    gather->targetlist = pack_column(OUTER_VAR);
+    return copy;
+  });
+}
+
+}  // namespace pgp::pg

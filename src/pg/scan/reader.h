@@ -1,0 +1,19 @@
+// Runs a table expression under the caller's snapshot and privileges.
+#pragma once
+
+#include "core/exec/call.h"
+#include "pg/query/table_expr.h"
+#include "pg/scan/row_filter.h"
+#include "pg/scan/row_sink.h"
+
+namespace pgp::pg {
+
+// Streams the rows into `sink`, and returns how many there were. `filter` may be null, and only
+// parallel plans apply it.
+uint64_t read_rows(Call& call, const TableExpr& table, RowSink& sink,
+                   const RowFilterRecipe* filter);
+
+// Raises whatever error starting the query would, such as a lack of privileges.
+void check_readable(const TableExpr& table);
+
+}  // namespace pgp::pg

@@ -1,0 +1,50 @@
+// Where the rows of a table expression go.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "pg/base/api.h"
+
+namespace pgp::pg {
+
+// How many rows were read, and how many of them were left out for each reason.
+class RowTally {
+ public:
+  void add_rows(uint64_t count) { rows_ += count; }
+  // `reason` completes "rows with ...", as in "a NULL id".
+  void skip(std::string_view reason, uint64_t count);
+  void add(const RowTally& other);
+
+  uint64_t rows() const { return rows_; }
+  uint64_t skipped() const;
+  std::string describe_skipped() const;
+
+ private:
+  uint64_t rows_ = 0;
+  std::vector<std::pair<std::string, uint64_t>> skipped_;
+};
+
+// Decodes rows, which come in any order.
+class RowSink {
+ public:
+  virtual ~RowSink() = default;
+
+  // The values, and whatever is allocated in the current memory context, are valid for this row
+  // only. They may be toasted.
+  virtual void row(const Datum* values, const bool* nulls) = 0;
+
+  const RowTally& tally() const { return tally_; }
+
+ protected:
+  // Counts the current row as left out.
+  void skip(std::string_view reason) { tally_.skip(reason, 1); }
+
+ private:
+  RowTally tally_;
+};
+
+}  // namespace pgp::pg

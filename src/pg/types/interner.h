@@ -1,0 +1,54 @@
+// The first step from values to codes, taken for every row.
+#pragma once
+
+#include "core/exec/call.h"
+#include "pg/types/value_list.h"
+
+namespace pgp::pg {
+
+// Numbers values in order of first appearance, by their bytes alone. Equal values with other bytes
+// (1.0 and 1.00) get two numbers, which a Dictionary or group_equal() merges after the read.
+class Interner {
+ public:
+  Interner(Call& call, const ValueType& type);
+
+  Code add(Datum value) {
+    if (!values_.type().storage.by_value) return add_image(values_.image_of(value));
+    return add_word(value & word_mask_);
+  }
+
+  // Appends the number of each element of an array of this type. Returns how many were NULL.
+  size_t add_elements(Datum array, Buffer<Code>& numbers);
+
+  size_t size() const { return values_.size(); }
+  const ValueList& values() const { return values_; }
+
+ private:
+  struct Slot {
+    uint32_t hash;
+    Code number;
+  };
+
+  Code add_word(uint64_t word) {
+    if (word < direct_.size() && direct_[word] != kNoCode) [[likely]] {
+      return direct_[word];
+    }
+    return add_new_word(word);
+  }
+  Code add_new_word(uint64_t word);
+  Code add_image(std::string_view image);
+  template <class Matches>
+  Slot& find_slot(uint32_t hash, const Matches& matches);
+  Code next_number() const;
+  void grow_slots();
+
+  Call& call_;
+  ValueList values_;
+  uint64_t word_mask_;
+  // Small words, which most ids and items are, index this table. The rest are hashed.
+  Buffer<Code> direct_;
+  Buffer<Slot> slots_;
+  size_t hashed_ = 0;
+};
+
+}  // namespace pgp::pg

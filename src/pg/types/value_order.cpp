@@ -1,0 +1,113 @@
+#include "pg/types/value_order.h"
+
+#include <numeric>
+
+#include "core/exec/sort.h"
+
+extern "C" {
+#include "catalog/pg_collation.h"
+#include "utils/sortsupport.h"
+#include "utils/typcache.h"
+}
+
+namespace pgp::pg {
+namespace {
+
+TypeCacheEntry* operators_of(const ValueType& type, int flags) {
+  return guarded([&] { return lookup_type_cache(type.oid, flags); });
+}
+
+bool sorts_as_integer(const ValueType& type) {
+  return type.is_integer() || type.oid == DATEOID || type.oid == TIMESTAMPOID ||
+         type.oid == TIMESTAMPTZOID;
+}
+
+bool is_text(const ValueType& type) { return type.oid == TEXTOID || type.oid == VARCHAROID; }
+
+bool sorts_bytewise(const ValueType& type) {
+  return type.oid == UUIDOID || type.oid == BYTEAOID ||
+         (is_text(type) && type.collation == C_COLLATION_OID);
+}
+
+}  // namespace
+
+bool has_equality(const ValueType& type) {
+  return operators_of(type, TYPECACHE_EQ_OPR)->eq_opr != InvalidOid;
+}
+
+bool has_sort_order(const ValueType& type) {
+  return operators_of(type, TYPECACHE_LT_OPR)->lt_opr != InvalidOid;
+}
+
+bool equality_is_bitwise(const ValueType& type) {
+  if (sorts_as_integer(type) || sorts_bytewise(type) || type.oid == BOOLOID) return true;
+  return guarded([&] {
+    return type_is_enum(type.oid) || (is_text(type) && type.collation != InvalidOid &&
+                                      get_collation_isdeterministic(type.collation));
+  });
+}
+
+ValueOrder::ValueOrder(const ValueType& type) : type_(type) {
+  const bool is_sortable = has_sort_order(type);
+  guarded([&] {
+    if (is_sortable) {
+      sort_ = static_cast<SortSupport>(palloc0(sizeof(SortSupportData)));
+      sort_->ssup_cxt = CurrentMemoryContext;
+      sort_->ssup_collation = type.collation;
+      PrepareSortSupportFromOrderingOp(lookup_type_cache(type.oid, TYPECACHE_LT_OPR)->lt_opr,
+                                       sort_);
+      return;
+    }
+    TypeCacheEntry* entry =
+        lookup_type_cache(type.oid, TYPECACHE_EQ_OPR_FINFO | TYPECACHE_HASH_PROC_FINFO);
+    equal_ = &entry->eq_opr_finfo;
+    if (entry->hash_proc != InvalidOid) hash_ = &entry->hash_proc_finfo;
+  });
+}
+
+int ValueOrder::compare_unguarded(Datum a, Datum b) const {
+  if (sort_ != nullptr) return sort_->comparator(a, b, sort_);
+  if (hash_ == nullptr) return 0;
+  const uint32 hash_a = DatumGetUInt32(FunctionCall1Coll(hash_, type_.collation, a));
+  const uint32 hash_b = DatumGetUInt32(FunctionCall1Coll(hash_, type_.collation, b));
+  return static_cast<int>(hash_a > hash_b) - static_cast<int>(hash_a < hash_b);
+}
+
+int ValueOrder::compare(Datum a, Datum b) const {
+  return guarded([&] { return compare_unguarded(a, b); });
+}
+
+bool ValueOrder::equal(Datum a, Datum b) const {
+  if (sort_ != nullptr) return compare(a, b) == 0;
+  return guarded([&] { return DatumGetBool(FunctionCall2Coll(equal_, type_.collation, a, b)); });
+}
+
+Buffer<Code> ValueOrder::sort(Call& call, const ValueList& values) const {
+  Buffer<Code> order(values.size());
+  std::iota(order.begin(), order.end(), 0);
+  // Threads may sort only what they can compare without PostgreSQL.
+  if (sorts_as_integer(type_)) {
+    const int spare_bits = 64 - 8 * type_.storage.length;
+    const auto less = [&](Code a, Code b) {
+      return static_cast<int64_t>(values[a] << spare_bits) <
+             static_cast<int64_t>(values[b] << spare_bits);
+    };
+    parallel_sort(call, std::span(order), less);
+  } else if (sorts_bytewise(type_)) {
+    parallel_sort(call, std::span(order), [&](Code a, Code b) {
+      return values.image_of(values[a]) < values.image_of(values[b]);
+    });
+  } else if (order.size() > 1) {
+    std::pair<const ValueOrder*, const ValueList*> state(this, &values);
+    const auto compare_at = [](const void* a, const void* b, void* argument) {
+      const auto [self, list] = *static_cast<decltype(state)*>(argument);
+      CHECK_FOR_INTERRUPTS();
+      return self->compare_unguarded((*list)[*static_cast<const Code*>(a)],
+                                     (*list)[*static_cast<const Code*>(b)]);
+    };
+    guarded([&] { qsort_arg(order.data(), order.size(), sizeof(Code), compare_at, &state); });
+  }
+  return order;
+}
+
+}  // namespace pgp::pg
