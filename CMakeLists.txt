@@ -6,7 +6,7 @@ set(PGP_NVCC "" CACHE FILEPATH "The CUDA compiler; empty gives a CPU-only build"
 set(PGP_CUDA_ARCHS "" CACHE STRING "Compute capabilities, such as 90; empty builds all current ones")
 set(PGP_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
 option(PGP_TESTS "Build the unit tests" OFF)
-option(PGP_FAULTS "Let tests inject failures" OFF)
+option(PGP_FAULTS "Check assertions, and let tests inject failures" OFF)
 option(PGP_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -17,6 +17,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
+endif()
+
+if(PGP_FAULTS)
+  set(CMAKE_CXX_FLAGS_RELEASE -O3)
+  set(CMAKE_CUDA_FLAGS_RELEASE -O3)
 endif()
 
 # Contraction is off so that a formula gives the same bits wherever it is inlined.
@@ -64,6 +69,11 @@ else()
 endif()
 target_include_directories(pgp_cuda PUBLIC . PRIVATE cmake/no_postgres)
 target_link_libraries(pgp_cuda PUBLIC pgp_core)
+
+file(GLOB engine_sources CONFIGURE_DEPENDS src/engine/*/*.cpp)
+add_library(pgp_engine STATIC ${engine_sources})
+target_include_directories(pgp_engine PRIVATE cmake/no_postgres)
+target_link_libraries(pgp_engine PUBLIC pgp_cpu pgp_cuda)
 
 # What the Makefile adds when it links the extension.
 file(CONFIGURE OUTPUT link_flags CONTENT "${link_flags}\n")

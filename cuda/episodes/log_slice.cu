@@ -149,10 +149,10 @@ struct LogSlice::Reaches : Derived {
 };
 
 LogSlice::LogSlice(Call& call, const episodes::LogView& view, Row begin, Row end) {
-  const Input& input = view.log();
+  DerivedStore& derived = view.log().derived();
   const Timeline& timeline = view.timeline();
-  ranks_ =
-      input.find_or_make<Ranks>("ranks", [&] { return std::make_shared<Ranks>(call, timeline); });
+  ranks_ = derived.find_or_make<Ranks>(call, {},
+                                       [&] { return std::make_shared<Ranks>(call, timeline); });
   const auto make_events = [&] {
     return std::make_shared<Events>(call, timeline, *ranks_, begin, end);
   };
@@ -160,8 +160,8 @@ LogSlice::LogSlice(Call& call, const episodes::LogView& view, Row begin, Row end
     return std::make_shared<Reaches>(call, *events_, view.counting().limits, begin, end);
   };
   if (end - begin == timeline.rows()) {
-    events_ = input.find_or_make<Events>(view.timeline_key(episodes::kGpuCopyKey), make_events);
-    reaches_ = input.find_or_make<Reaches>(view.limits_key("gpu reach"), make_reaches);
+    events_ = derived.find_or_make<Events>(call, view.timeline_variant(), make_events);
+    reaches_ = derived.find_or_make<Reaches>(call, view.limits_variant(), make_reaches);
   } else {
     events_ = make_events();
     reaches_ = make_reaches();
@@ -174,8 +174,8 @@ LogSlice::LogSlice(Call& call, const episodes::LogView& view, Row begin, Row end
 }
 
 bool LogSlice::is_resident(const episodes::LogView& view) {
-  return view.log().find<Derived>(view.timeline_key(episodes::kGpuCopyKey)) &&
-         view.log().find<Derived>(view.limits_key("gpu reach"));
+  return view.log().derived().find<Events>(view.timeline_variant()) &&
+         view.log().derived().find<Reaches>(view.limits_variant());
 }
 
 std::span<const Code> LogSlice::rank_of_type() const { return ranks_->of_type; }

@@ -116,7 +116,7 @@ class QuantizedSelector : public Selector {
         is_half_(arithmetic == match::Arithmetic::kHalfProduct),
         table_rows_(problem.table.count),
         raw_query_bytes_(problem.queries.row_bytes()) {
-    if (input != nullptr) rows_ = input->find<QuantizedRows>(key());
+    if (input != nullptr) rows_ = input->derived().find<QuantizedRows>(key());
     if (!rows_ || rows_->signature != problem.space.signature()) {
       rows_ = std::make_shared<QuantizedRows>(call, problem, arithmetic);
     }
@@ -144,7 +144,7 @@ class QuantizedSelector : public Selector {
            cleared(rows_->operand, slice.count, Side::kRow),
            RowOutputs{rows_->biases.data(), rows_->row_numbers.data(), rows_->max_norm.data()});
     rows_->is_whole_table = input_ != nullptr && slice.count == table_rows_;
-    if (rows_->is_whole_table) input_->keep(key(), rows_);
+    if (rows_->is_whole_table) input_->derived().keep(rows_, key());
   }
 
   bool holds_table() const override { return rows_->is_whole_table; }

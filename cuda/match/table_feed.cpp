@@ -51,10 +51,10 @@ TableFeed::TableFeed(Call& call, const match::Problem& problem) {
   const match::Rows& table = problem.table;
   const size_t row_bytes = std::max<size_t>(table.row_bytes(), 1);
   if (problem.input != nullptr) {
-    resident_ = problem.input->find<DeviceRows>(match::kResidentRowsKey);
+    resident_ = problem.input->derived().find<DeviceRows>();
     if (!resident_ && table.count * row_bytes <= gpu_memory().available() / 2) {
       resident_ = std::make_shared<DeviceRows>(call, table);
-      problem.input->keep(match::kResidentRowsKey, resident_);
+      problem.input->derived().keep(resident_);
     }
   }
   const size_t slice_bytes =

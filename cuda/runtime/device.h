@@ -47,5 +47,7 @@ class Device : Immovable {
 
 // Valid while state() is kReady.
 Device& device();
+MemoryBudget& host_memory();
+MemoryBudget& gpu_memory();
 
 }  // namespace pgp::gpu

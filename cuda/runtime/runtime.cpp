@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "core/base/error.h"
-#include "core/exec/threads.h"
+#include "core/exec/resources.h"
 #include "core/memory/memory_budget.h"
 #include "cuda/runtime/check.h"
 #include "cuda/runtime/device.h"
@@ -54,6 +54,7 @@ struct Runtime {
   Starter starter;
   std::atomic<State> state = State::kStopped;
   int ordinal = 0;
+  Resources* resources = nullptr;
   std::unique_ptr<Device> device;
   std::string why_unusable;
   std::vector<DeviceInfo> listed;
@@ -116,6 +117,10 @@ void describe_devices(int started_ordinal) {
 }  // namespace
 
 Device& device() { return *runtime().device; }
+MemoryBudget& host_memory() { return *runtime().resources->host_memory; }
+
+MemoryBudget& gpu_memory() { return *runtime().resources->gpu_memory; }
+
 State state() { return runtime().state; }
 int ordinal() { return runtime().ordinal; }
 
@@ -131,6 +136,7 @@ void begin_start(int ordinal) {
 
 void start(Call& call, int ordinal) {
   Runtime& self = runtime();
+  self.resources = &call.resources();
   self.starter.wait(call);
   begin_start(ordinal);
   self.starter.wait(call);

@@ -4,7 +4,7 @@ find_package(GTest REQUIRED)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(pgp_test_support STATIC ${support_sources})
 target_include_directories(pgp_test_support PUBLIC .)
-target_link_libraries(pgp_test_support PUBLIC pgp_cpu pgp_cuda GTest::gtest_main)
+target_link_libraries(pgp_test_support PUBLIC pgp_engine GTest::gtest_main)
 
 add_custom_target(unit_tests)
 file(GLOB suites LIST_DIRECTORIES true CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)

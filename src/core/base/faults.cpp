@@ -1,6 +1,6 @@
 #include "core/base/faults.h"
 
-#include <atomic>
+#include <utility>
 
 namespace pgp {
 namespace {
@@ -11,20 +11,20 @@ constexpr bool kBuilt = true;
 constexpr bool kBuilt = false;
 #endif
 
-std::atomic<Fault> armed = Fault::kNone;
-std::atomic<long> countdown = 0;
+thread_local FaultPlan* current_plan = nullptr;
 
 }  // namespace
 
 bool faults_are_built() { return kBuilt; }
 
-void arm_fault(Fault fault, int nth) {
-  countdown = nth;
-  armed = fault;
+FaultScope::FaultScope(FaultPlan& plan) : outer_(std::exchange(current_plan, &plan)) {}
+
+FaultScope::~FaultScope() { current_plan = outer_; }
+
+Fault armed_fault() {
+  return kBuilt && current_plan != nullptr ? current_plan->fault.load() : Fault::kNone;
 }
 
-Fault armed_fault() { return kBuilt ? armed.load() : Fault::kNone; }
-
-bool fault_strikes(Fault fault) { return armed_fault() == fault && --countdown == 0; }
+bool fault_strikes(Fault fault) { return armed_fault() == fault && --current_plan->countdown == 0; }
 
 }  // namespace pgp

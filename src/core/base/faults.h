@@ -1,9 +1,14 @@
 // Failures on cue, for the tests. In any other build none of this does anything.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
+
+#include "core/base/basics.h"
+
 namespace pgp {
 
-enum class Fault {
+enum class Fault : int32_t {
   kNone,
   kHostMemory,  // the system refuses an allocation
   kThread,      // or a thread
@@ -13,9 +18,27 @@ enum class Fault {
 };
 
 bool faults_are_built();
-// Makes the `nth` chance for `fault` from now on fail.
-void arm_fault(Fault fault, int nth);
+
+// What is to fail in one call: the chance for `fault` that takes `countdown` to 0.
+struct FaultPlan {
+  std::atomic<Fault> fault = Fault::kNone;
+  std::atomic<int32_t> countdown = 0;
+
+  bool has_struck() const { return fault != Fault::kNone && countdown <= 0; }
+};
+
+// Puts this thread under a plan until the end of the scope.
+class FaultScope : Immovable {
+ public:
+  explicit FaultScope(FaultPlan& plan);
+  ~FaultScope();
+
+ private:
+  FaultPlan* outer_;
+};
+
 Fault armed_fault();
+
 // Marks a chance for `fault`, and returns whether to fail.
 bool fault_strikes(Fault fault);
 

@@ -12,7 +12,8 @@ namespace {
 // A shard wastes about as long on too many patterns as one server would take to read the union.
 // All replies together must fit in memory, and in one value of PostgreSQL's.
 uint64_t proposals_to_allow(const Shards& shards) {
-  const uint64_t fitting = std::min(host_memory().limit(), 2 * kGiB) / 64 / shards.size();
+  const uint64_t fitting =
+      std::min(shards.call().memory(Place::kHost)->limit(), 2 * kGiB) / 64 / shards.size();
   return std::clamp<uint64_t>(fitting, 1, std::max<uint64_t>(64 * shards.survey().population, 1e5));
 }
 

@@ -115,7 +115,7 @@ Cost Counter::cost_of(const Candidates& candidates) const {
             rates.seek * work.seeks + reach) /
                threads;
   };
-  const bool resident = view_.log().find<Derived>(view_.timeline_key(kGpuCopyKey)) != nullptr;
+  const bool resident = view_.log().derived().bytes(Place::kGpu) > 0;
   return {
       .cpu = seconds(kCpuRates, call_.threads(), candidates.longest() == 1 || view_.has_stretch()),
       .gpu = seconds(kGpuRates, 1, resident),

@@ -50,8 +50,8 @@ struct LogView::Reaches : Derived {
 LogView::LogView(Call& call, const EventLog& log, const Counting& counting, Direction direction)
     : log_(log), counting_(counting), timeline_(&log.timeline()) {
   if (direction == Direction::kMirrored) {
-    mirror_ = log.find_or_make<Mirror>(
-        "mirror", [&] { return std::make_shared<Mirror>(mirror_of(call, log.timeline())); });
+    mirror_ = log.derived().find_or_make<Mirror>(
+        call, {}, [&] { return std::make_shared<Mirror>(mirror_of(call, log.timeline())); });
     timeline_ = &mirror_->timeline;
   }
   typical_window_ = sample_window(*timeline_, counting.limits);
@@ -59,7 +59,7 @@ LogView::LogView(Call& call, const EventLog& log, const Counting& counting, Dire
 
 Stretch LogView::stretch(Call& call) const {
   if (!reaches_) {
-    reaches_ = log_.find_or_make<Reaches>(limits_key("reach"), [&] {
+    reaches_ = log_.derived().find_or_make<Reaches>(call, limits_variant(), [&] {
       auto made = std::make_shared<Reaches>();
       made->by_row.resize(timeline_->rows());
       call.parallel_ranges(timeline_->rows(), 1 << 17, [&](size_t begin, size_t end, unsigned) {
@@ -71,15 +71,15 @@ Stretch LogView::stretch(Call& call) const {
   return {reaches_->by_row.data(), timeline_->moment_begin.data(), 0, timeline_->rows()};
 }
 
-bool LogView::has_stretch() const { return reaches_ || log_.find<Reaches>(limits_key("reach")); }
-
-std::string LogView::timeline_key(std::string_view what) const {
-  return concat(what, mirror_ ? " mirrored" : "");
+bool LogView::has_stretch() const {
+  return reaches_ || log_.derived().find<Reaches>(limits_variant());
 }
 
-std::string LogView::limits_key(std::string_view what) const {
+std::string LogView::timeline_variant() const { return mirror_ ? "mirrored" : ""; }
+
+std::string LogView::limits_variant() const {
   const Limits& limits = counting_.limits;
-  return concat(timeline_key(what), ' ', limits.max_span, ' ', limits.min_gap, ' ', limits.max_gap,
+  return concat(timeline_variant(), ' ', limits.max_span, ' ', limits.min_gap, ' ', limits.max_gap,
                 limits.contiguous ? " contiguous" : "");
 }
 

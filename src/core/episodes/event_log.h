@@ -45,9 +45,9 @@ class LogView {
   // About how many rows may follow a row directly.
   double typical_window() const { return typical_window_; }
 
-  // Names for what is derived from the timeline, and from the timeline and the limits.
-  std::string timeline_key(std::string_view what) const;
-  std::string limits_key(std::string_view what) const;
+  // The variants of what is derived from the timeline, and from the timeline and the limits.
+  std::string timeline_variant() const;
+  std::string limits_variant() const;
 
  private:
   struct Mirror;

@@ -34,7 +34,4 @@ inline double prefix_occurrences(const Timeline& timeline, const Candidates& can
   return static_cast<double>(occurrences);
 }
 
-// The name under which a GPU processor keeps its copy of a timeline.
-inline constexpr std::string_view kGpuCopyKey = "gpu";
-
 }  // namespace pgp::episodes

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "core/exec/threads.h"
+#include "core/exec/resources.h"
 
 namespace pgp {
 namespace {
@@ -12,11 +12,22 @@ struct Stopped : std::exception {};
 
 }  // namespace
 
+Call::Call(Resources& resources, const Settings& settings, Host& host)
+    : resources_(resources),
+      settings_(settings),
+      host_(host),
+      host_memory_(std::make_shared<MemoryBudget>(resources.host_memory)),
+      gpu_memory_(std::make_shared<MemoryBudget>(resources.gpu_memory)) {}
+
+size_t Call::room_for(const Share& share) const {
+  return std::min(memory(share.place)->available() / share.divisor, share.most_bytes);
+}
+
 void Call::check() {
   if (stopping_.load(std::memory_order_relaxed)) throw Stopped();
   if (ThreadPool::current_thread() == 0) {
     host_.poll();
-  } else if (ThreadPool::instance().shutting_down()) {
+  } else if (resources_.threads.shutting_down()) {
     throw Stopped();
   }
 }
@@ -49,27 +60,33 @@ void Call::parallel_for(size_t tasks, FunctionRef<void(size_t, unsigned)> body) 
       own_failure = std::current_exception();
     }
   };
+  ThreadPool& pool = resources_.threads;
+  const ThreadPool::Offer* own_offer = nullptr;
   const auto work = [&](unsigned thread) {
+    const BudgetScope charged(host_memory_);
+    const FaultScope planned(faults_);
     try {
       for (size_t task = next++; task < tasks; task = next++) {
         check();
         body(task, thread);
+        if (thread != 0 && pool.is_crowded(*own_offer)) return true;
       }
     } catch (...) {
       fail(thread);
     }
+    return false;
   };
 
-  ThreadPool& pool = ThreadPool::instance();
-  const ThreadPool::Job job = work;
+  ThreadPool::Offer offer(thread_count - 1, work);
+  own_offer = &offer;
   in_parallel_ = true;
   try {
-    pool.open(thread_count - 1, job);
+    pool.open(offer);
   } catch (...) {
     fail(0);
   }
   work(0);
-  while (!pool.close()) {
+  while (!pool.close(offer)) {
     try {
       check();
     } catch (...) {

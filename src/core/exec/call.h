@@ -8,9 +8,13 @@
 #include <vector>
 
 #include "core/base/basics.h"
+#include "core/base/faults.h"
 #include "core/base/function_ref.h"
+#include "core/exec/workspace.h"
 
 namespace pgp {
+
+struct Resources;
 
 struct Settings {
   unsigned threads = 1;
@@ -28,7 +32,8 @@ struct Cost {
 // For Cost::upload.
 constexpr double upload_seconds(size_t bytes) { return static_cast<double>(bytes) / 15e9; }
 
-// The program that a call runs in: PostgreSQL, or a test. Called on the call's own thread only.
+// The program that a call runs in: PostgreSQL, the engine or a test. Called on the call's own
+// thread only.
 class Host {
  public:
   virtual ~Host() = default;
@@ -36,11 +41,26 @@ class Host {
   virtual void poll() = 0;
   // If this returns true, the GPU is started.
   virtual bool chooses_gpu(const Cost& cost) = 0;
+
+  // Passes a WARNING on to the caller.
+  virtual void warn(const std::string& message, const std::string& detail) = 0;
 };
 
+// It belongs to the thread that makes it. Calls on one thread end in reverse order.
 class Call : public Immovable {
  public:
-  Call(const Settings& settings, Host& host) : settings_(settings), host_(host) {}
+  Call(Resources& resources, const Settings& settings, Host& host);
+
+  Resources& resources() const { return resources_; }
+  FaultPlan& faults() { return faults_; }
+
+  // What this call holds in a place. It has no limit but its process's until one is set.
+  const std::shared_ptr<MemoryBudget>& memory(Place place) const {
+    return place == Place::kHost ? host_memory_ : gpu_memory_;
+  }
+
+  // The bytes that one use may take of what the call could still have.
+  size_t room_for(const Share& share) const;
 
   const Settings& settings() const { return settings_; }
   unsigned threads() const { return settings_.threads; }
@@ -69,6 +89,8 @@ class Call : public Immovable {
   // Decides where the next step runs. Use it through Processors::pick.
   bool use_gpu(const Cost& cost);
 
+  void warn(const std::string& message, const std::string& detail) { host_.warn(message, detail); }
+
   // What other connections see: a phase such as "counting level 3", set on the call's own thread,
   // and the share of it that is done, set on any.
   void begin_phase(std::string phase) {
@@ -89,8 +111,14 @@ class Call : public Immovable {
   bool used_gpu() const { return used_gpu_; }
 
  private:
+  Resources& resources_;
   Settings settings_;
   Host& host_;
+  std::shared_ptr<MemoryBudget> host_memory_;
+  std::shared_ptr<MemoryBudget> gpu_memory_;
+  FaultPlan faults_;
+  BudgetScope charged_{host_memory_};
+  FaultScope planned_{faults_};
   bool in_parallel_ = false;
   std::atomic<bool> stopping_ = false;
   std::string phase_;

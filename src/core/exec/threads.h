@@ -1,4 +1,4 @@
-// The process's helper threads. None of them ever touches PostgreSQL or receives a signal.
+// Helper threads. None of them ever touches PostgreSQL or receives a signal.
 #pragma once
 
 #include <atomic>
@@ -10,45 +10,68 @@
 
 #include "core/base/basics.h"
 #include "core/base/function_ref.h"
+#include "core/base/spin_lock.h"
 
 namespace pgp {
-
-// The cores that this process may run on.
-unsigned available_cores();
 
 // Starts a thread with all signals blocked. Returns one that is not joinable if the system refuses.
 std::thread start_thread(std::function<void()> body);
 
-// Workers that sleep between jobs. Use it through Call::parallel_for.
+// Workers that any number of calls share equally. Use it through Call::parallel_for.
 class ThreadPool : Immovable {
  public:
-  using Job = FunctionRef<void(unsigned thread)>;
+  // Work that up to `workers` may join, each under a number of its own from 1 on. One that is busy
+  // or could not be started never comes, so the caller has to be able to do all of it itself.
+  class Offer : Immovable {
+   public:
+    // Must not throw. Returns whether work is left, which it may do only if is_crowded().
+    using Work = FunctionRef<bool(unsigned thread)>;
 
-  static ThreadPool& instance();
-  // 0 on any thread but a worker.
+    Offer(unsigned workers, Work work);
+
+   private:
+    friend class ThreadPool;
+
+    Work work_;
+    std::vector<unsigned> free_numbers_;
+    std::atomic<unsigned> inside_ = 0;
+  };
+
+  ~ThreadPool() { shut_down(); }
+
+  // The number under which this thread works on an offer; 0 on any thread but a worker.
   static unsigned current_thread();
 
-  // Offers `job`, which must not throw, to workers 1 to `workers`. One that wakes late or could not
-  // be started never runs it, so the caller has to be able to do all the work itself.
-  void open(unsigned workers, const Job& job);
-  // Withdraws the offer and waits a few milliseconds. Returns whether all workers have left the
-  // job.
-  bool close();
-  // Tells running jobs to stop, and joins the workers. The next job starts new ones.
+  void open(Offer& offer);
+
+  // Withdraws the offer and waits a few milliseconds. Returns whether all workers have left it.
+  bool close(Offer& offer);
+
+  // Whether one of the offer's workers should move to another offer, which has fewer.
+  bool is_crowded(const Offer& offer);
+
+  // Tells running work to stop, and joins the workers. The next offer starts new ones.
   void shut_down();
   bool shutting_down() const { return shutting_down_.load(std::memory_order_relaxed); }
 
  private:
-  void work(unsigned thread);
+  // These two need offers_lock_.
+  Offer* neediest() const;
+  void withdraw(Offer& offer);
 
-  std::vector<std::thread> workers_;
+  void add_workers(size_t wanted);
+  bool work_on_an_offer();
+  void work();
+
+  SpinLock offers_lock_;
+  std::vector<Offer*> offers_;
+  std::atomic<size_t> offer_count_ = 0;
+
   std::mutex mutex_;
+  std::vector<std::thread> workers_;
   std::condition_variable offered_;
   std::condition_variable left_;
-  std::atomic<const Job*> job_ = nullptr;
-  std::atomic<unsigned> wanted_ = 0;
   std::atomic<uint64_t> generation_ = 0;
-  std::atomic<unsigned> inside_ = 0;
   std::atomic<bool> shutting_down_ = false;
 };
 

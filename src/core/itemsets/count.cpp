@@ -40,7 +40,8 @@ void count_long_sets(const Context& context, const Baskets& baskets, const Lists
                      const LongSets& long_sets, Buffer<uint32_t>& counts) {
   Call& call = context.call;
   const size_t rows = long_sets.items.size();
-  const size_t slice_bytes = std::min(call.slice_bytes(256 * kMiB), host_memory().available() / 4);
+  const size_t slice_bytes =
+      std::min(call.slice_bytes(256 * kMiB), call.room_for(workspace::kBitmapSlice));
   const size_t slice = std::max<size_t>(slice_bytes / Bitmaps::bytes_for(rows, 1), 1) * kBlockBits;
   const double total = long_sets.order.size();
   Processor& processor = context.processors.pick(costs::of_counting(

@@ -76,7 +76,7 @@ void DepthFirstSearch::open(Node& node, uint32_t count, size_t behind) {
 void DepthFirstSearch::compress(Node& node, uint32_t count) {
   const size_t bytes = Bitmaps::bytes_for(node.extensions.size(), count);
   if (bytes > std::max(64 * kKiB, node.own_bitmaps.bytes(Place::kHost)) &&
-      bytes > host_memory().available() / (4 * size_t{call_.threads()})) {
+      bytes > call_.room_for(workspace::kProjectedBitmaps) / call_.threads()) {
     return;
   }
   const Bitmaps& from = *node.bitmaps;

@@ -24,7 +24,9 @@ std::shared_ptr<const ItemRanking> ItemRanking::of(const Context& context, const
     return ranking;
   };
   constexpr size_t kWorthKeeping = 16384;
-  return values < kWorthKeeping ? make() : baskets.find_or_make<ItemRanking>("item ranking", make);
+  return values < kWorthKeeping
+             ? make()
+             : baskets.derived().find_or_make<ItemRanking>(context.call, {}, make);
 }
 
 size_t ItemRanking::reaching(uint64_t count) const {

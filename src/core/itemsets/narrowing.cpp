@@ -106,7 +106,8 @@ std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, 
   call.parallel_for(ceil_div(bitmaps.words(), kSlabWords) - 1, [&](size_t slab, unsigned) {
     baskets += mark_slab(context, bitmaps, batch, stems, (slab + 1) * kSlabWords, marks.data());
   });
-  if (Bitmaps::bytes_for(live.size(), baskets) > host_memory().available() / 4) return nullptr;
+  if (Bitmaps::bytes_for(live.size(), baskets) > call.room_for(workspace::kNarrowedBitmaps))
+    return nullptr;
   auto narrowed = std::make_shared<Bitmaps>();
   narrowed->reset(live.size(), baskets);
   call.parallel_for(live.size(), [&](size_t row, unsigned) {

@@ -93,8 +93,9 @@ struct Context {
   Overrides overrides{};
 
   size_t batch_limit(const Processor& processor) const {
-    // A search holds a batch for each level, with its nodes.
-    const size_t affordable = std::max<size_t>(host_memory().available() / 512, 1024);
+    constexpr size_t kBytesPerWeight = 16;
+    const size_t affordable =
+        std::max<size_t>(call.room_for(workspace::kCandidateBatch) / kBytesPerWeight, 1024);
     return std::min({processor.batch_limit(), affordable, overrides.batch_limit});
   }
 };

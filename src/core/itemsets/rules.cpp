@@ -160,7 +160,8 @@ PatternList mine_sets(const Context& context, const Baskets& baskets, const Rule
   if (auto sets = mine_up_to(query.max_size, usual)) return std::move(*sets);
   for (size_t size = 2, before = 0;; ++size) {
     // No set takes fewer bytes, with its place in the index.
-    const uint64_t affordable = std::min<uint64_t>(host_memory().available() / 40, kMaxSets);
+    const uint64_t affordable =
+        std::min<uint64_t>(context.call.room_for(workspace::kSetsOfRules) / 40, kMaxSets);
     std::optional<PatternList> sets = mine_up_to(size, affordable);
     if (!sets) {
       throw Error(ErrorCode::kLimitExceeded,

@@ -12,11 +12,9 @@ namespace {
 
 using Strategy = Overrides::Strategy;
 
-constexpr std::string_view kBitmapsKey = "itemset bitmaps";
-
 // Rows are in order of count, so the bitmaps of one threshold serve all higher ones.
 std::shared_ptr<Bitmaps> kept_bitmaps(const Root& root) {
-  auto bitmaps = root.baskets.find<Bitmaps>(kBitmapsKey);
+  auto bitmaps = root.baskets.derived().find<Bitmaps>();
   return bitmaps && bitmaps->rows() >= root.items.size() ? bitmaps : nullptr;
 }
 
@@ -27,7 +25,7 @@ Processor* choose_for_pairs(const Context& context, const Root& root, const Bitm
   const size_t bytes = Bitmaps::bytes_for(root.items.size(), baskets);
   const double values = root.baskets.lists().values.size();
   const double list_bytes = (values + root.occurrences) * sizeof(Code) + baskets * sizeof(size_t);
-  const double room = host_memory().available();
+  const double room = context.call.room_for(workspace::kSearchStructure);
   if (context.overrides.strategy == Strategy::kProjection ||
       root.extensions.size() > Batch::kMaxCandidatesOfPrefix ||
       (kept == nullptr && bytes > std::max(room / 2, list_bytes))) {
@@ -122,7 +120,7 @@ void search(const Context& context, const Root& root, Visitors& visitors) {
   if (!bitmaps) {
     context.call.begin_phase("building bitmaps");
     bitmaps = Bitmaps::build(context.call, root.baskets, root.items, 0, root.baskets.size());
-    root.baskets.keep(kBitmapsKey, bitmaps);
+    root.baskets.derived().keep(bitmaps);
   }
   search_level_wise(context, root, visitors, std::move(bitmaps), *processor);
 }

@@ -52,7 +52,7 @@ double seconds_per_pair(const Problem& problem, Kernel kernel, const Speed& spee
 }
 
 bool is_resident(const Problem& problem) {
-  return problem.input != nullptr && problem.input->find<Derived>(kResidentRowsKey);
+  return problem.input != nullptr && problem.input->derived().bytes(Place::kGpu) > 0;
 }
 
 double seconds_of(const Problem& problem, Kernel kernel, const Speed& speed) {

@@ -26,7 +26,4 @@ Kernel choose_gpu_kernel(const Problem& problem, Kernel wanted);
 double gpu_seconds_per_pair(const Problem& problem, Kernel kernel);
 Cost estimate_cost(const Problem& problem, unsigned threads);
 
-// The key under which Problem::input keeps its copy on the GPU.
-inline constexpr std::string_view kResidentRowsKey = "rows on the GPU";
-
 }  // namespace pgp::match

@@ -16,7 +16,7 @@ size_t MatchStream::slice_bytes(bool rows_are_kept) const {
   size_t preferred = is_on_gpu_ ? 8 * kMiB : 512 * kKiB;
   if (rows_are_kept && !is_on_gpu_ && call_.threads() > 2) preferred = 64 * kMiB;
   // Two slices are held at a time, with what is found in them.
-  return std::min(call_.slice_bytes(preferred), host_memory().limit() / 16);
+  return std::min(call_.slice_bytes(preferred), call_.room_for(workspace::kStreamedRows));
 }
 
 Problem MatchStream::problem_of(const Slice& slice) const {

@@ -1,7 +1,7 @@
 #include "core/match/ranking.h"
 
 #include <algorithm>
-#include <thread>
+#include <mutex>
 
 #include "core/exec/result_limit.h"
 #include "core/exec/sort.h"
@@ -10,18 +10,6 @@ namespace pgp::match {
 namespace {
 
 constexpr size_t kLongestShortList = 128;
-
-// It is held for well under a microsecond, and a batch has tens of thousands of them.
-class SpinLock : Immovable {
- public:
-  explicit SpinLock(std::atomic<bool>& locked) : locked_(locked) {
-    while (locked_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
-  }
-  ~SpinLock() { locked_.store(false, std::memory_order_release); }
-
- private:
-  std::atomic<bool>& locked_;
-};
 
 }  // namespace
 
@@ -95,7 +83,7 @@ void Ranking::offer(size_t query, std::span<const RowNumber> rows, unsigned thre
 void Ranking::insert(size_t query, std::span<const Neighbour> found) {
   const auto nearer = [this](const Neighbour& a, const Neighbour& b) { return is_nearer(a, b); };
   List& list = list_of(query);
-  const SpinLock lock(list.locked);
+  const std::lock_guard lock(list.lock);
   const size_t added = std::min(found.size(), capacity_ - list.size);
   if (limits_results_) check_neighbour_limit(call_, results_ += added);
   if (!long_lists_.empty()) long_lists_[query - begin_].extend(added);

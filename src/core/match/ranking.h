@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "core/base/spin_lock.h"
 #include "core/match/distance.h"
 #include "core/match/problem.h"
 
@@ -57,7 +58,7 @@ class Ranking : Immovable {
     std::atomic<double> radius;
     // If the radius is the least possible distance, no row with a larger id than this can win.
     std::atomic<int64_t> largest_useful_id = INT64_MAX;
-    std::atomic<bool> locked = false;
+    SpinLock lock;
     uint32_t size = 0;
   };
 

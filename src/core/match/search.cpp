@@ -71,7 +71,7 @@ void search(Call& call, const Problem& problem, Processors<Processor>& processor
   const Attempt attempt{processor.choose_kernel(problem)};
   const bool is_empty = count == 0 || problem.table.count == 0;
   if (!is_empty) call.note_kernel(name_of(attempt.kernel));
-  const size_t room = std::min(host_memory().available() / 4, 256 * kMiB);
+  const size_t room = call.room_for(workspace::kRankings);
   const size_t largest =
       std::clamp<size_t>(room / Ranking::bytes_per_query(problem), 1,
                          is_empty ? 65536 : processor.batch_size(problem, attempt));
@@ -105,7 +105,7 @@ NeighbourLists find_neighbours(Call& call, const Problem& problem,
     const size_t each = std::min(problem.goal.k, std::max<size_t>(problem.table.count, 1) - 1);
     const size_t rows = problem.queries.count * each;
     if (limits_results && !problem.goal.exclude_self) check_neighbour_limit(call, rows);
-    host_memory().require(std::min(rows, SIZE_MAX / 64) * sizeof(Neighbour));
+    call.memory(Place::kHost)->require(std::min(rows, SIZE_MAX / 64) * sizeof(Neighbour));
   }
   NeighbourLists lists;
   lists.ends.resize(problem.queries.count);

@@ -115,8 +115,8 @@ Space::Space(Call& call, const MetricOptions& options, const FeatureTable& table
     counted_features_ += table.width;
     return;
   }
-  const auto moments = table.find_or_make<ColumnMoments>(
-      "column moments", [&] { return measure_columns(call, table.rows()); });
+  const auto moments = table.derived().find_or_make<ColumnMoments>(
+      call, {}, [&] { return measure_columns(call, table.rows()); });
   for (const Moments& column : moments->columns) {
     columns_.push_back(fit_column(column, options, skips_missing_));
     counted_features_ += column.count > 0 ? 1 : 0;

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/memory/heap.h"
 #include "core/memory/memory_block.h"
 #include "core/memory/memory_budget.h"
 
@@ -96,25 +97,34 @@ class Buffer {
 template <class T>
 struct CountingAllocator {
   using value_type = T;
+  using propagate_on_container_move_assignment = std::true_type;
+  using propagate_on_container_swap = std::true_type;
 
   CountingAllocator() = default;
+  // There is no move, since a container that was moved from may be filled again.
+  CountingAllocator(const CountingAllocator&) = default;
+  CountingAllocator& operator=(const CountingAllocator&) = default;
   template <class U>
-  CountingAllocator(const CountingAllocator<U>& /*other*/) {}
+  CountingAllocator(const CountingAllocator<U>& other) : budget(other.budget) {}
+
+  // A copy is charged to whoever makes it.
+  CountingAllocator select_on_container_copy_construction() const { return {}; }
 
   T* allocate(size_t count) {
-    host_memory().charge(count * kSizeOf<T>);
-    try {
-      return std::allocator<T>().allocate(count);
-    } catch (...) {
-      host_memory().refund(count * kSizeOf<T>);
-      throw;
-    }
+    if (budget) budget->charge(count * kSizeOf<T>);
+    if (void* memory = heap_allocate(count * kSizeOf<T>, alignof(T)))
+      return static_cast<T*>(memory);
+    if (budget) budget->refund(count * kSizeOf<T>);
+    throw std::bad_alloc();
   }
   void deallocate(T* values, size_t count) noexcept {
-    std::allocator<T>().deallocate(values, count);
-    host_memory().refund(count * kSizeOf<T>);
+    heap_free(values, count * kSizeOf<T>);
+    if (budget) budget->refund(count * kSizeOf<T>);
   }
-  friend bool operator==(CountingAllocator, CountingAllocator) { return true; }
+
+  bool operator==(const CountingAllocator&) const = default;
+
+  std::shared_ptr<MemoryBudget> budget = BudgetScope::current();
 };
 
 template <class T>

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <new>
 
 #include "core/base/basics.h"
 #include "core/exec/threads.h"
+#include "core/memory/heap.h"
 #include "core/memory/memory_budget.h"
 #include "core/memory/page_toucher.h"
 
@@ -22,6 +22,7 @@ bool is_mapped(size_t size) { return size >= kHugePage; }
 
 // Huge pages need an aligned address, which older kernels do not give unasked.
 std::byte* map_aligned(size_t size) {
+  trim_heap();
   void* mapping =
       mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
@@ -35,16 +36,15 @@ std::byte* map_aligned(size_t size) {
 }
 
 std::byte* allocate(size_t size) {
-  return is_mapped(size)
-             ? map_aligned(size)
-             : static_cast<std::byte*>(std::aligned_alloc(MemoryBlock::kAlignment, size));
+  return is_mapped(size) ? map_aligned(size)
+                         : static_cast<std::byte*>(heap_allocate(size, MemoryBlock::kAlignment));
 }
 
 void deallocate(std::byte* data, size_t size) {
   if (is_mapped(size)) {
     munmap(data, size);
   } else {
-    std::free(data);
+    heap_free(data, size);
   }
 }
 
@@ -65,7 +65,11 @@ MemoryBlock::~MemoryBlock() {
   if (data_ == nullptr) return;
   stop_touching();
   deallocate(data_, size_);
-  host_memory().refund(size_);
+  refund(size_);
+}
+
+void MemoryBlock::refund(size_t bytes) noexcept {
+  if (budget_) budget_->refund(bytes);
 }
 
 void MemoryBlock::stop_touching() noexcept { delete std::exchange(toucher_, nullptr); }
@@ -74,10 +78,11 @@ void MemoryBlock::grow(size_t bytes, size_t kept) {
   if (bytes <= size_) return;
   size_t size = round_up(std::min(bytes, SIZE_MAX / 2), kAlignment);
   if (is_mapped(size)) size = round_up(size, kHugePage);
-  host_memory().charge(size - size_);
+  if (data_ == nullptr) budget_ = BudgetScope::current();
+  if (budget_) budget_->charge(size - size_);
   std::byte* data = allocate(size);
   if (data == nullptr) {
-    host_memory().refund(size - size_);
+    refund(size - size_);
     throw std::bad_alloc();
   }
   stop_touching();
@@ -95,8 +100,7 @@ void MemoryBlock::grow_ahead(size_t bytes, size_t kept) {
 
   // Moving pages is cheap, so a large block grows in small steps, and in smaller ones near the
   // limit.
-  const MemoryBudget& budget = host_memory();
-  const size_t unused = budget.limit() - std::min(budget.limit(), budget.used());
+  const size_t unused = budget_ ? budget_->unused() : MemoryBudget::kUnlimited;
   const size_t step = std::min(std::max(size_ / 8, std::min(size_, 4 * kHugePage)), unused / 8);
   grow(std::max(bytes, size_ + step), kept);
   const size_t first_untouched = round_up(bytes, kHugePage);
@@ -110,7 +114,7 @@ void MemoryBlock::shrink(size_t kept) {
   if (size >= size_) return;
   stop_touching();
   munmap(data_ + size, size_ - size);
-  host_memory().refund(size_ - size);
+  refund(size_ - size);
   size_ = size;
 }
 

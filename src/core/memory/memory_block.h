@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <utility>
 
 namespace pgp {
 
+class MemoryBudget;
 class PageToucher;
 
 // Aligned for any SIMD load. A large block lies on huge pages and grows without being copied.
@@ -36,12 +38,15 @@ class MemoryBlock {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
     std::swap(toucher_, other.toucher_);
+    budget_.swap(other.budget_);
   }
   void stop_touching() noexcept;
+  void refund(size_t bytes) noexcept;
 
   std::byte* data_ = nullptr;
   size_t size_ = 0;
-  PageToucher* toucher_ = nullptr;  // owned
+  PageToucher* toucher_ = nullptr;        // owned
+  std::shared_ptr<MemoryBudget> budget_;  // the current one when it was first filled, if any
 };
 
 }  // namespace pgp

@@ -39,7 +39,7 @@ class MatchProcessor : public match::Processor {
   size_t batch_size(const match::Problem& problem, const match::Attempt& attempt) override {
     const size_t width =
         match::QuantizerPlan::width_of(problem.space, problem.table, match::Arithmetic::kDirect);
-    const size_t room = std::min(host_memory().available() / 8, 32 * kMiB);
+    const size_t room = call_.room_for(workspace::kQueryBatch);
     // Each batch quantizes the whole table again, which many queries must pay for.
     if (attempt.kernel == Kernel::kTiled) return room / (4 * width + 128) + 1;
     return std::clamp<size_t>(std::min(room, kMiB) / (16 * width + 128), 1, 64);

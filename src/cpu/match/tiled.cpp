@@ -34,7 +34,8 @@ class TiledSearch {
   void run() {
     quantize_queries();
     const size_t rows = ranking_.problem().table.count;
-    const size_t bytes = std::min(call_.slice_bytes(8 * kMiB), host_memory().available() / 4);
+    const size_t bytes =
+        std::min(call_.slice_bytes(8 * kMiB), call_.room_for(workspace::kQuantizedSlice));
     const size_t slice_rows = ceil_div(bytes + 1, (width_ + 2) * 4 * kPanelRows) * kPanelRows;
     const size_t slices = ceil_div(rows, slice_rows);
     const match::Shuffle order(slices);

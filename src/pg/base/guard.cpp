@@ -117,6 +117,13 @@ void entry_point(FunctionRef<void()> body) {
           report.hint[0] != '\0' ? errhint("%s", report.hint.data()) : 0);
 }
 
+void report(const Remark& remark) {
+  guarded([&] {
+    ereport(remark.is_warning ? WARNING : NOTICE, errmsg_internal("%s", remark.message.c_str()),
+            errhint("%s", remark.hint.c_str()), errhidecontext(true));
+  });
+}
+
 void report_notice(const std::string& message) {
   guarded([&] { ereport(NOTICE, errmsg_internal("%s", message.c_str()), errhidecontext(true)); });
 }

@@ -33,6 +33,16 @@ auto guarded(const Body& body) {
 // the stack has unwound.
 void entry_point(FunctionRef<void()> body);
 
+// A message about a call that succeeds, and may not do what its caller meant.
+struct Remark {
+  bool is_warning = false;  // or else a NOTICE
+  std::string message;
+  std::string hint;
+
+  bool operator==(const Remark&) const = default;
+};
+
+void report(const Remark& remark);
 void report_notice(const std::string& message);
 void report_warning(const std::string& message, const std::string& detail);
 

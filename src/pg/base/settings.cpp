@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "core/base/faults.h"
-#include "core/exec/threads.h"
+#include "core/exec/machine.h"
 #include "pg/base/api.h"
 
 extern "C" {
@@ -14,6 +14,8 @@ extern "C" {
 
 namespace pgp::pg {
 namespace {
+
+using engine::DeviceSetting;
 
 constexpr int kLeastSliceKb = 64;
 constexpr int kGibInKb = 1024 * 1024;
@@ -158,26 +160,25 @@ void define_settings() {
   MarkGUCPrefixReserved("pg_patterns");
 }
 
-DeviceSetting device_setting() { return static_cast<DeviceSetting>(device); }
-int cuda_device_setting() { return cuda_device; }
 size_t memory_limit_setting() { return memory_limit_kb * kKiB; }
-size_t gpu_memory_limit_setting() { return gpu_memory_limit_kb * kKiB; }
 size_t cache_size_setting() { return cache_size_kb * kKiB; }
 uint64_t max_proposals_setting() { return max_proposals; }
 bool progress_setting() { return progress; }
 
-match::Kernel match_kernel_setting() { return static_cast<match::Kernel>(match_kernel); }
-
-gpu::ItemsetKernel itemset_kernel_setting() {
-  return static_cast<gpu::ItemsetKernel>(itemset_kernel);
+engine::DeviceSettings device_settings() {
+  return {
+      static_cast<DeviceSetting>(device),
+      cuda_device,
+      gpu_memory_limit_kb * kKiB,
+      static_cast<match::Kernel>(match_kernel),
+      static_cast<gpu::ItemsetKernel>(itemset_kernel),
+      {static_cast<gpu::EpisodeKernel>(episode_kernel), static_cast<unsigned>(episode_block_size)}};
 }
 
-gpu::EpisodeTuning episode_tuning_setting() {
-  return {static_cast<gpu::EpisodeKernel>(episode_kernel),
-          static_cast<unsigned>(episode_block_size)};
+void arm_fault_setting(FaultPlan& plan) {
+  plan.countdown = fault_at;
+  plan.fault = static_cast<Fault>(fault);
 }
-
-void arm_fault_setting() { arm_fault(static_cast<Fault>(fault), fault_at); }
 
 Settings call_settings() {
   return {thread_count(), slice_size_kb * kKiB, static_cast<uint64_t>(max_results)};

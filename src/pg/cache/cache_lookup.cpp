@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 
+#include "pg/base/backend.h"
 #include "pg/base/settings.h"
 #include "pg/cache/cache_policy.h"
 #include "pg/scan/reader.h"
@@ -37,8 +38,8 @@ CacheStore& store() {
   // Never destroyed: at exit, CUDA may have been unloaded first.
   static CacheStore* const instance = [] {
     auto* created = new CacheStore;
-    host_memory().set_reserve(created);
-    gpu_memory().set_reserve(created);
+    backend().resources.host_memory->set_reserve(created);
+    backend().resources.gpu_memory->set_reserve(created);
     return created;
   }();
   return *instance;

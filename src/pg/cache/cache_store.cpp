@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pg/base/backend.h"
+
 namespace pgp::pg {
 namespace {
 
@@ -17,8 +19,8 @@ bool is_spare(const CacheStore::Entry& entry) { return entry.read.input.use_coun
 
 size_t bytes_of(const CacheStore::Entry& entry, Place place) {
   const Input& input = *entry.read.input;
-  if (place == Place::kGpu) return input.derived_bytes(place);
-  return input.derived_bytes(place) + input.bytes() + (entry.token ? entry.token->bytes() : 0);
+  if (place == Place::kGpu) return input.derived().bytes(place);
+  return input.derived().bytes(place) + input.bytes() + (entry.token ? entry.token->bytes() : 0);
 }
 
 }  // namespace
@@ -95,7 +97,7 @@ size_t CacheStore::held_bytes(Place place) {
 
 void CacheStore::trim(size_t bytes) {
   for (const Place place : {Place::kHost, Place::kGpu}) {
-    const size_t limit = (place == Place::kHost ? host_memory() : gpu_memory()).limit();
+    const size_t limit = backend().resources.memory(place).limit();
     while (held_bytes(place) > std::min(bytes, limit) && give_up_one(place)) {
     }
   }
@@ -105,7 +107,7 @@ bool CacheStore::give_up_one(Place place) {
   const std::lock_guard lock(mutex_);
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
     // What is derived is cheaper to make again than the read.
-    if (entry->read.input->drop_one_derived(place)) return true;
+    if (entry->read.input->derived().drop_one(place)) return true;
     if (place == Place::kHost && is_spare(*entry)) {
       entries_.erase(entry);
       return true;
@@ -119,7 +121,7 @@ size_t CacheStore::spare_bytes(Place place) {
   size_t total = 0;
   for (const Entry& entry : entries_) {
     total +=
-        is_spare(entry) ? bytes_of(entry, place) : entry.read.input->spare_derived_bytes(place);
+        is_spare(entry) ? bytes_of(entry, place) : entry.read.input->derived().spare_bytes(place);
   }
   return total;
 }

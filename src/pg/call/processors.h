@@ -9,15 +9,11 @@
 
 namespace pgp::pg {
 
-Processors<match::Processor> match_processors(Call& call, bool may_use_gpu = true);
-Processors<itemsets::Processor> itemset_processors(Call& call);
-Processors<episodes::Processor> episode_processors(Call& call);
-
 // Returns work(context), under the rules of SqlCall::compute.
 template <class Work>
 auto compute_itemsets(SqlCall& call, const Work& work) {
   return call.compute([&] {
-    Processors<itemsets::Processor> processors = itemset_processors(call);
+    Processors<itemsets::Processor> processors = call.device().itemset_processors();
     return work(itemsets::Context{call, processors, cpu::bit_kernels()});
   });
 }
@@ -26,7 +22,7 @@ auto compute_itemsets(SqlCall& call, const Work& work) {
 template <class Work>
 auto compute_episodes(SqlCall& call, const Work& work) {
   return call.compute([&] {
-    Processors<episodes::Processor> processors = episode_processors(call);
+    Processors<episodes::Processor> processors = call.device().episode_processors();
     return work(processors);
   });
 }

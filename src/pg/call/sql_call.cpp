@@ -2,15 +2,10 @@
 
 #include <utility>
 
-#include "core/base/faults.h"
-#include "core/exec/threads.h"
-#include "cuda/runtime/runtime.h"
+#include "pg/base/backend.h"
+#include "pg/base/settings.h"
 #include "pg/cache/cache_lookup.h"
 #include "pg/scan/reader.h"
-
-extern "C" {
-#include "storage/ipc.h"
-}
 
 namespace pgp::pg {
 namespace {
@@ -18,32 +13,18 @@ namespace {
 int running_calls = 0;
 std::optional<RunReport> last_report;
 
-// FATAL unwinds nothing, so threads may still be working on what the stack owns.
-void stop_threads_at_exit(int /*code*/, Datum /*argument*/) {
-  ThreadPool::instance().shut_down();
-  gpu::prepare_for_exit();
-}
-
 }  // namespace
-
-void prepare_backend() {
-  static bool prepared = false;
-  if (prepared) return;
-  guarded([] { before_shmem_exit(stop_threads_at_exit, 0); });
-  prepared = true;
-}
 
 Datum SqlCall::run(FunctionCallInfo fcinfo, void (*body)(SqlCall&)) {
   entry_point([&] {
-    prepare_backend();
     RunReport report;
     {
       const Timer timer(report.total_ms);
       const Scratch scratch;
       const InContext in_scratch(scratch);
       SqlCall call(fcinfo);
-      call.device_.begin(call, running_calls == 1);
-      arm_fault_setting();
+      call.device_.begin();
+      arm_fault_setting(call.faults());
       body(call);
       report = call.finish();
     }
@@ -56,20 +37,21 @@ const std::optional<RunReport>& SqlCall::last_run() { return last_report; }
 bool SqlCall::any_running() { return running_calls > 0; }
 
 SqlCall::SqlCall(FunctionCallInfo fcinfo)
-    : Call(call_settings(), *this),
+    : Call(backend().resources, call_settings(), *this),
       fcinfo_(fcinfo),
       catalog_version_(catalog_version()),
       arguments_(fcinfo),
       results_(fcinfo, *this),
-      reporter_(arguments_.function_name()) {
+      reporter_(arguments_.function_name()),
+      device_(backend().gpu, *this, device_settings()) {
+  backend().gpu.set_memory_limit(device_settings().gpu_memory_limit);
   begin_phase("starting");
-  host_memory().set_limit(memory_limit_setting());
+  resources().host_memory->set_limit(memory_limit_setting());
   trim_cache();
-  if (running_calls++ == 0) host_memory().reset_peak();
+  if (running_calls++ == 0) resources().host_memory->reset_peak();
 }
 
 SqlCall::~SqlCall() {
-  arm_fault(Fault::kNone, 0);
   --running_calls;
   trim_cache();
 }
@@ -97,7 +79,7 @@ std::shared_ptr<const Input> SqlCall::load_input(
   std::optional<CachedRead> found = lookup.find();
   if (table.is_main()) cached_ = found.has_value();
   if (!found) {
-    if (table.is_main()) DeviceChoice::note_new_input();
+    if (table.is_main()) device_.note_new_input();
     cache_allowance_ = lookup.allowance();
     unkept_rows_ = lookup.unkept_rows();
     RowTally earlier = std::exchange(tally_, {});
@@ -113,6 +95,7 @@ RunReport SqlCall::finish() {
   if (tally_.skipped() > 0) {
     report_notice(concat(arguments_.function_name(), " ", tally_.describe_skipped()));
   }
+  for (const Remark& remark : tally_.remarks()) report(remark);
   return {.function = arguments_.function_name(),
           .used_gpu = used_gpu(),
           .kernel = kernels(),
@@ -122,7 +105,7 @@ RunReport SqlCall::finish() {
           .slices = slices(),
           .read_ms = read_ms_,
           .compute_ms = compute_ms_,
-          .peak_bytes = host_memory().peak()};
+          .peak_bytes = resources().host_memory->peak()};
 }
 
 }  // namespace pgp::pg

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "core/data/input.h"
+#include "engine/run/device_choice.h"
 #include "pg/base/scratch.h"
-#include "pg/call/device_choice.h"
 #include "pg/call/progress.h"
 #include "pg/call/result_set.h"
 #include "pg/query/arguments.h"
@@ -39,9 +39,6 @@ struct RunReport {
   size_t peak_bytes = 0;
 };
 
-// Comes before anything that may start a thread.
-void prepare_backend();
-
 class SqlCall : private Host, public Call {
  public:
   static Datum run(FunctionCallInfo fcinfo, void (*body)(SqlCall&));
@@ -51,6 +48,7 @@ class SqlCall : private Host, public Call {
 
   const Arguments& arguments() const { return arguments_; }
   ResultSet& results() { return results_; }
+  engine::DeviceChoice& device() { return device_; }
 
   // Streams the table's rows into `sink`. A parallel read applies `filter`, if there is one.
   void read(const TableExpr& table, RowSink& sink, const RowFilterRecipe* filter = nullptr);
@@ -89,6 +87,10 @@ class SqlCall : private Host, public Call {
 
   // For rows that are left out after the read. `reason` completes "rows with ...".
   void skip_rows(std::string_view reason, uint64_t count) { tally_.skip(reason, count); }
+
+  // Sent once, when the call has succeeded.
+  void remark(Remark remark) { tally_.remark(std::move(remark)); }
+
   uint64_t rows_skipped() const { return tally_.skipped(); }
 
  private:
@@ -112,7 +114,10 @@ class SqlCall : private Host, public Call {
   ~SqlCall() override;
 
   void poll() override;
-  bool chooses_gpu(const Cost& cost) override { return device_.use_gpu(*this, cost); }
+  bool chooses_gpu(const Cost& cost) override { return device_.use_gpu(cost); }
+  void warn(const std::string& message, const std::string& detail) override {
+    report_warning(message, detail);
+  }
 
   std::shared_ptr<const Input> load_input(const TableExpr& table, std::string_view layout,
                                           FunctionRef<std::shared_ptr<const Input>()> decode);
@@ -123,7 +128,7 @@ class SqlCall : private Host, public Call {
   Arguments arguments_;
   ResultSet results_;
   ProgressReporter reporter_;
-  DeviceChoice device_;
+  engine::DeviceChoice device_;
   RowTally tally_;
   size_t cache_allowance_ = 0;
   std::optional<uint64_t> unkept_rows_;

@@ -1,8 +1,7 @@
 // pg_patterns_last_run(), pg_patterns_devices() and pg_patterns_release().
 #include <malloc.h>
 
-#include "core/exec/threads.h"
-#include "cuda/runtime/runtime.h"
+#include "pg/base/backend.h"
 #include "pg/cache/cache_lookup.h"
 #include "pg/call/sql_call.h"
 
@@ -16,11 +15,13 @@ Datum run_status(FunctionCallInfo fcinfo, FunctionRef<void(Call&, ResultSet&)> b
       guarded([] { CHECK_FOR_INTERRUPTS(); });
     }
     bool chooses_gpu(const Cost& /*cost*/) override { return false; }
+    void warn(const std::string& message, const std::string& detail) override {
+      report_warning(message, detail);
+    }
   };
   entry_point([&] {
-    prepare_backend();
     PlainHost host;
-    Call call({}, host);
+    Call call(backend().resources, {}, host);
     ResultSet results(fcinfo, call);
     body(call, results);
   });
@@ -44,7 +45,7 @@ PGP_EXPORT(pgp_last_run) {
 
 PGP_EXPORT(pgp_devices) {
   return run_status(fcinfo, [](Call& call, ResultSet& results) {
-    for (const gpu::DeviceInfo& device : gpu::list_devices(call)) {
+    for (const gpu::DeviceInfo& device : backend().gpu.list_devices(call)) {
       results.add(Int32GetDatum(device.ordinal), text_datum(device.name),
                   text_datum(concat(device.major, ".", device.minor)),
                   Int64GetDatum(device.total_bytes), Int64GetDatum(device.free_bytes));
@@ -57,8 +58,8 @@ PGP_EXPORT(pgp_release) {
     clear_cache();
     // A table expression may call this while its caller still works on the GPU.
     if (SqlCall::any_running()) return;
-    release_gpu();
-    ThreadPool::instance().shut_down();
+    backend().gpu.release();
+    backend().resources.threads.shut_down();
 #ifdef __GLIBC__
     malloc_trim(0);
 #endif

@@ -88,7 +88,8 @@ std::optional<std::vector<std::optional<std::string>>> Arguments::nullable_texts
   std::vector<std::optional<std::string>> elements;
   const ArrayView array(*value);
   // An array of NULLs is tiny, however long.
-  host_memory().require(array.size() * sizeof(elements[0]));
+  if (const auto budget = BudgetScope::current())
+    budget->require(array.size() * sizeof(elements[0]));
   elements.reserve(array.size());
   array.for_each(kTextStorage, [&](Datum element, bool is_null) {
     elements.emplace_back();

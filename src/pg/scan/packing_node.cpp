@@ -4,6 +4,7 @@
 #include <new>
 #include <vector>
 
+#include "pg/base/backend.h"
 #include "pg/base/scratch.h"
 #include "pg/base/settings.h"
 #include "pg/call/result_set.h"
@@ -44,7 +45,9 @@ std::unique_ptr<RowFilter> make_filter(const List* recipe, std::span<const Value
 }
 
 Packer* make_packer(const CustomScan& plan, TupleDesc row) {
-  if (IsParallelWorker()) host_memory().set_limit(memory_limit_setting());
+  const std::shared_ptr<MemoryBudget>& budget = backend().resources.host_memory;
+  if (IsParallelWorker()) budget->set_limit(memory_limit_setting());
+  const BudgetScope charged(budget);
   std::vector<ValueType> types;
   std::vector<Storage> storages;
   for (int i = 0; i < row->natts; ++i) {
@@ -79,6 +82,7 @@ bool pack_row(Packer& packer, const TupleTableSlot& row) {
 Datum next_pack(PackingState& state) {
   Packer& packer = *state.packer;
   MemoryContext per_row = state.base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
+  const BudgetScope charged(backend().resources.host_memory);
   packer.writer.clear();
   // One guard serves the whole pack: nothing that is alive around the plan's calls has a
   // destructor.

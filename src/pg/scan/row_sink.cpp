@@ -15,7 +15,12 @@ void RowTally::skip(std::string_view reason, uint64_t count) {
   place->second += count;
 }
 
+void RowTally::remark(Remark remark) {
+  if (std::ranges::count(remarks_, remark) == 0) remarks_.push_back(std::move(remark));
+}
+
 void RowTally::add(const RowTally& other) {
+  for (const Remark& each : other.remarks_) remark(each);
   rows_ += other.rows_;
   for (const auto& [reason, count] : other.skipped_) skip(reason, count);
 }

@@ -8,24 +8,29 @@
 #include <vector>
 
 #include "pg/base/api.h"
+#include "pg/base/guard.h"
 
 namespace pgp::pg {
 
-// How many rows were read, and how many of them were left out for each reason.
+// How many rows were read, how many of them were left out for each reason, and what was odd.
 class RowTally {
  public:
   void add_rows(uint64_t count) { rows_ += count; }
   // `reason` completes "rows with ...", as in "a NULL id".
   void skip(std::string_view reason, uint64_t count);
+  // Keeps one of each.
+  void remark(Remark remark);
   void add(const RowTally& other);
 
   uint64_t rows() const { return rows_; }
   uint64_t skipped() const;
   std::string describe_skipped() const;
+  const std::vector<Remark>& remarks() const { return remarks_; }
 
  private:
   uint64_t rows_ = 0;
   std::vector<std::pair<std::string, uint64_t>> skipped_;
+  std::vector<Remark> remarks_;
 };
 
 // Decodes rows, which come in any order.
@@ -42,6 +47,8 @@ class RowSink {
  protected:
   // Counts the current row as left out.
   void skip(std::string_view reason) { tally_.skip(reason, 1); }
+  // The cache keeps it with the rows, for every call that uses them.
+  void remark(Remark remark) { tally_.remark(std::move(remark)); }
 
  private:
   RowTally tally_;

@@ -52,7 +52,7 @@ TEST(ParallelFor, WorksAgainAfterThePoolShutDown) {
   std::atomic<int> runs = 0;
   for (int round = 0; round < 3; ++round) {
     call.parallel_for(50, [&](size_t, unsigned) { ++runs; });
-    ThreadPool::instance().shut_down();
+    resources().threads.shut_down();
   }
   EXPECT_EQ(runs, 150);
 }

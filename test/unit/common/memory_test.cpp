@@ -16,6 +16,7 @@ TEST(Buffer, KeepsItsValuesWhileItGrowsPastHugePages) {
 }
 
 TEST(MemoryBudget, RefusesWhatPassesTheLimitAndRefundsTheRest) {
+  const TestCall call;
   const size_t before = host_memory().used();
   {
     const ScopedLimit limit(host_memory(), kMiB);

@@ -49,7 +49,7 @@ TEST(GpuTransfer, EachSliceReachesItsOwnKernel) {
 
 TEST(GpuTransfer, AllocationsCountAgainstTheLimit) {
   SKIP_WITHOUT_GPU();
-  const ScopedLimit limit(gpu_memory(), kMiB);
+  const ScopedLimit limit(test::gpu_memory(), kMiB);
   const gpu::DeviceBuffer<char> fits(kMiB);
   EXPECT_EQ(error_of([] { return gpu::DeviceBuffer<char>(1); }), ErrorCode::kOutOfGpuMemory);
 }

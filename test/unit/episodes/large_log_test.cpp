@@ -101,15 +101,15 @@ TEST_P(LargeLog, CanBeCancelledAtAnyPoint) {
                               .selection = {},
                               .starts_with = {},
                               .ends_with = {}};
-  const size_t host_before = host_memory().used();
-  const size_t gpu_before = gpu_memory().used();
+  const size_t host_before = test::host_memory().used();
+  const size_t gpu_before = test::gpu_memory().used();
   for (uint64_t polls = 0; polls < 40; polls += 3) {
     Miner miner(GetParam(), log, {.threads = 1});
     miner.call().cancel_after(polls);
     EXPECT_THROW(miner.mine(request), test::Cancelled);
   }
-  EXPECT_EQ(host_memory().used(), host_before);
-  EXPECT_EQ(gpu_memory().used(), gpu_before);
+  EXPECT_EQ(test::host_memory().used(), host_before);
+  EXPECT_EQ(test::gpu_memory().used(), gpu_before);
 }
 
 INSTANTIATE_TEST_SUITE_P(Episodes, LargeLog, testing::ValuesIn(all_devices()), device_name);
@@ -169,14 +169,14 @@ TEST_P(Gpu, ALogLargerThanTheMemoryLimitIsCountedInSlices) {
   const std::vector<Episode> episodes = all_episodes(5, 4);
   const Counting counting{.limits = {.max_gap = 12}};
   const std::vector<Tally> expected = Miner({}, log).count(counting, episodes);
-  const test::ScopedLimit limit(gpu_memory(), kMiB);
+  const test::ScopedLimit limit(test::gpu_memory(), kMiB);
   Miner miner(GetParam(), log);
   EXPECT_EQ(miner.count(counting, episodes), expected);
   EXPECT_GT(miner.call().slices(), 4);
 }
 
 TEST_P(Gpu, SaysSoIfTheMemoryLimitIsTooSmall) {
-  const test::ScopedLimit limit(gpu_memory(), 100);
+  const test::ScopedLimit limit(test::gpu_memory(), 100);
   Miner miner(GetParam(), letters("ABCABC"));
   EXPECT_EQ(test::error_of([&] { miner.count({}, {episode_of("AB")}); }),
             ErrorCode::kOutOfGpuMemory);

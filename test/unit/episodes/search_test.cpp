@@ -117,7 +117,7 @@ TEST(Search, ASearchWithTooWideASpanStopsEarly) {
   MiningRequest request;
   request.counting.limits.max_span = 500;
   request.thresholds.min_count = 10;
-  const test::ScopedLimit limit(host_memory(), 32 * kMiB);
+  const test::ScopedLimit limit(test::host_memory(), 32 * kMiB);
   EXPECT_EQ(test::error_of([&] { miner.mine(request); }), ErrorCode::kLimitExceeded);
 }
 

@@ -155,7 +155,7 @@ TEST_P(Search, BreaksTiesByIdAmongEqualRows) {
 
 TEST_P(Search, RechecksQueriesWhoseListsOverflow) {
   const auto number = [&] { return random.chance(0.5) ? 1.0 : 2.0; };
-  const ScopedLimit limit(gpu_memory(), 256 * kKiB);
+  const ScopedLimit limit(pgp::test::gpu_memory(), 256 * kKiB);
   const std::string kernels =
       expect_exact({random.examples(20000, 1, number), random.examples(5, 1, number)});
   EXPECT_EQ(kernels.find("recheck") != std::string::npos, GetParam().device == On::kGpu) << kernels;
@@ -213,7 +213,7 @@ TEST_P(Search, GivesTheSameAnswerInSlicesAndWithLittleMemory) {
   for (const Metric metric : {Metric::kL2, Metric::kInnerProduct}) {
     scenario.options.metric = metric;
     expect_exact_unaided(scenario, {.threads = 1, .slice_bytes = 64 * kKiB});
-    const ScopedLimit limit(gpu_memory(), kMiB);
+    const ScopedLimit limit(pgp::test::gpu_memory(), kMiB);
     expect_exact_unaided(scenario);
   }
 }
@@ -253,8 +253,8 @@ TEST_P(Search, StopsBeyondMaxResults) {
 
 TEST_P(Search, FreesEverythingWhenCancelled) {
   const Scenario scenario{random.uniform_examples(3000, 8), random.uniform_examples(50, 8)};
-  const size_t host_before = host_memory().used();
-  const size_t gpu_before = gpu_memory().used();
+  const size_t host_before = pgp::test::host_memory().used();
+  const size_t gpu_before = pgp::test::gpu_memory().used();
   for (const uint64_t polls : {0, 70, 150, 300}) {
     TestCall call(GetParam().device, {.threads = 1});
     const Prepared prepared(call, scenario);
@@ -262,8 +262,8 @@ TEST_P(Search, FreesEverythingWhenCancelled) {
     call.cancel_after(polls);
     EXPECT_THROW(find_neighbours(call, prepared.problem, processors, false), pgp::test::Cancelled);
   }
-  EXPECT_EQ(host_memory().used(), host_before);
-  EXPECT_EQ(gpu_memory().used(), gpu_before);
+  EXPECT_EQ(pgp::test::host_memory().used(), host_before);
+  EXPECT_EQ(pgp::test::gpu_memory().used(), gpu_before);
 }
 
 class CpuSearch : public Search {};

@@ -5,6 +5,12 @@
 
 namespace pgp::test {
 
+Resources& resources() {
+  // Never destroyed: at exit, CUDA may have been unloaded first.
+  static auto* const instance = new Resources;
+  return *instance;
+}
+
 bool have_gpu() {
   if (gpu::state() == gpu::State::kStopped) {
     try {

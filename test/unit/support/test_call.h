@@ -7,11 +7,17 @@
 #include <exception>
 
 #include "core/exec/call.h"
+#include "core/exec/resources.h"
 #include "core/memory/memory_budget.h"
 
 namespace pgp::test {
 
 enum class On { kCpu, kGpu };
+
+// Those of every TestCall.
+Resources& resources();
+inline MemoryBudget& host_memory() { return *resources().host_memory; }
+inline MemoryBudget& gpu_memory() { return *resources().gpu_memory; }
 
 // Starts the GPU if there is one.
 bool have_gpu();
@@ -33,6 +39,9 @@ class TestHost : public Host {
     --polls_left_;
   }
   bool chooses_gpu(const Cost& /*cost*/) override { return device_ == On::kGpu; }
+  void warn(const std::string& message, const std::string& /*detail*/) override {
+    ADD_FAILURE() << message;
+  }
 
  private:
   On device_;
@@ -45,7 +54,7 @@ inline constexpr Settings kTestSettings{.threads = 3};
 class TestCall : private TestHost, public Call {
  public:
   explicit TestCall(On device = On::kCpu, const Settings& call_settings = kTestSettings)
-      : TestHost(device), Call(call_settings, *this) {}
+      : TestHost(device), Call(test::resources(), call_settings, *this) {}
 
   using TestHost::cancel_after;
 };

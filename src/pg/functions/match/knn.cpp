@@ -42,7 +42,7 @@ struct Prediction {
   template <class Predict>
   auto run(SqlCall& call, const Predict& predict) const {
     return call.compute([&] {
-      Processors<match::Processor> processors = match_processors(call);
+      Processors<match::Processor> processors = call.device().match_processors();
       return predict(call, inputs.problem(), processors, weights);
     });
   }
@@ -68,7 +68,7 @@ PGP_FUNCTION(knn_join) {
   const KnnInputs inputs(call, table, queries, Outcome::kNone, options, goal);
 
   const match::NeighbourLists lists = call.compute([&] {
-    Processors<match::Processor> processors = match_processors(call);
+    Processors<match::Processor> processors = call.device().match_processors();
     return match::find_neighbours(call, inputs.problem(), processors, !k);
   });
   write_by_query(call, inputs, lists.neighbours.size(), [&](size_t query) {

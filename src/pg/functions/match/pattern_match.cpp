@@ -1,4 +1,5 @@
 // patternMatch and patternMatch_as.
+#include "cpu/match/processor.h"
 #include "pg/base/settings.h"
 #include "pg/call/processors.h"
 #include "pg/call/sql_call.h"
@@ -34,7 +35,10 @@ class StreamingSink : public ExampleSink {
         call_(call),
         request_(request),
         // A row is scanned sooner than it is copied to the GPU, so only the setting sends it there.
-        processors_(match_processors(call, device_setting() == DeviceSetting::kGpu)),
+        processors_(device_settings().device == engine::DeviceSetting::kGpu
+                        ? call.device().match_processors()
+                        : Processors<match::Processor>(
+                              call, [&call] { return cpu::make_match_processor(call); }, nullptr)),
         stream_(call, processors_, request.options, table->is_double, request.pattern, request.goal,
                 results),
         row_bytes_(table->rows().row_bytes() + sizeof(int64_t)),
@@ -128,7 +132,8 @@ bool should_filter_in_workers(SqlCall& call, const Request& request, size_t allo
 std::shared_ptr<ExampleTable> read_and_search(SqlCall& call, const Request& request,
                                               MatchResults& results) {
   // A growing table holds a little more than it uses, and the search needs room too.
-  const size_t allowance = std::min(call.cache_allowance() / 8 * 7, host_memory().available() / 3);
+  const size_t allowance =
+      std::min(call.cache_allowance() / 8 * 7, call.room_for(workspace::kKeptRows));
   std::optional<RowFilterRecipe> filter;
   if (should_filter_in_workers(call, request, allowance)) {
     filter = worker_filter(request.options, request.goal, request.pattern);
@@ -148,7 +153,7 @@ std::unique_ptr<MatchResults> search_resident(SqlCall& call, const Request& requ
   }
   return call.compute([&] {
     std::unique_ptr<MatchResults> results = request.new_results(call);
-    Processors<match::Processor> processors = match_processors(call);
+    Processors<match::Processor> processors = call.device().match_processors();
     match::MatchStream(call, processors, request.options, table.is_double, request.pattern,
                        request.goal, *results)
         .search_resident(table);

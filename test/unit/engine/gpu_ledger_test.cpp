@@ -1,8 +1,8 @@
-#include "core/exec/gpu_ledger.h"
+#include "engine/run/gpu_ledger.h"
 
 #include <gtest/gtest.h>
 
-namespace pgp::test {
+namespace pgp::engine {
 namespace {
 
 using Advice = GpuLedger::Advice;
@@ -48,4 +48,4 @@ TEST(GpuLedger, ASlowerGpuIsLeftAlone) {
 }
 
 }  // namespace
-}  // namespace pgp::test
+}  // namespace pgp::engine

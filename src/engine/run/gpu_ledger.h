@@ -3,7 +3,7 @@
 
 #include "core/exec/call.h"
 
-namespace pgp {
+namespace pgp::engine {
 
 // Starting CUDA and uploading an input are one-time costs, and nobody knows how many steps will
 // follow. So the ledger pays each of them once the time lost without it would have covered it,
@@ -40,4 +40,4 @@ class GpuLedger {
   double lost_without_upload_ = 0;
 };
 
-}  // namespace pgp
+}  // namespace pgp::engine

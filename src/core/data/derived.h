@@ -1,0 +1,77 @@
+// What is computed from an input and worth keeping with it: its copy on the GPU, norms, bitmaps.
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <typeindex>
+
+#include "core/exec/call.h"
+
+namespace pgp {
+
+// It does not change once it is kept, holds no reference to a Call, and may be used by several
+// calls at once and destroyed on any thread.
+class Derived {
+ public:
+  virtual ~Derived() = default;
+  virtual size_t bytes(Place place) const = 0;
+};
+
+// Values are found by their type, and by a `variant` where one type has several. Hold the pointer
+// while using a value: the others may be dropped whenever memory runs short.
+class DerivedStore : Immovable {
+ public:
+  template <class T>
+  std::shared_ptr<T> find(std::string_view variant = {}) {
+    return std::static_pointer_cast<T>(find_any(typeid(T), variant));
+  }
+
+  // Replaces what is kept.
+  template <class T>
+  void keep(std::shared_ptr<T> value, std::string_view variant = {}) {
+    keep_any(typeid(T), variant, std::move(value));
+  }
+
+  // Calls that want the same value at once make it once. make() may return null to keep nothing.
+  template <class T, class Make>
+  std::shared_ptr<T> find_or_make(Call& call, std::string_view variant, const Make& make) {
+    const auto make_any = [&]() -> std::shared_ptr<Derived> { return std::shared_ptr<T>(make()); };
+    return std::static_pointer_cast<T>(find_or_make_any(call, typeid(T), variant, make_any));
+  }
+
+  // "Spare" is what no call holds at the moment.
+  size_t bytes(Place place) const;
+  size_t spare_bytes(Place place) const;
+
+  // Drops the least recently used spare value that has memory in `place`, if there is one.
+  bool drop_one(Place place);
+
+ private:
+  struct Kept {
+    std::type_index type;
+    std::string variant;
+    std::shared_ptr<Derived> value;  // null while a call makes it
+
+    bool is_spare() const { return value.use_count() == 1; }
+  };
+  using List = std::list<Kept>;
+
+  // Needs the mutex, and counts as a use.
+  List::iterator place_of(std::type_index type, std::string_view variant);
+
+  std::shared_ptr<Derived> find_any(std::type_index type, std::string_view variant);
+  void keep_any(std::type_index type, std::string_view variant, std::shared_ptr<Derived> value);
+  std::shared_ptr<Derived> find_or_make_any(Call& call, std::type_index type,
+                                            std::string_view variant,
+                                            FunctionRef<std::shared_ptr<Derived>()> make);
+
+  mutable std::mutex mutex_;
+  std::condition_variable made_;
+  List kept_;  // most recently used last
+};
+
+}  // namespace pgp

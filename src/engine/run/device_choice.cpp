@@ -1,0 +1,147 @@
+#include "engine/run/device_choice.h"
+
+#include "cpu/episodes/processor.h"
+#include "cpu/itemsets/processor.h"
+#include "cpu/match/processor.h"
+#include "cuda/match/processor.h"
+
+namespace pgp::engine {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A GPU that was full or faulty may recover.
+constexpr auto kRetryAfter = std::chrono::minutes(1);
+
+}  // namespace
+
+void SharedGpu::drop_copies() {
+  while (resources_.gpu_memory->give_up_one()) {
+  }
+}
+
+void SharedGpu::stop() {
+  drop_copies();
+  gpu::stop();
+  ledger_ = {};
+}
+
+void SharedGpu::release() {
+  const std::lock_guard lock(mutex_);
+  if (running_calls_ == 0) stop();
+}
+
+void SharedGpu::prepare_for_exit() noexcept { gpu::prepare_for_exit(); }
+
+std::vector<gpu::DeviceInfo> SharedGpu::list_devices(Call& call) { return gpu::list_devices(call); }
+
+DeviceChoice::DeviceChoice(SharedGpu& shared, Call& call, const DeviceSettings& settings)
+    : shared_(shared), call_(call), settings_(settings) {
+  if (settings.gpu_memory_limit > 0) call.memory(Place::kGpu)->set_limit(settings.gpu_memory_limit);
+  const std::lock_guard lock(shared_.mutex_);
+  ++shared_.running_calls_;
+}
+
+DeviceChoice::~DeviceChoice() {
+  if (started_) gpu::settle();
+  const std::lock_guard lock(shared_.mutex_);
+  --shared_.running_calls_;
+}
+
+void DeviceChoice::note_new_input() {
+  const std::lock_guard lock(shared_.mutex_);
+  shared_.ledger_.forget_input();
+}
+
+void DeviceChoice::begin() {
+  if (settings_.device == DeviceSetting::kCpu) return;
+  const bool insists = settings_.device == DeviceSetting::kGpu;
+  {
+    const std::lock_guard lock(shared_.mutex_);
+    if (shared_.running_calls_ == 1 && gpu::state() != gpu::State::kStopped) {
+      const bool is_unusable = gpu::state() == gpu::State::kUnusable;
+      if (!is_unusable) shared_.last_tried_ = Clock::now();
+      const bool retries =
+          is_unusable && (insists || Clock::now() - shared_.last_tried_ > kRetryAfter);
+      if (retries || gpu::ordinal() != settings_.cuda_device) shared_.stop();
+    }
+    if (gpu::state() == gpu::State::kStopped) shared_.last_tried_ = Clock::now();
+  }
+  if (insists) start();
+}
+
+void DeviceChoice::start() {
+  if (started_) return;
+  gpu::start(call_, settings_.cuda_device);
+  started_ = true;
+  gpu::set_memory_limit(shared_.memory_limit_);
+  MemoryBudget& budget = *call_.resources().gpu_memory;
+  while (budget.used() > budget.limit() && budget.give_up_one()) {
+  }
+}
+
+bool DeviceChoice::use_gpu(const Cost& cost) {
+  if (settings_.device != DeviceSetting::kAuto) return settings_.device == DeviceSetting::kGpu;
+  {
+    const std::lock_guard lock(shared_.mutex_);
+    const gpu::State state = gpu::state();
+    if (state == gpu::State::kUnusable) return false;
+    const GpuLedger::Advice advice = shared_.ledger_.advise(cost, state == gpu::State::kReady);
+    if (advice == GpuLedger::Advice::kCpuWhileGpuStarts) gpu::begin_start(settings_.cuda_device);
+    // A test of a GPU fault needs the GPU, however small its input.
+    if (advice != GpuLedger::Advice::kGpu && armed_fault() < Fault::kGpuMemory) return false;
+  }
+  try {
+    start();
+  } catch (const Error& error) {
+    if (!fall_back(error)) throw;
+  }
+  return settings_.device == DeviceSetting::kAuto;
+}
+
+void DeviceChoice::anticipate(const Cost& cost) {
+  if (settings_.device == DeviceSetting::kAuto &&
+      cost.cpu > cost.gpu + cost.upload + GpuLedger::kStartSeconds / 2) {
+    const std::lock_guard lock(shared_.mutex_);
+    gpu::begin_start(settings_.cuda_device);
+  }
+}
+
+bool DeviceChoice::fall_back(const Error& error) {
+  const bool is_fault = error.code() == ErrorCode::kGpuFailed;
+  const bool is_from_gpu =
+      is_fault || error.code() == ErrorCode::kOutOfGpuMemory || error.code() == ErrorCode::kNoGpu;
+  if (settings_.device != DeviceSetting::kAuto || !is_from_gpu) return false;
+  settings_.device = DeviceSetting::kCpu;
+  if (is_fault) {
+    shared_.drop_copies();
+    call_.warn(concat(error.what(), "; the call goes on with the CPU"), error.detail());
+  }
+  return true;
+}
+
+Processors<match::Processor> DeviceChoice::match_processors() {
+  Processors<match::Processor>::Factory make_gpu;
+  if constexpr (gpu::kBuilt) {
+    make_gpu = [this] { return gpu::make_match_processor(call_, settings_.match_kernel); };
+  }
+  return {call_, [this] { return cpu::make_match_processor(call_); }, make_gpu};
+}
+
+Processors<itemsets::Processor> DeviceChoice::itemset_processors() {
+  Processors<itemsets::Processor>::Factory make_gpu;
+  if constexpr (gpu::kBuilt) {
+    make_gpu = [this] { return gpu::make_itemset_processor(call_, settings_.itemset_kernel); };
+  }
+  return {call_, [this] { return cpu::make_itemset_processor(call_); }, make_gpu};
+}
+
+Processors<episodes::Processor> DeviceChoice::episode_processors() {
+  Processors<episodes::Processor>::Factory make_gpu;
+  if constexpr (gpu::kBuilt) {
+    make_gpu = [this] { return gpu::make_episode_processor(call_, settings_.episode_tuning); };
+  }
+  return {call_, [this] { return cpu::make_episode_processor(call_); }, make_gpu};
+}
+
+}  // namespace pgp::engine
