@@ -118,7 +118,7 @@ SELECT throws_ok('SELECT * FROM ' || call, code, NULL, call) FROM (VALUES
   ($$mine_episodes('log', min_count => 10)$$, '54000'),
   ($$mine_episodes('SELECT 1', 0.1)$$, '42804'),
   ($$mine_episodes('SELECT 1, 2, 3, 4, 5', 0.1)$$, '42804'),
-  ($$mine_episodes('SELECT localtime, 1', 0.1)$$, '42804'),
+  ($$mine_episodes('SELECT current_time, 1', 0.1)$$, '42804'),
   ($$mine_episodes('SELECT 1, 2, 3, 4.5', 0.1)$$, '42804'),
   ($$mine_episodes('SELECT 1, point(0, 0)', 0.1)$$, '42804'),
   ($$count_episodes('log', 'SELECT 1')$$, '42804'),

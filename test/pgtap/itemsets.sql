@@ -55,7 +55,7 @@ SELECT results_eq(
     FROM sets s JOIN sets a ON s.items @> a.items
     JOIN sets c ON s.items @> c.items AND NOT c.items && a.items AND a.size + c.size = s.size,
     LATERAL (SELECT 300::float8 AS n, s.count::float8 / nullif(a.count, 0) AS confidence) x,
-    LATERAL (SELECT confidence / (nullif(c.count, 0) / n) AS lift) y
+    LATERAL (SELECT s.count * n / nullif(a.count * c.count, 0) AS lift) y
     WHERE s.count >= 30 AND s.size <= 4 AND c.size <= 2 AND confidence >= 0.6 AND lift >= 1.1
     ORDER BY confidence DESC, s.count DESC, a.size, a.items, c.size, c.items$$,
   'rules, their measures and their order');

@@ -196,6 +196,32 @@ Timeline make_timeline(Call& call, Buffer<Record> records, size_t sequences, siz
   return timeline;
 }
 
+bool rounding_merges_times(Call& call, std::span<const Record> records,
+                           std::span<const RoundedTime> rounded, size_t sequences) {
+  if (rounded.empty()) return false;
+  check_size(records.size(), kMaxRows, "rows");
+  // Each time with its rest as the tiebreak.
+  Buffer<Record> times(records.size());
+  call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+    for (size_t i = begin; i < end; ++i) times[i] = {records[i].time, 0, records[i].sequence, 0};
+  });
+  call.parallel_ranges(rounded.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+    for (const RoundedTime& time : rounded.subspan(begin, end - begin)) {
+      times[time.record].tiebreak = static_cast<int64_t>(time.rest);
+    }
+  });
+  sort_records(call, times, sequences);
+  std::atomic<bool> merges = false;
+  call.parallel_ranges(times.size() - 1, kGrain, [&](size_t begin, size_t end, unsigned) {
+    for (size_t i = begin; i < end; ++i) {
+      const Record& a = times[i];
+      const Record& b = times[i + 1];
+      if (a.time == b.time && a.sequence == b.sequence && a.tiebreak != b.tiebreak) merges = true;
+    }
+  });
+  return merges;
+}
+
 Timeline mirror_of(Call& call, const Timeline& timeline) {
   const Row rows = timeline.rows();
   const Code sequences = timeline.sequences();

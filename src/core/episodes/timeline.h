@@ -16,6 +16,12 @@ struct Record {
   Code event;
 };
 
+// A record whose time was rounded. Times that round alike were equal if their rests are.
+struct RoundedTime {
+  size_t record;
+  uint64_t rest;  // never 0, which stands for a time that was exact
+};
+
 // Kernels compute a little past the last row, and pack an event type into 27 bits.
 inline constexpr size_t kMaxRows = UINT32_MAX - (size_t{1} << 24);
 inline constexpr size_t kMaxTypes = 134'000'000;
@@ -47,6 +53,11 @@ struct Timeline {
 
 // Sorts the records and merges equal ones. Every code below `sequences` must have a record.
 Timeline make_timeline(Call& call, Buffer<Record> records, size_t sequences, size_t types);
+
+// Whether rounding has made different times of one sequence equal. It takes the records as
+// make_timeline() does.
+bool rounding_merges_times(Call& call, std::span<const Record> records,
+                           std::span<const RoundedTime> rounded, size_t sequences);
 
 // The same log with time running backwards.
 Timeline mirror_of(Call& call, const Timeline& timeline);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/base/bisect.h"
@@ -21,6 +22,13 @@ size_t merge_split(std::span<T> left, std::span<T> right, size_t count, const Le
 }
 
 }  // namespace sort_detail
+
+// A comparison for parallel_sort(), which checks for a cancel only after a million comparisons and
+// so relies on each being quick.
+inline int compare_bytes(Call& call, std::string_view left, std::string_view right) {
+  if (std::min(left.size(), right.size()) > 64) call.check();
+  return left.compare(right);
+}
 
 // Not stable. It takes scratch of the size of `values`.
 template <class T, class Less = std::less<>>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <vector>
 
 #include "core/exec/result_limit.h"
@@ -131,8 +132,8 @@ class RuleFinder {
       const double confidence = static_cast<double>(splitting.set.count) / sets_[before].count;
       if (confidence < query_.min_confidence) continue;
       const uint32_t after = index_.find(items, part, hash);
-      if (lift_of(confidence, sets_[after].count, baskets_) >= query_.min_lift) {
-        const auto count = static_cast<uint32_t>(splitting.set.count);
+      const auto count = static_cast<uint32_t>(splitting.set.count);
+      if (lift_of(count, sets_[before].count, sets_[after].count, baskets_) >= query_.min_lift) {
         if (splitting.keep) splitting.rules.push_back({confidence, count, before, after});
         if (++splitting.untallied == 4096) tally(splitting);
       }
@@ -176,6 +177,20 @@ PatternList mine_sets(const Context& context, const Baskets& baskets, const Rule
 }
 
 }  // namespace
+
+double lift_of(uint32_t count, uint32_t antecedent, uint32_t consequent, uint32_t baskets) {
+  const uint64_t observed = uint64_t{count} * baskets;
+  const uint64_t expected = uint64_t{antecedent} * consequent;
+  if (std::max(observed, expected) <= uint64_t{1} << 53 || observed == 0 || expected == 0) {
+    return static_cast<double>(observed) / static_cast<double>(expected);
+  }
+  // A double cannot hold these products. Their integer quotient has at least 64 bits, and its last
+  // bit is set for a remainder, so that the conversion rounds it as it would the exact ratio.
+  const int shift = 64 + std::countl_zero(observed);
+  const __uint128_t scaled = __uint128_t{observed} << shift;
+  const __uint128_t quotient = scaled / expected | (scaled % expected != 0 ? 1 : 0);
+  return std::ldexp(static_cast<double>(quotient), -shift);
+}
 
 Rules mine_rules(const Context& context, const Baskets& baskets, const RuleQuery& query) {
   Call& call = context.call;

@@ -31,9 +31,8 @@ struct Rules {
   Buffer<Rule> rules;  // in the order of the result
 };
 
-inline double lift_of(double confidence, uint64_t consequent_count, uint64_t baskets) {
-  return confidence / (static_cast<double>(consequent_count) / static_cast<double>(baskets));
-}
+// count * baskets / (antecedent * consequent), rounded once, so that a lift of 3 passes min_lift 3.
+double lift_of(uint32_t count, uint32_t antecedent, uint32_t consequent, uint32_t baskets);
 
 // Throws 54000 past max_results.
 Rules mine_rules(const Context& context, const Baskets& baskets, const RuleQuery& query);

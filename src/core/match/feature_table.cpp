@@ -49,6 +49,7 @@ std::unique_ptr<FeatureTable> FeatureTable::copy(Call& call) const {
   auto made = std::make_unique<FeatureTable>();
   made->is_double = is_double;
   made->width = width;
+  made->number_types = number_types;
   made->cardinalities = cardinalities;
   made->incomplete_rows = incomplete_rows;
   const auto duplicate = [&]<class T>(Buffer<T>& to, const Buffer<T>& from) {
@@ -80,6 +81,10 @@ void FeatureTable::clear_rows() {
 
 void FeatureTable::insert_missing(Call& call, size_t column, size_t added) {
   const size_t old_width = std::exchange(width, width + added);
+  if (!number_types.empty()) {
+    number_types.insert(number_types.begin() + static_cast<ptrdiff_t>(column), added,
+                        NumberType::kExact);
+  }
   values_.resize(count() * rows().value_bytes() + kPadding);
   if (is_double) {
     widen_rows(call, reinterpret_cast<double*>(values_.data()), count(), old_width, column, added);

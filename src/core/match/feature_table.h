@@ -11,6 +11,9 @@
 
 namespace pgp::match {
 
+// The type that a numeric feature came in. Only floating-point arithmetic leaves noise in it.
+enum class NumberType : uint8_t { kExact, kReal, kDouble };
+
 class FeatureTable : public Input {
  public:
   // SIMD loads may read this far past the last row.
@@ -39,6 +42,7 @@ class FeatureTable : public Input {
 
   bool is_double = false;
   uint32_t width = 0;
+  std::vector<NumberType> number_types;  // for each number of a row, or empty if all are exact
   Buffer<int64_t> ids;
   Buffer<double> outcomes;
   Buffer<Code> codes;

@@ -16,8 +16,12 @@ struct ColumnFit {
   // Halving large values keeps every difference finite. Tiny ones would lose their last bit to it.
   double factor = 1;
   double spread = 1;  // times the factor; infinite for a feature that adds nothing to a distance
+  double noise = 0;   // a value this near to `shift` counts as equal to it
 
-  PGP_HOST_DEVICE double filled(double value) const { return value != value ? fill : value; }
+  PGP_HOST_DEVICE double filled(double value) const {
+    if (value != value) return fill;
+    return fabs(value - shift) <= noise ? shift : value;
+  }
   PGP_HOST_DEVICE double difference(double left, double right) const {
     return (factor * left - factor * right) / spread;
   }

@@ -7,10 +7,6 @@
 #include "pg/base/scratch.h"
 #include "pg/types/value_order.h"
 
-extern "C" {
-#include "catalog/pg_collation.h"
-}
-
 namespace pgp::pg {
 namespace {
 
@@ -51,7 +47,7 @@ void prefer_smallest_texts(Call& call, const ValueList& values, std::span<const 
 void reorder_by_text(Call& call, const ValueList& values, std::span<Code> groups,
                      Buffer<Code>& members) {
   const TextCast text_of(values.type());
-  ValueList texts(ValueType::of(TEXTOID, C_COLLATION_OID));
+  ValueList texts(bytewise_text());
   {
     const Scratch scratch;
     const InContext in_scratch(scratch);
@@ -71,10 +67,17 @@ void reorder_by_text(Call& call, const ValueList& values, std::span<Code> groups
   members = std::move(new_members);
 }
 
+// A type that can read the texts of `values`. If there is no row value to learn the fields from,
+// no text can name one either.
+ValueType readable_type(const ValueList& values) {
+  if (values.type().oid != RECORDOID) return values.type();
+  return values.size() > 0 ? values.type().with_fields_of(values[0]) : bytewise_text();
+}
+
 }  // namespace
 
 Dictionary::Dictionary(Call& call, const Interner& interner, Buffer<Code>& codes)
-    : values_(interner.values().type()) {
+    : values_(readable_type(interner.values())) {
   const ValueList& seen = interner.values();
   Buffer<Code> members = group_in_order(call, seen, codes);
   if (members.size() < seen.size()) prefer_smallest_texts(call, seen, codes, members);

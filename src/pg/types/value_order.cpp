@@ -31,6 +31,8 @@ bool sorts_bytewise(const ValueType& type) {
 
 }  // namespace
 
+ValueType bytewise_text() { return {TEXTOID, C_COLLATION_OID, kTextStorage}; }
+
 bool has_equality(const ValueType& type) {
   return operators_of(type, TYPECACHE_EQ_OPR)->eq_opr != InvalidOid;
 }
@@ -95,7 +97,7 @@ Buffer<Code> ValueOrder::sort(Call& call, const ValueList& values) const {
     parallel_sort(call, std::span(order), less);
   } else if (sorts_bytewise(type_)) {
     parallel_sort(call, std::span(order), [&](Code a, Code b) {
-      return values.image_of(values[a]) < values.image_of(values[b]);
+      return compare_bytes(call, values.image_of(values[a]), values.image_of(values[b])) < 0;
     });
   } else if (order.size() > 1) {
     std::pair<const ValueOrder*, const ValueList*> state(this, &values);

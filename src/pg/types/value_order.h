@@ -10,6 +10,9 @@ struct SortSupportData;
 
 namespace pgp::pg {
 
+// text COLLATE "C".
+ValueType bytewise_text();
+
 bool has_equality(const ValueType& type);
 bool has_sort_order(const ValueType& type);
 // Whether only values with the same bytes are equal.

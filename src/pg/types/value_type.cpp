@@ -3,6 +3,7 @@
 #include "pg/query/arguments.h"
 
 extern "C" {
+#include "access/htup_details.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_coerce.h"
@@ -37,6 +38,14 @@ char ValueType::category() const {
   return category;
 }
 
+ValueType ValueType::with_fields_of(Datum row) const {
+  const HeapTupleHeaderData* header = guarded([&] { return DatumGetHeapTupleHeader(row); });
+  ValueType shaped = *this;
+  shaped.row_type = HeapTupleHeaderGetTypeId(header);
+  shaped.row_modifier = HeapTupleHeaderGetTypMod(header);
+  return shaped;
+}
+
 Datum ValueType::parse(std::string_view text, ErrorCode code, std::string_view source) const {
   try {
     return guarded([&] {
@@ -44,19 +53,22 @@ Datum ValueType::parse(std::string_view text, ErrorCode code, std::string_view s
       Oid parameter = InvalidOid;
       getTypeInputInfo(oid, &function, &parameter);
       return OidInputFunctionCall(function, pnstrdup(text.empty() ? "" : text.data(), text.size()),
-                                  parameter, -1);
+                                  row_type != InvalidOid ? row_type : parameter, row_modifier);
     });
   } catch (const PostgresError&) {
     const ErrorData* cause = guarded(CopyErrorData);
     const int category = ERRCODE_TO_CATEGORY(cause->sqlerrcode);
-    if (category != ERRCODE_DATA_EXCEPTION &&
+    const bool has_nested_row = oid == RECORDOID && category == ERRCODE_FEATURE_NOT_SUPPORTED;
+    if (!has_nested_row && category != ERRCODE_DATA_EXCEPTION &&
         category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION) {
       throw;
     }
     // One error replaces the other, so the transaction still aborts.
     FlushErrorState();
     throw Error(code, concat(source, " holds ", pg::quoted(text), ", which is no valid ", name()),
-                "Write it as a value of the table's column.", concat(cause->message, "."));
+                has_nested_row ? "A row within a row cannot be named. Cast the column to text."
+                               : "Write it as a value of the table's column.",
+                concat(cause->message, "."));
   }
 }
 

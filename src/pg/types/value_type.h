@@ -31,6 +31,8 @@ struct ValueType {
   std::string name() const;
   // One of the TYPCATEGORY_ letters.
   char category() const;
+  // The type `record` says nothing of its fields, so parse() needs to be shown one of its values.
+  ValueType with_fields_of(Datum row) const;
 
   // Reads a value from text, into the current memory context. If the type cannot read it, throws
   // `code` with a message that names `source`, the argument that the text came from.
@@ -39,6 +41,9 @@ struct ValueType {
   Oid oid = InvalidOid;
   Oid collation = InvalidOid;
   Storage storage;
+  // From with_fields_of(). The modifier means something in this backend only.
+  Oid row_type = InvalidOid;
+  int32 row_modifier = -1;
 };
 
 // Casts values to text as ::text does. It lives in the memory context that it was made in.

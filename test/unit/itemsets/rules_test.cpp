@@ -32,7 +32,8 @@ std::vector<PlainRule> rules_by_brute_force(const Table& table, const RuleQuery&
       Items to;
       for (size_t i = 0; i < items.size(); ++i) (part >> i & 1 ? to : from).push_back(items[i]);
       const double confidence = static_cast<double>(count) / counts.at(from);
-      const double lift = confidence / (static_cast<double>(counts.at(to)) / table.size());
+      const double lift =
+          static_cast<double>(count * table.size()) / (counts.at(from) * counts.at(to));
       if (confidence >= query.min_confidence && lift >= query.min_lift &&
           to.size() <= query.max_consequent_size &&
           (!query.consequent_in || std::ranges::includes(*query.consequent_in, to))) {

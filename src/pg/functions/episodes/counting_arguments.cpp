@@ -2,10 +2,6 @@
 
 #include <algorithm>
 
-extern "C" {
-#include "utils/timestamp.h"
-}
-
 namespace pgp::pg {
 namespace {
 
@@ -30,6 +26,19 @@ class Limit {
     return length_for(ValueType::of(type_.oid == INTERVALOID ? TIMESTAMPOID : INT8OID, InvalidOid));
   }
 
+  // For a limit that is read as an interval. Zero is the same in every unit.
+  std::optional<Remark> warning_of_missing_unit() const {
+    if (!is_text()) return std::nullopt;
+    const std::string_view given = varlena_bytes(value_);
+    if (given.find_first_not_of("0123456789.+- \t\r\n") != std::string_view::npos ||
+        given.find_first_of("123456789") == std::string_view::npos) {
+      return std::nullopt;
+    }
+    return Remark{.is_warning = true,
+                  .message = concat(name_, " ", text(), " has no unit, so it is read as seconds"),
+                  .hint = "Write it with a unit, as in '30 s', '30 min' or '30 days'."};
+  }
+
  private:
   // A literal without a type arrives as text.
   bool is_text() const {
@@ -37,7 +46,7 @@ class Limit {
   }
 
   Millionths length_for(const ValueType& time) const {
-    const bool wants_interval = is_date_or_timestamp(time);
+    const bool wants_interval = is_temporal(time);
     ValueType type = type_;
     Datum value = value_;
     if (is_text()) {
@@ -45,7 +54,7 @@ class Limit {
       value = parse(type, time);
     }
     if (wants_interval ? type.oid != INTERVALOID : !is_number(type)) throw wrong_kind(time);
-    const auto length = wants_interval ? of_interval(value) : millionths_of(type, value);
+    const auto length = wants_interval ? of_interval(value) : of_number(type, value);
     if (!length) throw invalid_argument(name_, "be finite", text(), "Pass NULL for no limit.");
     if (*length < 0)
       throw invalid_argument(name_, "not be negative", text(), "Pass NULL for no limit.");
@@ -61,7 +70,7 @@ class Limit {
   }
 
   Error wrong_kind(const ValueType& time) const {
-    const bool wants_interval = is_date_or_timestamp(time);
+    const bool wants_interval = is_temporal(time);
     return invalid_argument(
         name_,
         concat("be ", wants_interval ? "an interval" : "a number", " for times of type ",
@@ -71,16 +80,18 @@ class Limit {
                        : concat("Write it in the unit of the times, as in ", name_, " => 300."));
   }
 
+  static std::optional<Millionths> of_number(const ValueType& type, Datum value) {
+    const std::optional<Rounded> number = round_number(type, value);
+    return number ? std::optional(number->value) : std::nullopt;
+  }
+
   std::optional<Millionths> of_interval(Datum value) const {
-    const Interval& interval = *DatumGetIntervalP(value);
-    // From PostgreSQL 17 on, these stand for the infinities.
-    if (interval.time == INT64_MAX && interval.month == INT32_MAX) return std::nullopt;
-    if (interval.time == INT64_MIN && interval.month == INT32_MIN) return std::nullopt;
-    if (interval.month != 0) {
+    const std::optional<Millionths> length = length_of_interval(value);
+    if (length && has_months(value)) {
       throw invalid_argument(name_, "have no months or years", text(),
                              "Their length varies. Give it in days, as in '30 days'.");
     }
-    return Millionths{interval.day} * USECS_PER_DAY + interval.time;
+    return length;
   }
 
   std::string_view name_;
@@ -114,6 +125,10 @@ CountingArguments::CountingArguments(const Arguments& arguments,
   if (min_gap_ && max_gap_ && *min_gap_ > *max_gap_) {
     throw invalid_argument("min_gap", concat("be at most max_gap (", limit("max_gap").text(), ")"),
                            limit("min_gap").text(), "Lower min_gap or raise max_gap.");
+  }
+  for (const std::string_view name : {"max_span", "min_gap", "max_gap"}) {
+    if (warning_ || !time || !is_temporal(*time) || !arguments.datum(name)) continue;
+    warning_ = limit(name).warning_of_missing_unit();
   }
   if (counting_.ordered) return;
   for (const std::string_view name : {"min_gap", "max_gap", "starts_with", "ends_with"}) {

@@ -14,12 +14,15 @@ class CountingArguments {
   CountingArguments(const Arguments& arguments, const std::optional<ValueType>& time);
 
   episodes::Counting in(const TimeScale& scale) const;
+  // About a limit that is valid, but probably not what was meant.
+  const std::optional<Remark>& warning() const { return warning_; }
 
  private:
   episodes::Counting counting_;
   std::optional<Millionths> max_span_;
   std::optional<Millionths> min_gap_;
   std::optional<Millionths> max_gap_;
+  std::optional<Remark> warning_;
 };
 
 }  // namespace pgp::pg

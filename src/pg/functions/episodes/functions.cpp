@@ -7,6 +7,7 @@
 #include "pg/call/processors.h"
 #include "pg/functions/episodes/log_arguments.h"
 #include "pg/functions/mining/given_patterns.h"
+#include "pg/functions/mining/item_remarks.h"
 #include "pg/functions/mining/mining_arguments.h"
 #include "pg/functions/mining/pattern_rows.h"
 
@@ -14,6 +15,22 @@ namespace pgp::pg {
 namespace {
 
 using episodes::Row;
+
+std::shared_ptr<const LogInput> load(SqlCall& call, const LogArguments& arguments) {
+  if (const std::optional<Remark>& warning = arguments.counting.warning()) call.remark(*warning);
+  return load_log(call, arguments.table, arguments.columns);
+}
+
+// mining_request(), with a NOTICE of each named event that the log lacks. On a shard it is no news.
+episodes::MiningRequest noticed_request(SqlCall& call, const LogInput& log,
+                                        const LogArguments& arguments, const Thresholds& thresholds,
+                                        const Selection& selection) {
+  for (const std::string_view name : {"starts_with", "ends_with"}) {
+    const std::optional<std::string> text = call.arguments().text(name);
+    if (text) find_named(call, Family::kEpisodes, log.events, {&*text, 1}, name);
+  }
+  return mining_request(call, log, arguments, thresholds, selection);
+}
 
 void check_episode_size(size_t size) {
   constexpr size_t kMostEvents = 1'000'000;
@@ -40,7 +57,10 @@ std::vector<std::string> episode_argument(const Arguments& arguments) {
 Dictionary name_sequences(Call& call, const SequenceKeys& keys, size_t count,
                           std::span<Code> sequences) {
   Buffer<Code> code_of(count, kNoCode);
-  for (const Code sequence : sequences) code_of[sequence] = 0;
+  for (const Code sequence : sequences) {
+    call.check();
+    code_of[sequence] = 0;
+  }
   Interner interner(call, keys.values.type());
   for (size_t i = 0; i < keys.values.size(); ++i) {
     call.check();
@@ -83,6 +103,7 @@ void add_occurrences(SqlCall& call, const LogInput& log, std::span<const Row> ro
     Datum last_time = 0;
     array.begin();
     for (auto row = own.begin(); row != own.end(); ++row) {
+      call.check();
       const std::string time = log.scale.text_of(timeline.times[*row]);
       array.add(time);
       if (row == first) first_time = text_datum(time);
@@ -100,8 +121,8 @@ PGP_FUNCTION(mine_episodes) {
   const LogArguments arguments(call.arguments());
   const Thresholds thresholds = thresholds_argument(call.arguments());
   const Selection selection = selection_argument(call.arguments());
-  const auto log = load_log(call, arguments.table, arguments.columns);
-  const auto request = mining_request(call, *log, arguments, thresholds, selection);
+  const auto log = load(call, arguments);
+  const auto request = noticed_request(call, *log, arguments, thresholds, selection);
   const PatternList found = compute_episodes(
       call, [&](auto& processors) { return episodes::mine(call, processors, *log, request); });
   const uint64_t population = log->population(request.counting.frequency);
@@ -114,8 +135,8 @@ PGP_FUNCTION(mine_episode_rules) {
   const double min_confidence = min_confidence_argument(call.arguments());
   Selection selection;
   selection.max_size = rule_size_argument(call.arguments());
-  const auto log = load_log(call, arguments.table, arguments.columns);
-  const auto request = mining_request(call, *log, arguments, thresholds, selection);
+  const auto log = load(call, arguments);
+  const auto request = noticed_request(call, *log, arguments, thresholds, selection);
   const episodes::Rules found = compute_episodes(call, [&](auto& processors) {
     return episodes::mine_rules(call, processors, *log, request, min_confidence);
   });
@@ -136,7 +157,7 @@ PGP_FUNCTION(count_episodes) {
   const LogArguments arguments(call.arguments());
   const TableExpr episodes_expr(call.arguments(), "episodes_expr");
   check_pattern_column(episodes_expr);
-  const auto log = load_log(call, arguments.table, arguments.columns);
+  const auto log = load(call, arguments);
   const episodes::Counting counting = arguments.counting.in(log->scale);
   const GivenPatterns given = read_patterns(call, episodes_expr, log->events);
   PatternList in_log;
@@ -166,8 +187,8 @@ PGP_FUNCTION(count_episodes) {
 PGP_FUNCTION(episode_occurrences) {
   const LogArguments arguments(call.arguments());
   const std::vector<std::string> texts = episode_argument(call.arguments());
-  const auto log = load_log(call, arguments.table, arguments.columns);
-  const Buffer<Code> episode = log->events.find(call, texts, "episode");
+  const auto log = load(call, arguments);
+  const Buffer<Code> episode = find_named(call, Family::kEpisodes, log->events, texts, "episode");
   const Buffer<Row> rows = compute_episodes(call, [&](auto& processors) {
     return episodes::find_occurrences(call, processors, *log, arguments.counting.in(log->scale),
                                       episode);

@@ -1,5 +1,7 @@
 #include "pg/functions/episodes/log_input.h"
 
+#include "pg/functions/mining/item_remarks.h"
+
 extern "C" {
 #include "utils/date.h"
 #include "utils/timestamp.h"
@@ -17,8 +19,15 @@ bool fits(Millionths value) { return value >= INT64_MIN && value <= INT64_MAX; }
 class LogSink : public RowSink {
  public:
   LogSink(Call& call, const LogColumns& columns)
-      : call_(call), columns_(columns), scale_(columns.time), events_(call, columns.event) {
+      : call_(call),
+        columns_(columns),
+        scale_(columns.time),
+        events_(call, columns.event),
+        jsonb_arrays_(watch_for_jsonb_arrays(columns.event)) {
     if (columns.sequence) sequences_.emplace(call, *columns.sequence);
+    if (columns.has_event_arrays && columns.event.oid == BOOLOID) {
+      remark(boolean_array_remark(Family::kEpisodes));
+    }
   }
 
   void row(const Datum* values, const bool* nulls) override {
@@ -31,12 +40,15 @@ class LogSink : public RowSink {
     }
     const Datum event = values[columns_.time_index + 1];
     if (!columns_.has_event_arrays) [[likely]] {
-      return add(values, events_.add(event));
+      const Code number = events_.add(event);
+      add(values, {&number, 1});
+    } else {
+      elements_.clear();
+      events_.add_elements(event, elements_);
+      if (elements_.empty()) return skip("an array without events");
+      add(values, elements_);
     }
-    elements_.clear();
-    events_.add_elements(event, elements_);
-    if (elements_.empty()) skip("an array without events");
-    for (const Code element : elements_) add(values, element);
+    if (jsonb_arrays_.finds(events_.values())) remark(jsonb_array_remark(Family::kEpisodes));
   }
 
   std::shared_ptr<LogInput> finish() {
@@ -60,22 +72,29 @@ class LogSink : public RowSink {
       }
       sequences_.reset();
     }
+    const bool has_merged_times = rounding_merges_times(call_, records_, rounded_, sequences);
+    rounded_ = {};
     episodes::Timeline timeline =
         make_timeline(call_, std::move(records_), sequences, events.size());
     return std::make_shared<LogInput>(std::move(timeline), std::move(events), std::move(keys),
-                                      scale_);
+                                      scale_, has_merged_times);
   }
 
  private:
-  void add(const Datum* values, Code event) {
-    const int64_t time = time_of(values[columns_.time_index]);
-    records_.push_back({.time = time,
-                        .tiebreak = columns_.tiebreak ? columns_.tiebreak->integer(values[3]) : 0,
-                        .sequence = sequences_ ? sequences_->add(values[0]) : 0,
-                        .event = event});
+  void add(const Datum* values, std::span<const Code> events) {
+    uint64_t rest = 0;
+    const int64_t time = time_of(values[columns_.time_index], rest);
+    const int64_t tiebreak = columns_.tiebreak ? columns_.tiebreak->integer(values[3]) : 0;
+    const Code sequence = sequences_ ? sequences_->add(values[0]) : 0;
+    for (const Code event : events) {
+      if (rest != 0) rounded_.push_back({records_.size(), rest});
+      records_.push_back({time, tiebreak, sequence, event});
+      if (records_.size() % kGrain == 0) call_.check();
+    }
   }
 
-  int64_t time_of(Datum value) {
+  // Sets `rest` if the time is rounded.
+  int64_t time_of(Datum value, uint64_t& rest) {
     switch (columns_.time.oid) {
       case INT2OID:
       case INT4OID:
@@ -88,35 +107,60 @@ class LogSink : public RowSink {
       case TIMESTAMPTZOID:
         if (TIMESTAMP_NOT_FINITE(DatumGetTimestamp(value))) throw not_finite(value);
         return DatumGetTimestamp(value);
+      case TIMEOID:
+        return DatumGetTimeADT(value);
+      case INTERVALOID:
+        return elapsed_time_of(value);
       default:
-        return fractional_time_of(value);
+        return fractional_time_of(value, rest);
     }
   }
 
-  // Times too large to count in millionths, such as nanoseconds, are fine as long as all are whole.
-  int64_t fractional_time_of(Datum value) {
-    const std::optional<Millionths> time = millionths_of(columns_.time, value);
-    if (!time) throw not_finite(value);
-    if (scale_.step == 1 && fits(*time)) [[likely]] {
-      return static_cast<int64_t>(*time);
+  int64_t elapsed_time_of(Datum interval) const {
+    const std::optional<Millionths> time = length_of_interval(interval);
+    if (!time) throw not_finite(interval);
+    if (has_months(interval)) {
+      throw Error(
+          ErrorCode::kBadValue,
+          concat("a time of table_expr is ", text_of(interval), ", which has months or years"),
+          "Their length varies. Subtract two timestamps instead of calling age(), or use "
+          "extract(epoch FROM ...), for which a month has 30 days.");
     }
-    bool all_whole = *time % kMillion == 0;
+    if (!fits(*time))
+      throw out_of_range(interval, "An interval must be shorter than 292,000 years.");
+    return static_cast<int64_t>(*time);
+  }
+
+  // Times too large to count in millionths, such as nanoseconds, are fine as long as all are whole.
+  int64_t fractional_time_of(Datum value, uint64_t& rest) {
+    const std::optional<Rounded> rounded = round_number(columns_.time, value);
+    if (!rounded) throw not_finite(value);
+    const Millionths time = rounded->value;
+    rest = rounded->rest;
+    if (scale_.step == 1 && fits(time)) [[likely]] {
+      return static_cast<int64_t>(time);
+    }
+    bool all_whole = time % kMillion == 0;
     for (size_t i = 0; scale_.step == 1 && i < records_.size(); ++i) {
       if (i % kGrain == 0) call_.check();
       all_whole = all_whole && records_[i].time % kMillion == 0;
       records_[i].time /= kMillion;
     }
-    if (!all_whole || !fits(*time / kMillion)) {
-      throw Error(ErrorCode::kBadValue,
-                  concat("the times of table_expr are out of range at ", text_of(value)),
-                  "Subtract an offset from the times, or round them.",
-                  "Times must fit bigint, and lie within 9.2e12 of zero if any has a fraction.");
+    if (!all_whole || !fits(time / kMillion)) {
+      throw out_of_range(
+          value, "Times must fit bigint, and lie within 9.2e12 of zero if any has a fraction.");
     }
     scale_.step = kMillion;
-    return static_cast<int64_t>(*time / kMillion);
+    return static_cast<int64_t>(time / kMillion);
   }
 
   std::string text_of(Datum time) const { return quoted(TextCast(columns_.time)(time)); }
+
+  Error out_of_range(Datum time, std::string detail) const {
+    return {ErrorCode::kBadValue,
+            concat("the times of table_expr are out of range at ", text_of(time)),
+            "Subtract an offset from the times, or round them.", std::move(detail)};
+  }
 
   Error not_finite(Datum time) const {
     return {ErrorCode::kBadValue,
@@ -128,10 +172,19 @@ class LogSink : public RowSink {
   const LogColumns& columns_;
   TimeScale scale_;
   Interner events_;
+  ValueWatch jsonb_arrays_;
   std::optional<Interner> sequences_;
   Buffer<Record> records_;
+  Buffer<episodes::RoundedTime> rounded_;
   Buffer<Code> elements_;
 };
+
+std::string hint_for_time(const ValueType& type) {
+  const std::string order = "The columns are (time, event) or (sequence, time, event).";
+  if (type.oid == TIMETZOID) return "Convert it with (... AT TIME ZONE 'UTC')::time.";
+  if (type.category() != TYPCATEGORY_STRING) return order;
+  return "If it holds times as text, cast it with ::timestamptz or ::numeric. " + order;
+}
 
 }  // namespace
 
@@ -147,9 +200,10 @@ LogColumns::LogColumns(const TableExpr& table)
     table.require_equality(0, *sequence);
   }
   time = type_at(time_index);
-  if (!is_number(time) && !is_date_or_timestamp(time)) {
-    throw table.wrong_column_type(time_index, "a number, date, timestamp or timestamptz",
-                                  "The columns are (time, event) or (sequence, time, event).");
+  if (!is_number(time) && !is_temporal(time)) {
+    throw table.wrong_column_type(time_index,
+                                  "a number, date, timestamp, timestamptz, time or interval",
+                                  hint_for_time(time));
   }
   const std::optional<ValueType> element = type_at(time_index + 1).element();
   has_event_arrays = element.has_value();
@@ -171,11 +225,16 @@ size_t LogInput::bytes() const {
 
 std::shared_ptr<const LogInput> load_log(SqlCall& call, const TableExpr& table,
                                          const LogColumns& columns) {
-  return call.load<LogInput>(table, "event log", [&] {
+  auto log = call.load<LogInput>(table, "event log", [&] {
     LogSink sink(call, columns);
     call.read(table, sink);
     return sink.finish();
   });
+  if (log->has_merged_times) {
+    call.remark({.message = "rounding to a millionth makes different times of one sequence equal",
+                 .hint = "To keep them apart, multiply the times and the limits by 1000 or more."});
+  }
+  return log;
 }
 
 }  // namespace pgp::pg

@@ -31,17 +31,19 @@ struct SequenceKeys {
 class LogInput : public episodes::EventLog {
  public:
   LogInput(episodes::Timeline sorted, Dictionary event_values, std::optional<SequenceKeys> keys,
-           const TimeScale& time_scale)
+           const TimeScale& time_scale, bool merged_times)
       : EventLog(std::move(sorted)),
         events(std::move(event_values)),
         sequences(std::move(keys)),
-        scale(time_scale) {}
+        scale(time_scale),
+        has_merged_times(merged_times) {}
 
   size_t bytes() const override;
 
   Dictionary events;
   std::optional<SequenceKeys> sequences;
   TimeScale scale;
+  bool has_merged_times;  // by rounding
 };
 
 std::shared_ptr<const LogInput> load_log(SqlCall& call, const TableExpr& table,

@@ -1,32 +1,87 @@
 #include "pg/functions/itemsets/basket_input.h"
 
+#include <algorithm>
 #include <optional>
+#include <set>
+#include <vector>
 
 #include "core/itemsets/grouping.h"
+#include "pg/functions/mining/item_remarks.h"
+#include "pg/types/value_order.h"
 
 namespace pgp::pg {
 namespace {
+
+bool is_flag(const Column& column) { return column.type.oid == BOOLOID; }
+
+// Once the columns have been checked.
+bool is_one_hot(const TableExpr& table) { return table.columns().size() > 2; }
+
+Error wrong_basket_shape(const TableExpr& table) {
+  Error error = table.wrong_column_count(
+      "(basket, item), (basket, items[]), (items[]) or (basket, flag, flag, ...)");
+  if (table.columns().empty()) return error;
+  return {error.code(), error.what(),
+          "Select just the basket and the item, or only boolean flags after the basket. To mine "
+          "all columns of a table t, unpivot it: SELECT id, key || '=' || value FROM t, "
+          "jsonb_each_text(to_jsonb(t) - 'id')."};
+}
+
+void check_flags(const TableExpr& table) {
+  const std::span flags = std::span(table.columns()).subspan(1);
+  if (!std::ranges::all_of(flags, is_flag)) throw wrong_basket_shape(table);
+  if (is_flag(table.columns()[0])) {
+    throw table.wrong_column_type(0, "the basket, not a flag",
+                                  "Select an id before the flags, such as row_number() OVER ().");
+  }
+  std::set<std::string_view> names;
+  for (const Column& flag : flags) {
+    if (names.insert(flag.name).second) continue;
+    throw Error(ErrorCode::kWrongColumns,
+                concat(table.argument(), " has two flags named ", pg::quoted(flag.name)),
+                "A flag's name is its item. Give each a name of its own with AS.");
+  }
+}
+
+// The names of flags are part of what is decoded.
+std::string layout_of(const TableExpr& table) {
+  std::string layout = "baskets";
+  for (size_t i = 1; is_one_hot(table) && i < table.columns().size(); ++i) {
+    const std::string& name = table.columns()[i].name;
+    layout += concat(' ', name.size(), ':', name);
+  }
+  return layout;
+}
 
 class BasketSink : public RowSink {
  public:
   BasketSink(Call& call, const TableExpr& table)
       : call_(call),
-        item_column_(table.columns().size() - 1),
-        has_arrays_(table.columns().back().type.element().has_value()),
-        items_(call, check_basket_columns(table)) {
-    if (item_column_ > 0) keys_.emplace(call, table.columns()[0].type);
+        columns_(table.columns()),
+        item_column_(columns_.size() - 1),
+        has_arrays_(columns_.back().type.element().has_value()),
+        items_(call, check_basket_columns(table)),
+        jsonb_arrays_(watch_for_jsonb_arrays(items_.values().type())),
+        flag_numbers_(is_one_hot(table) ? columns_.size() : 0, kNoCode) {
+    if (item_column_ > 0) keys_.emplace(call, columns_[0].type);
+    if (has_arrays_ && items_.values().type().oid == BOOLOID) {
+      remark(boolean_array_remark(Family::kItemsets));
+    }
   }
 
   void row(const Datum* values, const bool* nulls) override {
     if (keys_ && nulls[0]) return skip("a NULL basket");
     const size_t before = numbers_.size();
-    if (nulls[item_column_]) {
+    if (!flag_numbers_.empty()) {
+      add_flags(values, nulls);
+    } else if (nulls[item_column_]) {
       // The basket counts all the same.
     } else if (has_arrays_) {
       items_.add_elements(values[item_column_], numbers_);
     } else {
       numbers_.push_back(items_.add(values[item_column_]));
     }
+    if (jsonb_arrays_.finds(items_.values())) remark(jsonb_array_remark(Family::kItemsets));
     const uint32_t added = numbers_.size() - before;
     if (!keys_) return runs_.push_back({0, added});
     const Code key = keys_->add(values[0]);
@@ -50,6 +105,15 @@ class BasketSink : public RowSink {
   // An array adds less than this again, so a run's length cannot overflow.
   static constexpr uint32_t kLongestRun = uint32_t{1} << 31;
 
+  void add_flags(const Datum* values, const bool* nulls) {
+    for (size_t i = 1; i < flag_numbers_.size(); ++i) {
+      if (nulls[i] || !DatumGetBool(values[i])) continue;
+      Code& number = flag_numbers_[i];
+      if (number == kNoCode) number = items_.add(text_datum(columns_[i].name));
+      numbers_.push_back(number);
+    }
+  }
+
   size_t merge_equal_keys() {
     Buffer<Code> groups;
     const size_t baskets = group_equal(call_, *keys_, groups);
@@ -63,9 +127,12 @@ class BasketSink : public RowSink {
   }
 
   Call& call_;
+  const std::vector<Column>& columns_;
   size_t item_column_;
   bool has_arrays_;
   Interner items_;
+  ValueWatch jsonb_arrays_;
+  std::vector<Code> flag_numbers_;  // by column; kNoCode until the flag is first true
   std::optional<Interner> keys_;
   Buffer<Code> numbers_;
   Buffer<itemsets::Run> runs_;
@@ -75,8 +142,11 @@ class BasketSink : public RowSink {
 
 ValueType check_basket_columns(const TableExpr& table) {
   const std::vector<Column>& columns = table.columns();
-  if (columns.size() != 1 && columns.size() != 2) {
-    throw table.wrong_column_count("(basket, item), (basket, items[]) or (items[])");
+  if (columns.empty()) throw wrong_basket_shape(table);
+  if (columns.size() > 2) {
+    check_flags(table);
+    table.require_equality(0, columns[0].type);
+    return bytewise_text();
   }
   const std::optional<ValueType> element = columns.back().type.element();
   if (columns.size() == 1 && !element) {
@@ -90,7 +160,7 @@ ValueType check_basket_columns(const TableExpr& table) {
 }
 
 std::shared_ptr<const BasketInput> load_baskets(SqlCall& call, const TableExpr& table) {
-  return call.load<BasketInput>(table, "baskets", [&] {
+  return call.load<BasketInput>(table, layout_of(table), [&] {
     BasketSink sink(call, table);
     call.read(table, sink);
     return sink.finish();

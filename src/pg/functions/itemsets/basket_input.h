@@ -1,4 +1,5 @@
-// The table_expr of the itemset functions: (basket, item), (basket, items[]) or (items[]).
+// The table_expr of the itemset functions: (basket, item), (basket, items[]), (items[]), or the
+// one-hot (basket, flag, flag, ...), in which a true flag gives the item with its column's name.
 #pragma once
 
 #include <memory>
@@ -23,7 +24,7 @@ class BasketInput : public itemsets::Baskets {
   Dictionary items_;
 };
 
-// Throws 42804 unless the table has one of the three shapes. Returns the type of its items.
+// Throws 42804 unless the table has one of those shapes. Returns the type of its items.
 ValueType check_basket_columns(const TableExpr& table);
 
 std::shared_ptr<const BasketInput> load_baskets(SqlCall& call, const TableExpr& table);

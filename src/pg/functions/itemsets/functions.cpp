@@ -40,12 +40,12 @@ void write_rules(SqlCall& call, const BasketInput& baskets, const itemsets::Rule
     const double conviction = rule.count == from.count
                                   ? std::numeric_limits<double>::infinity()
                                   : (1 - share(to.count, baskets)) / (1 - rule.confidence);
-    call.results().add(antecedent.of(texts, from.codes), consequent.of(texts, to.codes),
-                       Int64GetDatum(rule.count), Float8GetDatum(support),
-                       Float8GetDatum(rule.confidence),
-                       Float8GetDatum(itemsets::lift_of(rule.confidence, to.count, baskets.size())),
-                       Float8GetDatum(leverage), Float8GetDatum(conviction),
-                       Int64GetDatum(from.count), Int64GetDatum(to.count));
+    call.results().add(
+        antecedent.of(texts, from.codes), consequent.of(texts, to.codes), Int64GetDatum(rule.count),
+        Float8GetDatum(support), Float8GetDatum(rule.confidence),
+        Float8GetDatum(itemsets::lift_of(rule.count, from.count, to.count, baskets.size())),
+        Float8GetDatum(leverage), Float8GetDatum(conviction), Int64GetDatum(from.count),
+        Int64GetDatum(to.count));
   }
 }
 
@@ -70,10 +70,11 @@ PGP_FUNCTION(mine_itemsets) {
   const TableExpr table(arguments, "table_expr");
   const ValueType item_type = check_basket_columns(table);
   itemsets::Query query = itemset_query(arguments);
-  const std::optional<ValueList> containing = items_argument(call, "containing", item_type);
+  const auto containing = items_argument(call, "containing", item_type);
 
   const auto baskets = load_baskets(call, table);
-  const Buffer<Code> required = containing ? codes_of(call, *baskets, *containing) : Buffer<Code>();
+  const Buffer<Code> required =
+      containing ? noticed_codes_of(call, *baskets, *containing) : Buffer<Code>();
   if (!required.empty() && required.back() == kNoCode) return;
   query.containing = required;
   const PatternList found = compute_itemsets(
@@ -93,12 +94,12 @@ PGP_FUNCTION(mine_rules) {
                            "A lift above 1 means that the two sides go together.");
   }
   query.max_consequent_size = arguments.positive("max_consequent_size").value_or(UINT32_MAX);
-  const std::optional<ValueList> consequent_in = items_argument(call, "consequent_in", item_type);
+  const auto consequent_in = items_argument(call, "consequent_in", item_type);
 
   const auto baskets = load_baskets(call, table);
   Buffer<Code> allowed;
   if (consequent_in) {
-    allowed = codes_of(call, *baskets, *consequent_in);
+    allowed = noticed_codes_of(call, *baskets, *consequent_in);
     if (!allowed.empty() && allowed.back() == kNoCode) allowed.pop_back();
     if (allowed.empty()) return;
     query.consequent_in = allowed;

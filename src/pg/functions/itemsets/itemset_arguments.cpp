@@ -3,9 +3,19 @@
 #include <algorithm>
 
 #include "core/exec/sort.h"
+#include "pg/functions/mining/item_remarks.h"
 #include "pg/functions/mining/mining_arguments.h"
 
 namespace pgp::pg {
+namespace {
+
+Buffer<Code> as_set(Call& call, Buffer<Code> codes) {
+  parallel_sort(call, std::span(codes));
+  codes.resize(std::unique(codes.begin(), codes.end()) - codes.begin());
+  return codes;
+}
+
+}  // namespace
 
 itemsets::Query itemset_query(const Arguments& arguments) {
   using enum itemsets::Kind;
@@ -21,18 +31,23 @@ itemsets::Query itemset_query(const Arguments& arguments) {
   return query;
 }
 
-std::optional<ValueList> items_argument(SqlCall& call, std::string_view name,
-                                        const ValueType& type) {
-  const auto texts = call.arguments().texts(name);
+std::optional<ItemsArgument> items_argument(SqlCall& call, std::string_view name,
+                                            const ValueType& type) {
+  auto texts = call.arguments().texts(name);
   if (!texts) return std::nullopt;
-  return parse_values(call, type, *texts, name);
+  // Only the table's rows tell what fields a record has.
+  if (type.oid != RECORDOID) parse_values(call, type, *texts, name);
+  return ItemsArgument{name, std::move(*texts)};
 }
 
-Buffer<Code> codes_of(Call& call, const BasketInput& baskets, const ValueList& items) {
-  Buffer<Code> codes = baskets.items().find(call, items);
-  parallel_sort(call, std::span(codes));
-  codes.resize(std::unique(codes.begin(), codes.end()) - codes.begin());
-  return codes;
+Buffer<Code> codes_of(Call& call, const BasketInput& baskets, const ItemsArgument& items) {
+  return as_set(call, baskets.items().find(call, items.texts, items.name));
+}
+
+Buffer<Code> noticed_codes_of(SqlCall& call, const BasketInput& baskets,
+                              const ItemsArgument& items) {
+  return as_set(call,
+                find_named(call, Family::kItemsets, baskets.items(), items.texts, items.name));
 }
 
 }  // namespace pgp::pg

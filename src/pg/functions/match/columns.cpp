@@ -23,10 +23,18 @@ Error unusable_feature(const TableExpr& table, size_t index, const match::Metric
   std::string hint = "Cast it to a number or to an array of numbers, or leave it out.";
   if (category == TYPCATEGORY_DATETIME || category == TYPCATEGORY_TIMESPAN) {
     hint = "Turn it into a number with extract(epoch FROM ...).";
+  } else if (const std::string name = type.name(); name.ends_with("sparsevec")) {
+    // The name has its schema in front if the search path does not find it.
+    hint = concat("Cast it with ::", name.substr(0, name.rfind("sparsevec")), "vector.");
+  } else if (type.oid == JSONOID || type.oid == JSONBOID) {
+    hint = "For an array of numbers, select translate(...::text, '[]', '{}')::float8[].";
   } else if (is_nominal(type)) {
     hint =
         concat("The metric ", metric.name, " takes only numbers. The knn functions take nominal ",
                "columns under mixed_euclidean and gower.");
+    if (category == TYPCATEGORY_STRING) {
+      hint += " For text such as [1,2,3], select translate(..., '[]', '{}')::float8[].";
+    }
   }
   return table.wrong_column_type(
       index,

@@ -18,6 +18,36 @@ Dictionary sort_and_recode(Call& call, const Interner& interner, Buffer<T>& numb
   return dictionary;
 }
 
+// As in [1,2,3] or {0.5, 2e-3}. The start of a long text is evidence enough.
+bool looks_like_vector(Datum value) {
+  const std::string_view text = varlena_bytes(value);
+  const bool has_brackets = (text.starts_with('[') && text.ends_with(']')) ||
+                            (text.starts_with('{') && text.ends_with('}'));
+  if (!has_brackets) return false;
+  const std::string_view start = text.substr(1, std::min<size_t>(text.size() - 2, 200));
+  return start.find(',') != std::string_view::npos &&
+         start.find_first_of("0123456789") != std::string_view::npos &&
+         start.find_first_not_of("0123456789+-.eE, ") == std::string_view::npos;
+}
+
+// These count the feature columns from 1 and name no argument, so that a call with the same fault
+// in both of its inputs sends one message.
+Remark vector_text_remark(size_t feature_column) {
+  return {.message = concat("feature column ", feature_column,
+                            " looks like [1,2,3], but is text, which is only equal or not"),
+          .hint = "To compare its numbers, select translate(..., '[]', '{}')::float8[]."};
+}
+
+Remark rounded_bigint_remark(size_t feature_column) {
+  return {.is_warning = true,
+          .message = concat(
+              "feature column ", feature_column,
+              " has a bigint that float8 cannot hold, so different values may count as equal"),
+          .hint =
+              "Cast a hash or an id to text, for mixed_euclidean or gower. Subtract an offset "
+              "from a quantity, or cast it to float8 to accept the rounding."};
+}
+
 }  // namespace
 
 std::string ExampleSink::layout(const MatchColumns& columns, const Options& options) {
@@ -35,7 +65,12 @@ ExampleSink::ExampleSink(Call& call, const MatchColumns& columns, const Options&
   if (columns.outcome == Outcome::kLabel) labels_.emplace(call, columns.types[1]);
   if (columns.outcome == Outcome::kTarget) target_ = NumberColumn::of(columns.types[1]);
   nominals_.reserve(columns.nominals.size());
-  for (const size_t index : columns.nominals) nominals_.emplace_back(call, columns.types[index]);
+  for (const size_t index : columns.nominals) {
+    const ValueType& type = columns.types[index];
+    nominals_.emplace_back(call, type);
+    // The only nominal types of variable length are the strings.
+    vector_texts_.emplace_back(type.storage.length == -1 ? looks_like_vector : nullptr);
+  }
   table = new_table();
 }
 
@@ -68,6 +103,9 @@ void ExampleSink::row(const Datum* values, const bool* nulls) {
   if (numbers_.width() != table->width || !has_rows_ || options_.keeps_incomplete) {
     check_width(values[0]);
   }
+  if (const std::optional<size_t> index = numbers_.first_rounded_bigint()) {
+    remark(rounded_bigint_remark(*index + 1 - columns_.first_feature()));
+  }
   const cpu::NumberFacts facts = numbers_.write(*table);
   if (!facts.all_finite || facts.all_zero || (facts.may_be_negative && !table->first_negative)) {
     inspect_numbers(values[0], facts, is_complete);
@@ -76,6 +114,9 @@ void ExampleSink::row(const Datum* values, const bool* nulls) {
     const size_t index = columns_.nominals[i];
     table->codes.push_back(nulls[index] ? kNoCode : nominals_[i].add(values[index]));
     is_complete = is_complete && !nulls[index];
+    if (vector_texts_[i].finds(nominals_[i].values())) {
+      remark(vector_text_remark(index + 1 - columns_.first_feature()));
+    }
   }
   if (columns_.outcome != Outcome::kNone) table->outcomes.push_back(outcome_of(values));
   table->incomplete_rows += is_complete ? 0 : 1;
@@ -154,6 +195,7 @@ void ExampleSink::assign_codes() {
 std::shared_ptr<ExampleTable> ExampleSink::finish() {
   assign_codes();
   table->column_widths = numbers_.known_widths();
+  table->number_types = numbers_.number_types();
   table->shrink_to_fit();
   return std::move(table);
 }

@@ -8,6 +8,7 @@
 #include "pg/functions/match/number_decoder.h"
 #include "pg/scan/row_sink.h"
 #include "pg/types/interner.h"
+#include "pg/types/value_watch.h"
 
 namespace pgp::pg {
 
@@ -51,6 +52,7 @@ class ExampleSink : public RowSink {
   std::optional<Interner> ids_;
   std::optional<Interner> labels_;
   std::vector<Interner> nominals_;
+  std::vector<ValueWatch> vector_texts_;  // for each nominal feature
   bool has_rows_ = false;
 };
 

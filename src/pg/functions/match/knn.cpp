@@ -71,13 +71,16 @@ PGP_FUNCTION(knn_join) {
     Processors<match::Processor> processors = call.device().match_processors();
     return match::find_neighbours(call, inputs.problem(), processors, !k);
   });
+  const Scratch per_row;
   write_by_query(call, inputs, lists.neighbours.size(), [&](size_t query) {
     if (lists.of(query).empty()) return;
     const Datum query_id = inputs.query_id(query);
+    const InContext in_row(per_row);
     int64_t rank = 0;
     for (const match::Neighbour& neighbour : lists.of(query)) {
       call.results().add(query_id, inputs.row_id(neighbour.row), Int64GetDatum(++rank),
                          Float8GetDatum(neighbour.distance));
+      per_row.reset();
     }
   });
 }
@@ -89,7 +92,7 @@ PGP_FUNCTION(knn_classify) {
   const std::optional<Dictionary>& dictionary = inputs.table().labels;
   if (!dictionary) throw std::logic_error("a table has lost its labels");
   Texts labels(dictionary->values());
-  VotesJson json(labels);
+  VotesJson json(call, labels);
   write_by_query(call, inputs, ballots.ends.size(), [&](size_t query) {
     const std::span<const match::Vote> votes = ballots.of(query);
     if (votes.empty()) return call.results().add(inputs.query_id(query), kNull, kNull, kNull);

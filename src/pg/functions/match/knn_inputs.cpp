@@ -1,5 +1,7 @@
 #include "pg/functions/match/knn_inputs.h"
 
+#include <algorithm>
+#include <atomic>
 #include <numeric>
 
 #include "core/exec/sort.h"
@@ -143,8 +145,12 @@ match::Problem KnnInputs::problem() const {
 Buffer<match::RowNumber> KnnInputs::query_order() const {
   const Buffer<int64_t>& ids = queries_->ids;
   Buffer<match::RowNumber> order(ids.size());
-  std::iota(order.begin(), order.end(), 0);
-  if (!std::ranges::is_sorted(ids)) {
+  std::atomic<bool> is_sorted = true;
+  call_.parallel_ranges(ids.size(), kMiB, [&](size_t begin, size_t end, unsigned) {
+    std::iota(order.data() + begin, order.data() + end, begin);
+    if (!std::is_sorted(&ids[begin > 0 ? begin - 1 : 0], ids.data() + end)) is_sorted = false;
+  });
+  if (!is_sorted) {
     parallel_sort(call_, std::span<match::RowNumber>(order), [&](size_t left, size_t right) {
       return std::pair(ids[left], left) < std::pair(ids[right], right);
     });

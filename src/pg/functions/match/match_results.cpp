@@ -74,6 +74,7 @@ class TypedResults : public MatchResults {
     const Buffer<Code> by_id = order_.sort(call_, ids_);
     Buffer<Match> ranked(by_id.size());
     for (size_t rank = 0; rank < by_id.size(); ++rank) {
+      call_.check();
       ranked[rank] = {distances_[by_id[rank]], static_cast<int64_t>(rank)};
     }
     parallel_sort(call_, std::span<Match>(ranked));

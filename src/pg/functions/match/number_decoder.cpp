@@ -1,6 +1,17 @@
 #include "pg/functions/match/number_decoder.h"
 
+#include <bit>
+#include <cfloat>
+
 namespace pgp::pg {
+namespace {
+
+bool fits_double(int64_t number) {
+  const uint64_t size = number < 0 ? 0 - static_cast<uint64_t>(number) : number;
+  return std::countl_zero(size) + std::countr_zero(size) >= 64 - DBL_MANT_DIG;
+}
+
+}  // namespace
 
 NumberDecoder::NumberDecoder(std::span<const ValueType> columns, size_t first) {
   for (size_t index = first; index < columns.size(); ++index) {
@@ -8,6 +19,7 @@ NumberDecoder::NumberDecoder(std::span<const ValueType> columns, size_t first) {
     if (!column) continue;
     columns_.push_back({index, *column, column->is_scalar() ? std::optional(1) : std::nullopt});
     needs_double_ = needs_double_ || !column->fits_real();
+    watches_bigints_ = watches_bigints_ || column->holds_bigints();
     unknown_widths_ += column->is_scalar() ? 0 : 1;
   }
 }
@@ -54,6 +66,32 @@ cpu::NumberFacts NumberDecoder::write_as(T* to) const {
 cpu::NumberFacts NumberDecoder::write(match::FeatureTable& table) const {
   return table.is_double ? write_as(table.next_numbers<double>())
                          : write_as(table.next_numbers<float>());
+}
+
+std::optional<size_t> NumberDecoder::find_rounded_bigint() {
+  for (const Source& source : columns_) {
+    if (!source.column.holds_bigints() || nulls_[source.index]) continue;
+    bool fits = true;
+    if (source.run.array) {
+      source.run.array->for_each({sizeof(int64), true, TYPALIGN_DOUBLE}, [&](Datum value, bool) {
+        fits = fits && fits_double(DatumGetInt64(value));
+      });
+    } else {
+      fits = fits_double(DatumGetInt64(values_[source.index]));
+    }
+    if (fits) continue;
+    watches_bigints_ = false;
+    return source.index;
+  }
+  return std::nullopt;
+}
+
+std::vector<match::NumberType> NumberDecoder::number_types() const {
+  std::vector<match::NumberType> types;
+  for (const Source& source : columns_) {
+    types.insert(types.end(), source.known_width.value_or(0), source.column.number_type());
+  }
+  return types;
 }
 
 void NumberDecoder::learn_widths(FunctionRef<void(size_t, size_t)> grow) {

@@ -27,11 +27,19 @@ class NumberDecoder {
   // Writes the numbers to table.next_numbers(). The table must have this width().
   cpu::NumberFacts write(match::FeatureTable& table) const;
 
+  // The position of a column that has, in the open row, a bigint that float8 cannot hold. It gives
+  // one only once, and then stops looking.
+  std::optional<size_t> first_rounded_bigint() {
+    return watches_bigints_ ? find_rounded_bigint() : std::nullopt;
+  }
+
   // A column whose width is first seen in the open row was NULL in all the rows before. Calls
   // grow(place, added) for each.
   void learn_widths(FunctionRef<void(size_t place, size_t added)> grow);
   // Nothing for a column of arrays that has always been NULL.
   std::vector<std::optional<size_t>> known_widths() const;
+  // For each number of a row, as far as the widths are known.
+  std::vector<match::NumberType> number_types() const;
 
  private:
   struct Source {
@@ -44,9 +52,11 @@ class NumberDecoder {
 
   template <class T>
   cpu::NumberFacts write_as(T* to) const;
+  std::optional<size_t> find_rounded_bigint();
 
   std::vector<Source> columns_;
   bool needs_double_ = false;
+  bool watches_bigints_ = false;
   size_t unknown_widths_ = 0;
   const Datum* values_ = nullptr;
   const bool* nulls_ = nullptr;

@@ -25,6 +25,12 @@ class NumberColumn {
   // Whether every value is exact as a `real`.
   bool fits_real() const { return element_ <= Element::kInt16; }
 
+  bool holds_bigints() const { return element_ == Element::kInt64; }
+  match::NumberType number_type() const {
+    if (element_ == Element::kFloat) return match::NumberType::kReal;
+    return element_ == Element::kDouble ? match::NumberType::kDouble : match::NumberType::kExact;
+  }
+
   // For a scalar column.
   double number(Datum value) const {
     switch (element_) {

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "core/exec/sort.h"
+
 extern "C" {
 #include "utils/jsonb.h"
 }
@@ -11,10 +13,18 @@ namespace pgp::pg {
 // jsonb keeps its keys by length and then by bytes. Labels that differ and print alike share a key.
 void VotesJson::sort_members(std::span<const match::Vote> votes) {
   members_.clear();
-  for (const match::Vote& vote : votes) members_.push_back({labels_.view(vote.label), vote.share});
-  std::ranges::sort(members_, {}, [](const Member& m) { return std::pair(m.key.size(), m.key); });
+  for (const match::Vote& vote : votes) {
+    call_.check();
+    members_.push_back({labels_.view(vote.label), vote.share});
+  }
+  parallel_sort(call_, std::span(members_), [&](const Member& a, const Member& b) {
+    if (a.key.size() != b.key.size()) return a.key.size() < b.key.size();
+    const int order = compare_bytes(call_, a.key, b.key);
+    return order != 0 ? order < 0 : a.share < b.share;
+  });
   size_t count = 0;
   for (const Member& member : members_) {
+    call_.check();
     if (count > 0 && members_[count - 1].key == member.key) {
       members_[count - 1].share += member.share;
     } else {
@@ -29,11 +39,12 @@ std::string_view VotesJson::numeric_of(double share) {
   Number& number = numbers_[std::bit_cast<uint64_t>(share) * 0x9e3779b97f4a7c15 >> 56];
   if (number.share != share) {
     const std::string text = concat(share);
-    const char* numeric = DatumGetPointer(guarded([&] {
+    char* numeric = DatumGetPointer(guarded([&] {
       return DirectFunctionCall3(numeric_in, CStringGetDatum(text.c_str()),
                                  ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
     }));
     number.numeric.assign(numeric, VARSIZE(numeric));
+    pfree(numeric);
     number.share = share;
   }
   return number.numeric;
@@ -46,6 +57,7 @@ Datum VotesJson::of(std::span<const match::Vote> votes) {
   const size_t header = VARHDRSZ + sizeof(uint32) + 2 * count * sizeof(JEntry);
   bytes_.resize(header);
   const auto add = [&](size_t index, JEntry type, size_t padding, std::string_view data) {
+    call_.check();
     std::fill_n(bytes_.extend(padding), padding, 0);
     bytes_.append(data);
     if (bytes_.size() > JENTRY_OFFLENMASK) {

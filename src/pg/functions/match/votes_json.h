@@ -14,7 +14,7 @@ namespace pgp::pg {
 // long as the search for the neighbours.
 class VotesJson {
  public:
-  explicit VotesJson(Texts& labels) : labels_(labels) {}
+  VotesJson(Call& call, Texts& labels) : call_(call), labels_(labels) {}
 
   // Valid until the next is made.
   Datum of(std::span<const match::Vote> votes);
@@ -32,6 +32,7 @@ class VotesJson {
   void sort_members(std::span<const match::Vote> votes);
   std::string_view numeric_of(double share);
 
+  Call& call_;
   Texts& labels_;
   Buffer<Member> members_;
   Buffer<char> bytes_;

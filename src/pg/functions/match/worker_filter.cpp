@@ -18,7 +18,7 @@ Buffer<double> pattern_in(std::string_view state) {
   return pattern;
 }
 
-// Whatever is unusual goes to the leader, which counts it or raises the error.
+// Whatever is unusual goes to the leader, which counts it, warns of it or raises the error.
 class MatchFilter : public RowFilter {
  public:
   MatchFilter(std::span<const ValueType> columns, const Request& request,
@@ -31,6 +31,7 @@ class MatchFilter : public RowFilter {
     if (nulls[0]) return true;
     numbers_.open(values, nulls);
     if (numbers_.has_nulls() || numbers_.width() != screen_.table().width) return true;
+    if (numbers_.first_rounded_bigint()) return true;
     const cpu::NumberFacts facts = numbers_.write(screen_.table());
     if (!facts.all_finite || (is_divergence_ && (facts.may_be_negative || facts.all_zero))) {
       return true;

@@ -73,7 +73,10 @@ GivenPatterns read_patterns(SqlCall& call, const TableExpr& patterns, const Dict
   recode(call, sink.numbers, given_codes);
 
   Buffer<Code> in_table(dictionary.size());
-  for (size_t i = 0; i < given.size(); ++i) in_table[given_codes[i]] = found[i];
+  for (size_t i = 0; i < given.size(); ++i) {
+    call.check();
+    in_table[given_codes[i]] = found[i];
+  }
   return {std::move(dictionary), std::move(in_table), std::move(sink.numbers),
           std::move(sink.ends)};
 }

@@ -1,0 +1,50 @@
+#include "pg/functions/mining/item_remarks.h"
+
+#include <algorithm>
+
+extern "C" {
+#include "utils/jsonb.h"
+}
+
+namespace pgp::pg {
+namespace {
+
+std::string_view noun_of(Family family) { return family == Family::kItemsets ? "item" : "event"; }
+
+// A scalar is stored as an array of one, with a flag.
+bool is_jsonb_array(Datum value) {
+  const auto header = load_unaligned<uint32>(varlena_bytes(value).data());
+  return (header & (JB_FARRAY | JB_FSCALAR)) == JB_FARRAY;
+}
+
+}  // namespace
+
+ValueWatch watch_for_jsonb_arrays(const ValueType& item) {
+  return ValueWatch(item.oid == JSONBOID ? is_jsonb_array : nullptr);
+}
+
+Remark jsonb_array_remark(Family family) {
+  return {.message = concat("each jsonb array counts as a single ", noun_of(family)),
+          .hint = "To mine its elements, select ARRAY(SELECT jsonb_array_elements_text(...))."};
+}
+
+Remark boolean_array_remark(Family family) {
+  return {.message = concat("the elements of a boolean[] give only the ", noun_of(family),
+                            "s true and false"),
+          .hint = "To mine the positions that are true, select array_positions(..., true)."};
+}
+
+Buffer<Code> find_named(SqlCall& call, Family family, const Dictionary& known,
+                        std::span<const std::string> texts, std::string_view argument) {
+  Buffer<Code> codes = known.find(call, texts, argument);
+  const auto absent = std::ranges::count(codes, kNoCode);
+  if (absent == 0) return codes;
+  const std::string& first = texts[std::ranges::find(codes, kNoCode) - codes.begin()];
+  call.remark({.message = concat(argument, " names the ", noun_of(family), " ", pg::quoted(first),
+                                 absent > 1 ? concat(" and ", absent - 1, " more") : "",
+                                 ", which table_expr does not have"),
+               .hint = "Write it as the table does: letter case and spaces may matter."});
+  return codes;
+}
+
+}  // namespace pgp::pg
