@@ -65,7 +65,8 @@ BEGIN
     SELECT unnest(a::bigint[]), unnest(b::float8[]) FROM unnest(replies) WHERE a <> ''
     ORDER BY 2, 1 LIMIT k;
 END $$;
-COMMENT ON FUNCTION cluster_patternMatch IS 'patternMatch on the union of a cluster''s shards';
+COMMENT ON FUNCTION cluster_patternMatch(text, text, float8[], bigint, text, float8, float8, text[])
+IS 'patternMatch on the union of a cluster''s shards';
 
 CREATE FUNCTION patterns_cluster.check_join_options(metric text, scale text, missing text)
 RETURNS void LANGUAGE plpgsql AS $$
@@ -218,5 +219,7 @@ BEGIN ATOMIC
        patterns_cluster.knn_join(cluster, table_expr, given.queries, given.select_list, k, metric,
          max_distance, smoothing, scale, exclude_self, missing, params) AS joined;
 END;
-COMMENT ON FUNCTION cluster_knn_join IS 'knn_join on the union of a cluster''s shards';
+COMMENT ON FUNCTION cluster_knn_join(
+  text, text, text, bigint, text, float8, float8, text, boolean, text, text[])
+IS 'knn_join on the union of a cluster''s shards';
 

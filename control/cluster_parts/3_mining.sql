@@ -17,7 +17,9 @@ CREATE FUNCTION cluster_mine_itemsets(
 RETURNS TABLE (itemset text[], size int, count bigint, support float8)
 AS 'MODULE_PATHNAME', 'pgp_cluster_mine_itemsets' LANGUAGE c
 SET search_path = pg_catalog, pg_temp SET pg_patterns.device = cpu;
-COMMENT ON FUNCTION cluster_mine_itemsets IS 'mine_itemsets on the union of a cluster''s shards';
+COMMENT ON FUNCTION cluster_mine_itemsets(
+  text, text, float8, bigint, text, int, int, bigint, text[], text[])
+IS 'mine_itemsets on the union of a cluster''s shards';
 
 CREATE FUNCTION cluster_mine_episodes(
   cluster text, table_expr text, min_support float8 DEFAULT NULL, min_count bigint DEFAULT NULL,
@@ -31,4 +33,7 @@ RETURNS TABLE (episode text[], size int, count bigint, support float8, sequences
 AS 'MODULE_PATHNAME', 'pgp_cluster_mine_episodes' LANGUAGE c
 SET search_path = pg_catalog, pg_temp SET pg_patterns.device = cpu
 SET extra_float_digits = 3 SET IntervalStyle = postgres;
-COMMENT ON FUNCTION cluster_mine_episodes IS 'mine_episodes on the union of a cluster''s shards';
+COMMENT ON FUNCTION cluster_mine_episodes(
+  text, text, float8, bigint, anycompatible, anycompatible, anycompatible, boolean, text, boolean,
+  boolean, int, int, bigint, text, text, text[])
+IS 'mine_episodes on the union of a cluster''s shards';

@@ -2,21 +2,22 @@
 
 CREATE FUNCTION pg_patterns_row_estimate(internal) RETURNS internal
 AS 'MODULE_PATHNAME', 'pgp_row_estimate' LANGUAGE c STRICT;
-COMMENT ON FUNCTION pg_patterns_row_estimate IS 'tells the planner how many rows k or top_k allows';
+COMMENT ON FUNCTION pg_patterns_row_estimate(internal)
+IS 'tells the planner how many rows k or top_k allows';
 
 CREATE FUNCTION pg_patterns_last_run()
 RETURNS TABLE (function text, device text, kernel text, cached boolean, rows_read bigint,
                rows_skipped bigint, slices bigint, read_ms float8, compute_ms float8,
                total_ms float8, peak_bytes bigint)
 AS 'MODULE_PATHNAME', 'pgp_last_run' LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 1;
-COMMENT ON FUNCTION pg_patterns_last_run IS 'where and how fast this connection''s last call ran';
+COMMENT ON FUNCTION pg_patterns_last_run() IS 'where and how fast this connection''s last call ran';
 
 CREATE FUNCTION pg_patterns_devices()
 RETURNS TABLE (device int, name text, compute_capability text, total_bytes bigint, free_bytes bigint)
 AS 'MODULE_PATHNAME', 'pgp_devices' LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 1;
-COMMENT ON FUNCTION pg_patterns_devices IS 'the GPUs that the server can see';
+COMMENT ON FUNCTION pg_patterns_devices() IS 'the GPUs that the server can see';
 
 CREATE FUNCTION pg_patterns_release() RETURNS void
 AS 'MODULE_PATHNAME', 'pgp_release' LANGUAGE c VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION pg_patterns_release IS 'gives back this connection''s cache, threads and GPU';
+COMMENT ON FUNCTION pg_patterns_release() IS 'gives back this connection''s cache, threads and GPU';
 

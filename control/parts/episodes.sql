@@ -9,7 +9,10 @@ CREATE FUNCTION mine_episodes(
 RETURNS TABLE (episode text[], size int, count bigint, support float8, sequences bigint)
 AS 'MODULE_PATHNAME', 'pgp_mine_episodes' LANGUAGE c STABLE PARALLEL UNSAFE
 SUPPORT pg_patterns_row_estimate;
-COMMENT ON FUNCTION mine_episodes IS 'the frequent episodes of an event log';
+COMMENT ON FUNCTION mine_episodes(
+  text, float8, bigint, anycompatible, anycompatible, anycompatible, boolean, text, boolean,
+  boolean, int, int, bigint, text, text, text[])
+IS 'the frequent episodes of an event log';
 
 CREATE FUNCTION mine_episode_rules(
   table_expr text, min_support float8 DEFAULT NULL, min_confidence float8 DEFAULT 0.8,
@@ -21,7 +24,10 @@ CREATE FUNCTION mine_episode_rules(
   ends_with text DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (antecedent text[], consequent text, count bigint, support float8, confidence float8)
 AS 'MODULE_PATHNAME', 'pgp_mine_episode_rules' LANGUAGE c STABLE PARALLEL UNSAFE;
-COMMENT ON FUNCTION mine_episode_rules IS 'which event tends to follow which episode';
+COMMENT ON FUNCTION mine_episode_rules(
+  text, float8, float8, bigint, anycompatible, anycompatible, anycompatible, boolean, text, boolean,
+  int, text, text, text[])
+IS 'which event tends to follow which episode';
 
 CREATE FUNCTION count_episodes(
   table_expr text, episodes_expr text,
@@ -31,7 +37,9 @@ CREATE FUNCTION count_episodes(
   ordered boolean DEFAULT true, params text[] DEFAULT NULL)
 RETURNS TABLE (episode text[], size int, count bigint, support float8, sequences bigint)
 AS 'MODULE_PATHNAME', 'pgp_count_episodes' LANGUAGE c STABLE PARALLEL UNSAFE;
-COMMENT ON FUNCTION count_episodes IS 'how often the given episodes occur in an event log';
+COMMENT ON FUNCTION count_episodes(
+  text, text, anycompatible, anycompatible, anycompatible, boolean, text, boolean, text[])
+IS 'how often the given episodes occur in an event log';
 
 CREATE FUNCTION episode_occurrences(
   table_expr text, episode text[],
@@ -41,5 +49,7 @@ CREATE FUNCTION episode_occurrences(
   ordered boolean DEFAULT true, params text[] DEFAULT NULL)
 RETURNS TABLE (sequence text, first_time text, last_time text, times text[])
 AS 'MODULE_PATHNAME', 'pgp_episode_occurrences' LANGUAGE c STABLE PARALLEL UNSAFE;
-COMMENT ON FUNCTION episode_occurrences IS 'the times of an episode''s counted occurrences';
+COMMENT ON FUNCTION episode_occurrences(
+  text, text[], anycompatible, anycompatible, anycompatible, boolean, text, boolean, text[])
+IS 'the times of an episode''s counted occurrences';
 

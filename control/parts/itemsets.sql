@@ -5,7 +5,8 @@ CREATE FUNCTION mine_itemsets(table_expr text, min_support float8 DEFAULT NULL,
 RETURNS TABLE (itemset text[], size int, count bigint, support float8)
 AS 'MODULE_PATHNAME', 'pgp_mine_itemsets' LANGUAGE c STABLE PARALLEL UNSAFE
 SUPPORT pg_patterns_row_estimate;
-COMMENT ON FUNCTION mine_itemsets IS 'the sets of items that many baskets hold';
+COMMENT ON FUNCTION mine_itemsets(text, float8, bigint, text, int, int, bigint, text[], text[])
+IS 'the sets of items that many baskets hold';
 
 CREATE FUNCTION mine_rules(table_expr text, min_support float8 DEFAULT NULL,
     min_confidence float8 DEFAULT 0.8, min_count bigint DEFAULT NULL, min_lift float8 DEFAULT NULL,
@@ -15,10 +16,12 @@ RETURNS TABLE (antecedent text[], consequent text[], count bigint, support float
                confidence float8, lift float8, leverage float8, conviction float8,
                antecedent_count bigint, consequent_count bigint)
 AS 'MODULE_PATHNAME', 'pgp_mine_rules' LANGUAGE c STABLE PARALLEL UNSAFE;
-COMMENT ON FUNCTION mine_rules IS 'association rules: baskets with these items tend to hold those';
+COMMENT ON FUNCTION mine_rules(text, float8, float8, bigint, float8, int, int, text[], text[])
+IS 'association rules: baskets with these items tend to hold those';
 
 CREATE FUNCTION count_itemsets(table_expr text, itemsets_expr text, params text[] DEFAULT NULL)
 RETURNS TABLE (itemset text[], size int, count bigint, support float8)
 AS 'MODULE_PATHNAME', 'pgp_count_itemsets' LANGUAGE c STABLE PARALLEL UNSAFE;
-COMMENT ON FUNCTION count_itemsets IS 'how many baskets hold each of the given sets of items';
+COMMENT ON FUNCTION count_itemsets(text, text, text[])
+IS 'how many baskets hold each of the given sets of items';
 

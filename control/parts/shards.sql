@@ -3,7 +3,8 @@ CREATE FUNCTION pg_patterns_shard_itemsets(request text, table_expr text,
     containing text[] DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (reply text)
 AS 'MODULE_PATHNAME', 'pgp_shard_itemsets' LANGUAGE c STABLE PARALLEL UNSAFE ROWS 1;
-COMMENT ON FUNCTION pg_patterns_shard_itemsets IS 'internal: answers cluster_mine_itemsets';
+COMMENT ON FUNCTION pg_patterns_shard_itemsets(text, text, text[], text[])
+IS 'internal: answers cluster_mine_itemsets';
 
 CREATE FUNCTION pg_patterns_shard_episodes(request text, table_expr text,
   max_span anycompatible DEFAULT NULL, min_gap anycompatible DEFAULT NULL,
@@ -13,4 +14,7 @@ CREATE FUNCTION pg_patterns_shard_episodes(request text, table_expr text,
   ends_with text DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (reply text)
 AS 'MODULE_PATHNAME', 'pgp_shard_episodes' LANGUAGE c STABLE PARALLEL UNSAFE ROWS 1;
-COMMENT ON FUNCTION pg_patterns_shard_episodes IS 'internal: answers cluster_mine_episodes';
+COMMENT ON FUNCTION pg_patterns_shard_episodes(
+  text, text, anycompatible, anycompatible, anycompatible, boolean, text, boolean, boolean, text,
+  text, text[])
+IS 'internal: answers cluster_mine_episodes';

@@ -85,6 +85,12 @@ class Database:
             admin.execute(f"DROP DATABASE {self.name} (FORCE)")
 
 
+def copy_by_dump(source, target):
+    dump = subprocess.run(["pg_dump", source.name], check=True, capture_output=True).stdout
+    restore = ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", target.name]
+    subprocess.run(restore, input=dump, check=True, stdout=subprocess.DEVNULL)
+
+
 def wait_until(condition, what):
     """The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + 60

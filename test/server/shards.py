@@ -83,11 +83,15 @@ def error_of(db, query):
     return raised.value.diag
 
 
-@contextmanager
-def running_cluster():
+def require_plproxy():
     with psycopg.connect() as admin:
         if not admin.execute("SELECT FROM pg_available_extensions WHERE name = 'plproxy'").rowcount:
             pytest.skip("needs PL/Proxy")
+
+
+@contextmanager
+def running_cluster():
+    require_plproxy()
     with ExitStack() as stack:
         servers = [stack.enter_context(Server(f"shard{shard}")) for shard in range(COUNT)]
         cluster = Cluster(stack.enter_context(Database("coordinator", setup=SETUP)), servers)

@@ -1,9 +1,10 @@
-"""The extension in any schema, and in dumps."""
+"""The extension in any schema, in dumps, and as PGXN sees it."""
 
-import subprocess
+import json
+from pathlib import Path
 
 from calls import CALLS, TABLES, digest
-from connections import Database
+from connections import Database, copy_by_dump
 
 
 def test_views_survive_dump_and_restore_in_another_schema():
@@ -17,10 +18,22 @@ def test_views_survive_dump_and_restore_in_another_schema():
             CREATE MATERIALIZED VIEW kept AS
             SELECT * FROM "My Tools".mine_itemsets('public.lines', 0.02)""")
 
-        dump = subprocess.run(["pg_dump", dumped.name], check=True, capture_output=True).stdout
-        restore = ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", restored.name]
-        subprocess.run(restore, input=dump, check=True, stdout=subprocess.DEVNULL)
+        copy_by_dump(dumped, restored)
         copy = restored.connect()
         copy.run("CREATE SCHEMA moved; ALTER EXTENSION pg_patterns SET SCHEMA moved")
         for view in [*CALLS, "kept"]:
             assert copy.value(digest(view)) == (source.value(digest(view)) or "no rows")
+
+
+def test_meta_json_names_what_pgxn_can_load(db):
+    """`pgxn load` passes over an extension whose file does not end in .sql."""
+    root = Path(__file__).parents[2]
+    meta = json.loads((root / "META.json").read_text())
+    installed = db.rows(
+        "SELECT name, default_version FROM pg_available_extensions WHERE name ^@ 'pg_patterns'"
+    )
+    assert {(name, meta["version"]) for name in meta["provides"]} == set(installed)
+    for extension in meta["provides"].values():
+        assert extension["version"] == meta["version"]
+        assert extension["file"].endswith(".sql")
+        assert (root / extension["file"]).exists()
