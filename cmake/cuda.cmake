@@ -16,12 +16,14 @@ if(NOT archs)
   if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     list(APPEND archs 100 120)
   endif()
+  # Before CUDA 13, compute capability 11.0 was called 10.1.
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0)
+    list(INSERT archs -1 110)
+  endif()
   list(GET archs -1 newest)
   set(cuda_flags -gencode=arch=compute_${newest},code=compute_${newest})
 endif()
 foreach(arch IN LISTS archs)
-  # Hopper's warpgroup instructions exist only under the "a" target.
-  string(REGEX REPLACE "^90$" "90a" arch ${arch})
   list(APPEND cuda_flags -gencode=arch=compute_${arch},code=sm_${arch})
 endforeach()
 list(APPEND cuda_flags --expt-relaxed-constexpr -lineinfo -Xfatbin=-compress-all

@@ -1,9 +1,8 @@
-// Launching kernels and CUB's algorithms on the compute stream.
+// Launching kernels and CUB's algorithms on a call's compute stream.
 #pragma once
 
-#include <utility>
+#include <cassert>
 
-#include "cuda/runtime/check.h"
 #include "cuda/runtime/device_buffer.h"
 
 namespace pgp::gpu {
@@ -26,30 +25,29 @@ __device__ inline size_t global_thread() { return size_t{blockIdx.x} * blockDim.
 
 // A kernel cannot be cancelled, so queue no more than about 50 ms of work between two waits.
 template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), const Grid& grid, Arguments&&... arguments) {
+void launch(Call& call, void (*kernel)(Parameters...), const Grid& grid,
+            const Arguments&... arguments) {
   if (grid.blocks.x == 0 || grid.blocks.y == 0 || grid.blocks.z == 0) return;
-  if (grid.shared_bytes > 32 * kKiB) {
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               static_cast<int>(grid.shared_bytes)),
-          "reserving shared memory");
-  }
+  // More would need an attribute of the kernel, which all calls share.
+  assert(grid.shared_bytes <= 32 * kKiB);
   cudaLaunchConfig_t config{};
   config.gridDim = grid.blocks;
   config.blockDim = grid.threads;
   config.dynamicSmemBytes = grid.shared_bytes;
-  config.stream = device().compute();
-  check(cudaLaunchKernelEx(&config, kernel, std::forward<Arguments>(arguments)...),
-        "launching a kernel");
+  config.stream = lease_of(call).compute();
+  lease_of(call).context().run("launching a kernel",
+                               [&] { return cudaLaunchKernelEx(&config, kernel, arguments...); });
 }
 
 // Calls algorithm(scratch, scratch_bytes, stream) twice, as CUB's device-wide functions expect.
 template <class Algorithm>
-void run_cub(const Algorithm& algorithm) {
-  const cudaStream_t stream = device().compute();
+void run_cub(Call& call, const Algorithm& algorithm) {
+  const Context& context = lease_of(call).context();
+  const cudaStream_t stream = lease_of(call).compute();
   size_t bytes = 0;
-  check(algorithm(nullptr, bytes, stream), "sizing scratch memory");
-  const DeviceBuffer<std::byte> scratch(bytes + 1);
-  check(algorithm(static_cast<void*>(scratch.data()), bytes, stream), "launching a kernel");
+  context.run("sizing scratch memory", [&] { return algorithm(nullptr, bytes, stream); });
+  const DeviceBuffer<std::byte> scratch(call, bytes + 1);
+  context.run("launching a kernel", [&] { return algorithm(scratch.data(), bytes, stream); });
 }
 
 }  // namespace pgp::gpu

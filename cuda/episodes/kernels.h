@@ -4,20 +4,20 @@
 #include "cuda/episodes/log_slice.h"
 #include "cuda/episodes/processor.h"
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 
 // Counts the occurrences that lie wholly in the slice.
 struct Job {
   Call& call;
-  const episodes::LogView& view;
+  const LogView& view;
   const LogSlice& slice;
-  const episodes::Candidates& candidates;
+  const Candidates& candidates;
   const Row* min_starts;  // by candidate, from the slices before; null if they do not matter
   Progress* progress;     // by candidate; zeros at first
 };
 
 // A min_start in Job::progress for a candidate that was not counted after all.
-inline constexpr Row kUnsettled = episodes::kNoRow;
+inline constexpr Row kUnsettled = kNoRow;
 
 // A matcher for each candidate. If `ends` is given, sets it to 1 at each occurrence's last row,
 // numbered from the slice's first.
@@ -27,6 +27,6 @@ void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* end
 void count_by_sweeps(const Job& job);
 
 // Gives the continued ends as `count`, and each group's prefix ends in `prefix_ends`.
-void count_continuations(const Job& job, std::span<Row> prefix_ends);
+void sweep_continuations(const Job& job, std::span<Row> prefix_ends);
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

@@ -4,12 +4,10 @@
 #include "core/exec/sort.h"
 #include "cuda/common/launch.cuh"
 #include "cuda/episodes/log_slice.h"
+#include "cuda/runtime/gpu_copy.h"
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 namespace {
-
-using episodes::Reach;
-using episodes::Timeline;
 
 // Keeps each launch short on a slow GPU.
 constexpr size_t kRowsPerLaunch = 1 << 24;
@@ -40,8 +38,7 @@ __global__ void make_tags(const Code* events, const Code* rank_of_type, Row begi
 
 // `sequence_begin` has the sequences that the slice touches, and then the slice's end.
 __global__ void make_reach(const int64_t* times, const Row* moment_begin, const Row* sequence_begin,
-                           Row sequences, episodes::Limits limits, Row first, size_t count,
-                           Reach* reach) {
+                           Row sequences, Limits limits, Row first, size_t count, Reach* reach) {
   if (global_thread() >= count) return;
   const Row row = first + global_thread();
   const Row next = bisect<Row>(1, sequences, [&](Row i) { return sequence_begin[i] > row; });
@@ -52,7 +49,7 @@ __global__ void make_reach(const int64_t* times, const Row* moment_begin, const 
 template <class Launch>
 void in_launches(Call& call, Row first, size_t count, const Launch& launch_rows) {
   for (size_t done = 0; done < count; done += kRowsPerLaunch) {
-    if (done > 0) device().compute().wait(call);
+    if (done > 0) lease_of(call).compute().wait(call);
     launch_rows(static_cast<Row>(first + done), std::min(kRowsPerLaunch, count - done));
   }
 }
@@ -78,12 +75,13 @@ struct LogSlice::Ranks : Derived {
   Buffer<Code> of_type;
 };
 
-struct LogSlice::Events : Derived {
+struct LogSlice::Events : GpuCopy {
   Events(Call& call, const Timeline& timeline, const Ranks& ranks, Row begin, Row end)
-      : times(upload(call, timeline.times, begin, end)),
+      : GpuCopy(call),
+        times(upload(call, timeline.times, begin, end)),
         moment_begin(upload(call, timeline.moment_begin, begin, end)),
         rank_of_type(call, ranks.of_type),
-        tags(round_up(end, kTagGroup) - first_tag(begin)) {
+        tags(call, round_up(end, kTagGroup) - first_tag(begin)) {
     const Code first = timeline.sequence_of(begin);
     Buffer<Row> bounds(std::span(timeline.sequence_begin)
                            .subspan(first, timeline.sequence_of(end - 1) + 1 - first));
@@ -92,8 +90,8 @@ struct LogSlice::Events : Derived {
 
     const DeviceBuffer<Code> events = upload(call, timeline.events, begin, end);
     in_launches(call, first_tag(begin), tags.size(), [&](Row row, size_t count) {
-      launch(make_tags, grid_for(count), numbered_from(events, begin), rank_of_type.data(), begin,
-             end, row, count, numbered_from(tags, first_tag(begin)));
+      launch(call, make_tags, grid_for(count), numbered_from(events, begin), rank_of_type.data(),
+             begin, end, row, count, numbered_from(tags, first_tag(begin)));
     });
     upload_lists(call, timeline, begin, end);
   }
@@ -133,11 +131,11 @@ struct LogSlice::Events : Derived {
   Buffer<Row> host_type_begin;
 };
 
-struct LogSlice::Reaches : Derived {
-  Reaches(Call& call, const Events& events, const episodes::Limits& limits, Row begin, Row end)
-      : by_row(end - begin) {
+struct LogSlice::Reaches : GpuCopy {
+  Reaches(Call& call, const Events& events, const Limits& limits, Row begin, Row end)
+      : GpuCopy(call), by_row(call, end - begin) {
     in_launches(call, begin, by_row.size(), [&](Row row, size_t count) {
-      launch(make_reach, grid_for(count), numbered_from(events.times, begin),
+      launch(call, make_reach, grid_for(count), numbered_from(events.times, begin),
              numbered_from(events.moment_begin, begin), events.sequence_begin.data(),
              static_cast<Row>(events.sequence_begin.size() - 1), limits, row, count,
              numbered_from(by_row, begin));
@@ -148,9 +146,12 @@ struct LogSlice::Reaches : Derived {
   DeviceBuffer<Reach> by_row;
 };
 
-LogSlice::LogSlice(Call& call, const episodes::LogView& view, Row begin, Row end) {
+LogSlice::LogSlice(Call& call, const LogView& view, Row begin, Row end) {
   DerivedStore& derived = view.log().derived();
   const Timeline& timeline = view.timeline();
+  // A slice does not divide a moment.
+  assert(begin < end && timeline.moment_begin[begin] == begin);
+  assert(end == timeline.rows() || timeline.moment_begin[end] == end);
   ranks_ = derived.find_or_make<Ranks>(call, {},
                                        [&] { return std::make_shared<Ranks>(call, timeline); });
   const auto make_events = [&] {
@@ -160,8 +161,8 @@ LogSlice::LogSlice(Call& call, const episodes::LogView& view, Row begin, Row end
     return std::make_shared<Reaches>(call, *events_, view.counting().limits, begin, end);
   };
   if (end - begin == timeline.rows()) {
-    events_ = derived.find_or_make<Events>(call, view.timeline_variant(), make_events);
-    reaches_ = derived.find_or_make<Reaches>(call, view.limits_variant(), make_reaches);
+    events_ = find_or_upload<Events>(call, derived, view.timeline_variant(), make_events);
+    reaches_ = find_or_upload<Reaches>(call, derived, view.limits_variant(), make_reaches);
   } else {
     events_ = make_events();
     reaches_ = make_reaches();
@@ -173,7 +174,7 @@ LogSlice::LogSlice(Call& call, const episodes::LogView& view, Row begin, Row end
           events_->rank_of_type.data()};
 }
 
-bool LogSlice::is_resident(const episodes::LogView& view) {
+bool LogSlice::is_resident(const LogView& view) {
   return view.log().derived().find<Events>(view.timeline_variant()) &&
          view.log().derived().find<Reaches>(view.limits_variant());
 }
@@ -181,4 +182,4 @@ bool LogSlice::is_resident(const episodes::LogView& view) {
 std::span<const Code> LogSlice::rank_of_type() const { return ranks_->of_type; }
 std::span<const Row> LogSlice::type_begin() const { return events_->host_type_begin; }
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

@@ -4,12 +4,10 @@
 #include <memory>
 
 #include "core/episodes/event_log.h"
+#include "cuda/common/families.h"
 #include "cuda/runtime/device_buffer.h"
 
-namespace pgp::gpu::episode {
-
-using episodes::Progress;
-using episodes::Row;
+namespace pgp::gpu::episodes {
 
 // A row's tag is its type's rank, and below that the rows since the last of that type, up to 31.
 inline constexpr unsigned kRecencyBits = 5;
@@ -20,8 +18,8 @@ inline constexpr Row kTagGroup = 8;
 
 // What kernels see. Rows keep the numbers that they have in the whole log.
 struct DeviceLog {
-  episodes::Stretch rows;
-  episodes::ListSource lists;
+  Stretch rows;
+  ListSource lists;
   const uint32_t* tags;
   const Code* rank_of_type;  // the commonest first
 };
@@ -30,11 +28,11 @@ class LogSlice {
  public:
   static constexpr size_t kBytesPerRow = 36;
 
-  // `begin` and `end` must not divide a moment. A whole log stays on the GPU for later calls.
-  LogSlice(Call& call, const episodes::LogView& view, Row begin, Row end);
+  // A whole log stays on the GPU for later calls.
+  LogSlice(Call& call, const LogView& view, Row begin, Row end);
 
   // Whether the whole log is there already.
-  static bool is_resident(const episodes::LogView& view);
+  static bool is_resident(const LogView& view);
 
   const DeviceLog& log() const { return log_; }
   Row rows() const { return log_.rows.end - log_.rows.begin; }
@@ -53,4 +51,4 @@ class LogSlice {
   DeviceLog log_{};
 };
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

@@ -1,18 +1,12 @@
 // The four kernels of Archuleta et al. (2009): a thread or a block for each
 // episode, reading the events from global memory or through a buffer in shared memory. A fifth is
 // the block kernel on each type's rows, for the episodes that sweeps do not serve.
+#include "cuda/common/warp.cuh"
 #include "cuda/episodes/kernels.h"
 #include "cuda/episodes/task_queue.cuh"
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 namespace {
-
-using episodes::Candidates;
-using episodes::Cursor;
-using episodes::greater;
-using episodes::lesser;
-using episodes::ListSource;
-using episodes::Matcher;
 
 constexpr unsigned kMaxBlockSize = 512;
 constexpr Row kBufferRows = 8184;  // just under 32 kB, with the block's other shared memory
@@ -22,7 +16,7 @@ constexpr size_t kCursorStepsPerLaunch = 1 << 18;
 
 struct Batch {
   DeviceLog log;
-  episodes::Frequency frequency;
+  Frequency frequency;
   bool ordered;
   const Candidates::Group* groups;
   const Code* prefix_codes;
@@ -121,7 +115,7 @@ class Reader {
 
   // Returns the first row of the first occurrence, or kNoRow.
   __device__ Row count(Progress& progress, Row start_limit, bool marks_ends) {
-    Row earliest = episodes::kNoRow;
+    Row earliest = kNoRow;
     matcher_.count(progress, start_limit, [&](Row first, Row last) {
       earliest = lesser(earliest, first);
       if (marks_ends) batch_.ends[last - batch_.log.rows.begin] = 1;
@@ -165,25 +159,16 @@ __global__ void __launch_bounds__(kMaxBlockSize)
   }
 }
 
-struct Scanned {
-  Row before;  // over the threads before this one
-  Row all;
-};
-
-// The whole block calls this. Zero must be neutral.
+// The whole block calls this. Zero must be neutral. cub::BlockScan would need the block's size at
+// compile time, and that is a setting.
 template <class Combine>
-__device__ Scanned scan_block(Row value, const Combine& combine) {
+__device__ Scanned<Row> scan_block(Row value, const Combine& combine) {
   __shared__ Row of_warp[kMaxBlockSize / kWarpSize];
-  const unsigned lane = threadIdx.x % kWarpSize;
-  for (unsigned step = 1; step < kWarpSize; step *= 2) {
-    const Row other = __shfl_up_sync(kFullWarp, value, step);
-    if (lane >= step) value = combine(value, other);
-  }
+  const Scanned<Row> in_warp = warp_scan(value, combine);
   __syncthreads();
-  if (lane == kWarpSize - 1) of_warp[threadIdx.x / kWarpSize] = value;
+  if (lane() == 0) of_warp[threadIdx.x / kWarpSize] = in_warp.all;
   __syncthreads();
-  const Row before = __shfl_up_sync(kFullWarp, value, 1);
-  Scanned result{lane > 0 ? before : 0, 0};
+  Scanned<Row> result{in_warp.before, 0};
   for (unsigned warp = 0; warp < blockDim.x / kWarpSize; ++warp) {
     if (warp == threadIdx.x / kWarpSize) result.before = combine(result.before, result.all);
     result.all = combine(result.all, of_warp[warp]);
@@ -197,8 +182,7 @@ template <class Source>
 __global__ void __launch_bounds__(kMaxBlockSize)
     block_per_episode(const __grid_constant__ Batch batch, const TaskQueue queue) {
   const auto larger = [](Row a, Row b) { return greater(a, b); };
-  const auto sum = [](Row a, Row b) { return a + b; };
-  const episodes::Stretch& rows = batch.log.rows;
+  const Stretch& rows = batch.log.rows;
   Source source(batch.log);
   Cursor cursors[kLocalCursors];
   TaskTaker taker(queue);
@@ -214,9 +198,9 @@ __global__ void __launch_bounds__(kMaxBlockSize)
       const Row own_end = lesser(own_begin + share, end);
 
       Progress own;
-      Row first = episodes::kNoRow;
+      Row first = kNoRow;
       Row assumed = total.min_start;
-      Scanned min_starts{};
+      Scanned<Row> min_starts{};
       bool marks_ends = false;
       for (bool again = true;;) {
         if (again) {
@@ -244,8 +228,8 @@ __global__ void __launch_bounds__(kMaxBlockSize)
       total.min_start = greater(total.min_start, min_starts.all);
       begin = greater(end, scan_block(reader.from(), larger).all);
     }
-    total.count += scan_block(count, sum).all;
-    total.sequences += scan_block(sequences, sum).all;
+    total.count += scan_block(count, Plus()).all;
+    total.sequences += scan_block(sequences, Plus()).all;
     if (threadIdx.x == 0) batch.progress[candidate] = total;
   }
 }
@@ -253,13 +237,14 @@ __global__ void __launch_bounds__(kMaxBlockSize)
 template <class Kernel>
 void run(const Job& job, Kernel kernel, Batch batch, size_t tasks, unsigned threads,
          bool buffered) {
-  Grid grid = resident_grid(kernel, tasks, threads, buffered ? kBufferRows * sizeof(uint32_t) : 0);
+  Grid grid = resident_grid(job.call, kernel, tasks, threads,
+                            buffered ? kBufferRows * sizeof(uint32_t) : 0);
   DeviceBuffer<Cursor> spare_cursors;
   if (batch.longest > kLocalCursors) {
     const size_t per_block = size_t{threads} * batch.longest;
-    const size_t room = std::min(gpu_memory().available() / 2, 256 * kMiB) / sizeof(Cursor);
+    const size_t room = job.call.room_for(workspace::kGpuCursors) / sizeof(Cursor);
     grid.blocks.x = std::clamp<size_t>(room / per_block, 1, grid.blocks.x);
-    spare_cursors = DeviceBuffer<Cursor>(per_block * grid.blocks.x);
+    spare_cursors = DeviceBuffer<Cursor>(job.call, per_block * grid.blocks.x);
   }
   batch.spare_cursors = spare_cursors.data();
   const size_t step = ceil_div(kCursorStepsPerLaunch, batch.longest);
@@ -267,7 +252,7 @@ void run(const Job& job, Kernel kernel, Batch batch, size_t tasks, unsigned thre
     batch.begin = batch.end;
     batch.end = std::min<size_t>(batch.begin + step, batch.log.rows.end);
     run_tasks(job.call, 0, tasks,
-              [&](const TaskQueue& queue) { launch(kernel, grid, batch, queue); });
+              [&](const TaskQueue& queue) { launch(job.call, kernel, grid, batch, queue); });
   }
 }
 
@@ -293,6 +278,7 @@ void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* end
   batch.ends = ends;
 
   const unsigned threads = tuning.block_size;
+  assert(threads % kWarpSize == 0 && threads <= kMaxBlockSize);
   const size_t blocks_of_candidates = ceil_div(batch.size, threads);
   switch (tuning.kernel) {
     case EpisodeKernel::kThread:
@@ -310,4 +296,4 @@ void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* end
   }
 }
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

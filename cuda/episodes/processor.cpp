@@ -10,18 +10,14 @@
 #include "cuda/episodes/kernels.h"
 #include "cuda/episodes/tuning.h"
 
-namespace pgp::gpu {
+namespace pgp::gpu::episodes {
 namespace {
-
-using namespace episodes;
-using episode::Job;
-using episode::LogSlice;
 
 // A scanning thread may have to read to the end of its slice within one launch.
 constexpr size_t kMostScannedRows = 1 << 20;
 constexpr size_t kFewestSliceRows = 8;
-// Plans, cells and results, with as much again left for everything else.
-constexpr size_t kBytesPerCandidate = 512;
+// Plans, cells and results.
+constexpr size_t kBytesPerCandidate = 256;
 
 // Returns whether `action` had enough GPU memory.
 template <class Action>
@@ -39,6 +35,8 @@ class GpuProcessor : public Processor {
  public:
   GpuProcessor(Call& call, const EpisodeTuning& wanted) : call_(call), wanted_(wanted) {}
 
+  Place place() const override { return Place::kGpu; }
+
   void count(const LogView& view, const Candidates& candidates, std::span<Tally> tallies) override {
     in_parts(candidates, [&](const Candidates& part, size_t first) {
       const Buffer<Progress> progress = count_slices(view, part, nullptr);
@@ -48,25 +46,29 @@ class GpuProcessor : public Processor {
     });
   }
 
-  bool count_continuations(const LogView& view, const Candidates& candidates,
-                           std::span<Continuation> continuations) override {
+  std::optional<Buffer<Continuation>> count_continuations(const LogView& view,
+                                                          const Candidates& candidates) override {
+    assert(view.counting().ordered);
     const Timeline& timeline = view.timeline();
     const Buffer<Row> bounds = cut_into_slices(view, EpisodeKernel::kIndexed);
     const auto is_whole = [&](Row bound) { return is_between_sequences(timeline, bound); };
-    if (!std::ranges::all_of(bounds, is_whole)) return false;
+    if (!std::ranges::all_of(bounds, is_whole)) return std::nullopt;
     call_.note_kernel(name_of(EpisodeKernel::kIndexed));
-    std::ranges::fill(continuations, Continuation{});
-    return fits_in_memory([&] {
+    Buffer<Continuation> continuations(candidates.size(), {});
+    const bool fitted = fits_in_memory([&] {
       for (size_t index = 0; index + 1 < bounds.size(); ++index) {
         const LogSlice slice(call_, view, bounds[index], bounds[index + 1]);
         in_parts(candidates, [&](const Candidates& part, size_t first) {
-          add_continuations(view, slice, part, continuations.subspan(first));
+          add_continuations(view, slice, part, std::span(continuations).subspan(first));
         });
       }
     });
+    if (!fitted) return std::nullopt;
+    return continuations;
   }
 
   Buffer<Row> find_ends(const LogView& view, const Candidates& candidate) override {
+    assert(candidate.size() == 1);
     Buffer<Row> ends;
     count_slices(view, candidate, &ends);
     return ends;
@@ -75,18 +77,18 @@ class GpuProcessor : public Processor {
  private:
   // Calls body(part, its first candidate) for parts whose state fits in memory.
   template <class Body>
-  static void in_parts(const Candidates& candidates, const Body& body) {
-    const size_t most = gpu_memory().available() / kBytesPerCandidate + 1;
+  void in_parts(const Candidates& candidates, const Body& body) {
+    const size_t most = call_.room_for(workspace::kGpuEpisodeBatch) / kBytesPerCandidate + 1;
     if (candidates.size() <= most) return body(candidates, 0);
     for (size_t first = 0; first < candidates.size(); first += most) {
       body(candidates.part(first, std::min(candidates.size(), first + most)), first);
     }
   }
 
-  // Returns the bounds. Two thirds of the memory are left for the lists of prefixes.
+  // Returns the bounds.
   Buffer<Row> cut_into_slices(const LogView& view, EpisodeKernel kernel) const {
     const Timeline& timeline = view.timeline();
-    size_t rows = gpu_memory().available() / 3 / LogSlice::kBytesPerRow;
+    size_t rows = call_.room_for(workspace::kGpuLogSlice) / LogSlice::kBytesPerRow;
     if (LogSlice::is_resident(view) && 2 * rows >= timeline.rows()) rows = timeline.rows();
     rows = std::min(rows, call_.slice_bytes(SIZE_MAX) / LogSlice::kBytesPerRow);
     if (kernel != EpisodeKernel::kIndexed) rows = std::min(rows, kMostScannedRows);
@@ -100,7 +102,7 @@ class GpuProcessor : public Processor {
 
   Buffer<Progress> count_slices(const LogView& view, const Candidates& candidates,
                                 Buffer<Row>* ends) {
-    const EpisodeTuning tuning = episode::tune(wanted_, view, candidates);
+    const EpisodeTuning tuning = tune(wanted_, view, candidates);
     call_.note_kernel(name_of(tuning.kernel));
     const Buffer<Row> bounds = cut_into_slices(view, tuning.kernel);
     Buffer<Progress> totals(candidates.size(), {});
@@ -110,7 +112,7 @@ class GpuProcessor : public Processor {
       const Buffer<Progress> counted = count_slice(view, slice, candidates, tuning, totals, ends);
       bool any_unsettled = false;
       for (size_t i = 0; i < totals.size(); ++i) {
-        unsettled[i] = counted[i].min_start == episode::kUnsettled;
+        unsettled[i] = counted[i].min_start == kUnsettled;
         any_unsettled = any_unsettled || unsettled[i];
         if (unsettled[i]) continue;
         totals[i] = {std::max(totals[i].min_start, counted[i].min_start),
@@ -135,19 +137,19 @@ class GpuProcessor : public Processor {
       std::ranges::transform(before, values.begin(), &Progress::min_start);
       min_starts = DeviceBuffer<Row>(call_, values);
     }
-    DeviceBuffer<Progress> progress(candidates.size());
-    DeviceBuffer<uint8_t> marks(ends != nullptr ? slice.rows() : 0);
-    progress.fill_bytes(0);
-    marks.fill_bytes(0);
+    DeviceBuffer<Progress> progress(call_, candidates.size());
+    DeviceBuffer<uint8_t> marks(call_, ends != nullptr ? slice.rows() : 0);
+    progress.zero();
+    marks.zero();
     const Job job{call_, view, slice, candidates, min_starts.data(), progress.data()};
 
     const bool sweeps = tuning.kernel == EpisodeKernel::kIndexed && ends == nullptr &&
                         (view.counting().ordered || candidates.longest() == 1) &&
                         !candidates.are_long_and_apart();
     // Matchers need no memory for lists.
-    if (!sweeps || !fits_in_memory([&] { episode::count_by_sweeps(job); })) {
-      if (sweeps) progress.fill_bytes(0);
-      episode::count_by_matchers(job, tuning, marks.data());
+    if (!sweeps || !fits_in_memory([&] { count_by_sweeps(job); })) {
+      if (sweeps) progress.zero();
+      count_by_matchers(job, tuning, marks.data());
     }
 
     if (ends != nullptr) {
@@ -190,11 +192,10 @@ class GpuProcessor : public Processor {
   void add_continuations(const LogView& view, const LogSlice& slice, const Candidates& candidates,
                          std::span<Continuation> continuations) {
     call_.add_slices(1);
-    DeviceBuffer<Progress> progress(candidates.size());
-    progress.fill_bytes(0);
+    DeviceBuffer<Progress> progress(call_, candidates.size());
+    progress.zero();
     Buffer<Row> prefix_ends(candidates.groups().size(), 0);
-    episode::count_continuations({call_, view, slice, candidates, nullptr, progress.data()},
-                                 prefix_ends);
+    sweep_continuations({call_, view, slice, candidates, nullptr, progress.data()}, prefix_ends);
     Buffer<Progress> counted(candidates.size());
     progress.download(call_, counted);
     for (size_t index = 0; index < prefix_ends.size(); ++index) {
@@ -212,9 +213,9 @@ class GpuProcessor : public Processor {
 
 }  // namespace
 
-std::unique_ptr<episodes::Processor> make_episode_processor(Call& call,
-                                                            const EpisodeTuning& tuning) {
-  return std::make_unique<GpuProcessor>(call, tuning);
-}
+}  // namespace pgp::gpu::episodes
 
-}  // namespace pgp::gpu
+std::unique_ptr<pgp::episodes::Processor> pgp::gpu::make_episode_processor(
+    Call& call, const EpisodeTuning& tuning) {
+  return std::make_unique<episodes::GpuProcessor>(call, tuning);
+}

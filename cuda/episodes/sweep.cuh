@@ -2,29 +2,16 @@
 // windows are taken in order, and the lanes share the rows of each.
 #pragma once
 
+#include "cuda/common/warp.cuh"
 #include "cuda/episodes/sweep_plan.h"
 #include "cuda/episodes/task_queue.cuh"
 
-namespace pgp::gpu::episode {
-
-using episodes::Occurrence;
-using episodes::Window;
+namespace pgp::gpu::episodes {
 
 inline constexpr unsigned kSweepThreads = 128;
 inline constexpr unsigned kSweepWarps = kSweepThreads / kWarpSize;
 
-__device__ inline unsigned lane() { return threadIdx.x % kWarpSize; }
 __device__ inline unsigned lanes_before() { return (1U << lane()) - 1; }
-
-__device__ inline unsigned or_of_lanes(unsigned bits) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_or_sync(kFullWarp, bits);
-#else
-  for (unsigned step = 1; step < kWarpSize; step *= 2)
-    bits |= __shfl_xor_sync(kFullWarp, bits, step);
-  return bits;
-#endif
-}
 
 // For one event type. A type that is no extension has a min_start that no start clears.
 struct alignas(8) Entry {
@@ -38,7 +25,7 @@ struct Workspace {
 };
 
 __device__ inline Entry entry_at(const Entry* table, uint32_t place) {
-  return place < kBandWidth ? table[place] : Entry{episodes::kNoRow, 0};
+  return place < kBandWidth ? table[place] : Entry{kNoRow, 0};
 }
 
 struct Task {
@@ -48,17 +35,15 @@ struct Task {
         chunk(index - band.first_task) {}
 
   __device__ Row first() const { return chunk * band.chunk_size; }
-  __device__ Row last() const {
-    return episodes::lesser(first() + band.chunk_size, band.list.size);
-  }
+  __device__ Row last() const { return lesser(first() + band.chunk_size, band.list.size); }
   __device__ const Slot& slot(uint32_t index) const { return sweep.slots[band.first_slot + index]; }
 
   __device__ Occurrence occurrence(Row index) const {
     if (band.list.rows == nullptr) return band.list.occurrences[index];
-    const episodes::Stretch& rows = sweep.log.rows;
+    const Stretch& rows = sweep.log.rows;
     const Row row = band.list.rows[index];
-    if (sweep.keep != episodes::Keep::kFirstOfSequence) return {rows.moment_begin[row], row};
-    return {episodes::greater(rows.reach[row].sequence_begin, rows.begin), row};
+    if (sweep.keep != Keep::kFirstOfSequence) return {rows.moment_begin[row], row};
+    return {greater(rows.reach[row].sequence_begin, rows.begin), row};
   }
 
   const Sweep& sweep;
@@ -77,7 +62,7 @@ __device__ void for_each_task(const Sweep& sweep, const TaskQueue& queue, const 
     if (index >= queue.last) return;
     __syncwarp();
     for (unsigned i = lane(); i < kBandWidth; i += kWarpSize) {
-      workspace.table[i] = {episodes::kNoRow, 0};
+      workspace.table[i] = {kNoRow, 0};
     }
     __syncwarp();
     body(Task(sweep, index), workspace);
@@ -158,22 +143,19 @@ class WindowSweep {
   // Short windows would leave most lanes idle, so their rows are packed end to end.
   __device__ bool visit_if_short(unsigned count) {
     Window& own = windows_[lane()];
-    const Row length = episodes::lesser<Row>(own.end - own.begin, 1 << 16);
-    Row end = length;
-    for (unsigned step = 1; step < kWarpSize; step *= 2) {
-      const Row other = __shfl_up_sync(kFullWarp, end, step);
-      if (lane() >= step) end += other;
-    }
-    const Row rows = __shfl_sync(kFullWarp, end, kWarpSize - 1);
+    const Row length = lesser<Row>(own.end - own.begin, 1 << 16);
+    const Scanned<Row> lengths = warp_scan(length);
+    const Row rows = lengths.all;
     if (rows > kShortWindow * count) return false;
-    const Row begin = end - length;
+    const Row begin = lengths.before;
     own.begin -= begin;
     __syncwarp();
 
     unsigned windows_before = 0;
     const auto fetch = [&](Row base) {
+      // A bit for each lane that gets the first row of a window.
       const unsigned heads =
-          or_of_lanes(length > 0 && begin - base < kWarpSize ? 1U << (begin - base) : 0);
+          warp_sum_for_all(length > 0 && begin - base < kWarpSize ? 1U << (begin - base) : 0);
       PackedRow packed{{}, 0, kNoTag};
       if (base + lane() < rows) {
         packed.window = windows_[windows_before + __popc(heads << (kWarpSize - 1 - lane())) - 1];
@@ -199,9 +181,9 @@ class WindowSweep {
 
   // Puts the windows that are not empty first, and returns how many they are.
   __device__ unsigned stage_windows(Row base, Row last) {
-    const episodes::Reach* reach = task_.sweep.log.rows.reach;
+    const Reach* reach = task_.sweep.log.rows.reach;
     const Row index = base + lane();
-    Window window{episodes::kNoRow, 0, 0, 0};
+    Window window{kNoRow, 0, 0, 0};
     if (index < last) window = window_after(task_.occurrence(index), reach);
     Row next_begin = __shfl_down_sync(kFullWarp, window.begin, 1);
     if (separately_) {
@@ -209,9 +191,9 @@ class WindowSweep {
     } else {
       if (lane() == kWarpSize - 1 || index + 1 == last) {
         next_begin = index + 1 < task_.band.list.size ? reach[task_.occurrence(index + 1).end].after
-                                                      : episodes::kNoRow;
+                                                      : kNoRow;
       }
-      window.end = episodes::lesser(window.end, next_begin);
+      window.end = lesser(window.end, next_begin);
     }
     const bool has_rows = window.begin < window.end;
     const unsigned with_rows = __ballot_sync(kFullWarp, has_rows);
@@ -245,7 +227,7 @@ class WindowSweep {
       }
       return;
     }
-    const episodes::ListSource& lists = task_.sweep.log.lists;
+    const ListSource& lists = task_.sweep.log.lists;
     for (uint32_t i = lane(); i < task_.band.slots; i += kWarpSize) {
       const Slot slot = task_.slot(i);
       const Row end = lists.type_begin[slot.event + 1];
@@ -266,8 +248,8 @@ class WindowSweep {
 };
 
 template <class Kernel>
-Grid sweep_grid(Kernel kernel, size_t tasks) {
-  return resident_grid(kernel, ceil_div(tasks, kSweepWarps), kSweepThreads);
+Grid sweep_grid(Call& call, Kernel kernel, size_t tasks) {
+  return resident_grid(call, kernel, ceil_div(tasks, kSweepWarps), kSweepThreads);
 }
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

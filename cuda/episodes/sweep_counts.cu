@@ -7,10 +7,8 @@
 #include "cuda/episodes/sweep.cuh"
 #include "cuda/episodes/sweep_steps.h"
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 namespace {
-
-using episodes::greater;
 
 constexpr Row kRunUp = 32;
 // In a periodic log a wrong guess is handed on from chunk to chunk. That is serial work, which a
@@ -188,30 +186,30 @@ __global__ void count_rows(const DeviceLog log, const Code* events, const Row* m
 void count_single_events(const Job& job, size_t count) {
   const DeviceBuffer<Code> events(job.call, job.candidates.extensions().first(count));
   const size_t shares = std::clamp<size_t>(job.slice.rows() / count / 512, 1, 1024);
-  launch(count_rows, {dim3(count, shares), dim3(256)}, job.slice.log(), events.data(),
+  launch(job.call, count_rows, {dim3(count, shares), dim3(256)}, job.slice.log(), events.data(),
          job.min_starts, job.progress);
 }
 
 void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep, Measure measure) {
-  const DeviceBuffer<Cell> memory(plan.cells());
+  const DeviceBuffer<Cell> memory(job.call, plan.cells());
   const Cells cells{memory.data(), job.min_starts, measure};
-  const Grid sweeping = sweep_grid(count_chunks, plan.tasks());
+  const Grid sweeping = sweep_grid(job.call, count_chunks, plan.tasks());
   const Grid adding = grid_for(size_t{plan.tasks()} * kWarpSize);
   const bool guesses = plan.tasks() > plan.bands().size() &&
                        (measure == Measure::kNonOverlapped || measure == Measure::kMinimal);
   for (int round = 0;; ++round) {
     run_tasks(job.call, 0, plan.tasks(), [&](const TaskQueue& queue) {
-      launch(count_chunks, sweeping, sweep, cells, round > 0, queue);
+      launch(job.call, count_chunks, sweeping, sweep, cells, round > 0, queue);
     });
     if (!guesses || round == kRepairRounds) break;
-    DeviceBuffer<unsigned> flag(1);
-    flag.fill_bytes(0);
-    launch(add_up_chunks, adding, sweep, cells, plan.tasks(), flag.data(), nullptr);
+    DeviceBuffer<unsigned> flag(job.call, 1);
+    flag.zero();
+    launch(job.call, add_up_chunks, adding, sweep, cells, plan.tasks(), flag.data(), nullptr);
     unsigned any_wrong = 0;
     flag.download(job.call, {&any_wrong, 1});
     if (any_wrong == 0) break;
   }
-  launch(add_up_chunks, adding, sweep, cells, plan.tasks(), nullptr, job.progress);
+  launch(job.call, add_up_chunks, adding, sweep, cells, plan.tasks(), nullptr, job.progress);
 }
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

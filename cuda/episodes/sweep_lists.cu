@@ -4,7 +4,7 @@
 #include "cuda/episodes/sweep.cuh"
 #include "cuda/episodes/sweep_steps.h"
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 namespace {
 
 // An entry's value is where the type's next occurrence goes.
@@ -40,7 +40,7 @@ struct Lister {
     if (!keeps_all) return add_first(window, rows[0], place);
     Entry& entry = table[place];
     if (entry.min_start != 0) return;
-    count = episodes::gallop(0, count, [&](Row i) { return rows[i] >= window.end; });
+    count = gallop(0, count, [&](Row i) { return rows[i] >= window.end; });
     for (Row i = 0; kWrites && i < count; ++i) out[entry.value + i] = {window.start, rows[i]};
     entry.value += count;
   }
@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(kSweepThreads)
     for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
       workspace.table[task.slot(i).place].min_start = 0;
     }
-    Lister<false> lister{workspace.table, nullptr, sweep.keep == episodes::Keep::kAll};
+    Lister<false> lister{workspace.table, nullptr, sweep.keep == Keep::kAll};
     WindowSweep(task, workspace, lister, false).run(task.first(), task.last());
     for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
       sizes[cell_of(task.band, i, task.chunk)] = workspace.table[task.slot(i).place].value;
@@ -93,7 +93,7 @@ __global__ void __launch_bounds__(kSweepThreads)
       const uint64_t begin = cell_begin[cell_of(task.band, i, task.chunk)] - to.begin;
       workspace.table[task.slot(i).place] = {0, static_cast<uint32_t>(begin)};
     }
-    Lister<true> lister{workspace.table, to.lists, sweep.keep == episodes::Keep::kAll};
+    Lister<true> lister{workspace.table, to.lists, sweep.keep == Keep::kAll};
     WindowSweep(task, workspace, lister, false).run(task.first(), task.last());
   });
 }
@@ -111,18 +111,18 @@ __global__ void gather_slot_begins(const Band* bands, const uint64_t* cell_begin
 }  // namespace
 
 ListLayout lay_out_lists(Call& call, const SweepPlan& plan, const Sweep& sweep) {
-  ListLayout layout{DeviceBuffer<uint64_t>(plan.cells() + 1),
+  ListLayout layout{DeviceBuffer<uint64_t>(call, plan.cells() + 1),
                     Buffer<uint64_t>(plan.slots().size() + 1)};
   uint64_t* cells = layout.cell_begin.data();
-  layout.cell_begin.fill_bytes(0);
-  const Grid grid = sweep_grid(size_chunks, plan.tasks());
+  layout.cell_begin.zero();
+  const Grid grid = sweep_grid(call, size_chunks, plan.tasks());
   run_tasks(call, 0, plan.tasks(),
-            [&](const TaskQueue& queue) { launch(size_chunks, grid, sweep, cells, queue); });
-  run_cub([&](void* scratch, size_t& bytes, cudaStream_t stream) {
+            [&](const TaskQueue& queue) { launch(call, size_chunks, grid, sweep, cells, queue); });
+  run_cub(call, [&](void* scratch, size_t& bytes, cudaStream_t stream) {
     return cub::DeviceScan::ExclusiveSum(scratch, bytes, cells, layout.cell_begin.size(), stream);
   });
-  const DeviceBuffer<uint64_t> slot_begin(layout.slot_begin.size());
-  launch(gather_slot_begins, {dim3(plan.bands().size()), dim3(kWarpSize)}, sweep.bands, cells,
+  const DeviceBuffer<uint64_t> slot_begin(call, layout.slot_begin.size());
+  launch(call, gather_slot_begins, {dim3(plan.bands().size()), dim3(kWarpSize)}, sweep.bands, cells,
          slot_begin.data());
   slot_begin.download(call, layout.slot_begin);
   return layout;
@@ -130,17 +130,18 @@ ListLayout lay_out_lists(Call& call, const SweepPlan& plan, const Sweep& sweep) 
 
 DeviceBuffer<Occurrence> fill_lists(Call& call, const SweepPlan& plan, const Sweep& sweep,
                                     const ListLayout& layout, uint32_t first, uint32_t last) {
-  DeviceBuffer<Occurrence> lists(layout.slot_begin[last] - layout.slot_begin[first]);
+  DeviceBuffer<Occurrence> lists(call, layout.slot_begin[last] - layout.slot_begin[first]);
+  assert(lists.size() <= UINT32_MAX);
   if (lists.size() == 0) return lists;
   const Destination to{lists.data(), layout.slot_begin[first], first, last};
   const Band& last_band = plan.band_of_slot(last - 1);
   const uint32_t first_task = plan.band_of_slot(first).first_task;
   const uint32_t last_task = last_band.first_task + last_band.chunks;
-  const Grid grid = sweep_grid(fill_chunks, last_task - first_task);
+  const Grid grid = sweep_grid(call, fill_chunks, last_task - first_task);
   run_tasks(call, first_task, last_task, [&](const TaskQueue& queue) {
-    launch(fill_chunks, grid, sweep, layout.cell_begin.data(), to, queue);
+    launch(call, fill_chunks, grid, sweep, layout.cell_begin.data(), to, queue);
   });
   return lists;
 }
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

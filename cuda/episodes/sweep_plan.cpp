@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 namespace {
 
 // A step is one warp's look at 32 rows.
@@ -43,7 +43,7 @@ void SweepPlan::finish(Call& call, const LogSlice& slice, double typical_window,
   double steps = 0;
   for (const Band& band : bands_) steps += band.list.size * steps_per_occurrence(band);
   const double task_steps =
-      std::clamp(steps / (kTasksPerMultiprocessor * device().multiprocessors()),
+      std::clamp(steps / (kTasksPerMultiprocessor * device_of(call).multiprocessors()),
                  kFewestStepsPerTask, kMostStepsPerTask);
 
   Buffer<uint32_t> band_of_task;
@@ -66,4 +66,4 @@ const Band& SweepPlan::band_of_slot(size_t slot) const {
   return *(std::ranges::upper_bound(bands_, slot, {}, &Band::first_slot) - 1);
 }
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

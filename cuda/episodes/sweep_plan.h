@@ -5,7 +5,7 @@
 #include "core/episodes/windows.h"
 #include "cuda/episodes/log_slice.h"
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 
 // A warp keeps its state for this many event types, of consecutive ranks, in shared memory.
 inline constexpr uint32_t kBandWidth = 256;
@@ -13,7 +13,7 @@ inline constexpr Row kMaxChunk = 1 << 14;
 
 // A prefix's occurrences. Those of a single event are just its rows.
 struct OccurrenceList {
-  const episodes::Occurrence* occurrences;
+  const Occurrence* occurrences;
   const Row* rows;
   Row size;
 };
@@ -46,7 +46,7 @@ struct Sweep {
   const Band* bands;
   const Slot* slots;
   const uint32_t* band_of_task;
-  episodes::Keep keep;
+  Keep keep;
 };
 
 class SweepPlan {
@@ -63,7 +63,7 @@ class SweepPlan {
   const Band& band_of_slot(size_t slot) const;
   uint32_t tasks() const { return band_of_task_.size(); }
   size_t cells() const { return cells_; }
-  Sweep sweep(const LogSlice& slice, episodes::Keep keep) const {
+  Sweep sweep(const LogSlice& slice, Keep keep) const {
     return {slice.log(), device_bands_.data(), device_slots_.data(), band_of_task_.data(), keep};
   }
 
@@ -76,4 +76,4 @@ class SweepPlan {
   DeviceBuffer<uint32_t> band_of_task_;
 };
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

@@ -4,7 +4,7 @@
 #include "cuda/episodes/kernels.h"
 #include "cuda/episodes/sweep_plan.h"
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 
 enum class Measure { kNonOverlapped, kMinimal, kSequences, kContinuations };
 
@@ -22,9 +22,8 @@ struct ListLayout {
 
 ListLayout lay_out_lists(Call& call, const SweepPlan& plan, const Sweep& sweep);
 
-// The lists of the slots [first, last), which must have fewer than 2^32 occurrences together.
-DeviceBuffer<episodes::Occurrence> fill_lists(Call& call, const SweepPlan& plan, const Sweep& sweep,
-                                              const ListLayout& layout, uint32_t first,
-                                              uint32_t last);
+// The lists of the slots [first, last).
+DeviceBuffer<Occurrence> fill_lists(Call& call, const SweepPlan& plan, const Sweep& sweep,
+                                    const ListLayout& layout, uint32_t first, uint32_t last);
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

@@ -4,12 +4,13 @@
 
 #include "cuda/common/launch.cuh"
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 
 struct TaskQueue {
   unsigned* taken;
   unsigned first;
   unsigned last;
+  unsigned cycles;  // after which no more tasks are handed out
 };
 
 class TaskTaker {
@@ -18,9 +19,8 @@ class TaskTaker {
 
   // Returns queue.last or more when it is time to stop.
   __device__ unsigned take() {
-    constexpr long long kCyclesPerLaunch = 25'000'000;
     const long long now = clock64();
-    if (deadline_ == 0) deadline_ = now + kCyclesPerLaunch;
+    if (deadline_ == 0) deadline_ = now + queue_.cycles;
     return now > deadline_ ? queue_.last : queue_.first + atomicAdd(queue_.taken, 1);
   }
 
@@ -32,22 +32,27 @@ class TaskTaker {
 // Calls launch_grid(queue) until the tasks [first, last) are done.
 template <class Launch>
 void run_tasks(Call& call, unsigned first, unsigned last, const Launch& launch_grid) {
-  DeviceBuffer<unsigned> counter(1);
-  counter.fill_bytes(0);
+  DeviceBuffer<unsigned> counter(call, 1);
+  counter.zero();
   for (unsigned taken = 0; taken < last - first; counter.download(call, {&taken, 1})) {
-    launch_grid(TaskQueue{counter.data(), first, last});
+    // These grids fill the GPU until they end, whatever the priority of the work that waits.
+    const unsigned cycles = device_of(call).expects_short_work() ? 1'000'000 : 25'000'000;
+    launch_grid(TaskQueue{counter.data(), first, last, cycles});
   }
 }
 
 // As many blocks as run at once, if there is work for them.
 template <class Kernel>
-Grid resident_grid(Kernel kernel, size_t blocks, unsigned threads, size_t shared_bytes = 0) {
+Grid resident_grid(Call& call, Kernel kernel, size_t blocks, unsigned threads,
+                   size_t shared_bytes = 0) {
   int each = 0;
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, static_cast<int>(threads),
-                                                      shared_bytes),
-        "sizing a grid");
-  const size_t resident = static_cast<size_t>(std::max(each, 1)) * device().multiprocessors();
+  lease_of(call).context().run("sizing a grid", [&] {
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, static_cast<int>(threads),
+                                                         shared_bytes);
+  });
+  const size_t resident =
+      static_cast<size_t>(std::max(each, 1)) * device_of(call).multiprocessors();
   return {dim3(static_cast<unsigned>(std::min(blocks, resident))), dim3(threads), shared_bytes};
 }
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

@@ -4,13 +4,8 @@
 
 #include "cuda/episodes/sweep_steps.h"
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 namespace {
-
-using episodes::Candidates;
-using episodes::Occurrence;
-
-constexpr size_t kMostListBytes = 512 * kMiB;
 
 struct Prefix {
   Candidates::Node node;
@@ -31,8 +26,7 @@ class TrieWalk {
   TrieWalk(const Job& job, Measure measure, std::span<Row> prefix_ends)
       : job_(job),
         measure_(measure),
-        keep_(measure == Measure::kContinuations ? episodes::Keep::kAll
-                                                 : keep_for(job.view.counting())),
+        keep_(measure == Measure::kContinuations ? Keep::kAll : keep_for(job.view.counting())),
         prefix_ends_(prefix_ends) {}
 
   void run() {
@@ -93,7 +87,7 @@ class TrieWalk {
     Parents& parents = waiting_.back();
     const Buffer<uint64_t>& begins = parents.layout.slot_begin;
     const uint32_t first = parents.next_slot;
-    const size_t room = std::min(gpu_memory().available() / 6, kMostListBytes) / sizeof(Occurrence);
+    const size_t room = job_.call.room_for(workspace::kGpuOccurrenceLists) / sizeof(Occurrence);
     const uint32_t last =
         std::upper_bound(&begins[first + 1] + 1, begins.end(), begins[first] + room) -
         begins.begin() - 1;
@@ -115,24 +109,25 @@ class TrieWalk {
 
   const Job& job_;
   Measure measure_;
-  episodes::Keep keep_;
+  Keep keep_;
   std::span<Row> prefix_ends_;
   Vector<Parents> waiting_;
 };
 
-Measure measure_of(episodes::Frequency frequency) {
-  if (frequency == episodes::Frequency::kNonOverlapped) return Measure::kNonOverlapped;
-  return frequency == episodes::Frequency::kMinimal ? Measure::kMinimal : Measure::kSequences;
+Measure measure_of(Frequency frequency) {
+  if (frequency == Frequency::kNonOverlapped) return Measure::kNonOverlapped;
+  return frequency == Frequency::kMinimal ? Measure::kMinimal : Measure::kSequences;
 }
 
 }  // namespace
 
 void count_by_sweeps(const Job& job) {
+  assert(job.view.counting().ordered || job.candidates.longest() == 1);
   TrieWalk(job, measure_of(job.view.counting().frequency), {}).run();
 }
 
-void count_continuations(const Job& job, std::span<Row> prefix_ends) {
+void sweep_continuations(const Job& job, std::span<Row> prefix_ends) {
   TrieWalk(job, Measure::kContinuations, prefix_ends).run();
 }
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

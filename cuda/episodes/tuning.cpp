@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 namespace {
 
 struct BlockSize {
@@ -26,7 +26,7 @@ constexpr BlockSize kBlockSizes[] = {
 // chosen up to this many candidates times rows, by the size of the episodes.
 constexpr double kMostScannedByLevel[] = {0, 1e6, 2e7};
 
-EpisodeKernel best_kernel(const episodes::LogView& view, const episodes::Candidates& candidates) {
+EpisodeKernel best_kernel(const LogView& view, const Candidates& candidates) {
   const double rows = view.timeline().rows();
   const size_t level = std::min(candidates.longest(), std::size(kMostScannedByLevel));
   const bool scans = rows <= 20'000 && rows * static_cast<double>(candidates.size()) <=
@@ -36,8 +36,7 @@ EpisodeKernel best_kernel(const episodes::LogView& view, const episodes::Candida
 
 }  // namespace
 
-EpisodeTuning tune(const EpisodeTuning& wanted, const episodes::LogView& view,
-                   const episodes::Candidates& candidates) {
+EpisodeTuning tune(const EpisodeTuning& wanted, const LogView& view, const Candidates& candidates) {
   EpisodeTuning tuning = wanted;
   if (tuning.kernel == EpisodeKernel::kAuto) tuning.kernel = best_kernel(view, candidates);
   if (tuning.block_size == 0) {
@@ -50,4 +49,4 @@ EpisodeTuning tune(const EpisodeTuning& wanted, const episodes::LogView& view,
   return tuning;
 }
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

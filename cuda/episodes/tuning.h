@@ -1,11 +1,11 @@
 #pragma once
 
+#include "cuda/common/families.h"
 #include "cuda/episodes/processor.h"
 
-namespace pgp::gpu::episode {
+namespace pgp::gpu::episodes {
 
 // Fills in what `wanted` leaves open.
-EpisodeTuning tune(const EpisodeTuning& wanted, const episodes::LogView& view,
-                   const episodes::Candidates& candidates);
+EpisodeTuning tune(const EpisodeTuning& wanted, const LogView& view, const Candidates& candidates);
 
-}  // namespace pgp::gpu::episode
+}  // namespace pgp::gpu::episodes

@@ -5,10 +5,8 @@
 #include "cuda/common/launch.cuh"
 #include "cuda/runtime/slice_ring.h"
 
-namespace pgp::gpu::direct {
+namespace pgp::gpu::itemsets {
 namespace {
-
-using itemsets::Pair;
 
 constexpr unsigned kThreads = 256;
 // Items below this are tallied in shared memory, where a popular one is no bottleneck.
@@ -76,39 +74,40 @@ __global__ void collect_pairs(Band band, uint32_t least_count, uint32_t* found, 
 
 size_t slice_bytes(const Call& call, size_t preferred) {
   const size_t bytes = std::min(call.slice_bytes(preferred), preferred);
-  return std::max<size_t>(std::min(bytes, gpu_memory().available() / 8), 16 * kKiB);
+  return std::max<size_t>(std::min(bytes, call.room_for(workspace::kGpuBasketSlice)), 16 * kKiB);
 }
 
 void append_frequent(Call& call, const Band& band, uint32_t least_count, Buffer<Pair>& pairs) {
-  DeviceBuffer<uint32_t> counter(1);
+  DeviceBuffer<uint32_t> counter(call, 1);
   const auto collect = [&](Pair* out) {
-    counter.fill_bytes(0);
-    launch(collect_pairs, grid_for(band.cells()), band, least_count, counter.data(), out);
+    counter.zero();
+    launch(call, collect_pairs, grid_for(band.cells()), band, least_count, counter.data(), out);
   };
   collect(nullptr);
   uint32_t found = 0;
   counter.download(call, {&found, 1});
   if (found == 0) return;
-  const DeviceBuffer<Pair> frequent(found);
+  const DeviceBuffer<Pair> frequent(call, found);
   collect(frequent.data());
   frequent.download(call, {pairs.extend(found), found});
 }
 
 }  // namespace
 
-Buffer<uint32_t> count_items(Call& call, const itemsets::Baskets& baskets) {
+Buffer<uint32_t> count_items_directly(Call& call, const Baskets& baskets) {
   const std::span<const Code> items = baskets.lists().values;
-  DeviceBuffer<uint32_t> tallies(baskets.item_count());
-  tallies.fill_bytes(0);
+  DeviceBuffer<uint32_t> tallies(call, baskets.item_count());
+  tallies.zero();
   const size_t step = std::min(slice_bytes(call, 32 * kMiB) / sizeof(Code), items.size() + 1);
   SliceRing ring(call, step * sizeof(Code));
   for (size_t begin = 0; begin < items.size(); begin += step) {
     const std::span<const Code> slice = items.subspan(begin, std::min(step, items.size() - begin));
     ring.next();
     const Code* resident = ring.add(slice);
-    const unsigned blocks =
-        std::min<size_t>(ceil_div(slice.size(), kSharedItems), 4 * device().multiprocessors());
-    launch(tally_items, {dim3(blocks), dim3(kThreads)}, resident, slice.size(), tallies.data());
+    const unsigned blocks = std::min<size_t>(ceil_div(slice.size(), kSharedItems),
+                                             4 * device_of(call).multiprocessors());
+    launch(call, tally_items, {dim3(blocks), dim3(kThreads)}, resident, slice.size(),
+           tallies.data());
     call.add_slices(1);
   }
   Buffer<uint32_t> counts(baskets.item_count());
@@ -116,8 +115,8 @@ Buffer<uint32_t> count_items(Call& call, const itemsets::Baskets& baskets) {
   return counts;
 }
 
-Buffer<Pair> count_pairs(Call& call, const itemsets::Baskets& baskets,
-                         const itemsets::PairSearch& search) {
+Buffer<Pair> count_pairs_directly(Call& call, const Baskets& baskets, const PairSearch& search) {
+  assert(baskets.longest() <= kLongestBasket);
   const uint32_t items = search.items.size();
   Buffer<uint32_t> position_of(baskets.item_count(), kNoCode);
   for (uint32_t position = 0; position < items; ++position) {
@@ -125,7 +124,7 @@ Buffer<Pair> count_pairs(Call& call, const itemsets::Baskets& baskets,
   }
   const DeviceBuffer<uint32_t> positions(call, position_of);
 
-  const itemsets::Lists& lists = baskets.lists();
+  const Lists& lists = baskets.lists();
   // The work of a slice grows with the length of its baskets.
   const size_t preferred = std::min(32 * kMiB, 4 * kGiB / baskets.longest());
   const size_t grain = slice_bytes(call, preferred) / sizeof(size_t);
@@ -133,13 +132,13 @@ Buffer<Pair> count_pairs(Call& call, const itemsets::Baskets& baskets,
   SliceRing ring(call, (grain + baskets.longest() + 2) * sizeof(size_t) + SliceRing::kAlignment);
 
   // Every cell of a band may turn out to be a frequent pair.
-  const size_t cells = std::min(gpu_memory().available() / 2 / sizeof(Pair), size_t{1} << 28);
+  const size_t cells = call.room_for(workspace::kGpuPairs) / sizeof(Pair);
   const uint32_t band_rows = std::clamp<size_t>(cells / items, 1, items);
-  DeviceBuffer<uint32_t> table(size_t{band_rows} * items);
+  DeviceBuffer<uint32_t> table(call, size_t{band_rows} * items);
   Buffer<Pair> pairs;
   for (uint32_t first = 0; first < items; first += band_rows) {
     const Band band{table.data(), items, first, std::min(first + band_rows, items)};
-    table.fill_bytes(0);
+    table.zero();
     for (size_t run = 0; run + 1 < runs.size(); ++run) {
       const size_t count = runs[run + 1] - runs[run];
       const std::span<const size_t> starts(&lists.starts[runs[run]], count + 1);
@@ -147,8 +146,9 @@ Buffer<Pair> count_pairs(Call& call, const itemsets::Baskets& baskets,
       ring.next();
       const size_t* resident_starts = ring.add(starts);
       Code* resident = ring.add(values);
-      launch(map_items, grid_for(values.size()), resident, values.size(), positions.data());
-      launch(tally_pairs, grid_for(count * kWarpSize), resident_starts, count, resident, band);
+      launch(call, map_items, grid_for(values.size()), resident, values.size(), positions.data());
+      launch(call, tally_pairs, grid_for(count * kWarpSize), resident_starts, count, resident,
+             band);
       call.add_slices(1);
     }
     append_frequent(call, band, search.least_count, pairs);
@@ -156,4 +156,4 @@ Buffer<Pair> count_pairs(Call& call, const itemsets::Baskets& baskets,
   return pairs;
 }
 
-}  // namespace pgp::gpu::direct
+}  // namespace pgp::gpu::itemsets

@@ -4,12 +4,13 @@
 #include <vector_types.h>
 
 #include "core/itemsets/processor.h"
+#include "cuda/common/families.h"
 #include "cuda/runtime/device_buffer.h"
 
-namespace pgp::gpu::bits {
+namespace pgp::gpu::itemsets {
 
 inline constexpr size_t kVectorBits = 128;
-inline constexpr size_t kBlockVectors = itemsets::kBlockBits / kVectorBits;
+inline constexpr size_t kBlockVectors = kBlockBits / kVectorBits;
 
 // Some whole blocks of every row, measured in vectors.
 struct Slice {
@@ -23,7 +24,7 @@ struct BatchView {
   const uint32_t* prefix_starts;
   const uint32_t* prefix_rows;
   const uint32_t* candidate_starts;
-  itemsets::Extension* candidates;
+  Extension* candidates;
   uint32_t prefix_count;
   uint32_t candidate_count;
   size_t weight;
@@ -41,10 +42,10 @@ class BatchCounter {
 
 // The two strategies of gpuDCI (Silvestri and Orlando, 2012). Transaction-wise, the blocks divide
 // the baskets of the same candidates. Candidate-wise, a block has candidates of its own.
-std::unique_ptr<BatchCounter> transaction_wise(const BatchView& batch);
-std::unique_ptr<BatchCounter> candidate_wise(const BatchView& batch);
+std::unique_ptr<BatchCounter> transaction_wise(Call& call, const BatchView& batch);
+std::unique_ptr<BatchCounter> candidate_wise(Call& call, const BatchView& batch);
 // A product of bit matrices, prefixes by items, for compute capability 8.0 and later.
-std::unique_ptr<BatchCounter> tensor(Call& call, const itemsets::Batch& batch, size_t rows,
+std::unique_ptr<BatchCounter> tensor(Call& call, const Batch& batch, size_t rows,
                                      const BatchView& view);
 
-}  // namespace pgp::gpu::bits
+}  // namespace pgp::gpu::itemsets

@@ -2,11 +2,11 @@
 // candidates, and keeps the intersections of the current prefix in registers.
 #include <algorithm>
 
-#include "cuda/common/launch.cuh"
+#include "cuda/common/warp.cuh"
 #include "cuda/itemsets/kernels.h"
 #include "cuda/itemsets/vectors.cuh"
 
-namespace pgp::gpu::bits {
+namespace pgp::gpu::itemsets {
 namespace {
 
 constexpr unsigned kMaxWarps = 8;
@@ -47,17 +47,6 @@ __device__ uint32_t popcount(const Bits& bits) {
   return __popc(ones) + __popc(bits.high.w) + 2 * __popc(twos) + 4 * __popc(fours);
 }
 
-__device__ uint32_t warp_sum(uint32_t value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_add_sync(kFullWarp, value);
-#else
-  for (unsigned step = kWarpSize / 2; step > 0; step /= 2) {
-    value += __shfl_xor_sync(kFullWarp, value, step);
-  }
-  return value;
-#endif
-}
-
 __global__ void plan_runs(BatchView batch, Runs runs) {
   const size_t prefix = global_thread();
   if (prefix >= batch.prefix_count) return;
@@ -85,8 +74,7 @@ struct Run {
 
 __device__ void count_piece(const Slice& slice, const BatchView& batch, const Runs& runs,
                             uint32_t piece, uint32_t first, uint32_t size, Run& run) {
-  const unsigned lane = threadIdx.x % kWarpSize;
-  const uint32_t low = piece * kPieceVectors + lane;
+  const uint32_t low = piece * kPieceVectors + lane();
   const uint32_t high = low + kWarpSize;
   // A lane beyond the slice reads its last vector, and masks it out.
   const Bits inside{all_bits(low < slice.width), all_bits(high < slice.width)};
@@ -119,7 +107,7 @@ __device__ void count_piece(const Slice& slice, const BatchView& batch, const Ru
 #pragma unroll 2
     for (; done < end; ++done) {
       const uint32_t count = warp_sum(popcount(cached[0] & load(run.rows[done])));
-      if (lane == 0) atomicAdd(&run.tallies[done], count);
+      if (lane() == 0) atomicAdd(&run.tallies[done], count);
     }
   }
 }
@@ -159,14 +147,16 @@ __global__ void __launch_bounds__(kMaxWarps* kWarpSize)
 
 class PopcountCounter : public BatchCounter {
  public:
-  PopcountCounter(const BatchView& batch, bool divides_baskets)
-      : batch_(batch),
+  PopcountCounter(Call& call, const BatchView& batch, bool divides_baskets)
+      : call_(call),
+        batch_(batch),
         divides_baskets_(divides_baskets),
-        run_length_(std::clamp<size_t>(batch.candidate_count / (16 * device().multiprocessors()),
-                                       divides_baskets ? 16 : 1, kMaxRun)),
-        first_prefixes_(ceil_div(batch.candidate_count, run_length_)),
-        changed_rows_(batch.prefix_count) {
-    launch(plan_runs, grid_for(batch.prefix_count), batch, runs());
+        run_length_(
+            std::clamp<size_t>(batch.candidate_count / (16 * device_of(call).multiprocessors()),
+                               divides_baskets ? 16 : 1, kMaxRun)),
+        first_prefixes_(call, ceil_div(batch.candidate_count, run_length_)),
+        changed_rows_(call, batch.prefix_count) {
+    launch(call_, plan_runs, grid_for(batch.prefix_count), batch, runs());
   }
 
   size_t rows_read() const override { return batch_.weight; }
@@ -175,13 +165,14 @@ class PopcountCounter : public BatchCounter {
     const size_t pieces = ceil_div(slice.width, kPieceVectors);
     const unsigned warps = std::min<size_t>(pieces, kMaxWarps);
     const unsigned shares = divides_baskets_ ? std::min<size_t>(ceil_div(pieces, warps), 65535) : 1;
-    launch(divides_baskets_ ? count_transaction_wise : count_candidate_wise,
+    launch(call_, divides_baskets_ ? count_transaction_wise : count_candidate_wise,
            {dim3(first_prefixes_.size(), shares), dim3(warps * kWarpSize)}, slice, batch_, runs());
   }
 
  private:
   Runs runs() const { return {run_length_, first_prefixes_.data(), changed_rows_.data()}; }
 
+  Call& call_;
   BatchView batch_;
   bool divides_baskets_;
   uint32_t run_length_;
@@ -191,12 +182,12 @@ class PopcountCounter : public BatchCounter {
 
 }  // namespace
 
-std::unique_ptr<BatchCounter> transaction_wise(const BatchView& batch) {
-  return std::make_unique<PopcountCounter>(batch, true);
+std::unique_ptr<BatchCounter> transaction_wise(Call& call, const BatchView& batch) {
+  return std::make_unique<PopcountCounter>(call, batch, true);
 }
 
-std::unique_ptr<BatchCounter> candidate_wise(const BatchView& batch) {
-  return std::make_unique<PopcountCounter>(batch, false);
+std::unique_ptr<BatchCounter> candidate_wise(Call& call, const BatchView& batch) {
+  return std::make_unique<PopcountCounter>(call, batch, false);
 }
 
-}  // namespace pgp::gpu::bits
+}  // namespace pgp::gpu::itemsets

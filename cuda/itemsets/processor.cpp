@@ -5,27 +5,33 @@
 #include "core/itemsets/costs.h"
 #include "cuda/itemsets/direct.h"
 #include "cuda/itemsets/kernels.h"
+#include "cuda/runtime/gpu_copy.h"
 #include "cuda/runtime/slice_ring.h"
 
-namespace pgp::gpu {
+namespace pgp::gpu::itemsets {
 namespace {
-
-namespace costs = itemsets::costs;
-using itemsets::Baskets;
-using itemsets::Batch;
-using itemsets::Bitmaps;
-using itemsets::kBlockWords;
-using itemsets::Word;
 
 constexpr size_t kBlockBytes = kBlockWords * sizeof(Word);
 
-struct ResidentBitmaps : Derived {
+struct ResidentBitmaps : GpuCopy {
   ResidentBitmaps(Call& call, const Bitmaps& bitmaps)
-      : words(call, {bitmaps.row(0), bitmaps.rows() * bitmaps.stride()}) {}
+      : GpuCopy(call), words(call, {bitmaps.row(0), bitmaps.rows() * bitmaps.stride()}) {}
   size_t bytes(Place place) const override { return place == Place::kGpu ? words.bytes() : 0; }
 
   DeviceBuffer<Word> words;
 };
+
+// Null if they do not fit. A copy with more rows serves as well; see Bitmaps::shared.
+std::shared_ptr<ResidentBitmaps> make_resident(Call& call, const Bitmaps& bitmaps) {
+  const size_t bytes = Bitmaps::bytes_for(bitmaps.rows(), bitmaps.baskets());
+  const auto make = [&] {
+    const bool fits = bytes <= call.room_for(workspace::kResidentCopy);
+    return fits ? std::make_shared<ResidentBitmaps>(call, bitmaps) : nullptr;
+  };
+  return find_or_upload<ResidentBitmaps>(
+      call, bitmaps.derived(), {}, make,
+      [&](const ResidentBitmaps& kept) { return kept.words.bytes() >= bytes; });
+}
 
 class DeviceBatch {
  public:
@@ -35,7 +41,7 @@ class DeviceBatch {
         candidate_starts_(call, batch.candidate_starts),
         candidates_(call, batch.candidates) {}
 
-  bits::BatchView view() const {
+  BatchView view() const {
     return {prefix_starts_.data(),
             prefix_rows_.data(),
             candidate_starts_.data(),
@@ -52,53 +58,55 @@ class DeviceBatch {
   DeviceBuffer<uint32_t> prefix_starts_;
   DeviceBuffer<uint32_t> prefix_rows_;
   DeviceBuffer<uint32_t> candidate_starts_;
-  DeviceBuffer<itemsets::Extension> candidates_;
+  DeviceBuffer<Extension> candidates_;
 };
 
-bits::Slice slice_of(const Word* words, size_t stride, size_t blocks) {
+Slice slice_of(const Word* words, size_t stride, size_t blocks) {
   return {reinterpret_cast<const uint4*>(words), stride * sizeof(Word) / sizeof(uint4),
-          static_cast<uint32_t>(blocks * bits::kBlockVectors)};
+          static_cast<uint32_t>(blocks * kBlockVectors)};
 }
 
-class ItemsetProcessor : public itemsets::Processor {
+class ItemsetProcessor : public Processor {
  public:
   ItemsetProcessor(Call& call, ItemsetKernel kernel)
       : call_(call),
-        kernel_(kernel == ItemsetKernel::kTensor && device().capability() < 80
+        times_(call.gpu_profile()),
+        kernel_(kernel == ItemsetKernel::kTensor && device_of(call).capability() < 80
                     ? ItemsetKernel::kAuto
                     : kernel) {}
 
+  Place place() const override { return Place::kGpu; }
+
   Buffer<uint32_t> count_items(const Baskets& baskets) override {
     call_.note_kernel("direct_items");
-    return direct::count_items(call_, baskets);
+    return count_items_directly(call_, baskets);
   }
 
-  std::optional<Buffer<itemsets::Pair>> count_pairs(const Baskets& baskets,
-                                                    const itemsets::PairSearch& search) override {
-    if (baskets.longest() > direct::kLongestBasket || !direct_counting_pays(baskets, search)) {
+  std::optional<Buffer<Pair>> count_pairs(const Baskets& baskets,
+                                          const PairSearch& search) override {
+    if (baskets.longest() > kLongestBasket || !direct_counting_pays(baskets, search)) {
       return std::nullopt;
     }
     call_.note_kernel("direct_pairs");
-    return direct::count_pairs(call_, baskets, search);
+    return count_pairs_directly(call_, baskets, search);
   }
 
   size_t batch_limit() const override {
-    return std::clamp<size_t>(gpu_memory().available() / 128, 256, size_t{1} << 21);
+    constexpr size_t kBytesPerWeight = 32;
+    return std::max<size_t>(call_.room_for(workspace::kGpuCandidateBatch) / kBytesPerWeight, 256);
   }
 
   void count(const Bitmaps& bitmaps, Batch& batch) override {
+    const std::shared_ptr<ResidentBitmaps> resident = make_resident(call_, bitmaps);
     const DeviceBatch resident_batch(call_, batch);
     const auto counter = make_counter(bitmaps, batch, resident_batch.view());
-    if (!bitmaps.gpu_copy() && bitmaps.bytes(Place::kHost) <= gpu_memory().available() / 2) {
-      bitmaps.keep_gpu_copy(std::make_shared<ResidentBitmaps>(call_, bitmaps));
-    }
     // About 20 ms of the slowest kernel.
     const size_t launch_blocks =
-        (size_t{1} << 24) * device().multiprocessors() / counter->rows_read();
+        (size_t{1} << 24) * device_of(call_).multiprocessors() / counter->rows_read();
     const size_t slice_blocks = call_.slice_bytes(SIZE_MAX) / (bitmaps.rows() * kBlockBytes);
     const size_t blocks = std::max<size_t>(std::min(launch_blocks, slice_blocks), 1);
-    if (bitmaps.gpu_copy()) {
-      count_resident(bitmaps, *counter, blocks);
+    if (resident) {
+      count_resident(bitmaps, resident->words.data(), *counter, blocks);
     } else {
       count_streamed(bitmaps, *counter, blocks);
     }
@@ -106,23 +114,22 @@ class ItemsetProcessor : public itemsets::Processor {
   }
 
  private:
-  // Later GPUs emulate the 1-bit instruction.
   bool may_use_tensor() const {
-    const int capability = device().capability();
     return kernel_ == ItemsetKernel::kTensor ||
-           (kernel_ == ItemsetKernel::kAuto && capability >= 80 && capability <= 90);
+           (kernel_ == ItemsetKernel::kAuto && call_.gpu_profile().has_bit_tensors);
   }
 
-  bool direct_counting_pays(const Baskets& baskets, const itemsets::PairSearch& search) const {
+  bool direct_counting_pays(const Baskets& baskets, const PairSearch& search) const {
     // The frequent pairs become one batch.
     const double pairs = 0.5 * search.items.size() * search.items.size();
     const double most_frequent = 0.5 * baskets.lists().values.size() * baskets.longest();
     if (std::min(pairs, most_frequent / search.least_count) > 1e9) return false;
-    const double bit = may_use_tensor() ? costs::kTensorBit : costs::kPopcountBit;
-    const double over_bitmaps =
-        pairs * (baskets.size() * bit + upload_seconds(16) + costs::kCandidate / call_.threads());
-    return costs::kRoundTrip + upload_seconds(baskets.bytes()) +
-               search.occurrences * costs::kDirectPair <
+    const GpuProfile& gpu = call_.gpu_profile();
+    const double bit = may_use_tensor() ? times_.tensor_bit : times_.popcount_bit;
+    const double over_bitmaps = pairs * (baskets.size() * bit + gpu.upload_seconds(16) +
+                                         costs::kCandidate / call_.threads());
+    return times_.round_trip + gpu.upload_seconds(baskets.bytes()) +
+               search.occurrences * times_.direct_pair <
            over_bitmaps;
   }
 
@@ -131,11 +138,11 @@ class ItemsetProcessor : public itemsets::Processor {
     const double baskets = bitmaps.baskets();
     const double candidates = batch.candidates.size();
     const double by_popcount =
-        baskets * (candidates * costs::kPopcountBit + 2 * batch.prefixes() * costs::kLoadBit);
+        baskets * (candidates * times_.popcount_bit + 2 * batch.prefixes() * times_.load_bit);
     const double by_tensor =
-        baskets * (candidates * costs::kTensorBit +
-                   (batch.prefix_rows.size() + batch.prefixes()) * costs::kLoadBit) +
-        candidates * 2 * costs::kCandidate / call_.threads() + costs::kRoundTrip / 2;
+        baskets * (candidates * times_.tensor_bit +
+                   (batch.prefix_rows.size() + batch.prefixes()) * times_.load_bit) +
+        candidates * 2 * costs::kCandidate / call_.threads() + times_.round_trip / 2;
     if (may_use_tensor() && by_tensor < by_popcount) return ItemsetKernel::kTensor;
     // Below this, one block's warps cover all the baskets.
     constexpr size_t kBasketsOfBlock = 65536;
@@ -143,35 +150,35 @@ class ItemsetProcessor : public itemsets::Processor {
                                                : ItemsetKernel::kCandidateWise;
   }
 
-  std::unique_ptr<bits::BatchCounter> make_counter(const Bitmaps& bitmaps, const Batch& batch,
-                                                   const bits::BatchView& view) {
+  std::unique_ptr<BatchCounter> make_counter(const Bitmaps& bitmaps, const Batch& batch,
+                                             const BatchView& view) {
     switch (choose_kernel(bitmaps, batch)) {
       case ItemsetKernel::kTensor:
         call_.note_kernel("tensor");
-        return bits::tensor(call_, batch, bitmaps.rows(), view);
+        return tensor(call_, batch, bitmaps.rows(), view);
       case ItemsetKernel::kTransactionWise:
         call_.note_kernel("transaction_wise");
-        return bits::transaction_wise(view);
+        return transaction_wise(call_, view);
       default:
         call_.note_kernel("candidate_wise");
-        return bits::candidate_wise(view);
+        return candidate_wise(call_, view);
     }
   }
 
-  void count_resident(const Bitmaps& bitmaps, const bits::BatchCounter& counter, size_t blocks) {
-    const Word* words = static_cast<const ResidentBitmaps&>(*bitmaps.gpu_copy()).words.data();
+  void count_resident(const Bitmaps& bitmaps, const Word* words, const BatchCounter& counter,
+                      size_t blocks) {
     for (size_t first = 0; first < bitmaps.blocks(); first += blocks) {
-      if (first > 0) device().compute().wait(call_);
+      if (first > 0) lease_of(call_).compute().wait(call_);
       counter.count(slice_of(words + first * kBlockWords, bitmaps.stride(),
                              std::min(blocks, bitmaps.blocks() - first)));
       call_.add_slices(1);
     }
   }
 
-  void count_streamed(const Bitmaps& bitmaps, const bits::BatchCounter& counter, size_t blocks) {
+  void count_streamed(const Bitmaps& bitmaps, const BatchCounter& counter, size_t blocks) {
     const size_t rows = bitmaps.rows();
-    const size_t room =
-        std::min({gpu_memory().available() / 3, host_memory().available() / 4, 64 * kMiB});
+    const size_t room = std::min(call_.room_for(workspace::kGpuBitmapSlice),
+                                 call_.room_for(workspace::kGatheredBitmaps));
     blocks = std::clamp<size_t>(room / (rows * kBlockBytes), 1, blocks);
     SliceRing ring(call_, rows * blocks * kBlockBytes);
     Buffer<Word> gathered;
@@ -190,13 +197,15 @@ class ItemsetProcessor : public itemsets::Processor {
   }
 
   Call& call_;
+  costs::GpuTimes times_;
   ItemsetKernel kernel_;
 };
 
 }  // namespace
 
-std::unique_ptr<itemsets::Processor> make_itemset_processor(Call& call, ItemsetKernel kernel) {
-  return std::make_unique<ItemsetProcessor>(call, kernel);
-}
+}  // namespace pgp::gpu::itemsets
 
-}  // namespace pgp::gpu
+std::unique_ptr<pgp::itemsets::Processor> pgp::gpu::make_itemset_processor(Call& call,
+                                                                           ItemsetKernel kernel) {
+  return std::make_unique<itemsets::ItemsetProcessor>(call, kernel);
+}

@@ -7,11 +7,8 @@
 #include "cuda/itemsets/kernels.h"
 #include "cuda/itemsets/vectors.cuh"
 
-namespace pgp::gpu::bits {
+namespace pgp::gpu::itemsets {
 namespace {
-
-using itemsets::Cell;
-using itemsets::Tile;
 
 constexpr unsigned kWarps = 4;
 // The instruction gives each row of either matrix to four lanes, so a warp spans eight rows.
@@ -117,7 +114,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 3)
     }
   }
   __syncthreads();
-  itemsets::Extension* candidates = batch.candidates + batch.candidate_starts[tile.first_prefix];
+  Extension* candidates = batch.candidates + batch.candidate_starts[tile.first_prefix];
   for (uint32_t i = threadIdx.x; i < tile.cells; i += blockDim.x) {
     const Cell cell = tiling.cells[tile.first_cell + i];
     if (totals[cell.place] != 0) atomicAdd(&candidates[cell.candidate].count, totals[cell.place]);
@@ -126,8 +123,9 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 3)
 
 class TensorCounter : public BatchCounter {
  public:
-  TensorCounter(Call& call, const itemsets::Tiling& tiling, const BatchView& batch)
-      : batch_(batch),
+  TensorCounter(Call& call, const Tiling& tiling, const BatchView& batch)
+      : call_(call),
+        batch_(batch),
         tiles_(call, tiling.tiles),
         columns_(call, tiling.columns),
         cells_(call, tiling.cells) {
@@ -142,15 +140,16 @@ class TensorCounter : public BatchCounter {
   void count(const Slice& slice) const override {
     // Narrow shares keep the baskets of the running blocks in the cache. Wide ones repay the sums.
     constexpr size_t kStep = kWarps * kBlockVectors;
-    const size_t filling = slice.width * tiles_.size() / (8 * device().multiprocessors());
+    const size_t filling = slice.width * tiles_.size() / (8 * device_of(call_).multiprocessors());
     const size_t wanted = std::clamp<size_t>(filling, 8 * kStep, 64 * kStep);
     const uint32_t share = round_up(std::max(wanted, ceil_div(slice.width, 65535)), kStep);
-    launch(count_tiles,
+    launch(call_, count_tiles,
            {dim3(tiles_.size(), ceil_div(slice.width, share)), dim3(kWarps * kWarpSize)}, slice,
            batch_, TilingView{tiles_.data(), columns_.data(), cells_.data()}, share);
   }
 
  private:
+  Call& call_;
   BatchView batch_;
   DeviceBuffer<Tile> tiles_;
   DeviceBuffer<uint32_t> columns_;
@@ -160,9 +159,10 @@ class TensorCounter : public BatchCounter {
 
 }  // namespace
 
-std::unique_ptr<BatchCounter> tensor(Call& call, const itemsets::Batch& batch, size_t rows,
+std::unique_ptr<BatchCounter> tensor(Call& call, const Batch& batch, size_t rows,
                                      const BatchView& view) {
-  return std::make_unique<TensorCounter>(call, itemsets::tile(call, batch, rows), view);
+  assert(device_of(call).capability() >= 80);
+  return std::make_unique<TensorCounter>(call, tile(call, batch, rows), view);
 }
 
-}  // namespace pgp::gpu::bits
+}  // namespace pgp::gpu::itemsets

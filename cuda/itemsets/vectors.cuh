@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace pgp::gpu::bits {
+namespace pgp::gpu::itemsets {
 
 __device__ inline uint4 operator&(uint4 a, uint4 b) {
   return {a.x & b.x, a.y & b.y, a.z & b.z, a.w & b.w};
@@ -14,4 +14,4 @@ __device__ inline uint4 all_bits(bool set) {
   return {word, word, word, word};
 }
 
-}  // namespace pgp::gpu::bits
+}  // namespace pgp::gpu::itemsets

@@ -1,21 +1,21 @@
-#include "cuda/common/launch.cuh"
+#include "cuda/common/warp.cuh"
 #include "cuda/match/candidates.h"
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 namespace {
 
 constexpr unsigned kDigits = 256;
 
-__device__ match::Tolerance tolerance_of(const Calibration& calibration, uint32_t query) {
-  return calibration.tolerances != nullptr ? calibration.tolerances[query] : match::Tolerance{};
+__device__ Tolerance tolerance_of(const Calibration& calibration, uint32_t query) {
+  return calibration.tolerances != nullptr ? calibration.tolerances[query] : Tolerance{};
 }
 
 __device__ double max_norm_of(const Calibration& calibration) {
   return calibration.max_norm != nullptr ? *calibration.max_norm : 0;
 }
 
-// Keys are in the order of the scores. A an outlier row's -Infinity promises nothing, so it comes
-// last.
+// Keys are in the order of the scores. An outlier's -Infinity says nothing of its distance, so it
+// comes last.
 __device__ uint32_t key_of(float score) {
   const uint32_t bits = __float_as_uint(score == -INFINITY ? INFINITY : score);
   return bits >> 31 != 0 ? ~bits : bits | 0x80000000U;
@@ -45,13 +45,9 @@ __device__ float kth_score(const Candidate* entries, uint32_t count, uint32_t k)
       const uint32_t* own = histogram + threadIdx.x * kDigitsPerLane;
       uint32_t total = 0;
       for (unsigned i = 0; i < kDigitsPerLane; ++i) total += own[i];
-      uint32_t through = total;
-      for (unsigned distance = 1; distance < kWarpSize; distance *= 2) {
-        const uint32_t earlier = __shfl_up_sync(kFullWarp, through, distance);
-        if (threadIdx.x >= distance) through += earlier;
-      }
-      if (through - total < k && k <= through) {
-        uint32_t rank = k - (through - total);
+      const uint32_t before = warp_scan(total).before;
+      if (before < k && k <= before + total) {
+        uint32_t rank = k - before;
         unsigned digit = 0;
         for (; rank > own[digit]; ++digit) rank -= own[digit];
         found_digit = threadIdx.x * kDigitsPerLane + digit;
@@ -70,7 +66,7 @@ __global__ void open_lists(Lists lists, float* rank_cutoffs, Calibration calibra
                            double max_distance, bool is_fresh, uint32_t* listed) {
   const size_t query = global_thread();
   if (query >= lists.queries) return;
-  const match::Tolerance tolerance = tolerance_of(calibration, query);
+  const Tolerance tolerance = tolerance_of(calibration, query);
   if (is_fresh) {
     if (query == 0) *listed = 0;
     lists.counts[query] = 0;
@@ -142,29 +138,30 @@ Grid block_per_query(const Lists& lists, size_t k) {
 
 }  // namespace
 
-Candidates::Candidates(size_t queries, size_t capacity, size_t k)
-    : entries_(queries * capacity),
-      words_(3 * queries),
-      shortlists_(ShortlistLayout::first_row(queries) + queries * capacity),
+Candidates::Candidates(Call& call, size_t queries, size_t capacity, size_t k)
+    : call_(call),
+      entries_(call, queries * capacity),
+      words_(call, 3 * queries),
+      shortlists_(call, ShortlistLayout::first_row(queries) + queries * capacity),
       lists_{entries_.data(), words_.data(), reinterpret_cast<float*>(words_.data() + queries),
              static_cast<uint32_t>(capacity), static_cast<uint32_t>(queries)},
       rank_cutoffs_(lists_.cutoffs + queries),
       k_(std::min<size_t>(k, UINT32_MAX)) {}
 
 void Candidates::begin_slice(const Calibration& calibration, double max_distance) {
-  launch(open_lists, grid_for(lists_.queries), lists_, rank_cutoffs_, calibration, max_distance,
-         std::exchange(is_fresh_, false), shortlists_.data());
+  launch(call_, open_lists, grid_for(lists_.queries), lists_, rank_cutoffs_, calibration,
+         max_distance, std::exchange(is_fresh_, false), shortlists_.data());
 }
 
 void Candidates::tighten(const Calibration& calibration) {
-  launch(tighten_lists, block_per_query(lists_, k_), lists_, rank_cutoffs_, calibration,
+  launch(call_, tighten_lists, block_per_query(lists_, k_), lists_, rank_cutoffs_, calibration,
          static_cast<uint32_t>(k_));
 }
 
 DeviceBuffer<uint32_t> Candidates::collect(const Calibration& calibration) {
-  launch(collect_lists, block_per_query(lists_, k_), lists_, rank_cutoffs_, calibration,
+  launch(call_, collect_lists, block_per_query(lists_, k_), lists_, rank_cutoffs_, calibration,
          shortlists_.data());
   return std::move(shortlists_);
 }
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

@@ -7,14 +7,15 @@
 #pragma once
 
 #include "core/match/tolerance.h"
+#include "cuda/common/families.h"
 #include "cuda/runtime/device_buffer.h"
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 
 struct Candidate {
   float score;    // compared with the cutoff
   float at_most;  // the scan's upper bound, or else the score again
-  match::RowNumber row;
+  RowNumber row;
 };
 
 struct Lists {
@@ -53,16 +54,16 @@ struct ShortlistLayout {
 
 // What the cutoffs are derived from; null pointers stand for the scan, whose scores are distances.
 struct Calibration {
-  const match::Tolerance* tolerances = nullptr;
+  const Tolerance* tolerances = nullptr;
   const float* max_norm = nullptr;
 };
 
 class Candidates {
  public:
   // Two passes may be waiting with their shortlists.
-  static constexpr size_t kBytesPerEntry = sizeof(Candidate) + 2 * sizeof(match::RowNumber);
+  static constexpr size_t kBytesPerEntry = sizeof(Candidate) + 2 * sizeof(RowNumber);
 
-  Candidates(size_t queries, size_t capacity, size_t k);
+  Candidates(Call& call, size_t queries, size_t capacity, size_t k);
 
   const Lists& lists() const { return lists_; }
   // Before each slice, once its rows are loaded.
@@ -72,6 +73,7 @@ class Candidates {
   DeviceBuffer<uint32_t> collect(const Calibration& calibration);
 
  private:
+  Call& call_;
   DeviceBuffer<Candidate> entries_;
   DeviceBuffer<uint32_t> words_;
   DeviceBuffer<uint32_t> shortlists_;
@@ -81,4 +83,4 @@ class Candidates {
   bool is_fresh_ = true;
 };
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

@@ -1,25 +1,19 @@
 // Quantizes queries and rows on the GPU, for the tiled and the tensor kernel.
 #include <cuda_fp16.h>
 
-#include "cuda/common/launch.cuh"
+#include "cuda/common/warp.cuh"
 #include "cuda/match/operands.h"
+#include "cuda/match/pacer.h"
 #include "cuda/match/selector.h"
 #include "cuda/match/table_feed.h"
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 namespace {
-
-using match::Side;
 
 struct WarpLanes {
   static constexpr uint32_t kCount = kWarpSize;
-  __device__ static uint32_t index() { return threadIdx.x % kWarpSize; }
-  __device__ static double sum(double value) {
-    for (unsigned distance = kWarpSize / 2; distance > 0; distance /= 2) {
-      value += __shfl_xor_sync(kFullWarp, value, distance);
-    }
-    return value;
-  }
+  __device__ static uint32_t index() { return lane(); }
+  __device__ static double sum(double value) { return warp_sum_for_all(value); }
 };
 
 struct OperandStore {
@@ -41,27 +35,26 @@ struct OperandStore {
 };
 
 // A warp for each query.
-__global__ void quantize_queries(match::Quantizer quantizer, match::Rows queries,
-                                 OperandStore store, match::Tolerance* tolerances) {
+__global__ void quantize_queries(Quantizer quantizer, Rows queries, OperandStore store,
+                                 Tolerance* tolerances) {
   store.member = global_thread() / kWarpSize;
   if (store.member >= queries.count) return;
-  const match::Tolerance tolerance =
-      quantizer.quantize_query<WarpLanes>(queries, store.member, store);
+  const Tolerance tolerance = quantizer.quantize_query<WarpLanes>(queries, store.member, store);
   if (WarpLanes::index() == 0) tolerances[store.member] = tolerance;
 }
 
 struct RowOutputs {
   float* biases;
-  match::RowNumber* row_numbers;
+  RowNumber* row_numbers;
   float* max_norm;
 };
 
-// A warp for each place in whole tiles.
-__global__ void quantize_rows(match::Quantizer quantizer, match::Rows slice, match::Shuffle order,
-                              uint32_t first_row, OperandStore store, RowOutputs outputs) {
-  const size_t place = store.member = global_thread() / kWarpSize;
+// A warp for each place from `first_place` on, in whole tiles.
+__global__ void quantize_rows(Quantizer quantizer, Rows slice, Shuffle order, uint32_t first_row,
+                              size_t first_place, OperandStore store, RowOutputs outputs) {
+  const size_t place = store.member = first_place + global_thread() / kWarpSize;
   const size_t row = order[place];
-  match::QuantizedRow quantized{NAN, 0};
+  QuantizedRow quantized{NAN, 0};
   if (place < slice.count) quantized = quantizer.quantize_row<WarpLanes>(slice, row, store);
   if (WarpLanes::index() != 0) return;
   outputs.biases[place] = quantized.bias;
@@ -72,11 +65,45 @@ __global__ void quantize_rows(match::Quantizer quantizer, match::Rows slice, mat
   }
 }
 
-// An quantizer, and the rows of the latest slice in it.
-struct QuantizedRows : Derived {
-  QuantizedRows(Call& call, const match::Problem& problem, match::Arithmetic arithmetic)
-      : signature(problem.space.signature()), max_norm(1) {
-    const match::QuantizerPlan plan(call, problem.space, problem.table, arithmetic);
+Arithmetic arithmetic_of(Kernel kernel) {
+  assert(kernel == Kernel::kTensor || kernel == Kernel::kTiled);
+  return kernel == Kernel::kTensor ? Arithmetic::kHalfProduct : Arithmetic::kDirect;
+}
+
+// The shape of either side's operand.
+struct Shape {
+  Shape(const Problem& problem, Kernel kernel)
+      : is_half(kernel == Kernel::kTensor),
+        columns(
+            round_up(QuantizerPlan::width_of(problem.space, problem.table, arithmetic_of(kernel)),
+                     is_half ? TensorLayout::kColumnMultiple : 1)) {}
+
+  size_t tile() const { return is_half ? TensorLayout::kTile : TiledLayout::kTile; }
+  size_t member_bytes() const { return size_t{columns} * (is_half ? 2 : 4); }
+  size_t row_bytes() const { return member_bytes() + sizeof(float) + sizeof(RowNumber); }
+
+  // Makes `operand` all zeros, with room for `members`.
+  OperandStore clear(Call& call, DeviceBuffer<std::byte>& operand, size_t members,
+                     Side side) const {
+    constexpr size_t kLoadedAhead = TiledLayout::kTile * TiledLayout::kColumnsAhead * sizeof(float);
+    const size_t bytes = round_up(members, tile()) * member_bytes() + kLoadedAhead;
+    operand.ensure(call, bytes);
+    operand.zero(bytes);
+    return {operand.data(), columns, is_half, side};
+  }
+
+  bool is_half;
+  uint32_t columns;
+};
+
+// A quantizer, with the rows of a table or of its latest slice.
+struct QuantizedRows : GpuCopy {
+  QuantizedRows(Call& call, const Problem& problem, Kernel kernel)
+      : GpuCopy(call),
+        shape(problem, kernel),
+        row_seconds(gpu_seconds_to_quantize_row(call.gpu_profile(), problem, kernel)),
+        max_norm(call, 1) {
+    const QuantizerPlan plan(call, problem.space, problem.table, arithmetic_of(kernel));
     fits = {call, problem.space.columns()};
     centre = {call, plan.centre()};
     nominals = {call, plan.nominals()};
@@ -84,8 +111,25 @@ struct QuantizedRows : Derived {
     quantizer.transform.columns = fits.data();
     quantizer.centre = centre.data();
     quantizer.nominals = nominals.data();
-    columns = round_up(quantizer.width, quantizer.is_half() ? TensorLayout::kColumnMultiple : 1);
-    max_norm.fill_bytes(0);
+    max_norm.zero();
+  }
+
+  void load(Call& call, const Rows& slice, size_t first_row) {
+    const size_t places = round_up(slice.count, shape.tile());
+    biases.ensure(call, places + shape.tile());
+    row_numbers.ensure(call, places);
+    const OperandStore store = shape.clear(call, operand, slice.count, Side::kRow);
+    const Shuffle order(slice.count);
+    const size_t step =
+        round_up(static_cast<size_t>(Pacer::kLongestLaunch / row_seconds) + 1, shape.tile());
+    Pacer pacer(call);
+    for (size_t first = 0; first < places; first += step) {
+      const size_t count = std::min(step, places - first);
+      launch(call, quantize_rows, grid_for(count * kWarpSize), quantizer, slice, order,
+             static_cast<uint32_t>(first_row), first, store,
+             RowOutputs{biases.data(), row_numbers.data(), max_norm.data()});
+      pacer.note(row_seconds * static_cast<double>(count));
+    }
   }
 
   size_t bytes(Place place) const override {
@@ -94,101 +138,89 @@ struct QuantizedRows : Derived {
            row_numbers.bytes() + max_norm.bytes();
   }
 
-  std::string signature;
-  match::Quantizer quantizer;
-  uint32_t columns;
-  DeviceBuffer<match::ColumnFit> fits;
+  Shape shape;
+  double row_seconds;
+  Quantizer quantizer;
+  DeviceBuffer<ColumnFit> fits;
   DeviceBuffer<double> centre;
-  DeviceBuffer<match::NominalFit> nominals;
+  DeviceBuffer<NominalFit> nominals;
   DeviceBuffer<std::byte> operand;
   DeviceBuffer<float> biases;
-  DeviceBuffer<match::RowNumber> row_numbers;
+  DeviceBuffer<RowNumber> row_numbers;
   DeviceBuffer<float> max_norm;  // of all the slices so far
-  bool is_whole_table = false;
 };
+
+// Null if they do not fit.
+std::shared_ptr<QuantizedRows> quantized_table(Call& call, const Problem& problem, Kernel kernel,
+                                               const Rows& resident) {
+  const auto make = [&]() -> std::shared_ptr<QuantizedRows> {
+    const size_t bytes = resident.count * Shape(problem, kernel).row_bytes();
+    if (bytes > call.room_for(workspace::kResidentCopy)) return nullptr;
+    auto rows = std::make_shared<QuantizedRows>(call, problem, kernel);
+    rows->load(call, resident, 0);
+    return rows;
+  };
+  const std::string variant = concat(name_of(kernel), ' ', problem.space.signature());
+  return find_or_upload<QuantizedRows>(call, problem.input->derived(), variant, make);
+}
 
 class QuantizedSelector : public Selector {
  public:
-  QuantizedSelector(Call& call, const match::Problem& problem, match::Arithmetic arithmetic,
-                    const Input* input)
+  QuantizedSelector(Call& call, const Problem& problem, Kernel kernel, const Rows* resident)
       : call_(call),
-        input_(input),
-        is_half_(arithmetic == match::Arithmetic::kHalfProduct),
-        table_rows_(problem.table.count),
-        raw_query_bytes_(problem.queries.row_bytes()) {
-    if (input != nullptr) rows_ = input->derived().find<QuantizedRows>(key());
-    if (!rows_ || rows_->signature != problem.space.signature()) {
-      rows_ = std::make_shared<QuantizedRows>(call, problem, arithmetic);
-    }
+        raw_query_bytes_(problem.queries.row_bytes()),
+        rows_(resident != nullptr ? quantized_table(call, problem, kernel, *resident) : nullptr),
+        holds_table_(rows_ != nullptr) {
+    if (!rows_) rows_ = std::make_shared<QuantizedRows>(call, problem, kernel);
   }
 
   size_t bytes_per_query() const override {
-    return member_bytes() + raw_query_bytes_ + sizeof(match::Tolerance);
+    return rows_->shape.member_bytes() + raw_query_bytes_ + sizeof(Tolerance);
   }
-  size_t bytes_per_row() const override { return member_bytes() + 8; }
+  size_t bytes_per_row() const override { return rows_->shape.row_bytes(); }
 
-  void load_queries(const match::Problem& problem,
-                    std::span<const match::RowNumber> queries) override {
+  void load_queries(const Problem& problem, std::span<const RowNumber> queries) override {
     const DeviceRows raw(call_, problem.queries, queries);
-    tolerances_.ensure(queries.size());
-    launch(quantize_queries, grid_for(queries.size() * kWarpSize), rows_->quantizer, raw.rows(),
-           cleared(queries_, queries.size(), Side::kQuery), tolerances_.data());
+    tolerances_.ensure(call_, queries.size());
+    launch(call_, quantize_queries, grid_for(queries.size() * kWarpSize), rows_->quantizer,
+           raw.rows(), rows_->shape.clear(call_, queries_, queries.size(), Side::kQuery),
+           tolerances_.data());
   }
 
-  void load_rows(const match::Rows& slice, size_t first_row) override {
-    const size_t places = round_up(slice.count, tile_rows());
-    rows_->biases.ensure(places + tile_rows());
-    rows_->row_numbers.ensure(places);
-    launch(quantize_rows, grid_for(places * kWarpSize), rows_->quantizer, slice,
-           match::Shuffle(slice.count), static_cast<uint32_t>(first_row),
-           cleared(rows_->operand, slice.count, Side::kRow),
-           RowOutputs{rows_->biases.data(), rows_->row_numbers.data(), rows_->max_norm.data()});
-    rows_->is_whole_table = input_ != nullptr && slice.count == table_rows_;
-    if (rows_->is_whole_table) input_->derived().keep(rows_, key());
+  void load_rows(const Rows& slice, size_t first_row) override {
+    // Other calls may be reading a table's rows.
+    assert(!holds_table_);
+    rows_->load(call_, slice, first_row);
   }
 
-  bool holds_table() const override { return rows_->is_whole_table; }
+  bool holds_table() const override { return holds_table_; }
   Calibration calibration() const override { return {tolerances_.data(), rows_->max_norm.data()}; }
-  size_t tile_rows() const override { return is_half_ ? TensorLayout::kTile : TiledLayout::kTile; }
+  size_t tile_rows() const override { return rows_->shape.tile(); }
 
   void compare(size_t first_tile, size_t end_tile, const Lists& lists) override {
     const Operands operands{queries_.data(), rows_->operand.data(), rows_->biases.data(),
-                            rows_->row_numbers.data(), rows_->columns};
-    if (is_half_) {
-      compare_on_tensor_cores(operands, first_tile, end_tile, lists);
+                            rows_->row_numbers.data(), rows_->shape.columns};
+    if (rows_->shape.is_half) {
+      compare_on_tensor_cores(call_, operands, first_tile, end_tile, lists);
     } else {
-      compare_in_tiles(rows_->quantizer, operands, first_tile, end_tile, lists);
+      compare_in_tiles(call_, rows_->quantizer, operands, first_tile, end_tile, lists);
     }
   }
 
  private:
-  std::string_view key() const { return is_half_ ? "rows as halves" : "rows in tiles"; }
-  size_t member_bytes() const { return size_t{rows_->columns} * (is_half_ ? 2 : 4); }
-
-  OperandStore cleared(DeviceBuffer<std::byte>& operand, size_t members, Side side) const {
-    constexpr size_t kLoadedAhead = TiledLayout::kTile * TiledLayout::kColumnsAhead * sizeof(float);
-    const size_t bytes = round_up(members, tile_rows()) * member_bytes() + kLoadedAhead;
-    operand.ensure(bytes);
-    operand.fill_bytes(0, bytes);
-    return {operand.data(), rows_->columns, is_half_, side};
-  }
-
   Call& call_;
-  const Input* input_;
-  bool is_half_;
-  size_t table_rows_;
   size_t raw_query_bytes_;
   std::shared_ptr<QuantizedRows> rows_;
+  bool holds_table_;
   DeviceBuffer<std::byte> queries_;
-  DeviceBuffer<match::Tolerance> tolerances_;
+  DeviceBuffer<Tolerance> tolerances_;
 };
 
 }  // namespace
 
-std::unique_ptr<Selector> make_quantized_selector(Call& call, const match::Problem& problem,
-                                                  match::Arithmetic arithmetic,
-                                                  const Input* input) {
-  return std::make_unique<QuantizedSelector>(call, problem, arithmetic, input);
+std::unique_ptr<Selector> make_quantized_selector(Call& call, const Problem& problem, Kernel kernel,
+                                                  const Rows* resident) {
+  return std::make_unique<QuantizedSelector>(call, problem, kernel, resident);
 }
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

@@ -3,7 +3,7 @@
 
 #define PGP_KERNEL_INLINE __device__ __forceinline__
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 
 template <class T>
 PGP_KERNEL_INLINE T splat(T /*like*/, double number) {
@@ -44,4 +44,4 @@ PGP_KERNEL_INLINE T if_number(T a, T then, T otherwise) {
 PGP_KERNEL_INLINE float logarithm(float a) { return __logf(a); }
 PGP_KERNEL_INLINE double logarithm(double a) { return log(a); }
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

@@ -8,7 +8,7 @@
 #include "cuda/match/scalar_math.cuh"
 #include "cuda/match/selector.h"
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 namespace {
 
 #include "core/match/scan_bounds-inl.h"
@@ -16,7 +16,8 @@ namespace {
 constexpr unsigned kThreads = 256;
 constexpr size_t kPacketBytes = 16;
 
-// A row is shared by a team of neighbouring threads, so that a warp's loads are coalesced.
+// A row is shared by a team of neighbouring threads, so that a warp's loads are coalesced. The
+// team's size is known only at run time, which CUB's reductions do not allow.
 template <class T>
 struct Pair {
   static constexpr unsigned kPacketSize = kPacketBytes / sizeof(T);
@@ -24,7 +25,7 @@ struct Pair {
     T values[kPacketSize];
   };
 
-  match::ScanQuery<T> query;
+  ScanQuery<T> query;
   const T* row;
   unsigned team;
 
@@ -90,8 +91,8 @@ struct Pair {
 };
 
 struct ScanJob {
-  match::Rows slice;
-  match::Shuffle tiles{1};
+  Rows slice;
+  Shuffle tiles{1};
   const void* queries = nullptr;
   uint32_t first_row = 0;
   uint32_t first_tile = 0;
@@ -99,7 +100,7 @@ struct ScanJob {
 };
 
 // A block for each tile and query. The queries of one tile run together and share it in the cache.
-template <class T, match::Metric kMetric>
+template <class T, Metric kMetric>
 __global__ void __launch_bounds__(kThreads) scan_tiles(ScanJob job, Lists lists) {
   const uint32_t query = blockIdx.x % lists.queries;
   const size_t tile = job.tiles[job.first_tile + blockIdx.x / lists.queries];
@@ -107,46 +108,42 @@ __global__ void __launch_bounds__(kThreads) scan_tiles(ScanJob job, Lists lists)
   if (row >= job.slice.count) return;
   const float cutoff = lists.cutoffs[query];
   const uint32_t width = job.slice.width;
-  const match::ScanQuery<T> run{
-      static_cast<const T*>(job.queries) + query * match::ScanQuery<T>::size_for(width), width};
+  const ScanQuery<T> run{static_cast<const T*>(job.queries) + query * ScanQuery<T>::size_for(width),
+                         width};
   const Pair<T> pair{run, job.slice.numbers<T>(row), job.team};
-  const match::Bounds<T> bounds = ScanBounds<T>::template of<kMetric>(pair, run.facts());
+  const Bounds<T> bounds = ScanBounds<T>::template of<kMetric>(pair, run.facts());
   if ((threadIdx.x & (job.team - 1)) != 0 || !(bounds.lower <= cutoff)) return;
   lists.put(query, lists.reserve(query, 1),
             {__double2float_rd(bounds.lower), __double2float_ru(bounds.upper),
-             static_cast<match::RowNumber>(job.first_row + row)});
+             static_cast<RowNumber>(job.first_row + row)});
 }
 
 template <class T>
 class ScanSelector : public Selector {
  public:
-  ScanSelector(Call& call, const match::Problem& problem)
-      : call_(call), width_(problem.table.width) {
+  ScanSelector(Call& call, const Problem& problem) : call_(call), width_(problem.table.width) {
     const size_t unit = width_ % Pair<T>::kPacketSize == 0 ? Pair<T>::kPacketSize : 1;
     job_.team = std::min<size_t>(std::bit_ceil(ceil_div(width_, 4 * unit)), kWarpSize);
-    kernel_ = match::with_scanned_metric(problem.space.metric(), [](auto metric_constant) {
-      constexpr match::Metric kMetric = decltype(metric_constant)::value;
+    kernel_ = with_scanned_metric(problem.space.metric(), [](auto metric_constant) {
+      constexpr Metric kMetric = decltype(metric_constant)::value;
       return &scan_tiles<T, kMetric>;
     });
   }
 
-  size_t bytes_per_query() const override {
-    return match::ScanQuery<T>::size_for(width_) * sizeof(T);
-  }
+  size_t bytes_per_query() const override { return ScanQuery<T>::size_for(width_) * sizeof(T); }
   size_t bytes_per_row() const override { return 0; }
 
-  void load_queries(const match::Problem& problem,
-                    std::span<const match::RowNumber> queries) override {
-    const Buffer<T> runs = match::make_scan_queries<T>(problem, queries);
-    queries_.ensure(runs.size());
+  void load_queries(const Problem& problem, std::span<const RowNumber> queries) override {
+    const Buffer<T> runs = make_scan_queries<T>(problem, queries);
+    queries_.ensure(call_, runs.size());
     queries_.upload(call_, runs);
     job_.queries = queries_.data();
   }
 
-  void load_rows(const match::Rows& slice, size_t first_row) override {
+  void load_rows(const Rows& slice, size_t first_row) override {
     job_.slice = slice;
     job_.first_row = first_row;
-    job_.tiles = match::Shuffle(ceil_div(slice.count, tile_rows()));
+    job_.tiles = Shuffle(ceil_div(slice.count, tile_rows()));
   }
 
   bool holds_table() const override { return false; }
@@ -155,7 +152,8 @@ class ScanSelector : public Selector {
 
   void compare(size_t first_tile, size_t end_tile, const Lists& lists) override {
     job_.first_tile = first_tile;
-    launch(kernel_, {dim3((end_tile - first_tile) * lists.queries), dim3(kThreads)}, job_, lists);
+    launch(call_, kernel_, {dim3((end_tile - first_tile) * lists.queries), dim3(kThreads)}, job_,
+           lists);
   }
 
  private:
@@ -168,9 +166,9 @@ class ScanSelector : public Selector {
 
 }  // namespace
 
-std::unique_ptr<Selector> make_scan_selector(Call& call, const match::Problem& problem) {
+std::unique_ptr<Selector> make_scan_selector(Call& call, const Problem& problem) {
   if (problem.table.is_double) return std::make_unique<ScanSelector<double>>(call, problem);
   return std::make_unique<ScanSelector<float>>(call, problem);
 }
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

@@ -3,11 +3,10 @@
 
 #include <memory>
 
-#include "core/match/problem.h"
-#include "core/match/quantizer.h"
+#include "core/match/kernel_choice.h"
 #include "cuda/match/candidates.h"
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 
 class Selector {
  public:
@@ -17,11 +16,10 @@ class Selector {
   virtual size_t bytes_per_query() const = 0;
   virtual size_t bytes_per_row() const = 0;
 
-  virtual void load_queries(const match::Problem& problem,
-                            std::span<const match::RowNumber> queries) = 0;
+  virtual void load_queries(const Problem& problem, std::span<const RowNumber> queries) = 0;
   // `slice` is on the GPU, and begins at `first_row` of the table.
-  virtual void load_rows(const match::Rows& slice, size_t first_row) = 0;
-  // Whether it has all the table's rows from an earlier load_rows(), of this call or another.
+  virtual void load_rows(const Rows& slice, size_t first_row) = 0;
+  // Whether it has all the table's rows already, and needs no load_rows().
   virtual bool holds_table() const = 0;
   virtual Calibration calibration() const = 0;
 
@@ -31,10 +29,10 @@ class Selector {
   virtual void compare(size_t first_tile, size_t end_tile, const Lists& lists) = 0;
 };
 
-std::unique_ptr<Selector> make_scan_selector(Call& call, const match::Problem& problem);
-// The tiled kernel for kDirect, and the tensor kernel for kHalfProduct. Given a `input`, it leaves
-// a table that is quantized in one piece there, and looks there for one.
-std::unique_ptr<Selector> make_quantized_selector(Call& call, const match::Problem& problem,
-                                                  match::Arithmetic arithmetic, const Input* input);
+std::unique_ptr<Selector> make_scan_selector(Call& call, const Problem& problem);
+// For the tiled or the tensor kernel. Given the whole table on the GPU, it keeps the quantized rows
+// with the problem's input, if they fit.
+std::unique_ptr<Selector> make_quantized_selector(Call& call, const Problem& problem, Kernel kernel,
+                                                  const Rows* resident);
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

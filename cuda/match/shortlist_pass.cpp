@@ -1,39 +1,41 @@
 #include "cuda/match/shortlist_pass.h"
 
-namespace pgp::gpu::matching {
-
-using match::RowNumber;
+namespace pgp::gpu::match {
 
 ShortlistPass::ShortlistPass(Call& call, Buffer<RowNumber> queries,
                              DeviceBuffer<uint32_t> shortlists)
-    : call_(call), queries_(std::move(queries)), shortlists_(std::move(shortlists)) {
-  collected_.record(device().compute());
+    : call_(call),
+      queries_(std::move(queries)),
+      shortlists_(std::move(shortlists)),
+      collected_(lease_of(call).context()) {
+  collected_.record(lease_of(call).compute());
 }
 
 // The rows' number is not known before, so a guess at them comes along with the header. The copies
 // have their own stream, since the next pass may be queued already.
 Buffer<uint32_t> ShortlistPass::download(size_t expected_rows) {
+  Lease& lease = lease_of(call_);
   Buffer<uint32_t> words;
   const auto download_up_to = [&](size_t end) {
     const size_t begin = words.size();
     if (end <= begin) return;
     words.resize(end);
-    device().staging().download(call_, &words[begin], shortlists_.data() + begin,
-                                (end - begin) * sizeof(uint32_t), device().downloads());
+    lease.download(&words[begin], shortlists_.data() + begin, (end - begin) * sizeof(uint32_t),
+                   lease.downloads());
   };
   const size_t first_row = ShortlistLayout::first_row(queries_.size());
-  collected_.hold(device().downloads());
+  collected_.hold(lease.downloads());
   download_up_to(std::min(shortlists_.size(), first_row + expected_rows));
   download_up_to(first_row + words[0]);
   shortlists_ = {};
   return words;
 }
 
-Buffer<RowNumber> ShortlistPass::finish(match::Ranking& ranking) {
-  const match::Rows& table = ranking.problem().table;
+Buffer<RowNumber> ShortlistPass::finish(Ranking& ranking) {
+  const Rows& table = ranking.problem().table;
   const size_t count = queries_.size();
   const Buffer<uint32_t> words =
-      download(count * (2 * std::min<size_t>(ranking.problem().most_neighbours(), 32)) + 256);
+      download(count * (2 * std::min<size_t>(ranking.problem().most_neighbours(), 32)) + 4096);
   const auto* shortlists = reinterpret_cast<const Shortlist*>(&words[ShortlistLayout::kHeader]);
   const auto rows_of = [&](size_t i) {
     return std::span(words.data() + ShortlistLayout::first_row(count) + shortlists[i].first,
@@ -67,4 +69,4 @@ Buffer<RowNumber> ShortlistPass::finish(match::Ranking& ranking) {
   return open;
 }
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

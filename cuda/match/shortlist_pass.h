@@ -4,22 +4,22 @@
 #include "core/match/processor.h"
 #include "cuda/match/candidates.h"
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 
-class ShortlistPass : public match::Pass {
+class ShortlistPass : public Pass {
  public:
   // `shortlists` is what Candidates::collect() has just returned.
-  ShortlistPass(Call& call, Buffer<match::RowNumber> queries, DeviceBuffer<uint32_t> shortlists);
+  ShortlistPass(Call& call, Buffer<RowNumber> queries, DeviceBuffer<uint32_t> shortlists);
 
-  Buffer<match::RowNumber> finish(match::Ranking& ranking) override;
+  Buffer<RowNumber> finish(Ranking& ranking) override;
 
  private:
   Buffer<uint32_t> download(size_t expected_rows);
 
   Call& call_;
-  Buffer<match::RowNumber> queries_;
+  Buffer<RowNumber> queries_;
   DeviceBuffer<uint32_t> shortlists_;
   Event collected_;
 };
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

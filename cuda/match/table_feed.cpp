@@ -1,19 +1,20 @@
 #include "cuda/match/table_feed.h"
 
-#include "core/match/kernel_choice.h"
+#include <algorithm>
+#include <cassert>
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 namespace {
 
-std::span<const std::byte> values_of(const match::Rows& rows) {
+std::span<const std::byte> values_of(const Rows& rows) {
   return {static_cast<const std::byte*>(rows.values), rows.count * rows.value_bytes()};
 }
 
-std::span<const Code> codes_of(const match::Rows& rows) {
+std::span<const Code> codes_of(const Rows& rows) {
   return {rows.codes, rows.count * rows.nominals};
 }
 
-match::Rows moved_to(match::Rows rows, const void* values, const Code* codes) {
+Rows moved_to(Rows rows, const void* values, const Code* codes) {
   rows.values = values;
   rows.codes = codes;
   rows.ids = nullptr;
@@ -23,17 +24,18 @@ match::Rows moved_to(match::Rows rows, const void* values, const Code* codes) {
 
 }  // namespace
 
-DeviceRows::DeviceRows(Call& call, const match::Rows& rows) { upload(call, rows); }
+DeviceRows::DeviceRows(Call& call, const Rows& rows) : GpuCopy(call) { upload(call, rows); }
 
-DeviceRows::DeviceRows(Call& call, const match::Rows& rows,
-                       std::span<const match::RowNumber> chosen) {
+DeviceRows::DeviceRows(Call& call, const Rows& rows, std::span<const RowNumber> chosen)
+    : GpuCopy(call) {
+  assert(!chosen.empty() && std::ranges::is_sorted(chosen));
   if (chosen.back() - chosen.front() + 1 == chosen.size()) {
     upload(call, rows.part(chosen.front(), chosen.back() + 1));
     return;
   }
   Buffer<std::byte> values;
   Buffer<Code> codes;
-  for (const match::RowNumber row : chosen) {
+  for (const RowNumber row : chosen) {
     call.check();
     values.append(values_of(rows.part(row, row + 1)));
     codes.append(codes_of(rows.part(row, row + 1)));
@@ -41,35 +43,34 @@ DeviceRows::DeviceRows(Call& call, const match::Rows& rows,
   upload(call, moved_to(rows.part(0, chosen.size()), values.data(), codes.data()));
 }
 
-void DeviceRows::upload(Call& call, const match::Rows& rows) {
+void DeviceRows::upload(Call& call, const Rows& rows) {
   values_ = {call, values_of(rows)};
   codes_ = {call, codes_of(rows)};
   rows_ = moved_to(rows, values_.data(), codes_.data());
 }
 
-TableFeed::TableFeed(Call& call, const match::Problem& problem) {
-  const match::Rows& table = problem.table;
+TableFeed::TableFeed(Call& call, const Problem& problem) {
+  const Rows& table = problem.table;
   const size_t row_bytes = std::max<size_t>(table.row_bytes(), 1);
   if (problem.input != nullptr) {
-    resident_ = problem.input->derived().find<DeviceRows>();
-    if (!resident_ && table.count * row_bytes <= gpu_memory().available() / 2) {
-      resident_ = std::make_shared<DeviceRows>(call, table);
-      problem.input->derived().keep(resident_);
-    }
+    resident_ = find_or_upload<DeviceRows>(call, problem.input->derived(), {}, [&] {
+      const bool fits = table.count * row_bytes <= call.room_for(workspace::kResidentCopy);
+      return fits ? std::make_shared<DeviceRows>(call, table) : nullptr;
+    });
   }
   const size_t slice_bytes =
-      resident_ ? call.slice_bytes(kGiB)
-                : std::min(call.slice_bytes(64 * kMiB), gpu_memory().available() / 8);
+      resident_ ? call.slice_bytes(SIZE_MAX)
+                : std::min(call.slice_bytes(64 * kMiB), call.room_for(workspace::kGpuRowSlice));
   most_slice_rows_ = std::max<size_t>(slice_bytes / row_bytes, 1);
   if (!resident_) ring_.emplace(call, most_slice_rows_ * row_bytes + 2 * SliceRing::kAlignment);
 }
 
-match::Rows TableFeed::fetch(const match::Rows& table, size_t begin, size_t end) {
+Rows TableFeed::fetch(const Rows& table, size_t begin, size_t end) {
   if (resident_) return resident_->rows().part(begin, end);
-  const match::Rows slice = table.part(begin, end);
+  const Rows slice = table.part(begin, end);
   ring_->next();
   const void* values = ring_->add(values_of(slice));
   return moved_to(slice, values, slice.nominals > 0 ? ring_->add(codes_of(slice)) : nullptr);
 }
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

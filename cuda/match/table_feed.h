@@ -4,40 +4,42 @@
 #include <optional>
 
 #include "core/match/problem.h"
+#include "cuda/common/families.h"
+#include "cuda/runtime/gpu_copy.h"
 #include "cuda/runtime/slice_ring.h"
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 
 // The features of some rows, without their ids.
-class DeviceRows : public Derived {
+class DeviceRows : public GpuCopy {
  public:
-  DeviceRows(Call& call, const match::Rows& rows);
-  // `chosen` ascends.
-  DeviceRows(Call& call, const match::Rows& rows, std::span<const match::RowNumber> chosen);
+  DeviceRows(Call& call, const Rows& rows);
+  DeviceRows(Call& call, const Rows& rows, std::span<const RowNumber> chosen);
 
-  const match::Rows& rows() const { return rows_; }
+  const Rows& rows() const { return rows_; }
   size_t bytes(Place place) const override {
     return place == Place::kGpu ? values_.bytes() + codes_.bytes() : 0;
   }
 
  private:
-  void upload(Call& call, const match::Rows& rows);
+  void upload(Call& call, const Rows& rows);
 
   DeviceBuffer<std::byte> values_;
   DeviceBuffer<Code> codes_;
-  match::Rows rows_;
+  Rows rows_;
 };
 
 class TableFeed {
  public:
-  // Makes the table resident, if it has a input and leaves room to work.
-  TableFeed(Call& call, const match::Problem& problem);
+  // Makes the table resident, if it belongs to an input and leaves room to work.
+  TableFeed(Call& call, const Problem& problem);
 
-  bool is_resident() const { return resident_ != nullptr; }
+  // All of the table, if it is resident; else null.
+  const Rows* resident_rows() const { return resident_ ? &resident_->rows() : nullptr; }
   size_t most_slice_rows() const { return most_slice_rows_; }
   // Returns the rows from `begin` to `end` as the kernels queued from now on see them. Those of the
   // slice before must all have been queued.
-  match::Rows fetch(const match::Rows& table, size_t begin, size_t end);
+  Rows fetch(const Rows& table, size_t begin, size_t end);
 
  private:
   std::shared_ptr<DeviceRows> resident_;
@@ -45,4 +47,4 @@ class TableFeed {
   size_t most_slice_rows_;
 };
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

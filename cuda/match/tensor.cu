@@ -8,7 +8,7 @@
 #include "cuda/common/launch.cuh"
 #include "cuda/match/operands.h"
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 namespace {
 
 constexpr unsigned kTile = TensorLayout::kTile;
@@ -105,7 +105,7 @@ struct Queue {
       for (uint32_t place = lists.reserve(query, __popc(passed)); passed != 0;
            passed &= passed - 1) {
         const unsigned i = __ffs(passed) - 1;
-        const match::RowNumber row = operands.row_numbers[first_places[slot] + i / 2 * 8 + i % 2];
+        const RowNumber row = operands.row_numbers[first_places[slot] + i / 2 * 8 + i % 2];
         lists.put(query, place++, {scores[i][slot], scores[i][slot], row});
       }
     }
@@ -208,17 +208,17 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob
 
 }  // namespace
 
-void compare_on_tensor_cores(const Operands& operands, size_t first_tile, size_t end_tile,
-                             const Lists& lists) {
+void compare_on_tensor_cores(Call& call, const Operands& operands, size_t first_tile,
+                             size_t end_tile, const Lists& lists) {
   constexpr size_t kWarpsPerMultiprocessor = 64;  // enough turns that the last leaves few idle
   const size_t query_tiles = ceil_div(lists.queries, kTile);
   const size_t tiles = end_tile - first_tile;
   const size_t tiles_per_warp = std::clamp<size_t>(
-      query_tiles * tiles / (kWarpsPerMultiprocessor * device().multiprocessors()), 1, 64);
+      query_tiles * tiles / (kWarpsPerMultiprocessor * device_of(call).multiprocessors()), 1, 64);
   const TensorJob job{operands, static_cast<uint32_t>(first_tile), static_cast<uint32_t>(end_tile),
                       static_cast<uint32_t>(tiles_per_warp), static_cast<uint32_t>(query_tiles)};
   const size_t warps = query_tiles * ceil_div(tiles, tiles_per_warp);
-  launch(multiply_tiles, grid_for(warps * kWarpSize, kWarps * kWarpSize), job, lists);
+  launch(call, multiply_tiles, grid_for(warps * kWarpSize, kWarps * kWarpSize), job, lists);
 }
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

@@ -4,7 +4,7 @@
 #include "cuda/match/operands.h"
 #include "cuda/match/scalar_math.cuh"
 
-namespace pgp::gpu::matching {
+namespace pgp::gpu::match {
 namespace {
 
 #include "core/match/terms-inl.h"
@@ -59,7 +59,7 @@ struct TiledJob {
   uint32_t query_tiles;
 };
 
-template <match::Form kForm>
+template <Form kForm>
 __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 : 2)
     compare_tile_pairs(TiledJob job, Lists lists) {
   using Sum = PairSum<kForm, float>;
@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 :
     for (unsigned column = 0; column < numbers; ++column) {
       add_column(column, [](Sum& sum, float p, float x) { sum.add_number(p, x); });
     }
-    if constexpr (match::takes_nominals(kForm)) {
+    if constexpr (takes_nominals(kForm)) {
 #pragma unroll 1
       for (unsigned column = numbers; column < count; ++column) {
         add_column(column,
@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 :
 
   const Octet biases(reinterpret_cast<const float4*>(job.operands.biases + row_tile * kTile),
                      across);
-  const match::RowNumber* row_numbers = job.operands.row_numbers + row_tile * kTile;
+  const RowNumber* row_numbers = job.operands.row_numbers + row_tile * kTile;
 #pragma unroll
   for (unsigned i = 0; i < kOwn; ++i) {
     const uint32_t query = query_tile * kTile + member_of(down, i);
@@ -136,16 +136,17 @@ __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 :
 
 }  // namespace
 
-void compare_in_tiles(const match::Quantizer& quantizer, const Operands& operands,
+void compare_in_tiles(Call& call, const Quantizer& quantizer, const Operands& operands,
                       size_t first_tile, size_t end_tile, const Lists& lists) {
   const TiledJob job{operands, quantizer.numbers, quantizer.mismatch(),
                      static_cast<uint32_t>(first_tile),
                      static_cast<uint32_t>(ceil_div(lists.queries, kTile))};
-  const auto kernel = match::with_form(quantizer.kernel_form(), [](auto form) {
-    constexpr match::Form kForm = decltype(form)::value;
+  const auto kernel = with_form(quantizer.kernel_form(), [](auto form) {
+    constexpr Form kForm = decltype(form)::value;
     return &compare_tile_pairs<kForm>;
   });
-  launch(kernel, {dim3((end_tile - first_tile) * job.query_tiles), dim3(kThreads)}, job, lists);
+  launch(call, kernel, {dim3((end_tile - first_tile) * job.query_tiles), dim3(kThreads)}, job,
+         lists);
 }
 
-}  // namespace pgp::gpu::matching
+}  // namespace pgp::gpu::match

@@ -5,55 +5,113 @@
 
 #include "core/base/faults.h"
 #include "core/memory/memory_budget.h"
-#include "cuda/runtime/check.h"
+#include "cuda/runtime/probe.h"
+#include "cuda/runtime/profile.h"
 
 namespace pgp::gpu {
 
-Device::Device(int ordinal) : ordinal_(ordinal) {
-  check(cudaGetDeviceProperties(&properties_, ordinal), "reading its properties");
-  size_t total_bytes = 0;
-  check(cudaMemGetInfo(&free_bytes_at_start_, &total_bytes), "reading its free memory");
+Channel::Channel(const Context& context, Priority priority)
+    : compute(context, priority),
+      uploads(context, priority),
+      downloads(context, priority),
+      staging(context, 256 * kKiB) {}
 
-  cudaMemPoolProps pool_properties{};
-  pool_properties.allocType = cudaMemAllocationTypePinned;
-  pool_properties.location = {cudaMemLocationTypeDevice, ordinal};
-  check(cudaMemPoolCreate(&pool_, &pool_properties), "creating a memory pool");
-  // The pool keeps what is freed until settle() trims it, so that batches reuse their scratch.
-  uint64_t keep_all = UINT64_MAX;
-  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &keep_all),
-        "creating a memory pool");
+Device::Device(int ordinal) : context_(ordinal) {
+  context_.run("reading its properties",
+               [&] { return cudaGetDeviceProperties(&properties_, ordinal); });
+  size_t total_bytes = 0;
+  context_.run("reading its free memory",
+               [&] { return cudaMemGetInfo(&free_bytes_at_start_, &total_bytes); });
+  const cudaError_t status = context_.attempt([] { return launch_empty_kernel(nullptr); });
+  if (status == cudaErrorNoKernelImageForDevice) {
+    throw Error(ErrorCode::kNoGpu, "no usable GPU", {},
+                concat("This build has no code for compute capability ", properties_.major, ".",
+                       properties_.minor, "."));
+  }
+  context_.check(status, "launching a kernel");
+  profile_ = profile_of(context_, ordinal);
+
+  // What the first calls will want, made while nobody waits for it.
+  for (const Priority priority : {Priority::kLongWork, Priority::kShortWork}) {
+    channels(priority).give_back(channels(priority).take(context_, priority));
+  }
+  large_stagings_.give_back(take_large_staging());
+
+  context_.run("creating a memory pool", [&] {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, ordinal};
+    cudaError_t result = cudaMemPoolCreate(&pool_, &properties);
+    const auto set = [&](cudaMemPoolAttr attribute, auto value) {
+      if (result == cudaSuccess) result = cudaMemPoolSetAttribute(pool_, attribute, &value);
+    };
+    // It keeps what is freed until trim(), so that calls reuse their scratch.
+    set(cudaMemPoolAttrReleaseThreshold, uint64_t{UINT64_MAX});
+    // Otherwise a short call might be made to wait for memory that a long one is about to free.
+    set(cudaMemPoolReuseAllowInternalDependencies, 0);
+    return result;
+  });
 }
 
-Device::~Device() { cudaMemPoolDestroy(pool_); }
+Device::~Device() {
+  context_.attempt([] { return cudaDeviceSynchronize(); });
+  context_.attempt([this] { return cudaMemPoolDestroy(pool_); });
+}
 
-void* Device::allocate(size_t bytes) {
-  gpu_memory().charge(bytes);
+Channel& Device::take_channel(Priority priority) {
+  Channel& channel = *channels(priority).take(context_, priority);
+  ++lent_channels_;
+  if (priority == Priority::kShortWork) last_short_work_ = Clock::now();
+  return channel;
+}
+
+void Device::give_back(const Channel& channel, Priority priority) noexcept {
+  channels(priority).give_back(&channel);
+  --lent_channels_;
+}
+
+Staging* Device::take_large_staging() { return large_stagings_.take(context_, 4 * kMiB); }
+
+bool Device::expects_short_work() const {
+  return Clock::now() - last_short_work_.load() < std::chrono::seconds(1);
+}
+
+void* Device::allocate(size_t bytes, const Stream& stream, MemoryBudget& budget) {
+  budget.charge(bytes);
   void* memory = nullptr;
+  const auto from_pool = [&] { return cudaMallocFromPoolAsync(&memory, bytes, pool_, stream); };
+  // What another stream has freed can be used only once that stream has got so far.
+  const auto after_all_streams = [&] {
+    const cudaError_t status = cudaDeviceSynchronize();
+    return status == cudaSuccess ? from_pool() : status;
+  };
   try {
-    if (fault_strikes(Fault::kGpuMemory)) check(cudaErrorMemoryAllocation, "allocating memory");
-    cudaError_t status = cudaSuccess;
+    cudaError_t status = context_.attempt(from_pool);
     // Other processes may have taken what the limit allows.
-    do {
-      status = cudaMallocFromPoolAsync(&memory, bytes, pool_, compute_);
-    } while (status == cudaErrorMemoryAllocation && gpu_memory().give_up_one());
-    check(status, "allocating memory");
+    if (status == cudaErrorMemoryAllocation) status = context_.attempt(after_all_streams);
+    while (status == cudaErrorMemoryAllocation && budget.give_up_one()) {
+      status = context_.attempt(after_all_streams);
+    }
+    if (status != cudaSuccess) memory = nullptr;
+    if (fault_strikes(Fault::kGpuMemory)) status = cudaErrorMemoryAllocation;
+    context_.check(status, "allocating memory");
     return memory;
   } catch (...) {
-    deallocate(memory, bytes);
+    deallocate(memory, bytes, stream, budget);
     throw;
   }
 }
 
-void Device::deallocate(void* memory, size_t bytes) noexcept {
-  // The cache may give up a buffer on a thread that has not used CUDA yet.
-  cudaSetDevice(ordinal_);
-  if (memory != nullptr) cudaFreeAsync(memory, compute_);
-  gpu_memory().refund(bytes);
+void Device::deallocate(void* memory, size_t bytes, const Stream& stream,
+                        MemoryBudget& budget) noexcept {
+  if (memory != nullptr) context_.attempt([&] { return cudaFreeAsync(memory, stream); });
+  budget.refund(bytes);
 }
 
-void Device::trim() noexcept {
+void Device::trim(const MemoryBudget& budget) noexcept {
   constexpr size_t kKeptScratch = 256 * kMiB;
-  cudaMemPoolTrimTo(pool_, std::min(gpu_memory().limit(), gpu_memory().used() + kKeptScratch));
+  const size_t kept = std::min(budget.limit(), budget.used() + kKeptScratch);
+  context_.attempt([&] { return cudaMemPoolTrimTo(pool_, kept); });
 }
 
 }  // namespace pgp::gpu

@@ -1,53 +1,108 @@
-// The started GPU, as the processors see it.
+// The started GPU, which all calls share.
 #pragma once
 
-#include <cuda_runtime_api.h>
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
 
+#include "core/exec/gpu_profile.h"
 #include "cuda/runtime/staging.h"
-#include "cuda/runtime/stream.h"
 
 namespace pgp::gpu {
 
+// The streams of one call, and the pinned memory for its small copies.
+struct Channel : Immovable {
+  Channel(const Context& context, Priority priority);
+
+  // Kernels, allocations and plain copies are ordered on this stream.
+  Stream compute;
+  // For copies that overlap with kernels.
+  Stream uploads;
+  Stream downloads;
+  Staging staging;
+};
+
+// Things that are costly to make. Each is lent to one call at a time, and then waits for the next.
+template <class T>
+class Stock : Immovable {
+ public:
+  explicit Stock(size_t most = SIZE_MAX) : most_(most) {}
+
+  // Returns null if `most` are lent already.
+  template <class... Arguments>
+  T* take(const Arguments&... arguments) {
+    std::unique_lock lock(mutex_);
+    for (Item& item : items_) {
+      if (!std::exchange(item.is_lent, true)) return item.value.get();
+    }
+    if (items_.size() >= most_) return nullptr;
+    lock.unlock();
+    auto made = std::make_unique<T>(arguments...);
+    lock.lock();
+    return items_.emplace_back(Item{std::move(made), true}).value.get();
+  }
+
+  void give_back(const T* value) noexcept {
+    const std::lock_guard lock(mutex_);
+    for (Item& item : items_) item.is_lent = item.is_lent && item.value.get() != value;
+  }
+
+ private:
+  struct Item {
+    std::unique_ptr<T> value;
+    bool is_lent;
+  };
+
+  size_t most_;
+  std::mutex mutex_;
+  std::vector<Item> items_;
+};
+
+// Any thread may use it. Whatever has memory on it holds it, so it ends with the last of those.
 class Device : Immovable {
  public:
-  // The device must be current on this thread.
+  // Throws if the GPU is unusable, with the reason as the error's detail.
   explicit Device(int ordinal);
   ~Device();
 
-  int ordinal() const { return ordinal_; }
-  const cudaDeviceProp& properties() const { return properties_; }
+  const Context& context() const { return context_; }
+  const GpuProfile& profile() const { return profile_; }
   int multiprocessors() const { return properties_.multiProcessorCount; }
   // 90 for compute capability 9.0.
   int capability() const { return properties_.major * 10 + properties_.minor; }
   size_t free_bytes_at_start() const { return free_bytes_at_start_; }
 
-  // Kernels, allocations and plain copies are ordered on this stream.
-  const Stream& compute() const { return compute_; }
-  // For copies that overlap with kernels; see SliceRing.
-  const Stream& uploads() const { return uploads_; }
-  const Stream& downloads() const { return downloads_; }
-  Staging& staging() { return staging_; }
+  // Use the rest through a Lease and DeviceBuffer.
+  Channel& take_channel(Priority priority);
+  void give_back(const Channel& channel, Priority priority) noexcept;
+  // For large copies. Returns null if other calls have all of them.
+  Staging* take_large_staging();
+  void give_back(const Staging& staging) noexcept { large_stagings_.give_back(&staging); }
+  unsigned lent_channels() const { return lent_channels_; }
+  // Whether short work has come lately, so that more is likely.
+  bool expects_short_work() const;
 
-  // Use these through DeviceBuffer.
-  void* allocate(size_t bytes);
-  void deallocate(void* memory, size_t bytes) noexcept;
-  // Gives freed memory back to the driver, but for some scratch for the next call.
-  void trim() noexcept;
+  void* allocate(size_t bytes, const Stream& stream, MemoryBudget& budget);
+  void deallocate(void* memory, size_t bytes, const Stream& stream, MemoryBudget& budget) noexcept;
+  // Gives freed memory back to the driver, but for some scratch for the next calls.
+  void trim(const MemoryBudget& budget) noexcept;
 
  private:
-  int ordinal_;
+  using Clock = std::chrono::steady_clock;
+
+  Stock<Channel>& channels(Priority priority) { return channels_[static_cast<size_t>(priority)]; }
+
+  Context context_;
   cudaDeviceProp properties_{};
+  GpuProfile profile_;
   size_t free_bytes_at_start_ = 0;
-  Stream compute_;
-  Stream uploads_;
-  Stream downloads_;
-  Staging staging_;
+  std::array<Stock<Channel>, 2> channels_{Stock<Channel>(), Stock<Channel>()};
+  Stock<Staging> large_stagings_{4};
+  std::atomic<unsigned> lent_channels_ = 0;
+  std::atomic<Clock::time_point> last_short_work_{};
   cudaMemPool_t pool_ = nullptr;
 };
-
-// Valid while state() is kReady.
-Device& device();
-MemoryBudget& host_memory();
-MemoryBudget& gpu_memory();
 
 }  // namespace pgp::gpu

@@ -1,24 +1,30 @@
 // GPU memory that counts against gpu_memory_limit.
 #pragma once
 
+#include <cassert>
+#include <memory>
 #include <span>
 #include <utility>
 
-#include "cuda/runtime/check.h"
-#include "cuda/runtime/device.h"
+#include "cuda/runtime/lease.h"
 
 namespace pgp::gpu {
 
-// An uninitialised array. Its allocation, its copies and its release are all ordered on the compute
-// stream, so it may be destroyed while kernels that use it are still queued.
+// An uninitialised array, charged to the call that makes it. Its allocation, its copies and its
+// release are all ordered on that call's compute stream, so the call may destroy it while kernels
+// that use it are still queued. For one that other calls use, see gpu_copy.h.
 template <class T>
 class DeviceBuffer {
  public:
   DeviceBuffer() = default;
-  explicit DeviceBuffer(size_t count)
-      : data_(count > 0 ? static_cast<T*>(device().allocate(count * sizeof(T))) : nullptr),
-        size_(count) {}
-  DeviceBuffer(Call& call, std::span<const T> values) : DeviceBuffer(values.size()) {
+  DeviceBuffer(Call& call, size_t count) : size_(count) {
+    if (count == 0) return;
+    device_ = lease_of(call).device();
+    budget_ = call.memory(Place::kGpu);
+    stream_ = &lease_of(call).compute();
+    data_ = static_cast<T*>(device_->allocate(bytes(), *stream_, *budget_));
+  }
+  DeviceBuffer(Call& call, std::span<const T> values) : DeviceBuffer(call, values.size()) {
     upload(call, values);
   }
   DeviceBuffer(DeviceBuffer&& other) noexcept { swap(other); }
@@ -27,7 +33,7 @@ class DeviceBuffer {
     return *this;
   }
   ~DeviceBuffer() {
-    if (data_ != nullptr) device().deallocate(data_, bytes());
+    if (data_ != nullptr) device_->deallocate(data_, bytes(), *stream_, *budget_);
   }
 
   T* data() const { return data_; }
@@ -35,37 +41,47 @@ class DeviceBuffer {
   size_t bytes() const { return size_ * sizeof(T); }
 
   // Makes room for `count` elements. If it has to grow, the contents are lost.
-  void ensure(size_t count) {
+  void ensure(Call& call, size_t count) {
     if (count <= size_) return;
     *this = DeviceBuffer();
-    *this = DeviceBuffer(count);
+    *this = DeviceBuffer(call, count);
   }
 
-  void fill_bytes(int byte) { fill_bytes(byte, size_); }
-  void fill_bytes(int byte, size_t count) {
+  void zero() { zero(size_); }
+  void zero(size_t count) {
+    assert(count <= size_);
     if (count == 0) return;
-    check(cudaMemsetAsync(data_, byte, count * sizeof(T), device().compute()), "clearing memory");
+    device_->context().run("clearing memory",
+                           [&] { return cudaMemsetAsync(data_, 0, count * sizeof(T), *stream_); });
   }
 
-  void upload(Call& call, std::span<const T> values, size_t offset = 0) {
-    device().staging().upload(call, data_ + offset, values.data(), values.size_bytes(),
-                              device().compute());
+  void upload(Call& call, std::span<const T> values) {
+    assert(values.size() <= size_);
+    Lease& lease = lease_of(call);
+    lease.upload(data_, values.data(), values.size_bytes(), lease.compute());
   }
 
   // Waits for the kernels queued so far.
-  void download(Call& call, std::span<T> values, size_t offset = 0) const {
-    device().staging().download(call, values.data(), data_ + offset, values.size_bytes(),
-                                device().compute());
+  void download(Call& call, std::span<T> values) const {
+    assert(values.size() <= size_);
+    Lease& lease = lease_of(call);
+    lease.download(values.data(), data_, values.size_bytes(), lease.compute());
   }
 
  private:
   void swap(DeviceBuffer& other) noexcept {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
+    std::swap(stream_, other.stream_);
+    device_.swap(other.device_);
+    budget_.swap(other.budget_);
   }
 
   T* data_ = nullptr;
   size_t size_ = 0;
+  const Stream* stream_ = nullptr;
+  std::shared_ptr<Device> device_;
+  std::shared_ptr<MemoryBudget> budget_;
 };
 
 }  // namespace pgp::gpu

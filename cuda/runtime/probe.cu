@@ -3,18 +3,19 @@
 namespace pgp::gpu {
 namespace {
 
+__global__ void do_nothing() {}
 __global__ void trap() { __trap(); }
 
 }  // namespace
 
-bool has_code_for_current_device() {
-  cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, trap) == cudaSuccess;
+cudaError_t launch_empty_kernel(cudaStream_t stream) {
+  do_nothing<<<1, 1, 0, stream>>>();
+  return cudaGetLastError();
 }
 
-void launch_trap() {
+cudaError_t run_trap() {
   trap<<<1, 1>>>();
-  cudaDeviceSynchronize();
+  return cudaDeviceSynchronize();
 }
 
 }  // namespace pgp::gpu

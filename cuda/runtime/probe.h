@@ -1,11 +1,14 @@
+// Kernels that compute nothing. Call these through a Context.
 #pragma once
+
+#include <cuda_runtime_api.h>
 
 namespace pgp::gpu {
 
-// Whether this build's kernels can run on the current device.
-bool has_code_for_current_device();
+// Fails with cudaErrorNoKernelImageForDevice if this build has no code for the GPU.
+cudaError_t launch_empty_kernel(cudaStream_t stream);
 
 // Runs a kernel that dies, for Fault::kGpuTrap.
-void launch_trap();
+cudaError_t run_trap();
 
 }  // namespace pgp::gpu

@@ -1,189 +1,173 @@
 #include "cuda/runtime/runtime.h"
 
-#include <atomic>
 #include <chrono>
-#include <memory>
-#include <thread>
+#include <utility>
 
 #include "core/base/error.h"
-#include "core/exec/resources.h"
-#include "core/memory/memory_budget.h"
-#include "cuda/runtime/check.h"
-#include "cuda/runtime/device.h"
-#include "cuda/runtime/probe.h"
+#include "core/exec/threads.h"
+#include "cuda/runtime/lease.h"
 
 namespace pgp::gpu {
 namespace {
 
-// CUDA's first calls take up to a second and create threads. They run on a helper thread, which has
-// all signals blocked and leaves the backend free to read rows or to be cancelled.
-class Starter {
- public:
-  bool busy() const { return busy_; }
-
-  bool begin(std::function<void()> job) {
-    join();
-    busy_ = true;
-    thread_ = start_thread([this, job = std::move(job)] {
-      job();
-      busy_ = false;
-    });
-    if (!thread_.joinable()) busy_ = false;
-    return thread_.joinable();
-  }
-
-  void wait(Call& call) {
-    while (busy_) {
-      call.check();
-      std::this_thread::sleep_for(std::chrono::microseconds(500));
-    }
-    join();
-  }
-
-  void join() {
-    if (thread_.joinable()) thread_.join();
-  }
-
- private:
-  std::thread thread_;
-  std::atomic<bool> busy_ = false;
-};
-
-// The starter writes these before it changes the state.
-struct Runtime {
-  Starter starter;
-  std::atomic<State> state = State::kStopped;
-  int ordinal = 0;
-  Resources* resources = nullptr;
-  std::unique_ptr<Device> device;
-  std::string why_unusable;
-  std::vector<DeviceInfo> listed;
-};
-
-Runtime& runtime() {
-  // Never destroyed: at exit, CUDA may have been unloaded first.
-  static auto* instance = new Runtime;
-  return *instance;
+[[noreturn]] void throw_no_gpu(const std::string& why) {
+  throw Error(ErrorCode::kNoGpu, "no usable GPU", "Set pg_patterns.device to auto or cpu.", why);
 }
 
-void give_up(std::string why) {
-  runtime().why_unusable = std::move(why);
-  runtime().state = State::kUnusable;
-}
-
-void open_device(int ordinal) {
-  try {
-    int count = 0;
-    if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
-      return give_up(
-          concat("CUDA found no GPU with a suitable driver: ", cudaGetErrorString(status), "."));
-    }
-    if (ordinal >= count) {
-      return give_up(concat("pg_patterns.cuda_device is ", ordinal, ", but the last GPU is number ",
-                            count - 1, "."));
-    }
-    check(cudaSetDevice(ordinal), "starting");
-    auto device = std::make_unique<Device>(ordinal);
-    if (!has_code_for_current_device()) {
-      return give_up(concat("This build has no code for compute capability ",
-                            device->properties().major, ".", device->properties().minor, "."));
-    }
-    runtime().device = std::move(device);
-    runtime().state = State::kReady;
-  } catch (const Error& error) {
-    give_up(error.detail());
-  } catch (const std::exception& error) {
-    give_up(error.what());
-  }
-}
-
-// Free memory can only be read through a context, so one that did not exist is removed again.
-void describe_devices(int started_ordinal) {
+void require_device(int ordinal) {
   int count = 0;
-  if (cudaGetDeviceCount(&count) != cudaSuccess) return;
+  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+    throw_no_gpu(
+        concat("CUDA found no GPU with a suitable driver: ", cudaGetErrorString(status), "."));
+  }
+  if (ordinal >= count) {
+    throw_no_gpu(concat("pg_patterns.cuda_device is ", ordinal, ", but the last GPU is number ",
+                        count - 1, "."));
+  }
+}
+
+// Free memory can only be read through a context, so one is made for each GPU but the started one.
+std::vector<DeviceInfo> describe_devices(const Device* started, int started_ordinal) {
+  std::vector<DeviceInfo> devices;
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess) return devices;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     cudaDeviceProp properties{};
     if (cudaGetDeviceProperties(&properties, ordinal) != cudaSuccess) continue;
-    DeviceInfo info{ordinal, properties.name, properties.major, properties.minor,
-                    properties.totalGlobalMem};
-    if (cudaSetDevice(ordinal) == cudaSuccess) {
-      cudaMemGetInfo(&info.free_bytes, &info.total_bytes);
-      if (ordinal != started_ordinal) cudaDeviceReset();
+    DeviceInfo& info = devices.emplace_back(DeviceInfo{
+        ordinal, properties.name, properties.major, properties.minor, properties.totalGlobalMem});
+    const auto read_memory = [&] { return cudaMemGetInfo(&info.free_bytes, &info.total_bytes); };
+    if (started != nullptr && ordinal == started_ordinal) {
+      started->context().attempt(read_memory);
+      continue;
     }
-    runtime().listed.push_back(std::move(info));
+    try {
+      Context(ordinal).attempt(read_memory);
+    } catch (const Error&) {
+      // A GPU that refuses a context has nothing free for us.
+    }
   }
+  return devices;
 }
 
 }  // namespace
 
-Device& device() { return *runtime().device; }
-MemoryBudget& host_memory() { return *runtime().resources->host_memory; }
+bool Runtime::give_to_helper(std::function<void()> job) {
+  assert(!helper_is_busy_);
+  if (helper_.joinable()) helper_.join();
+  helper_ = start_thread([this, job = std::move(job)]() mutable {
+    std::exchange(job, nullptr)();
+    const std::lock_guard lock(mutex_);
+    helper_is_busy_ = false;
+    helper_done_.notify_all();
+  });
+  return helper_is_busy_ = helper_.joinable();
+}
 
-MemoryBudget& gpu_memory() { return *runtime().resources->gpu_memory; }
-
-State state() { return runtime().state; }
-int ordinal() { return runtime().ordinal; }
-
-void begin_start(int ordinal) {
-  Runtime& self = runtime();
-  if (self.state != State::kStopped || self.starter.busy()) return;
-  self.ordinal = ordinal;
-  self.state = State::kStarting;
-  if (!self.starter.begin([ordinal] { open_device(ordinal); })) {
-    give_up("The thread that starts CUDA could not be created.");
+void Runtime::wait_for_helper(Call& call, Lock& lock) {
+  while (helper_is_busy_) {
+    helper_done_.wait_for(lock, std::chrono::milliseconds(10));
+    lock.unlock();
+    call.check();
+    lock.lock();
   }
 }
 
-void start(Call& call, int ordinal) {
-  Runtime& self = runtime();
-  self.resources = &call.resources();
-  self.starter.wait(call);
-  begin_start(ordinal);
-  self.starter.wait(call);
-  if (self.state != State::kReady) {
-    throw Error(ErrorCode::kNoGpu, "no usable GPU", "Set pg_patterns.device to auto or cpu.",
-                self.why_unusable);
+Runtime::Lock Runtime::join_helper() {
+  Lock lock(mutex_);
+  helper_done_.wait(lock, [this] { return !helper_is_busy_; });
+  if (helper_.joinable()) helper_.join();
+  return lock;
+}
+
+void Runtime::open_device(int ordinal) {
+  std::shared_ptr<Device> device;
+  std::string why;
+  try {
+    require_device(ordinal);
+    device = std::make_shared<Device>(ordinal);
+  } catch (const Error& error) {
+    why = error.detail();
+  } catch (const std::exception& error) {
+    why = error.what();
   }
-  check(cudaSetDevice(self.ordinal), "starting");
+  const std::lock_guard lock(mutex_);
+  status_ = device
+                ? Status{State::kReady, ordinal, device->profile(), device->free_bytes_at_start()}
+                : Status{State::kUnusable, ordinal};
+  device_ = std::move(device);
+  why_unusable_ = std::move(why);
 }
 
-void set_memory_limit(size_t bytes) {
-  gpu_memory().set_limit(bytes != 0 ? bytes : device().free_bytes_at_start() / 2);
+State Runtime::state() const {
+  return device_ && device_->context().fatal_error() != cudaSuccess ? State::kLost : status_.state;
 }
 
-void settle() noexcept {
-  if (state() != State::kReady) return;
-  if (const cudaError_t status = cudaDeviceSynchronize(); status != cudaSuccess) {
-    return give_up(concat("An earlier fault ended this connection's use of the GPU: ",
-                          cudaGetErrorString(status), "."));
+Runtime::Status Runtime::status() const {
+  const std::lock_guard lock(mutex_);
+  Status status = status_;
+  status.state = state();
+  return status;
+}
+
+void Runtime::start_if_stopped(int ordinal) {
+  if (status_.state != State::kStopped || helper_is_busy_) return;
+  if (give_to_helper([this, ordinal] { open_device(ordinal); })) {
+    status_ = {State::kStarting, ordinal};
+  } else {
+    status_ = {State::kUnusable, ordinal};
+    why_unusable_ = "The thread that starts CUDA could not be created.";
   }
-  device().trim();
 }
 
-void stop() noexcept {
-  Runtime& self = runtime();
-  self.starter.join();
-  if (self.device) {
-    cudaSetDevice(self.ordinal);
-    cudaDeviceSynchronize();
-    self.device.reset();
-    cudaDeviceReset();
+void Runtime::begin_start(int ordinal) {
+  const std::lock_guard lock(mutex_);
+  start_if_stopped(ordinal);
+}
+
+void Runtime::start(Call& call, int ordinal) {
+  if (call.gpu_lease()) return;
+  Lock lock(mutex_);
+  while (status_.state == State::kStopped || status_.state == State::kStarting) {
+    start_if_stopped(ordinal);
+    wait_for_helper(call, lock);
   }
-  self.state = State::kStopped;
+  if (state() == State::kUnusable) throw_no_gpu(why_unusable_);
+  if (state() == State::kLost) {
+    throw_no_gpu(concat("An earlier fault ended the use of the GPU: ",
+                        cudaGetErrorString(device_->context().fatal_error()), "."));
+  }
+  if (ordinal != status_.ordinal) {
+    throw_no_gpu(concat("pg_patterns.cuda_device is ", ordinal,
+                        ", but other calls are using GPU number ", status_.ordinal, "."));
+  }
+  call.set_gpu_profile(status_.profile);
+  call.gpu_lease() = std::make_unique<Lease>(call, device_);
 }
 
-void prepare_for_exit() noexcept {
-  runtime().starter.join();
-  if (state() == State::kReady && cudaSetDevice(ordinal()) == cudaSuccess) cudaDeviceSynchronize();
+void Runtime::stop() noexcept {
+  // Ending a context is slow, so that comes after the unlock.
+  std::shared_ptr<Device> device;
+  const Lock lock = join_helper();
+  device.swap(device_);
+  status_ = {};
 }
 
-std::vector<DeviceInfo> list_devices(Call& call) {
-  Runtime& self = runtime();
-  self.starter.wait(call);
-  self.listed.clear();
-  self.starter.begin([started = self.device ? self.ordinal : -1] { describe_devices(started); });
-  self.starter.wait(call);
-  return self.listed;
+void Runtime::prepare_for_exit() noexcept {
+  const Lock lock = join_helper();
+  if (device_) device_->context().attempt([] { return cudaDeviceSynchronize(); });
+}
+
+std::vector<DeviceInfo> Runtime::list_devices(Call& call) {
+  // The helper may outlive a call that is cancelled.
+  const auto devices = std::make_shared<std::vector<DeviceInfo>>();
+  Lock lock(mutex_);
+  wait_for_helper(call, lock);
+  give_to_helper([devices, started = device_, ordinal = status_.ordinal] {
+    *devices = describe_devices(started.get(), ordinal);
+  });
+  wait_for_helper(call, lock);
+  return *devices;
 }
 
 }  // namespace pgp::gpu

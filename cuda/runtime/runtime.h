@@ -1,9 +1,13 @@
 // Starting and stopping the GPU. This header is plain C++ and serves builds without CUDA too.
-// Call these on the backend's own thread.
 #pragma once
 
+#include <condition_variable>
 #include <cstddef>
+#include <functional>
+#include <memory>
+#include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "core/exec/call.h"
@@ -17,7 +21,8 @@ inline constexpr bool kBuilt = true;
 inline constexpr bool kBuilt = false;
 #endif
 
-enum class State { kStopped, kStarting, kReady, kUnusable };
+// kUnusable is a start that failed, and kLost a context that a fault has destroyed.
+enum class State { kStopped, kStarting, kReady, kUnusable, kLost };
 
 struct DeviceInfo {
   int ordinal = 0;
@@ -28,23 +33,54 @@ struct DeviceInfo {
   size_t free_bytes = 0;
 };
 
-State state();
-// The device that was last asked to start.
-int ordinal();
+class Device;
 
-// If the GPU is stopped, starts it on a helper thread and returns at once.
-void begin_start(int ordinal);
-// Starts the GPU and waits for it. Throws 55000 if it is unusable.
-void start(Call& call, int ordinal);
-// Makes gpu_memory() allow `bytes`; 0 is half of what was free at the start.
-void set_memory_limit(size_t bytes);
-// Waits for all queued work. If a fault has destroyed the context, the GPU becomes unusable.
-void settle() noexcept;
-// Frees all that the process holds on the GPU. No DeviceBuffer may be alive.
-void stop() noexcept;
-// Waits for the helper thread and for queued work. The driver frees the rest.
-void prepare_for_exit() noexcept;
+// Any thread may use it.
+class Runtime : Immovable {
+ public:
+  struct Status {
+    State state = State::kStopped;
+    int ordinal = 0;  // of the GPU that was last asked to start
+    GpuProfile profile{};
+    size_t free_bytes_at_start = 0;
+  };
 
-std::vector<DeviceInfo> list_devices(Call& call);
+  ~Runtime() { stop(); }
+
+  Status status() const;
+
+  // If the GPU is stopped, starts it in the background and returns at once.
+  void begin_start(int ordinal);
+  // Starts the GPU, waits for it and gives the call its lease. Throws 55000 if it is unusable.
+  void start(Call& call, int ordinal);
+  // Lets go of the GPU. Its context ends with the last lease or buffer.
+  void stop() noexcept;
+  // Waits for the helper thread and for queued work. The driver frees the rest.
+  void prepare_for_exit() noexcept;
+
+  std::vector<DeviceInfo> list_devices(Call& call);
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  // These four need the mutex.
+  State state() const;
+  void start_if_stopped(int ordinal);
+  bool give_to_helper(std::function<void()> job);
+  void wait_for_helper(Call& call, Lock& lock);
+
+  void open_device(int ordinal);
+  Lock join_helper();
+
+  mutable std::mutex mutex_;
+  Status status_;
+  std::shared_ptr<Device> device_;
+  std::string why_unusable_;
+  // CUDA's first calls take up to a second and create threads. They run on this thread, which has
+  // all signals blocked and leaves the call free to read rows or to be cancelled.
+  std::thread helper_;
+  bool helper_is_busy_ = false;
+  std::condition_variable helper_done_;
+};
 
 }  // namespace pgp::gpu

@@ -4,18 +4,22 @@
 
 namespace pgp::gpu {
 
-SliceRing::SliceRing(Call& call, size_t slice_bytes) : call_(call) {
-  for (Slot& slot : slots_) {
-    slot.memory = DeviceBuffer<std::byte>(round_up(slice_bytes, kAlignment));
-    slot.consumed.record(device().compute());
-  }
+SliceRing::SliceRing(Call& call, size_t slice_bytes)
+    : call_(call),
+      lease_(lease_of(call)),
+      slots_{Slot(call, slice_bytes), Slot(call, slice_bytes)},
+      arrived_(lease_.context()) {}
+
+SliceRing::Slot::Slot(Call& call, size_t bytes)
+    : memory(call, round_up(bytes, kAlignment)), consumed(lease_of(call).context()) {
+  consumed.record(lease_of(call).compute());
 }
 
 // The slots are freed in the order of the compute stream, which knows nothing of a stray copy.
-SliceRing::~SliceRing() { cudaStreamSynchronize(device().uploads()); }
+SliceRing::~SliceRing() { lease_.uploads().drain(); }
 
 void SliceRing::next() {
-  slots_[current_].consumed.record(device().compute());
+  slots_[current_].consumed.record(lease_.compute());
   current_ = (current_ + 1) % kSlots;
   filled_ = 0;
   // Waiting here, and not on the GPU, keeps the queue short enough for a prompt cancel.
@@ -27,9 +31,9 @@ void* SliceRing::add_bytes(const void* values, size_t bytes) {
   if (bytes > memory.size() - filled_) throw std::logic_error("a slice is larger than its ring");
   std::byte* place = memory.data() + filled_;
   filled_ += round_up(bytes, kAlignment);
-  device().staging().upload(call_, place, values, bytes, device().uploads());
-  arrived_.record(device().uploads());
-  arrived_.hold(device().compute());
+  lease_.upload(place, values, bytes, lease_.uploads());
+  arrived_.record(lease_.uploads());
+  arrived_.hold(lease_.compute());
   return place;
 }
 

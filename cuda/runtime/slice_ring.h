@@ -31,6 +31,8 @@ class SliceRing : Immovable {
 
  private:
   struct Slot {
+    Slot(Call& call, size_t bytes);
+
     DeviceBuffer<std::byte> memory;
     Event consumed;
   };
@@ -38,6 +40,7 @@ class SliceRing : Immovable {
   void* add_bytes(const void* values, size_t bytes);
 
   Call& call_;
+  Lease& lease_;
   std::array<Slot, kSlots> slots_;
   Event arrived_;
   size_t current_ = 0;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cuda/runtime/check.h"
-
 namespace pgp::gpu {
 namespace {
 
@@ -17,13 +15,19 @@ void copy_on_threads(Call& call, std::byte* to, const std::byte* from, size_t by
 
 }  // namespace
 
-Staging::Staging() {
-  void* pinned = nullptr;
-  check(cudaMallocHost(&pinned, kSlots * kSlotBytes), "pinning host memory");
-  pinned_ = static_cast<std::byte*>(pinned);
+PinnedMemory::PinnedMemory(const Context& context, size_t bytes) : context_(context) {
+  context.run("pinning host memory", [&] { return cudaMallocHost(&data_, bytes); });
 }
 
-Staging::~Staging() { cudaFreeHost(pinned_); }
+PinnedMemory::~PinnedMemory() {
+  context_.attempt([this] { return cudaFreeHost(data_); });
+}
+
+Staging::Staging(const Context& context, size_t slot_bytes)
+    : context_(context),
+      slot_bytes_(slot_bytes),
+      pinned_(context, bytes()),
+      copied_{Event(context), Event(context), Event(context), Event(context)} {}
 
 size_t Staging::take_slot(Call& call) {
   const size_t slot = next_slot_++ % kSlots;
@@ -32,13 +36,14 @@ size_t Staging::take_slot(Call& call) {
 }
 
 void Staging::upload(Call& call, void* to, const void* from, size_t bytes, const Stream& stream) {
-  for (size_t done = 0; done < bytes; done += kSlotBytes) {
-    const size_t piece = std::min(kSlotBytes, bytes - done);
+  for (size_t done = 0; done < bytes; done += slot_bytes_) {
+    const size_t piece = std::min(slot_bytes_, bytes - done);
     const size_t slot = take_slot(call);
     copy_on_threads(call, memory_of(slot), static_cast<const std::byte*>(from) + done, piece);
-    check(cudaMemcpyAsync(static_cast<std::byte*>(to) + done, memory_of(slot), piece,
-                          cudaMemcpyHostToDevice, stream),
-          "copying to the GPU");
+    context_.run("copying to the GPU", [&] {
+      return cudaMemcpyAsync(static_cast<std::byte*>(to) + done, memory_of(slot), piece,
+                             cudaMemcpyHostToDevice, stream);
+    });
     copied_[slot].record(stream);
   }
 }
@@ -46,19 +51,20 @@ void Staging::upload(Call& call, void* to, const void* from, size_t bytes, const
 void Staging::download(Call& call, void* to, const void* from, size_t bytes, const Stream& stream) {
   const auto request = [&](size_t offset) {
     const size_t slot = take_slot(call);
-    check(cudaMemcpyAsync(memory_of(slot), static_cast<const std::byte*>(from) + offset,
-                          std::min(kSlotBytes, bytes - offset), cudaMemcpyDeviceToHost, stream),
-          "copying from the GPU");
+    context_.run("copying from the GPU", [&] {
+      return cudaMemcpyAsync(memory_of(slot), static_cast<const std::byte*>(from) + offset,
+                             std::min(slot_bytes_, bytes - offset), cudaMemcpyDeviceToHost, stream);
+    });
     copied_[slot].record(stream);
     return slot;
   };
   size_t coming = bytes > 0 ? request(0) : 0;
-  for (size_t done = 0; done < bytes; done += kSlotBytes) {
+  for (size_t done = 0; done < bytes; done += slot_bytes_) {
     const size_t slot = coming;
-    if (done + kSlotBytes < bytes) coming = request(done + kSlotBytes);
+    if (done + slot_bytes_ < bytes) coming = request(done + slot_bytes_);
     copied_[slot].wait(call);
     copy_on_threads(call, static_cast<std::byte*>(to) + done, memory_of(slot),
-                    std::min(kSlotBytes, bytes - done));
+                    std::min(slot_bytes_, bytes - done));
   }
 }
 

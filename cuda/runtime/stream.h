@@ -1,30 +1,34 @@
 // Streams and events, with waits that can be cancelled.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
-#include "core/base/basics.h"
 #include "core/exec/call.h"
+#include "cuda/runtime/context.h"
 
 namespace pgp::gpu {
 
+// Whenever a multiprocessor has room for a block, short work gets it first.
+enum class Priority { kLongWork, kShortWork };
+
 class Stream : Immovable {
  public:
-  Stream();
+  Stream(const Context& context, Priority priority);
   ~Stream();
 
   operator cudaStream_t() const { return stream_; }
   // Returns once all work queued so far is done.
   void wait(Call& call) const;
+  // The same for destructors: it cannot be cancelled, and reports no failure.
+  void drain() const noexcept;
 
  private:
+  const Context& context_;
   cudaStream_t stream_ = nullptr;
 };
 
 // A point in a stream. One that was never recorded counts as reached.
 class Event : Immovable {
  public:
-  Event();
+  explicit Event(const Context& context) : context_(context) {}
   ~Event();
 
   void record(const Stream& stream);
@@ -33,7 +37,8 @@ class Event : Immovable {
   void wait(Call& call) const;
 
  private:
-  cudaEvent_t event_ = nullptr;
+  const Context& context_;
+  cudaEvent_t event_ = nullptr;  // until it is first recorded
 };
 
 }  // namespace pgp::gpu

@@ -1,6 +1,7 @@
 #include "core/data/derived.h"
 
 #include <algorithm>
+#include <chrono>
 
 namespace pgp {
 
@@ -18,39 +19,41 @@ std::shared_ptr<Derived> DerivedStore::find_any(std::type_index type, std::strin
   return found != kept_.end() ? found->value : nullptr;
 }
 
-void DerivedStore::keep_any(std::type_index type, std::string_view variant,
-                            std::shared_ptr<Derived> value) {
-  List replaced;
+void DerivedStore::fill(List::iterator place, std::shared_ptr<Derived> value) {
   const std::lock_guard lock(mutex_);
-  if (const auto found = place_of(type, variant); found != kept_.end()) {
-    replaced.splice(replaced.end(), kept_, found);
-  }
+  place->value = std::move(value);
+  if (!place->value) kept_.erase(place);
   made_.notify_all();
-  if (value) kept_.push_back({type, std::string(variant), std::move(value)});
 }
 
 std::shared_ptr<Derived> DerivedStore::find_or_make_any(
     Call& call, std::type_index type, std::string_view variant,
-    FunctionRef<std::shared_ptr<Derived>()> make) {
+    FunctionRef<std::shared_ptr<Derived>()> make, FunctionRef<bool(const Derived&)> suits) {
   std::unique_lock lock(mutex_);
-  for (auto found = place_of(type, variant); found != kept_.end();
-       found = place_of(type, variant)) {
-    if (found->value) return found->value;
+  auto place = place_of(type, variant);
+  for (; place != kept_.end() && !place->value; place = place_of(type, variant)) {
     made_.wait_for(lock, std::chrono::milliseconds(10));
     lock.unlock();
     call.check();
     lock.lock();
   }
-  kept_.push_back({type, std::string(variant), nullptr});
+  if (place == kept_.end()) {
+    place = kept_.insert(place, {type, std::string(variant), nullptr});
+  } else if (suits(*place->value)) {
+    return place->value;
+  }
+  std::shared_ptr<Derived> value = std::move(place->value);
   lock.unlock();
+  // The old value makes room for the new one.
+  value.reset();
   try {
-    std::shared_ptr<Derived> value = make();
-    keep_any(type, variant, value);
-    return value;
+    value = make();
   } catch (...) {
-    keep_any(type, variant, nullptr);
+    fill(place, nullptr);
     throw;
   }
+  fill(place, value);
+  return value;
 }
 
 size_t DerivedStore::bytes(Place place) const {

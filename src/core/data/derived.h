@@ -30,17 +30,19 @@ class DerivedStore : Immovable {
     return std::static_pointer_cast<T>(find_any(typeid(T), variant));
   }
 
-  // Replaces what is kept.
-  template <class T>
-  void keep(std::shared_ptr<T> value, std::string_view variant = {}) {
-    keep_any(typeid(T), variant, std::move(value));
-  }
-
   // Calls that want the same value at once make it once. make() may return null to keep nothing.
+  // A kept value of which suits() is false is replaced.
+  template <class T, class Make, class Suits>
+  std::shared_ptr<T> find_or_make(Call& call, std::string_view variant, const Make& make,
+                                  const Suits& suits) {
+    const auto make_any = [&]() -> std::shared_ptr<Derived> { return std::shared_ptr<T>(make()); };
+    const auto suits_any = [&](const Derived& kept) { return suits(static_cast<const T&>(kept)); };
+    return std::static_pointer_cast<T>(
+        find_or_make_any(call, typeid(T), variant, make_any, suits_any));
+  }
   template <class T, class Make>
   std::shared_ptr<T> find_or_make(Call& call, std::string_view variant, const Make& make) {
-    const auto make_any = [&]() -> std::shared_ptr<Derived> { return std::shared_ptr<T>(make()); };
-    return std::static_pointer_cast<T>(find_or_make_any(call, typeid(T), variant, make_any));
+    return find_or_make<T>(call, variant, make, [](const T&) { return true; });
   }
 
   // "Spare" is what no call holds at the moment.
@@ -64,10 +66,13 @@ class DerivedStore : Immovable {
   List::iterator place_of(std::type_index type, std::string_view variant);
 
   std::shared_ptr<Derived> find_any(std::type_index type, std::string_view variant);
-  void keep_any(std::type_index type, std::string_view variant, std::shared_ptr<Derived> value);
+
   std::shared_ptr<Derived> find_or_make_any(Call& call, std::type_index type,
                                             std::string_view variant,
-                                            FunctionRef<std::shared_ptr<Derived>()> make);
+                                            FunctionRef<std::shared_ptr<Derived>()> make,
+                                            FunctionRef<bool(const Derived&)> suits);
+  // Ends the making of a value.
+  void fill(List::iterator place, std::shared_ptr<Derived> value);
 
   mutable std::mutex mutex_;
   std::condition_variable made_;

@@ -1,6 +1,7 @@
 #include "core/episodes/counter.h"
 
 #include <algorithm>
+#include <cassert>
 #include <compare>
 #include <numeric>
 
@@ -9,7 +10,7 @@
 namespace pgp::episodes {
 namespace {
 
-// Seconds on one core, and on a GPU like the H200. The latter are estimates, not measurements.
+// Seconds for each part of the work.
 struct Rates {
   double batch;  // for each event of the longest candidate
   double candidate;
@@ -18,8 +19,20 @@ struct Rates {
   double seek;   // for one event in its type's rows
   double reach;  // for each row of the log, once for a set of limits
 };
+
+// On one core.
 constexpr Rates kCpuRates{2e-6, 20e-9, 14e-9, 2e-9, 25e-9, 12e-9};
-constexpr Rates kGpuRates{70e-6, 6e-9, 60e-12, 2e-12, 100e-12, 50e-12};
+
+// These are estimates, not measurements. The host plans each candidate.
+Rates rates_of(const GpuProfile& gpu) {
+  return {.batch = 18 * gpu.launch_seconds,
+          .candidate = 6e-9,
+          .occurrence = 2000 / gpu.scalar_rate,
+          .window_row = 67 / gpu.scalar_rate,
+          .seek = 480 / gpu.memory_bandwidth,
+          .reach = 240 / gpu.memory_bandwidth};
+}
+
 constexpr size_t kUploadedBytesPerRow = 20;
 
 struct Work {
@@ -115,11 +128,12 @@ Cost Counter::cost_of(const Candidates& candidates) const {
             rates.seek * work.seeks + reach) /
                threads;
   };
+  const GpuProfile& gpu = call_.gpu_profile();
   const bool resident = view_.log().derived().bytes(Place::kGpu) > 0;
   return {
       .cpu = seconds(kCpuRates, call_.threads(), candidates.longest() == 1 || view_.has_stretch()),
-      .gpu = seconds(kGpuRates, 1, resident),
-      .upload = resident ? 0 : upload_seconds(kUploadedBytesPerRow * view_.timeline().rows())};
+      .gpu = seconds(rates_of(gpu), 1, resident),
+      .upload = resident ? 0 : gpu.upload_seconds(kUploadedBytesPerRow * view_.timeline().rows())};
 }
 
 Buffer<Tally> Counter::count(const Candidates& candidates) {
@@ -144,11 +158,10 @@ Buffer<Tally> Counter::count(const PatternList& episodes) {
 
 Buffer<Continuation> Counter::count_continuations(const PatternList& episodes) {
   return answer_in_order<Continuation>(call_, episodes, [&](const Candidates& candidates) {
-    Buffer<Continuation> results(candidates.size());
-    if (!processors_.pick(cost_of(candidates)).count_continuations(view_, candidates, results)) {
-      processors_.cpu().count_continuations(view_, candidates, results);
-    }
-    return results;
+    auto results = processors_.pick(cost_of(candidates)).count_continuations(view_, candidates);
+    if (!results) results = processors_.cpu().count_continuations(view_, candidates);
+    assert(results);
+    return std::move(results).value_or(Buffer<Continuation>());
   });
 }
 

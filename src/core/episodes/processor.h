@@ -1,24 +1,24 @@
 // What episode mining asks of a device.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "core/episodes/candidates.h"
 #include "core/episodes/event_log.h"
+#include "core/exec/processors.h"
 
 namespace pgp::episodes {
 
-class Processor {
+class Processor : public ProcessorBase {
  public:
-  virtual ~Processor() = default;
-
   // Gives one tally for each candidate. Unordered candidates have their events sorted.
   virtual void count(const LogView& view, const Candidates& candidates,
                      std::span<Tally> tallies) = 0;
 
-  // For ordered candidates of two or more events. Returns false if it lacks the memory.
-  virtual bool count_continuations(const LogView& view, const Candidates& candidates,
-                                   std::span<Continuation> continuations) = 0;
+  // For ordered candidates of two or more events. The GPU declines if it lacks the memory.
+  virtual std::optional<Buffer<Continuation>> count_continuations(const LogView& view,
+                                                                  const Candidates& candidates) = 0;
 
   // The last row of each counted occurrence of the one candidate, in order.
   virtual Buffer<Row> find_ends(const LogView& view, const Candidates& candidate) = 0;

@@ -20,7 +20,10 @@ Call::Call(Resources& resources, const Settings& settings, Host& host)
       gpu_memory_(std::make_shared<MemoryBudget>(resources.gpu_memory)) {}
 
 size_t Call::room_for(const Share& share) const {
-  return std::min(memory(share.place)->available() / share.divisor, share.most_bytes);
+  const MemoryBudget& budget = *memory(share.place);
+  // available() takes a lock that all calls share, which plenty of memory spares us.
+  if (budget.unused() / share.divisor >= share.most_bytes) return share.most_bytes;
+  return std::min(budget.available() / share.divisor, share.most_bytes);
 }
 
 void Call::check() {

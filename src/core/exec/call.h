@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "core/base/basics.h"
 #include "core/base/faults.h"
 #include "core/base/function_ref.h"
+#include "core/exec/gpu_profile.h"
 #include "core/exec/workspace.h"
 
 namespace pgp {
@@ -29,8 +31,11 @@ struct Cost {
   double upload = 0;  // to make the input resident; 0 if it is
 };
 
-// For Cost::upload.
-constexpr double upload_seconds(size_t bytes) { return static_cast<double>(bytes) / 15e9; }
+// What a call holds of the GPU until it ends: its streams and its pinned memory. See cuda/runtime.
+class GpuLease : public Immovable {
+ public:
+  virtual ~GpuLease() = default;
+};
 
 // The program that a call runs in: PostgreSQL, the engine or a test. Called on the call's own
 // thread only.
@@ -89,6 +94,11 @@ class Call : public Immovable {
   // Decides where the next step runs. Use it through Processors::pick.
   bool use_gpu(const Cost& cost);
 
+  const GpuProfile& gpu_profile() const { return gpu_profile_; }
+  void set_gpu_profile(const GpuProfile& profile) { gpu_profile_ = profile; }
+  // Null until the call has started the GPU. For the call's own thread.
+  std::unique_ptr<GpuLease>& gpu_lease() { return gpu_lease_; }
+
   void warn(const std::string& message, const std::string& detail) { host_.warn(message, detail); }
 
   // What other connections see: a phase such as "counting level 3", set on the call's own thread,
@@ -126,6 +136,8 @@ class Call : public Immovable {
   std::vector<std::string> kernels_;
   std::atomic<uint64_t> slices_ = 0;
   bool used_gpu_ = false;
+  GpuProfile gpu_profile_;
+  std::unique_ptr<GpuLease> gpu_lease_;
 };
 
 }  // namespace pgp

@@ -8,6 +8,14 @@
 
 namespace pgp {
 
+// What the Processor interfaces of all families share. A step that a processor may decline returns
+// a std::optional, which is then empty, and the algorithm takes another way.
+class ProcessorBase {
+ public:
+  virtual ~ProcessorBase() = default;
+  virtual Place place() const = 0;
+};
+
 // A family's two processors, each made when first needed. An algorithm picks one for every step, so
 // a long search moves to the GPU as soon as that has started and pays.
 template <class Processor>

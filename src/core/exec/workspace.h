@@ -18,10 +18,17 @@ namespace workspace {
 inline constexpr Share kKeptRows{Place::kHost, 3};
 inline constexpr Share kStreamedRows{Place::kHost, 16};
 
+// An input, or a form of it, that stays on the GPU. One that is larger passes through in slices.
+inline constexpr Share kResidentCopy{Place::kGpu, 2};
+
 // Matching
 inline constexpr Share kRankings{Place::kHost, 4, 256 * kMiB};
 inline constexpr Share kQueryBatch{Place::kHost, 8, 32 * kMiB};
 inline constexpr Share kQuantizedSlice{Place::kHost, 4};
+inline constexpr Share kShortlists{Place::kHost, 2, 512 * kMiB};
+inline constexpr Share kGpuRowSlice{Place::kGpu, 8};  // two are held at a time
+inline constexpr Share kGpuQuantizedRows{Place::kGpu, 4};
+inline constexpr Share kGpuQueryBatch{Place::kGpu, 4, 512 * kMiB};  // with its lists
 
 // Itemsets
 inline constexpr Share kSearchStructure{Place::kHost, 1};
@@ -30,6 +37,17 @@ inline constexpr Share kNarrowedBitmaps{Place::kHost, 4};
 inline constexpr Share kProjectedBitmaps{Place::kHost, 4};  // of all threads together
 inline constexpr Share kCandidateBatch{Place::kHost, 32};   // a search holds one for each level
 inline constexpr Share kSetsOfRules{Place::kHost, 1};
+inline constexpr Share kGatheredBitmaps{Place::kHost, 4, 64 * kMiB};
+inline constexpr Share kGpuBitmapSlice{Place::kGpu, 3, 64 * kMiB};  // two are held at a time
+inline constexpr Share kGpuBasketSlice{Place::kGpu, 8, 32 * kMiB};  // likewise
+inline constexpr Share kGpuPairs{Place::kGpu, 2, 3 * kGiB};
+inline constexpr Share kGpuCandidateBatch{Place::kGpu, 4, 64 * kMiB};
+
+// Episodes
+inline constexpr Share kGpuLogSlice{Place::kGpu, 3};
+inline constexpr Share kGpuEpisodeBatch{Place::kGpu, 2};
+inline constexpr Share kGpuOccurrenceLists{Place::kGpu, 6, 512 * kMiB};  // for each level
+inline constexpr Share kGpuCursors{Place::kGpu, 2, 256 * kMiB};
 
 }  // namespace workspace
 }  // namespace pgp

@@ -32,6 +32,17 @@ std::shared_ptr<Bitmaps> Bitmaps::build(Call& call, const Baskets& baskets,
   return bitmaps;
 }
 
+std::shared_ptr<Bitmaps> Bitmaps::shared(Call& call, const Baskets& baskets,
+                                         std::span<const Code> items) {
+  const auto make = [&] {
+    auto bitmaps = build(call, baskets, items, 0, baskets.size());
+    bitmaps->derived_ = &baskets.derived();
+    return bitmaps;
+  };
+  return baskets.derived().find_or_make<Bitmaps>(
+      call, {}, make, [&](const Bitmaps& kept) { return kept.rows() >= items.size(); });
+}
+
 void Bitmaps::reset(size_t rows, size_t baskets) {
   baskets_ = baskets;
   stride_ = stride_for(baskets);
@@ -48,8 +59,7 @@ void Bitmaps::clear_bits(Call& call) {
 }
 
 size_t Bitmaps::bytes(Place place) const {
-  if (place == Place::kHost) return bits_.bytes() + items_.bytes();
-  return gpu_copy_ ? gpu_copy_->bytes(place) : 0;
+  return place == Place::kHost ? bits_.bytes() + items_.bytes() : 0;
 }
 
 }  // namespace pgp::itemsets

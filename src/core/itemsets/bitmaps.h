@@ -25,6 +25,10 @@ class Bitmaps : public Derived {
   // Rows for `items`, over the baskets from `begin` to `end`.
   static std::shared_ptr<Bitmaps> build(Call& call, const Baskets& baskets,
                                         std::span<const Code> items, size_t begin, size_t end);
+  // Rows over all baskets, which are kept with them. `items` begins the baskets' ItemRanking, so
+  // bitmaps with more rows serve as well.
+  static std::shared_ptr<Bitmaps> shared(Call& call, const Baskets& baskets,
+                                         std::span<const Code> items);
   static size_t bytes_for(size_t rows, size_t baskets) {
     return rows * stride_for(baskets) * sizeof(Word);
   }
@@ -45,9 +49,9 @@ class Bitmaps : public Derived {
   std::span<Code> items() { return items_; }
   std::span<const Code> items() const { return items_; }
 
-  // The GPU processor's copy, which lives as long as the bitmaps do.
-  const std::shared_ptr<Derived>& gpu_copy() const { return gpu_copy_; }
-  void keep_gpu_copy(std::shared_ptr<Derived> copy) const { gpu_copy_ = std::move(copy); }
+  // Where their copy on the GPU is kept: with the baskets if they are shared, and else with them.
+  DerivedStore& derived() const { return *derived_; }
+  bool is_on_gpu() const { return derived_->bytes(Place::kGpu) >= bytes_for(rows(), baskets_); }
 
   size_t bytes(Place place) const override;
 
@@ -62,7 +66,8 @@ class Bitmaps : public Derived {
   Buffer<Code> items_;
   size_t baskets_ = 0;
   size_t stride_ = 0;
-  mutable std::shared_ptr<Derived> gpu_copy_;
+  DerivedStore own_derived_;
+  DerivedStore* derived_ = &own_derived_;
 };
 
 // SIMD loops over rows, which src/cpu provides. They may touch all of a row's last block.

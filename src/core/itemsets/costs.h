@@ -1,5 +1,5 @@
 // Estimates of the seconds that a step takes, by which strategies and devices are chosen. The
-// CPU's were checked against each strategy on an AMD EPYC. The GPU's are fractions of an H200's
+// CPU's were checked against each strategy on an AMD EPYC. The GPU's are fractions of its
 // peak rates, and have not been fitted to timings of the kernels.
 #pragma once
 
@@ -17,12 +17,20 @@ inline constexpr double kBatchedPrefix = 6e-8;  // making a node of a level, and
 // Reading a block from memory, against reading it from the cache.
 inline constexpr double kMemoryBlock = 5e-9;
 
-// The GPU.
-inline constexpr double kRoundTrip = 1e-4;
-inline constexpr double kPopcountBit = 1 / 70e12;
-inline constexpr double kTensorBit = 1 / 700e12;
-inline constexpr double kLoadBit = 1 / 120e12;
-inline constexpr double kDirectPair = 1 / 40e9;
+struct GpuTimes {
+  explicit GpuTimes(const GpuProfile& gpu)
+      : round_trip(25 * gpu.launch_seconds),
+        popcount_bit(1 / (2.1 * gpu.scalar_rate)),
+        tensor_bit(gpu.has_bit_tensors ? 1 / (1.3 * gpu.tensor_rate) : popcount_bit),
+        load_bit(1 / (3.6 * gpu.scalar_rate)),
+        direct_pair(120 / gpu.memory_bandwidth) {}
+
+  double round_trip;    // sending a batch, launching and fetching the counts
+  double popcount_bit;  // counting one basket for one candidate
+  double tensor_bit;    // the same on the tensor cores
+  double load_bit;      // reading one basket of a row from the cache
+  double direct_pair;   // adding to one cell of a table of pairs
+};
 
 // The size of a batch, or of all batches of a level.
 struct Counting {
@@ -34,21 +42,23 @@ inline double blocks_of(double baskets) { return baskets / kBlockBits + 1; }
 
 inline Cost of_counting(const Context& context, const Counting& work, size_t baskets,
                         size_t bytes_to_upload) {
+  const GpuProfile& profile = context.call.gpu_profile();
+  const GpuTimes gpu(profile);
   const double threads = context.call.threads();
   const double host =
       work.prefixes * kBatchedPrefix * (0.1 + 1 / threads) + work.candidates * kCandidate / threads;
   // A prefix takes about two rows beyond those that it shares with its neighbour.
   const double rows = work.candidates + 2 * work.prefixes;
-  const double bit = std::min(work.candidates * kPopcountBit + 2 * work.prefixes * kLoadBit,
-                              work.candidates * kTensorBit + 8 * work.prefixes * kLoadBit);
+  const double bit = std::min(work.candidates * gpu.popcount_bit + 2 * work.prefixes * gpu.load_bit,
+                              work.candidates * gpu.tensor_bit + 8 * work.prefixes * gpu.load_bit);
   return {.cpu = host + rows * blocks_of(baskets) * context.kernels.block_seconds / threads,
-          .gpu = host + kRoundTrip + bit * baskets + upload_seconds(16 * rows),
-          .upload = upload_seconds(bytes_to_upload)};
+          .gpu = host + gpu.round_trip + bit * baskets + profile.upload_seconds(16 * rows),
+          .upload = profile.upload_seconds(bytes_to_upload)};
 }
 
 inline Cost of_counting(const Context& context, const Counting& work, const Bitmaps& bitmaps) {
   return of_counting(context, work, bitmaps.baskets(),
-                     bitmaps.gpu_copy() ? 0 : bitmaps.bytes(Place::kHost));
+                     bitmaps.is_on_gpu() ? 0 : bitmaps.bytes(Place::kHost));
 }
 
 // Counting all pairs among `items` items on one thread, over bitmaps and over lists.

@@ -13,8 +13,10 @@ std::shared_ptr<const ItemRanking> ItemRanking::of(const Context& context, const
   const size_t values = baskets.lists().values.size();
   const auto make = [&] {
     context.call.begin_phase("counting items");
-    const Cost cost{.cpu = values * costs::kScanItem / context.call.threads(),
-                    .gpu = costs::kRoundTrip + upload_seconds(values * sizeof(Code))};
+    const GpuProfile& gpu = context.call.gpu_profile();
+    const Cost cost{
+        .cpu = values * costs::kScanItem / context.call.threads(),
+        .gpu = costs::GpuTimes(gpu).round_trip + gpu.upload_seconds(values * sizeof(Code))};
     auto ranking = std::make_shared<ItemRanking>();
     ranking->counts = context.processors.pick(cost).count_items(baskets);
     ranking->items.resize(baskets.item_count());

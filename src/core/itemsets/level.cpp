@@ -200,9 +200,11 @@ std::unique_ptr<Level> Level::children_from(std::span<const Pair> pairs) {
   return level;
 }
 
-void Level::count(Processor& processor, bool on_gpu) {
+void Level::count(Processor& processor) {
   if (nodes_.empty()) return;
-  if (auto narrowed = narrow(context_, *bitmaps_, batch_, on_gpu)) bitmaps_ = std::move(narrowed);
+  if (auto narrowed = narrow(context_, *bitmaps_, batch_, processor.place())) {
+    bitmaps_ = std::move(narrowed);
+  }
   processor.count(*bitmaps_, batch_);
 }
 

@@ -37,7 +37,7 @@ class Level : Immovable {
   std::unique_ptr<Level> children_from(std::span<const Pair> pairs);
 
   // First drops the baskets and items that no longer matter, where that pays.
-  void count(Processor& processor, bool on_gpu);
+  void count(Processor& processor);
   void visit(Processor& processor);
   // Searches all that lies below the level.
   void finish_depth_first();

@@ -71,7 +71,8 @@ Buffer<uint32_t> number_live_rows(const Batch& batch, Buffer<uint32_t>& numbers)
 }  // namespace
 
 std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, Batch& batch,
-                                bool on_gpu) {
+                                Place place) {
+  const bool on_gpu = place == Place::kGpu;
   Call& call = context.call;
   const bool forced = context.overrides.always_narrow;
   const costs::Counting work{static_cast<double>(batch.prefixes()),
@@ -92,7 +93,7 @@ std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, 
   const size_t sampled = std::min(bitmaps.baskets(), kSlabWords * kWordBits);
   const double share = static_cast<double>(baskets) / sampled;
   // Bitmaps that pass through the GPU in slices gain from every row that is dropped.
-  const bool rows_matter = on_gpu && !bitmaps.gpu_copy();
+  const bool rows_matter = on_gpu && !bitmaps.is_on_gpu();
   if (!forced && !rows_matter && share > kWorthwhileShare) return nullptr;
 
   Buffer<uint32_t> numbers(bitmaps.rows(), 0);
@@ -100,7 +101,7 @@ std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, 
   const double row_share = rows_matter ? static_cast<double>(live.size()) / bitmaps.rows() : 1;
   const size_t bytes = Bitmaps::bytes_for(live.size(), share * bitmaps.baskets());
   const double seconds = live.size() * bitmaps.words() * costs::kCompressWord / call.threads() +
-                         (on_gpu ? upload_seconds(bytes) : 0);
+                         (on_gpu ? call.gpu_profile().upload_seconds(bytes) : 0);
   if (!forced && (share * row_share > kWorthwhileShare || seconds > at_stake)) return nullptr;
 
   call.parallel_for(ceil_div(bitmaps.words(), kSlabWords) - 1, [&](size_t slab, unsigned) {

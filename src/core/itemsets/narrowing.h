@@ -11,6 +11,6 @@ namespace pgp::itemsets {
 // They serve the batch, whose rows are renumbered, and all that extends it. Returns null and leaves
 // the batch alone if making them would not pay.
 std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, Batch& batch,
-                                bool on_gpu);
+                                Place place);
 
 }  // namespace pgp::itemsets

@@ -56,10 +56,8 @@ struct PairSearch {
   double occurrences;  // about how many pairs of `items` the baskets hold
 };
 
-class Processor {
+class Processor : public ProcessorBase {
  public:
-  virtual ~Processor() = default;
-
   // The number of baskets that hold each item.
   virtual Buffer<uint32_t> count_items(const Baskets& baskets) = 0;
 

@@ -12,7 +12,6 @@ namespace {
 
 using Strategy = Overrides::Strategy;
 
-// Rows are in order of count, so the bitmaps of one threshold serve all higher ones.
 std::shared_ptr<Bitmaps> kept_bitmaps(const Root& root) {
   auto bitmaps = root.baskets.derived().find<Bitmaps>();
   return bitmaps && bitmaps->rows() >= root.items.size() ? bitmaps : nullptr;
@@ -36,7 +35,7 @@ Processor* choose_for_pairs(const Context& context, const Root& root, const Bitm
   const double building = kept != nullptr ? 0 : (values + bytes / 4.0) * costs::kScanItem / threads;
   const double pairs = items * (items - 1) / 2;
   Cost cost = costs::of_counting(context, {items, pairs}, baskets,
-                                 kept != nullptr && kept->gpu_copy() ? 0 : bytes);
+                                 kept != nullptr && kept->is_on_gpu() ? 0 : bytes);
   cost.cpu += building;
   cost.gpu += building;
   const double by_projection =
@@ -45,7 +44,7 @@ Processor* choose_for_pairs(const Context& context, const Root& root, const Bitm
                                by_projection < cost.cpu && list_bytes < room / 2;
   if (projection_wins) cost.cpu = by_projection;
   Processor& processor = context.processors.pick(cost);
-  return projection_wins && &processor == &context.processors.cpu() ? nullptr : &processor;
+  return projection_wins && processor.place() == Place::kHost ? nullptr : &processor;
 }
 
 // The processor for the children of `level`, or null if it is better finished depth-first.
@@ -61,7 +60,7 @@ Processor* choose_for_children(const Context& context, const Level& level) {
       context.overrides.strategy == Strategy::kAuto && balanced && depth_first < cost.cpu;
   if (depth_first_wins) cost.cpu = depth_first;
   Processor& processor = context.processors.pick(cost);
-  return depth_first_wins && &processor == &context.processors.cpu() ? nullptr : &processor;
+  return depth_first_wins && processor.place() == Place::kHost ? nullptr : &processor;
 }
 
 std::optional<Buffer<Pair>> count_pairs_directly(Processor& processor, const Root& root,
@@ -95,7 +94,7 @@ void search_level_wise(const Context& context, const Root& root, Visitors& visit
       level = parent.children_from(*std::exchange(pairs, std::nullopt));
     } else {
       level = parent.next_children(context.batch_limit(processor));
-      level->count(processor, &processor != &context.processors.cpu());
+      level->count(processor);
     }
     if (!parent.has_more_children()) path.pop_back();
     level->visit(processor);
@@ -119,8 +118,7 @@ void search(const Context& context, const Root& root, Visitors& visitors) {
   }
   if (!bitmaps) {
     context.call.begin_phase("building bitmaps");
-    bitmaps = Bitmaps::build(context.call, root.baskets, root.items, 0, root.baskets.size());
-    root.baskets.derived().keep(bitmaps);
+    bitmaps = Bitmaps::shared(context.call, root.baskets, root.items);
   }
   search_level_wise(context, root, visitors, std::move(bitmaps), *processor);
 }

@@ -9,8 +9,7 @@ namespace pgp::match {
 namespace {
 
 // A kernel's time is fixed + rows * columns * per_value + pairs * (columns + extra) * per_term,
-// with the queries rounded up to whole tiles. In seconds, measured on one core with AVX-512 and on
-// an H200.
+// with the queries rounded up to whole tiles. In seconds.
 struct Speed {
   double fixed;
   double per_value;
@@ -21,11 +20,22 @@ struct Speed {
   bool keeps_quantized_rows = false;
 };
 
+// Measured on one core with AVX-512.
 constexpr Speed kCpuScan{3e-6, 2.5e-10, 6e-11, 64, 1, 6};
 constexpr Speed kCpuTiled{3e-5, 2e-9, 1.6e-11, 4, 12, 30};
-constexpr Speed kGpuScan{1e-4, 2.5e-13, 7.8e-13, 4, 1, 1.4};
-constexpr Speed kGpuTiled{1.1e-4, 8e-12, 8.4e-14, 4, 128, 3.7, true};
-constexpr Speed kGpuTensor{1.35e-4, 8e-12, 5.6e-15, 16, 64, 1, true};
+
+Speed cpu_speed(Kernel kernel) { return kernel == Kernel::kScan ? kCpuScan : kCpuTiled; }
+
+// Each figure is a number of launches, bytes or operations, fitted to timings on an H200.
+Speed gpu_speed(const GpuProfile& gpu, Kernel kernel) {
+  const double launch = gpu.launch_seconds;
+  const double byte = 1 / gpu.memory_bandwidth;
+  if (kernel == Kernel::kScan) return {25 * launch, 1.2 * byte, 3.75 * byte, 4, 1, 1.4};
+  if (kernel == Kernel::kTiled) {
+    return {27 * launch, 38 * byte, 2.8 / gpu.scalar_rate, 4, 128, 3.7, true};
+  }
+  return {34 * launch, 38 * byte, 3 / gpu.tensor_rate, 16, 64, 1, true};
+}
 
 // The exact formula, with the cache misses of a row that was picked at random.
 constexpr double kExactSecondsPerPair = 8e-8;
@@ -55,23 +65,20 @@ bool is_resident(const Problem& problem) {
   return problem.input != nullptr && problem.input->derived().bytes(Place::kGpu) > 0;
 }
 
+// To read a row, or to quantize it.
+double seconds_per_row(const Problem& problem, Kernel kernel, const Speed& speed) {
+  if (kernel == Kernel::kScan) return columns_of(problem, kernel) * speed.per_value;
+  const double logarithms = problem.space.info().is_divergence ? 4 : 1;
+  return (columns_of(problem, kernel) + 24) * speed.per_value * logarithms;
+}
+
 double seconds_of(const Problem& problem, Kernel kernel, const Speed& speed) {
   const auto rows = static_cast<double>(problem.table.count);
   const auto queries = static_cast<double>(round_up(problem.queries.count, speed.query_tile));
-  const bool quantizes_logarithms = kernel != Kernel::kScan && problem.space.info().is_divergence;
-  // A table that is searched again is likely to be searched often, and its quantizer is kept.
+  // A table that is searched again is likely to be searched often, and its quantized rows are kept.
   const bool is_quantized_once = speed.keeps_quantized_rows && is_resident(problem);
-  const double per_value = is_quantized_once ? 0 : speed.per_value * (quantizes_logarithms ? 4 : 1);
-  const double row_overhead = kernel == Kernel::kScan ? 0 : 24;
-  return speed.fixed + rows * (columns_of(problem, kernel) + row_overhead) * per_value +
+  return speed.fixed + rows * (is_quantized_once ? 0 : seconds_per_row(problem, kernel, speed)) +
          rows * queries * seconds_per_pair(problem, kernel, speed);
-}
-
-const Speed& cpu_speed(Kernel kernel) { return kernel == Kernel::kScan ? kCpuScan : kCpuTiled; }
-
-const Speed& gpu_speed(Kernel kernel) {
-  if (kernel == Kernel::kScan) return kGpuScan;
-  return kernel == Kernel::kTiled ? kGpuTiled : kGpuTensor;
 }
 
 bool can_do(const Problem& problem, Kernel kernel) {
@@ -83,7 +90,7 @@ bool can_do(const Problem& problem, Kernel kernel) {
 }
 
 Kernel fastest(const Problem& problem, std::initializer_list<Kernel> kernels,
-               const Speed& (*speed_of)(Kernel)) {
+               FunctionRef<Speed(Kernel)> speed_of) {
   const auto seconds = [&](Kernel kernel) {
     return can_do(problem, kernel) ? seconds_of(problem, kernel, speed_of(kernel)) : kInfinity;
   };
@@ -98,21 +105,33 @@ std::string_view name_of(Kernel kernel) {
 }
 
 Kernel choose_cpu_kernel(const Problem& problem) {
-  return fastest(problem, {Kernel::kScan, Kernel::kTiled}, cpu_speed);
+  return fastest(problem, {Kernel::kScan, Kernel::kTiled},
+                 [](Kernel kernel) { return cpu_speed(kernel); });
 }
 
-Kernel choose_gpu_kernel(const Problem& problem, Kernel wanted) {
-  // A passing slice has one query, and the other kernels fit themselves to a whole table.
+Kernel choose_gpu_kernel(const GpuProfile& gpu, const Problem& problem, Kernel wanted) {
+  // A streamed slice has one query, and the other kernels fit themselves to a whole table.
   if (problem.input == nullptr) return Kernel::kScan;
   if (can_do(problem, wanted)) return wanted;
-  return fastest(problem, {Kernel::kScan, Kernel::kTiled, Kernel::kTensor}, gpu_speed);
+  return fastest(problem, {Kernel::kScan, Kernel::kTiled, Kernel::kTensor},
+                 [&](Kernel kernel) { return gpu_speed(gpu, kernel); });
 }
 
-double gpu_seconds_per_pair(const Problem& problem, Kernel kernel) {
-  return seconds_per_pair(problem, kernel, gpu_speed(kernel));
+double gpu_seconds_per_pair(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {
+  return seconds_per_pair(problem, kernel, gpu_speed(gpu, kernel));
 }
 
-Cost estimate_cost(const Problem& problem, unsigned threads) {
+double gpu_seconds(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {
+  return seconds_of(problem, kernel, gpu_speed(gpu, kernel));
+}
+
+double gpu_seconds_to_quantize_row(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {
+  return seconds_per_row(problem, kernel, gpu_speed(gpu, kernel));
+}
+
+Cost estimate_cost(const Call& call, const Problem& problem) {
+  const unsigned threads = call.threads();
+  const GpuProfile& gpu = call.gpu_profile();
   const Rows& table = problem.table;
   const auto queries = static_cast<double>(problem.queries.count);
   const auto rows = static_cast<double>(table.count);
@@ -132,11 +151,11 @@ Cost estimate_cost(const Problem& problem, unsigned threads) {
     return std::min(seconds, 2e-4 + seconds / std::min<double>(threads, most_threads));
   };
 
-  const Kernel on_gpu = choose_gpu_kernel(problem, Kernel::kAuto);
+  const Kernel on_gpu = choose_gpu_kernel(gpu, problem, Kernel::kAuto);
   return {.cpu = shared(cpu, on_cpu == Kernel::kScan ? 12 : threads),
-          .gpu = seconds_of(problem, on_gpu, gpu_speed(on_gpu)) + shared(1.2 * exact, threads) +
-                 upload_seconds(problem.queries.count * problem.queries.row_bytes()),
-          .upload = is_resident(problem) ? 0 : upload_seconds(table.count * table.row_bytes())};
+          .gpu = gpu_seconds(gpu, problem, on_gpu) + shared(1.2 * exact, threads) +
+                 gpu.upload_seconds(problem.queries.count * problem.queries.row_bytes()),
+          .upload = is_resident(problem) ? 0 : gpu.upload_seconds(table.count * table.row_bytes())};
 }
 
 }  // namespace pgp::match

@@ -20,10 +20,14 @@ struct Attempt {
 
 Kernel choose_cpu_kernel(const Problem& problem);
 // Returns `wanted` if that can do the problem.
-Kernel choose_gpu_kernel(const Problem& problem, Kernel wanted);
+Kernel choose_gpu_kernel(const GpuProfile& gpu, const Problem& problem, Kernel wanted);
 
-// For one query and one searched row, on an H200.
-double gpu_seconds_per_pair(const Problem& problem, Kernel kernel);
-Cost estimate_cost(const Problem& problem, unsigned threads);
+// For one query and one searched row.
+double gpu_seconds_per_pair(const GpuProfile& gpu, const Problem& problem, Kernel kernel);
+// For the whole problem, once its rows are on the GPU.
+double gpu_seconds(const GpuProfile& gpu, const Problem& problem, Kernel kernel);
+double gpu_seconds_to_quantize_row(const GpuProfile& gpu, const Problem& problem, Kernel kernel);
+
+Cost estimate_cost(const Call& call, const Problem& problem);
 
 }  // namespace pgp::match

@@ -29,8 +29,8 @@ MatchStream::Slice MatchStream::start(const FeatureTable& table, size_t begin, b
   slice.goal.max_distance = std::min(goal_.max_distance, sink_.radius());
   // One more row shows whether the k-th has ties.
   if (sink_.orders_ids() && goal_.k != kEveryRow) ++slice.goal.k;
-  slice.processor = &processors_.pick(estimate_cost(problem_of(slice), call_.threads()));
-  is_on_gpu_ = slice.processor != &processors_.cpu();
+  slice.processor = &processors_.pick(estimate_cost(call_, problem_of(slice)));
+  is_on_gpu_ = slice.processor->place() == Place::kGpu;
   start_pass(slice);
   return slice;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "core/exec/processors.h"
 #include "core/match/kernel_choice.h"
 #include "core/match/ranking.h"
 
@@ -20,9 +21,8 @@ class Pass {
 
 // All problems given to one processor have the same space, and the same table unless that is a
 // slice.
-class Processor {
+class Processor : public ProcessorBase {
  public:
-  virtual ~Processor() = default;
   virtual Kernel choose_kernel(const Problem& problem) const = 0;
   // The most queries that a pass should have.
   virtual size_t batch_size(const Problem& problem, const Attempt& attempt) = 0;

@@ -67,7 +67,7 @@ void search(Call& call, const Problem& problem, Processors<Processor>& processor
             bool limits_results, FunctionRef<void(const Ranking&)> take) {
   const size_t count = problem.queries.count;
   call.begin_phase("searching");
-  Processor& processor = processors.pick(estimate_cost(problem, call.threads()));
+  Processor& processor = processors.pick(estimate_cost(call, problem));
   const Attempt attempt{processor.choose_kernel(problem)};
   const bool is_empty = count == 0 || problem.table.count == 0;
   if (!is_empty) call.note_kernel(name_of(attempt.kernel));

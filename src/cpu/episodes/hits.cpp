@@ -11,10 +11,9 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace pgp::cpu::episode_sweep::HWY_NAMESPACE {
+namespace pgp::cpu::episodes::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using episodes::Window;
 
 // For each mask of eight lanes, the numbers of the lanes that it keeps.
 constexpr auto kKeptLanes = [] {
@@ -42,8 +41,7 @@ HWY_INLINE hn::Vec<Tag> compress(Tag tag, hn::Vec<Tag> values, hn::Mask<Tag> kee
 // Lays the windows' rows end to end, with each row's event for its slot. A window is mostly shorter
 // than a vector, so this does as little as it can for each.
 template <bool kFirstsOnly>
-size_t lay_out_rows(const episodes::Timeline& timeline, std::span<const Window> windows,
-                    Hits& hits) {
+size_t lay_out_rows(const Timeline& timeline, std::span<const Window> windows, Hits& hits) {
   const hn::CappedTag<uint32_t, kFirstsOnly ? 16 : 8> tag;
   const hn::RebindToSigned<decltype(tag)> signed_tag;
   const hn::Rebind<uint8_t, decltype(tag)> byte_tag;
@@ -62,7 +60,7 @@ size_t lay_out_rows(const episodes::Timeline& timeline, std::span<const Window> 
         const auto offset = hn::BitCast(signed_tag, hn::Sub(rows, hn::Set(tag, window.begin)));
         const auto since = hn::PromoteTo(signed_tag, hn::LoadU(byte_tag, recency + row));
         const auto repeats =
-            hn::Lt(since, hn::Min(offset, hn::Set(signed_tag, episodes::Timeline::kLongAgo)));
+            hn::Lt(since, hn::Min(offset, hn::Set(signed_tag, Timeline::kLongAgo)));
         const auto first = hn::AndNot(hn::RebindMask(tag, repeats), hn::FirstN(tag, count));
         types = compress(tag, types, first);
         rows = compress(tag, rows, first);
@@ -78,7 +76,7 @@ size_t lay_out_rows(const episodes::Timeline& timeline, std::span<const Window> 
   return size;
 }
 
-void append_hits(const episodes::Timeline& timeline, std::span<const Window> windows,
+void append_hits(const Timeline& timeline, std::span<const Window> windows,
                  const uint32_t* slot_of_type, bool drops_repeats, Hits& hits) {
   const size_t end = drops_repeats ? lay_out_rows<true>(timeline, windows, hits)
                                    : lay_out_rows<false>(timeline, windows, hits);
@@ -102,16 +100,16 @@ void append_hits(const episodes::Timeline& timeline, std::span<const Window> win
   hits.size = size;
 }
 
-}  // namespace pgp::cpu::episode_sweep::HWY_NAMESPACE
+}  // namespace pgp::cpu::episodes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace pgp::cpu::episode_sweep {
+namespace pgp::cpu::episodes {
 
-void append_hits(const episodes::Timeline& timeline, std::span<const episodes::Window> windows,
+void append_hits(const Timeline& timeline, std::span<const Window> windows,
                  const uint32_t* slot_of_type, bool drops_repeats, Hits& hits) {
   PGP_BEST_VERSION(append_hits)(timeline, windows, slot_of_type, drops_repeats, hits);
 }
 
-}  // namespace pgp::cpu::episode_sweep
+}  // namespace pgp::cpu::episodes
 #endif

@@ -6,15 +6,14 @@
 
 #include "core/episodes/timeline.h"
 #include "core/episodes/windows.h"
+#include "cpu/families.h"
 
-namespace pgp::cpu::episode_sweep {
-
-using episodes::Row;
+namespace pgp::cpu::episodes {
 
 // Rows at which an extension ends, in order.
 struct Hits {
   static constexpr size_t kCapacity = 1024;
-  using Column = std::array<uint32_t, kCapacity + episodes::Timeline::kPadding>;
+  using Column = std::array<uint32_t, kCapacity + Timeline::kPadding>;
 
   size_t size = 0;
   Column slot;
@@ -27,7 +26,7 @@ inline constexpr uint32_t kNoSlot = UINT32_MAX;
 
 // Appends the windows' rows whose event has a slot; they must have room. With `drops_repeats` it
 // may leave out a row if its window has an earlier one of that type.
-void append_hits(const episodes::Timeline& timeline, std::span<const episodes::Window> windows,
+void append_hits(const Timeline& timeline, std::span<const Window> windows,
                  const uint32_t* slot_of_type, bool drops_repeats, Hits& hits);
 
-}  // namespace pgp::cpu::episode_sweep
+}  // namespace pgp::cpu::episodes

@@ -9,12 +9,8 @@
 #include "core/episodes/slices.h"
 #include "cpu/episodes/sweeper.h"
 
-namespace pgp::cpu {
+namespace pgp::cpu::episodes {
 namespace {
-
-using namespace episodes;
-using episode_sweep::Measure;
-using episode_sweep::Sweeper;
 
 constexpr size_t kBytesPerRow = sizeof(Reach) + sizeof(Code) + sizeof(Row) + 1;
 constexpr size_t kPartBytes = kMiB;
@@ -43,6 +39,8 @@ class CpuProcessor : public Processor {
  public:
   explicit CpuProcessor(Call& call) : call_(call) {}
 
+  Place place() const override { return Place::kHost; }
+
   void count(const LogView& view, const Candidates& candidates, std::span<Tally> tallies) override {
     std::ranges::fill(tallies, Tally{});
     const Candidates::Group* events = candidates.own_group(candidates.root());
@@ -70,15 +68,15 @@ class CpuProcessor : public Processor {
     }
   }
 
-  bool count_continuations(const LogView& view, const Candidates& candidates,
-                           std::span<Continuation> continuations) override {
-    std::ranges::fill(continuations, Continuation{});
+  std::optional<Buffer<Continuation>> count_continuations(const LogView& view,
+                                                          const Candidates& candidates) override {
+    Buffer<Continuation> continuations(candidates.size(), {});
     sweep(view, candidates, Measure::kContinuations,
           [&](size_t candidate, const Progress& progress) {
             add(continuations[candidate].continued, progress.count);
             add(continuations[candidate].prefix_ends, progress.sequences);
           });
-    return true;
+    return continuations;
   }
 
   Buffer<Row> find_ends(const LogView& view, const Candidates& candidate) override {
@@ -218,8 +216,8 @@ class CpuProcessor : public Processor {
 
 }  // namespace
 
-std::unique_ptr<episodes::Processor> make_episode_processor(Call& call) {
-  return std::make_unique<CpuProcessor>(call);
-}
+}  // namespace pgp::cpu::episodes
 
-}  // namespace pgp::cpu
+std::unique_ptr<pgp::episodes::Processor> pgp::cpu::make_episode_processor(Call& call) {
+  return std::make_unique<episodes::CpuProcessor>(call);
+}

@@ -4,10 +4,7 @@
 
 #include "core/base/prefetch.h"
 
-namespace pgp::cpu::episode_sweep {
-
-using episodes::Keep;
-using episodes::Window;
+namespace pgp::cpu::episodes {
 
 namespace {
 
@@ -19,15 +16,15 @@ constexpr size_t kShortWindow = 10;
 
 }  // namespace
 
-Sweeper::Sweeper(Call& call, const episodes::LogView& view, const episodes::Reach* reach,
-                 const Candidates& candidates, Measure measure)
+Sweeper::Sweeper(Call& call, const LogView& view, const Reach* reach, const Candidates& candidates,
+                 Measure measure)
     : call_(call),
       timeline_(view.timeline()),
       reach_(reach),
       candidates_(candidates),
       measure_(measure),
       ends_raise_min_start_(measure == Measure::kCounts &&
-                            view.counting().frequency == episodes::Frequency::kNonOverlapped),
+                            view.counting().frequency == Frequency::kNonOverlapped),
       keep_(measure == Measure::kCounts ? keep_for(view.counting()) : Keep::kAll),
       levels_(candidates.longest()),
       slot_of_type_(timeline_.types(), kNoSlot) {}
@@ -55,13 +52,13 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
     window_rows = 0;
     call_.check();
   };
-  const episodes::ListSource source{timeline_.rows_by_type.data(), timeline_.type_begin.data()};
+  const ListSource source{timeline_.rows_by_type.data(), timeline_.type_begin.data()};
   const auto look_up = [&](const Window& window) {
     call_.check();
     while (cursors_.size() < events.size())
       cursors_.push_back(source.open(events[cursors_.size()]));
     for (uint32_t slot = 0; slot < events.size(); ++slot) {
-      episodes::Cursor& cursor = cursors_[slot];
+      Cursor& cursor = cursors_[slot];
       for (Row from = window.begin;; from = cursor.row + 1) {
         if (cursor.row <= from) {
           cursor.row = from;
@@ -82,7 +79,7 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
   for (uint32_t slot = 0; slot < events.size(); ++slot) slot_of_type_[events[slot]] = slot;
   const size_t longest_scan = kRowsPerSeek * events.size();
   // Copies, which the compiler knows that no store changes.
-  const episodes::Reach* reach = reach_;
+  const Reach* reach = reach_;
   const Row end = end_;
   const Code* log_events = timeline_.events.data();
   for (size_t i = 0; i < list.size(); ++i) {
@@ -211,4 +208,4 @@ void Sweeper::run(const Candidates::Node& groups, Row begin, Row end,
   });
 }
 
-}  // namespace pgp::cpu::episode_sweep
+}  // namespace pgp::cpu::episodes

@@ -4,18 +4,14 @@
 #include "core/episodes/processor.h"
 #include "cpu/episodes/hits.h"
 
-namespace pgp::cpu::episode_sweep {
-
-using episodes::Candidates;
-using episodes::Occurrence;
-using episodes::Progress;
+namespace pgp::cpu::episodes {
 
 enum class Measure { kCounts, kContinuations };
 
 class Sweeper {
  public:
-  Sweeper(Call& call, const episodes::LogView& view, const episodes::Reach* reach,
-          const Candidates& candidates, Measure measure);
+  Sweeper(Call& call, const LogView& view, const Reach* reach, const Candidates& candidates,
+          Measure measure);
 
   // Counts on, through the occurrences that lie wholly in the rows [begin, end), for those of
   // `groups` that have a prefix. `progress` begins with the first group's first candidate. For
@@ -40,12 +36,12 @@ class Sweeper {
              bool separately, const Consume& consume);
 
   Call& call_;
-  const episodes::Timeline& timeline_;
-  const episodes::Reach* reach_;
+  const Timeline& timeline_;
+  const Reach* reach_;
   const Candidates& candidates_;
   Measure measure_;
   bool ends_raise_min_start_;  // whether the next occurrence must start after the last one's end
-  episodes::Keep keep_;
+  Keep keep_;
 
   // Of the current run.
   Row end_ = 0;
@@ -55,8 +51,8 @@ class Sweeper {
   Buffer<Occurrence> top_list_;
   Vector<Level> levels_;
   Buffer<uint32_t> slot_of_type_;
-  Buffer<episodes::Cursor> cursors_;
+  Buffer<Cursor> cursors_;
   Hits hits_;
 };
 
-}  // namespace pgp::cpu::episode_sweep
+}  // namespace pgp::cpu::episodes

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "cpu/dispatch.h"
+#include "cpu/families.h"
 #include "cpu/itemsets/processor.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -10,13 +11,11 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace pgp::cpu::bits::HWY_NAMESPACE {
+namespace pgp::cpu::itemsets::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using itemsets::Extension;
-using itemsets::Word;
-using Words = hn::CappedTag<Word, itemsets::kBlockWords>;
+using Words = hn::CappedTag<Word, kBlockWords>;
 
 void intersect(Word* out, const Word* a, const Word* b, size_t words) {
   const Words tag;
@@ -117,23 +116,23 @@ void compress(std::span<Word> out, const Word* row, const Word* mask, size_t wor
 
 }  // namespace
 
-itemsets::BitKernels kernels() {
+BitKernels kernels() {
 #if HWY_TARGET == HWY_AVX3_DL
   const double block_seconds = 0.8e-9;  // it has a vector popcount
 #else
-  const double block_seconds = 1.2e-9 * itemsets::kBlockWords / hn::Lanes(Words()) + 0.6e-9;
+  const double block_seconds = 1.2e-9 * kBlockWords / hn::Lanes(Words()) + 0.6e-9;
 #endif
   return {intersect, count, compress, block_seconds};
 }
 
-}  // namespace pgp::cpu::bits::HWY_NAMESPACE
+}  // namespace pgp::cpu::itemsets::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace pgp::cpu {
 
 itemsets::BitKernels bit_kernels() {
-  using namespace bits;
+  using namespace itemsets;
   return PGP_BEST_VERSION(kernels)();
 }
 

@@ -1,4 +1,5 @@
 #include "cpu/itemsets/processor.h"
+#include "cpu/families.h"
 
 #include <algorithm>
 #include <array>
@@ -6,22 +7,15 @@
 #include <mutex>
 #include <vector>
 
-namespace pgp::cpu {
+namespace pgp::cpu::itemsets {
 namespace {
-
-using itemsets::Baskets;
-using itemsets::Batch;
-using itemsets::Bitmaps;
-using itemsets::Extension;
-using itemsets::kBlockWords;
-using itemsets::Word;
 
 // Counts a run of prefixes over one slab of the bitmaps after another. The slab stays in the cache,
 // and so do the intersections that neighbouring prefixes share.
 class RunCounter {
  public:
-  RunCounter(Call& call, const itemsets::BitKernels& kernels, const Bitmaps& bitmaps,
-             const Batch& batch, size_t first, size_t end, size_t slab_words)
+  RunCounter(Call& call, const BitKernels& kernels, const Bitmaps& bitmaps, const Batch& batch,
+             size_t first, size_t end, size_t slab_words)
       : call_(call),
         kernels_(kernels),
         bitmaps_(bitmaps),
@@ -68,7 +62,7 @@ class RunCounter {
   }
 
   Call& call_;
-  const itemsets::BitKernels& kernels_;
+  const BitKernels& kernels_;
   const Bitmaps& bitmaps_;
   const Batch& batch_;
   size_t first_;
@@ -78,9 +72,11 @@ class RunCounter {
   Buffer<uint8_t> shared_;
 };
 
-class ItemsetProcessor : public itemsets::Processor {
+class ItemsetProcessor : public Processor {
  public:
   explicit ItemsetProcessor(Call& call) : call_(call), kernels_(bit_kernels()) {}
+
+  Place place() const override { return Place::kHost; }
 
   Buffer<uint32_t> count_items(const Baskets& baskets) override {
     constexpr size_t kGrain = size_t{1} << 18;
@@ -148,14 +144,14 @@ class ItemsetProcessor : public itemsets::Processor {
   }
 
   Call& call_;
-  itemsets::BitKernels kernels_;
+  BitKernels kernels_;
   std::array<std::mutex, 16> mutexes_;
 };
 
 }  // namespace
 
-std::unique_ptr<itemsets::Processor> make_itemset_processor(Call& call) {
-  return std::make_unique<ItemsetProcessor>(call);
-}
+}  // namespace pgp::cpu::itemsets
 
-}  // namespace pgp::cpu
+std::unique_ptr<pgp::itemsets::Processor> pgp::cpu::make_itemset_processor(Call& call) {
+  return std::make_unique<itemsets::ItemsetProcessor>(call);
+}

@@ -12,7 +12,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace pgp::cpu::HWY_NAMESPACE {
+namespace pgp::cpu::match::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -56,17 +56,19 @@ NumberFacts copy_doubles(double* to, const void* from, size_t count) {
   return copy_and_inspect(to, from, count);
 }
 
-}  // namespace pgp::cpu::HWY_NAMESPACE
+}  // namespace pgp::cpu::match::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace pgp::cpu {
 
 NumberFacts copy_numbers(float* to, const void* from, size_t count) {
+  using namespace match;
   return PGP_BEST_VERSION(copy_floats)(to, from, count);
 }
 
 NumberFacts copy_numbers(double* to, const void* from, size_t count) {
+  using namespace match;
   return PGP_BEST_VERSION(copy_doubles)(to, from, count);
 }
 

@@ -4,19 +4,16 @@
 #include "cpu/match/scan.h"
 #include "cpu/match/tiled.h"
 
-namespace pgp::cpu {
+namespace pgp::cpu::match {
 namespace {
 
-using match::Kernel;
-using match::RowNumber;
-
-class MatchPass : public match::Pass {
+class MatchPass : public Pass {
  public:
   MatchPass(Call& call, Buffer<RowNumber> queries, Kernel kernel)
       : call_(call), queries_(std::move(queries)), kernel_(kernel) {}
 
-  Buffer<RowNumber> finish(match::Ranking& ranking) override {
-    (kernel_ == Kernel::kScan ? matching::scan : matching::compare_tiles)(call_, queries_, ranking);
+  Buffer<RowNumber> finish(Ranking& ranking) override {
+    (kernel_ == Kernel::kScan ? scan : compare_tiles)(call_, queries_, ranking);
     return {};
   }
 
@@ -26,27 +23,31 @@ class MatchPass : public match::Pass {
   Kernel kernel_;
 };
 
-class MatchProcessor : public match::Processor {
+class MatchProcessor : public Processor {
  public:
   MatchProcessor(Call& call, Kernel wanted) : call_(call), wanted_(wanted) {}
 
-  Kernel choose_kernel(const match::Problem& problem) const override {
+  Place place() const override { return Place::kHost; }
+
+  Kernel choose_kernel(const Problem& problem) const override {
     const bool is_forced =
         wanted_ == Kernel::kTiled || (wanted_ == Kernel::kScan && problem.space.can_scan());
-    return is_forced ? wanted_ : match::choose_cpu_kernel(problem);
+    return is_forced ? wanted_ : choose_cpu_kernel(problem);
   }
 
-  size_t batch_size(const match::Problem& problem, const match::Attempt& attempt) override {
-    const size_t width =
-        match::QuantizerPlan::width_of(problem.space, problem.table, match::Arithmetic::kDirect);
+  size_t batch_size(const Problem& problem, const Attempt& attempt) override {
+    const size_t width = QuantizerPlan::width_of(problem.space, problem.table, Arithmetic::kDirect);
     const size_t room = call_.room_for(workspace::kQueryBatch);
     // Each batch quantizes the whole table again, which many queries must pay for.
     if (attempt.kernel == Kernel::kTiled) return room / (4 * width + 128) + 1;
-    return std::clamp<size_t>(std::min(room, kMiB) / (16 * width + 128), 1, 64);
+    // A batch reads the rows once. Its queries should stay in the cache, unless they are few.
+    const size_t query_bytes = 16 * width + 128;
+    return std::clamp<size_t>(room / query_bytes, 1,
+                              std::clamp<size_t>(kMiB / query_bytes, 32, 64));
   }
 
-  std::unique_ptr<match::Pass> start(const match::Problem& /*problem*/, Buffer<RowNumber> queries,
-                                     const match::Attempt& attempt) override {
+  std::unique_ptr<Pass> start(const Problem& /*problem*/, Buffer<RowNumber> queries,
+                              const Attempt& attempt) override {
     return std::make_unique<MatchPass>(call_, std::move(queries), attempt.kernel);
   }
 
@@ -57,8 +58,9 @@ class MatchProcessor : public match::Processor {
 
 }  // namespace
 
-std::unique_ptr<match::Processor> make_match_processor(Call& call, Kernel kernel) {
-  return std::make_unique<MatchProcessor>(call, kernel);
-}
+}  // namespace pgp::cpu::match
 
-}  // namespace pgp::cpu
+std::unique_ptr<pgp::match::Processor> pgp::cpu::make_match_processor(Call& call,
+                                                                      match::Kernel kernel) {
+  return std::make_unique<match::MatchProcessor>(call, kernel);
+}

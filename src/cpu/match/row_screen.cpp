@@ -33,7 +33,7 @@ bool RowScreen::admits_next_row() {
       table_.is_double ? static_cast<const void*>(double_query_.data()) : float_query_.data();
   match::RowNumber passed = 0;
   if (space_.can_scan() &&
-      matching::scan_rows(space_.metric(), problem_.table, 0, 1, query, radius_, &passed) == 0) {
+      match::scan_rows(space_.metric(), problem_.table, 0, 1, query, radius_, &passed) == 0) {
     return false;
   }
   const double distance = computer_.distance_to(0);

@@ -15,14 +15,14 @@
 #include "cpu/match/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace pgp::cpu::matching::HWY_NAMESPACE {
+namespace pgp::cpu::match::HWY_NAMESPACE {
 
 #include "core/match/scan_bounds-inl.h"
 
 template <class T>
 class Pair {
  public:
-  Pair(const match::ScanQuery<T>& query, const T* row) : query_(query), row_(row) {}
+  Pair(const ScanQuery<T>& query, const T* row) : query_(query), row_(row) {}
 
   T first() const { return row_[0]; }
   size_t width() const { return query_.width; }
@@ -51,7 +51,7 @@ class Pair {
   }
 
  private:
-  using D = hn::CappedTag<T, match::FeatureTable::kPadding / sizeof(T)>;
+  using D = hn::CappedTag<T, FeatureTable::kPadding / sizeof(T)>;
   using V = hn::Vec<D>;
 
   // Two chains of sums hide the latency of an addition.
@@ -77,14 +77,14 @@ class Pair {
     }
   }
 
-  match::ScanQuery<T> query_;
+  ScanQuery<T> query_;
   const T* row_;
 };
 
-template <class T, match::Metric kMetric>
-HWY_FLATTEN size_t scan_typed_rows(const match::Rows& table, size_t begin, size_t end,
-                                   const void* run, double radius, match::RowNumber* passed) {
-  const match::ScanQuery<T> query{static_cast<const T*>(run), table.width};
+template <class T, Metric kMetric>
+HWY_FLATTEN size_t scan_typed_rows(const Rows& table, size_t begin, size_t end, const void* run,
+                                   double radius, RowNumber* passed) {
+  const ScanQuery<T> query{static_cast<const T*>(run), table.width};
   const auto facts = query.facts();
   size_t count = 0;
   for (size_t row = begin; row < end; ++row) {
@@ -94,23 +94,23 @@ HWY_FLATTEN size_t scan_typed_rows(const match::Rows& table, size_t begin, size_
   return count;
 }
 
-size_t scan_rows_here(match::Metric metric, const match::Rows& table, size_t begin, size_t end,
-                      const void* run, double radius, match::RowNumber* passed) {
-  const auto kernel = match::with_scanned_metric(metric, [&](auto metric_constant) {
-    constexpr match::Metric kMetric = decltype(metric_constant)::value;
+size_t scan_rows_here(Metric metric, const Rows& table, size_t begin, size_t end, const void* run,
+                      double radius, RowNumber* passed) {
+  const auto kernel = with_scanned_metric(metric, [&](auto metric_constant) {
+    constexpr Metric kMetric = decltype(metric_constant)::value;
     return table.is_double ? scan_typed_rows<double, kMetric> : scan_typed_rows<float, kMetric>;
   });
   return kernel(table, begin, end, run, radius, passed);
 }
 
-}  // namespace pgp::cpu::matching::HWY_NAMESPACE
+}  // namespace pgp::cpu::match::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace pgp::cpu::matching {
+namespace pgp::cpu::match {
 
-size_t scan_rows(match::Metric metric, const match::Rows& table, size_t begin, size_t end,
-                 const void* query, double radius, match::RowNumber* passed) {
+size_t scan_rows(Metric metric, const Rows& table, size_t begin, size_t end, const void* query,
+                 double radius, RowNumber* passed) {
   return PGP_BEST_VERSION(scan_rows_here)(metric, table, begin, end, query, radius, passed);
 }
 
@@ -119,10 +119,10 @@ namespace {
 constexpr size_t kMostRowsPerStep = 64;
 
 template <class T>
-void scan_table(Call& call, std::span<const match::RowNumber> queries, match::Ranking& ranking) {
-  const match::Problem& problem = ranking.problem();
-  const match::Rows& table = problem.table;
-  const Buffer<T> runs = match::make_scan_queries<T>(problem, queries);
+void scan_table(Call& call, std::span<const RowNumber> queries, Ranking& ranking) {
+  const Problem& problem = ranking.problem();
+  const Rows& table = problem.table;
+  const Buffer<T> runs = make_scan_queries<T>(problem, queries);
   const size_t run_size = runs.size() / queries.size();
   const size_t row_bytes = std::max<size_t>(table.row_bytes(), 64);
   // A step's rows stay in the nearest cache for all the queries, and the radius falls between
@@ -130,10 +130,10 @@ void scan_table(Call& call, std::span<const match::RowNumber> queries, match::Ra
   const size_t step = std::clamp<size_t>(16 * kKiB / row_bytes, 1, kMostRowsPerStep);
   const size_t piece = ceil_div(call.slice_bytes(kMiB), row_bytes);
   const size_t pieces = ceil_div(table.count, piece);
-  const match::Shuffle order(pieces);
+  const Shuffle order(pieces);
   call.add_slices(pieces);
   call.parallel_for(pieces, [&](size_t task, unsigned thread) {
-    std::array<match::RowNumber, kMostRowsPerStep> passed;
+    std::array<RowNumber, kMostRowsPerStep> passed;
     const size_t last = std::min(table.count, (order[task] + 1) * piece);
     for (size_t begin = order[task] * piece; begin < last; begin += step) {
       call.check();
@@ -149,10 +149,10 @@ void scan_table(Call& call, std::span<const match::RowNumber> queries, match::Ra
 
 }  // namespace
 
-void scan(Call& call, std::span<const match::RowNumber> queries, match::Ranking& ranking) {
+void scan(Call& call, std::span<const RowNumber> queries, Ranking& ranking) {
   const bool is_double = ranking.problem().table.is_double;
   (is_double ? scan_table<double> : scan_table<float>)(call, queries, ranking);
 }
 
-}  // namespace pgp::cpu::matching
+}  // namespace pgp::cpu::match
 #endif

@@ -11,7 +11,7 @@
 #include "cpu/match/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace pgp::cpu::matching::HWY_NAMESPACE {
+namespace pgp::cpu::match::HWY_NAMESPACE {
 
 #include "core/match/terms-inl.h"
 
@@ -20,11 +20,11 @@ using Vector = hn::Vec<Floats>;
 constexpr size_t kLanes = hn::MaxLanes(Floats());
 
 // As many queries as leave the sums of two vectors of rows in registers.
-constexpr size_t queries_at_once(match::Form form) {
-  if (form == match::Form::kMixtureEntropy) return 2;
+constexpr size_t queries_at_once(Form form) {
+  if (form == Form::kMixtureEntropy) return 2;
   const size_t most = kLanes == 16 ? 12 : 6;
-  if (form == match::Form::kProduct) return most;
-  return form >= match::Form::kSquaresOfPresent ? most / 3 : 6;
+  if (form == Form::kProduct) return most;
+  return form >= Form::kSquaresOfPresent ? most / 3 : 6;
 }
 
 uint32_t bits_of(hn::Mask<Floats> mask) {
@@ -34,9 +34,9 @@ uint32_t bits_of(hn::Mask<Floats> mask) {
 }
 
 // Compares kQueries queries from `query` on with two vectors of rows from `row` on.
-template <match::Form kForm, size_t kQueries>
-HWY_INLINE bool compare(const match::Quantizer& quantizer, const PanelRun& run, size_t panel,
-                        size_t query, size_t row, PanelHits& hits) {
+template <Form kForm, size_t kQueries>
+HWY_INLINE bool compare(const Quantizer& quantizer, const PanelRun& run, size_t panel, size_t query,
+                        size_t row, PanelHits& hits) {
   const Floats tag;
   std::array<PairSum<kForm, Vector>, 2 * kQueries> sums;
 #pragma GCC unroll 24
@@ -76,8 +76,8 @@ HWY_INLINE bool compare(const match::Quantizer& quantizer, const PanelRun& run, 
   return true;
 }
 
-template <match::Form kForm>
-HWY_FLATTEN size_t find_hits_of_form(const match::Quantizer& quantizer, const PanelRun& run,
+template <Form kForm>
+HWY_FLATTEN size_t find_hits_of_form(const Quantizer& quantizer, const PanelRun& run,
                                      PanelHits& hits) {
   constexpr size_t kQueries = queries_at_once(kForm);
   static_assert(kGroupQueries % kQueries == 0);
@@ -96,24 +96,24 @@ HWY_FLATTEN size_t find_hits_of_form(const match::Quantizer& quantizer, const Pa
   return run.count;
 }
 
-size_t find_hits_here(const match::Quantizer& quantizer, const PanelRun& run, PanelHits& hits) {
-  const auto kernel = match::with_form(quantizer.kernel_form(), [](auto form) {
-    constexpr match::Form kForm = decltype(form)::value;
+size_t find_hits_here(const Quantizer& quantizer, const PanelRun& run, PanelHits& hits) {
+  const auto kernel = with_form(quantizer.kernel_form(), [](auto form) {
+    constexpr Form kForm = decltype(form)::value;
     // The CPU always expands squares.
-    return find_hits_of_form < kForm == match::Form::kSquares ? match::Form::kProduct : kForm > ;
+    return find_hits_of_form < kForm == Form::kSquares ? Form::kProduct : kForm > ;
   });
   return kernel(quantizer, run, hits);
 }
 
-}  // namespace pgp::cpu::matching::HWY_NAMESPACE
+}  // namespace pgp::cpu::match::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace pgp::cpu::matching {
+namespace pgp::cpu::match {
 
-size_t find_hits(const match::Quantizer& quantizer, const PanelRun& run, PanelHits& hits) {
+size_t find_hits(const Quantizer& quantizer, const PanelRun& run, PanelHits& hits) {
   return PGP_BEST_VERSION(find_hits_here)(quantizer, run, hits);
 }
 
-}  // namespace pgp::cpu::matching
+}  // namespace pgp::cpu::match
 #endif

@@ -4,8 +4,9 @@
 #include <array>
 
 #include "core/match/quantizer.h"
+#include "cpu/families.h"
 
-namespace pgp::cpu::matching {
+namespace pgp::cpu::match {
 
 // A group or a panel holds its members' first column, then their second, and so on.
 inline constexpr size_t kGroupQueries = 12;
@@ -23,6 +24,6 @@ struct PanelRun {
 };
 
 // Returns the first panel in which some score is within its query's cutoff, or run.count.
-size_t find_hits(const match::Quantizer& quantizer, const PanelRun& run, PanelHits& hits);
+size_t find_hits(const Quantizer& quantizer, const PanelRun& run, PanelHits& hits);
 
-}  // namespace pgp::cpu::matching
+}  // namespace pgp::cpu::match

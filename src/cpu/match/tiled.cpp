@@ -4,11 +4,8 @@
 
 #include "cpu/match/tile_kernel.h"
 
-namespace pgp::cpu::matching {
+namespace pgp::cpu::match {
 namespace {
-
-using match::OneLane;
-using match::RowNumber;
 
 // Stores a member's columns `stride` floats apart.
 auto strided_store(float* first, size_t stride) {
@@ -20,12 +17,11 @@ auto strided_store(float* first, size_t stride) {
 // Quantizes the queries once, and the table a slice at a time.
 class TiledSearch {
  public:
-  TiledSearch(Call& call, std::span<const RowNumber> queries, match::Ranking& ranking)
+  TiledSearch(Call& call, std::span<const RowNumber> queries, Ranking& ranking)
       : call_(call),
         queries_(queries),
         ranking_(ranking),
-        plan_(call, ranking.problem().space, ranking.problem().table,
-              match::Arithmetic::kSingleProduct),
+        plan_(call, ranking.problem().space, ranking.problem().table, Arithmetic::kSingleProduct),
         width_(plan_.quantizer().width),
         group_count_(ceil_div(queries.size(), kGroupQueries)),
         groups_(group_count_ * kGroupQueries * width_),
@@ -38,7 +34,7 @@ class TiledSearch {
         std::min(call_.slice_bytes(8 * kMiB), call_.room_for(workspace::kQuantizedSlice));
     const size_t slice_rows = ceil_div(bytes + 1, (width_ + 2) * 4 * kPanelRows) * kPanelRows;
     const size_t slices = ceil_div(rows, slice_rows);
-    const match::Shuffle order(slices);
+    const Shuffle order(slices);
     for (size_t slice = 0; slice < slices; ++slice) {
       quantize_rows(order[slice] * slice_rows, std::min(rows, (order[slice] + 1) * slice_rows));
       compare_slice();
@@ -75,15 +71,15 @@ class TiledSearch {
     // The last panel is filled up with rows whose scores are NaN.
     std::fill(panel_at(panel_count - 1), panel_at(panel_count), 1.0F);
     std::fill(biases_.begin() + count, biases_.end(), NAN);
-    const match::Shuffle order(count);
-    const match::Rows& table = ranking_.problem().table;
+    const Shuffle order(count);
+    const Rows& table = ranking_.problem().table;
     call_.parallel_ranges(
         count, grain_for(kPanelRows) * kPanelRows, [&](size_t begin, size_t end, unsigned) {
           for (size_t i = begin; i < end; ++i) rows_[i] = first + order[i];
           for (size_t i = begin; i < end; ++i) {
             call_.check();
             if (i + 2 < end) table.prefetch(rows_[i + 2]);
-            const match::QuantizedRow row = plan_.quantizer().quantize_row<OneLane>(
+            const QuantizedRow row = plan_.quantizer().quantize_row<OneLane>(
                 table, rows_[i],
                 strided_store(panel_at(i / kPanelRows) + i % kPanelRows, kPanelRows));
             biases_[i] = row.bias;
@@ -147,12 +143,12 @@ class TiledSearch {
 
   Call& call_;
   std::span<const RowNumber> queries_;
-  match::Ranking& ranking_;
-  match::QuantizerPlan plan_;
+  Ranking& ranking_;
+  QuantizerPlan plan_;
   size_t width_;
   size_t group_count_;
   Buffer<float> groups_;
-  Buffer<match::Tolerance> tolerances_;
+  Buffer<Tolerance> tolerances_;
   // The current slice, in shuffled order.
   Buffer<RowNumber> rows_;
   Buffer<float> panels_;
@@ -162,8 +158,8 @@ class TiledSearch {
 
 }  // namespace
 
-void compare_tiles(Call& call, std::span<const RowNumber> queries, match::Ranking& ranking) {
+void compare_tiles(Call& call, std::span<const RowNumber> queries, Ranking& ranking) {
   TiledSearch(call, queries, ranking).run();
 }
 
-}  // namespace pgp::cpu::matching
+}  // namespace pgp::cpu::match

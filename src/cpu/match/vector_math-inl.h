@@ -15,7 +15,7 @@
 #define PGP_KERNEL_INLINE HWY_INLINE
 
 HWY_BEFORE_NAMESPACE();
-namespace pgp::cpu::matching::HWY_NAMESPACE {
+namespace pgp::cpu::match::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -63,7 +63,7 @@ HWY_INLINE V logarithm(V a) {
   }
 }
 
-}  // namespace pgp::cpu::matching::HWY_NAMESPACE
+}  // namespace pgp::cpu::match::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

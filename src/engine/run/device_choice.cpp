@@ -13,6 +13,10 @@ using Clock = std::chrono::steady_clock;
 // A GPU that was full or faulty may recover.
 constexpr auto kRetryAfter = std::chrono::minutes(1);
 
+bool is_out_of_order(gpu::State state) {
+  return state == gpu::State::kUnusable || state == gpu::State::kLost;
+}
+
 }  // namespace
 
 void SharedGpu::drop_copies() {
@@ -22,7 +26,7 @@ void SharedGpu::drop_copies() {
 
 void SharedGpu::stop() {
   drop_copies();
-  gpu::stop();
+  runtime_.stop();
   ledger_ = {};
 }
 
@@ -31,19 +35,21 @@ void SharedGpu::release() {
   if (running_calls_ == 0) stop();
 }
 
-void SharedGpu::prepare_for_exit() noexcept { gpu::prepare_for_exit(); }
+void SharedGpu::prepare_for_exit() noexcept { runtime_.prepare_for_exit(); }
 
-std::vector<gpu::DeviceInfo> SharedGpu::list_devices(Call& call) { return gpu::list_devices(call); }
+std::vector<gpu::DeviceInfo> SharedGpu::list_devices(Call& call) {
+  return runtime_.list_devices(call);
+}
 
 DeviceChoice::DeviceChoice(SharedGpu& shared, Call& call, const DeviceSettings& settings)
     : shared_(shared), call_(call), settings_(settings) {
   if (settings.gpu_memory_limit > 0) call.memory(Place::kGpu)->set_limit(settings.gpu_memory_limit);
+  call.set_gpu_profile(shared_.runtime_.status().profile);
   const std::lock_guard lock(shared_.mutex_);
   ++shared_.running_calls_;
 }
 
 DeviceChoice::~DeviceChoice() {
-  if (started_) gpu::settle();
   const std::lock_guard lock(shared_.mutex_);
   --shared_.running_calls_;
 }
@@ -58,24 +64,29 @@ void DeviceChoice::begin() {
   const bool insists = settings_.device == DeviceSetting::kGpu;
   {
     const std::lock_guard lock(shared_.mutex_);
-    if (shared_.running_calls_ == 1 && gpu::state() != gpu::State::kStopped) {
-      const bool is_unusable = gpu::state() == gpu::State::kUnusable;
-      if (!is_unusable) shared_.last_tried_ = Clock::now();
-      const bool retries =
-          is_unusable && (insists || Clock::now() - shared_.last_tried_ > kRetryAfter);
-      if (retries || gpu::ordinal() != settings_.cuda_device) shared_.stop();
-    }
-    if (gpu::state() == gpu::State::kStopped) shared_.last_tried_ = Clock::now();
+    const gpu::Runtime::Status status = shared_.runtime_.status();
+    const auto now = Clock::now();
+    const bool is_broken = is_out_of_order(status.state);
+    const bool retries = is_broken && (insists || now - shared_.last_tried_ > kRetryAfter);
+    const bool moves = status.state != gpu::State::kStopped &&
+                       status.ordinal != settings_.cuda_device &&
+                       (is_broken || shared_.running_calls_ == 1);
+    if (retries || moves) shared_.stop();
+    if (retries || moves || !is_broken) shared_.last_tried_ = now;
   }
   if (insists) start();
 }
 
 void DeviceChoice::start() {
-  if (started_) return;
-  gpu::start(call_, settings_.cuda_device);
-  started_ = true;
-  gpu::set_memory_limit(shared_.memory_limit_);
+  if (call_.gpu_lease()) return;
+  shared_.runtime_.start(call_, settings_.cuda_device);
   MemoryBudget& budget = *call_.resources().gpu_memory;
+  if (const size_t limit = shared_.memory_limit_; limit != 0) {
+    budget.set_limit(limit);
+  } else if (const size_t free_bytes = shared_.runtime_.status().free_bytes_at_start;
+             free_bytes != 0) {
+    budget.set_limit(free_bytes / 2);
+  }
   while (budget.used() > budget.limit() && budget.give_up_one()) {
   }
 }
@@ -84,10 +95,11 @@ bool DeviceChoice::use_gpu(const Cost& cost) {
   if (settings_.device != DeviceSetting::kAuto) return settings_.device == DeviceSetting::kGpu;
   {
     const std::lock_guard lock(shared_.mutex_);
-    const gpu::State state = gpu::state();
-    if (state == gpu::State::kUnusable) return false;
+    const gpu::State state = shared_.runtime_.status().state;
+    if (is_out_of_order(state)) return false;
     const GpuLedger::Advice advice = shared_.ledger_.advise(cost, state == gpu::State::kReady);
-    if (advice == GpuLedger::Advice::kCpuWhileGpuStarts) gpu::begin_start(settings_.cuda_device);
+    if (advice == GpuLedger::Advice::kCpuWhileGpuStarts)
+      shared_.runtime_.begin_start(settings_.cuda_device);
     // A test of a GPU fault needs the GPU, however small its input.
     if (advice != GpuLedger::Advice::kGpu && armed_fault() < Fault::kGpuMemory) return false;
   }
@@ -103,7 +115,7 @@ void DeviceChoice::anticipate(const Cost& cost) {
   if (settings_.device == DeviceSetting::kAuto &&
       cost.cpu > cost.gpu + cost.upload + GpuLedger::kStartSeconds / 2) {
     const std::lock_guard lock(shared_.mutex_);
-    gpu::begin_start(settings_.cuda_device);
+    shared_.runtime_.begin_start(settings_.cuda_device);
   }
 }
 
@@ -114,7 +126,8 @@ bool DeviceChoice::fall_back(const Error& error) {
   if (settings_.device != DeviceSetting::kAuto || !is_from_gpu) return false;
   settings_.device = DeviceSetting::kCpu;
   if (is_fault) {
-    shared_.drop_copies();
+    // After a failure of this call alone, other calls' copies are still good.
+    if (shared_.is_lost()) shared_.drop_copies();
     call_.warn(concat(error.what(), "; the call goes on with the CPU"), error.detail());
   }
   return true;

@@ -1,6 +1,7 @@
 // Applies the settings that choose a device and its kernels.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <vector>
@@ -38,6 +39,10 @@ class SharedGpu : Immovable {
   // Gives back the GPU and all that is kept on it, unless a call is running.
   void release();
 
+  // Whether a fault has destroyed the GPU's context, for all calls. Starting it again is tried, but
+  // may need a new process.
+  bool is_lost() const { return runtime_.status().state == gpu::State::kLost; }
+
   // Waits for the GPU to finish starting, and for queued work.
   void prepare_for_exit() noexcept;
 
@@ -50,6 +55,7 @@ class SharedGpu : Immovable {
   void stop();
 
   Resources& resources_;
+  gpu::Runtime runtime_;
   std::atomic<size_t> memory_limit_ = 0;
   std::mutex mutex_;
   unsigned running_calls_ = 0;
@@ -89,7 +95,6 @@ class DeviceChoice : Immovable {
   SharedGpu& shared_;
   Call& call_;
   DeviceSettings settings_;
-  bool started_ = false;
 };
 
 }  // namespace pgp::engine

@@ -20,6 +20,8 @@ class GpuLedger {
     const double saving = cost.cpu - cost.gpu;
     if (saving <= 0) return Advice::kCpu;
     if (gpu_is_ready) {
+      // Steps on a resident input must not clear what another input has lost.
+      if (cost.upload == 0) return Advice::kGpu;
       lost_without_upload_ += saving;
       if (lost_without_upload_ < cost.upload) return Advice::kCpu;
       lost_without_upload_ = 0;

@@ -35,12 +35,12 @@ TEST(GpuTransfer, EachSliceReachesItsOwnKernel) {
   TestCall call(On::kGpu);
   constexpr size_t kSlice = 30'000;
   const auto values = counting_from(0, 40 * kSlice);
-  const gpu::DeviceBuffer<uint32_t> sums(values.size());
+  const gpu::DeviceBuffer<uint32_t> sums(call, values.size());
   gpu::SliceRing ring(call, kSlice * sizeof(uint32_t));
   for (size_t first = 0; first < values.size(); first += kSlice) {
     ring.next();
     const uint32_t* slice = ring.add(std::span(values).subspan(first, kSlice));
-    gpu::launch(add_one, gpu::grid_for(kSlice), slice, sums.data() + first, kSlice);
+    gpu::launch(call, add_one, gpu::grid_for(kSlice), slice, sums.data() + first, kSlice);
   }
   std::vector<uint32_t> returned(values.size());
   sums.download(call, returned);
@@ -49,9 +49,10 @@ TEST(GpuTransfer, EachSliceReachesItsOwnKernel) {
 
 TEST(GpuTransfer, AllocationsCountAgainstTheLimit) {
   SKIP_WITHOUT_GPU();
+  TestCall call(On::kGpu);
   const ScopedLimit limit(test::gpu_memory(), kMiB);
-  const gpu::DeviceBuffer<char> fits(kMiB);
-  EXPECT_EQ(error_of([] { return gpu::DeviceBuffer<char>(1); }), ErrorCode::kOutOfGpuMemory);
+  const gpu::DeviceBuffer<char> fits(call, kMiB);
+  EXPECT_EQ(error_of([&] { return gpu::DeviceBuffer<char>(call, 1); }), ErrorCode::kOutOfGpuMemory);
 }
 
 }  // namespace

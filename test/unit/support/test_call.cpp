@@ -1,7 +1,9 @@
 #include "support/test_call.h"
 
+#include <cstdlib>
+#include <string_view>
+
 #include "core/base/error.h"
-#include "cuda/runtime/runtime.h"
 
 namespace pgp::test {
 
@@ -11,17 +13,26 @@ Resources& resources() {
   return *instance;
 }
 
+gpu::Runtime& gpu_runtime() {
+  static auto* const instance = new gpu::Runtime;
+  return *instance;
+}
+
 bool have_gpu() {
-  if (gpu::state() == gpu::State::kStopped) {
+  if (gpu_runtime().status().state == gpu::State::kStopped) {
     try {
-      TestCall call;
-      gpu::start(call, 0);
-      gpu::set_memory_limit(0);
+      const TestCall call(On::kGpu);
+      gpu_memory().set_limit(gpu_runtime().status().free_bytes_at_start / 2);
     } catch (const Error&) {
       return false;
     }
   }
-  return gpu::state() == gpu::State::kReady;
+  return gpu_runtime().status().state == gpu::State::kReady;
+}
+
+bool is_gpu_required() {
+  const char* value = std::getenv("REQUIRE_GPU");
+  return value != nullptr && std::string_view(value) == "1";
 }
 
 }  // namespace pgp::test

@@ -9,6 +9,7 @@
 #include "core/exec/call.h"
 #include "core/exec/resources.h"
 #include "core/memory/memory_budget.h"
+#include "cuda/runtime/runtime.h"
 
 namespace pgp::test {
 
@@ -19,11 +20,17 @@ Resources& resources();
 inline MemoryBudget& host_memory() { return *resources().host_memory; }
 inline MemoryBudget& gpu_memory() { return *resources().gpu_memory; }
 
+gpu::Runtime& gpu_runtime();
+
 // Starts the GPU if there is one.
 bool have_gpu();
+bool is_gpu_required();
 
-#define SKIP_WITHOUT_GPU() \
-  if (!::pgp::test::have_gpu()) GTEST_SKIP() << "no GPU"
+#define SKIP_WITHOUT_GPU()                                                        \
+  if (!::pgp::test::have_gpu()) {                                                 \
+    if (::pgp::test::is_gpu_required()) FAIL() << "no GPU, and REQUIRE_GPU is 1"; \
+    GTEST_SKIP() << "no GPU";                                                     \
+  }
 
 struct Cancelled : std::exception {};
 
@@ -54,7 +61,9 @@ inline constexpr Settings kTestSettings{.threads = 3};
 class TestCall : private TestHost, public Call {
  public:
   explicit TestCall(On device = On::kCpu, const Settings& call_settings = kTestSettings)
-      : TestHost(device), Call(test::resources(), call_settings, *this) {}
+      : TestHost(device), Call(test::resources(), call_settings, *this) {
+    if (device == On::kGpu) gpu_runtime().start(*this, 0);
+  }
 
   using TestHost::cancel_after;
 };

@@ -92,7 +92,7 @@ void KnnInputs::anticipate_search() {
   match::Rows queries = table_->rows();
   queries.count = static_cast<size_t>(std::min(query_columns_.source.estimated_rows(), 1e9));
   call_.anticipate(
-      match::estimate_cost({space, table_->rows(), queries, goal_, table_.get()}, call_.threads()));
+      match::estimate_cost(call_, {space, table_->rows(), queries, goal_, table_.get()}));
 }
 
 void KnnInputs::match_widths() {

@@ -1,0 +1,110 @@
+#include "cuda/runtime/context.h"
+
+#include <dlfcn.h>
+
+#include "core/base/error.h"
+#include "core/base/faults.h"
+#include "cuda/runtime/probe.h"
+
+namespace pgp::gpu {
+namespace {
+
+[[noreturn]] void throw_error(cudaError_t status, const char* doing) {
+  const std::string detail = concat("CUDA reported: ", cudaGetErrorString(status), ".");
+  if (status == cudaErrorMemoryAllocation) {
+    throw Error(ErrorCode::kOutOfGpuMemory, concat("the GPU ran out of memory while ", doing),
+                "Lower pg_patterns.gpu_memory_limit to what is free, or set pg_patterns.device "
+                "to auto.",
+                detail);
+  }
+  throw Error(ErrorCode::kGpuFailed, concat("the GPU failed while ", doing),
+              "Set pg_patterns.device to auto or cpu to carry on without it.", detail);
+}
+
+// The runtime has no functions for contexts, and linking to the driver would keep the extension
+// from loading where there is none. The driver's errors have the same numbers as the runtime's.
+struct Driver {
+  template <class... Parameters>
+  struct Function {
+    explicit Function(const char* name) {
+      void* library = dlopen("libcuda.so.1", RTLD_NOW);
+      void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
+      if (symbol == nullptr) throw_error(cudaErrorInsufficientDriver, "starting");
+      address = reinterpret_cast<decltype(address)>(symbol);
+    }
+    cudaError_t operator()(Parameters... arguments) const {
+      return static_cast<cudaError_t>(address(arguments...));
+    }
+
+    CUresult (*address)(Parameters...) = nullptr;
+  };
+
+  Function<CUdevice*, int> get_device{"cuDeviceGet"};
+  Function<CUcontext*, unsigned, CUdevice> create{"cuCtxCreate_v2"};
+  Function<CUcontext> destroy{"cuCtxDestroy_v2"};
+  Function<CUcontext> push{"cuCtxPushCurrent_v2"};
+  Function<CUcontext*> pop{"cuCtxPopCurrent_v2"};
+};
+
+const Driver& driver() {
+  static const Driver functions;
+  return functions;
+}
+
+bool has_failed(cudaError_t status) { return status != cudaSuccess && status != cudaErrorNotReady; }
+
+}  // namespace
+
+Context::Context(int ordinal) {
+  CUdevice device = 0;
+  cudaError_t status = driver().get_device(&device, ordinal);
+  if (status == cudaSuccess) status = driver().create(&context_, 0, device);
+  if (status != cudaSuccess) throw_error(status, "starting");
+  driver().pop(nullptr);
+}
+
+// This frees the events too.
+Context::~Context() { driver().destroy(context_); }
+
+cudaError_t Context::attempt(Action action) const noexcept {
+  if (const cudaError_t status = driver().push(context_); status != cudaSuccess) {
+    return fatal_error_ = status;
+  }
+  const cudaError_t status = action();
+  if (has_failed(status)) {
+    // An error that has destroyed the context comes back from any call, however harmless.
+    if (const cudaError_t again = cudaStreamQuery(nullptr); has_failed(again)) fatal_error_ = again;
+  }
+  // CUDA remembers a thread's last error, and CUB would return that as its own.
+  if (status != cudaSuccess) cudaGetLastError();
+  driver().pop(nullptr);
+  return status;
+}
+
+void Context::check(cudaError_t status, const char* doing) const {
+  if (fault_strikes(Fault::kGpuTrap)) status = attempt([] { return run_trap(); });
+  if (fault_strikes(Fault::kGpuCall)) status = cudaErrorUnknown;
+  if (status != cudaSuccess) throw_error(status, doing);
+}
+
+cudaEvent_t Context::take_event() const {
+  const std::lock_guard lock(mutex_);
+  cudaEvent_t event = nullptr;
+  if (idle_events_.empty()) {
+    // With room for every event, giving one back cannot fail.
+    idle_events_.reserve(++events_);
+    run("creating an event",
+        [&] { return cudaEventCreateWithFlags(&event, cudaEventDisableTiming); });
+    return event;
+  }
+  event = idle_events_.back();
+  idle_events_.pop_back();
+  return event;
+}
+
+void Context::give_back(cudaEvent_t event) const noexcept {
+  const std::lock_guard lock(mutex_);
+  idle_events_.push_back(event);
+}
+
+}  // namespace pgp::gpu
