@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/episodes/search.h"
+#include "core/exec/sort.h"
 
 namespace pgp::episodes {
 namespace {
@@ -14,7 +15,6 @@ class BestFirstSearch {
 
   PatternList run() {
     events_ = search_.count_events();
-    search_.call().begin_phase("searching for the top episodes");
     for (size_t i = 0; i < events_.size(); ++i) {
       search_.call().check();
       if (search_.may_begin_with(events_[i].codes[0])) take(events_[i]);
@@ -68,6 +68,7 @@ class BestFirstSearch {
   }
 
   void take(const Pattern& pattern) {
+    ++taken_;
     if (search_.is_wanted(pattern.codes)) offer(search_.oriented(pattern));
     if (search_.may_grow(pattern.codes) && may_enter(promise_of(pattern))) growing_.add(pattern);
   }
@@ -84,7 +85,7 @@ class BestFirstSearch {
     best_.push_back(results_.size());
     results_.add(result);
     std::push_heap(best_.begin(), best_.end(), better);
-    check_episode_limit(search_.call(), best_.size());
+    search_.check_limit(best_.size());
   }
 
   // Returns whether anything is left to extend.
@@ -113,6 +114,7 @@ class BestFirstSearch {
 
     Buffer<size_t> chosen;
     while (chosen.size() < at_most && !queue_.empty()) {
+      search_.call().check();
       std::pop_heap(queue_.begin(), queue_.end(), less_promising());
       const size_t index = queue_.back();
       queue_.pop_back();
@@ -123,6 +125,7 @@ class BestFirstSearch {
       }
     }
     std::ranges::sort(chosen, [&](size_t a, size_t b) {
+      check_if_long(search_.call(), open_[a].codes.size());
       return std::ranges::lexicographical_compare(open_[a].codes, open_[b].codes);
     });
 
@@ -137,6 +140,8 @@ class BestFirstSearch {
       }
       candidates.add(prefix.codes, extensions, prefix.count);
     }
+    deepest_ = std::max(deepest_, candidates.longest());
+    search_.show_level(deepest_, taken_);
     search_.count(candidates, least_count(), [&](const Pattern& pattern) { take(pattern); });
     return chosen.size();
   }
@@ -149,6 +154,8 @@ class BestFirstSearch {
   PatternList growing_;   // counted, and not yet queued
   PatternList open_;      // with their ceilings for counts
   Buffer<size_t> queue_;  // a heap over open_, the most promising on top
+  uint64_t taken_ = 0;    // episodes that passed the threshold of their time
+  size_t deepest_ = 2;
 };
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cassert>
 #include <compare>
-#include <numeric>
 
+#include "core/exec/loops.h"
 #include "core/exec/sort.h"
 
 namespace pgp::episodes {
@@ -81,9 +81,9 @@ bool before_as_candidate(std::span<const Code> a, std::span<const Code> b) {
 // Has answer(candidates) work through the distinct episodes, a batch at a time.
 template <class Result, class Answer>
 Buffer<Result> answer_in_order(Call& call, const PatternList& episodes, const Answer& answer) {
-  Buffer<size_t> order(episodes.size());
-  std::iota(order.begin(), order.end(), 0);
+  Buffer<size_t> order = iota_buffer<size_t>(call, episodes.size());
   const auto before = [&](size_t a, size_t b) {
+    check_if_long(call, std::min(episodes[a].codes.size(), episodes[b].codes.size()));
     return before_as_candidate(episodes[a].codes, episodes[b].codes);
   };
   for (size_t i = 1; i < order.size(); ++i) {

@@ -1,9 +1,9 @@
 #include "core/episodes/episodes.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/episodes/explosion.h"
+#include "core/exec/loops.h"
 #include "core/exec/sort.h"
 
 namespace pgp::episodes {
@@ -79,8 +79,7 @@ void latest_unordered(const Timeline& timeline, std::span<const Code> episode,
 
 // For each position, how often its event comes again.
 Buffer<size_t> count_later_repeats(Call& call, std::span<const Code> episode) {
-  Buffer<size_t> order(episode.size());
-  std::iota(order.begin(), order.end(), 0);
+  Buffer<size_t> order = iota_buffer<size_t>(call, episode.size());
   parallel_sort(call, std::span(order), [&](size_t a, size_t b) {
     return std::pair(episode[a], b) < std::pair(episode[b], a);
   });
@@ -100,9 +99,9 @@ PatternList mine(Call& call, Processors<Processor>& processors, const EventLog& 
   if (request.selection.top_k) {
     results = search_best_first(search);
   } else {
-    check_episode_limit(call, fewest_results(call, log, request));
+    search.check_limit(fewest_results(call, log, request));
     search_by_levels(search, true, [&](const PatternList& found) {
-      check_episode_limit(call, results.size() + found.size());
+      search.check_limit(results.size() + found.size());
       results.append(found);
     });
   }
@@ -125,11 +124,12 @@ Rules mine_rules(Call& call, Processors<Processor>& processors, const EventLog& 
       result.rules.push_back({result.episodes.size(), confidences[i]});
       result.episodes.add(found[i]);
     }
-    check_episode_limit(call, result.rules.size());
+    search.check_limit(result.rules.size());
   });
   call.begin_phase("sorting results");
   parallel_sort(call, std::span(result.rules), [&](const Rules::Rule& a, const Rules::Rule& b) {
     if (a.confidence != b.confidence) return a.confidence > b.confidence;
+    check_if_long(call, result.episodes[a.episode].codes.size());
     return ranks_before(result.episodes[a.episode], result.episodes[b.episode]);
   });
   return result;
@@ -139,7 +139,7 @@ Buffer<Tally> count(Call& call, Processors<Processor>& processors, const EventLo
                     const Counting& counting, const PatternList& episodes) {
   call.begin_phase("counting episodes");
   const Timeline& timeline = log.timeline();
-  Buffer<Tally> tallies(episodes.size(), {});
+  Buffer<Tally> tallies = filled_buffer(call, episodes.size(), Tally{});
   PatternList possible;
   Buffer<size_t> positions;
   Buffer<Code> sorted;
@@ -155,7 +155,10 @@ Buffer<Tally> count(Call& call, Processors<Processor>& processors, const EventLo
   }
   const Buffer<Tally> counted =
       Counter(call, processors, LogView(call, log, counting)).count(possible);
-  for (size_t i = 0; i < positions.size(); ++i) tallies[positions[i]] = counted[i];
+  for (size_t i = 0; i < positions.size(); ++i) {
+    call.check();
+    tallies[positions[i]] = counted[i];
+  }
   return tallies;
 }
 

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/base/text.h"
 #include "core/episodes/explosion.h"
 
 namespace pgp::episodes {
@@ -24,8 +23,9 @@ class LevelSearch {
     hand_over();
     for (size_t alarming = kAlarmingLevel; !next_.empty();) {
       level_ = std::exchange(next_, {});
+      show_progress(0);
       if (each_makes_a_row && level_.size() >= alarming) {
-        check_episode_limit(search_.call(), fewest_results_beyond(search_, events_, level_));
+        search_.check_limit(fewest_results_beyond(search_, events_, level_));
         alarming = 8 * level_.size();
       }
       count_next_level();
@@ -35,7 +35,6 @@ class LevelSearch {
  private:
   void count_next_level() {
     Call& call = search_.call();
-    call.begin_phase(concat("counting level ", level_[0].codes.size() + 1));
     const Buffer<uint64_t> ceilings = search_.ceilings(level_);
     Candidates candidates;
     for (size_t i = 0; i < level_.size(); ++i) {
@@ -48,8 +47,13 @@ class LevelSearch {
       search_.count(candidates, search_.least_count(), [&](const Pattern& found) { take(found); });
       hand_over();
       candidates.clear();
-      call.set_progress(static_cast<double>(i + 1) / static_cast<double>(level_.size()));
+      show_progress(i + 1);
     }
+  }
+
+  void show_progress(size_t extended) {
+    search_.show_level(level_[0].codes.size() + 1, taken_);
+    search_.call().set_progress(static_cast<double>(extended) / static_cast<double>(level_.size()));
   }
 
   // The last events of the frequent episodes that an extension of `prefix` cannot outnumber: its
@@ -81,6 +85,7 @@ class LevelSearch {
   }
 
   void take(const Pattern& pattern) {
+    ++taken_;
     if (search_.is_wanted(pattern.codes)) results_.add(search_.oriented(pattern));
     if (search_.may_grow(pattern.codes)) next_.add(pattern);
   }
@@ -96,6 +101,7 @@ class LevelSearch {
   PatternList next_;
   PatternList results_;
   Buffer<Code> extensions_;
+  uint64_t taken_ = 0;  // frequent episodes, wanted or not
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/text.h"
 #include "core/exec/result_limit.h"
 
 namespace pgp::episodes {
@@ -101,7 +102,10 @@ bool Search::is_wanted(std::span<const Code> episode) const {
 // that event, once steps of any length are allowed.
 Buffer<uint64_t> Search::ceilings(const PatternList& episodes) {
   Buffer<uint64_t> counts(episodes.size());
-  for (size_t i = 0; i < episodes.size(); ++i) counts[i] = episodes[i].count;
+  for (size_t i = 0; i < episodes.size(); ++i) {
+    call_.check();
+    counts[i] = episodes[i].count;
+  }
   // If the log lacks the last event, the search has no episodes.
   if (!last_event_ || episodes.empty()) return counts;
 
@@ -141,9 +145,17 @@ Pattern Search::oriented(const Pattern& pattern) {
   return {reversed_, pattern.count, pattern.sequences};
 }
 
-void check_episode_limit(const Call& call, uint64_t rows) {
-  check_result_limit(call, rows,
-                     "Set or lower max_span or max_size, raise min_support or min_count");
+void Search::check_limit(uint64_t rows) const {
+  check_result_limit(call_, rows,
+                     request_.repeats
+                         ? "Set or lower max_span or max_size, pass repeats => false, raise "
+                           "min_support or min_count"
+                         : "Set or lower max_span or max_size, raise min_support or min_count");
+}
+
+void Search::show_level(size_t level, uint64_t episodes_found) const {
+  call_.begin_phase(concat("counting level ", level, " after finding ", episodes_found,
+                           episodes_found == 1 ? " episode" : " episodes"));
 }
 
 }  // namespace pgp::episodes

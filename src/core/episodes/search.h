@@ -51,6 +51,12 @@ class Search {
   // The pattern as the call returns it. Its events are valid until the next use.
   Pattern oriented(const Pattern& pattern);
 
+  // Throws 54000 if `rows` is more than max_results.
+  void check_limit(uint64_t rows) const;
+  // Names the phase. Nobody knows how many levels are to come, so a share done would not show that
+  // a search runs away, and these two numbers do.
+  void show_level(size_t level, uint64_t episodes_found) const;
+
  private:
   bool has_room_for_results() const;
 
@@ -73,8 +79,5 @@ void search_by_levels(Search& search, bool each_makes_a_row,
 
 // The first top_k of the frequent and wanted episodes, in no order.
 PatternList search_best_first(Search& search);
-
-// Throws 54000 if `rows` is more than max_results.
-void check_episode_limit(const Call& call, uint64_t rows);
 
 }  // namespace pgp::episodes

@@ -23,10 +23,14 @@ size_t merge_split(std::span<T> left, std::span<T> right, size_t count, const Le
 
 }  // namespace sort_detail
 
-// A comparison for parallel_sort(), which checks for a cancel only after a million comparisons and
-// so relies on each being quick.
+// parallel_sort() makes a million comparisons between its checks for a cancel. So a comparison of
+// keys that may be long calls this first, with the length of the shorter one.
+inline void check_if_long(Call& call, size_t key_length) {
+  if (key_length > 64) call.check();
+}
+
 inline int compare_bytes(Call& call, std::string_view left, std::string_view right) {
-  if (std::min(left.size(), right.size()) > 64) call.check();
+  check_if_long(call, std::min(left.size(), right.size()));
   return left.compare(right);
 }
 

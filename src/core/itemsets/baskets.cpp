@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/exec/loops.h"
 
 namespace pgp::itemsets {
 namespace {
@@ -34,7 +35,10 @@ void rewrite(Call& call, const Lists& from, Lists& to, const Write& write) {
     const size_t gap = run_starts[run] - filled;
     const size_t end = to.starts[runs[run + 1]];
     if (gap != 0) {
-      std::copy(&to.values[run_starts[run]], to.values.data() + end, &to.values[filled]);
+      const std::span moved(to.values.data() + run_starts[run], to.values.data() + end);
+      for_each_piece(call, moved, [&](std::span<uint32_t> piece) {
+        std::ranges::copy(piece, piece.data() - gap);
+      });
       for (size_t list = runs[run]; list < runs[run + 1]; ++list) to.starts[list + 1] -= gap;
     }
     filled = end - gap;
@@ -44,15 +48,19 @@ void rewrite(Call& call, const Lists& from, Lists& to, const Write& write) {
 }
 
 // `seen` has a bit for each item, and is all zeros before and after.
-Code* drop_repeats(Code* begin, Code* end, Buffer<uint64_t>& seen) {
+Code* drop_repeats(Call& call, Code* begin, Code* end, Buffer<uint64_t>& seen) {
   Code* out = begin;
-  for (const Code item : std::span(begin, end)) {
-    const uint64_t bit = uint64_t{1} << (item % 64);
-    *out = item;
-    out += (seen[item / 64] & bit) == 0 ? 1 : 0;
-    seen[item / 64] |= bit;
-  }
-  for (const Code item : std::span(begin, out)) seen[item / 64] = 0;
+  for_each_piece(call, std::span(begin, end), [&](std::span<Code> piece) {
+    for (const Code item : piece) {
+      const uint64_t bit = uint64_t{1} << (item % 64);
+      *out = item;
+      out += (seen[item / 64] & bit) == 0 ? 1 : 0;
+      seen[item / 64] |= bit;
+    }
+  });
+  for_each_piece(call, std::span(begin, out), [&](std::span<Code> piece) {
+    for (const Code item : piece) seen[item / 64] = 0;
+  });
   return out;
 }
 
@@ -74,11 +82,13 @@ Lists map_values(Call& call, const Lists& lists, std::span<const Code> map) {
   Lists mapped;
   mapped.starts.resize(lists.starts.size());
   mapped.values.resize(lists.values.size());
-  rewrite(call, lists, mapped, [map](std::span<const uint32_t> list, uint32_t* out, unsigned) {
-    for (const uint32_t value : list) {
-      *out = map[value];
-      out += *out != kNoCode ? 1 : 0;
-    }
+  rewrite(call, lists, mapped, [&](std::span<const uint32_t> list, uint32_t* out, unsigned) {
+    for_each_piece(call, list, [&, map](std::span<const uint32_t> piece) {
+      for (const uint32_t value : piece) {
+        *out = map[value];
+        out += *out != kNoCode ? 1 : 0;
+      }
+    });
     return out;
   });
   return mapped;
@@ -99,15 +109,17 @@ Baskets::Baskets(Call& call, Lists lists, size_t item_count, std::span<const Cod
     Code* end = out;
     int64_t previous = -1;
     bool ascending = true;
-    for (const Code item : basket) {
-      const Code code = codes.empty() ? item : codes[item];
-      ascending &= code > std::exchange(previous, code);
-      *end++ = code;
-    }
+    for_each_piece(call, basket, [&](std::span<const Code> piece) {
+      for (const Code item : piece) {
+        const Code code = codes.empty() ? item : codes[item];
+        ascending &= code > std::exchange(previous, code);
+        *end++ = code;
+      }
+    });
     Scratch& own = scratch[thread];
     if (!ascending) {
       if (own.seen.empty()) own.seen.assign(ceil_div(item_count, 64), 0);
-      end = drop_repeats(out, end, own.seen);
+      end = drop_repeats(call, out, end, own.seen);
     }
     own.longest = std::max<size_t>(own.longest, end - out);
     return end;
@@ -129,7 +141,9 @@ std::unique_ptr<Baskets> Baskets::select(Call& call, std::span<const Code> items
     for (size_t basket = runs[run]; basket < runs[run + 1]; ++basket) {
       size_t found = 0;
       if (!items.empty()) {
-        for (const Code item : lists_[basket]) found += wanted[item];
+        for_each_piece(call, lists_[basket], [&](std::span<const Code> piece) {
+          for (const Code item : piece) found += wanted[item];
+        });
       }
       holds[basket] = found == items.size() && lists_[basket].size() >= length;
       own_values += holds[basket] ? lists_[basket].size() : 0;
@@ -142,7 +156,7 @@ std::unique_ptr<Baskets> Baskets::select(Call& call, std::span<const Code> items
     call.check();
     for (size_t basket = runs[run]; basket < runs[run + 1]; ++basket) {
       if (!holds[basket]) continue;
-      kept.values.append(lists_[basket]);
+      append_in_pieces(call, kept.values, lists_[basket]);
       kept.end_list();
     }
   }

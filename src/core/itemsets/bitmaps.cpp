@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/exec/loops.h"
+
 namespace pgp::itemsets {
 
 std::shared_ptr<Bitmaps> Bitmaps::build(Call& call, const Baskets& baskets,
@@ -11,7 +13,7 @@ std::shared_ptr<Bitmaps> Bitmaps::build(Call& call, const Baskets& baskets,
   bitmaps->reset(rows, end - begin);
   std::ranges::copy(items, bitmaps->items_.begin());
   // Other items go to a spare row, which saves a branch that cannot be predicted.
-  Buffer<uint32_t> row_of(baskets.item_count(), rows);
+  Buffer<uint32_t> row_of = filled_buffer<uint32_t>(call, baskets.item_count(), rows);
   for (size_t row = 0; row < rows; ++row) row_of[items[row]] = row;
 
   const size_t stride = bitmaps->stride();
@@ -23,7 +25,9 @@ std::shared_ptr<Bitmaps> Bitmaps::build(Call& call, const Baskets& baskets,
       const size_t start = begin + word * kWordBits;
       for (size_t basket = start; basket < std::min(start + kWordBits, end); ++basket) {
         const Word bit = Word{1} << (basket - start);
-        for (const Code item : baskets.lists()[basket]) column[row_of[item]] |= bit;
+        for_each_piece(call, baskets.lists()[basket], [&](std::span<const Code> piece) {
+          for (const Code item : piece) column[row_of[item]] |= bit;
+        });
       }
       Word* out = bitmaps->row(0) + word;
       for (size_t row = 0; row < rows; ++row) out[row * stride] = std::exchange(column[row], 0);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/exec/loops.h"
 #include "core/exec/sort.h"
 #include "core/itemsets/costs.h"
 #include "core/itemsets/item_ranking.h"
@@ -65,9 +66,9 @@ Buffer<uint32_t> count_sets(const Context& context, const Baskets& baskets, cons
                             std::span<const Code> items) {
   const auto ranking = ItemRanking::of(context, baskets);
   context.call.begin_phase("counting itemsets");
-  Buffer<uint32_t> counts(sets.size(), 0);
+  Buffer<uint32_t> counts = filled_buffer<uint32_t>(context.call, sets.size(), 0);
   LongSets long_sets;
-  long_sets.row_of.assign(items.size(), kNoCode);
+  long_sets.row_of = filled_buffer(context.call, items.size(), kNoCode);
   for (size_t index = 0; index < sets.size(); ++index) {
     context.call.check();
     const std::span<const Code> set = sets[index];
@@ -86,6 +87,7 @@ Buffer<uint32_t> count_sets(const Context& context, const Baskets& baskets, cons
   if (long_sets.order.empty()) return counts;
   parallel_sort(context.call, std::span(long_sets.order), [&](size_t a, size_t b) {
     if (sets[a].size() != sets[b].size()) return sets[a].size() < sets[b].size();
+    check_if_long(context.call, sets[a].size());
     return std::ranges::lexicographical_compare(sets[a], sets[b]);
   });
   count_long_sets(context, baskets, sets, long_sets, counts);

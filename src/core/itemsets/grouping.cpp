@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/exec/loops.h"
+
 namespace pgp::itemsets {
 namespace {
 
@@ -58,7 +60,10 @@ Lists group_runs(Call& call, std::span<const Run> runs, Buffer<Code> items, size
   lists.values.resize(items.size());
   for_each_run(call, runs, baskets, [&](Run run, size_t first_item) {
     size_t& end = ends[run.basket];
-    for (size_t i = 0; i < run.items; ++i) lists.values[end++] = items[first_item + i];
+    for_each_piece(call, std::span(items.data() + first_item, run.items),
+                   [&](std::span<Code> piece) {
+                     for (const Code item : piece) lists.values[end++] = item;
+                   });
   });
   return lists;
 }

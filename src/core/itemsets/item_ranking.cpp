@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
+#include "core/exec/loops.h"
 #include "core/exec/sort.h"
 #include "core/itemsets/costs.h"
 
@@ -19,8 +19,7 @@ std::shared_ptr<const ItemRanking> ItemRanking::of(const Context& context, const
         .gpu = costs::GpuTimes(gpu).round_trip + gpu.upload_seconds(values * sizeof(Code))};
     auto ranking = std::make_shared<ItemRanking>();
     ranking->counts = context.processors.pick(cost).count_items(baskets);
-    ranking->items.resize(baskets.item_count());
-    std::iota(ranking->items.begin(), ranking->items.end(), 0);
+    ranking->items = iota_buffer<Code>(context.call, baskets.item_count());
     radix_sort(context.call, ranking->items, std::bit_width(baskets.size()),
                [&](Code item) { return baskets.size() - ranking->counts[item]; });
     return ranking;

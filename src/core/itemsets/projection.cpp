@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/prefetch.h"
+#include "core/exec/loops.h"
 #include "core/itemsets/costs.h"
 #include "core/itemsets/depth_first.h"
 
@@ -28,13 +29,15 @@ void list_holders(Call& call, Projection& projection, size_t parts) {
   const Buffer<size_t> runs =
       cut_into_runs(baskets, ceil_div(baskets.values.size() + baskets.size(), parts));
   parts = runs.size() - 1;
-  Buffer<size_t> places(parts * items, 0);
+  Buffer<size_t> places = filled_buffer<size_t>(call, parts * items, 0);
   const auto for_each_item = [&](const auto& action) {
     call.parallel_for(parts, [&](size_t part, unsigned) {
       size_t* own = &places[part * items];
       for (size_t basket = runs[part]; basket < runs[part + 1]; ++basket) {
         if (basket % 64 == 0) call.check();
-        for (const uint32_t item : baskets[basket]) action(basket, own[item]);
+        for_each_piece(call, baskets[basket], [&](std::span<const uint32_t> piece) {
+          for (const uint32_t item : piece) action(basket, own[item]);
+        });
       }
     });
   };
@@ -43,6 +46,7 @@ void list_holders(Call& call, Projection& projection, size_t parts) {
   holders.starts.resize(1);
   size_t total = 0;
   for (size_t item = 0; item < items; ++item) {
+    if (item % 65536 == 65535) call.check();
     for (size_t part = 0; part < parts; ++part) {
       total += std::exchange(places[part * items + item], total);
     }
@@ -61,7 +65,7 @@ class Projector : Immovable {
       : context_(context),
         visitor_(visitor),
         depth_first_(context, visitor),
-        slots_(items, 0),
+        slots_(filled_buffer<uint32_t>(context.call, items, 0)),
         touched_(items + 1) {}
 
   // Searches the child that takes `item`, where the visitor is at the node of `parent`.
@@ -207,8 +211,9 @@ class Projector : Immovable {
 
 Projection project_root(Call& call, const Root& root) {
   Projection projection;
-  Buffer<Code> positions(root.baskets.item_count(), kNoCode);
+  Buffer<Code> positions = filled_buffer(call, root.baskets.item_count(), kNoCode);
   for (const Extension extension : root.extensions) {
+    call.check();
     positions[root.items[extension.row]] = projection.items.size();
     projection.items.push_back(root.items[extension.row]);
   }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/exec/loops.h"
 #include "core/exec/result_limit.h"
 #include "core/exec/sort.h"
 #include "core/itemsets/mine.h"
@@ -94,10 +95,7 @@ class RuleFinder {
     });
     Buffer<Rule> all = std::move(found[0]);
     for (Buffer<Rule>& rules : std::span(found).subspan(1)) {
-      for (size_t done = 0; done < rules.size(); done += kMiB) {
-        call_.check();
-        all.append({&rules[done], std::min(kMiB, rules.size() - done)});
-      }
+      append_in_pieces<Rule>(call_, all, rules);
       rules = {};
     }
     return all;

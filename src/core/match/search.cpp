@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/exec/loops.h"
+
 namespace pgp::match {
 namespace {
 
@@ -111,12 +113,8 @@ NeighbourLists find_neighbours(Call& call, const Problem& problem,
   lists.ends.resize(problem.queries.count);
   search(call, problem, processors, limits_results, [&](const Ranking& ranking) {
     for (size_t query = ranking.begin(); query < ranking.end(); ++query) {
-      constexpr size_t kPiece = 1 << 20;
-      const std::span<const Neighbour> found = ranking.neighbours(query);
-      for (size_t done = 0; done < found.size(); done += kPiece) {
-        call.check();
-        lists.neighbours.append(found.subspan(done, std::min(kPiece, found.size() - done)));
-      }
+      call.check();
+      append_in_pieces(call, lists.neighbours, ranking.neighbours(query));
       lists.ends[query] = lists.neighbours.size();
     }
   });

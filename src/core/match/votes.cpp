@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/exec/loops.h"
 #include "core/exec/sort.h"
 
 namespace pgp::match {
@@ -103,7 +104,9 @@ Ballots classify(Call& call, const Problem& problem, Processors<Processor>& proc
       }
     });
     for (size_t i = 0; i < count; ++i) {
-      ballots.votes.append({loose.data() + i * most, ballots.ends[first + i]});
+      if (i % 1024 == 0) call.check();
+      append_in_pieces<Vote>(call, ballots.votes,
+                             {loose.data() + i * most, ballots.ends[first + i]});
       ballots.ends[first + i] = ballots.votes.size();
     }
   });

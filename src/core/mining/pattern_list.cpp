@@ -184,6 +184,7 @@ void PatternList::Sorter::sort(bool by_count) {
       by_count ? bits_needed(call_, entries, [](Entry e) { return e.count; }) : 0;
   if (count_bits + size_bits >= 64) {
     return parallel_sort(call_, std::span(entries), [this](const Entry& a, const Entry& b) {
+      check_if_long(call_, std::min<size_t>(a.size, b.size));
       return ranks_before(list_.pattern_of(a), list_.pattern_of(b));
     });
   }
@@ -218,16 +219,6 @@ void PatternList::Sorter::sort(bool by_count) {
   for (const Scratch& own : scratch) {
     for (const std::span<Entry> group : own.large_groups) sort_group(group, scratch[0]);
   }
-}
-
-void PatternList::truncate(size_t count) {
-  if (count >= size()) return;
-  PatternList kept;
-  for (size_t i = 0; i < count; ++i) {
-    prefetch(i + kLookAhead);
-    kept.add((*this)[i]);
-  }
-  *this = std::move(kept);
 }
 
 }  // namespace pgp

@@ -51,9 +51,7 @@ class PatternList {
   void sort(Call& call) { Sorter(call, *this).sort(true); }
   // Orders them by size, then codes.
   void sort_ignoring_counts(Call& call) { Sorter(call, *this).sort(false); }
-  // Keeps the first `count`, and frees the rest.
-  void truncate(size_t count);
-  // The same at once, without freeing anything.
+  // It frees no memory.
   void keep_first(size_t count) { entries_.resize(std::min(count, size())); }
 
  private:

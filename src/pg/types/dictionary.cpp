@@ -1,9 +1,9 @@
 #include "pg/types/dictionary.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/base/bisect.h"
+#include "core/exec/loops.h"
 #include "pg/base/scratch.h"
 #include "pg/types/value_order.h"
 
@@ -60,6 +60,7 @@ void reorder_by_text(Call& call, const ValueList& values, std::span<Code> groups
   Buffer<Code> new_groups(members.size());
   Buffer<Code> new_members;
   for (const Code group : ValueOrder(texts.type()).sort(call, texts)) {
+    call.check();
     new_groups[group] = new_members.size();
     new_members.push_back(members[group]);
   }
@@ -96,7 +97,7 @@ Buffer<Code> Dictionary::find(Call& call, const ValueList& values) const {
     return by_hash.empty() ? place : by_hash[place];
   };
 
-  Buffer<Code> codes(values.size(), kNoCode);
+  Buffer<Code> codes = filled_buffer(call, values.size(), kNoCode);
   for (size_t i = 0; i < values.size(); ++i) {
     call.check();
     const auto compare_at = [&](size_t place) {
@@ -131,8 +132,7 @@ ValueList parse_values(Call& call, const ValueType& type, std::span<const std::s
 size_t group_equal(Call& call, const Interner& interner, Buffer<Code>& groups) {
   const ValueList& values = interner.values();
   if (!equality_is_bitwise(values.type())) return group_in_order(call, values, groups).size();
-  groups.resize(values.size());
-  std::iota(groups.begin(), groups.end(), 0);
+  groups = iota_buffer<Code>(call, values.size());
   return values.size();
 }
 

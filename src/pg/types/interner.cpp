@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "core/exec/loops.h"
+
 namespace pgp::pg {
 namespace {
 
@@ -45,10 +47,10 @@ size_t Interner::add_elements(Datum array, Buffer<Code>& numbers) {
   elements.for_each(storage, [&](Datum element, bool is_null) {
     if (is_null) {
       ++nulls;
-      return;
+    } else {
+      numbers.push_back(add(element));
     }
-    numbers.push_back(add(element));
-    if (numbers.size() % 4096 == 0) call_.check();
+    if ((numbers.size() + nulls) % 4096 == 0) call_.check();
   });
   return nulls;
 }
@@ -83,7 +85,8 @@ Code Interner::add_new_word(uint64_t word) {
   if (is_small) {
     if (word >= direct_.size()) {
       const size_t added = word + 1 - direct_.size();
-      std::fill_n(direct_.extend(added), added, kNoCode);
+      for_each_piece(call_, std::span(direct_.extend(added), added),
+                     [](std::span<Code> piece) { std::ranges::fill(piece, kNoCode); });
     }
     direct_[word] = number;
   }
@@ -91,6 +94,8 @@ Code Interner::add_new_word(uint64_t word) {
 }
 
 Code Interner::add_image(std::string_view image) {
+  // Callers count values between their checks, and a long one is worth many.
+  if (image.size() > 1024) call_.check();
   const auto hash = static_cast<uint32_t>(std::hash<std::string_view>()(image));
   Slot& slot = find_slot(hash, [&](Datum value) { return values_.image_of(value) == image; });
   if (slot.number == kNoCode) {

@@ -21,10 +21,22 @@ const char* append_padded(Buffer<char>& bytes, std::string_view text) {
   return place;
 }
 
+void check_array_size(size_t bytes) {
+  if (bytes <= MaxAllocSize / 4) return;
+  throw Error(ErrorCode::kLimitExceeded,
+              concat("an array in the result would take ", size_text(bytes)),
+              "Use shorter items, such as ids, or lower max_size.");
+}
+
 }  // namespace
 
 Texts::Texts(const ValueList& values)
-    : values_(values), cast_(values.type()), printed_(values.size(), nullptr) {}
+    : values_(values), cast_(values.type()), printed_(values.size()) {
+  for (size_t done = 0; done < printed_.size(); done += kMiB) {
+    guarded([] { CHECK_FOR_INTERRUPTS(); });
+    std::fill_n(&printed_[done], std::min(kMiB, printed_.size() - done), nullptr);
+  }
+}
 
 void Texts::print(Code code) {
   constexpr size_t kPageBytes = 8 * kKiB;
@@ -42,6 +54,7 @@ void Texts::print(Code code) {
 Datum TextArray::of(Texts& texts, std::span<const Code> codes) {
   size_t total = kArrayHeader;
   for (const Code code : codes) total += INTALIGN(VARSIZE(DatumGetPointer(texts.datum(code))));
+  check_array_size(total);
   bytes_.clear();
   char* place = bytes_.extend(total + kShortText) + kArrayHeader;
   for (const Code code : codes) {
@@ -68,11 +81,7 @@ void TextArray::add(std::string_view text) {
 }
 
 Datum TextArray::finish() {
-  if (bytes_.size() > MaxAllocSize / 4) {
-    throw Error(ErrorCode::kLimitExceeded,
-                concat("an array in the result would take ", size_text(bytes_.size())),
-                "Use shorter items, such as ids, or lower max_size.");
-  }
+  check_array_size(bytes_.size());
   auto* array = reinterpret_cast<ArrayType*>(bytes_.data());
   SET_VARSIZE(array, size_ > 0 ? bytes_.size() : sizeof(ArrayType));
   array->ndim = size_ > 0 ? 1 : 0;

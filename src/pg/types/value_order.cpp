@@ -1,7 +1,6 @@
 #include "pg/types/value_order.h"
 
-#include <numeric>
-
+#include "core/exec/loops.h"
 #include "core/exec/sort.h"
 
 extern "C" {
@@ -85,8 +84,7 @@ bool ValueOrder::equal(Datum a, Datum b) const {
 }
 
 Buffer<Code> ValueOrder::sort(Call& call, const ValueList& values) const {
-  Buffer<Code> order(values.size());
-  std::iota(order.begin(), order.end(), 0);
+  Buffer<Code> order = iota_buffer<Code>(call, values.size());
   // Threads may sort only what they can compare without PostgreSQL.
   if (sorts_as_integer(type_)) {
     const int spare_bits = 64 - 8 * type_.storage.length;

@@ -91,7 +91,11 @@ std::string_view TextCast::operator()(Datum value) const {
   context_->caseValue_datum = value;
   context_->caseValue_isNull = false;
   bool is_null = false;
-  const Datum text = guarded([&] { return ExecEvalExpr(cast_, context_, &is_null); });
+  const Datum text = guarded([&] {
+    // One row of a result may need millions of casts.
+    CHECK_FOR_INTERRUPTS();
+    return ExecEvalExpr(cast_, context_, &is_null);
+  });
   if (is_null) {
     throw Error(ErrorCode::kBadValue, "the cast of a value to text gave NULL",
                 "Cast the column to text in the table expression.");
