@@ -10,75 +10,48 @@ namespace {
 // Lookups walk the list, and tiny entries would otherwise pile up without end.
 constexpr size_t kMostEntries = 128;
 
-template <class T>
-bool contains(const std::vector<T>& values, T value) {
-  return std::find(values.begin(), values.end(), value) != values.end();
-}
-
 bool is_spare(const CacheStore::Entry& entry) { return entry.read.input.use_count() == 1; }
 
 size_t bytes_of(const CacheStore::Entry& entry, Place place) {
   const Input& input = *entry.read.input;
   if (place == Place::kGpu) return input.derived().bytes(place);
-  return input.derived().bytes(place) + input.bytes() + (entry.token ? entry.token->bytes() : 0);
+  return input.derived().bytes(place) + input.bytes();
 }
 
 }  // namespace
 
-CachedRead CacheStore::use(Entries::iterator entry) {
-  entries_.splice(entries_.end(), entries_, entry);
-  return entry->read;
+CacheStore::Entries::iterator CacheStore::with_key(const Digest& key) {
+  return std::ranges::find(entries_, key, [](const Entry& entry) { return entry.identity.key; });
 }
 
-CacheStore::Entries::iterator CacheStore::with_token(const std::string& key) {
-  return std::find_if(entries_.begin(), entries_.end(),
-                      [&](const Entry& entry) { return entry.token && entry.key == key; });
-}
-
-std::optional<CachedRead> CacheStore::find_for_site(const std::string& key, SiteId site) {
+bool CacheStore::has_key(const Digest& key) {
   const std::lock_guard lock(mutex_);
-  const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
-    return contains(entry.sites, site) && entry.key == key;
-  });
+  return with_key(key) != entries_.end();
+}
+
+std::optional<CachedRead> CacheStore::find(const ReadIdentity& identity) {
+  const std::lock_guard lock(mutex_);
+  const auto found = with_key(identity.key);
   if (found == entries_.end()) return std::nullopt;
-  return use(found);
-}
-
-bool CacheStore::has_token(const std::string& key) {
-  const std::lock_guard lock(mutex_);
-  return with_token(key) != entries_.end();
-}
-
-std::optional<CachedRead> CacheStore::find_by_token(const std::string& key, const TableToken& token,
-                                                    SiteId site) {
-  const std::lock_guard lock(mutex_);
-  const auto found = with_token(key);
-  if (found == entries_.end()) return std::nullopt;
-  if (!std::equal(token.begin(), token.end(), found->token->begin(), found->token->end())) {
-    found->token.reset();
-    if (found->sites.empty()) entries_.erase(found);
+  if (found->identity.version != identity.version) {
+    entries_.erase(found);
     return std::nullopt;
   }
-  found->sites.push_back(site);
-  return use(found);
+  entries_.splice(entries_.end(), entries_, found);
+  return found->read;
 }
 
 void CacheStore::insert(Entry entry) {
   const std::lock_guard lock(mutex_);
-  if (const auto older = with_token(entry.key); older != entries_.end()) entries_.erase(older);
+  if (const auto older = with_key(entry.identity.key); older != entries_.end())
+    entries_.erase(older);
   if (entries_.size() == kMostEntries) entries_.pop_front();
   entries_.push_back(std::move(entry));
 }
 
 void CacheStore::end_site(SiteId site) {
   const std::lock_guard lock(mutex_);
-  for (Entry& entry : entries_) std::erase(entry.sites, site);
-  entries_.remove_if([](const Entry& entry) { return !entry.token && entry.sites.empty(); });
-}
-
-void CacheStore::drop_relation(Oid relation) {
-  const std::lock_guard lock(mutex_);
-  entries_.remove_if([&](const Entry& entry) { return contains(entry.relations, relation); });
+  entries_.remove_if([&](const Entry& entry) { return entry.identity.site == site; });
 }
 
 void CacheStore::clear() {
@@ -90,7 +63,7 @@ size_t CacheStore::held_bytes(Place place) {
   const std::lock_guard lock(mutex_);
   size_t total = 0;
   for (const Entry& entry : entries_) {
-    total += bytes_of(entry, place) + (place == Place::kHost ? entry.key.size() : 0);
+    total += bytes_of(entry, place);
   }
   return total;
 }

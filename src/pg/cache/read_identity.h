@@ -2,19 +2,16 @@
 // docs/internals/cache.md.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
 #include "core/base/function_ref.h"
 #include "core/exec/call.h"
+#include "pg/query/digest.h"
 #include "pg/query/table_expr.h"
 
 namespace pgp::pg {
-
-// SHA-256.
-using Digest = std::array<uint8_t, 32>;
 
 // One execution of one place in a statement. Unique within a connection.
 using SiteId = uint64_t;

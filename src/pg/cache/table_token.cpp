@@ -1,10 +1,14 @@
 #include "pg/cache/table_token.h"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
-#include <vector>
+#include <span>
 
 #include "core/base/error.h"
+#include "core/memory/buffer.h"
+#include "pg/base/api.h"
 #include "pg/base/guard.h"
 
 extern "C" {
@@ -12,7 +16,6 @@ extern "C" {
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/visibilitymap.h"
-#include "catalog/pg_am.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -21,18 +24,16 @@ extern "C" {
 namespace pgp::pg {
 namespace {
 
-constexpr size_t kMapBytesPerPage = BLCKSZ - MAXALIGN(SizeOfPageHeaderData);
-constexpr size_t kBlocksPerMapByte = 8 / BITS_PER_HEAPBLOCK;
-constexpr size_t kBlocksPerMapPage = kMapBytesPerPage * kBlocksPerMapByte;
+constexpr size_t kMapWordsPerPage = (BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) / sizeof(uint64_t);
+constexpr size_t kBlocksPerMapWord = 64 / BITS_PER_HEAPBLOCK;
+constexpr size_t kBlocksPerMapPage = kMapWordsPerPage * kBlocksPerMapWord;
+constexpr uint64_t kAllVisibleBits = 0x5555'5555'5555'5555;
+static_assert(BITS_PER_HEAPBLOCK == 2 && VISIBILITYMAP_ALL_VISIBLE == 1 &&
+              std::endian::native == std::endian::little);
 
 struct MapPage {
-  bool is_all_visible(size_t index) const {
-    const unsigned shift = index % kBlocksPerMapByte * BITS_PER_HEAPBLOCK;
-    return (bits[index / kBlocksPerMapByte] >> shift & VISIBILITYMAP_ALL_VISIBLE) != 0;
-  }
-
   XLogRecPtr lsn = InvalidXLogRecPtr;
-  std::array<uint8, kMapBytesPerPage> bits{};
+  std::array<uint64_t, kMapWordsPerPage> words{};
 };
 
 // Neighbouring visible tuples that one command wrote. A bulk load leaves one run on each page.
@@ -60,12 +61,13 @@ bool has_new_file(Relation table) {
 }
 #endif
 
+bool is_new(Relation table) {
+  return table->rd_createSubid != InvalidSubTransactionId || has_new_file(table);
+}
+
 // Without WAL the map's pages have no log position, and COPY FREEZE into a file of this transaction
 // sets bits for rows that are not visible to all.
-bool can_trust_map(Relation table) {
-  return RelationIsPermanent(table) && table->rd_createSubid == InvalidSubTransactionId &&
-         !has_new_file(table);
-}
+bool can_trust_map(Relation table) { return RelationIsPermanent(table) && !is_new(table); }
 
 void read_map_page(Relation table, BlockNumber first_block, MapPage& map) {
   ::Buffer buffer = InvalidBuffer;
@@ -74,7 +76,7 @@ void read_map_page(Relation table, BlockNumber first_block, MapPage& map) {
   // The bits and their log position must be seen together.
   LockBuffer(buffer, BUFFER_LOCK_SHARE);
   map.lsn = BufferGetLSNAtomic(buffer);
-  std::memcpy(map.bits.data(), PageGetContents(BufferGetPage(buffer)), map.bits.size());
+  std::memcpy(map.words.data(), PageGetContents(BufferGetPage(buffer)), sizeof(map.words));
   UnlockReleaseBuffer(buffer);
 }
 
@@ -111,44 +113,53 @@ void read_runs(Relation table, BlockNumber block, BufferAccessStrategy strategy,
 
 class TokenWriter {
  public:
-  TokenWriter(Call& call, double most_pages) : call_(call), pages_left_(most_pages) {}
+  TokenWriter(Call& call, FunctionRef<bool(double)> may_read) : call_(call), may_read_(may_read) {}
 
-  // Returns false if the table cannot have a token.
+  // Returns false if that would take too many pages.
   bool add(Relation table) {
     if (!RELKIND_HAS_STORAGE(table->rd_rel->relkind)) return true;
-    if (table->rd_rel->relam != HEAP_TABLE_AM_OID) return false;
-    const BlockNumber blocks = guarded([&] { return RelationGetNumberOfBlocks(table); });
-    pages_left_ -= static_cast<double>(blocks) / kBlocksPerMapPage;
-    if (pages_left_ < 0) return false;
-    add_words({RelationGetRelid(table), file_of(table), blocks});
+    BlockNumber blocks = 0;
+    guarded([&] {
+      blocks = RelationGetNumberOfBlocks(table);
+      // A new file may be emptied in place and filled again by the same transaction.
+      hasher_.add(RelationGetRelid(table), table->rd_rel->reltablespace, file_of(table), blocks,
+                  is_new(table));
+    });
+    pages_ += static_cast<double>(blocks) / kBlocksPerMapPage;
     Buffer<BlockNumber> unsettled;
     for (size_t first = 0; first < blocks; first += kBlocksPerMapPage) {
       call_.check();
       add_map_page(table, first, std::min(kBlocksPerMapPage, blocks - first), unsettled);
-      if (static_cast<double>(unsettled.size()) > pages_left_) return false;
+      if (!may_read_(pages_ + static_cast<double>(unsettled.size()))) return false;
     }
-    pages_left_ -= static_cast<double>(unsettled.size());
+    pages_ += static_cast<double>(unsettled.size());
     add_pages(table, unsettled);
     return true;
   }
 
-  TableToken take() { return std::move(token_); }
+  Digest digest() const {
+    return guarded([&] { return hasher_.digest(); });
+  }
 
  private:
-  void add_words(std::initializer_list<uint32_t> words) { token_.append(words); }
-
   void add_map_page(Relation table, BlockNumber first, size_t count,
                     Buffer<BlockNumber>& unsettled) {
     MapPage map;
-    if (can_trust_map(table)) guarded([&] { read_map_page(table, first, map); });
-    add_words({static_cast<uint32_t>(map.lsn), static_cast<uint32_t>(map.lsn >> 32)});
-    for (size_t i = 0; i < count; ++i) {
-      if (!map.is_all_visible(i)) unsettled.push_back(first + i);
+    guarded([&] {
+      if (can_trust_map(table)) read_map_page(table, first, map);
+      hasher_.add(map.lsn);
+    });
+    for (size_t word = 0; word < ceil_div(count, kBlocksPerMapWord); ++word) {
+      for (uint64_t unset = ~map.words[word] & kAllVisibleBits; unset != 0; unset &= unset - 1) {
+        const size_t index =
+            word * kBlocksPerMapWord + std::countr_zero(unset) / BITS_PER_HEAPBLOCK;
+        if (index < count) unsettled.push_back(first + index);
+      }
     }
   }
 
   void add_pages(Relation table, std::span<const BlockNumber> blocks) {
-    add_words({static_cast<uint32_t>(blocks.size())});
+    guarded([&] { hasher_.add(blocks.size()); });
     if (blocks.empty()) return;
     // As in a sequential scan, only a large table is kept from flooding the shared buffers.
     BufferAccessStrategy strategy = guarded([&] {
@@ -158,26 +169,29 @@ class TokenWriter {
     PageRuns found;
     for (const BlockNumber block : blocks) {
       call_.check();
-      guarded([&] { read_runs(table, block, strategy, found); });
-      add_words({block, found.count});
-      for (const Run& run : std::span(found.runs).first(found.count)) {
-        add_words({run.first, run.length, run.writer, run.command});
-      }
+      guarded([&] {
+        read_runs(table, block, strategy, found);
+        hasher_.add(block);
+        hasher_.add_text(
+            {reinterpret_cast<const char*>(found.runs.data()), found.count * sizeof(Run)});
+      });
     }
   }
 
   Call& call_;
-  double pages_left_;
-  TableToken token_;
+  FunctionRef<bool(double)> may_read_;
+  double pages_ = 0;
+  Hasher hasher_;
 };
 
 }  // namespace
 
-std::optional<TableToken> table_token(Call& call, std::span<const Oid> relations,
-                                      double most_pages) {
-  TokenWriter writer(call, most_pages);
-  for (const Oid relation : relations) {
-    Relation table = guarded([&] { return relation_open(relation, AccessShareLock); });
+std::optional<Digest> table_token(Call& call, const List* relations,
+                                  FunctionRef<bool(double pages)> may_read) {
+  TokenWriter writer(call, may_read);
+  for (int i = 0; i < list_length(relations); ++i) {
+    Relation table =
+        guarded([&] { return relation_open(list_nth_oid(relations, i), AccessShareLock); });
     bool added = false;
     try {
       added = writer.add(table);
@@ -187,7 +201,7 @@ std::optional<TableToken> table_token(Call& call, std::span<const Oid> relations
     guarded([&] { relation_close(table, NoLock); });
     if (!added) return std::nullopt;
   }
-  return writer.take();
+  return writer.digest();
 }
 
 }  // namespace pgp::pg

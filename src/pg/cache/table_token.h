@@ -2,15 +2,14 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
+#include "core/base/function_ref.h"
 #include "core/exec/call.h"
-#include "core/memory/buffer.h"
-#include "pg/base/api.h"
+#include "pg/query/digest.h"
+
+struct List;
 
 namespace pgp::pg {
-
-using TableToken = Buffer<uint32_t>;
 
 // Two equal tokens mean that their snapshots see the same rows of the tables, which must be locked.
 //
@@ -18,9 +17,9 @@ using TableToken = Buffer<uint32_t>;
 // position moves whenever a bit is set. For every other page the token lists the visible tuples, by
 // position and by the command that wrote them.
 //
-// Gives nothing if a table is no heap, if memory is short, or if more than `most_pages` pages would
-// have to be read.
-std::optional<TableToken> table_token(Call& call, std::span<const Oid> relations,
-                                      double most_pages);
+// `relations` are the OIDs of heaps and of relations without storage. `may_read` is asked, with
+// their number so far, before pages are read. Gives nothing if it says no, or if memory is short.
+std::optional<Digest> table_token(Call& call, const List* relations,
+                                  FunctionRef<bool(double pages)> may_read);
 
 }  // namespace pgp::pg

@@ -39,7 +39,6 @@ bool SqlCall::any_running() { return running_calls > 0; }
 SqlCall::SqlCall(FunctionCallInfo fcinfo)
     : Call(backend().resources, call_settings(), *this),
       fcinfo_(fcinfo),
-      catalog_version_(catalog_version()),
       arguments_(fcinfo),
       results_(fcinfo, *this),
       reporter_(arguments_.function_name()),
@@ -75,7 +74,7 @@ std::shared_ptr<const Input> SqlCall::load_input(
     const TableExpr& table, std::string_view layout,
     FunctionRef<std::shared_ptr<const Input>()> decode) {
   const Timer timer(read_ms_);
-  CacheLookup lookup(*this, fcinfo_->flinfo, table, layout, catalog_version_);
+  CacheLookup lookup(*this, fcinfo_->flinfo, table, layout);
   std::optional<CachedRead> found = lookup.find();
   if (table.is_main()) cached_ = found.has_value();
   if (!found) {

@@ -124,7 +124,6 @@ class SqlCall : private Host, public Call {
   RunReport finish();
 
   FunctionCallInfo fcinfo_;
-  uint64_t catalog_version_;
   Arguments arguments_;
   ResultSet results_;
   ProgressReporter reporter_;

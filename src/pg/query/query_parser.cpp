@@ -5,16 +5,21 @@
 
 #include "core/base/error.h"
 #include "pg/query/arguments.h"
+#include "pg/types/array_view.h"
 
 extern "C" {
 #include "catalog/namespace.h"
 #include "common/keywords.h"
+#include "executor/spi.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "nodes/params.h"
 #include "parser/analyze.h"
+#include "parser/parse_type.h"
 #include "parser/scanner.h"
-#include "rewrite/rewriteHandler.h"
 #include "tcop/tcopprot.h"
+#include "utils/datum.h"
+#include "utils/plancache.h"
+#include "utils/syscache.h"
 }
 
 namespace pgp::pg {
@@ -101,24 +106,80 @@ bool locks_rows(Node* node, void* /*argument*/) {
   return query->rowMarks != NIL || query_tree_walker(query, as_walker(locks_rows), nullptr, 0);
 }
 
-[[noreturn]] void refuse(std::string_view argument, const std::string& text, const char* action) {
-  throw Error(ErrorCode::kInvalidArgument,
-              concat(argument, " must only read, but ", pg::quoted(text), " would ", action),
-              kOneQueryHint);
+[[noreturn]] void refuse(const QueryText& query, const char* action) {
+  throw Error(
+      ErrorCode::kInvalidArgument,
+      concat(query.argument, " must only read, but ", pg::quoted(query.text), " would ", action),
+      kOneQueryHint);
 }
 
-ParamListInfo bind(std::span<const std::optional<std::string>> texts, std::span<const Oid> types) {
-  ParamListInfo parameters = makeParamList(static_cast<int>(types.size()));
-  for (size_t i = 0; i < types.size(); ++i) {
-    const Oid type = types[i] == InvalidOid ? TEXTOID : types[i];
-    Oid function = InvalidOid;
-    Oid function_argument = InvalidOid;
-    getTypeInputInfo(type, &function, &function_argument);
-    char* text = texts[i] ? pstrdup(texts[i]->c_str()) : nullptr;
-    parameters->params[i] = {OidInputFunctionCall(function, text, function_argument, -1),
-                             text == nullptr, PARAM_FLAG_CONST, type};
+// Returns the number of the highest parameter.
+int check_syntax(const QueryText& query, const List* statements) {
+  Node* statement =
+      list_length(statements) == 1 ? linitial_node(RawStmt, statements)->stmt : nullptr;
+  if (statement == nullptr || !IsA(statement, SelectStmt)) {
+    throw invalid_argument(query.argument, "be one query", pg::quoted(query.text), kOneQueryHint);
   }
-  return parameters;
+  Findings findings;
+  if (inspect_syntax(statement, &findings)) refuse(query, findings.refused);
+  const size_t given = query.parameters ? ArrayView(*query.parameters).size() : 0;
+  if (static_cast<size_t>(findings.highest_parameter) > given) {
+    throw Error(ErrorCode::kInvalidArgument,
+                concat(query.argument, " uses $", findings.highest_parameter,
+                       ", but the length of params is ", given),
+                "Pass a value for each parameter, as in params => ARRAY['1', 'a'].");
+  }
+  // An array of NULLs is tiny, however long.
+  if (const auto budget = BudgetScope::current()) {
+    budget->require(findings.highest_parameter * (sizeof(Oid) + sizeof(ListCell)));
+  }
+  return findings.highest_parameter;
+}
+
+Const* read_parameter(Oid type, const char* text, MemoryContext lasting) {
+  Type row = typeidType(type);
+  const Datum value = stringTypeDatum(row, const_cast<char*>(text), -1);
+  MemoryContext outer = MemoryContextSwitchTo(lasting);
+  Const* constant =
+      makeConst(type, -1, typeTypeCollation(row), typeLen(row),
+                text == nullptr ? value : datumCopy(value, typeByVal(row), typeLen(row)),
+                text == nullptr, typeByVal(row));
+  MemoryContextSwitchTo(outer);
+  ReleaseSysCache(row);
+  return constant;
+}
+
+// A constant for each parameter that the statement uses, of the type that its place calls for.
+List* bind(RawStmt* statement, const char* source, Datum texts, MemoryContext lasting) {
+  Oid* types = nullptr;
+  int count = 0;
+  parse_analyze_varparams(statement, source, &types, &count, nullptr);
+  List* constants = NIL;
+  ArrayView(texts).for_each(kTextStorage, [&](Datum value, bool is_null) {
+    CHECK_FOR_INTERRUPTS();
+    const int index = list_length(constants);
+    if (index == count) return;
+    Const* constant =
+        types[index] == InvalidOid
+            ? nullptr
+            : read_parameter(types[index], is_null ? nullptr : TextDatumGetCString(value), lasting);
+    MemoryContext outer = MemoryContextSwitchTo(lasting);
+    constants = lappend(constants, constant);
+    MemoryContextSwitchTo(outer);
+  });
+  return constants;
+}
+
+void use_constants(ParseState* parser, void* constants) {
+  parser->p_ref_hook_state = constants;
+  parser->p_paramref_hook = [](ParseState* state, ParamRef* reference) -> Node* {
+    const auto* values = static_cast<const List*>(state->p_ref_hook_state);
+    if (reference->number < 1 || reference->number > list_length(values)) return nullptr;
+    Const* constant = makeNode(Const);
+    *constant = *list_nth_node(Const, values, reference->number - 1);
+    constant->location = reference->location;
+    return reinterpret_cast<Node*>(constant);
+  };
 }
 
 }  // namespace
@@ -131,38 +192,35 @@ void guarded_in_query(const char* source, FunctionRef<void()> body) {
   });
 }
 
-ParsedQuery parse_query(std::string_view argument, const std::string& text,
-                        std::span<const std::optional<std::string>> parameters) {
-  ParsedQuery parsed{};
-  guarded_in_query(text.c_str(), [&] {
-    parsed.source = psprintf(is_table_name(text.c_str()) ? "TABLE %s" : "%s", text.c_str());
+SPIPlanPtr parse_query(const QueryText& query, MemoryContext lasting) {
+  const char* source = guarded([&] { return pnstrdup(query.text.data(), query.text.size()); });
+  guarded_in_query(source, [&] {
+    if (is_table_name(source)) source = psprintf("TABLE %s", source);
   });
-  guarded_in_query(parsed.source, [&] {
-    List* statements = pg_parse_query(parsed.source);
-    RawStmt* statement =
-        list_length(statements) == 1 ? linitial_node(RawStmt, statements) : nullptr;
-    if (statement == nullptr || !IsA(statement->stmt, SelectStmt)) {
-      throw invalid_argument(argument, "be one query", pg::quoted(text), kOneQueryHint);
+  SPIPlanPtr plan = nullptr;
+  guarded_in_query(source, [&] {
+    // SPI would analyze any statement, and cannot tell the types of parameters.
+    List* statements = pg_parse_query(source);
+    List* constants =
+        check_syntax(query, statements) > 0 && query.parameters
+            ? bind(linitial_node(RawStmt, statements), source, *query.parameters, lasting)
+            : NIL;
+    const SPIPrepareOptions options{use_constants, constants, RAW_PARSE_DEFAULT,
+                                    CURSOR_OPT_PARALLEL_OK};
+    SPI_connect();
+    plan = SPI_prepare_extended(source, &options);
+    auto* prepared = static_cast<CachedPlanSource*>(linitial(SPI_plan_get_plan_sources(plan)));
+    // The decoders rely on the columns' types, even if SPI has to analyze the query again.
+    prepared->fixed_result = true;
+    if (locks_rows(static_cast<Node*>(linitial(prepared->query_list)), nullptr)) {
+      plan = nullptr;
+    } else {
+      SPI_keepplan(plan);
     }
-    Findings findings;
-    if (inspect_syntax(statement->stmt, &findings)) refuse(argument, text, findings.refused);
-    if (static_cast<size_t>(findings.highest_parameter) > parameters.size()) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  concat(argument, " uses $", findings.highest_parameter,
-                         ", but the length of params is ", parameters.size()),
-                  "Pass a value for each parameter, as in params => ARRAY['1', 'a'].");
-    }
-
-    Oid* types = nullptr;
-    int count = 0;
-    Query* query = parse_analyze_varparams(statement, parsed.source, &types, &count, nullptr);
-    parsed.query = linitial_node(Query, QueryRewrite(query));
-    if (locks_rows(reinterpret_cast<Node*>(parsed.query), nullptr)) {
-      refuse(argument, text, "lock rows");
-    }
-    parsed.parameters = bind(parameters, {types, static_cast<size_t>(count)});
+    SPI_finish();
   });
-  return parsed;
+  if (plan == nullptr) refuse(query, "lock rows");
+  return plan;
 }
 
 }  // namespace pgp::pg

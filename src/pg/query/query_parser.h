@@ -1,28 +1,27 @@
-// From a table expression's text to a query that is known only to read.
+// From a table expression's text to an SPI plan of a query that is known only to read.
 #pragma once
 
 #include <optional>
-#include <span>
-#include <string>
 #include <string_view>
 
+#include "pg/base/api.h"
 #include "pg/base/guard.h"
 
-struct ParamListInfoData;
-struct Query;
+struct _SPI_plan;  // NOLINT(bugprone-reserved-identifier)
 
 namespace pgp::pg {
 
-// Everything lies in the current memory context.
-struct ParsedQuery {
-  const char* source;
-  Query* query;  // with views and row security policies expanded
-  ParamListInfoData* parameters;
+// A table expression as the caller wrote it.
+struct QueryText {
+  std::string_view argument;
+  std::string_view text;
+  std::optional<Datum> parameters;  // a text[]
 };
 
-// Throws 22023 unless `text`, the value of `argument`, is one table's name or one plain query.
-ParsedQuery parse_query(std::string_view argument, const std::string& text,
-                        std::span<const std::optional<std::string>> parameters);
+// Throws 22023 unless the text is one table's name or one plain query. The parameters become
+// constants, so that the plan is made for their values. They lie in `lasting`, which must outlive
+// the plan; free that with SPI_freeplan().
+_SPI_plan* parse_query(const QueryText& query, MemoryContext lasting);
 
 // Like guarded(), but an error's position points into `source` and not into the caller's statement.
 void guarded_in_query(const char* source, FunctionRef<void()> body);

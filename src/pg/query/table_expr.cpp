@@ -1,43 +1,36 @@
 #include "pg/query/table_expr.h"
 
+#include <utility>
+
+#include "pg/query/stable_values.h"
 #include "pg/types/value_order.h"
 
 extern "C" {
 #include "nodes/nodeFuncs.h"
 #include "nodes/plannodes.h"
-#include "optimizer/optimizer.h"
-#include "tcop/tcopprot.h"
 }
 
 namespace pgp::pg {
 namespace {
 
-// Workers hand their rows over in packs, at next to no cost, and the planner has to know that. It
-// then uses workers wherever it would for an aggregate over the same rows.
-class FreeTupleTransfer : Immovable {
- public:
-  FreeTupleTransfer() { parallel_tuple_cost = 0; }
-  ~FreeTupleTransfer() { parallel_tuple_cost = before_; }
-
- private:
-  double before_ = parallel_tuple_cost;
-};
-
-}  // namespace
-
-std::string table_expr_text(const Arguments& arguments, std::string_view argument) {
-  if (std::optional<std::string> text = arguments.text(argument)) return std::move(*text);
+std::string_view required_text(const Arguments& arguments, std::string_view argument) {
+  if (const std::optional<Datum> text = arguments.datum(argument)) return varlena_bytes(*text);
   throw Error(ErrorCode::kNullArgument, concat(argument, " must not be NULL"),
               "Give the name of a table or view, or a query.");
 }
 
-TableExpr::TableExpr(const Arguments& arguments, std::string_view argument)
-    : argument_(argument), is_main_(argument == "table_expr" || argument == "train_expr") {
-  const std::string text = table_expr_text(arguments, argument);
-  const auto parameters = arguments.nullable_texts("params");
-  parsed_ = parameters ? parse_query(argument, text, *parameters) : parse_query(argument, text, {});
+}  // namespace
 
-  const List* targets = parsed_.query->targetList;
+std::string table_expr_text(const Arguments& arguments, std::string_view argument) {
+  return std::string(required_text(arguments, argument));
+}
+
+TableExpr::TableExpr(const Arguments& arguments, std::string_view argument)
+    : argument_(argument),
+      is_main_(argument == "table_expr" || argument == "train_expr"),
+      text_{argument_, required_text(arguments, argument), arguments.datum("params")},
+      query_(text_) {
+  const List* targets = query_->query()->targetList;
   for (int i = 0; i < list_length(targets); ++i) {
     const TargetEntry* target = list_nth_node(TargetEntry, targets, i);
     if (target->resjunk) continue;
@@ -48,16 +41,11 @@ TableExpr::TableExpr(const Arguments& arguments, std::string_view argument)
   }
 }
 
-PlannedStmt* TableExpr::plan() const {
-  if (plan_ == nullptr) {
-    const FreeTupleTransfer free_transfer;
-    guarded_in_query(parsed_.source, [&] {
-      // The planner scribbles on its input, which the cache still needs.
-      auto* query = static_cast<Query*>(copyObjectImpl(parsed_.query));
-      plan_ = pg_plan_query(query, parsed_.source, CURSOR_OPT_PARALLEL_OK, parsed_.parameters);
-    });
+const std::optional<Digest>& TableExpr::stable_values() const {
+  if (!std::exchange(has_stable_values_, true)) {
+    stable_values_ = evaluate_stable_values(query_->dependencies().stable_expressions);
   }
-  return plan_;
+  return stable_values_;
 }
 
 double TableExpr::estimated_rows() const { return plan()->planTree->plan_rows; }

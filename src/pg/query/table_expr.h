@@ -1,15 +1,14 @@
 // A *_expr argument.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "pg/query/arguments.h"
-#include "pg/query/query_parser.h"
+#include "pg/query/kept_queries.h"
 #include "pg/types/value_type.h"
-
-struct PlannedStmt;
 
 namespace pgp::pg {
 
@@ -31,11 +30,18 @@ class TableExpr : Immovable {
   // Whether this is the function's first table expression, the one that is searched or mined.
   bool is_main() const { return is_main_; }
   const std::vector<Column>& columns() const { return columns_; }
-  const ParsedQuery& parsed() const { return parsed_; }
+  // As the caller wrote it.
+  std::string_view text() const { return text_.text; }
+  // Whether running it twice may repeat effects or give other rows.
+  bool is_volatile() const { return query_->dependencies().is_volatile; }
+
+  PreparedQuery& prepared() const { return *query_; }
+  // What its stable expressions come to, evaluated once. Empty if they are of no use to a key.
+  const std::optional<Digest>& stable_values() const;
 
   // The planner's guess.
   double estimated_rows() const;
-  PlannedStmt* plan() const;
+  PlannedStmt* plan() const { return query_->plan(); }
 
   // 42804 errors. `shapes` is what the function takes, as in "(basket, item) or (items[])", and
   // `wanted` completes "must be ...".
@@ -47,9 +53,11 @@ class TableExpr : Immovable {
  private:
   std::string argument_;
   bool is_main_;
-  ParsedQuery parsed_{};
+  QueryText text_;
+  QueryLease query_;
   std::vector<Column> columns_;
-  mutable PlannedStmt* plan_ = nullptr;
+  mutable bool has_stable_values_ = false;
+  mutable std::optional<Digest> stable_values_;
 };
 
 }  // namespace pgp::pg

@@ -55,13 +55,18 @@ Packer* make_packer(const CustomScan& plan, TupleDesc row) {
     types.push_back(ValueType::of(column->atttypid, column->attcollation));
     storages.push_back(types.back().storage);
   }
-  return new Packer{PackWriter(std::move(storages)), make_filter(plan.custom_private, types)};
+  return new Packer{PackWriter(std::move(storages)),
+                    make_filter(static_cast<const List*>(lsecond(plan.custom_private)), types)};
 }
 
 void begin_packing(CustomScanState* node, EState* executor, int flags) {
   auto* state = reinterpret_cast<PackingState*>(node);
   auto* plan = reinterpret_cast<CustomScan*>(node->ss.ps.plan);
   outerPlanState(node) = ExecInitNode(outerPlan(plan), executor, flags);
+  if (!IsParallelWorker()) {
+    const Datum place = linitial_node(Const, plan->custom_private)->constvalue;
+    *reinterpret_cast<EState**>(DatumGetPointer(place)) = executor;
+  }
   TupleDesc row = ExecGetResultType(outerPlanState(node));
   entry_point([&] { state->packer = make_packer(*plan, row); });
   state->on_reset = {[](void* packer) { delete static_cast<Packer*>(packer); }, state->packer,
@@ -157,29 +162,38 @@ bool can_pack(const PlannedStmt* plan) {
   return true;
 }
 
-PlannedStmt* packing_plan(const PlannedStmt* plan, const RowFilterRecipe* filter) {
-  if (!can_pack(plan)) return nullptr;
+Packing::Packing(PlannedStmt* plan, const RowFilterRecipe* filter)
+    : plan_(plan), plain_tree_(plan->planTree) {
+  if (!can_pack(plan)) return;
   const Datum filter_state = filter != nullptr ? text_datum(filter->state) : Datum{0};
-  return guarded([&] {
-    auto* copy = static_cast<PlannedStmt*>(copyObjectImpl(plan));
-    Plan* gather = copy->planTree;
+  plan->planTree = guarded([&] {
+    Gather* gather = makeNode(Gather);
+    *gather = *castNode(Gather, plain_tree_);
     CustomScan* packing = makeNode(CustomScan);
     packing->methods = &kPlanMethods;
     packing->custom_scan_tlist = one_column(makeNullConst(BYTEAOID, -1, InvalidOid));
+    List* recipe = NIL;
     if (filter != nullptr) {
-      packing->custom_private =
-          lappend(lappend(NIL, makeString(pstrdup(filter->maker))),
-                  makeConst(BYTEAOID, -1, InvalidOid, -1, filter_state, false, false));
+      recipe = lappend(lappend(NIL, makeString(pstrdup(filter->maker))),
+                       makeConst(BYTEAOID, -1, InvalidOid, -1, filter_state, false, false));
     }
+    // Where the leader's node tells of its executor.
+    Const* place = makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum),
+                             PointerGetDatum(static_cast<void*>(&executor_)), false, true);
+    packing->custom_private = lappend(lappend(NIL, place), recipe);
     Plan& node = packing->scan.plan;
     node.plan_node_id = INT_MAX;
     node.parallel_safe = true;
     node.targetlist = pack_column(INDEX_VAR);
-    node.lefttree = gather->lefttree;
-    gather->lefttree = &node;
-    gather->targetlist = pack_column(OUTER_VAR);
-    return copy;
+    node.lefttree = gather->plan.lefttree;
+    gather->plan.lefttree = &node;
+    gather->plan.targetlist = pack_column(OUTER_VAR);
+    return &gather->plan;
   });
 }
+
+Packing::~Packing() { plan_->planTree = plain_tree_; }
+
+void Packing::count_as_rows(uint64_t rows) const { executor_->es_processed += rows - 1; }
 
 }  // namespace pgp::pg

@@ -8,44 +8,22 @@
 #include "pg/scan/row_pack.h"
 
 extern "C" {
-#include "executor/executor.h"
+#include "executor/spi.h"
 #include "tcop/dest.h"
-#include "utils/snapmgr.h"
 }
 
 namespace pgp::pg {
 namespace {
 
-// The executor is used directly, and not through SPI, so that a plan can be packed or merely
-// started. Running it to the end in one go keeps parallel plans parallel.
-void execute(const TableExpr& table, PlannedStmt* plan, DestReceiver* receiver) {
-  const ParsedQuery& parsed = table.parsed();
-  guarded_in_query(parsed.source, [&] {
-    QueryDesc* query = CreateQueryDesc(plan, parsed.source, GetActiveSnapshot(), InvalidSnapshot,
-                                       receiver != nullptr ? receiver : None_Receiver,
-                                       parsed.parameters, nullptr, 0);
-    ExecutorStart(query, 0);
-    if (receiver != nullptr) {
-#if PG_VERSION_NUM >= 180000
-      ExecutorRun(query, ForwardScanDirection, 0);
-#else
-      ExecutorRun(query, ForwardScanDirection, 0, true);
-#endif
-    }
-    ExecutorFinish(query);
-    ExecutorEnd(query);
-    FreeQueryDesc(query);
-  });
-}
-
+// Decodes each row where the executor has it, so that SPI makes no table of them.
 class Receiver : public DestReceiver {
  public:
-  Receiver(Call& call, const TableExpr& table, RowSink& sink, bool takes_packs)
-      : DestReceiver{takes_packs ? receive<&Receiver::take_pack> : receive<&Receiver::take_row>,
-                     [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
+  Receiver(Call& call, const TableExpr& table, RowSink& sink, const Packing& packing)
+      : DestReceiver{receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
                      [](DestReceiver*) {}, DestTuplestore},
         call_(call),
         sink_(sink),
+        packing_(packing),
         estimated_rows_(table.estimated_rows()),
         unpacked_(table.columns().size()) {
     for (const Column& column : table.columns()) storages_.push_back(column.type.storage);
@@ -54,11 +32,11 @@ class Receiver : public DestReceiver {
   uint64_t rows() const { return rows_; }
 
  private:
-  template <void (Receiver::*kTake)(const TupleTableSlot&)>
   static bool receive(TupleTableSlot* slot, DestReceiver* receiver) {
+    auto& self = *static_cast<Receiver*>(receiver);
     slot_getallattrs(slot);
-    entry_point([&] { (static_cast<Receiver*>(receiver)->*kTake)(*slot); });
-    return true;
+    entry_point([&] { self.packing_.is_running() ? self.take_pack(*slot) : self.take_row(*slot); });
+    return !self.is_done_;
   }
 
   void decode(const Datum* values, const bool* nulls) {
@@ -69,7 +47,7 @@ class Receiver : public DestReceiver {
   void take_row(const TupleTableSlot& slot) {
     const InContext in_row(per_row_);
     decode(slot.tts_values, slot.tts_isnull);
-    if (++rows_ % 256 == 0 || rows_ < 256) report_progress();
+    if (++rows_ % 256 == 0 || rows_ < 256) check_in();
   }
 
   void take_pack(const TupleTableSlot& slot) {
@@ -81,36 +59,48 @@ class Receiver : public DestReceiver {
       pack = reinterpret_cast<const PackHeader*>(realigned_.data());
     }
     const InContext in_row(per_row_);
+    packing_.count_as_rows(pack->rows_seen);
     rows_ += unpack_rows(*pack, storages_, unpacked_.data(),
                          [this](const Datum* values, const bool* nulls) { decode(values, nulls); });
-    report_progress();
+    check_in();
   }
 
-  void report_progress() {
+  void check_in() {
     call_.set_progress(std::min(0.99, static_cast<double>(rows_) / (estimated_rows_ + 1)));
     call_.check();
+    is_done_ = sink_.is_done();
   }
 
   Call& call_;
   RowSink& sink_;
+  const Packing& packing_;
   double estimated_rows_;
   Scratch per_row_;
   std::vector<Storage> storages_;
   std::vector<Datum> unpacked_;
   Buffer<char> realigned_;
   uint64_t rows_ = 0;
+  bool is_done_ = false;
 };
 
 }  // namespace
 
 uint64_t read_rows(Call& call, const TableExpr& table, RowSink& sink,
                    const RowFilterRecipe* filter) {
-  PlannedStmt* packing = packing_plan(table.plan(), filter);
-  Receiver receiver(call, table, sink, packing != nullptr);
-  execute(table, packing != nullptr ? packing : table.plan(), &receiver);
+  Packing packing(table.plan(), filter);
+  Receiver receiver(call, table, sink, packing);
+  guarded([&] {
+    // Read-only means the caller's snapshot. Running to the end in one go, with no cursor, keeps a
+    // parallel plan parallel.
+    SPIExecuteOptions options{};
+    options.read_only = true;
+    options.dest = &receiver;
+    SPI_connect();
+    const int result = SPI_execute_plan_extended(table.prepared().spi_plan(), &options);
+    if (result != SPI_OK_SELECT) elog(ERROR, "SPI failed: %s", SPI_result_code_string(result));
+    SPI_finish();
+  });
   return receiver.rows();
 }
-
-void check_readable(const TableExpr& table) { execute(table, table.plan(), nullptr); }
 
 }  // namespace pgp::pg

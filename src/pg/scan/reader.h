@@ -1,4 +1,4 @@
-// Runs a table expression under the caller's snapshot and privileges.
+// Runs a table expression through SPI, under the caller's snapshot and privileges.
 #pragma once
 
 #include "core/exec/call.h"
@@ -12,8 +12,5 @@ namespace pgp::pg {
 // parallel plans apply it.
 uint64_t read_rows(Call& call, const TableExpr& table, RowSink& sink,
                    const RowFilterRecipe* filter);
-
-// Raises whatever error starting the query would, such as a lack of privileges.
-void check_readable(const TableExpr& table);
 
 }  // namespace pgp::pg

@@ -41,6 +41,8 @@ class RowSink {
   // The values, and whatever is allocated in the current memory context, are valid for this row
   // only. They may be toasted.
   virtual void row(const Datum* values, const bool* nulls) = 0;
+  // Asked now and then. True ends the read early, with no error; a few more rows may come first.
+  virtual bool is_done() { return false; }
 
   const RowTally& tally() const { return tally_; }
 

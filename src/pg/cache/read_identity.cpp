@@ -1,0 +1,181 @@
+#include "pg/cache/read_identity.h"
+
+#include <algorithm>
+#include <new>
+
+#include "core/base/text.h"
+#include "pg/base/settings.h"
+#include "pg/cache/table_token.h"
+#include "pg/query/session_state.h"
+#include "pg/query/stable_values.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "optimizer/optimizer.h"
+}
+
+namespace pgp::pg {
+namespace {
+
+// A token of this many pages costs next to nothing.
+constexpr double kFewPages = 64;
+
+void (*site_end_hook)(SiteId) noexcept = nullptr;
+
+// The executor keeps a function's fn_extra for as long as the statement runs.
+class Site {
+ public:
+  static Site& of(FmgrInfo* function) {
+    if (function->fn_extra == nullptr) {
+      function->fn_extra = guarded([&] {
+        return new (MemoryContextAlloc(function->fn_mcxt, sizeof(Site))) Site(function->fn_mcxt);
+      });
+    }
+    return *static_cast<Site*>(function->fn_extra);
+  }
+
+  // From now on the hook will hear of this site's end.
+  SiteId id() {
+    static SiteId last_id = 0;
+    if (id_ == 0) id_ = ++last_id;
+    return id_;
+  }
+
+  bool has_id() const { return id_ != 0; }
+
+  // The same snapshot sees the same rows, so a site needs to take each token just once.
+  std::optional<Digest> token(const Digest& question) const {
+    for (size_t i = 0; i < std::min(tokens_taken_, tokens_.size()); ++i) {
+      if (tokens_[i].question == question) return tokens_[i].token;
+    }
+    return std::nullopt;
+  }
+  void note_token(const Digest& question, const Digest& token) {
+    tokens_[tokens_taken_++ % tokens_.size()] = {question, token};
+  }
+
+ private:
+  struct TakenToken {
+    Digest question;  // the tables and the snapshot
+    Digest token;
+  };
+
+  explicit Site(MemoryContext context) { MemoryContextRegisterResetCallback(context, &on_end_); }
+
+  static void end(void* site) {
+    const SiteId id = static_cast<Site*>(site)->id_;
+    if (id != 0 && site_end_hook != nullptr) site_end_hook(id);
+  }
+
+  SiteId id_ = 0;
+  MemoryContextCallback on_end_{end, this, nullptr};
+  std::array<TakenToken, 32> tokens_;
+  size_t tokens_taken_ = 0;
+};
+
+// Inside guarded().
+Hasher start_key(const QueryDependencies& query, std::string_view layout, Scope scope) {
+  Hasher key;
+  key.add(scope, MyDatabaseId, GetUserId(), query.tree);
+  key.add_text(layout);
+  if (scope != Scope::kServer) key.add(MyProcPid, MyStartTimestamp);
+  return key;
+}
+
+ReadIdentity identify_for_statement(SiteId site, const TableExpr& table, std::string_view layout) {
+  return guarded([&] {
+    Hasher key = start_key(table.prepared().dependencies(), layout, Scope::kStatement);
+    key.add(site);
+    return ReadIdentity{key.digest(), this_moment(), Scope::kStatement, site};
+  });
+}
+
+bool can_outlast_statement(const TableExpr& table) {
+  // A serializable transaction has to take the predicate locks of a real read.
+  return !IsolationIsSerializable() && table.prepared().dependencies().is_known &&
+         table.stable_values() && table.prepared().plan_dependencies().is_known;
+}
+
+std::optional<Digest> token_of(Call& call, Site& site, const TableExpr& table,
+                               FunctionRef<bool(double pages)> may_read) {
+  const PlanDependencies& plan = table.prepared().plan_dependencies();
+  const Digest question = guarded([&] {
+    Hasher hasher;
+    hasher.add(plan.definitions, catalog_changes());
+    add_snapshot(hasher);
+    return hasher.digest();
+  });
+  if (const auto taken = site.token(question)) return taken;
+  call.begin_phase(concat("checking ", table.argument(), " for changes"));
+  const std::optional<Digest> token = table_token(call, plan.relations, may_read);
+  if (token) site.note_token(question, *token);
+  return token;
+}
+
+}  // namespace
+
+std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const TableExpr& table,
+                                          std::string_view layout,
+                                          FunctionRef<bool(const Digest& key)> is_worth_it) {
+  if (cache_size_setting() == 0 || table.is_volatile()) return std::nullopt;
+  Site& site = Site::of(function);
+  if (!can_outlast_statement(table)) return identify_for_statement(site.id(), table, layout);
+
+  const QueryDependencies& query = table.prepared().dependencies();
+  const PlanDependencies& plan = table.prepared().plan_dependencies();
+  const Scope scope = plan.reads_temporary_table ? Scope::kConnection : Scope::kServer;
+  const Digest values = table.stable_values().value_or(Digest{});
+  const Digest key = guarded([&] {
+    Hasher hasher = start_key(query, layout, scope);
+    hasher.add(values);
+    if (query.follows_format_settings) add_format_settings(hasher);
+    return hasher.digest();
+  });
+
+  // A query that picks a few rows from a large, busy table is cheaper to run than to vouch for.
+  const double most_pages =
+      kFewPages + 4 * table.plan()->planTree->total_cost / std::max(seq_page_cost, 0.01);
+  std::optional<bool> is_wanted;
+  const std::optional<Digest> token = token_of(call, site, table, [&](double pages) {
+    if (pages > most_pages) return false;
+    // A site with an id may hold a read that no token could be had for.
+    if (pages > kFewPages && !is_wanted) is_wanted = site.has_id() || is_worth_it(key);
+    return is_wanted.value_or(true);
+  });
+  if (!is_wanted.value_or(true)) return std::nullopt;
+  if (!token) return identify_for_statement(site.id(), table, layout);
+  return ReadIdentity{
+      key, guarded([&] { return digest_of(query.definitions, plan.definitions, *token); }), scope,
+      0};
+}
+
+std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const TableExpr& table,
+                                          std::string_view layout) {
+  return identify_read(call, function, table, layout, [](const Digest&) { return true; });
+}
+
+void check_privileges(const ReadIdentity& identity, const TableExpr& table) {
+  // This site has run the query, as the same role and under the same catalogs.
+  if (identity.scope == Scope::kStatement) return;
+  // A query is known only if the role may execute its functions.
+  const PlannedStmt* plan = table.plan();
+  guarded([&] {
+#if PG_VERSION_NUM >= 160000
+    ExecCheckPermissions(plan->rtable, plan->permInfos, true);
+#else
+    ExecCheckRTPerms(plan->rtable, true);
+#endif
+  });
+}
+
+bool still_holds(const ReadIdentity& identity, const TableExpr& table) {
+  if (identity.scope == Scope::kStatement) return identity.version == guarded(this_moment);
+  PreparedQuery& query = table.prepared();
+  return evaluate_stable_values(query.dependencies().stable_expressions) == table.stable_values() &&
+         query.ran_as_described();
+}
+
+void set_site_end_hook(void (*hook)(SiteId) noexcept) { site_end_hook = hook; }
+
+}  // namespace pgp::pg

@@ -1,0 +1,27 @@
+// The types and compiled functions whose behaviour we know. Call these inside guarded().
+#pragma once
+
+#include "pg/base/api.h"
+#include "pg/query/digest.h"
+
+struct HeapTupleData;
+
+namespace pgp::pg {
+
+// What a function's result follows, apart from its arguments.
+enum class Follows { kNothing, kFormatSettings, kAnything };
+
+// `function` is the row of pg_proc for a function that is not written in SQL.
+Follows what_function_follows(HeapTupleData* function);
+
+// Whether values of a type compare by nothing but their bytes, and print by nothing more than the
+// format settings. Adds what ALTER TYPE could change to `definitions`.
+bool is_known_type(Oid type, Hasher& definitions);
+
+// For a known type. Dates and times do, as in 'today'.
+bool input_follows_clock(Oid type);
+
+// A catalog's row, with the transaction that wrote it.
+void add_catalog_row(Hasher& hasher, const HeapTupleData* row);
+
+}  // namespace pgp::pg

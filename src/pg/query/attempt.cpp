@@ -1,0 +1,44 @@
+#include "pg/query/attempt.h"
+
+#include "pg/base/api.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "utils/resowner.h"
+}
+
+namespace pgp::pg {
+
+bool attempt(FunctionRef<void()> body) {
+  if (IsInParallelMode()) return false;
+  MemoryContext context = CurrentMemoryContext;
+  ResourceOwner owner = CurrentResourceOwner;
+  ErrorData* volatile error = nullptr;
+  BeginInternalSubTransaction(nullptr);
+  MemoryContextSwitchTo(context);
+  PG_TRY();
+  {
+    body();
+    ReleaseCurrentSubTransaction();
+  }
+  PG_CATCH();
+  {
+    MemoryContextSwitchTo(context);
+    error = CopyErrorData();
+    FlushErrorState();
+    RollbackAndReleaseCurrentSubTransaction();
+  }
+  PG_END_TRY();
+  MemoryContextSwitchTo(context);
+  CurrentResourceOwner = owner;
+  if (error == nullptr) return true;
+  // These come from outside, and would not come again.
+  const int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+  if (category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
+      error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE) {
+    ReThrowError(error);
+  }
+  return false;
+}
+
+}  // namespace pgp::pg

@@ -1,0 +1,63 @@
+// A table expression's SPI plan, and what its rows depend on.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "core/base/basics.h"
+#include "pg/query/dependencies.h"
+#include "pg/query/query_parser.h"
+
+struct CachedPlan;
+struct CachedPlanSource;
+
+namespace pgp::pg {
+
+// It may outlive its transaction. One call uses it at a time.
+class PreparedQuery : Immovable {
+ public:
+  // `settings` are the planning_settings() of now.
+  PreparedQuery(const QueryText& written, const Digest& settings);
+
+  // What SPI runs, such as "TABLE points".
+  const char* source() const;
+  _SPI_plan* spi_plan() const { return spi_plan_.get(); }
+  // Valid until the query is planned or run.
+  Query* query() const;
+  const QueryDependencies& dependencies() const { return dependencies_; }
+
+  // These plan the query if it has not been. SPI runs the same plan, unless that is invalidated.
+  PlannedStmt* plan();
+  const PlanDependencies& plan_dependencies();
+
+  // Takes the locks that parsing and planning would, and returns whether they would come to the
+  // same. The planning_settings() must be the same.
+  bool revalidate();
+  // After a run: whether the dependencies describe what ran.
+  bool ran_as_described();
+
+  size_t bytes() const;
+
+ private:
+  struct Release {
+    void operator()(MemoryContext context) const;
+    void operator()(_SPI_plan* plan) const;
+    void operator()(CachedPlan* plan) const;
+  };
+
+  bool is_current() const;
+
+  Digest settings_;
+  uint64_t parsed_at_;  // in catalog_changes()
+  std::unique_ptr<MemoryContextData, Release> context_;
+  std::unique_ptr<_SPI_plan, Release> spi_plan_;
+  CachedPlanSource* source_ = nullptr;
+  std::unique_ptr<CachedPlan, Release> plan_;
+  QueryDependencies dependencies_;
+  PlanDependencies plan_dependencies_;
+  // Set if it is good for this_moment() only: for the other calls of one statement.
+  std::optional<Digest> moment_;
+};
+
+}  // namespace pgp::pg

@@ -1,0 +1,442 @@
+#include <utility>
+
+#include "pg/query/allowlist.h"
+#include "pg/query/attempt.h"
+#include "pg/query/dependencies.h"
+
+extern "C" {
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "executor/functions.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/analyze.h"
+#include "parser/parse_coerce.h"
+#include "tcop/tcopprot.h"
+#include "utils/acl.h"
+#include "utils/datum.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+}
+
+namespace pgp::pg {
+namespace {
+
+enum class NodeKind {
+  kUnknown,
+  kStructure,  // holds expressions
+  kOperation,  // follows its arguments, and any functions that it names
+  kPerRow,     // has no value outside the query
+  kStable,     // is not known, but can be evaluated
+};
+
+NodeKind kind_of(const Node* node) {
+  switch (nodeTag(node)) {
+    case T_List:
+    case T_Query:
+    case T_RangeTblEntry:
+    case T_RangeTblFunction:
+    case T_RangeTblRef:
+    case T_CommonTableExpr:
+    case T_FromExpr:
+    case T_JoinExpr:
+    case T_SetOperationStmt:
+    case T_SortGroupClause:
+    case T_TargetEntry:
+    case T_WindowClause:
+    case T_NamedArgExpr:
+#if PG_VERSION_NUM >= 170000
+    case T_WindowFuncRunCondition:
+#endif
+      return NodeKind::kStructure;
+    case T_ArrayCoerceExpr:
+    case T_ArrayExpr:
+    case T_BoolExpr:
+    case T_BooleanTest:
+    case T_CaseExpr:
+    case T_CoalesceExpr:
+    case T_CoerceViaIO:
+    case T_CollateExpr:
+    case T_Const:
+    case T_DistinctExpr:
+    case T_FuncExpr:
+    case T_MinMaxExpr:
+    case T_NullIfExpr:
+    case T_NullTest:
+    case T_OpExpr:
+    case T_RelabelType:
+    case T_RowCompareExpr:
+    case T_ScalarArrayOpExpr:
+    case T_SubscriptingRef:
+      return NodeKind::kOperation;
+    case T_Aggref:
+    case T_CaseTestExpr:
+    case T_GroupingFunc:
+    case T_Param:
+    case T_SubLink:
+    case T_SubPlan:
+    case T_Var:
+    case T_WindowFunc:
+      return NodeKind::kPerRow;
+    case T_CoerceToDomain:
+    case T_SQLValueFunction:
+      return NodeKind::kStable;
+    default:
+      return NodeKind::kUnknown;
+  }
+}
+
+bool may_execute(Oid function) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#else
+  return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+// The analyzed body of a function in SQL, if that is one query over no table.
+Query* body_of(HeapTuple function, Node* call) {
+  bool is_null = false;
+  const Datum analyzed = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosqlbody, &is_null);
+  Node* body = nullptr;
+  if (!is_null) {
+    body = static_cast<Node*>(stringToNode(TextDatumGetCString(analyzed)));
+    if (IsA(body, List)) {
+      List* statements = linitial_node(List, castNode(List, body));
+      body = list_length(statements) == 1 ? static_cast<Node*>(linitial(statements)) : nullptr;
+    }
+  } else {
+    const char* source =
+        TextDatumGetCString(SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null));
+    attempt([&] {
+      List* statements = pg_parse_query(source);
+      if (list_length(statements) != 1) return;
+      RawStmt* statement = linitial_node(RawStmt, statements);
+      if (!IsA(statement->stmt, SelectStmt)) return;
+      if (castNode(SelectStmt, statement->stmt)->fromClause != NIL) return;
+      ParseState* parser = make_parsestate(nullptr);
+      parser->p_sourcetext = source;
+      sql_fn_parser_setup(parser,
+                          prepare_sql_fn_parse_info(function, call, exprInputCollation(call)));
+      body = reinterpret_cast<Node*>(transformTopLevelStmt(parser, statement));
+    });
+  }
+  if (body == nullptr) return nullptr;
+  Query* query = castNode(Query, body);
+  const bool reads_nothing = query->commandType == CMD_SELECT && query->rtable == NIL &&
+                             query->cteList == NIL && !query->hasSubLinks;
+  return reads_nothing ? query : nullptr;
+}
+
+// Visits each node once, children before their parent's verdict.
+class Inspector {
+ public:
+  explicit Inspector(bool is_plan) : is_plan_(is_plan) {}
+
+  void visit(Node* node) {
+    if (node == nullptr) return;
+    CHECK_FOR_INTERRUPTS();
+    const Traits siblings = std::exchange(traits_, {});
+    const int stable_before = list_length(found_.stable_expressions);
+    const NodeKind kind = kind_of(node);
+    inspect(node, kind);
+    const bool has_stable_part = list_length(found_.stable_expressions) > stable_before;
+    if ((traits_.is_unknown || has_stable_part) && !traits_.is_per_row &&
+        (kind == NodeKind::kOperation || kind == NodeKind::kStable) &&
+        is_known_type(exprType(node), definitions_)) {
+      found_.stable_expressions =
+          lappend(list_truncate(found_.stable_expressions, stable_before), node);
+      traits_ = {};
+    }
+    traits_.is_per_row |= siblings.is_per_row;
+    traits_.is_unknown |= siblings.is_unknown;
+    traits_.follows_settings |= siblings.follows_settings;
+  }
+
+  // The decoders compare a column's values, and print them to choose among equal ones.
+  void inspect_result(Oid column_type) {
+    inspect_type(column_type);
+    if (traits_.is_unknown) return;
+    Oid type = getBaseType(column_type);
+    if (type_is_array(type)) type = getBaseType(get_element_type(type));
+    traits_.follows_settings |= type == INTERVALOID || type_is_range(type);
+    const TypeCacheEntry* entry =
+        lookup_type_cache(type, TYPECACHE_EQ_OPR | TYPECACHE_LT_OPR | TYPECACHE_HASH_PROC);
+    Oid cast = InvalidOid;
+    find_coercion_pathway(TEXTOID, type, COERCION_EXPLICIT, &cast);
+    for (const Oid function :
+         {get_opcode(entry->eq_opr), get_opcode(entry->lt_opr), entry->hash_proc, cast}) {
+      inspect_function(function, nullptr);
+    }
+  }
+
+  bool is_known() const { return !traits_.is_unknown && !found_.is_volatile; }
+  bool has_stable_expressions() const { return found_.stable_expressions != NIL; }
+
+  QueryDependencies finish(Query* query) {
+    // Printing a value takes several times its size, and add_large_constant() has seen these.
+    set_null(large_constants_, true);
+    tree_.add_text(nodeToString(query));
+    set_null(large_constants_, false);
+    found_.is_known = is_known();
+    found_.follows_format_settings = traits_.follows_settings;
+    found_.tree = tree_.digest();
+    found_.definitions = definitions_.digest();
+    return found_;
+  }
+
+ private:
+  // Of the nodes visited so far below one parent.
+  struct Traits {
+    bool is_per_row = false;
+    bool is_unknown = false;
+    bool follows_settings = false;
+  };
+
+  static constexpr int kDeepestFunction = 4;
+
+  static bool visit_child(Node* node, void* inspector) {
+    static_cast<Inspector*>(inspector)->visit(node);
+    return false;
+  }
+
+  static void set_null(const List* constants, bool is_null) {
+    for (int i = 0; i < list_length(constants); ++i) {
+      list_nth_node(Const, constants, i)->constisnull = is_null;
+    }
+  }
+
+  // For what the planner might evaluate, too.
+  void mark_opaque() { traits_.is_unknown = found_.has_fleeting_constants = true; }
+  void mark_volatile() { traits_.is_per_row = found_.is_volatile = true; }
+
+  void inspect(Node* node, NodeKind kind) {
+    if (kind == NodeKind::kUnknown) mark_opaque();
+    if (kind == NodeKind::kStable) traits_.is_unknown = true;
+    if (kind == NodeKind::kPerRow) traits_.is_per_row = true;
+    if (kind != NodeKind::kUnknown && kind != NodeKind::kStructure && needs_known_type(node)) {
+      inspect_type(exprType(node));
+    }
+    switch (nodeTag(node)) {
+      case T_Query:
+        return inspect_query(castNode(Query, node));
+      case T_RangeTblEntry:
+        return inspect_range(*castNode(RangeTblEntry, node));
+      case T_Const:
+        return inspect_constant(castNode(Const, node));
+      case T_FuncExpr:
+        return inspect_call(castNode(FuncExpr, node));
+      case T_Var:
+        // A system column such as xmax changes while the row stays.
+        traits_.is_unknown |= castNode(Var, node)->varattno <= 0;
+        return;
+      case T_TargetEntry:
+        if (is_only_passed_on(*castNode(TargetEntry, node))) return;
+        break;
+      case T_SortGroupClause:
+        inspect_function(get_opcode(castNode(SortGroupClause, node)->eqop), nullptr);
+        inspect_function(get_opcode(castNode(SortGroupClause, node)->sortop), nullptr);
+        break;
+      case T_WindowClause:
+        inspect_function(castNode(WindowClause, node)->startInRangeFunc, nullptr);
+        inspect_function(castNode(WindowClause, node)->endInRangeFunc, nullptr);
+        break;
+      case T_SetOperationStmt:
+        for (int i = 0; i < list_length(castNode(SetOperationStmt, node)->colTypes); ++i) {
+          inspect_result(list_nth_oid(castNode(SetOperationStmt, node)->colTypes, i));
+        }
+        break;
+      case T_TableSampleClause:
+        mark_volatile();
+        break;
+      case T_CoerceViaIO:
+        inspect_conversion(node);
+        break;
+      default:
+        inspect_operators(node);
+    }
+    expression_tree_walker(node, as_walker(visit_child), this);
+  }
+
+  bool needs_known_type(Node* node) const {
+    // A scan may pass on all of a table's columns.
+    if (is_plan_ && (IsA(node, Var) || IsA(node, Param))) return false;
+    // The columns of a function such as jsonb_each() are inspected where they are used.
+    return !(IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcretset &&
+             exprType(node) == RECORDOID);
+  }
+
+  // A view's column counts only where it is used.
+  static bool is_only_passed_on(const TargetEntry& target) {
+    return IsA(target.expr, Var) && castNode(Var, target.expr)->varattno > 0 &&
+           target.ressortgroupref == 0;
+  }
+
+  void inspect_type(Oid type) {
+    if (!is_known_type(type, definitions_)) mark_opaque();
+  }
+
+  void inspect_query(Query* query) {
+    traits_.is_per_row = true;
+    // Which rows these keep may be up to the plan.
+    traits_.is_unknown |= query->limitCount != nullptr || query->limitOffset != nullptr;
+    query_tree_walker(query, as_walker(visit_child), this,
+                      QTW_EXAMINE_RTES_BEFORE | QTW_EXAMINE_SORTGROUP | QTW_IGNORE_JOINALIASES);
+  }
+
+  void inspect_range(const RangeTblEntry& range) {
+    if (range.rtekind != RTE_RELATION) return;
+    if (range.relkind == RELKIND_SEQUENCE) mark_volatile();
+#if PG_VERSION_NUM >= 180000
+    Relation table = relation_open(range.relid, AccessShareLock);
+    const TupleConstr* rules = RelationGetDescr(table)->constr;
+    for (int i = 0; rules != nullptr && i < rules->num_defval; ++i) {
+      const AttrDefault& rule = rules->defval[i];
+      if (TupleDescAttr(RelationGetDescr(table), rule.adnum - 1)->attgenerated ==
+          ATTRIBUTE_GENERATED_VIRTUAL) {
+        visit_definition(static_cast<Node*>(stringToNode(rule.adbin)));
+      }
+    }
+    relation_close(table, NoLock);
+#endif
+  }
+
+  void inspect_constant(Const* constant) {
+    ++visited_constants_;
+    if (constant->constisnull) return;
+    // One that comes from the catalogs has no location, and was read when it was stored.
+    if (constant->location >= 0 && input_follows_clock(constant->consttype)) {
+      found_.has_fleeting_constants = true;
+    }
+    if (constant->constlen == -1 && !is_plan_) add_large_constant(constant);
+  }
+
+  void add_large_constant(Const* constant) {
+    const size_t size = datumGetSize(constant->constvalue, false, -1);
+    if (size < 256) return;
+    tree_.add(visited_constants_);
+    tree_.add_text({DatumGetPointer(constant->constvalue), size});
+    large_constants_ = lappend(large_constants_, constant);
+  }
+
+  void inspect_conversion(Node* node) {
+    traits_.follows_settings = true;
+    inspect_type(exprType(reinterpret_cast<Node*>(castNode(CoerceViaIO, node)->arg)));
+    if (input_follows_clock(exprType(node))) traits_.is_unknown = true;
+    check_functions_in_node(
+        node,
+        [](Oid function, void* inspector) {
+          auto& self = *static_cast<Inspector*>(inspector);
+          if (func_volatile(function) == PROVOLATILE_VOLATILE) self.mark_volatile();
+          if (!may_execute(function)) self.mark_opaque();
+          return false;
+        },
+        this);
+  }
+
+  void inspect_operators(Node* node) {
+    if (IsA(node, OpExpr)) traits_.is_per_row |= castNode(OpExpr, node)->opretset;
+    std::pair<Inspector*, Node*> context(this, IsA(node, OpExpr) ? node : nullptr);
+    check_functions_in_node(
+        node,
+        [](Oid function, void* argument) {
+          const auto [self, call] = *static_cast<std::pair<Inspector*, Node*>*>(argument);
+          self->inspect_function(function, call);
+          return false;
+        },
+        &context);
+  }
+
+  void inspect_call(const FuncExpr* written) {
+    HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(written->funcid));
+    if (row == nullptr) return mark_opaque();
+    FuncExpr call = *written;
+    call.args = expand_function_arguments(call.args, false, call.funcresulttype, row);
+    traits_.is_per_row |= call.funcretset;
+    inspect_function(call.funcid, reinterpret_cast<Node*>(&call));
+    visit(reinterpret_cast<Node*>(call.args));
+  }
+
+  // `call` is null if no expression calls the function.
+  void inspect_function(Oid function, Node* call) {
+    if (function == InvalidOid) return;
+    HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+    if (row == nullptr) return mark_opaque();
+    const FormData_pg_proc& form = *reinterpret_cast<Form_pg_proc>(GETSTRUCT(row));
+    add_catalog_row(definitions_, row);
+    if (form.provolatile == PROVOLATILE_VOLATILE) mark_volatile();
+    // The read will raise the error, if the query gets that far.
+    if (!may_execute(function)) return mark_opaque();
+    if (form.prokind == PROKIND_AGGREGATE) return inspect_aggregate(function);
+    const bool changes_session =
+        form.prosecdef || !heap_attisnull(row, Anum_pg_proc_proconfig, nullptr);
+    if (form.prolang == SQLlanguageId) {
+      const bool may_look = call != nullptr && !changes_session && !found_.is_volatile &&
+                            function_depth_ < kDeepestFunction;
+      Query* body = may_look ? body_of(row, call) : nullptr;
+      return body != nullptr ? visit_definition(reinterpret_cast<Node*>(body)) : mark_opaque();
+    }
+    const Follows follows = changes_session ? Follows::kAnything : what_function_follows(row);
+    traits_.follows_settings |= follows == Follows::kFormatSettings;
+    if (follows != Follows::kAnything) return;
+    traits_.is_unknown = true;
+    found_.has_fleeting_constants |= form.provolatile == PROVOLATILE_IMMUTABLE;
+  }
+
+  // An aggregate is declared immutable whatever its parts do.
+  void inspect_aggregate(Oid aggregate) {
+    HeapTuple row = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(aggregate));
+    if (row == nullptr) return mark_opaque();
+    add_catalog_row(definitions_, row);
+    const auto& form = *reinterpret_cast<Form_pg_aggregate>(GETSTRUCT(row));
+    for (const Oid part :
+         {form.aggtransfn, form.aggfinalfn, form.aggcombinefn, form.aggserialfn, form.aggdeserialfn,
+          form.aggmtransfn, form.aggminvtransfn, form.aggmfinalfn}) {
+      inspect_function(part, nullptr);
+    }
+  }
+
+  // For a tree that the query does not hold, but that the planner or the executor will put in.
+  void visit_definition(Node* definition) {
+    tree_.add_text(nodeToString(definition));
+    const bool was_per_row = traits_.is_per_row;
+    ++function_depth_;
+    visit(definition);
+    --function_depth_;
+    traits_.is_per_row = was_per_row || found_.is_volatile;
+  }
+
+  bool is_plan_;
+  Traits traits_;
+  QueryDependencies found_;
+  Hasher tree_;
+  Hasher definitions_;
+  List* large_constants_ = NIL;
+  int visited_constants_ = 0;
+  int function_depth_ = 0;
+};
+
+}  // namespace
+
+QueryDependencies query_dependencies(Query* query) {
+  Inspector inspector(false);
+  inspector.visit(reinterpret_cast<Node*>(query));
+  for (int i = 0; i < list_length(query->targetList); ++i) {
+    const TargetEntry* target = list_nth_node(TargetEntry, query->targetList, i);
+    if (!target->resjunk) inspector.inspect_result(exprType(reinterpret_cast<Node*>(target->expr)));
+  }
+  return inspector.finish(query);
+}
+
+bool is_known_in_plan(Node* expression, const QueryDependencies& query) {
+  Inspector inspector(true);
+  inspector.visit(expression);
+  return inspector.is_known() &&
+         (query.stable_expressions != NIL || !inspector.has_stable_expressions());
+}
+
+}  // namespace pgp::pg
