@@ -18,3 +18,9 @@ COMMENT ON FUNCTION pg_patterns_shard_episodes(
   text, text, anycompatible, anycompatible, anycompatible, boolean, text, boolean, boolean, text,
   text, text[])
 IS 'internal: answers cluster_mine_episodes';
+
+CREATE FUNCTION pg_patterns_shard_params(table_expr text, params text[], styles text[])
+RETURNS text[]
+AS 'MODULE_PATHNAME', 'pgp_shard_params' LANGUAGE c STABLE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION pg_patterns_shard_params(text, text[], text[])
+IS 'internal: reads a cluster function''s params as its caller would';

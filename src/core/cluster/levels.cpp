@@ -108,6 +108,7 @@ class LevelSearch {
     longer_.append(rest);
     longer_.push_back(item);
     for (size_t gap = 1; shape_.parts_bound_the_count && gap < rest.size(); ++gap) {
+      call_.check();
       scratch_.clear();
       scratch_.append(rest.first(gap));
       scratch_.append(std::span(longer_).subspan(gap + 1));

@@ -10,7 +10,7 @@ namespace pgp::cluster {
 namespace {
 
 // A shard wastes about as long on too many patterns as one server would take to read the union.
-// All replies together must fit in memory, and in one value of PostgreSQL's.
+// All replies together must fit in memory, and each in one message.
 uint64_t proposals_to_allow(const Shards& shards) {
   const uint64_t fitting =
       std::min(shards.call().memory(Place::kHost)->limit(), 2 * kGiB) / 64 / shards.size();
@@ -58,7 +58,8 @@ void check_each_shard(Shards& shards, uint64_t least_count, const Selection& sel
 }
 
 Items named_items(const Query& query) {
-  Items named = query.containing;
+  Items named;
+  for (const std::string& item : query.containing) named.push_back(item);
   if (query.starts_with) named.push_back(*query.starts_with);
   if (query.ends_with) named.push_back(*query.ends_with);
   return named;
@@ -99,7 +100,7 @@ Found mine(Shards& shards, const Query& query) {
   call.begin_phase("sorting");
   found->sort(call);
   found->keep_first(selection.top_k.value_or(SIZE_MAX));
-  return {std::move(vocabulary.items), std::move(*found)};
+  return {std::move(vocabulary.shown), std::move(*found)};
 }
 
 }  // namespace pgp::cluster

@@ -1,6 +1,10 @@
 // cluster_mine_itemsets and cluster_mine_episodes.
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "core/cluster/shards.h"
 
 namespace pgp::cluster {
@@ -9,7 +13,7 @@ struct Query {
   Thresholds thresholds{};
   Selection selection{};
   // The shards' own searches must have these too.
-  Items containing{};
+  std::vector<std::string> containing{};
   std::optional<std::string> starts_with{};
   std::optional<std::string> ends_with{};
   // For each shard; 0 chooses.
@@ -17,7 +21,7 @@ struct Query {
 };
 
 struct Found {
-  Items items;
+  Items items;           // as the caller sees them
   PatternList patterns;  // in the order of ranks_before
 };
 

@@ -1,13 +1,20 @@
 // What a coordinator can ask of a shard. A shard keeps nothing between requests but its cache.
 //
+// A request begins with the caller's styles, the settings that decide how values read and print,
+// and then its kind.
+//
 //   request     after its kind          reply
 //   kSurvey                             a Survey
 //   kList       a Search                whether it ended; items; patterns with their tallies
-//   kDescribe   items                   for each: its rank among them, its count, its spelling
+//   kDescribe   items that the caller   whether the shard has any; then for each: its rank among
+//               named, other items      them, and whether the shard has it; if so its count, its
+//                                       spelling, and the caller's text for it if that differs
 //   kPropose    a Search, items         whether it ended; patterns of them with their tallies,
 //                                       by size and then codes
 //   kCount      items, patterns         a tally for each
 //
+// Only the items that the caller named are written in its styles. The spelling of all others is the
+// same on every server.
 // A pattern's codes are positions in the items. A tally is a count and a number of sequences.
 #pragma once
 

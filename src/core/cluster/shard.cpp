@@ -18,6 +18,7 @@ class Responder {
         reply_(call) {}
 
   Writer respond() && {
+    request_.items();  // the styles
     switch (static_cast<Request>(request_.number(static_cast<uint64_t>(Request::kCount)))) {
       case Request::kSurvey:
         write(reply_, rows_.survey());
@@ -67,8 +68,9 @@ class Responder {
 
   void write_translated(PatternList found, std::span<const Code> map) {
     PatternList kept;
+    Pacer pacer(call_);
     for (size_t i = 0; i < found.size(); ++i) {
-      if (i % 256 == 0) call_.check();
+      pacer.step(found[i].codes.size());
       found.prefetch(i + PatternList::kLookAhead);
       if (const auto codes = translate(found[i].codes, map)) {
         kept.add({*codes, found[i].count, found[i].sequences});
@@ -85,16 +87,16 @@ class Responder {
 
   void list(PatternList found) {
     Buffer<Code> places(rows_.item_count(), kNoCode);
-    Items items;
+    Buffer<Code> used;
     for (size_t i = 0; i < found.size(); ++i) {
       call_.check();
       for (const Code code : found[i].codes) {
         if (places[code] != kNoCode) continue;
-        places[code] = items.size();
-        items.emplace_back(rows_.spell(code));
+        places[code] = used.size();
+        used.push_back(code);
       }
     }
-    reply_.items(items);
+    reply_.items(rows_.spell(used));
     write_translated(std::move(found), places);
   }
 
@@ -102,24 +104,40 @@ class Responder {
     const Buffer<Code> codes = rows_.find(request_.items());
     Buffer<Code> places(rows_.item_count(), kNoCode);
     for (Code place = 0; place < codes.size(); ++place) {
+      if (place % 1024 == 0) call_.check();
       if (codes[place] != kNoCode) places[codes[place]] = place;
     }
     write_translated(std::move(found), places);
   }
 
   void describe() {
-    const Items items = request_.items();
+    // Without a row value to go by, a shard would not know how to compare records.
+    reply_.flag(rows_.item_count() > 0);
+    if (rows_.item_count() == 0) return;
+    Items items = rows_.respell(request_.items());
+    for (uint64_t left = request_.number(); left > 0; --left) items.push_back(request_.text());
     const Buffer<Code> ranks = rows_.rank(items);
     const Buffer<Code> codes = rows_.find(items);
-    PatternList held;
+    Buffer<Code> held;
+    PatternList counted;
     for (const Code& code : codes) {
-      if (code != kNoCode) held.add({{&code, 1}});
+      call_.check();
+      if (code == kNoCode) continue;
+      held.push_back(code);
+      counted.add({{&code, 1}});
     }
-    rows_.count(held);
+    rows_.count(counted);
+    const Items spellings = rows_.spell(held);
+    const Items shown = rows_.show(held);
     for (size_t i = 0, next = 0; i < items.size(); ++i) {
       reply_.number(ranks[i]);
-      reply_.number(codes[i] == kNoCode ? 0 : held[next++].count);
-      reply_.text(codes[i] == kNoCode ? "" : rows_.spell(codes[i]));
+      reply_.flag(codes[i] != kNoCode);
+      if (codes[i] == kNoCode) continue;
+      reply_.number(counted[next].count);
+      reply_.text(spellings[next]);
+      reply_.flag(shown[next] != spellings[next]);
+      if (shown[next] != spellings[next]) reply_.text(shown[next]);
+      ++next;
     }
   }
 
@@ -147,6 +165,8 @@ class Responder {
 };
 
 }  // namespace
+
+Items styles_of(Call& call, std::string_view request) { return Reader(call, request).items(); }
 
 Writer answer(Call& call, ShardRows& rows, std::string_view request) {
   return Responder(call, rows, request).respond();

@@ -7,7 +7,8 @@
 
 namespace pgp::cluster {
 
-Shards::Shards(Call& call, Transport& transport) : call_(call), transport_(transport) {
+Shards::Shards(Call& call, Transport& transport, Items styles)
+    : call_(call), transport_(transport), styles_(std::move(styles)) {
   call.begin_phase("reading on the shards");
   size_t holders = 0;
   for (Reader& reply : ask(requests(Request::kSurvey))) {
@@ -48,7 +49,9 @@ std::vector<uint64_t> Shards::slacks(uint64_t least_count) const {
 std::vector<Writer> Shards::requests(Request kind) const {
   std::vector<Writer> requests;
   for (size_t shard = 0; shard < transport_.shard_count(); ++shard) {
-    requests.emplace_back(call_).number(static_cast<uint64_t>(kind));
+    Writer& request = requests.emplace_back(call_);
+    request.items(styles_);
+    request.number(static_cast<uint64_t>(kind));
   }
   return requests;
 }
@@ -64,12 +67,12 @@ std::vector<Writer> Shards::requests_above_slacks(Request kind, Search search) c
 }
 
 std::vector<Reader> Shards::ask(std::span<const Writer> requests, uint64_t max_results) {
-  std::vector<Reader> replies;
-  for (const std::string_view reply :
-       transport_.exchange(requests, std::min<uint64_t>(max_results, INT32_MAX))) {
-    replies.emplace_back(call_, reply);
-  }
-  return replies;
+  replies_.clear();
+  replies_ = transport_.exchange({}, requests, std::min<uint64_t>(max_results, INT32_MAX));
+  std::vector<Reader> readers;
+  readers.reserve(replies_.size());
+  for (const Reply& reply : replies_) readers.emplace_back(call_, reply.view());
+  return readers;
 }
 
 void Shards::count(const Items& items, PatternList& patterns,
@@ -79,6 +82,7 @@ void Shards::count(const Items& items, PatternList& patterns,
   for (size_t shard = 0; shard < size(); ++shard) {
     lists[shard].items(items);
     for (size_t i = 0; i < patterns.size(); ++i) {
+      if (i % 1024 == 0) call_.check();
       if (is_wanted(shard, i)) lists[shard].pattern(patterns[i].codes);
     }
   }

@@ -1,28 +1,17 @@
 // A coordinator's side of the protocol.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "core/cluster/protocol.h"
+#include "core/cluster/transport.h"
 
 namespace pgp::cluster {
-
-class Transport {
- public:
-  virtual ~Transport() = default;
-
-  virtual size_t shard_count() const = 0;
-  // Has each shard answer its request under this max_results, all at the same time. The replies
-  // are valid until the next exchange.
-  virtual std::vector<std::string_view> exchange(std::span<const Writer> requests,
-                                                 uint64_t max_results) = 0;
-};
 
 class Shards {
  public:
   // Surveys them. Throws 0A000 if one sequence lies on several.
-  Shards(Call& call, Transport& transport);
+  Shards(Call& call, Transport& transport, Items styles = {});
 
   Call& call() const { return call_; }
   size_t size() const { return populations_.size(); }
@@ -37,6 +26,7 @@ class Shards {
   std::vector<Writer> requests(Request kind) const;
   // The same with `search`, in which each shard's min_count lies just above its slack.
   std::vector<Writer> requests_above_slacks(Request kind, Search search) const;
+  // The replies are valid until the next request.
   std::vector<Reader> ask(std::span<const Writer> requests, uint64_t max_results = INT32_MAX);
 
   // Adds the shards' tallies to those of the patterns. A shard counts a pattern if
@@ -48,6 +38,8 @@ class Shards {
  private:
   Call& call_;
   Transport& transport_;
+  Items styles_;
+  std::vector<Reply> replies_;
   Survey survey_;
   std::vector<uint64_t> populations_;
 };

@@ -6,27 +6,36 @@
 namespace pgp::cluster {
 namespace {
 
-// The texts that some shard has more often than its slack, each once, after those of `named`.
-Items list_items(Shards& shards, uint64_t least_count, const Items& named) {
+// The texts that some shard has more often than its slack, each once.
+Items list_items(Shards& shards, uint64_t least_count) {
   const Search search{least_count, {.max_size = 1, .top_k = {}}, false};
-  Items listed;
+  std::vector<Items> lists;
   for (Reader& reply : shards.ask(shards.requests_above_slacks(Request::kList, search))) {
     reply.flag();
-    for (std::string& item : reply.items()) listed.push_back(std::move(item));
+    lists.push_back(reply.items());
   }
+  Pacer pacer(shards.call());
   Buffer<std::string_view> sorted;
-  for (const std::string& item : listed) sorted.push_back(item);
+  for (const Items& list : lists) {
+    for (size_t i = 0; i < list.size(); ++i) {
+      pacer.step();
+      sorted.push_back(list[i]);
+    }
+  }
   parallel_sort(shards.call(), std::span(sorted));
-  Items distinct = named;
-  distinct.insert(distinct.end(), sorted.begin(), std::unique(sorted.begin(), sorted.end()));
-  return distinct;
+  Items items;
+  for (size_t i = 0; i < sorted.size(); ++i) {
+    pacer.step(1 + sorted[i].size());
+    if (i == 0 || sorted[i] != sorted[i - 1]) items.push_back(sorted[i]);
+  }
+  return items;
 }
 
 // Items that share a rank.
 struct Group {
   uint64_t count = 0;
   size_t counted_shards = 0;
-  std::string spelling;
+  size_t spelling = 0;  // a position among all that were heard; the next is how it is shown
   Code code = kNoCode;
 };
 
@@ -34,35 +43,54 @@ struct Group {
 
 Vocabulary agree_on_items(Shards& shards, uint64_t least_count, const Items& named) {
   shards.call().begin_phase("finding the frequent items");
-  const Items listed = list_items(shards, least_count, named);
+  const Items listed = list_items(shards, least_count);
   std::vector<Writer> requests = shards.requests(Request::kDescribe);
-  for (Writer& request : requests) request.items(listed);
+  for (Writer& request : requests) {
+    request.items(named);
+    request.items(listed);
+  }
   std::vector<Reader> replies = shards.ask(requests);
 
-  Buffer<Code> ranks(listed.size());
-  Vector<Group> groups(listed.size());
+  Buffer<Code> ranks(named.size() + listed.size(), 0);
+  Buffer<Group> groups(ranks.size(), {});
+  bool are_ranked = false;
+  Items heard;
+  Buffer<char> spelling;
   for (size_t shard = 0; shard < replies.size(); ++shard) {
+    Reader& reply = replies[shard];
+    if (!reply.flag()) continue;
+    const bool is_first = !std::exchange(are_ranked, true);
     for (Code& rank : ranks) {
-      const Code own_rank = replies[shard].number(listed.size() - 1);
-      const uint64_t count = replies[shard].number();
-      std::string spelling = replies[shard].text();
-      if (shard == 0) rank = own_rank;
+      const Code own_rank = reply.number(ranks.size() - 1);
+      if (is_first) rank = own_rank;
       if (rank != own_rank) {
         throw Error(ErrorCode::kWrongColumns, "the shards compare items differently",
                     "Give the column one type and collation everywhere, with a cast or COLLATE.");
       }
+      if (!reply.flag()) continue;
+      const uint64_t count = reply.number();
+      std::string_view shown = reply.text();
+      spelling.clear();
+      spelling.append(shown);
+      if (reply.flag()) shown = reply.text();
       Group& group = groups[rank];
       if (count == 0 || std::exchange(group.counted_shards, shard + 1) > shard) continue;
-      if (group.count == 0 || spelling < group.spelling) group.spelling = std::move(spelling);
+      if (group.count == 0 || shown < heard[group.spelling + 1]) {
+        group.spelling = heard.size();
+        heard.push_back({spelling.data(), spelling.size()});
+        heard.push_back(shown);
+      }
       group.count += count;
     }
   }
 
   Vocabulary vocabulary;
   for (Group& group : groups) {
+    shards.call().check();
     if (group.count < least_count) continue;
     group.code = vocabulary.items.size();
-    vocabulary.items.push_back(std::move(group.spelling));
+    vocabulary.items.push_back(heard[group.spelling]);
+    vocabulary.shown.push_back(heard[group.spelling + 1]);
   }
   for (size_t i = 0; i < named.size(); ++i) vocabulary.named.push_back(groups[ranks[i]].code);
   return vocabulary;

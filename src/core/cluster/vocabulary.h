@@ -6,8 +6,10 @@
 namespace pgp::cluster {
 
 struct Vocabulary {
-  // In their type's order. Of equal items it holds the bytewise smallest text.
+  // In their type's order, as they travel.
   Items items;
+  // The same as the caller sees them. Of equal items it holds the bytewise smallest text.
+  Items shown;
   // The code of each of the `named` items; kNoCode for one that is not frequent.
   Buffer<Code> named;
 };

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "core/base/error.h"
-
 namespace pgp::cluster {
 namespace {
 
-constexpr uint64_t kVersion = 1;
+constexpr uint64_t kVersion = 2;
 constexpr unsigned kDigitBits = 5;
 constexpr uint64_t kDigits = uint64_t{1} << kDigitBits;
 // Where the two runs of digits begin. They lie on either side of the backslash.
@@ -15,16 +13,8 @@ constexpr char kLastDigit = '<';
 constexpr char kOtherDigit = ']';
 constexpr char kEndOfText = '!';
 constexpr char kEscape = '#';
-constexpr size_t kLongestMessage = 512 * kMiB;
 constexpr size_t kLongestPattern = 1'000'000;
 constexpr size_t kLongestNumber = ceil_div(64, kDigitBits);
-constexpr size_t kBytesPerCheck = kKiB;
-
-[[noreturn]] void refuse(std::string detail = {}) {
-  throw Error(ErrorCode::kInvalidArgument, "a message between coordinator and shard is malformed",
-              "Call the cluster_* functions, with one version of pg_patterns on all servers.",
-              std::move(detail));
-}
 
 char* put_number(char* to, uint64_t value) {
   for (; value >= kDigits; value /= kDigits)
@@ -35,36 +25,41 @@ char* put_number(char* to, uint64_t value) {
 
 }  // namespace
 
-Writer::Writer(Call& call) : call_(&call) { number(kVersion); }
-
-void Writer::check() {
-  if (bytes_.size() < next_check_) return;
-  next_check_ = bytes_.size() + kBytesPerCheck;
-  call_->check();
-  if (bytes_.size() <= kLongestMessage) return;
+void check_message_size(size_t bytes) {
+  if (bytes <= kLongestMessage) return;
   throw Error(
       ErrorCode::kLimitExceeded,
       concat("a message between coordinator and shard exceeds ", size_text(kLongestMessage)),
-      "Raise the threshold, or use shorter items, such as ids.");
+      "Ask for fewer results, or use shorter items, such as ids.");
 }
 
+Error malformed_message() {
+  return {ErrorCode::kInvalidArgument, "a message between coordinator and shard is malformed",
+          "Call the cluster_* functions, with one version of pg_patterns on all servers."};
+}
+
+Writer::Writer(Call& call) : pacer_(call) { number(kVersion); }
+
 void Writer::number(uint64_t value) {
+  pacer_.step();
   const char* end = put_number(bytes_.extend(kLongestNumber), value);
   bytes_.resize(end - bytes_.data());
 }
 
 void Writer::text(std::string_view value) {
+  check_message_size(bytes_.size() + value.size());
   for (const char byte : value) {
+    pacer_.step();
     if (byte == kEndOfText || byte == kEscape) bytes_.push_back(kEscape);
     bytes_.push_back(byte);
   }
+  pacer_.step();
   bytes_.push_back(kEndOfText);
-  check();
 }
 
 void Writer::items(const Items& values) {
   number(values.size());
-  for (const std::string& value : values) text(value);
+  for (size_t i = 0; i < values.size(); ++i) text(values[i]);
 }
 
 void Writer::pattern(std::span<const Code> codes) {
@@ -76,28 +71,29 @@ void Writer::pattern(std::span<const Code> codes) {
     number(code);
     previous_.push_back(code);
   }
-  check();
+  pacer_.step(shared);
+  check_message_size(bytes_.size());
 }
 
-Reader::Reader(Call& call, std::string_view message) : call_(&call), rest_(message) {
+Reader::Reader(Call& call, std::string_view message) : pacer_(call), rest_(message) {
   const uint64_t version = number();
-  if (version != kVersion) refuse(concat("Its format is ", version, ", not ", kVersion, "."));
-}
-
-void Reader::check() {
-  if (rest_.size() + kBytesPerCheck > rest_at_check_) return;
-  rest_at_check_ = rest_.size();
-  call_->check();
+  if (version == kVersion) return;
+  throw Error(ErrorCode::kInvalidArgument,
+              "the coordinator and a shard run different versions of pg_patterns",
+              "Install one version on all servers, and connect again.",
+              concat("A message has the format ", version, ", not ", kVersion, "."));
 }
 
 char Reader::next() {
-  if (done()) refuse();
+  pacer_.step();
+  if (done()) throw malformed_message();
   const char byte = rest_.front();
   rest_.remove_prefix(1);
   return byte;
 }
 
 uint64_t Reader::number(uint64_t most) {
+  pacer_.step();
   uint64_t value = 0;
   const size_t longest = std::min(rest_.size(), kLongestNumber);
   for (size_t place = 0; place < longest; ++place) {
@@ -111,33 +107,32 @@ uint64_t Reader::number(uint64_t most) {
       return value;
     }
   }
-  refuse();
+  throw malformed_message();
 }
 
-std::string Reader::text() {
-  check();
-  std::string value;
+std::string_view Reader::text() {
+  text_.clear();
   for (char byte = next(); byte != kEndOfText; byte = next()) {
-    value += byte == kEscape ? next() : byte;
+    text_.push_back(byte == kEscape ? next() : byte);
   }
-  return value;
+  return {text_.data(), text_.size()};
 }
 
 Items Reader::items() {
-  Items values(number(rest_.size()));
-  for (std::string& value : values) value = text();
+  Items values;
+  for (uint64_t left = number(rest_.size()); left > 0; --left) values.push_back(text());
   return values;
 }
 
 std::span<const Code> Reader::pattern(size_t items) {
-  check();
   pattern_.resize(number(pattern_.size()));
+  pacer_.step(pattern_.size());
   for (uint64_t added = number(kLongestPattern - pattern_.size()); added > 0; --added) {
     const uint64_t code = number();
-    if (code >= items) refuse();
+    if (code >= items) throw malformed_message();
     pattern_.push_back(code);
   }
-  if (pattern_.empty()) refuse();
+  if (pattern_.empty()) throw malformed_message();
   return pattern_;
 }
 

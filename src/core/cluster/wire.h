@@ -5,16 +5,40 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <string_view>
 
+#include "core/base/error.h"
+#include "core/cluster/items.h"
 #include "core/exec/call.h"
-#include "core/memory/buffer.h"
 
 namespace pgp::cluster {
 
-// Items or events, as text.
-using Items = Vector<std::string>;
+// In base64, it still fits in one value of PostgreSQL's.
+inline constexpr size_t kLongestMessage = 512 * kMiB;
+
+// Throws 54000 if a message of this size is too long to send.
+void check_message_size(size_t bytes);
+// A 22023.
+Error malformed_message();
+
+// Checks the call once in so many steps of work. A pattern of a few bytes can mean a million.
+class Pacer {
+ public:
+  explicit Pacer(Call& call) : call_(&call) {}
+
+  void step(size_t steps = 1) {
+    unchecked_ += steps;
+    if (unchecked_ < kStepsPerCheck) return;
+    unchecked_ = 0;
+    call_->check();
+  }
+
+ private:
+  static constexpr size_t kStepsPerCheck = 1024;
+
+  Call* call_;
+  size_t unchecked_ = 0;
+};
 
 // A message begins with the version of its format. Throws 54000 if it grows too long to send.
 class Writer {
@@ -31,12 +55,9 @@ class Writer {
   std::string_view view() const { return {bytes_.data(), bytes_.size()}; }
 
  private:
-  void check();
-
-  Call* call_;
+  Pacer pacer_;
   Buffer<char> bytes_;
   Buffer<Code> previous_;
-  size_t next_check_ = 0;
 };
 
 // Anybody may send a shard a message, so each method throws 22023 for one that no Writer made.
@@ -47,19 +68,19 @@ class Reader {
   bool done() const { return rest_.empty(); }
   uint64_t number(uint64_t most = UINT64_MAX);
   bool flag() { return number(1) == 1; }
-  std::string text();
+  // Valid until the next one is read.
+  std::string_view text();
   Items items();
   // Not empty, with codes below `items`. Valid until the next one is read.
   std::span<const Code> pattern(size_t items);
 
  private:
-  void check();
   char next();
 
-  Call* call_;
+  Pacer pacer_;
   std::string_view rest_;
   Buffer<Code> pattern_;
-  size_t rest_at_check_ = SIZE_MAX;
+  Buffer<char> text_;
 };
 
 }  // namespace pgp::cluster

@@ -149,16 +149,21 @@ Const* read_parameter(Oid type, const char* text, MemoryContext lasting) {
   return constant;
 }
 
-// A constant for each parameter that the statement uses, of the type that its place calls for.
-List* bind(RawStmt* statement, const char* source, Datum texts, MemoryContext lasting) {
+std::span<const Oid> infer_types(RawStmt* statement, const char* source) {
   Oid* types = nullptr;
   int count = 0;
   parse_analyze_varparams(statement, source, &types, &count, nullptr);
+  return {types, static_cast<size_t>(count)};
+}
+
+// A constant for each parameter that the statement uses, of the type that its place calls for.
+List* bind(RawStmt* statement, const char* source, Datum texts, MemoryContext lasting) {
+  const std::span<const Oid> types = infer_types(statement, source);
   List* constants = NIL;
   ArrayView(texts).for_each(kTextStorage, [&](Datum value, bool is_null) {
     CHECK_FOR_INTERRUPTS();
-    const int index = list_length(constants);
-    if (index == count) return;
+    const size_t index = list_length(constants);
+    if (index == types.size()) return;
     Const* constant =
         types[index] == InvalidOid
             ? nullptr
@@ -182,6 +187,14 @@ void use_constants(ParseState* parser, void* constants) {
   };
 }
 
+const char* source_of(const QueryText& query) {
+  const char* source = guarded([&] { return pnstrdup(query.text.data(), query.text.size()); });
+  guarded_in_query(source, [&] {
+    if (is_table_name(source)) source = psprintf("TABLE %s", source);
+  });
+  return source;
+}
+
 }  // namespace
 
 void guarded_in_query(const char* source, FunctionRef<void()> body) {
@@ -192,11 +205,19 @@ void guarded_in_query(const char* source, FunctionRef<void()> body) {
   });
 }
 
-SPIPlanPtr parse_query(const QueryText& query, MemoryContext lasting) {
-  const char* source = guarded([&] { return pnstrdup(query.text.data(), query.text.size()); });
+std::span<const Oid> parameter_types(const QueryText& query) {
+  const char* source = source_of(query);
+  std::span<const Oid> types;
   guarded_in_query(source, [&] {
-    if (is_table_name(source)) source = psprintf("TABLE %s", source);
+    List* statements = pg_parse_query(source);
+    if (check_syntax(query, statements) == 0) return;
+    types = infer_types(linitial_node(RawStmt, statements), source);
   });
+  return types;
+}
+
+SPIPlanPtr parse_query(const QueryText& query, MemoryContext lasting) {
+  const char* source = source_of(query);
   SPIPlanPtr plan = nullptr;
   guarded_in_query(source, [&] {
     // SPI would analyze any statement, and cannot tell the types of parameters.

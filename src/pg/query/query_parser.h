@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "pg/base/api.h"
@@ -22,6 +23,10 @@ struct QueryText {
 // constants, so that the plan is made for their values. They lie in `lasting`, which must outlive
 // the plan; free that with SPI_freeplan().
 _SPI_plan* parse_query(const QueryText& query, MemoryContext lasting);
+
+// The type of each parameter up to the highest that is used; InvalidOid for one that is not. It lies
+// in the current memory context.
+std::span<const Oid> parameter_types(const QueryText& query);
 
 // Like guarded(), but an error's position points into `source` and not into the caller's statement.
 void guarded_in_query(const char* source, FunctionRef<void()> body);

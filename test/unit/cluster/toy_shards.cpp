@@ -55,21 +55,33 @@ class ToyRows : public ShardRows {
 
   Survey survey() const override { return {shape_, words_.size()}; }
   size_t item_count() const override { return letters_.size(); }
-  std::string_view spell(Code code) override { return {&letters_.at(code), 1}; }
+
+  Items spell(std::span<const Code> codes) override {
+    Items items;
+    for (const Code code : codes) items.push_back({&letters_.at(code), 1});
+    return items;
+  }
+  Items show(std::span<const Code> codes) override { return spell(codes); }
+  Items respell(const Items& named) override {
+    Items items;
+    for (size_t i = 0; i < named.size(); ++i) items.push_back(named[i]);
+    return items;
+  }
 
   Buffer<Code> find(const Items& items) override {
     Buffer<Code> codes;
-    for (const std::string& item : items) {
-      codes.push_back(std::min<size_t>(letters_.find(item), kNoCode));
+    for (size_t i = 0; i < items.size(); ++i) {
+      codes.push_back(std::min<size_t>(letters_.find(items[i]), kNoCode));
     }
     return codes;
   }
 
   Buffer<Code> rank(const Items& items) override {
-    const std::set distinct(items.begin(), items.end());
+    std::set<std::string_view> distinct;
+    for (size_t i = 0; i < items.size(); ++i) distinct.insert(items[i]);
     Buffer<Code> ranks;
-    for (const std::string& item : items) {
-      ranks.push_back(std::distance(distinct.begin(), distinct.find(item)));
+    for (size_t i = 0; i < items.size(); ++i) {
+      ranks.push_back(std::distance(distinct.begin(), distinct.find(items[i])));
     }
     return ranks;
   }
@@ -92,7 +104,7 @@ class ToyRows : public ShardRows {
     std::map<std::string, uint64_t> counts = counts_in(words_, shape_);
     for (size_t i = 0; i < patterns.size(); ++i) {
       std::string pattern;
-      for (const Code code : patterns[i].codes) pattern += spell(code);
+      for (const Code code : patterns[i].codes) pattern += letters_.at(code);
       patterns.set_tally(i, counts[pattern], 2 * counts[pattern]);
     }
   }
@@ -121,15 +133,15 @@ Counted mine_by_brute_force(const Words& words, const Shape& shape, const Query&
   return found;
 }
 
-std::vector<std::string_view> ToyShards::exchange(std::span<const Writer> requests,
-                                                  uint64_t max_results) {
-  replies_.clear();
+std::vector<Reply> ToyShards::exchange(std::string_view common, std::span<const Writer> own,
+                                       uint64_t max_results) {
+  std::vector<Reply> replies(shards_.size());
   for (size_t shard = 0; shard < shards_.size(); ++shard) {
     test::TestCall call(test::On::kCpu, {.max_results = max_results});
     ToyRows rows(call, shards_[shard], shape_, query_);
-    replies_.emplace_back(answer(call, rows, requests[shard].view()).view());
+    replies[shard].bytes.append(answer(call, rows, concat(common, own[shard].view())).view());
   }
-  return {replies_.begin(), replies_.end()};
+  return replies;
 }
 
 Counted ToyShards::mine(Call& call) {
@@ -140,7 +152,7 @@ Counted ToyShards::mine(Call& call) {
     const Pattern pattern = found.patterns[i];
     EXPECT_EQ(pattern.sequences, 2 * pattern.count);
     std::string word;
-    for (const Code code : pattern.codes) word += found.items.at(code);
+    for (const Code code : pattern.codes) word += found.items[code];
     counted.emplace_back(word, pattern.count);
   }
   return counted;

@@ -23,8 +23,8 @@ class ToyShards : public Transport {
       : shards_(std::move(shards)), shape_(shape), query_(std::move(query)) {}
 
   size_t shard_count() const override { return shards_.size(); }
-  std::vector<std::string_view> exchange(std::span<const Writer> requests,
-                                         uint64_t max_results) override;
+  std::vector<Reply> exchange(std::string_view common, std::span<const Writer> own,
+                              uint64_t max_results) override;
 
   Counted mine(Call& call);
 
@@ -32,7 +32,6 @@ class ToyShards : public Transport {
   std::vector<Words> shards_;
   Shape shape_;
   Query query_;
-  std::vector<std::string> replies_;
 };
 
 }  // namespace pgp::cluster

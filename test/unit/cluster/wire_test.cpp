@@ -20,7 +20,8 @@ Codes next_pattern(Reader& reader, size_t items) {
 TEST(Wire, WhatIsWrittenIsRead) {
   test::TestCall call;
   const std::vector<uint64_t> numbers{0, 31, 32, 1023, 1024, UINT32_MAX, UINT64_MAX};
-  const Items items{"", "!", "#", "a#!b", "caf\xc3\xa9", "\\\""};
+  Items items;
+  for (const char* item : {"", "!", "#", "a#!b", "caf\xc3\xa9", "\\\""}) items.push_back(item);
   const std::vector<Codes> patterns{{5}, {5, 40}, {5, 40}, {5, 41, 0}, {5}, {4, 41, 0}};
   Writer writer(call);
   for (const uint64_t number : numbers) writer.number(number);
@@ -29,7 +30,9 @@ TEST(Wire, WhatIsWrittenIsRead) {
 
   Reader reader(call, writer.view());
   for (const uint64_t number : numbers) EXPECT_EQ(reader.number(), number);
-  EXPECT_EQ(reader.items(), items);
+  const Items read = reader.items();
+  ASSERT_EQ(read.size(), items.size());
+  for (size_t i = 0; i < items.size(); ++i) EXPECT_EQ(read[i], items[i]);
   for (const Codes& codes : patterns) EXPECT_EQ(next_pattern(reader, 42), codes);
   EXPECT_TRUE(reader.done());
 }

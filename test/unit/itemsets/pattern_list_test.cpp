@@ -43,11 +43,11 @@ TEST(PatternList, JoinsAndSortsLikeAPlainSort) {
 TEST(TopKThreshold, RisesToTheKthCount) {
   TopKThreshold threshold(3, 2);
   threshold.report(std::vector<uint64_t>{9, 5});
-  EXPECT_EQ(threshold.height(), 2U);
+  EXPECT_EQ(threshold.threshold(), 2U);
   threshold.report(std::vector<uint64_t>{4});
-  EXPECT_EQ(threshold.height(), 4U);
+  EXPECT_EQ(threshold.threshold(), 4U);
   threshold.report(std::vector<uint64_t>{3, 9, 7});
-  EXPECT_EQ(threshold.height(), 7U);
+  EXPECT_EQ(threshold.threshold(), 7U);
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ TEST_P(Stream, SearchesAResidentTableAgainAndAgain) {
     MatchStream(call, processors, {Metric::kL1}, false, pattern.numbers, {k}, best)
         .search_resident(*table);
     EXPECT_TRUE(std::ranges::equal(best.sorted(), expected(k))) << k;
-    EXPECT_EQ(table->derived_bytes(Place::kGpu) > 0, GetParam().device == On::kGpu);
+    EXPECT_EQ(table->derived().bytes(Place::kGpu) > 0, GetParam().device == On::kGpu);
   }
 }
 

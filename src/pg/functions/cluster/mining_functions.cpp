@@ -1,7 +1,9 @@
-// cluster_mine_itemsets and cluster_mine_episodes. They check what they can before a shard starts.
+#include "pg/functions/cluster/mining_functions.h"
+
 #include "core/cluster/mine.h"
 #include "pg/base/settings.h"
 #include "pg/functions/cluster/proxy_transport.h"
+#include "pg/functions/cluster/styles.h"
 #include "pg/functions/episodes/counting_arguments.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
 #include "pg/functions/mining/mining_arguments.h"
@@ -10,20 +12,27 @@
 namespace pgp::pg {
 namespace {
 
+// PL/Proxy has set the client's encoding, to which this converts, to the coordinator's.
+constexpr std::string_view kReply = "pg_catalog.textsend(reply)";
+
 void mine_on_shards(SqlCall& call, Family family, cluster::Query query,
                     cluster::Transport& transport) {
-  cluster::Shards shards(call, transport);
+  cluster::Shards shards(call, transport, current_styles());
   call.skip_rows(family == Family::kItemsets ? "a NULL basket" : "a NULL",
                  shards.survey().skipped_rows);
   query.most_proposals = max_proposals_setting();
   const cluster::Found found = call.compute([&] { return cluster::mine(shards, query); });
-  const ValueList items = parse_values(call, ValueType::of(TEXTOID, InvalidOid), found.items, "");
+  ValueList items(ValueType::of(TEXTOID, InvalidOid));
+  for (size_t i = 0; i < found.items.size(); ++i) {
+    call.check();
+    items.push_image(found.items[i]);
+  }
   PatternRows(call, family, items, shards.survey().population).add_all(found.patterns);
 }
 
 }  // namespace
 
-PGP_FUNCTION(cluster_mine_itemsets) {
+void mine_itemsets_on_shards(SqlCall& call, Connect connect) {
   const Arguments& arguments = call.arguments();
   table_expr_text(arguments, "table_expr");
   const itemsets::Query plain = itemset_query(arguments);
@@ -34,14 +43,13 @@ PGP_FUNCTION(cluster_mine_itemsets) {
                        " is not supported on a cluster"),
                 "Mine all itemsets, and narrow them with top_k, max_size or containing.");
   }
-  ProxyTransport transport(arguments, "pg_patterns_shard_itemsets",
-                           {"table_expr", "containing", "params"});
-  mine_on_shards(call, Family::kItemsets,
-                 {plain.thresholds, plain.selection, {containing.begin(), containing.end()}},
-                 transport);
+  const std::string passed = passed_on(arguments, {"table_expr", "containing"});
+  mine_on_shards(
+      call, Family::kItemsets, {plain.thresholds, plain.selection, containing},
+      *connect(call, {"pg_patterns_shard_itemsets", concat(kRequest, ", ", passed), kReply}));
 }
 
-PGP_FUNCTION(cluster_mine_episodes) {
+void mine_episodes_on_shards(SqlCall& call, Connect connect) {
   const Arguments& arguments = call.arguments();
   table_expr_text(arguments, "table_expr");
   const CountingArguments checked(arguments, std::nullopt);
@@ -49,11 +57,15 @@ PGP_FUNCTION(cluster_mine_episodes) {
                              .selection = selection_argument(arguments),
                              .starts_with = arguments.text("starts_with"),
                              .ends_with = arguments.text("ends_with")};
-  ProxyTransport transport(
-      arguments, "pg_patterns_shard_episodes",
-      {"table_expr", "max_span", "min_gap", "max_gap", "contiguous", "frequency", "ordered",
-       "repeats", "starts_with", "ends_with", "params"});
-  mine_on_shards(call, Family::kEpisodes, query, transport);
+  const std::string passed =
+      passed_on(arguments, {"table_expr", "max_span", "min_gap", "max_gap", "contiguous",
+                            "frequency", "ordered", "repeats", "starts_with", "ends_with"});
+  mine_on_shards(
+      call, Family::kEpisodes, query,
+      *connect(call, {"pg_patterns_shard_episodes", concat(kRequest, ", ", passed), kReply}));
 }
+
+PGP_FUNCTION(cluster_itemsets) { mine_itemsets_on_shards(call, connect_by<ProxyTransport>); }
+PGP_FUNCTION(cluster_episodes) { mine_episodes_on_shards(call, connect_by<ProxyTransport>); }
 
 }  // namespace pgp::pg

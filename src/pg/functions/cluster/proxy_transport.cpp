@@ -1,91 +1,115 @@
 #include "pg/functions/cluster/proxy_transport.h"
 
-#include "pg/call/result_set.h"
-#include "pg/functions/cluster/portable_type.h"
+#include <algorithm>
+#include <functional>
+#include <numeric>
 
-extern "C" {
-#include "executor/executor.h"
-}
+#include "pg/functions/cluster/styles.h"
 
 namespace pgp::pg {
 namespace {
 
-// Calls a function of the schema patterns_cluster that returns a row or an array, never NULL.
-template <size_t kCount>
-Datum call_helper(const char* name, const std::array<std::optional<Datum>, kCount>& arguments) {
-  return guarded([&] {
-    FmgrInfo function;
-    const char* qualified = psprintf("patterns_cluster.%s", name);
-    fmgr_info(DatumGetObjectId(DirectFunctionCall1(regprocin, CStringGetDatum(qualified))),
-              &function);
-    LOCAL_FCINFO(call, kCount);
-    InitFunctionCallInfoData(*call, &function, kCount, InvalidOid, nullptr, nullptr);
-    NullableDatum* next = call->args;
-    for (const std::optional<Datum>& value : arguments) *next++ = {value.value_or(0), !value};
-    // PL/pgSQL returns an expanded value, which the next function to get it would take over.
-    return PointerGetDatum(PG_DETOAST_DATUM(FunctionCallInvoke(call)));
-  });
-}
+// PostgreSQL, PL/Proxy and libpq copy what passes through them. So many copies exist at most of
+// each byte that is handed over, that is sent to one shard, and that is received.
+constexpr size_t kCopiesOfGiven = 6;
+constexpr size_t kCopiesOfSent = 2;
+constexpr size_t kCopiesOfReceived = 3;
 
-std::string literal_of(Datum value, const ValueType& type) {
-  const std::string text(TextCast{type}(value));
-  return concat(guarded([&] { return quote_literal_cstr(text.c_str()); }),
-                "::", portable_name(type));
-}
-
-std::string call_of(const Arguments& arguments, std::string_view function,
-                    std::initializer_list<std::string_view> passed_on) {
-  std::string call = concat(function, "(pg_catalog.current_setting('patterns_cluster.request')");
-  for (const std::string_view name : passed_on) {
-    if (const std::optional<Datum> value = arguments.datum(name)) {
-      call += concat(", ", name, " => ",
-                     literal_of(*value, ValueType::of(arguments.type(name), InvalidOid)));
-    }
+// Accounts for memory that others allocate.
+class Charge : Immovable {
+ public:
+  Charge(MemoryBudget& budget, size_t bytes) : budget_(budget), bytes_(bytes) {
+    budget.charge(bytes);
   }
-  return call + ")";
+  ~Charge() { budget_.refund(bytes_); }
+
+ private:
+  MemoryBudget& budget_;
+  size_t bytes_;
+};
+
+// Only a shard knows the parameters' types, so it is the one to read them in the caller's styles.
+std::string params_argument(const Arguments& arguments, std::string_view schema) {
+  if (!arguments.datum("params")) return "";
+  const Styles styles = current_styles();
+  std::string list;
+  for (size_t i = 0; i < styles.size(); ++i) list += concat(i > 0 ? ", " : "", literal_of(styles[i]));
+  return concat(", params => ", schema, ".pg_patterns_shard_params(",
+                passed_on(arguments, {"table_expr", "params"}), ", styles => ARRAY[", list, "])");
 }
 
-size_t count_of(Datum shards) {
-  return ArrayView(guarded([&] {
-           bool is_null = false;
-           return GetAttributeByName(DatumGetHeapTupleHeader(shards), "numbers", &is_null);
-         }))
-      .size();
+TypedDatum bigints_of(const std::vector<size_t>& numbers) {
+  std::vector<Datum> elements(numbers.size());
+  std::ranges::transform(numbers, elements.begin(), [](size_t n) { return Int64GetDatum(n); });
+  return {INT8ARRAYOID, guarded([&] {
+            return PointerGetDatum(construct_array(elements.data(), elements.size(), INT8OID,
+                                                   sizeof(int64), true, TYPALIGN_DOUBLE));
+          })};
 }
 
 }  // namespace
 
-ProxyTransport::ProxyTransport(const Arguments& arguments, std::string_view function,
-                               std::initializer_list<std::string_view> passed_on)
-    : call_(text_datum(call_of(arguments, function, passed_on))),
-      shards_(call_helper("open", std::array{arguments.datum("cluster")})),
-      shard_count_(count_of(shards_)) {}
-
-std::vector<std::string_view> ProxyTransport::exchange(std::span<const cluster::Writer> requests,
-                                                       uint64_t max_results) {
-  last_exchange_.reset();
-  const InContext in_exchange(last_exchange_);
-  std::vector<Datum> texts;
-  for (const cluster::Writer& request : requests) texts.push_back(text_datum(request.view()));
-  const Datum list = guarded([&] {
-    return PointerGetDatum(
-        construct_array(texts.data(), texts.size(), TEXTOID, -1, false, TYPALIGN_INT));
-  });
-  const Datum answered =
-      call_helper<4>("exchange", {shards_, call_, list, Int32GetDatum(max_results)});
-
-  Datum* elements = nullptr;
-  int count = 0;
-  guarded([&] {
-    deconstruct_array(DatumGetArrayTypeP(answered), TEXTOID, -1, false, TYPALIGN_INT, &elements,
-                      nullptr, &count);
-  });
-  // A missing reply reads as an empty one, which is malformed.
-  std::vector<std::string_view> replies(shard_count_);
-  for (size_t i = 0; i < std::min<size_t>(count, shard_count_); ++i) {
-    replies[i] = varlena_bytes(elements[i]);
+ProxyTransport::ProxyTransport(SqlCall& call, const ShardCall& shard_call)
+    : call_(call), cluster_(call.arguments()) {
+  for (const std::string& schema : cluster_.schemas) {
+    queries_.push_back(concat("SELECT ", shard_call.reply, " FROM ", schema, ".",
+                              shard_call.function, "(", shard_call.arguments,
+                              params_argument(call.arguments(), schema), ")"));
   }
-  return replies;
+}
+
+// libpq takes in whatever comes, so each shard is told how much it may send. At first all get equal
+// shares. One that has more sends only its size, and if the sum fits, all are asked again.
+std::vector<cluster::Reply> ProxyTransport::exchange(std::string_view common,
+                                                     std::span<const cluster::Writer> own,
+                                                     uint64_t max_results) {
+  const size_t shards = shard_count();
+  const std::vector<std::string_view> queries(queries_.begin(), queries_.end());
+  std::vector<std::string_view> requests(shards);
+  size_t own_bytes = 0;
+  for (size_t shard = 0; shard < shards; ++shard) {
+    if (!own.empty()) requests[shard] = own[shard].view();
+    cluster::check_message_size(common.size() + requests[shard].size());
+    own_bytes += queries[shard].size() + requests[shard].size();
+  }
+  MemoryBudget& budget = *call_.memory(Place::kHost);
+  const Charge sending(budget, kCopiesOfGiven * (common.size() + own_bytes) +
+                                   kCopiesOfSent * (shards * common.size() + own_bytes));
+
+  std::vector<size_t> sizes(shards);
+  for (;;) {
+    const size_t needed = std::reduce(sizes.begin(), sizes.end());
+    // This gives up cached inputs to make room, or throws.
+    budget.charge(kCopiesOfReceived * needed);
+    const size_t spare = budget.unused() / kCopiesOfReceived / shards;
+    budget.refund(kCopiesOfReceived * needed);
+    std::vector<size_t> allowances = sizes;
+    for (size_t& allowance : allowances) {
+      allowance = std::min(allowance + spare, cluster::kLongestMessage);
+    }
+
+    const Scratch scratch;
+    const InContext in_scratch(scratch);
+    std::vector<cluster::Reply> replies(shards);
+    for_each_row("SELECT * FROM patterns_cluster.exchange($1, $2, $3, $4, $5, $6)",
+                 {cluster_.shards,
+                  array_of(queries),
+                  bigints_of(allowances),
+                  {TEXTOID, text_datum(common)},
+                  array_of(requests),
+                  {INT4OID, Int32GetDatum(max_results)}},
+                 [&](const Datum* values) {
+                   const size_t shard = DatumGetInt32(values[0]) - 1;
+                   cluster::Reply& reply = replies.at(shard);
+                   sizes[shard] = DatumGetInt64(values[1]);
+                   cluster::check_message_size(sizes[shard]);
+                   reply.skipped_rows = DatumGetInt64(values[2]);
+                   if (sizes[shard] > allowances[shard]) return;
+                   reply.bytes.reserve(sizes[shard]);
+                   reply.bytes.append(varlena_bytes(values[3]));
+                 });
+    if (std::ranges::equal(sizes, allowances, std::less_equal())) return replies;
+  }
 }
 
 }  // namespace pgp::pg

@@ -1,28 +1,27 @@
-// Reaches the shards through the PL/Proxy functions of pg_patterns_cluster.
+// Has each shard answer a request by a call of a function of pg_patterns, within memory_limit.
 #pragma once
 
-#include "core/cluster/shards.h"
-#include "pg/base/scratch.h"
-#include "pg/query/arguments.h"
+#include "core/cluster/transport.h"
+#include "pg/call/sql_call.h"
+#include "pg/functions/cluster/proxy.h"
+#include "pg/functions/cluster/shard_call.h"
 
 namespace pgp::pg {
 
 class ProxyTransport : public cluster::Transport {
  public:
-  // Connects to the argument `cluster`. Each request goes to the shards' `function`, along with the
-  // arguments that `passed_on` names.
-  ProxyTransport(const Arguments& arguments, std::string_view function,
-                 std::initializer_list<std::string_view> passed_on);
+  // Connects to the argument `cluster`.
+  ProxyTransport(SqlCall& call, const ShardCall& shard_call);
 
-  size_t shard_count() const override { return shard_count_; }
-  std::vector<std::string_view> exchange(std::span<const cluster::Writer> requests,
-                                         uint64_t max_results) override;
+  size_t shard_count() const override { return queries_.size(); }
+  std::vector<cluster::Reply> exchange(std::string_view common,
+                                       std::span<const cluster::Writer> own,
+                                       uint64_t max_results) override;
 
  private:
-  Datum call_;
-  Datum shards_;
-  size_t shard_count_;
-  Scratch last_exchange_;
+  SqlCall& call_;
+  OpenCluster cluster_;
+  std::vector<std::string> queries_;
 };
 
 }  // namespace pgp::pg

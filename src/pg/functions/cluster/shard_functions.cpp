@@ -6,9 +6,9 @@
 #include "core/itemsets/count.h"
 #include "core/itemsets/mine.h"
 #include "pg/call/processors.h"
+#include "pg/functions/cluster/styles.h"
 #include "pg/functions/episodes/log_arguments.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
-#include "pg/types/texts.h"
 
 namespace pgp::pg {
 namespace {
@@ -18,41 +18,99 @@ using cluster::Items;
 // Names the source of an item that this shard's type cannot read.
 constexpr std::string_view kSource = "another shard";
 
+std::string_view request_of(const SqlCall& call) {
+  const std::optional<Datum> request = call.arguments().datum("request");
+  return request ? varlena_bytes(*request) : "";
+}
+
+Styles callers_styles(SqlCall& call) { return cluster::styles_of(call, request_of(call)); }
+
+// Returns read(), which reads the arguments that name items.
+template <class Read>
+auto in_callers_styles(SqlCall& call, const ValueType& item_type, const Read& read) {
+  const StyleScope scope(callers_styles(call), item_type);
+  return read();
+}
+
 class DecodedRows : public cluster::ShardRows {
  public:
   size_t item_count() const override { return items_.size(); }
-  std::string_view spell(Code code) override { return texts_.view(code); }
-  Buffer<Code> find(const Items& items) override { return items_.find(call_, items, kSource); }
+
+  Items spell(std::span<const Code> codes) override { return print(codes, neutral_styles()); }
+  Items show(std::span<const Code> codes) override { return print(codes, callers_styles_); }
+
+  Items respell(const Items& named) override {
+    const ValueList values = parse(named, callers_styles_);
+    return print(values.size(), [&](size_t i) { return values[i]; }, neutral_styles());
+  }
+
+  Buffer<Code> find(const Items& items) override {
+    return items_.find(call_, parse(items, neutral_styles()));
+  }
 
   Buffer<Code> rank(const Items& items) override {
-    const ValueList values = parse_values(call_, items_.type(), items, kSource);
+    const ValueList values = parse(items, neutral_styles());
     Interner interner(call_, items_.type());
     Buffer<Code> ranks(values.size());
     for (size_t i = 0; i < values.size(); ++i) {
       call_.check();
       ranks[i] = interner.add(values[i]);
     }
+    // A type without a sort order goes by its text.
+    const StyleScope scope(neutral_styles(), items_.type());
     Buffer<Code> codes;
     const Dictionary sorted(call_, interner, codes);
     recode(call_, ranks, codes);
     return ranks;
   }
 
-  void answer(std::string_view request) {
-    const cluster::Writer reply = cluster::answer(call_, *this, request);
+  void answer() {
+    const cluster::Writer reply = cluster::answer(call_, *this, request_of(call_));
     call_.results().add(text_datum(reply.view()));
   }
 
  protected:
   DecodedRows(SqlCall& call, const Dictionary& items)
-      : call_(call), items_(items), texts_(items.values()) {}
+      : call_(call), items_(items), callers_styles_(callers_styles(call)) {}
 
   SqlCall& call() const { return call_; }
 
  private:
+  ValueList parse(const Items& texts, const Styles& styles) const {
+    const ValueType& type = items_.type();
+    ValueList values(type);
+    const StyleScope scope(styles, type);
+    const Scratch scratch;
+    const InContext in_scratch(scratch);
+    for (size_t i = 0; i < texts.size(); ++i) {
+      call_.check();
+      values.push_back(type.parse(texts[i], ErrorCode::kInvalidArgument, kSource));
+      scratch.reset();
+    }
+    return values;
+  }
+
+  Items print(size_t count, FunctionRef<Datum(size_t)> value_at, const Styles& styles) const {
+    Items texts;
+    const TextCast text_of(items_.type());
+    const StyleScope scope(styles, items_.type());
+    const Scratch scratch;
+    const InContext in_scratch(scratch);
+    for (size_t i = 0; i < count; ++i) {
+      call_.check();
+      texts.push_back(text_of(value_at(i)));
+      scratch.reset();
+    }
+    return texts;
+  }
+
+  Items print(std::span<const Code> codes, const Styles& styles) const {
+    return print(codes.size(), [&](size_t i) { return items_.value(codes[i]); }, styles);
+  }
+
   SqlCall& call_;
   const Dictionary& items_;
-  Texts texts_;
+  Styles callers_styles_;
 };
 
 class BasketRows : public DecodedRows {
@@ -127,26 +185,25 @@ class LogRows : public DecodedRows {
   episodes::MiningRequest request_;
 };
 
-std::string_view request_argument(const Arguments& arguments) {
-  const std::optional<Datum> request = arguments.datum("request");
-  return request ? varlena_bytes(*request) : "";
-}
-
 }  // namespace
 
 PGP_FUNCTION(shard_itemsets) {
   const TableExpr table(call.arguments(), "table_expr");
-  const auto containing = items_argument(call, "containing", check_basket_columns(table));
+  const ValueType type = check_basket_columns(table);
+  const auto containing =
+      in_callers_styles(call, type, [&] { return items_argument(call, "containing", type); });
   const auto baskets = load_baskets(call, table);
-  BasketRows(call, *baskets, containing ? codes_of(call, *baskets, *containing) : Buffer<Code>())
-      .answer(request_argument(call.arguments()));
+  BasketRows(call, *baskets, in_callers_styles(call, type, [&] {
+               return containing ? codes_of(call, *baskets, *containing) : Buffer<Code>();
+             })).answer();
 }
 
 PGP_FUNCTION(shard_episodes) {
   const LogArguments arguments(call.arguments());
   const auto log = load_log(call, arguments.table, arguments.columns);
-  LogRows(call, *log, mining_request(call, *log, arguments, {}, {}))
-      .answer(request_argument(call.arguments()));
+  LogRows(call, *log, in_callers_styles(call, log->events.type(), [&] {
+            return mining_request(call, *log, arguments, {}, {});
+          })).answer();
 }
 
 }  // namespace pgp::pg

@@ -7,12 +7,7 @@
 namespace pgp::pg {
 namespace {
 
-constexpr size_t kUsualK = 5;
 constexpr std::optional<Datum> kNull;
-
-bool excludes_self(const Arguments& arguments) {
-  return arguments.boolean("exclude_self").value_or(false);
-}
 
 // Calls write(query) in the order of the queries' ids, in a memory context that it may litter.
 template <class Write>
@@ -35,9 +30,7 @@ struct Prediction {
         test(call.arguments(), "test_expr"),
         options(metric_options(call.arguments(), match::Metric::kMixedEuclidean)),
         weights(weights_argument(call.arguments(), match::info_of(options.metric))),
-        inputs(call, train, test, outcome, options,
-               {.k = call.arguments().positive("k").value_or(kUsualK),
-                .exclude_self = excludes_self(call.arguments())}) {}
+        inputs(call, train, test, outcome, options, prediction_goal(call.arguments())) {}
 
   template <class Predict>
   auto run(SqlCall& call, const Predict& predict) const {
@@ -61,15 +54,11 @@ PGP_FUNCTION(knn_join) {
   const TableExpr table(arguments, "table_expr");
   const TableExpr queries(arguments, "query_expr");
   const match::MetricOptions options = metric_options(arguments, match::Metric::kL2);
-  const std::optional<uint64_t> k = arguments.positive("k");
-  const std::optional<double> radius = arguments.number("max_distance");
-  const match::Goal goal{k.value_or(radius ? match::kEveryRow : kUsualK),
-                         radius.value_or(match::kInfinity), excludes_self(arguments)};
-  const KnnInputs inputs(call, table, queries, Outcome::kNone, options, goal);
+  const KnnInputs inputs(call, table, queries, Outcome::kNone, options, join_goal(arguments));
 
   const match::NeighbourLists lists = call.compute([&] {
     Processors<match::Processor> processors = call.device().match_processors();
-    return match::find_neighbours(call, inputs.problem(), processors, !k);
+    return match::find_neighbours(call, inputs.problem(), processors, !arguments.datum("k"));
   });
   const Scratch per_row;
   write_by_query(call, inputs, lists.neighbours.size(), [&](size_t query) {

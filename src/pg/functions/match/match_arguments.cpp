@@ -8,6 +8,12 @@ namespace {
 
 using match::Metric;
 
+constexpr size_t kUsualK = 5;
+
+bool excludes_self(const Arguments& arguments) {
+  return arguments.boolean("exclude_self").value_or(false);
+}
+
 std::optional<Metric> metric_argument(const Arguments& arguments) {
   std::vector<std::string_view> names;
   std::vector<Metric> metrics;
@@ -53,6 +59,32 @@ match::MetricOptions metric_options(const Arguments& arguments, Metric usual) {
                            "Leave scale out, or choose a metric that is no divergence.");
   }
   return options;
+}
+
+match::MetricOptions pattern_metric_options(const Arguments& arguments) {
+  const match::MetricOptions options = metric_options(arguments, Metric::kL2);
+  const match::MetricInfo& metric = match::info_of(options.metric);
+  if (metric.is_mixed) {
+    throw invalid_argument("metric", "be one for numbers alone", pg::quoted(metric.name),
+                           "Use knn_join for mixed_euclidean and gower.");
+  }
+  return options;
+}
+
+match::Goal pattern_goal(const Arguments& arguments) {
+  return {arguments.positive("k").value_or(match::kEveryRow),
+          arguments.number("max_distance").value_or(match::kInfinity)};
+}
+
+match::Goal join_goal(const Arguments& arguments) {
+  const std::optional<uint64_t> k = arguments.positive("k");
+  const std::optional<double> radius = arguments.number("max_distance");
+  return {k.value_or(radius ? match::kEveryRow : kUsualK), radius.value_or(match::kInfinity),
+          excludes_self(arguments)};
+}
+
+match::Goal prediction_goal(const Arguments& arguments) {
+  return {.k = arguments.positive("k").value_or(kUsualK), .exclude_self = excludes_self(arguments)};
 }
 
 match::Weights weights_argument(const Arguments& arguments, const match::MetricInfo& metric) {

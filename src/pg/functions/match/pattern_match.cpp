@@ -166,14 +166,9 @@ std::unique_ptr<MatchResults> search_resident(SqlCall& call, const Request& requ
 PGP_FUNCTION(pattern_match) {
   const Arguments& arguments = call.arguments();
   const TableExpr source(arguments, "table_expr");
-  const match::MetricOptions options = metric_options(arguments, match::Metric::kL2);
+  const match::MetricOptions options = pattern_metric_options(arguments);
   const match::MetricInfo& metric = match::info_of(options.metric);
-  if (metric.is_mixed) {
-    throw invalid_argument("metric", "be one for numbers alone", pg::quoted(metric.name),
-                           "Use knn_join for mixed_euclidean and gower.");
-  }
-  const match::Goal goal{arguments.positive("k").value_or(match::kEveryRow),
-                         arguments.number("max_distance").value_or(match::kInfinity)};
+  const match::Goal goal = pattern_goal(arguments);
   const IdType id_type(arguments);
   const MatchColumns columns(source, id_type, Outcome::kNone, metric);
   const std::optional<Buffer<double>> pattern = pattern_argument(arguments, options);

@@ -1,5 +1,7 @@
-#include "pg/functions/cluster/portable_type.h"
+#include "pg/functions/cluster/shard_call.h"
 
+#include "pg/base/guard.h"
+#include "pg/functions/cluster/styles.h"
 #include "pg/functions/match/numbers.h"
 
 extern "C" {
@@ -8,6 +10,28 @@ extern "C" {
 }
 
 namespace pgp::pg {
+
+std::string passed_on(const Arguments& arguments, std::initializer_list<std::string_view> names) {
+  const Styles styles = literal_styles();
+  std::string list;
+  for (const std::string_view name : names) {
+    list += concat(list.empty() ? "" : ", ", name, " => ");
+    if (const std::optional<Datum> value = arguments.datum(name)) {
+      const ValueType type = ValueType::of(arguments.type(name), InvalidOid);
+      const StyleScope scope(styles, type);
+      list += concat(literal_of(TextCast(type)(*value)), "::", portable_name(type));
+    } else {
+      list += "NULL";
+    }
+  }
+  return list;
+}
+
+// It reads the same under either value of standard_conforming_strings.
+std::string literal_of(std::string_view text) {
+  const std::string terminated(text);
+  return guarded([&] { return quote_literal_cstr(terminated.c_str()); });
+}
 
 std::string portable_name(const ValueType& type) {
   if (const std::optional<ValueType> element = type.element()) {

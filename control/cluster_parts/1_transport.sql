@@ -2,8 +2,8 @@
 
 -- Calling a function of pg_patterns on every shard, and naming the shard that fails.
 --
--- Everything runs with the caller's rights. The public functions fix search_path for the helpers in
--- this schema; a query that runs under any other search_path qualifies all of its names.
+-- Everything runs with the caller's rights. The library calls open() and exchange(), which fix the
+-- settings that the other helpers depend on. A query for a shard qualifies all of its names.
 CREATE SCHEMA patterns_cluster;
 COMMENT ON SCHEMA patterns_cluster IS 'the internals of pg_patterns_cluster';
 GRANT USAGE ON SCHEMA patterns_cluster TO PUBLIC;
@@ -11,8 +11,9 @@ GRANT USAGE ON SCHEMA patterns_cluster TO PUBLIC;
 -- Each array has an element for each shard. `schemas` says where it has pg_patterns.
 CREATE TYPE patterns_cluster.shards AS (cluster text, numbers int[], labels text[], schemas text[]);
 
--- Up to three aggregates over a shard's rows, as text, and how many input rows it left out.
-CREATE TYPE patterns_cluster.reply AS (shard int, a text, b text, c text, skipped bigint);
+-- A reply is a string of `size` bytes. It comes in pieces, in base64, since libpq keeps a buffer
+-- for the longest row that it has seen. `skipped` counts the input rows that the shard left out.
+CREATE TYPE patterns_cluster.reply AS (shard int, skipped bigint, size bigint, piece text);
 
 -- PL/Proxy checks USAGE only when it loads a cluster, and so misses a lost role membership.
 CREATE FUNCTION patterns_cluster.permitted(cluster text) RETURNS text
@@ -39,29 +40,36 @@ RETURNS SETOF patterns_cluster.reply LANGUAGE plproxy AS $$
   SPLIT to_shards, statements, own_requests;
   RUN ON to_shards;
   SELECT (to_shards::int[])[1] AS shard,
-         pg_catalog.current_setting('patterns_cluster.a') AS a,
-         pg_catalog.current_setting('patterns_cluster.b') AS b,
-         pg_catalog.current_setting('patterns_cluster.c') AS c,
-         pg_catalog.current_setting('patterns_cluster.skipped')::bigint AS skipped
+         pg_catalog.current_setting('patterns_cluster.skipped')::bigint AS skipped,
+         pg_catalog.current_setting('patterns_cluster.size')::bigint AS size,
+         pg_catalog.string_to_table(pg_catalog.current_setting('patterns_cluster.pieces'), ',')
+           AS piece
   FROM (SELECT pg_catalog.query_to_xml((statements::pg_catalog.text[])[1], false, true, '')
         FROM (SELECT pg_catalog.set_config('patterns_cluster.request', pg_catalog.textcat(
                        request, (own_requests::pg_catalog.text[])[1]), true),
                      pg_catalog.set_config('pg_patterns.max_results', result_limit::varchar, true),
                      pg_catalog.set_config('idle_session_timeout', idle_limit, false),
-                     pg_catalog.set_config('extra_float_digits', '3', true),
+                     pg_catalog.set_config('array_nulls', 'on', true),
                      pg_catalog.set_config('client_min_messages', 'warning', true)
               OFFSET 0) AS prepared
         OFFSET 0) AS executed;
 $$;
 
--- `query` gives one row of up to three values. The comment comes back in an error's context.
-CREATE FUNCTION patterns_cluster.statement(shard int, query text, skipped text) RETURNS text STABLE
+-- `query` gives one bytea. If that is empty or longer than `allowance`, its only piece is a blank.
+-- The comment comes back in an error's context.
+CREATE FUNCTION patterns_cluster.statement(shard int, query text, skipped text, allowance bigint)
+RETURNS text STABLE
 RETURN format($$/* shard %s */ SELECT
-  pg_catalog.set_config('patterns_cluster.a', a::pg_catalog.text, true) IS NULL AS a,
-  pg_catalog.set_config('patterns_cluster.b', b::pg_catalog.text, true) IS NULL AS b,
-  pg_catalog.set_config('patterns_cluster.c', c::pg_catalog.text, true) IS NULL AS c,
-  pg_catalog.set_config('patterns_cluster.skipped', (%s)::pg_catalog.text, true) IS NULL AS d
-  FROM (%s) AS reply (a, b, c)$$, shard, skipped, query);
+  pg_catalog.set_config('patterns_cluster.skipped', (%s)::pg_catalog.text, true) IS NULL AS a,
+  pg_catalog.set_config('patterns_cluster.size', size::pg_catalog.text, true) IS NULL AS b,
+  pg_catalog.set_config('patterns_cluster.pieces', coalesce((
+    SELECT pg_catalog.string_agg(
+             pg_catalog.encode(pg_catalog.substr(bytes, start, 24000), 'base64'), ',')
+    FROM pg_catalog.generate_series(1, size, 24000) AS start
+    WHERE size OPERATOR(pg_catalog.<=) %s), ' '), true) IS NULL AS c
+  FROM (SELECT bytes, coalesce(pg_catalog.length(bytes), 0)
+        FROM (%s OFFSET 0) AS reply (bytes) OFFSET 0) AS reply (bytes, size)$$,
+  shard, skipped, allowance, query);
 
 CREATE FUNCTION patterns_cluster.no_requests(numbers int[]) RETURNS text[] IMMUTABLE
 RETURN array_fill(''::text, ARRAY[cardinality(numbers)]);
@@ -72,15 +80,18 @@ CREATE FUNCTION patterns_cluster.greet(cluster text, numbers int[], idle_limit t
 RETURNS text[] LANGUAGE plpgsql SET client_min_messages = error AS $$
 DECLARE
   greeting CONSTANT text := $query$SELECT
-    (SELECT extnamespace::pg_catalog.regnamespace FROM pg_catalog.pg_extension
+    (SELECT pg_catalog.textsend(extnamespace::pg_catalog.regnamespace::pg_catalog.text)
+     FROM pg_catalog.pg_extension
      WHERE extname OPERATOR(pg_catalog.=) 'pg_patterns'
-       AND pg_catalog.has_schema_privilege(extnamespace, 'USAGE')),
-    pg_catalog.set_config('client_connection_check_interval', '100ms', false), NULL$query$;
-  statements CONSTANT text[] :=
-    ARRAY(SELECT patterns_cluster.statement(number, greeting, '0') FROM unnest(numbers) AS number);
+       AND extversion OPERATOR(pg_catalog.<>) '0.1.0'
+       AND pg_catalog.has_schema_privilege(extnamespace, 'USAGE'))
+    FROM pg_catalog.set_config('client_connection_check_interval', '100ms', false)$query$;
+  statements CONSTANT text[] := ARRAY(
+    SELECT patterns_cluster.statement(number, greeting, '0', 1000) FROM unnest(numbers) AS number);
 BEGIN
   RETURN ARRAY(
-    SELECT a FROM patterns_cluster.send(
+    SELECT convert_from(decode(piece, 'base64'), getdatabaseencoding())
+    FROM patterns_cluster.send(
       cluster, numbers, statements, '', patterns_cluster.no_requests(numbers), 1, idle_limit)
     ORDER BY shard);
 END $$;
@@ -155,7 +166,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION patterns_cluster.open(cluster text) RETURNS patterns_cluster.shards
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on AS $$
 DECLARE
   shards patterns_cluster.shards;
 BEGIN
@@ -184,27 +195,28 @@ BEGIN
   END;
   IF '' = ANY (shards.schemas) THEN
     PERFORM patterns_cluster.fail(shards, array_position(shards.schemas, ''), '42883',
-      'pg_patterns is not available', '',
-      'Run CREATE EXTENSION pg_patterns there, in a schema that the mapped user may use.');
+      'pg_patterns 0.2.0 or later is not available', '',
+      'Run CREATE EXTENSION pg_patterns there, in a schema that the mapped user may use, '
+      'or ALTER EXTENSION pg_patterns UPDATE.');
   END IF;
   RETURN shards;
 END $$;
 
--- Has each shard compute `aggregates` over a call of a function of pg_patterns, whose first column
--- is then named `head`. The call finds `request`, followed by the shard's own, in the setting
--- patterns_cluster.request. The replies come in order.
-CREATE FUNCTION patterns_cluster.ask(
-  shards patterns_cluster.shards, aggregates text, call text, request text DEFAULT '',
-  max_results int DEFAULT 2147483647, own_requests text[] DEFAULT NULL)
-RETURNS patterns_cluster.reply[] LANGUAGE plpgsql AS $$
+-- Has each shard run its query, which calls a function of pg_patterns and gives one bytea. It finds
+-- `request`, followed by its own, in the setting patterns_cluster.request. Returns the pieces of the
+-- replies in order; work_mem limits how many of them wait in memory.
+CREATE FUNCTION patterns_cluster.exchange(
+  shards patterns_cluster.shards, queries text[], allowances bigint[], request text,
+  own_requests text[], max_results int)
+RETURNS TABLE (shard_place int, reply_size bigint, skipped_rows bigint, bytes bytea)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
+SET work_mem = '1MB' AS $$
 DECLARE
   statements CONSTANT text[] := ARRAY(
-    SELECT patterns_cluster.statement(number,
-      format('SELECT %s FROM %s.%s AS result (head)', aggregates, schema, call),
-      format('SELECT rows_skipped FROM %s.pg_patterns_last_run()', schema))
-    FROM unnest(shards.numbers, shards.schemas) AS shard (number, schema));
-  replies patterns_cluster.reply[];
-  reply patterns_cluster.reply;
+    SELECT patterns_cluster.statement(
+      number, query, format('SELECT rows_skipped FROM %s.pg_patterns_last_run()', schema), allowance)
+    FROM unnest(shards.numbers, shards.schemas, queries, allowances)
+         AS shard (number, schema, query, allowance));
   place int;
   detail text;
   hint text;
@@ -213,15 +225,10 @@ BEGIN
   -- If a shard cancels its own statement, PL/Proxy may wait for ever for one more byte from it. So
   -- it gets an idle timeout, which a statement that succeeds takes back.
   PERFORM patterns_cluster.greet(shards.cluster, shards.numbers, idle_limit => '5s');
-  FOR reply IN
-    SELECT * FROM patterns_cluster.send(
-      shards.cluster, shards.numbers, statements, request,
-      coalesce(own_requests, patterns_cluster.no_requests(shards.numbers)), max_results,
-      idle_limit => NULL)
-  LOOP
-    replies[array_position(shards.numbers, reply.shard)] := reply;
-  END LOOP;
-  RETURN replies;
+  RETURN QUERY
+    SELECT array_position(shards.numbers, shard), size, skipped, decode(piece, 'base64')
+    FROM patterns_cluster.send(shards.cluster, shards.numbers, statements, request, own_requests,
+                               max_results, idle_limit => NULL);
 EXCEPTION WHEN OTHERS OR query_canceled THEN
   GET STACKED DIAGNOSTICS
     detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT, context = PG_EXCEPTION_CONTEXT;
