@@ -71,9 +71,23 @@ target_include_directories(pgp_cuda PUBLIC . PRIVATE cmake/no_postgres)
 target_link_libraries(pgp_cuda PUBLIC pgp_core)
 
 file(GLOB engine_sources CONFIGURE_DEPENDS src/engine/*/*.cpp)
-add_library(pgp_engine STATIC ${engine_sources})
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS src/* cuda/*)
+add_custom_command(
+  OUTPUT build_id.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${CMAKE_BINARY_DIR}/build_id.cpp -P cmake/build_id.cmake
+  WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
+  DEPENDS ${all_sources}
+  COMMENT "")
+add_library(pgp_engine STATIC ${engine_sources} build_id.cpp)
 target_include_directories(pgp_engine PRIVATE cmake/no_postgres)
 target_link_libraries(pgp_engine PUBLIC pgp_cpu pgp_cuda)
+
+add_executable(pg_patterns_engine src/engine/main.cpp)
+target_link_options(pg_patterns_engine PRIVATE LINKER:--as-needed)
+target_link_libraries(pg_patterns_engine PRIVATE pgp_engine)
+# It is installed as it is built.
+set_target_properties(pg_patterns_engine PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                                                    INSTALL_RPATH_USE_LINK_PATH ON)
 
 # What the Makefile adds when it links the extension.
 file(CONFIGURE OUTPUT link_flags CONTENT "${link_flags}\n")

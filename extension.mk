@@ -49,15 +49,24 @@ $(OBJECTS)/%.o: src/pg/%.cpp $(OBJECTS)/options
 $(CMAKE_BUILD)/options: FORCE
 	@$(call remember,$(CMAKE_OPTIONS))
 
-$(CMAKE_BUILD)/configured: $(CMAKE_BUILD)/options
+$(CMAKE_BUILD)/configured: $(CMAKE_BUILD)/options CMakeLists.txt
 	cmake -S . -B $(CMAKE_BUILD) -G 'Unix Makefiles' $(CMAKE_OPTIONS) -DCMAKE_TARGET_MESSAGES=OFF
 	@touch $@
 
 .PHONY: libraries unit-tests print-nvcc print-cxxflags FORCE
 libraries: $(CMAKE_BUILD)/configured
-	+@$(MAKE) -s -C $(CMAKE_BUILD) pgp_engine
+	+@$(MAKE) -s -C $(CMAKE_BUILD) pg_patterns_engine
 
 $(LIBRARIES): libraries ;
+
+# The engine lies beside the library, which is how that finds it.
+.PHONY: install-engine uninstall-engine
+install: install-engine
+install-engine: libraries installdirs
+	$(INSTALL_PROGRAM) $(CMAKE_BUILD)/pg_patterns_engine '$(DESTDIR)$(pkglibdir)/'
+uninstall: uninstall-engine
+uninstall-engine:
+	rm -f '$(DESTDIR)$(pkglibdir)/pg_patterns_engine'
 
 # The one library at the top may come from any build folder.
 .linked: FORCE

@@ -11,3 +11,16 @@ RETURNS text[]
 AS 'MODULE_PATHNAME', 'pgp_shard_params' LANGUAGE c STABLE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION pg_patterns_shard_params(text, text[], text[])
 IS 'internal: reads a cluster function''s params as its caller would';
+
+COMMENT ON FUNCTION pg_patterns_release() IS 'drops the kept inputs that only this connection used';
+
+CREATE FUNCTION pg_patterns_engine()
+RETURNS TABLE (pid int, connections int, calls bigint, host_bytes bigint, gpu_bytes bigint)
+AS 'MODULE_PATHNAME', 'pgp_engine' LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 1;
+COMMENT ON FUNCTION pg_patterns_engine() IS 'the server''s engine, if it runs';
+
+CREATE FUNCTION pg_patterns_resident()
+RETURNS TABLE (database name, source text, rows bigint, host_bytes bigint, gpu_bytes bigint,
+               hits bigint, last_used timestamptz)
+AS 'MODULE_PATHNAME', 'pgp_resident' LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 20;
+COMMENT ON FUNCTION pg_patterns_resident() IS 'the decoded inputs that are kept in memory';

@@ -19,5 +19,15 @@ COMMENT ON FUNCTION pg_patterns_devices() IS 'the GPUs that the server can see';
 
 CREATE FUNCTION pg_patterns_release() RETURNS void
 AS 'MODULE_PATHNAME', 'pgp_release' LANGUAGE c VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION pg_patterns_release() IS 'gives back this connection''s cache, threads and GPU';
+COMMENT ON FUNCTION pg_patterns_release() IS 'drops the kept inputs that only this connection used';
 
+CREATE FUNCTION pg_patterns_engine()
+RETURNS TABLE (pid int, connections int, calls bigint, host_bytes bigint, gpu_bytes bigint)
+AS 'MODULE_PATHNAME', 'pgp_engine' LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 1;
+COMMENT ON FUNCTION pg_patterns_engine() IS 'the server''s engine, if it runs';
+
+CREATE FUNCTION pg_patterns_resident()
+RETURNS TABLE (database name, source text, rows bigint, host_bytes bigint, gpu_bytes bigint,
+               hits bigint, last_used timestamptz)
+AS 'MODULE_PATHNAME', 'pgp_resident' LANGUAGE c VOLATILE PARALLEL UNSAFE ROWS 20;
+COMMENT ON FUNCTION pg_patterns_resident() IS 'the decoded inputs that are kept in memory';

@@ -20,6 +20,7 @@ enum class ErrorCode {
   kOutOfGpuMemory,   // 53200, on the GPU
   kNoGpu,            // 55000
   kGpuFailed,        // 58000
+  kEngineFailed,     // 58000
   kNotSupported,     // 0A000, on a cluster
 };
 

@@ -12,6 +12,9 @@ enum class Fault : int32_t {
   kNone,
   kHostMemory,  // the system refuses an allocation
   kThread,      // or a thread
+  kEngineMemory,  // the system refuses an allocation in the engine
+  kEngineCrash,  // the engine dies
+  kEveryEngineCrashes,  // and so does the next
   kGpuMemory,   // the GPU is full
   kGpuCall,     // a CUDA call fails
   kGpuTrap,     // a kernel dies, and takes the context with it

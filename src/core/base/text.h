@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -38,6 +39,13 @@ std::string concat(const Parts&... parts) {
 inline std::string size_text(size_t bytes) {
   const size_t kilobytes = bytes / 1024 + (bytes % 1024 != 0 ? 1 : 0);
   return kilobytes < 10240 ? concat(kilobytes, "kB") : concat((kilobytes + 1023) / 1024, "MB");
+}
+
+// As in "a, b, c".
+inline std::string comma_list(std::span<const std::string> texts) {
+  std::string list;
+  for (const std::string& text : texts) list += (list.empty() ? "" : ", ") + text;
+  return list;
 }
 
 }  // namespace pgp

@@ -120,10 +120,4 @@ void Call::reset_report() {
   used_gpu_ = false;
 }
 
-std::string Call::kernels() const {
-  std::string names;
-  for (const std::string& name : kernels_) names += (names.empty() ? "" : ", ") + name;
-  return names;
-}
-
 }  // namespace pgp

@@ -69,6 +69,8 @@ class Call : public Immovable {
 
   const Settings& settings() const { return settings_; }
   unsigned threads() const { return settings_.threads; }
+  // Between steps only.
+  void set_threads(unsigned threads) { settings_.threads = threads; }
   // The slice_size setting, or `preferred` if that leaves the choice to us.
   size_t slice_bytes(size_t preferred) const {
     return settings_.slice_bytes != 0 ? settings_.slice_bytes : preferred;
@@ -116,7 +118,7 @@ class Call : public Immovable {
   void add_slices(uint64_t count) { slices_.fetch_add(count, std::memory_order_relaxed); }
   // Forgets the work so far, before it is done again on the CPU.
   void reset_report();
-  std::string kernels() const;
+  const std::vector<std::string>& kernels() const { return kernels_; }
   uint64_t slices() const { return slices_; }
   bool used_gpu() const { return used_gpu_; }
 

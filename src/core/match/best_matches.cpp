@@ -4,11 +4,13 @@
 
 namespace pgp::match {
 
-void BestMatches::take(const FeatureTable& table, size_t first_row,
-                       std::span<const Neighbour> nearest) {
-  for (const Neighbour& neighbour : nearest) {
-    add({neighbour.distance, table.ids[first_row + neighbour.row]});
+void BestMatches::take(Buffer<Match> nearest) {
+  if (matches_.empty()) {
+    matches_ = std::move(nearest);
+    sorted();
+    return;
   }
+  for (const Match& match : nearest) add(match);
 }
 
 void BestMatches::add(const Match& match) {

@@ -20,7 +20,29 @@ void widen_rows(Call& call, T* values, size_t rows, size_t width, size_t column,
   }
 }
 
+void check_row_limit(size_t rows) {
+  if (rows <= kMaxRows) [[likely]] {
+    return;
+  }
+  throw Error(ErrorCode::kLimitExceeded, concat("the input has more than ", kMaxRows, " rows"),
+              "Search it in parts.");
+}
+
 }  // namespace
+
+int64_t add_id_image(Buffer<char>& images, std::string_view image) {
+  const auto id = static_cast<int64_t>(images.size());
+  const uint32_t length = image.size();
+  std::memcpy(images.extend(sizeof(length)), &length, sizeof(length));
+  images.append(image);
+  return id;
+}
+
+std::string_view id_image(const Buffer<char>& images, int64_t id) {
+  uint32_t length = 0;
+  std::memcpy(&length, &images[id], sizeof(length));
+  return {&images[id] + sizeof(length), length};
+}
 
 Rows FeatureTable::rows() const {
   return {.values = values_.data(),
@@ -34,15 +56,39 @@ Rows FeatureTable::rows() const {
 }
 
 size_t FeatureTable::bytes() const {
-  return values_.bytes() + ids.bytes() + outcomes.bytes() + codes.bytes();
+  return values_.bytes() + ids.bytes() + id_images.bytes() + outcomes.bytes() + codes.bytes();
 }
 
 void FeatureTable::add_row(int64_t id) {
-  if (count() == kMaxRows) [[unlikely]] {
-    throw Error(ErrorCode::kLimitExceeded, concat("the input has more than ", kMaxRows, " rows"),
-                "Search it in parts.");
-  }
+  check_row_limit(count() + 1);
   ids.push_back(id);
+}
+
+std::byte* FeatureTable::append_but_values(const FeatureTable& more) {
+  check_row_limit(count() + more.count());
+  const size_t start = values().size();
+  const size_t needed = start + more.values().size() + kPadding;
+  if (needed > values_.size()) values_.extend(needed - values_.size());
+  const auto shift = static_cast<int64_t>(more.id_images.empty() ? 0 : id_images.size());
+  id_images.append(more.id_images);
+  outcomes.append(more.outcomes);
+  codes.append(more.codes);
+  std::ranges::transform(more.ids, ids.extend(more.count()), [&](int64_t id) { return id + shift; });
+  incomplete_rows += more.incomplete_rows;
+  return values_.data() + start;
+}
+
+bool FeatureTable::is_consistent() const {
+  const auto has_image = [&](size_t id) {
+    return id < id_images.size() && id_images.size() - id >= sizeof(uint32_t) &&
+           id_image(id_images, static_cast<int64_t>(id)).size() <=
+               id_images.size() - id - sizeof(uint32_t);
+  };
+  return width <= kMaxFeatures && (count() == 0 || values_.size() >= values().size() + kPadding) &&
+         (number_types.empty() || count() == 0 || number_types.size() == width) &&
+         (outcomes.empty() || outcomes.size() == count()) &&
+         codes.size() == count() * cardinalities.size() &&
+         (id_images.empty() || std::ranges::all_of(ids, has_image));
 }
 
 std::unique_ptr<FeatureTable> FeatureTable::copy(Call& call) const {
@@ -60,6 +106,7 @@ std::unique_ptr<FeatureTable> FeatureTable::copy(Call& call) const {
   };
   duplicate(made->values_, values_);
   duplicate(made->ids, ids);
+  duplicate(made->id_images, id_images);
   duplicate(made->outcomes, outcomes);
   duplicate(made->codes, codes);
   return made;
@@ -68,12 +115,14 @@ std::unique_ptr<FeatureTable> FeatureTable::copy(Call& call) const {
 void FeatureTable::shrink_to_fit() {
   values_.shrink_to_fit();
   ids.shrink_to_fit();
+  id_images.shrink_to_fit();
   outcomes.shrink_to_fit();
   codes.shrink_to_fit();
 }
 
 void FeatureTable::clear_rows() {
   ids.clear();
+  id_images.clear();
   outcomes.clear();
   codes.clear();
   incomplete_rows = 0;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/data/input.h"
@@ -14,6 +16,11 @@ namespace pgp::match {
 // The type that a numeric feature came in. Only floating-point arithmetic leaves noise in it.
 enum class NumberType : uint8_t { kExact, kReal, kDouble };
 
+// An id that is no number is kept as its image: its bytes, which only the host understands. It is
+// known by where it starts among the images.
+int64_t add_id_image(Buffer<char>& images, std::string_view image);
+std::string_view id_image(const Buffer<char>& images, int64_t id);
+
 class FeatureTable : public Input {
  public:
   // SIMD loads may read this far past the last row.
@@ -22,6 +29,14 @@ class FeatureTable : public Input {
   Rows rows() const;
   size_t count() const { return ids.size(); }
   size_t bytes() const override;
+  // What the rows take of that.
+  size_t used_bytes() const {
+    return count() * (width * (is_double ? 8 : 4) + sizeof(int64_t)) + id_images.size() +
+           outcomes.size() * sizeof(double) + codes.size() * sizeof(Code);
+  }
+  std::span<const std::byte> values() const {
+    return {values_.data(), count() * rows().value_bytes()};
+  }
 
   // Makes room for the numbers of one more row, which counts once add_row() is called.
   template <class T>
@@ -33,6 +48,12 @@ class FeatureTable : public Input {
   }
   // Its codes and its outcome are appended by the caller. Throws 54000 beyond kMaxRows.
   void add_row(int64_t id);
+  // Appends the rows of a table of the same shape, all but their values(), and returns where those
+  // go. If has_room_for() was true, no earlier values move, so that threads may still be copying.
+  std::byte* append_but_values(const FeatureTable& more);
+  bool has_room_for(const FeatureTable& more) const {
+    return values().size() + more.values().size() + kPadding <= values_.bytes();
+  }
   std::unique_ptr<FeatureTable> copy(Call& call) const;
   void shrink_to_fit();
   // Forgets the rows and keeps their memory.
@@ -40,10 +61,25 @@ class FeatureTable : public Input {
   // Adds `added` missing numbers to every row, before the number at `column`.
   void insert_missing(Call& call, size_t column, size_t added);
 
+  template <class Archive>
+  void save(Archive& archive) const {
+    archive.put(is_double, width, number_types, ids, id_images, outcomes, codes, cardinalities,
+                incomplete_rows);
+    archive.put_array(std::span(values_.data(), count() > 0 ? values().size() + kPadding : 0));
+  }
+  template <class Archive>
+  void load(Archive& archive) {
+    archive.get(is_double, width, number_types, ids, id_images, outcomes, codes, cardinalities,
+                incomplete_rows, values_);
+  }
+  // Whether the sizes of what was loaded agree.
+  bool is_consistent() const;
+
   bool is_double = false;
   uint32_t width = 0;
   std::vector<NumberType> number_types;  // for each number of a row, or empty if all are exact
   Buffer<int64_t> ids;
+  Buffer<char> id_images;  // if it has any, every id is a place in these
   Buffer<double> outcomes;
   Buffer<Code> codes;
   std::vector<Code> cardinalities;  // for each nominal feature, its number of distinct values

@@ -84,7 +84,20 @@ class Buffer {
     if (!values.empty()) std::memcpy(extend(values.size()), values.data(), values.size_bytes());
   }
 
+  // The same memory, for a caller that converts the elements in place.
+  template <class U>
+  Buffer<U> recast() && {
+    static_assert(sizeof(U) == sizeof(T));
+    Buffer<U> other;
+    other.block_ = std::move(block_);
+    other.size_ = std::exchange(size_, 0);
+    return other;
+  }
+
  private:
+  template <class>
+  friend class Buffer;
+
   static size_t bytes_for(size_t count) {
     return std::min(count, SIZE_MAX / kSizeOf<T>) * kSizeOf<T>;
   }

@@ -33,9 +33,11 @@ void heap_free(void* memory, size_t bytes) noexcept {
 
 void trim_heap() noexcept {
   constexpr size_t kMostSlack = 16 * kMiB;
-  const size_t now = in_use;
-  if (most_since_trim <= now + kMostSlack) return;
-  most_since_trim = now;
+  if (most_since_trim > in_use + kMostSlack) release_heap();
+}
+
+void release_heap() noexcept {
+  most_since_trim = in_use.load();
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif

@@ -11,5 +11,7 @@ void heap_free(void* memory, size_t bytes) noexcept;
 
 // Gives the freed memory back to the system if there is much of it. Call it before mapping more.
 void trim_heap() noexcept;
+// The same, however little there is.
+void release_heap() noexcept;
 
 }  // namespace pgp

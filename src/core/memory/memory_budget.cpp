@@ -13,9 +13,8 @@ thread_local const std::shared_ptr<MemoryBudget>* current_budget = nullptr;
 }  // namespace
 
 void MemoryBudget::charge(size_t bytes) {
-  if (!parent_ && place_ == Place::kHost && fault_strikes(Fault::kHostMemory)) {
-    throw std::bad_alloc();
-  }
+  const Fault fault = owner_ == Owner::kEngine ? Fault::kEngineMemory : Fault::kHostMemory;
+  if (!parent_ && place_ == Place::kHost && fault_strikes(fault)) throw std::bad_alloc();
   charge_alone(bytes);
   try {
     if (parent_) parent_->charge(bytes);

@@ -54,6 +54,21 @@ class PatternList {
   // It frees no memory.
   void keep_first(size_t count) { entries_.resize(std::min(count, size())); }
 
+  template <class Archive>
+  void save(Archive& archive) const {
+    archive.put(entries_, codes_);
+  }
+  template <class Archive>
+  void load(Archive& archive) {
+    archive.get(entries_, codes_);
+  }
+  // Whether all patterns that were loaded lie among the codes.
+  bool is_consistent() const {
+    return std::ranges::all_of(entries_, [&](const Entry& entry) {
+      return uint64_t{entry.offset} + entry.size <= codes_.size();
+    });
+  }
+
  private:
   struct Entry {
     uint64_t count;

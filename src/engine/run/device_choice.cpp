@@ -8,8 +8,6 @@
 namespace pgp::engine {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 // A GPU that was full or faulty may recover.
 constexpr auto kRetryAfter = std::chrono::minutes(1);
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <mutex>
 #include <vector>
 
+#include "core/base/clock.h"
 #include "core/base/error.h"
 #include "core/exec/resources.h"
 #include "core/match/processor.h"
@@ -60,7 +60,7 @@ class SharedGpu : Immovable {
   std::mutex mutex_;
   unsigned running_calls_ = 0;
   GpuLedger ledger_;
-  std::chrono::steady_clock::time_point last_tried_;
+  Clock::time_point last_tried_;
 };
 
 // One call's use of it.

@@ -33,6 +33,7 @@ int sqlstate_of(ErrorCode code) {
     case ErrorCode::kNoGpu:
       return ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
     case ErrorCode::kGpuFailed:
+    case ErrorCode::kEngineFailed:
       return ERRCODE_SYSTEM_ERROR;
     case ErrorCode::kNotSupported:
       return ERRCODE_FEATURE_NOT_SUPPORTED;

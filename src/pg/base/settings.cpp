@@ -20,6 +20,11 @@ using engine::DeviceSetting;
 constexpr int kLeastSliceKb = 64;
 constexpr int kGibInKb = 1024 * 1024;
 
+enum class EngineSetting { kShared, kLocal };
+
+int engine_setting = 0;
+int engine_memory_kb = 0;
+int engine_gpu_memory_kb = 0;
 int device = 0;
 int cuda_device = 0;
 int threads = 0;
@@ -41,6 +46,9 @@ template <class Enum>
 constexpr config_enum_entry choice(const char* name, Enum value) {
   return {name, static_cast<int>(value), false};
 }
+
+constexpr config_enum_entry kEngines[] = {
+    choice("shared", EngineSetting::kShared), choice("local", EngineSetting::kLocal), {}};
 
 constexpr config_enum_entry kDevices[] = {choice("auto", DeviceSetting::kAuto),
                                           choice("gpu", DeviceSetting::kGpu),
@@ -72,7 +80,10 @@ constexpr config_enum_entry kEpisodeKernels[] = {
 constexpr config_enum_entry kFaults[] = {choice("none", Fault::kNone),
                                          choice("host_memory", Fault::kHostMemory),
                                          choice("thread", Fault::kThread),
-                                         choice("gpu_memory", Fault::kGpuMemory),
+                                         choice("engine_memory", Fault::kEngineMemory),
+choice("engine_crash", Fault::kEngineCrash),
+choice("every_engine_crashes", Fault::kEveryEngineCrashes),
+choice("gpu_memory", Fault::kGpuMemory),
                                          choice("gpu_call", Fault::kGpuCall),
                                          choice("gpu_trap", Fault::kGpuTrap),
                                          {}};
@@ -124,17 +135,25 @@ unsigned thread_count() {
 }  // namespace
 
 void define_settings() {
+  define_enum("pg_patterns.engine", "Whether calls run in the server's engine or in the backend.",
+              engine_setting, kEngines);
+  define_size("pg_patterns.engine_memory",
+              "Host memory for the engine; 0 is a quarter of the machine's.", engine_memory_kb, 0,
+              PGC_SIGHUP);
+  define_size("pg_patterns.engine_gpu_memory",
+              "GPU memory for the engine; 0 is half of what is free.", engine_gpu_memory_kb, 0,
+              PGC_SIGHUP);
   define_enum("pg_patterns.device", "Where calls run: auto picks what is faster.", device,
               kDevices);
   define_number("pg_patterns.cuda_device", "The number of the GPU to use.", cuda_device, 0);
   define_number("pg_patterns.threads", "CPU threads for a call; 0 takes a fair share of the cores.",
                 threads, 0);
-  define_size("pg_patterns.memory_limit", "Host memory for one backend's calls and cache.",
+  define_size("pg_patterns.memory_limit", "Host memory for one call.",
               memory_limit_kb, 64, PGC_SUSET);
   define_size("pg_patterns.gpu_memory_limit",
-              "GPU memory for one backend's calls and cache; 0 is half of what is free.",
+              "GPU memory for one call; 0 sets no limit of its own.",
               gpu_memory_limit_kb, 0, PGC_SUSET);
-  define_size("pg_patterns.cache_size", "Decoded inputs kept between calls; 0 keeps none.",
+  define_size("pg_patterns.cache_size", "Decoded inputs that one connection's calls keep; 0 keeps and uses none.",
               cache_size_kb, 0, PGC_USERSET);
   define_number("pg_patterns.max_results", "Rows that a mining call or a radius join may return.",
                 max_results, 1);
@@ -160,6 +179,14 @@ void define_settings() {
   MarkGUCPrefixReserved("pg_patterns");
 }
 
+bool engine_is_shared() {
+  return static_cast<EngineSetting>(engine_setting) == EngineSetting::kShared;
+}
+
+engine::Limits engine_limits() {
+  return {engine_memory_kb * kKiB, engine_gpu_memory_kb * kKiB, cuda_device};
+}
+
 size_t memory_limit_setting() { return memory_limit_kb * kKiB; }
 size_t cache_size_setting() { return cache_size_kb * kKiB; }
 uint64_t max_proposals_setting() { return max_proposals; }
@@ -175,10 +202,8 @@ engine::DeviceSettings device_settings() {
       {static_cast<gpu::EpisodeKernel>(episode_kernel), static_cast<unsigned>(episode_block_size)}};
 }
 
-void arm_fault_setting(FaultPlan& plan) {
-  plan.countdown = fault_at;
-  plan.fault = static_cast<Fault>(fault);
-}
+Fault fault_setting() { return static_cast<Fault>(fault); }
+int32_t fault_at_setting() { return fault_at; }
 
 Settings call_settings() {
   return {thread_count(), slice_size_kb * kKiB, static_cast<uint64_t>(max_results)};

@@ -5,11 +5,15 @@
 
 #include "core/exec/call.h"
 #include "engine/run/device_choice.h"
+#include "engine/server/limits.h"
 
 namespace pgp::pg {
 
 void define_settings();
 
+// Whether calls are to run in the engine.
+bool engine_is_shared();
+engine::Limits engine_limits();
 engine::DeviceSettings device_settings();
 size_t memory_limit_setting();
 size_t cache_size_setting();
@@ -17,7 +21,8 @@ uint64_t max_proposals_setting();
 bool progress_setting();
 
 // For a call that starts now.
-void arm_fault_setting(FaultPlan& plan);
+Fault fault_setting();
+int32_t fault_at_setting();
 Settings call_settings();
 
 }  // namespace pgp::pg

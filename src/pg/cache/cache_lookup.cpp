@@ -1,88 +1,77 @@
 #include "pg/cache/cache_lookup.h"
 
-#include <algorithm>
-#include <array>
-
-#include "pg/base/backend.h"
 #include "pg/base/settings.h"
+
+extern "C" {
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_database.h"
+#include "mb/pg_wchar.h"
+}
 
 namespace pgp::pg {
 namespace {
 
-// The last reads that were not kept.
-struct UnkeptRead {
-  Digest key;
-  uint64_t rows;
-};
-std::array<UnkeptRead, 32> unkept_reads{};
+constexpr int kLongestSource = 1024;
 
-UnkeptRead* find_unkept(const Digest& key) {
-  const auto found = std::ranges::find(unkept_reads, key, &UnkeptRead::key);
-  return found == unkept_reads.end() ? nullptr : &*found;
+object_access_hook_type earlier_hook = nullptr;
+
+void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* detail) {
+  if (earlier_hook != nullptr) earlier_hook(access, catalog, object, column, detail);
+  if (access != OAT_DROP || column != 0 || !has_backend()) return;
+  if (catalog == RelationRelationId) tell_sessions(engine::DropRelation{MyDatabaseId, object});
+  if (catalog == DatabaseRelationId) tell_sessions(engine::DropRelation{object, InvalidOid});
 }
 
-void note_unkept(const Digest& key, uint64_t rows) {
-  static size_t oldest = 0;
-  UnkeptRead* read = find_unkept(key);
-  if (read == nullptr) read = &unkept_reads[oldest++ % unkept_reads.size()];
-  *read = {key, rows};
-}
-
-CacheStore& store() {
-  // Never destroyed: at exit, CUDA may have been unloaded first.
-  static CacheStore* const instance = [] {
-    auto* created = new CacheStore;
-    backend().resources.host_memory->set_reserve(created);
-    backend().resources.gpu_memory->set_reserve(created);
-    set_site_end_hook([](SiteId site) noexcept { store().end_site(site); });
-    return created;
-  }();
-  return *instance;
+engine::Origin origin_of(const TableExpr& table, Scope scope, uint64_t rows) {
+  const std::string_view source = table.text();
+  const int length = pg_mbcliplen(source.data(), static_cast<int>(source.size()), kLongestSource);
+  engine::Origin origin{MyDatabaseId, GetUserId(), {}, std::string(source.substr(0, length)), rows};
+  if (scope == Scope::kStatement) return origin;
+  const List* relations = table.prepared().plan_dependencies().relations;
+  for (int i = 0; i < list_length(relations); ++i) {
+    origin.relations.push_back(list_nth_oid(relations, i));
+  }
+  return origin;
 }
 
 }  // namespace
 
-CacheLookup::CacheLookup(Call& call, FmgrInfo* function, const TableExpr& table,
-                         std::string_view layout)
-    : call_(call),
-      function_(function),
-      table_(table),
-      layout_(layout),
-      cache_bytes_(std::min(cache_size_setting(), memory_limit_setting())) {
+CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
+                         std::string_view layout, std::optional<Streaming> streaming)
+    : call_(call), jobs_(jobs), table_(table) {
+  // Rows that stream through the backend's own scan need no engine, and so never start over.
+  if (streaming && table.is_volatile() && engine_is_shared() &&
+      device_settings().device != engine::DeviceSetting::kGpu) {
+    return;
+  }
+  const size_t expected_bytes = streaming ? streaming->expected_bytes : 0;
   identity_ = identify_read(call, function, table, layout, [&](const Digest& key) {
     key_ = key;
-    return store().has_key(key);
+    return jobs.run(engine::WouldKeep{key, expected_bytes});
   });
   if (identity_) key_ = identity_->key;
+  // Before the look, so that a role without the right changes nothing that others can see.
+  if (identity_) check_privileges(*identity_, table);
+  opened_ = jobs.run(engine::Open{identity_, expected_bytes, streaming.has_value(), table.is_main()});
 }
 
-std::optional<CachedRead> CacheLookup::find() {
-  if (!identity_) return std::nullopt;
-  std::optional<CachedRead> found = store().find(*identity_);
-  if (found) check_privileges(*identity_, table_);
-  return found;
+bool CacheLookup::would_keep(size_t input_bytes, size_t metadata_bytes) const {
+  // The metadata is copied on its way, which must not be what makes the call fail.
+  return identity_ && opened_.allowance > 0 && input_bytes + metadata_bytes <= cache_size_setting() &&
+         metadata_bytes <= call_.room_for(workspace::kKeptRows) && still_holds(*identity_, table_);
 }
 
-std::optional<uint64_t> CacheLookup::unkept_rows() const {
-  const UnkeptRead* read = key_ ? find_unkept(*key_) : nullptr;
-  return read != nullptr ? std::optional(read->rows) : std::nullopt;
+void CacheLookup::keep(engine::InputId input, uint64_t rows, Buffer<std::byte> metadata) {
+  if (!identity_) return;
+  jobs_.run(engine::Keep{input, *identity_, origin_of(table_, identity_->scope, rows),
+                         std::move(metadata)});
 }
 
-void CacheLookup::keep(const CachedRead& read) {
-  if (!key_) return;
-  if (!read.input || read.input->bytes() > cache_bytes_) {
-    return note_unkept(*key_, read.tally.rows());
-  }
-  if (UnkeptRead* earlier = find_unkept(*key_)) *earlier = {};
-  if (!identity_) identity_ = identify_read(call_, function_, table_, layout_);
-  if (identity_ && still_holds(*identity_, table_)) store().insert({*identity_, read});
+void CacheLookup::note_size(size_t bytes) {
+  if (key_) jobs_.run(engine::NoteSize{*key_, bytes});
 }
 
-void trim_cache() { store().trim(cache_size_setting()); }
-
-void clear_cache() {
-  store().clear();
-  forget_kept_queries();
-}
+void watch_for_drops() { earlier_hook = std::exchange(object_access_hook, on_object_access); }
 
 }  // namespace pgp::pg

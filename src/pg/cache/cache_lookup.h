@@ -4,36 +4,54 @@
 #include <optional>
 #include <string_view>
 
-#include "pg/cache/cache_store.h"
-#include "pg/query/table_expr.h"
+#include "engine/jobs/cache_jobs.h"
+#include "pg/cache/read_identity.h"
+#include "pg/engine/dispatcher.h"
 
 namespace pgp::pg {
 
-class CacheLookup {
- public:
-  CacheLookup(Call& call, FmgrInfo* function, const TableExpr& table, std::string_view layout);
-
-  // An earlier read that a fresh one could not differ from, and that the caller may repeat.
-  std::optional<CachedRead> find();
-  // The largest input that keep() would take.
-  size_t allowance() const { return !key_ ? 0 : cache_bytes_; }
-  // How many rows the same had when it was read a short while ago, and not kept.
-  std::optional<uint64_t> unkept_rows() const;
-  // `read` may have no input.
-  void keep(const CachedRead& read);
-
- private:
-  Call& call_;
-  FmgrInfo* function_;
-  const TableExpr& table_;
-  std::string_view layout_;
-  size_t cache_bytes_;
-  std::optional<Digest> key_;             // empty if nothing may be kept
-  std::optional<ReadIdentity> identity_;  // also empty while it is put off
+// For a function that can do without having all rows at once.
+struct Streaming {
+  size_t expected_bytes = 0;
 };
 
-// Brings the cache within cache_size and the memory limits.
-void trim_cache();
-void clear_cache();
+class CacheLookup {
+ public:
+  // Looks for an earlier read that a fresh one could not differ from, and that the caller may
+  // repeat. See identify_read() for the arguments.
+  CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
+              std::string_view layout, std::optional<Streaming> streaming);
+
+  const engine::Open::Result& opened() const { return opened_; }
+  // Whether other connections could use what is read.
+  bool is_for_server() const { return identity_ && identity_->scope == Scope::kServer; }
+
+  // After a read, one of these two. write(writer) gives what a backend needs beside the input.
+  template <class Write>
+  void keep(const engine::Built& input, uint64_t rows, const Write& write) {
+    engine::BlobMeter meter;
+    write(meter);
+    if (!would_keep(input.bytes, meter.bytes())) return note_size(input.bytes + meter.bytes());
+    const auto check = [&] { call_.check(); };
+    engine::BlobWriter writer(check, meter.bytes());
+    write(writer);
+    keep(input.id, rows, writer.finish());
+  }
+  void note_size(size_t bytes);
+
+ private:
+  bool would_keep(size_t input_bytes, size_t metadata_bytes) const;
+  void keep(engine::InputId input, uint64_t rows, Buffer<std::byte> metadata);
+
+  Call& call_;
+  Dispatcher& jobs_;
+  const TableExpr& table_;
+  std::optional<Digest> key_;             // empty if nothing may be kept
+  std::optional<ReadIdentity> identity_;  // also empty if that is not worth its cost
+  engine::Open::Result opened_;
+};
+
+// From now on, dropping a table frees what was read from it.
+void watch_for_drops();
 
 }  // namespace pgp::pg

@@ -4,8 +4,10 @@
 #include <new>
 
 #include "core/base/text.h"
+#include "engine/jobs/cache_jobs.h"
 #include "pg/base/settings.h"
 #include "pg/cache/table_token.h"
+#include "pg/engine/backend.h"
 #include "pg/query/session_state.h"
 #include "pg/query/stable_values.h"
 
@@ -21,8 +23,6 @@ namespace {
 // A token of this many pages costs next to nothing.
 constexpr double kFewPages = 64;
 
-void (*site_end_hook)(SiteId) noexcept = nullptr;
-
 // The executor keeps a function's fn_extra for as long as the statement runs.
 class Site {
  public:
@@ -35,7 +35,7 @@ class Site {
     return *static_cast<Site*>(function->fn_extra);
   }
 
-  // From now on the hook will hear of this site's end.
+  // From now on the stores will hear of this site's end.
   SiteId id() {
     static SiteId last_id = 0;
     if (id_ == 0) id_ = ++last_id;
@@ -65,7 +65,7 @@ class Site {
 
   static void end(void* site) {
     const SiteId id = static_cast<Site*>(site)->id_;
-    if (id != 0 && site_end_hook != nullptr) site_end_hook(id);
+    if (id != 0) tell_sessions(engine::EndSite{id});
   }
 
   SiteId id_ = 0;
@@ -150,11 +150,6 @@ std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const 
       0};
 }
 
-std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const TableExpr& table,
-                                          std::string_view layout) {
-  return identify_read(call, function, table, layout, [](const Digest&) { return true; });
-}
-
 void check_privileges(const ReadIdentity& identity, const TableExpr& table) {
   // This site has run the query, as the same role and under the same catalogs.
   if (identity.scope == Scope::kStatement) return;
@@ -175,7 +170,5 @@ bool still_holds(const ReadIdentity& identity, const TableExpr& table) {
   return evaluate_stable_values(query.dependencies().stable_expressions) == table.stable_values() &&
          query.ran_as_described();
 }
-
-void set_site_end_hook(void (*hook)(SiteId) noexcept) { site_end_hook = hook; }
 
 }  // namespace pgp::pg

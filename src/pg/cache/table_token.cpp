@@ -193,12 +193,15 @@ std::optional<Digest> table_token(Call& call, const List* relations,
     Relation table =
         guarded([&] { return relation_open(list_nth_oid(relations, i), AccessShareLock); });
     bool added = false;
+    std::exception_ptr failure;
     try {
       added = writer.add(table);
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::kOutOfMemory) throw;
+      // After some errors the call starts over, in the same transaction.
+      if (error.code() != ErrorCode::kOutOfMemory) failure = std::current_exception();
     }
     guarded([&] { relation_close(table, NoLock); });
+    if (failure) std::rethrow_exception(failure);
     if (!added) return std::nullopt;
   }
   return writer.digest();

@@ -1,7 +1,6 @@
 #include "pg/call/progress.h"
 
 #include <algorithm>
-#include <ctime>
 
 #include "core/base/text.h"
 #include "pg/base/api.h"
@@ -16,14 +15,8 @@ extern "C" {
 namespace pgp::pg {
 namespace {
 
-constexpr int64_t kShowEveryMs = 100;
-constexpr int64_t kNoticeEveryMs = 1000;
-
-int64_t coarse_now_ms() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
-}
+constexpr std::chrono::milliseconds kShowEvery{100};
+constexpr std::chrono::seconds kNoticeEvery{1};
 
 // pgstat_report_activity would also reset the query id and the time of the state's change.
 void set_activity_text(const std::string& text) {
@@ -37,8 +30,8 @@ void set_activity_text(const std::string& text) {
 
 ProgressReporter::ProgressReporter(std::string function)
     : function_(std::move(function)),
-      next_show_ms_(coarse_now_ms() + kShowEveryMs),
-      next_notice_ms_(coarse_now_ms() + kNoticeEveryMs) {
+      next_show_(coarse_now() + kShowEvery),
+      next_notice_(coarse_now() + kNoticeEvery) {
   if (MyBEEntry != nullptr) statement_ = MyBEEntry->st_activity_raw;
 }
 
@@ -58,12 +51,12 @@ void ProgressReporter::show(const Call& call) {
 }
 
 void ProgressReporter::report_if_due(const Call& call) {
-  const int64_t now = coarse_now_ms();
-  if (now < next_show_ms_) return;
-  next_show_ms_ = now + kShowEveryMs;
+  const Clock::time_point now = coarse_now();
+  if (now < next_show_) return;
+  next_show_ = now + kShowEvery;
   show(call);
-  if (now < next_notice_ms_ || !progress_setting()) return;
-  next_notice_ms_ = now + kNoticeEveryMs;
+  if (now < next_notice_ || !progress_setting()) return;
+  next_notice_ = now + kNoticeEvery;
   report_notice(describe(call));
 }
 

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "core/base/clock.h"
 #include "core/exec/call.h"
 
 namespace pgp::pg {
@@ -23,8 +24,8 @@ class ProgressReporter : Immovable {
   std::string function_;
   std::string statement_;
   bool shown_ = false;
-  int64_t next_show_ms_;
-  int64_t next_notice_ms_;
+  Clock::time_point next_show_;
+  Clock::time_point next_notice_;
 };
 
 }  // namespace pgp::pg

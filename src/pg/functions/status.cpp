@@ -1,68 +1,116 @@
-// pg_patterns_last_run(), pg_patterns_devices() and pg_patterns_release().
-#include <malloc.h>
-
-#include "pg/base/backend.h"
-#include "pg/cache/cache_lookup.h"
+// The functions that show what runs and what it holds, and pg_patterns_release().
+#include "engine/jobs/status_jobs.h"
 #include "pg/call/sql_call.h"
+
+extern "C" {
+#include "access/htup_details.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
+#include "mb/pg_wchar.h"
+#include "utils/acl.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+}
 
 namespace pgp::pg {
 namespace {
 
-// Runs a function that is no search, and so leaves no report.
-Datum run_status(FunctionCallInfo fcinfo, FunctionRef<void(Call&, ResultSet&)> body) {
-  struct PlainHost : Host {
-    void poll() override {
-      guarded([] { CHECK_FOR_INTERRUPTS(); });
-    }
-    bool chooses_gpu(const Cost& /*cost*/) override { return false; }
-    void warn(const std::string& message, const std::string& detail) override {
-      report_warning(message, detail);
-    }
-  };
-  entry_point([&] {
-    PlainHost host;
-    Call call(backend().resources, {}, host);
-    ResultSet results(fcinfo, call);
-    body(call, results);
+constexpr std::optional<Datum> kNull;
+
+// Nothing if no engine runs.
+template <class Job>
+std::optional<engine::ResultOf<Job>> ask_engine(const Job& job) {
+  std::unique_ptr<PooledLink> link = backend().links.acquire(LinkPool::Need::kIfRunning);
+  if (!link) return std::nullopt;
+  InterruptListener listener;
+  link->set_listener(&listener);
+  try {
+    link->send(job);
+    auto result = link->receive<Job>();
+    backend().links.give_back(std::move(link));
+    return result;
+  } catch (const engine::StartOver&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Datum> database_name(Oid database) {
+  return guarded([&]() -> std::optional<Datum> {
+    HeapTuple row = SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(database));
+    if (row == nullptr) return std::nullopt;
+    return NameGetDatum(&reinterpret_cast<Form_pg_database>(GETSTRUCT(row))->datname);
   });
-  return 0;
+}
+
+// Another database's text may be of another encoding. It is shown as far as it is valid in ours.
+Datum source_datum(std::string_view source) {
+  const int valid =
+      pg_encoding_verifymbstr(GetDatabaseEncoding(), source.data(), static_cast<int>(source.size()));
+  return text_datum(source.substr(0, valid));
+}
+
+void add_resident(ResultSet& results, const engine::ResidentInfo& entry) {
+  const engine::Origin& origin = entry.origin;
+  const bool is_visible = guarded([&] {
+    return has_privs_of_role(GetUserId(), origin.role) ||
+           has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+  });
+  results.add(database_name(origin.database),
+              source_datum(is_visible ? std::string_view(origin.source) : "<insufficient privilege>"),
+              is_visible ? Int64GetDatum(origin.rows) : kNull, Int64GetDatum(entry.host_bytes),
+              Int64GetDatum(entry.gpu_bytes), Int64GetDatum(entry.hits),
+              TimestampTzGetDatum(time_t_to_timestamptz(0) + entry.last_used));
 }
 
 }  // namespace
 
-PGP_EXPORT(pgp_last_run) {
-  return run_status(fcinfo, [](Call&, ResultSet& results) {
-    const auto& run = SqlCall::last_run();
-    if (!run) return;
-    results.add(text_datum(run->function), text_datum(run->used_gpu ? "gpu" : "cpu"),
-                run->kernel.empty() ? std::nullopt : std::optional(text_datum(run->kernel)),
-                BoolGetDatum(run->cached), Int64GetDatum(run->rows_read),
-                Int64GetDatum(run->rows_skipped), Int64GetDatum(run->slices),
-                Float8GetDatum(run->read_ms), Float8GetDatum(run->compute_ms),
-                Float8GetDatum(run->total_ms), Int64GetDatum(run->peak_bytes));
-  });
+PGP_FUNCTION(last_run) {
+  call.leave_no_report();
+  const auto& run = SqlCall::last_run();
+  if (!run) return;
+  call.results().add(text_datum(run->function), text_datum(run->used_gpu ? "gpu" : "cpu"),
+                     run->kernel.empty() ? kNull : text_datum(run->kernel),
+                     BoolGetDatum(run->cached), Int64GetDatum(run->rows_read),
+                     Int64GetDatum(run->rows_skipped), Int64GetDatum(run->slices),
+                     Float8GetDatum(run->read_ms), Float8GetDatum(run->compute_ms),
+                     Float8GetDatum(run->total_ms), Int64GetDatum(run->peak_bytes));
 }
 
-PGP_EXPORT(pgp_devices) {
-  return run_status(fcinfo, [](Call& call, ResultSet& results) {
-    for (const gpu::DeviceInfo& device : backend().gpu.list_devices(call)) {
-      results.add(Int32GetDatum(device.ordinal), text_datum(device.name),
-                  text_datum(concat(device.major, ".", device.minor)),
-                  Int64GetDatum(device.total_bytes), Int64GetDatum(device.free_bytes));
-    }
-  });
+PGP_FUNCTION(devices) {
+  call.leave_no_report();
+  call.jobs().stay_on_cpu();
+  for (const gpu::DeviceInfo& device : call.jobs().run(engine::ListDevices{})) {
+    call.results().add(Int32GetDatum(device.ordinal), text_datum(device.name),
+                       text_datum(concat(device.major, ".", device.minor)),
+                       Int64GetDatum(device.total_bytes), Int64GetDatum(device.free_bytes));
+  }
+}
+
+PGP_FUNCTION(engine) {
+  call.leave_no_report();
+  if (const auto status = ask_engine(engine::Status{})) {
+    call.results().add(Int32GetDatum(status->pid), Int32GetDatum(status->connections),
+                       Int64GetDatum(status->calls), Int64GetDatum(status->host_bytes),
+                       Int64GetDatum(status->gpu_bytes));
+  }
+}
+
+PGP_FUNCTION(resident) {
+  call.leave_no_report();
+  const engine::ListResident list;
+  for (const auto& entries : {ask_engine(list), std::optional(list.run(backend().session))}) {
+    if (!entries) continue;
+    for (const engine::ResidentInfo& entry : *entries) add_resident(call.results(), entry);
+  }
 }
 
 PGP_EXPORT(pgp_release) {
   entry_point([] {
-    clear_cache();
-    // A table expression may call this while its caller still works on the GPU.
-    if (SqlCall::any_running()) return;
-    backend().gpu.release();
-    backend().resources.threads.shut_down();
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
+    forget_kept_queries();
+    engine::Release().run(backend().session);
+    // A table expression may call this while its caller has work for the threads.
+    if (!Dispatcher::any_exists()) backend().runner.resources.threads.shut_down();
+    if (backend().links.any_free() != nullptr) ask_engine(engine::Release{});
   });
   PG_RETURN_VOID();
 }

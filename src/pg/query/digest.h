@@ -6,9 +6,11 @@
 #include <string_view>
 #include <type_traits>
 
+#include "engine/run/identity.h"
+
 namespace pgp::pg {
 
-using Digest = std::array<uint8_t, 32>;
+using engine::Digest;
 
 // Digests a sequence of values. Use it inside guarded(), like PostgreSQL's own functions.
 class Hasher {

@@ -4,7 +4,7 @@
 #include <new>
 #include <vector>
 
-#include "pg/base/backend.h"
+#include "pg/engine/backend.h"
 #include "pg/base/scratch.h"
 #include "pg/base/settings.h"
 #include "pg/call/result_set.h"
@@ -45,7 +45,7 @@ std::unique_ptr<RowFilter> make_filter(const List* recipe, std::span<const Value
 }
 
 Packer* make_packer(const CustomScan& plan, TupleDesc row) {
-  const std::shared_ptr<MemoryBudget>& budget = backend().resources.host_memory;
+  const std::shared_ptr<MemoryBudget>& budget = backend().runner.resources.host_memory;
   if (IsParallelWorker()) budget->set_limit(memory_limit_setting());
   const BudgetScope charged(budget);
   std::vector<ValueType> types;
@@ -87,7 +87,7 @@ bool pack_row(Packer& packer, const TupleTableSlot& row) {
 Datum next_pack(PackingState& state) {
   Packer& packer = *state.packer;
   MemoryContext per_row = state.base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
-  const BudgetScope charged(backend().resources.host_memory);
+  const BudgetScope charged(backend().runner.resources.host_memory);
   packer.writer.clear();
   // One guard serves the whole pack: nothing that is alive around the plan's calls has a
   // destructor.
@@ -102,6 +102,7 @@ Datum next_pack(PackingState& state) {
       full = pack_row(packer, *row);
     }
   });
+  if (state.exhausted && packer.filter) packer.filter->finish();
   return packer.writer.empty() ? Datum{0} : packer.writer.finish();
 }
 

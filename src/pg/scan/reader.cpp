@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "engine/client/link.h"
 #include "pg/base/scratch.h"
 #include "pg/scan/packing_node.h"
 #include "pg/scan/row_pack.h"
@@ -18,29 +19,40 @@ namespace {
 // Decodes each row where the executor has it, so that SPI makes no table of them.
 class Receiver : public DestReceiver {
  public:
-  Receiver(Call& call, const TableExpr& table, RowSink& sink, const Packing& packing)
+  Receiver(Call& call, const TableExpr& table, RowSink& sink, const Packing& packing,
+ Recording* recording)
       : DestReceiver{receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
                      [](DestReceiver*) {}, DestTuplestore},
         call_(call),
         sink_(sink),
         packing_(packing),
+        recording_(recording),
         estimated_rows_(table.estimated_rows()),
         unpacked_(table.columns().size()) {
     for (const Column& column : table.columns()) storages_.push_back(column.type.storage);
   }
 
-  uint64_t rows() const { return rows_; }
+  uint64_t finish() const {
+    if (recording_ != nullptr) recording_->rows_read = rows_;
+    if (start_over_) std::rethrow_exception(start_over_);
+    return rows_;
+  }
 
  private:
   static bool receive(TupleTableSlot* slot, DestReceiver* receiver) {
     auto& self = *static_cast<Receiver*>(receiver);
     slot_getallattrs(slot);
     entry_point([&] { self.packing_.is_running() ? self.take_pack(*slot) : self.take_row(*slot); });
-    return !self.is_done_;
+    return !self.start_over_ || self.recording_ != nullptr;
   }
 
   void decode(const Datum* values, const bool* nulls) {
-    sink_.row(values, nulls);
+    if (recording_ != nullptr) recording_->add(values, nulls);
+    try {
+      if (!start_over_) sink_.row(values, nulls);
+    } catch (const engine::StartOver&) {
+      start_over_ = std::current_exception();
+    }
     per_row_.reset();
   }
 
@@ -68,27 +80,27 @@ class Receiver : public DestReceiver {
   void check_in() {
     call_.set_progress(std::min(0.99, static_cast<double>(rows_) / (estimated_rows_ + 1)));
     call_.check();
-    is_done_ = sink_.is_done();
   }
 
   Call& call_;
   RowSink& sink_;
   const Packing& packing_;
+  Recording* recording_;
   double estimated_rows_;
   Scratch per_row_;
   std::vector<Storage> storages_;
   std::vector<Datum> unpacked_;
   Buffer<char> realigned_;
   uint64_t rows_ = 0;
-  bool is_done_ = false;
+  std::exception_ptr start_over_;
 };
 
 }  // namespace
 
 uint64_t read_rows(Call& call, const TableExpr& table, RowSink& sink,
-                   const RowFilterRecipe* filter) {
+                   const RowFilterRecipe* filter, Recording* recording) {
   Packing packing(table.plan(), filter);
-  Receiver receiver(call, table, sink, packing);
+  Receiver receiver(call, table, sink, packing, recording);
   guarded([&] {
     // Read-only means the caller's snapshot. Running to the end in one go, with no cursor, keeps a
     // parallel plan parallel.
@@ -100,7 +112,7 @@ uint64_t read_rows(Call& call, const TableExpr& table, RowSink& sink,
     if (result != SPI_OK_SELECT) elog(ERROR, "SPI failed: %s", SPI_result_code_string(result));
     SPI_finish();
   });
-  return receiver.rows();
+  return receiver.finish();
 }
 
 }  // namespace pgp::pg

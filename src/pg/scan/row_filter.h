@@ -1,4 +1,4 @@
-// Dropping rows in the parallel workers that read them.
+// Dealing with rows in the parallel workers that read them.
 #pragma once
 
 #include <memory>
@@ -13,9 +13,11 @@ namespace pgp::pg {
 class RowFilter {
  public:
   virtual ~RowFilter() = default;
-  // False only if the call would give the same rows, notices and errors without this row, given
-  // the rows that this filter has kept.
+  // Whether the leader must see this row: the call's rows, notices or errors may depend on it, and
+  // the filter has not dealt with it itself.
   virtual bool keeps(const Datum* values, const bool* nulls) = 0;
+  // After the last row; perhaps more than once.
+  virtual void finish() {}
 };
 
 // What a worker needs to make the filter, in a form that a plan can carry.

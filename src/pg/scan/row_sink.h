@@ -27,6 +27,15 @@ class RowTally {
   std::string describe_skipped() const;
   const std::vector<Remark>& remarks() const { return remarks_; }
 
+  template <class Archive>
+  void save(Archive& archive) const {
+    archive.put(rows_, skipped_, remarks_);
+  }
+  template <class Archive>
+  void load(Archive& archive) {
+    archive.get(rows_, skipped_, remarks_);
+  }
+
  private:
   uint64_t rows_ = 0;
   std::vector<std::pair<std::string, uint64_t>> skipped_;
@@ -41,8 +50,6 @@ class RowSink {
   // The values, and whatever is allocated in the current memory context, are valid for this row
   // only. They may be toasted.
   virtual void row(const Datum* values, const bool* nulls) = 0;
-  // Asked now and then. True ends the read early, with no error; a few more rows may come first.
-  virtual bool is_done() { return false; }
 
   const RowTally& tally() const { return tally_; }
 

@@ -131,9 +131,11 @@ ValueList parse_values(Call& call, const ValueType& type, std::span<const std::s
 
 size_t group_equal(Call& call, const Interner& interner, Buffer<Code>& groups) {
   const ValueList& values = interner.values();
-  if (!equality_is_bitwise(values.type())) return group_in_order(call, values, groups).size();
-  groups = iota_buffer<Code>(call, values.size());
-  return values.size();
+  const size_t count = equality_is_bitwise(values.type())
+                           ? values.size()
+                           : group_in_order(call, values, groups).size();
+  if (count == values.size()) groups = {};
+  return count;
 }
 
 void recode(Call& call, std::span<Code> numbers, std::span<const Code> codes) {

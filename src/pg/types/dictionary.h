@@ -11,12 +11,12 @@ namespace pgp::pg {
 // values it holds the one with the bytewise smallest text. A cached input may hold it.
 class Dictionary {
  public:
+  Dictionary() = default;
   // Sets `codes` to the Code of each of the interner's numbers. The type needs an equality.
   Dictionary(Call& call, const Interner& interner, Buffer<Code>& codes);
 
   const ValueType& type() const { return values_.type(); }
   size_t size() const { return values_.size(); }
-  size_t bytes() const { return values_.bytes(); }
   const ValueList& values() const { return values_; }
   Datum value(Code code) const { return values_[code]; }
 
@@ -24,6 +24,15 @@ class Dictionary {
   Buffer<Code> find(Call& call, const ValueList& values) const;
   // The same for the items in the argument `source`. Throws 22023 if the type cannot read one.
   Buffer<Code> find(Call& call, std::span<const std::string> texts, std::string_view source) const;
+
+  template <class Archive>
+  void save(Archive& archive) const {
+    archive.put(values_);
+  }
+  template <class Archive>
+  void load(Archive& archive) {
+    archive.get(values_);
+  }
 
  private:
   ValueList values_;
@@ -33,8 +42,8 @@ class Dictionary {
 ValueList parse_values(Call& call, const ValueType& type, std::span<const std::string> texts,
                        std::string_view source);
 
-// For keys whose order and text do not matter, such as baskets. Sets `groups` to a dense group
-// number for each of the interner's numbers, and returns how many groups there are.
+// For keys whose order and text do not matter, such as baskets. Returns how many groups there
+// are. If some of the interner's numbers share one, sets `groups` to the group of each.
 size_t group_equal(Call& call, const Interner& interner, Buffer<Code>& groups);
 
 // Replaces each number by codes[number], on threads.

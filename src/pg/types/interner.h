@@ -22,6 +22,7 @@ class Interner {
 
   size_t size() const { return values_.size(); }
   const ValueList& values() const { return values_; }
+  ValueList take_values() && { return std::move(values_); }
 
  private:
   struct Slot {

@@ -145,7 +145,7 @@ TEST_P(GpuProcessor, EveryKernelCountsRightly) {
   Miner miner(way());
   EXPECT_TRUE(miner.mine(*baskets, query) == Miner().mine(*baskets, query));
   const char* const names[] = {"candidate_wise", "transaction_wise", "candidate_wise", "tensor"};
-  const std::string used = miner.call().kernels();
+  const std::string used = comma_list(miner.call().kernels());
   const std::string direct = "direct_items, direct_pairs, ";
   const std::string forced = names[static_cast<int>(GetParam())];
   // An older GPU has no tensor kernel.

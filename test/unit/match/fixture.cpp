@@ -118,7 +118,7 @@ std::string KernelTest::expect_exact(const Scenario& scenario, const Settings& s
                                << (scenario.is_double ? " doubles" : " floats");
     if (found != expected) break;
   }
-  return call.kernels();
+  return comma_list(call.kernels());
 }
 
 std::string variant_name(const testing::TestParamInfo<Variant>& info) {

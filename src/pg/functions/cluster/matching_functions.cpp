@@ -80,14 +80,14 @@ class QuerySink : public RowSink {
           options_(options) {}
 
     bool accepts(const Datum* values, const bool* nulls) {
-      row(values, nulls);
-      const size_t usable = table->count() - table->check_for(options_, "query_expr");
-      return std::exchange(usable_, usable) < usable;
+      slice->clear_rows();
+      facts.zero_rows = 0;
+      decode(values, nulls);
+      return slice->count() > facts.check_for(options_, "query_expr");
     }
 
    private:
     match::MetricOptions options_;
-    size_t usable_ = 0;
   };
 
   Checker checker_;
@@ -109,7 +109,7 @@ PGP_FUNCTION(cluster_pattern_match) {
   const std::string passed =
       passed_on(arguments, {"table_expr", "pattern", "k", "metric", "max_distance", "smoothing"});
   ProxyTransport transport(call, {"patternMatch", passed, kMatches});
-  const uint64_t skipped = call.compute([&] {
+  const uint64_t skipped = call.timed([&] {
     return cluster::match_pattern(call, transport, goal.k, [&](const cluster::Match& match) {
       call.results().add(Int64GetDatum(match.id), Float8GetDatum(match.distance));
     });
@@ -134,7 +134,7 @@ PGP_FUNCTION(cluster_knn_join) {
                                    "exclude_self", "missing"}),
              ", query_expr => ", literal_of(sink.query_expr()));
   ProxyTransport transport(call, {"knn_join", passed, kJoinedMatches});
-  const uint64_t skipped = call.compute([&] {
+  const uint64_t skipped = call.timed([&] {
     return cluster::join(call, transport, sink.queries(), goal, !arguments.datum("k"),
                          [&](const cluster::Match& match) {
                            call.results().add(Int64GetDatum(match.query_id),

@@ -17,11 +17,12 @@ constexpr std::string_view kReply = "pg_catalog.textsend(reply)";
 
 void mine_on_shards(SqlCall& call, Family family, cluster::Query query,
                     cluster::Transport& transport) {
+  call.jobs().use_own_threads();
   cluster::Shards shards(call, transport, current_styles());
   call.skip_rows(family == Family::kItemsets ? "a NULL basket" : "a NULL",
                  shards.survey().skipped_rows);
   query.most_proposals = max_proposals_setting();
-  const cluster::Found found = call.compute([&] { return cluster::mine(shards, query); });
+  const cluster::Found found = call.timed([&] { return cluster::mine(shards, query); });
   ValueList items(ValueType::of(TEXTOID, InvalidOid));
   for (size_t i = 0; i < found.items.size(); ++i) {
     call.check();

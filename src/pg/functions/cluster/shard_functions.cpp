@@ -1,11 +1,7 @@
 // pg_patterns_shard_itemsets and pg_patterns_shard_episodes, which answer a coordinator.
-#include <numeric>
-
 #include "core/cluster/shard.h"
-#include "core/episodes/episodes.h"
-#include "core/itemsets/count.h"
-#include "core/itemsets/mine.h"
-#include "pg/call/processors.h"
+#include "engine/jobs/episode_jobs.h"
+#include "engine/jobs/itemset_jobs.h"
 #include "pg/functions/cluster/styles.h"
 #include "pg/functions/episodes/log_arguments.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
@@ -116,17 +112,18 @@ class DecodedRows : public cluster::ShardRows {
 class BasketRows : public DecodedRows {
  public:
   BasketRows(SqlCall& call, const BasketInput& baskets, Buffer<Code> containing)
-      : DecodedRows(call, baskets.items()), baskets_(baskets), containing_(std::move(containing)) {}
+      : DecodedRows(call, baskets.items), baskets_(baskets), containing_(std::move(containing)) {}
 
-  cluster::Survey survey() const override { return {{}, baskets_.size(), call().rows_skipped()}; }
+  cluster::Survey survey() const override { return {{}, baskets_.input.count, call().rows_skipped()}; }
 
   PatternList mine(const cluster::Search& search) override {
-    itemsets::Query query{.thresholds = {{}, search.min_count}, .selection = search.selection};
-    if (search.is_anchored) query.containing = containing_;
-    if (!query.containing.empty() && query.containing.back() == kNoCode) return {};
-    const auto mine = search.selection.top_k ? itemsets::mine : itemsets::mine_unsorted;
-    return compute_itemsets(call(),
-                            [&](const auto& context) { return mine(context, baskets_, query); });
+    const std::span<const Code> required = search.is_anchored ? containing_ : std::span<const Code>();
+    if (!required.empty() && required.back() == kNoCode) return {};
+    return call().compute(engine::MineItemsets{.baskets = baskets_.input.id,
+                                               .thresholds = {{}, search.min_count},
+                                               .selection = search.selection,
+                                               .containing = Buffer<Code>(required),
+                                               .sorts = search.selection.top_k.has_value()});
   }
 
   void count(PatternList& patterns) override {
@@ -136,10 +133,8 @@ class BasketRows : public DecodedRows {
       std::ranges::unique_copy(patterns[i].codes, std::back_inserter(sets.values));
       sets.end_list();
     }
-    Buffer<Code> items(item_count());
-    std::iota(items.begin(), items.end(), 0);
-    const Buffer<uint32_t> counts = compute_itemsets(
-        call(), [&](const auto& context) { return count_sets(context, baskets_, sets, items); });
+    const Buffer<uint32_t> counts = call().compute(engine::CountItemsets{
+        baskets_.input.id, std::move(sets), iota_buffer<Code>(call(), item_count())});
     for (size_t i = 0; i < counts.size(); ++i) patterns.set_tally(i, counts[i], 0);
   }
 
@@ -166,15 +161,13 @@ class LogRows : public DecodedRows {
     request.thresholds.min_count = search.min_count;
     request.selection = search.selection;
     if (!search.is_anchored) request.starts_with = request.ends_with = std::nullopt;
-    return compute_episodes(call(), [&](auto& processors) {
-      return episodes::mine(call(), processors, log_, request);
-    });
+    return call().compute(engine::MineEpisodes{log_.input.id, request});
   }
 
   void count(PatternList& patterns) override {
-    const Buffer<episodes::Tally> tallies = compute_episodes(call(), [&](auto& processors) {
-      return episodes::count(call(), processors, log_, request_.counting, patterns);
-    });
+    engine::CountEpisodes job{log_.input.id, request_.counting, std::move(patterns)};
+    const Buffer<episodes::Tally> tallies = call().compute(job);
+    patterns = std::move(job.episodes);
     for (size_t i = 0; i < tallies.size(); ++i) {
       patterns.set_tally(i, tallies[i].count, tallies[i].sequences);
     }
@@ -192,17 +185,17 @@ PGP_FUNCTION(shard_itemsets) {
   const ValueType type = check_basket_columns(table);
   const auto containing =
       in_callers_styles(call, type, [&] { return items_argument(call, "containing", type); });
-  const auto baskets = load_baskets(call, table);
-  BasketRows(call, *baskets, in_callers_styles(call, type, [&] {
-               return containing ? codes_of(call, *baskets, *containing) : Buffer<Code>();
+  const BasketInput baskets = load_baskets(call, table);
+  BasketRows(call, baskets, in_callers_styles(call, type, [&] {
+               return containing ? codes_of(call, baskets, *containing) : Buffer<Code>();
              })).answer();
 }
 
 PGP_FUNCTION(shard_episodes) {
   const LogArguments arguments(call.arguments());
-  const auto log = load_log(call, arguments.table, arguments.columns);
-  LogRows(call, *log, in_callers_styles(call, log->events.type(), [&] {
-            return mining_request(call, *log, arguments, {}, {});
+  const LogInput log = load_log(call, arguments.table, arguments.columns);
+  LogRows(call, log, in_callers_styles(call, log.events.type(), [&] {
+            return mining_request(call, log, arguments, {}, {});
           })).answer();
 }
 

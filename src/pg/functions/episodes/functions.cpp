@@ -1,10 +1,9 @@
 // mine_episodes, mine_episode_rules, count_episodes and episode_occurrences.
 #include <algorithm>
-#include <numeric>
 
-#include "core/episodes/episodes.h"
+#include "core/exec/loops.h"
 #include "core/exec/sort.h"
-#include "pg/call/processors.h"
+#include "engine/jobs/episode_jobs.h"
 #include "pg/functions/episodes/log_arguments.h"
 #include "pg/functions/mining/given_patterns.h"
 #include "pg/functions/mining/item_remarks.h"
@@ -16,7 +15,7 @@ namespace {
 
 using episodes::Row;
 
-std::shared_ptr<const LogInput> load(SqlCall& call, const LogArguments& arguments) {
+LogInput load(SqlCall& call, const LogArguments& arguments) {
   if (const std::optional<Remark>& warning = arguments.counting.warning()) call.remark(*warning);
   return load_log(call, arguments.table, arguments.columns);
 }
@@ -56,7 +55,7 @@ std::vector<std::string> episode_argument(const Arguments& arguments) {
 // Replaces each sequence by its code in the returned dictionary, which has just these.
 Dictionary name_sequences(Call& call, const SequenceKeys& keys, size_t count,
                           std::span<Code> sequences) {
-  Buffer<Code> code_of(count, kNoCode);
+  Buffer<Code> code_of = filled_buffer(call, count, kNoCode);
   for (const Code sequence : sequences) {
     call.check();
     code_of[sequence] = 0;
@@ -64,7 +63,7 @@ Dictionary name_sequences(Call& call, const SequenceKeys& keys, size_t count,
   Interner interner(call, keys.values.type());
   for (size_t i = 0; i < keys.values.size(); ++i) {
     call.check();
-    Code& code = code_of[keys.sequence_of_value[i]];
+    Code& code = code_of[keys.sequence_of(i)];
     if (code != kNoCode) code = interner.add(keys.values[i]);
   }
   Buffer<Code> codes;
@@ -74,20 +73,17 @@ Dictionary name_sequences(Call& call, const SequenceKeys& keys, size_t count,
   return dictionary;
 }
 
-// `rows` has `size` for each occurrence.
-void add_occurrences(SqlCall& call, const LogInput& log, std::span<const Row> rows, size_t size) {
-  const episodes::Timeline& timeline = log.timeline();
-  Buffer<Row> order(rows.size() / size);
-  Buffer<Code> sequences(order.size());
-  call.parallel_ranges(order.size(), 1 << 16, [&](size_t begin, size_t end, unsigned) {
-    std::iota(order.data() + begin, order.data() + end, begin);
-    for (size_t i = begin; i < end; ++i) sequences[i] = timeline.sequence_of(rows[i * size]);
-  });
+// Each has `size` events.
+void add_occurrences(SqlCall& call, const LogInput& log, engine::FindOccurrences::Result found,
+                     size_t size) {
+  Buffer<Code>& sequences = found.sequences;
+  const std::span<const Row> rows = found.rows;
+  Buffer<Row> order = iota_buffer<Row>(call, sequences.size());
   std::optional<Dictionary> names;
   std::optional<Texts> texts;
   if (log.sequences) {
     texts.emplace(
-        names.emplace(name_sequences(call, *log.sequences, timeline.sequences(), sequences))
+        names.emplace(name_sequences(call, *log.sequences, log.sequence_count, sequences))
             .values());
     radix_sort(call, order, std::bit_width(names->size()), [&](Row i) { return sequences[i]; });
   }
@@ -104,7 +100,7 @@ void add_occurrences(SqlCall& call, const LogInput& log, std::span<const Row> ro
     array.begin();
     for (auto row = own.begin(); row != own.end(); ++row) {
       call.check();
-      const std::string time = log.scale.text_of(timeline.times[*row]);
+      const std::string time = log.scale.text_of(found.times[row - rows.begin()]);
       array.add(time);
       if (row == first) first_time = text_datum(time);
       if (row == last) last_time = text_datum(time);
@@ -121,12 +117,11 @@ PGP_FUNCTION(mine_episodes) {
   const LogArguments arguments(call.arguments());
   const Thresholds thresholds = thresholds_argument(call.arguments());
   const Selection selection = selection_argument(call.arguments());
-  const auto log = load(call, arguments);
-  const auto request = noticed_request(call, *log, arguments, thresholds, selection);
-  const PatternList found = compute_episodes(
-      call, [&](auto& processors) { return episodes::mine(call, processors, *log, request); });
-  const uint64_t population = log->population(request.counting.frequency);
-  PatternRows(call, Family::kEpisodes, log->events.values(), population).add_all(found);
+  const LogInput log = load(call, arguments);
+  const auto request = noticed_request(call, log, arguments, thresholds, selection);
+  const PatternList found = call.compute(engine::MineEpisodes{log.input.id, request});
+  const uint64_t population = log.population(request.counting.frequency);
+  PatternRows(call, Family::kEpisodes, log.events.values(), population).add_all(found);
 }
 
 PGP_FUNCTION(mine_episode_rules) {
@@ -135,20 +130,19 @@ PGP_FUNCTION(mine_episode_rules) {
   const double min_confidence = min_confidence_argument(call.arguments());
   Selection selection;
   selection.max_size = rule_size_argument(call.arguments());
-  const auto log = load(call, arguments);
-  const auto request = noticed_request(call, *log, arguments, thresholds, selection);
-  const episodes::Rules found = compute_episodes(call, [&](auto& processors) {
-    return episodes::mine_rules(call, processors, *log, request, min_confidence);
-  });
+  const LogInput log = load(call, arguments);
+  const auto request = noticed_request(call, log, arguments, thresholds, selection);
+  const episodes::Rules found =
+      call.compute(engine::MineEpisodeRules{log.input.id, request, min_confidence});
 
-  Texts texts(log->events.values());
+  Texts texts(log.events.values());
   TextArray array;
   call.results().expect(found.rules.size());
   for (const episodes::Rules::Rule& rule : found.rules) {
     const Pattern episode = found.episodes[rule.episode];
     call.results().add(array.of(texts, episode.codes.first(episode.codes.size() - 1)),
                        texts.datum(episode.codes.back()), Int64GetDatum(episode.count),
-                       support_datum(episode.count, log->population(request.counting.frequency)),
+                       support_datum(episode.count, log.population(request.counting.frequency)),
                        Float8GetDatum(rule.confidence));
   }
 }
@@ -157,9 +151,9 @@ PGP_FUNCTION(count_episodes) {
   const LogArguments arguments(call.arguments());
   const TableExpr episodes_expr(call.arguments(), "episodes_expr");
   check_pattern_column(episodes_expr);
-  const auto log = load(call, arguments);
-  const episodes::Counting counting = arguments.counting.in(log->scale);
-  const GivenPatterns given = read_patterns(call, episodes_expr, log->events);
+  const LogInput log = load(call, arguments);
+  const episodes::Counting counting = arguments.counting.in(log.scale);
+  const GivenPatterns given = read_patterns(call, episodes_expr, log.events);
   PatternList in_log;
   Buffer<Code> events;
   for (size_t i = 0; i < given.size(); ++i) {
@@ -169,12 +163,11 @@ PGP_FUNCTION(count_episodes) {
     for (const Code event : given[i]) events.push_back(given.in_table[event]);
     in_log.add({events});
   }
-  const Buffer<episodes::Tally> tallies = compute_episodes(call, [&](auto& processors) {
-    return episodes::count(call, processors, *log, counting, in_log);
-  });
+  const Buffer<episodes::Tally> tallies =
+      call.compute(engine::CountEpisodes{log.input.id, counting, std::move(in_log)});
 
   PatternRows rows(call, Family::kEpisodes, given.dictionary.values(),
-                   log->population(counting.frequency));
+                   log.population(counting.frequency));
   call.results().expect(given.size());
   for (size_t i = 0; i < given.size(); ++i) {
     events.clear();
@@ -187,13 +180,10 @@ PGP_FUNCTION(count_episodes) {
 PGP_FUNCTION(episode_occurrences) {
   const LogArguments arguments(call.arguments());
   const std::vector<std::string> texts = episode_argument(call.arguments());
-  const auto log = load(call, arguments);
-  const Buffer<Code> episode = find_named(call, Family::kEpisodes, log->events, texts, "episode");
-  const Buffer<Row> rows = compute_episodes(call, [&](auto& processors) {
-    return episodes::find_occurrences(call, processors, *log, arguments.counting.in(log->scale),
-                                      episode);
-  });
-  add_occurrences(call, *log, rows, episode.size());
+  const LogInput log = load(call, arguments);
+  Buffer<Code> episode = find_named(call, Family::kEpisodes, log.events, texts, "episode");
+  const engine::FindOccurrences job{log.input.id, arguments.counting.in(log.scale), std::move(episode)};
+  add_occurrences(call, log, call.compute(job), texts.size());
 }
 
 }  // namespace pgp::pg

@@ -1,5 +1,6 @@
 #include "pg/functions/episodes/log_input.h"
 
+#include "engine/jobs/episode_jobs.h"
 #include "pg/functions/mining/item_remarks.h"
 
 extern "C" {
@@ -10,20 +11,19 @@ extern "C" {
 namespace pgp::pg {
 namespace {
 
-using episodes::Record;
-
 constexpr size_t kGrain = 1 << 17;
 
 bool fits(Millionths value) { return value >= INT64_MIN && value <= INT64_MAX; }
 
 class LogSink : public RowSink {
  public:
-  LogSink(Call& call, const LogColumns& columns)
+  LogSink(SqlCall& call, const LogColumns& columns)
       : call_(call),
         columns_(columns),
         scale_(columns.time),
         events_(call, columns.event),
-        jsonb_arrays_(watch_for_jsonb_arrays(columns.event)) {
+        jsonb_arrays_(watch_for_jsonb_arrays(columns.event)),
+        slice_records_(call.jobs().slice_bytes() / sizeof(episodes::Record)) {
     if (columns.sequence) sequences_.emplace(call, *columns.sequence);
     if (columns.has_event_arrays && columns.event.oid == BOOLOID) {
       remark(boolean_array_remark(Family::kEpisodes));
@@ -51,33 +51,23 @@ class LogSink : public RowSink {
     if (jsonb_arrays_.finds(events_.values())) remark(jsonb_array_remark(Family::kEpisodes));
   }
 
-  std::shared_ptr<LogInput> finish() {
-    Buffer<Code> codes;
-    Dictionary events(call_, events_, codes);
-    std::optional<SequenceKeys> keys;
-    Buffer<Code> sequence_of(1, 0);
-    size_t sequences = records_.empty() ? 0 : 1;
-    if (sequences_) sequences = group_equal(call_, *sequences_, sequence_of);
-    call_.parallel_ranges(records_.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
-      for (Record& record : std::span(records_.data() + begin, end - begin)) {
-        record.event = codes[record.event];
-        record.sequence = sequence_of[record.sequence];
-      }
-    });
-    if (sequences_) {
-      keys = SequenceKeys{ValueList(sequences_->values().type()), std::move(sequence_of)};
-      for (size_t i = 0; i < sequences_->size(); ++i) {
-        call_.check();
-        keys->values.push_back(sequences_->values()[i]);
-      }
-      sequences_.reset();
-    }
-    const bool has_merged_times = rounding_merges_times(call_, records_, rounded_, sequences);
-    rounded_ = {};
-    episodes::Timeline timeline =
-        make_timeline(call_, std::move(records_), sequences, events.size());
-    return std::make_shared<LogInput>(std::move(timeline), std::move(events), std::move(keys),
-                                      scale_, has_merged_times);
+  LogInput finish() {
+    engine::BuildLog job{.last = std::move(slice_),
+                         .sequences = std::min<size_t>(records_, 1),
+                         .finer_records = records_in_millionths_,
+                         .divisor = kMillion};
+    LogFacts facts{Dictionary(call_, events_, job.event_codes), std::nullopt, scale_};
+    job.types = facts.events.size();
+    if (sequences_) job.sequences = group_equal(call_, *sequences_, job.sequence_groups);
+    std::optional<ValueList> keys;
+    if (sequences_) keys = std::move(*sequences_).take_values();
+    sequences_.reset();
+    const engine::BuildLog::Result built = call_.jobs().run(job);
+    if (keys) facts.sequences = {std::move(*keys), std::move(job.sequence_groups)};
+    facts.rows = built.log.count;
+    facts.sequence_count = built.sequences;
+    facts.has_merged_times = built.has_merged_times;
+    return {std::move(facts), built.log};
   }
 
  private:
@@ -87,9 +77,14 @@ class LogSink : public RowSink {
     const int64_t tiebreak = columns_.tiebreak ? columns_.tiebreak->integer(values[3]) : 0;
     const Code sequence = sequences_ ? sequences_->add(values[0]) : 0;
     for (const Code event : events) {
-      if (rest != 0) rounded_.push_back({records_.size(), rest});
-      records_.push_back({time, tiebreak, sequence, event});
-      if (records_.size() % kGrain == 0) call_.check();
+      if (rest != 0) slice_.rounded.push_back({records_, rest});
+      slice_.records.push_back({time, tiebreak, sequence, event});
+      if (++records_ % kGrain == 0) call_.check();
+      if (slice_.records.size() >= slice_records_) [[unlikely]] {
+        call_.jobs().run(slice_);
+        slice_.records.clear();
+        slice_.rounded.clear();
+      }
     }
   }
 
@@ -138,15 +133,11 @@ class LogSink : public RowSink {
     const Millionths time = rounded->value;
     rest = rounded->rest;
     if (scale_.step == 1 && fits(time)) [[likely]] {
+      are_all_whole_ = are_all_whole_ && static_cast<int64_t>(time) % kMillion == 0;
       return static_cast<int64_t>(time);
     }
-    bool all_whole = time % kMillion == 0;
-    for (size_t i = 0; scale_.step == 1 && i < records_.size(); ++i) {
-      if (i % kGrain == 0) call_.check();
-      all_whole = all_whole && records_[i].time % kMillion == 0;
-      records_[i].time /= kMillion;
-    }
-    if (!all_whole || !fits(time / kMillion)) {
+    if (scale_.step == 1) records_in_millionths_ = records_;
+    if (!are_all_whole_ || time % kMillion != 0 || !fits(time / kMillion)) {
       throw out_of_range(
           value, "Times must fit bigint, and lie within 9.2e12 of zero if any has a fraction.");
     }
@@ -168,14 +159,17 @@ class LogSink : public RowSink {
             "Leave such rows out with a WHERE clause."};
   }
 
-  Call& call_;
+  SqlCall& call_;
   const LogColumns& columns_;
   TimeScale scale_;
   Interner events_;
   ValueWatch jsonb_arrays_;
   std::optional<Interner> sequences_;
-  Buffer<Record> records_;
-  Buffer<episodes::RoundedTime> rounded_;
+  size_t slice_records_;
+  engine::AppendEvents slice_;
+  size_t records_ = 0;
+  size_t records_in_millionths_ = 0;  // before the step became a million
+  bool are_all_whole_ = true;
   Buffer<Code> elements_;
 };
 
@@ -218,19 +212,13 @@ LogColumns::LogColumns(const TableExpr& table)
   }
 }
 
-size_t LogInput::bytes() const {
-  return EventLog::bytes() + events.bytes() +
-         (sequences ? sequences->values.bytes() + sequences->sequence_of_value.bytes() : 0);
-}
-
-std::shared_ptr<const LogInput> load_log(SqlCall& call, const TableExpr& table,
-                                         const LogColumns& columns) {
-  auto log = call.load<LogInput>(table, "event log", [&] {
+LogInput load_log(SqlCall& call, const TableExpr& table, const LogColumns& columns) {
+  LogInput log = call.load<LogFacts>(table, "event log", [&](const CacheLookup&) {
     LogSink sink(call, columns);
     call.read(table, sink);
     return sink.finish();
   });
-  if (log->has_merged_times) {
+  if (log.has_merged_times) {
     call.remark({.message = "rounding to a millionth makes different times of one sequence equal",
                  .hint = "To keep them apart, multiply the times and the limits by 1000 or more."});
   }

@@ -1,7 +1,7 @@
 // Reading an event log.
 #pragma once
 
-#include "core/episodes/event_log.h"
+#include "core/episodes/counting.h"
 #include "pg/call/sql_call.h"
 #include "pg/functions/episodes/time_type.h"
 #include "pg/types/dictionary.h"
@@ -24,29 +24,28 @@ struct LogColumns {
 
 // Sequences are numbered as they come; only episode_occurrences needs their order and their text.
 struct SequenceKeys {
+  Code sequence_of(size_t value) const { return groups.empty() ? value : groups[value]; }
+
   ValueList values;
-  Buffer<Code> sequence_of_value;
+  Buffer<Code> groups;  // see group_equal()
 };
 
-class LogInput : public episodes::EventLog {
- public:
-  LogInput(episodes::Timeline sorted, Dictionary event_values, std::optional<SequenceKeys> keys,
-           const TimeScale& time_scale, bool merged_times)
-      : EventLog(std::move(sorted)),
-        events(std::move(event_values)),
-        sequences(std::move(keys)),
-        scale(time_scale),
-        has_merged_times(merged_times) {}
-
-  size_t bytes() const override;
+struct LogFacts {
+  // What a count is a share of.
+  uint64_t population(episodes::Frequency frequency) const {
+    return frequency == episodes::Frequency::kSequences ? sequence_count : rows;
+  }
 
   Dictionary events;
   std::optional<SequenceKeys> sequences;
   TimeScale scale;
-  bool has_merged_times;  // by rounding
+  size_t rows = 0;
+  size_t sequence_count = 0;
+  bool has_merged_times = false;  // by rounding
 };
 
-std::shared_ptr<const LogInput> load_log(SqlCall& call, const TableExpr& table,
-                                         const LogColumns& columns);
+using LogInput = Loaded<LogFacts>;
+
+LogInput load_log(SqlCall& call, const TableExpr& table, const LogColumns& columns);
 
 }  // namespace pgp::pg

@@ -31,6 +31,7 @@ bool has_months(Datum interval);
 
 // What one step of a log's integer times stands for.
 struct TimeScale {
+  TimeScale() = default;
   // The finest that the type needs.
   explicit TimeScale(const ValueType& time_type);
 
@@ -38,8 +39,17 @@ struct TimeScale {
   // hours:minutes:seconds for times and intervals. It allocates in the current memory context.
   std::string text_of(int64_t time) const;
 
+  template <class Archive>
+  void save(Archive& archive) const {
+    archive.put(type, step);
+  }
+  template <class Archive>
+  void load(Archive& archive) {
+    archive.get(type, step);
+  }
+
   ValueType type;
-  int64_t step;  // in millionths
+  int64_t step = 1;  // in millionths
 };
 
 }  // namespace pgp::pg

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "core/itemsets/grouping.h"
+#include "engine/jobs/itemset_jobs.h"
 #include "pg/functions/mining/item_remarks.h"
 #include "pg/types/value_order.h"
 
@@ -55,14 +55,15 @@ std::string layout_of(const TableExpr& table) {
 
 class BasketSink : public RowSink {
  public:
-  BasketSink(Call& call, const TableExpr& table)
+  BasketSink(SqlCall& call, const TableExpr& table)
       : call_(call),
         columns_(table.columns()),
         item_column_(columns_.size() - 1),
         has_arrays_(columns_.back().type.element().has_value()),
         items_(call, check_basket_columns(table)),
         jsonb_arrays_(watch_for_jsonb_arrays(items_.values().type())),
-        flag_numbers_(is_one_hot(table) ? columns_.size() : 0, kNoCode) {
+        flag_numbers_(is_one_hot(table) ? columns_.size() : 0, kNoCode),
+        slice_bytes_(call.jobs().slice_bytes()) {
     if (item_column_ > 0) keys_.emplace(call, columns_[0].type);
     if (has_arrays_ && items_.values().type().oid == BOOLOID) {
       remark(boolean_array_remark(Family::kItemsets));
@@ -71,34 +72,33 @@ class BasketSink : public RowSink {
 
   void row(const Datum* values, const bool* nulls) override {
     if (keys_ && nulls[0]) return skip("a NULL basket");
-    const size_t before = numbers_.size();
+    const Code key = keys_ ? keys_->add(values[0]) : 0;
+    Buffer<itemsets::Run>& runs = slice_.runs;
+    if (!keys_ || runs.empty() || runs.back().basket != key || runs.back().items >= kLongestRun) {
+      begin_run(key);
+    }
+    const size_t before = slice_.items.size();
     if (!flag_numbers_.empty()) {
       add_flags(values, nulls);
     } else if (nulls[item_column_]) {
       // The basket counts all the same.
     } else if (has_arrays_) {
-      items_.add_elements(values[item_column_], numbers_);
+      items_.add_elements(values[item_column_], slice_.items);
     } else {
-      numbers_.push_back(items_.add(values[item_column_]));
+      slice_.items.push_back(items_.add(values[item_column_]));
     }
     if (jsonb_arrays_.finds(items_.values())) remark(jsonb_array_remark(Family::kItemsets));
-    const uint32_t added = numbers_.size() - before;
-    if (!keys_) return runs_.push_back({0, added});
-    const Code key = keys_->add(values[0]);
-    if (!runs_.empty() && runs_.back().basket == key && runs_.back().items < kLongestRun) {
-      runs_.back().items += added;
-    } else {
-      runs_.push_back({key, added});
-    }
+    runs.back().items += slice_.items.size() - before;
   }
 
-  std::shared_ptr<const BasketInput> finish() {
-    const size_t baskets = keys_ ? merge_equal_keys() : runs_.size();
-    itemsets::Lists lists = group_runs(call_, runs_, std::move(numbers_), baskets);
-    runs_ = {};
-    Buffer<Code> codes;
-    Dictionary items(call_, items_, codes);
-    return std::make_shared<BasketInput>(call_, std::move(lists), std::move(items), codes);
+  BasketInput finish() {
+    engine::BuildBaskets job{std::move(slice_), run_count_};
+    if (keys_) job.baskets = group_equal(call_, *keys_, job.basket_groups);
+    keys_.reset();
+    Dictionary items(call_, items_, job.item_codes);
+    job.item_count = items.size();
+    const engine::Built built = call_.jobs().run(job);
+    return {{std::move(items)}, built};
   }
 
  private:
@@ -110,23 +110,23 @@ class BasketSink : public RowSink {
       if (nulls[i] || !DatumGetBool(values[i])) continue;
       Code& number = flag_numbers_[i];
       if (number == kNoCode) number = items_.add(text_datum(columns_[i].name));
-      numbers_.push_back(number);
+      slice_.items.push_back(number);
     }
   }
 
-  size_t merge_equal_keys() {
-    Buffer<Code> groups;
-    const size_t baskets = group_equal(call_, *keys_, groups);
-    if (baskets < keys_->size()) {
-      call_.parallel_ranges(runs_.size(), 1 << 17, [&](size_t begin, size_t end, unsigned) {
-        for (size_t i = begin; i < end; ++i) runs_[i].basket = groups[runs_[i].basket];
-      });
+  // A slice ends between runs, so that a table in order still has one run for each basket.
+  void begin_run(Code key) {
+    if (slice_.items.size() * sizeof(Code) + slice_.runs.size() * sizeof(itemsets::Run) >=
+        slice_bytes_) [[unlikely]] {
+      call_.jobs().run(slice_);
+      slice_.runs.clear();
+      slice_.items.clear();
     }
-    keys_.reset();
-    return baskets;
+    slice_.runs.push_back({key, 0});
+    ++run_count_;
   }
 
-  Call& call_;
+  SqlCall& call_;
   const std::vector<Column>& columns_;
   size_t item_column_;
   bool has_arrays_;
@@ -134,8 +134,9 @@ class BasketSink : public RowSink {
   ValueWatch jsonb_arrays_;
   std::vector<Code> flag_numbers_;  // by column; kNoCode until the flag is first true
   std::optional<Interner> keys_;
-  Buffer<Code> numbers_;
-  Buffer<itemsets::Run> runs_;
+  size_t slice_bytes_;
+  engine::AppendBaskets slice_;
+  size_t run_count_ = 0;
 };
 
 }  // namespace
@@ -159,8 +160,8 @@ ValueType check_basket_columns(const TableExpr& table) {
   return item;
 }
 
-std::shared_ptr<const BasketInput> load_baskets(SqlCall& call, const TableExpr& table) {
-  return call.load<BasketInput>(table, layout_of(table), [&] {
+BasketInput load_baskets(SqlCall& call, const TableExpr& table) {
+  return call.load<BasketFacts>(table, layout_of(table), [&](const CacheLookup&) {
     BasketSink sink(call, table);
     call.read(table, sink);
     return sink.finish();

@@ -3,10 +3,7 @@
 #include <limits>
 
 #include "core/exec/sort.h"
-#include "core/itemsets/count.h"
-#include "core/itemsets/mine.h"
-#include "core/itemsets/rules.h"
-#include "pg/call/processors.h"
+#include "engine/jobs/itemset_jobs.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
 #include "pg/functions/mining/given_patterns.h"
 #include "pg/functions/mining/mining_arguments.h"
@@ -15,15 +12,13 @@
 namespace pgp::pg {
 namespace {
 
-using itemsets::Context;
-
 double share(uint64_t count, const BasketInput& baskets) {
-  return static_cast<double>(count) / static_cast<double>(baskets.size());
+  return static_cast<double>(count) / static_cast<double>(baskets.input.count);
 }
 
 void write_rules(SqlCall& call, const BasketInput& baskets, const itemsets::Rules& found) {
   constexpr size_t kLookAhead = PatternList::kLookAhead;
-  Texts texts(baskets.items().values());
+  Texts texts(baskets.items.values());
   TextArray antecedent;
   TextArray consequent;
   call.results().expect(found.rules.size());
@@ -43,7 +38,7 @@ void write_rules(SqlCall& call, const BasketInput& baskets, const itemsets::Rule
     call.results().add(
         antecedent.of(texts, from.codes), consequent.of(texts, to.codes), Int64GetDatum(rule.count),
         Float8GetDatum(support), Float8GetDatum(rule.confidence),
-        Float8GetDatum(itemsets::lift_of(rule.count, from.count, to.count, baskets.size())),
+        Float8GetDatum(itemsets::lift_of(rule.count, from.count, to.count, baskets.input.count)),
         Float8GetDatum(leverage), Float8GetDatum(conviction), Int64GetDatum(from.count),
         Int64GetDatum(to.count));
   }
@@ -69,24 +64,22 @@ PGP_FUNCTION(mine_itemsets) {
   const Arguments& arguments = call.arguments();
   const TableExpr table(arguments, "table_expr");
   const ValueType item_type = check_basket_columns(table);
-  itemsets::Query query = itemset_query(arguments);
+  const itemsets::Query query = itemset_query(arguments);
   const auto containing = items_argument(call, "containing", item_type);
 
-  const auto baskets = load_baskets(call, table);
-  const Buffer<Code> required =
-      containing ? noticed_codes_of(call, *baskets, *containing) : Buffer<Code>();
+  const BasketInput baskets = load_baskets(call, table);
+  Buffer<Code> required = containing ? noticed_codes_of(call, baskets, *containing) : Buffer<Code>();
   if (!required.empty() && required.back() == kNoCode) return;
-  query.containing = required;
-  const PatternList found = compute_itemsets(
-      call, [&](const Context& context) { return mine(context, *baskets, query); });
-  PatternRows(call, Family::kItemsets, baskets->items().values(), baskets->size()).add_all(found);
+  const PatternList found = call.compute(engine::MineItemsets{
+      baskets.input.id, query.thresholds, query.kind, query.selection, std::move(required)});
+  PatternRows(call, Family::kItemsets, baskets.items.values(), baskets.input.count).add_all(found);
 }
 
 PGP_FUNCTION(mine_rules) {
   const Arguments& arguments = call.arguments();
   const TableExpr table(arguments, "table_expr");
   const ValueType item_type = check_basket_columns(table);
-  itemsets::RuleQuery query{thresholds_argument(arguments), min_confidence_argument(arguments),
+  engine::MineRules query{0, thresholds_argument(arguments), min_confidence_argument(arguments),
                             arguments.number("min_lift").value_or(0),
                             rule_size_argument(arguments)};
   if (query.min_lift < 0) {
@@ -96,17 +89,15 @@ PGP_FUNCTION(mine_rules) {
   query.max_consequent_size = arguments.positive("max_consequent_size").value_or(UINT32_MAX);
   const auto consequent_in = items_argument(call, "consequent_in", item_type);
 
-  const auto baskets = load_baskets(call, table);
-  Buffer<Code> allowed;
+  const BasketInput baskets = load_baskets(call, table);
+  query.baskets = baskets.input.id;
   if (consequent_in) {
-    allowed = noticed_codes_of(call, *baskets, *consequent_in);
+    Buffer<Code> allowed = noticed_codes_of(call, baskets, *consequent_in);
     if (!allowed.empty() && allowed.back() == kNoCode) allowed.pop_back();
     if (allowed.empty()) return;
-    query.consequent_in = allowed;
+    query.consequent_in = std::move(allowed);
   }
-  write_rules(call, *baskets, compute_itemsets(call, [&](const Context& context) {
-                return mine_rules(context, *baskets, query);
-              }));
+  write_rules(call, baskets, call.compute(query));
 }
 
 PGP_FUNCTION(count_itemsets) {
@@ -115,14 +106,13 @@ PGP_FUNCTION(count_itemsets) {
   check_basket_columns(table);
   check_pattern_column(sets_table);
 
-  const auto baskets = load_baskets(call, table);
-  const GivenPatterns given = read_patterns(call, sets_table, baskets->items());
-  const itemsets::Lists sets = normalised(call, given);
-  const Buffer<uint32_t> counts = compute_itemsets(call, [&](const Context& context) {
-    return count_sets(context, *baskets, sets, given.in_table);
-  });
+  const BasketInput baskets = load_baskets(call, table);
+  GivenPatterns given = read_patterns(call, sets_table, baskets.items);
+  const engine::CountItemsets job{baskets.input.id, normalised(call, given), std::move(given.in_table)};
+  const Buffer<uint32_t> counts = call.compute(job);
+  const itemsets::Lists& sets = job.sets;
 
-  PatternRows rows(call, Family::kItemsets, given.dictionary.values(), baskets->size());
+  PatternRows rows(call, Family::kItemsets, given.dictionary.values(), baskets.input.count);
   call.results().expect(sets.size());
   for (size_t i = 0; i < sets.size(); ++i) rows.add({sets[i], counts[i]});
 }

@@ -41,13 +41,13 @@ std::optional<ItemsArgument> items_argument(SqlCall& call, std::string_view name
 }
 
 Buffer<Code> codes_of(Call& call, const BasketInput& baskets, const ItemsArgument& items) {
-  return as_set(call, baskets.items().find(call, items.texts, items.name));
+  return as_set(call, baskets.items.find(call, items.texts, items.name));
 }
 
 Buffer<Code> noticed_codes_of(SqlCall& call, const BasketInput& baskets,
                               const ItemsArgument& items) {
   return as_set(call,
-                find_named(call, Family::kItemsets, baskets.items(), items.texts, items.name));
+                find_named(call, Family::kItemsets, baskets.items, items.texts, items.name));
 }
 
 }  // namespace pgp::pg

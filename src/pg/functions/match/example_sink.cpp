@@ -3,21 +3,6 @@
 namespace pgp::pg {
 namespace {
 
-// Replaces every `stride`-th of an interner's numbers, from `first` on, by its code.
-template <class T>
-Dictionary sort_and_recode(Call& call, const Interner& interner, Buffer<T>& numbers,
-                           size_t first = 0, size_t stride = 1) {
-  Buffer<Code> codes;
-  Dictionary dictionary(call, interner, codes);
-  call.parallel_ranges(numbers.size() / stride, 65536, [&](size_t begin, size_t end, unsigned) {
-    for (size_t row = begin; row < end; ++row) {
-      T& number = numbers[row * stride + first];
-      if (number != kNoCode) number = codes[static_cast<size_t>(number)];
-    }
-  });
-  return dictionary;
-}
-
 // As in [1,2,3] or {0.5, 2e-3}. The start of a long text is evidence enough.
 bool looks_like_vector(Datum value) {
   const std::string_view text = varlena_bytes(value);
@@ -50,17 +35,24 @@ Remark rounded_bigint_remark(size_t feature_column) {
 
 }  // namespace
 
+int64_t unsorted_id(match::FeatureTable& table, const ValueType& type, Datum id) {
+  if (type.is_integer()) return type.integer(id);
+  if (type.storage.by_value) return static_cast<int64_t>(id);
+  return match::add_id_image(table.id_images, type.storage.image_of(id));
+}
+
 std::string ExampleSink::layout(const MatchColumns& columns, const Options& options) {
   return concat("examples, outcome ", static_cast<int>(columns.outcome),
                 options.keeps_incomplete ? ", incomplete" : "",
                 options.sorts_ids || columns.types[0].is_integer() ? "" : ", unsorted ids");
 }
 
-ExampleSink::ExampleSink(Call& call, const MatchColumns& columns, const Options& options)
+ExampleSink::ExampleSink(SqlCall& call, const MatchColumns& columns, const Options& options)
     : call_(call),
       columns_(columns),
       options_(options),
-      numbers_(columns.types, columns.first_feature()) {
+      numbers_(columns.types, columns.first_feature()),
+      slice_bytes_(call.jobs().slice_bytes()) {
   if (!columns.types[0].is_integer() && options.sorts_ids) ids_.emplace(call, columns.types[0]);
   if (columns.outcome == Outcome::kLabel) labels_.emplace(call, columns.types[1]);
   if (columns.outcome == Outcome::kTarget) target_ = NumberColumn::of(columns.types[1]);
@@ -71,15 +63,16 @@ ExampleSink::ExampleSink(Call& call, const MatchColumns& columns, const Options&
     // The only nominal types of variable length are the strings.
     vector_texts_.emplace_back(type.storage.length == -1 ? looks_like_vector : nullptr);
   }
-  table = new_table();
+  facts.is_double = numbers_.needs_double();
+  facts.width = options_.pattern_width.value_or(0);
+  slice = new_slice();
 }
 
-std::shared_ptr<ExampleTable> ExampleSink::new_table() const {
-  auto made = std::make_shared<ExampleTable>();
-  made->is_double = numbers_.needs_double();
-  made->width = options_.pattern_width.value_or(0);
+engine::TablePointer ExampleSink::new_slice() const {
+  auto made = std::make_shared<match::FeatureTable>();
+  made->is_double = facts.is_double;
+  made->width = facts.width;
   made->cardinalities.resize(nominals_.size());
-  if (!columns_.types[0].is_integer() && !ids_) made->unsorted_ids.emplace(columns_.types[0]);
   return made;
 }
 
@@ -93,6 +86,18 @@ std::string ExampleSink::describe_row(Datum id) const {
 }
 
 void ExampleSink::row(const Datum* values, const bool* nulls) {
+  decode(values, nulls);
+  if (slice->used_bytes() >= slice_bytes_) append_slice();
+}
+
+void ExampleSink::append_slice() {
+  engine::AppendExamples job{std::move(slice)};
+  call_.jobs().run(job);
+  slice = job.rows ? std::move(job.rows) : new_slice();
+  slice->clear_rows();
+}
+
+void ExampleSink::decode(const Datum* values, const bool* nulls) {
   if (nulls[0]) return skip("a NULL id");
   if (columns_.outcome != Outcome::kNone && nulls[1]) {
     return skip(labels_ ? "a NULL label" : "a NULL target");
@@ -100,46 +105,53 @@ void ExampleSink::row(const Datum* values, const bool* nulls) {
   numbers_.open(values, nulls);
   bool is_complete = !numbers_.has_nulls();
   if (!is_complete && !options_.keeps_incomplete) return skip(kNullFeature);
-  if (numbers_.width() != table->width || !has_rows_ || options_.keeps_incomplete) {
+  if (numbers_.width() != slice->width || !has_rows_ || options_.keeps_incomplete) {
     check_width(values[0]);
   }
   if (const std::optional<size_t> index = numbers_.first_rounded_bigint()) {
     remark(rounded_bigint_remark(*index + 1 - columns_.first_feature()));
   }
-  const cpu::NumberFacts facts = numbers_.write(*table);
-  if (!facts.all_finite || facts.all_zero || (facts.may_be_negative && !table->first_negative)) {
-    inspect_numbers(values[0], facts, is_complete);
+  const cpu::NumberFacts seen = numbers_.write(*slice);
+  if (!seen.all_finite || seen.all_zero || (seen.may_be_negative && !facts.first_negative)) {
+    inspect_numbers(values[0], seen, is_complete);
   }
   for (size_t i = 0; i < nominals_.size(); ++i) {
     const size_t index = columns_.nominals[i];
-    table->codes.push_back(nulls[index] ? kNoCode : nominals_[i].add(values[index]));
+    slice->codes.push_back(nulls[index] ? kNoCode : nominals_[i].add(values[index]));
     is_complete = is_complete && !nulls[index];
     if (vector_texts_[i].finds(nominals_[i].values())) {
       remark(vector_text_remark(index + 1 - columns_.first_feature()));
     }
   }
-  if (columns_.outcome != Outcome::kNone) table->outcomes.push_back(outcome_of(values));
-  table->incomplete_rows += is_complete ? 0 : 1;
-  table->add_row(id_of(values[0]));
+  if (columns_.outcome != Outcome::kNone) slice->outcomes.push_back(outcome_of(values));
+  if (!is_complete) {
+    ++slice->incomplete_rows;
+    ++facts.incomplete_rows;
+  }
+  slice->add_row(id_of(values[0]));
   // The reader counts rows between its checks, and a wide row is worth many.
-  if (table->width > 1024) call_.check();
+  if (slice->width > 1024) call_.check();
 }
 
 void ExampleSink::check_width(Datum id) {
   const size_t features = numbers_.width() + nominals_.size();
   if (features > match::kMaxFeatures) check_feature_limit(describe_row(id), features);
   numbers_.learn_widths([&](size_t place, size_t added) {
-    if (has_rows_) table->insert_missing(call_, place, added);
+    if (!has_rows_) return;
+    const engine::Gap gap{place, added};
+    gap.insert_into(call_, *slice);
+    facts.width = slice->width;
+    if (call_.jobs().has_link()) call_.jobs().run(engine::WidenExamples{gap});
   });
   if (!std::exchange(has_rows_, true)) {
-    table->first_id = text_of_id(id);
-    if (!options_.pattern_width) table->width = numbers_.width();
+    facts.first_id = text_of_id(id);
+    if (!options_.pattern_width) slice->width = facts.width = numbers_.width();
   }
-  if (numbers_.width() != table->width) {
+  if (numbers_.width() != slice->width) {
     throw wrong_width(
         columns_.source.argument(), text_of_id(id), features,
-        options_.pattern_width ? "the pattern" : concat("the row with id ", table->first_id),
-        table->width + nominals_.size());
+        options_.pattern_width ? "the pattern" : concat("the row with id ", facts.first_id),
+        slice->width + nominals_.size());
   }
   if (features == 0 && !numbers_.has_null_column()) {
     throw Error(ErrorCode::kBadValue, concat(describe_row(id), " has no features"),
@@ -147,21 +159,21 @@ void ExampleSink::check_width(Datum id) {
   }
 }
 
-void ExampleSink::inspect_numbers(Datum id, const cpu::NumberFacts& facts, bool is_complete) {
-  if (facts.all_zero) {
-    table->zero_rows += is_complete ? 1 : 0;
+void ExampleSink::inspect_numbers(Datum id, const cpu::NumberFacts& seen, bool is_complete) {
+  if (seen.all_zero) {
+    facts.zero_rows += is_complete ? 1 : 0;
     return;
   }
-  const match::Rows rows = table->rows();
+  const match::Rows rows = slice->rows();
   std::optional<double> infinite;
   for (size_t column = 0; column < rows.width; ++column) {
     const double value = rows.number(rows.count, column);
     if (std::isinf(value)) infinite = value;
-    if (value < 0 && is_complete && !table->first_negative) {
-      table->first_negative = {text_of_id(id), value};
+    if (value < 0 && is_complete && !facts.first_negative) {
+      facts.first_negative = {text_of_id(id), value};
     }
   }
-  if (facts.all_finite) return;
+  if (seen.all_finite) return;
   throw Error(ErrorCode::kBadValue, concat(describe_row(id), " holds ", infinite.value_or(NAN)),
               "Features must be finite. Replace such values by NULL, or leave their rows out.");
 }
@@ -175,29 +187,22 @@ double ExampleSink::outcome_of(const Datum* values) {
 }
 
 int64_t ExampleSink::id_of(Datum id) {
-  if (ids_) return ids_->add(id);
-  std::optional<ValueList>& unsorted = table->unsorted_ids;
-  if (!unsorted) return columns_.types[0].integer(id);
-  unsorted->push_back(id);
-  return static_cast<int64_t>(unsorted->size()) - 1;
+  return ids_ ? ids_->add(id) : unsorted_id(*slice, columns_.types[0], id);
 }
 
-void ExampleSink::assign_codes() {
-  if (ids_) table->sorted_ids = sort_and_recode(call_, *ids_, table->ids);
-  if (labels_) table->labels = sort_and_recode(call_, *labels_, table->outcomes);
+Examples ExampleSink::finish() {
+  engine::BuildExamples job;
+  if (ids_) facts.sorted_ids.emplace(call_, *ids_, job.id_codes);
+  if (labels_) facts.labels.emplace(call_, *labels_, job.label_codes);
   for (size_t i = 0; i < nominals_.size(); ++i) {
-    table->nominal_values.push_back(
-        sort_and_recode(call_, nominals_[i], table->codes, i, nominals_.size()));
-    table->cardinalities[i] = table->nominal_values.back().size();
+    facts.nominal_values.emplace_back(call_, nominals_[i], job.nominal_codes.emplace_back());
+    slice->cardinalities[i] = facts.nominal_values.back().size();
   }
-}
-
-std::shared_ptr<ExampleTable> ExampleSink::finish() {
-  assign_codes();
-  table->column_widths = numbers_.known_widths();
-  table->number_types = numbers_.number_types();
-  table->shrink_to_fit();
-  return std::move(table);
+  facts.column_widths = numbers_.known_widths();
+  slice->number_types = numbers_.number_types();
+  job.last_rows = std::move(slice);
+  const engine::Built built = call_.jobs().run(job);
+  return {std::move(facts), built};
 }
 
 }  // namespace pgp::pg

@@ -1,16 +1,21 @@
-// Decodes rows of (id, [label or target,] feature, ...) into an ExampleTable.
+// Decodes rows of (id, [label or target,] feature, ...) into a FeatureTable.
 #pragma once
 
-#include <memory>
-
+#include "engine/jobs/example_jobs.h"
+#include "pg/call/sql_call.h"
 #include "pg/functions/match/columns.h"
-#include "pg/functions/match/example_table.h"
+#include "pg/functions/match/example_facts.h"
 #include "pg/functions/match/number_decoder.h"
-#include "pg/scan/row_sink.h"
 #include "pg/types/interner.h"
 #include "pg/types/value_watch.h"
 
 namespace pgp::pg {
+
+using Examples = Loaded<ExampleFacts>;
+
+// What stands for an id in a table that does not sort them: an integer, the bits of another value
+// that is passed by value, or the place of its image.
+int64_t unsorted_id(match::FeatureTable& table, const ValueType& type, Datum id);
 
 class ExampleSink : public RowSink {
  public:
@@ -24,27 +29,30 @@ class ExampleSink : public RowSink {
   // For SqlCall::load().
   static std::string layout(const MatchColumns& columns, const Options& options);
 
-  ExampleSink(Call& call, const MatchColumns& columns, const Options& options);
+  ExampleSink(SqlCall& call, const MatchColumns& columns, const Options& options);
 
   void row(const Datum* values, const bool* nulls) override;
-  std::shared_ptr<ExampleTable> finish();
+  Examples finish();
 
  protected:
-  std::shared_ptr<ExampleTable> new_table() const;
+  // Adds the row to `slice`, or leaves it out.
+  void decode(const Datum* values, const bool* nulls);
+  // Hands the slice on, to become part of the input.
+  void append_slice();
 
-  // Where the next row goes. A stream of numeric rows may replace it.
-  std::shared_ptr<ExampleTable> table;
+  engine::TablePointer slice;
+  ExampleFacts facts;
 
  private:
   std::string text_of_id(Datum id) const;
   std::string describe_row(Datum id) const;
   void check_width(Datum id);
-  void inspect_numbers(Datum id, const cpu::NumberFacts& facts, bool is_complete);
+  void inspect_numbers(Datum id, const cpu::NumberFacts& seen, bool is_complete);
   double outcome_of(const Datum* values);
   int64_t id_of(Datum id);
-  void assign_codes();
+  engine::TablePointer new_slice() const;
 
-  Call& call_;
+  SqlCall& call_;
   const MatchColumns& columns_;
   Options options_;
   NumberDecoder numbers_;
@@ -53,6 +61,7 @@ class ExampleSink : public RowSink {
   std::optional<Interner> labels_;
   std::vector<Interner> nominals_;
   std::vector<ValueWatch> vector_texts_;  // for each nominal feature
+  size_t slice_bytes_;
   bool has_rows_ = false;
 };
 

@@ -1,12 +1,6 @@
 #include "pg/functions/match/knn_inputs.h"
 
 #include <algorithm>
-#include <atomic>
-#include <numeric>
-
-#include "core/exec/sort.h"
-#include "core/match/kernel_choice.h"
-#include "pg/functions/match/example_sink.h"
 
 namespace pgp::pg {
 namespace {
@@ -27,24 +21,23 @@ Buffer<Code> look_up(Call& call, const Dictionary& known, const Dictionary& othe
   return known.find(call, values);
 }
 
-// Null unless `side` has a column of unknown width that `other` can tell it.
-std::unique_ptr<match::FeatureTable> widen(Call& call, const ExampleTable& side,
-                                           const ExampleTable& other) {
+// A column of arrays that is all NULL has no width of its own, and gets that of the other side.
+// Returns the width of `side` with those gaps.
+size_t find_gaps(const Examples& side, const Examples& other, std::vector<engine::Gap>& gaps) {
   const bool are_alike = side.column_widths.size() == other.column_widths.size();
-  std::unique_ptr<match::FeatureTable> copy;
+  size_t width = side.width;
   size_t place = 0;
   for (size_t i = 0; i < side.column_widths.size(); ++i) {
     place += side.column_widths[i].value_or(0);
     if (side.column_widths[i]) continue;
-    const size_t width = copy ? copy->width : side.width;
     const size_t added = are_alike ? other.column_widths[i].value_or(0)
                                    : other.width - std::min<size_t>(other.width, width);
     if (added == 0) continue;
-    if (!copy) copy = side.copy(call);
-    copy->insert_missing(call, place, added);
+    gaps.push_back({place, added});
     place += added;
+    width += added;
   }
-  return copy;
+  return width;
 }
 
 }  // namespace
@@ -62,105 +55,54 @@ KnnInputs::KnnInputs(SqlCall& call, const TableExpr& table, const TableExpr& que
   table_columns_.check_comparable(query_columns_);
   const bool is_mixed = match::info_of(options.metric).is_mixed;
   table_ = load(table_columns_, is_mixed);
-  anticipate_search();
+  const auto expected_queries = static_cast<size_t>(std::min(queries.estimated_rows(), 1e9));
+  call.jobs().run(engine::AnticipateKnn{table_.input.id, options, goal, expected_queries});
   // A prediction has a row for every query, even for one that cannot be searched.
   queries_ = load(query_columns_, is_mixed || outcome != Outcome::kNone);
-  if (!is_mixed) call.skip_rows(kNullFeature, queries_->incomplete_rows);
-  match_widths();
-  translate_codes();
-  translate_ids();
-  space_ = call.compute([&] {
-    return std::make_unique<match::Space>(call, options, searched(), queries_->incomplete_rows > 0);
-  });
+  if (!is_mixed) call.skip_rows(kNullFeature, queries_.incomplete_rows);
 }
 
-std::shared_ptr<const ExampleTable> KnnInputs::load(const MatchColumns& columns,
-                                                    bool keeps_incomplete) {
+Examples KnnInputs::load(const MatchColumns& columns, bool keeps_incomplete) {
   const ExampleSink::Options sink_options{.keeps_incomplete = keeps_incomplete};
-  auto loaded =
-      call_.load<ExampleTable>(columns.source, ExampleSink::layout(columns, sink_options), [&] {
+  Examples loaded = call_.load<ExampleFacts>(
+      columns.source, ExampleSink::layout(columns, sink_options), [&](const CacheLookup&) {
         ExampleSink sink(call_, columns, sink_options);
         call_.read(columns.source, sink);
         return sink.finish();
       });
-  call_.skip_rows(kNoShares, loaded->check_for(options_, columns.source.argument()));
+  call_.skip_rows(kNoShares, loaded.check_for(options_, columns.source.argument()));
   return loaded;
 }
 
-void KnnInputs::anticipate_search() {
-  const match::Space space(options_, table_->is_double);
-  match::Rows queries = table_->rows();
-  queries.count = static_cast<size_t>(std::min(query_columns_.source.estimated_rows(), 1e9));
-  call_.anticipate(
-      match::estimate_cost(call_, {space, table_->rows(), queries, goal_, table_.get()}));
-}
-
-void KnnInputs::match_widths() {
-  if (table_->count() == 0 || queries_->count() == 0) return;
-  widened_table_ = widen(call_, *table_, *queries_);
-  widened_queries_ = widen(call_, *queries_, *table_);
-  const size_t nominals = table_->cardinalities.size();
-  const size_t width = asking().width;
-  if (width != searched().width) {
-    throw wrong_width(query_columns_.source.argument(), queries_->first_id, width + nominals,
-                      concat("each row of ", table_columns_.source.argument()),
-                      searched().width + nominals);
+void KnnInputs::match_widths(engine::KnnProblem& problem) const {
+  if (table_.input.count == 0 || queries_.input.count == 0) return;
+  const size_t nominals = table_.nominal_values.size();
+  const size_t searched = find_gaps(table_, queries_, problem.table_gaps) + nominals;
+  const size_t asking = find_gaps(queries_, table_, problem.query_gaps) + nominals;
+  if (asking != searched) {
+    throw wrong_width(query_columns_.source.argument(), queries_.first_id, asking,
+                      concat("each row of ", table_columns_.source.argument()), searched);
   }
-  check_feature_limit("each row", width + nominals);
+  check_feature_limit("each row", asking);
 }
 
-void KnnInputs::translate_codes() {
-  const size_t nominals = table_->cardinalities.size();
-  translated_codes_.resize(queries_->codes.size());
-  for (size_t i = 0; i < nominals; ++i) {
-    const Buffer<Code> known =
-        look_up(call_, table_->nominal_values[i], queries_->nominal_values[i]);
-    call_.parallel_ranges(queries_->count(), 65536, [&](size_t begin, size_t end, unsigned) {
-      for (size_t place = begin * nominals + i; place < end * nominals; place += nominals) {
-        const Code code = queries_->codes[place];
-        translated_codes_[place] =
-            code == kNoCode ? kNoCode : std::min(known[code], table_->cardinalities[i]);
-      }
-    });
+engine::KnnProblem KnnInputs::problem() const {
+  engine::KnnProblem problem{table_.input.id, queries_.input.id, options_, goal_};
+  match_widths(problem);
+  for (size_t i = 0; i < table_.nominal_values.size(); ++i) {
+    problem.nominal_codes.push_back(
+        look_up(call_, table_.nominal_values[i], queries_.nominal_values[i]));
   }
-}
-
-void KnnInputs::translate_ids() {
-  if (!goal_.exclude_self || !table_->sorted_ids || !queries_->sorted_ids) return;
-  const Buffer<Code> known = look_up(call_, *table_->sorted_ids, *queries_->sorted_ids);
-  translated_ids_.resize(queries_->count());
-  call_.parallel_ranges(queries_->count(), 65536, [&](size_t begin, size_t end, unsigned) {
-    for (size_t i = begin; i < end; ++i) translated_ids_[i] = known[queries_->ids[i]];
-  });
-}
-
-match::Problem KnnInputs::problem() const {
-  match::Rows queries = asking().rows();
-  queries.codes = translated_codes_.data();
-  if (!translated_ids_.empty()) queries.ids = translated_ids_.data();
-  const bool checks_queries = queries_->incomplete_rows > 0 || queries_->zero_rows > 0;
-  return {*space_, searched().rows(), queries, goal_, &searched(), checks_queries};
-}
-
-Buffer<match::RowNumber> KnnInputs::query_order() const {
-  const Buffer<int64_t>& ids = queries_->ids;
-  Buffer<match::RowNumber> order(ids.size());
-  std::atomic<bool> is_sorted = true;
-  call_.parallel_ranges(ids.size(), kMiB, [&](size_t begin, size_t end, unsigned) {
-    std::iota(order.data() + begin, order.data() + end, begin);
-    if (!std::is_sorted(&ids[begin > 0 ? begin - 1 : 0], ids.data() + end)) is_sorted = false;
-  });
-  if (!is_sorted) {
-    parallel_sort(call_, std::span<match::RowNumber>(order), [&](size_t left, size_t right) {
-      return std::pair(ids[left], left) < std::pair(ids[right], right);
-    });
+  if (goal_.exclude_self && table_.sorted_ids && queries_.sorted_ids) {
+    problem.id_codes = look_up(call_, *table_.sorted_ids, *queries_.sorted_ids);
   }
-  return order;
+  problem.checks_queries = queries_.incomplete_rows > 0 || queries_.zero_rows > 0;
+  return problem;
 }
 
-Datum KnnInputs::id_of(const ExampleTable& side, const Converter& convert, size_t row) const {
-  if (!side.sorted_ids) return id_type_.from_integer(side.ids[row]);
-  return id_type_.from_value(convert(side.sorted_ids->value(side.ids[row])));
+Datum KnnInputs::id_of(const Examples& side, const Converter& convert, int64_t id) const {
+  if (!side.sorted_ids) return id_type_.from_integer(id);
+  return id_type_.from_value(convert(side.sorted_ids->value(id)));
 }
 
 }  // namespace pgp::pg

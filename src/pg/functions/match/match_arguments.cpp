@@ -1,7 +1,7 @@
 #include "pg/functions/match/match_arguments.h"
 
 #include "cpu/match/copy_numbers.h"
-#include "pg/functions/match/example_table.h"
+#include "pg/functions/match/example_facts.h"
 
 namespace pgp::pg {
 namespace {

@@ -3,24 +3,19 @@
 #include "core/exec/sort.h"
 #include "core/match/best_matches.h"
 #include "pg/base/scratch.h"
-#include "pg/functions/match/example_table.h"
 #include "pg/types/value_order.h"
 
 namespace pgp::pg {
 namespace {
 
 using match::Match;
-using Nearest = std::span<const match::Neighbour>;
 
 class IntegerResults : public MatchResults {
  public:
   IntegerResults(Call& call, size_t k) : best_(call, k) {}
 
   double radius() const override { return best_.radius(); }
-  bool orders_ids() const override { return false; }
-  void take(const match::FeatureTable& table, size_t first_row, Nearest nearest) override {
-    best_.take(table, first_row, nearest);
-  }
+  void take(match::Matches nearest) override { best_.take(std::move(nearest.rows)); }
 
   void write(const IdType& id_type, ResultSet& results) override {
     const std::span<const Match> matches = best_.sorted();
@@ -41,16 +36,17 @@ class TypedResults : public MatchResults {
       : call_(call), k_(k), order_(id_column), ids_(id_column) {}
 
   double radius() const override { return radius_; }
-  bool orders_ids() const override { return true; }
 
-  void take(const match::FeatureTable& table, size_t first_row, Nearest nearest) override {
-    const std::optional<ValueList>& ids = static_cast<const ExampleTable&>(table).unsorted_ids;
-    if (!ids) throw std::logic_error("a table has lost its ids");
-    for (const match::Neighbour& neighbour : nearest) {
+  void take(match::Matches nearest) override {
+    for (const Match& match : nearest.rows) {
       call_.check();
-      if (neighbour.distance > radius_) break;
-      distances_.push_back(neighbour.distance);
-      ids_.push_back((*ids)[first_row + neighbour.row]);
+      if (match.distance > radius_) break;
+      distances_.push_back(match.distance);
+      if (nearest.id_images.empty()) {
+        ids_.push_back(match.id);
+      } else {
+        ids_.push_image(match::id_image(nearest.id_images, match.id));
+      }
     }
     if (distances_.size() / 2 >= k_ || (distances_.size() >= k_ && radius_ == match::kInfinity))
       sort();

@@ -3,17 +3,21 @@
 
 #include <memory>
 
-#include "core/match/match_stream.h"
+#include "core/match/nearest.h"
 #include "pg/call/result_set.h"
 #include "pg/functions/match/columns.h"
 
 namespace pgp::pg {
 
-// The tables that it takes from are ExampleTables with unsorted ids.
-class MatchResults : public match::MatchSink {
+class MatchResults {
  public:
   static std::unique_ptr<MatchResults> make(Call& call, const ValueType& id_column, size_t k);
+  virtual ~MatchResults() = default;
 
+  // No row beyond this distance is wanted any more.
+  virtual double radius() const = 0;
+  // From a table with unsorted ids. If those are no integers, it needs the ties.
+  virtual void take(match::Matches nearest) = 0;
   virtual void write(const IdType& id_type, ResultSet& results) = 0;
 };
 

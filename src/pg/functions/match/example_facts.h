@@ -1,4 +1,4 @@
-// The decoded rows of a matching function's table expression.
+// What a backend knows of the decoded rows of a matching function's table expression.
 #pragma once
 
 #include <optional>
@@ -12,22 +12,20 @@
 namespace pgp::pg {
 
 // A cached table meets other metrics and patterns, so it remembers what their errors would name.
-class ExampleTable : public match::FeatureTable {
- public:
+struct ExampleFacts {
   struct Negative {
     std::string id;
     double value;
   };
 
-  size_t bytes() const override;
-
   // Throws 22000 if the metric refuses one of the values. Returns how many rows it leaves out for
   // having no shares.
   size_t check_for(const match::MetricOptions& options, std::string_view argument) const;
 
-  // For ids that are no integers, either each row's own or, once they are sorted, the distinct
-  // ones. `ids` then holds positions in these.
-  std::optional<ValueList> unsorted_ids;
+  bool is_double = false;
+  uint32_t width = 0;
+  size_t incomplete_rows = 0;  // that were kept
+  // The distinct ids, if they are no integers and were sorted. The table has their codes.
   std::optional<Dictionary> sorted_ids;
   std::optional<Dictionary> labels;
   std::vector<Dictionary> nominal_values;

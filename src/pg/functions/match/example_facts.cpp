@@ -1,15 +1,8 @@
-#include "pg/functions/match/example_table.h"
+#include "pg/functions/match/example_facts.h"
 
 namespace pgp::pg {
 
-size_t ExampleTable::bytes() const {
-  size_t total = FeatureTable::bytes() + (unsorted_ids ? unsorted_ids->bytes() : 0) +
-                 (sorted_ids ? sorted_ids->bytes() : 0) + (labels ? labels->bytes() : 0);
-  for (const Dictionary& values : nominal_values) total += values.bytes();
-  return total;
-}
-
-size_t ExampleTable::check_for(const match::MetricOptions& options,
+size_t ExampleFacts::check_for(const match::MetricOptions& options,
                                std::string_view argument) const {
   const match::MetricInfo& metric = match::info_of(options.metric);
   if (metric.is_divergence && first_negative) {

@@ -1,6 +1,7 @@
 // What happens when the library is loaded. It may be preloaded and then forked, so this starts no
 // thread and does not touch CUDA.
 #include "pg/base/settings.h"
+#include "pg/cache/cache_lookup.h"
 #include "pg/scan/packing_node.h"
 
 #include "pg/base/api.h"
@@ -14,6 +15,7 @@ PG_MODULE_MAGIC;
 void _PG_init() {
   pgp::pg::define_settings();
   pgp::pg::register_packing_node();
+  pgp::pg::watch_for_drops();
 }
 }
 #pragma GCC visibility pop

@@ -1,4 +1,4 @@
-#include "pg/base/backend.h"
+#include "pg/engine/backend.h"
 
 #include "pg/base/api.h"
 #include "pg/base/guard.h"
@@ -10,21 +10,25 @@ extern "C" {
 namespace pgp::pg {
 namespace {
 
+// Never destroyed: at exit, CUDA may have been unloaded first.
+Backend* instance = nullptr;
+
 // FATAL unwinds nothing, so threads may still be working on what the stack owns.
 void stop_threads_at_exit(int /*code*/, Datum /*argument*/) {
-  backend().resources.threads.shut_down();
-  backend().gpu.prepare_for_exit();
+  backend().runner.resources.threads.shut_down();
+  backend().runner.gpu.prepare_for_exit();
 }
 
 }  // namespace
 
 Backend& backend() {
-  // Never destroyed: at exit, CUDA may have been unloaded first.
-  static Backend* const instance = [] {
+  if (instance == nullptr) {
+    instance = new Backend;
     guarded([] { before_shmem_exit(stop_threads_at_exit, 0); });
-    return new Backend;
-  }();
+  }
   return *instance;
 }
+
+bool has_backend() { return instance != nullptr; }
 
 }  // namespace pgp::pg

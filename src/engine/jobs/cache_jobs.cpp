@@ -1,0 +1,80 @@
+#include "engine/jobs/cache_jobs.h"
+
+#include "core/memory/heap.h"
+
+namespace pgp::engine {
+namespace {
+
+// A growing table holds a little more than it uses, and a search needs room too.
+size_t most_of(size_t bytes) { return bytes / 8 * 7; }
+
+// If the reader that was waited for fails, its waiters race again; after that each reads itself.
+constexpr int kMostWaits = 2;
+
+}  // namespace
+
+bool WouldKeep::run(Task& task) const {
+  ResidentStore& store = task.runner().store;
+  return store.has_key(key) || store.known_size(key).value_or(expected_bytes) <= task.cache_size();
+}
+
+Open::Result Open::run(Task& task) const {
+  Runner& runner = task.runner();
+  Call& call = task.call();
+  Result result;
+  for (int waits = 0; identity; ++waits) {
+    if (const auto found = runner.store.find(task.session().id(), *identity)) {
+      // Another call may have had a higher memory_limit.
+      const MemoryBudget& budget = *call.memory(Place::kHost);
+      const size_t room = budget.limit() - std::min(budget.limit(), budget.used());
+      if (found->bytes() > most_of(room)) return {};
+      return {task.hold(found), found->metadata};
+    }
+    const std::optional<size_t> known = runner.store.known_size(identity->key);
+    result.is_repeat = known.has_value();
+    result.allowance =
+        can_stream ? std::min(most_of(task.cache_size()), call.room_for(workspace::kKeptRows))
+                   : task.cache_size();
+    if (known.value_or(expected_bytes) > result.allowance) result.allowance = 0;
+    if (result.allowance == 0 || identity->scope != Scope::kServer || !runner.is_shared) break;
+    if (auto claim = runner.claims.try_claim(*identity, task.activity())) {
+      // The last reader may have ended between the two looks.
+      if (runner.store.has(*identity)) continue;
+      task.set_claim(std::move(claim));
+      break;
+    }
+    if (waits >= kMostWaits) break;
+    runner.claims.wait(call, *identity);
+  }
+  if (is_main) task.device().note_new_input();
+  return result;
+}
+
+bool Keep::run(Task& task) {
+  const Resident resident{task.held(input), std::make_shared<Blob>(std::move(metadata))};
+  if (resident.bytes() > task.cache_size()) return NoteSize{identity.key, resident.bytes()}.run(task);
+  if (task.runner().is_shared) resident.metadata->share([&] { task.call().check(); });
+  const auto kept =
+      task.runner().store.keep(task.session().id(), identity, resident, std::move(origin));
+  // An equal entry may have numbered its rows and values in another order.
+  if (kept->input == resident.input) task.replace(input, {kept, kept->input.get()});
+  task.set_claim(nullptr);
+  return true;
+}
+
+bool NoteSize::run(Task& task) const {
+  task.runner().store.note_size(key, bytes);
+  task.set_claim(nullptr);
+  return bytes <= task.cache_size();
+}
+
+bool Release::run(Session& session) const {
+  Runner& runner = session.runner();
+  runner.store.release(session.id());
+  release_heap();
+  const bool is_alone = runner.sessions <= 1 && runner.store.empty();
+  if (is_alone) runner.gpu.release();
+  return is_alone;
+}
+
+}  // namespace pgp::engine

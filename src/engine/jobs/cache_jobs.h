@@ -1,0 +1,70 @@
+// Finding, keeping and dropping resident inputs.
+#pragma once
+
+#include <optional>
+
+#include "engine/jobs/job.h"
+
+namespace pgp::engine {
+
+// Whether the identity of this read is worth its cost.
+struct WouldKeep {
+  bool run(Task& task) const;
+
+  Digest key{};
+  size_t expected_bytes = 0;
+};
+
+// Finds an input, or else begins its read. It may wait for another connection that is reading it.
+struct Open {
+  struct Result {
+    std::optional<InputId> input;
+    std::shared_ptr<Blob> metadata;
+    size_t allowance = 0;    // the largest input that would be kept
+    bool is_repeat = false;  // it was read a short while ago, and not kept
+  };
+
+  Result run(Task& task) const;
+
+  std::optional<ReadIdentity> identity;
+  size_t expected_bytes = 0;  // 0 if there is no guess
+  bool can_stream = false;    // the call can do without all rows at once
+  bool is_main = false;       // the input that is searched or mined
+};
+
+// One of these two ends a read that has a key. They return whether it fits the cache.
+struct Keep {
+  bool run(Task& task);
+
+  InputId input = 0;
+  ReadIdentity identity{};
+  Origin origin;
+  Buffer<std::byte> metadata;
+};
+
+struct NoteSize {
+  bool run(Task& task) const;
+
+  Digest key{};
+  size_t bytes = 0;
+};
+
+struct EndSite {
+  void run(Session& session) const { session.runner().store.end_site(session.id(), site); }
+
+  SiteId site = 0;
+};
+
+struct DropRelation {
+  void run(Session& session) const { session.runner().store.drop_relation(database, relation); }
+
+  uint32_t database = 0;
+  uint32_t relation = 0;
+};
+
+// pg_patterns_release(). Returns whether the GPU was given back too.
+struct Release {
+  bool run(Session& session) const;
+};
+
+}  // namespace pgp::engine

@@ -1,0 +1,41 @@
+// Every job, so that each has a number.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+namespace pgp::engine {
+
+template <class... Jobs>
+struct JobList {
+  template <class Job>
+  static constexpr uint8_t number_of() {
+    static_assert((std::is_same_v<Job, Jobs> || ...));
+    uint8_t number = 0;
+    static_cast<void>(((++number, std::is_same_v<Job, Jobs>) || ...));
+    return number - 1;
+  }
+};
+
+// Begin and End are no jobs, but enclose those of one call.
+using Catalog =
+    JobList<struct Begin, struct End,
+            // status_jobs.h
+            struct Alive, struct Status, struct ListResident, struct ListDevices,
+            // cache_jobs.h
+            struct WouldKeep, struct Open, struct Keep, struct NoteSize, struct EndSite,
+            struct DropRelation, struct Release,
+            // example_jobs.h
+            struct AppendExamples, struct WidenExamples, struct OpenFeed, struct FeedExamples,
+            struct BuildExamples,
+            // match_jobs.h
+            struct MatchPattern, struct MatchSlice, struct AnticipateKnn, struct KnnJoin,
+            struct KnnClassify, struct KnnRegress,
+            // itemset_jobs.h
+            struct AppendBaskets, struct BuildBaskets, struct MineItemsets, struct MineRules,
+            struct CountItemsets,
+            // episode_jobs.h
+            struct AppendEvents, struct BuildLog, struct MineEpisodes, struct MineEpisodeRules,
+            struct CountEpisodes, struct FindOccurrences>;
+
+}  // namespace pgp::engine

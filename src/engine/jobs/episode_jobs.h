@@ -1,0 +1,74 @@
+// Event logs, and the functions on them.
+#pragma once
+
+#include "core/episodes/episodes.h"
+#include "engine/jobs/job.h"
+
+namespace pgp::engine {
+
+// Sequences and events are numbered in order of appearance, and records from the log's first on.
+struct AppendEvents {
+  void run(Task& task);
+
+  Buffer<episodes::Record> records;
+  Buffer<episodes::RoundedTime> rounded;
+};
+
+struct BuildLog {
+  struct Result {
+    Built log;
+    size_t sequences = 0;
+    bool has_merged_times = false;  // by rounding
+  };
+
+  Result run(Task& task);
+
+  AppendEvents last;
+  size_t sequences = 0;
+  Buffer<Code> sequence_groups{};  // for each number, if some of them are one sequence
+  size_t types = 0;
+  Buffer<Code> event_codes{};
+  // So many of the first records have their times in a unit that is finer by `divisor`.
+  size_t finer_records = 0;
+  int64_t divisor = 1;
+};
+
+struct MineEpisodes {
+  PatternList run(Task& task) const;
+
+  InputId log = 0;
+  episodes::MiningRequest request;
+};
+
+struct MineEpisodeRules {
+  episodes::Rules run(Task& task) const;
+
+  InputId log = 0;
+  episodes::MiningRequest request;
+  double min_confidence = 0;
+};
+
+struct CountEpisodes {
+  Buffer<episodes::Tally> run(Task& task) const;
+
+  InputId log = 0;
+  episodes::Counting counting;
+  PatternList episodes;
+};
+
+struct FindOccurrences {
+  struct Result {
+    Buffer<Code> sequences;  // for each occurrence
+    // For each of its events, in the order of the episode.
+    Buffer<episodes::Row> rows;
+    Buffer<int64_t> times;
+  };
+
+  Result run(Task& task) const;
+
+  InputId log = 0;
+  episodes::Counting counting;
+  Buffer<Code> episode;
+};
+
+}  // namespace pgp::engine

@@ -1,0 +1,145 @@
+#include "engine/jobs/example_jobs.h"
+
+#include <shared_mutex>
+
+namespace pgp::engine {
+namespace {
+
+using match::FeatureTable;
+
+bool have_one_shape(const FeatureTable& a, const FeatureTable& b) {
+  return a.width == b.width && a.is_double == b.is_double &&
+         a.cardinalities.size() == b.cardinalities.size() &&
+         a.outcomes.empty() == b.outcomes.empty() && a.id_images.empty() == b.id_images.empty();
+}
+
+// Several threads may append at once. They copy side by side, and stop only while the table moves.
+class ExampleDraft : public Draft {
+ public:
+  void set_allowance(size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    allowance_ = bytes;
+  }
+
+  // Takes over the first table, if that is `ours`. Returns whether there is room for more.
+  bool append(TablePointer& rows, bool is_ours) {
+    require(rows && rows->is_consistent());
+    std::unique_lock lock(mutex_);
+    if (is_closed_) return false;
+    if (rows->count() == 0) return true;
+    const BudgetScope charged(budget_);
+    if (!table_ && is_ours) {
+      table_ = std::move(rows);
+      return true;
+    }
+    if (!table_) {
+      table_ = std::make_shared<FeatureTable>();
+      table_->is_double = rows->is_double;
+      table_->width = rows->width;
+      table_->cardinalities = rows->cardinalities;
+    }
+    require(table_->count() == 0 ? table_->width == rows->width : have_one_shape(*table_, *rows));
+    std::unique_lock moving(values_mutex_, std::defer_lock);
+    if (!table_->has_room_for(*rows)) moving.lock();
+    std::byte* place = append_or_close(*rows);
+    if (moving) moving.unlock();
+    const bool has_room = table_->used_bytes() < allowance_;
+    const std::shared_lock copying(values_mutex_);
+    lock.unlock();
+    std::ranges::copy(rows->values(), place);
+    return has_room;
+  }
+
+  void widen(Call& call, const Gap& gap) {
+    const std::scoped_lock lock(mutex_, values_mutex_);
+    if (table_) gap.insert_into(call, *table_);
+  }
+
+  void close() override {
+    const std::scoped_lock lock(mutex_, values_mutex_);
+    is_closed_ = true;
+  }
+
+  // Once it is closed. Null if it has no rows.
+  TablePointer take() { return std::move(table_); }
+
+ private:
+  // A worker's failure must not leave half a slice to its leader, which then finds rows missing.
+  std::byte* append_or_close(const FeatureTable& rows) {
+    is_closed_ = true;
+    std::byte* place = table_->append_but_values(rows);
+    is_closed_ = false;
+    return place;
+  }
+
+  std::shared_ptr<MemoryBudget> budget_ = BudgetScope::current();
+  std::mutex mutex_;
+  std::shared_mutex values_mutex_;
+  TablePointer table_;
+  size_t allowance_ = SIZE_MAX;
+  bool is_closed_ = false;
+};
+
+// Replaces every `stride`-th number, from `first` on, by its code.
+template <class T>
+void recode(Call& call, Buffer<T>& numbers, std::span<const Code> codes, size_t first = 0,
+            size_t stride = 1) {
+  call.parallel_ranges(numbers.size() / stride, 65536, [&](size_t begin, size_t end, unsigned) {
+    for (size_t row = begin; row < end; ++row) {
+      T& number = numbers[row * stride + first];
+      if (number == kNoCode) continue;
+      require(number >= 0 && number < static_cast<T>(codes.size()));
+      number = codes[static_cast<size_t>(number)];
+    }
+  });
+}
+
+}  // namespace
+
+void Gap::insert_into(Call& call, FeatureTable& table) const {
+  require(place <= table.width && added <= match::kMaxFeatures && table.width <= match::kMaxFeatures);
+  table.insert_missing(call, place, added);
+}
+
+void AppendExamples::run(Task& task) { task.draft<ExampleDraft>()->append(rows, true); }
+
+void WidenExamples::run(Task& task) const { task.draft<ExampleDraft>()->widen(task.call(), gap); }
+
+uint64_t OpenFeed::run(Task& task) const {
+  const auto draft = task.draft<ExampleDraft>();
+  draft->set_allowance(allowance);
+  return task.runner().drafts.add(draft);
+}
+
+bool FeedExamples::run(Session& session) {
+  const auto draft = std::dynamic_pointer_cast<ExampleDraft>(session.runner().drafts.find(ticket));
+  return draft && draft->append(rows, false);
+}
+
+Built BuildExamples::run(Task& task) {
+  Call& call = task.call();
+  const TablePointer shape = last_rows;
+  task.draft<ExampleDraft>()->append(last_rows, true);
+  TablePointer table = task.take_draft<ExampleDraft>()->take();
+  if (!table || table->count() == 0) table = shape;
+  table->number_types = shape->number_types;
+  table->cardinalities = shape->cardinalities;
+  // Only a worker's failure leaves it otherwise.
+  if (!table->is_consistent()) {
+    table = std::make_shared<FeatureTable>();
+    return {task.hold(table)};
+  }
+
+  require(nominal_codes.size() == table->cardinalities.size());
+  require(id_codes.empty() || table->id_images.empty());
+  if (!id_codes.empty()) recode(call, table->ids, id_codes);
+  if (!label_codes.empty()) recode(call, table->outcomes, label_codes);
+  for (size_t i = 0; i < nominal_codes.size(); ++i) {
+    require(are_below(nominal_codes[i], table->cardinalities[i]));
+    recode(call, table->codes, nominal_codes[i], i, nominal_codes.size());
+  }
+  table->shrink_to_fit();
+  return {task.hold(table), table->bytes(), table->count()};
+}
+
+}  // namespace pgp::engine

@@ -1,0 +1,78 @@
+// A job is a struct of plain data with a method run(), which gives a result of plain data. A backend
+// either calls that method itself or sends the job to the engine, which does.
+//
+// run() takes the Task of a call, or the Session of a connection. It may use up the job's buffers.
+// Nothing waits for a job without a result. Since a job may come from a socket, it require()s
+// whatever it would otherwise read out of bounds for.
+#pragma once
+
+#include "core/episodes/counting.h"
+#include "core/exec/loops.h"
+#include "core/itemsets/query.h"
+#include "core/match/nearest.h"
+#include "core/match/votes.h"
+#include "engine/run/task.h"
+
+namespace pgp::engine {
+
+template <class Job>
+concept SessionJob = requires(Job& job, Session& session) { job.run(session); };
+
+template <class Job>
+using ResultOf = decltype(std::declval<Job&>().run(
+    std::declval<std::conditional_t<SessionJob<Job>, Session, Task>&>()));
+
+// Rows travel in slices of about this size, which with its padding fills one slot of a link's ring.
+inline constexpr size_t kSliceBytes = 248 * kKiB;
+
+// An input that has just been made.
+struct Built {
+  InputId id = 0;
+  size_t bytes = 0;
+  size_t count = 0;  // of its rows or baskets
+};
+
+inline bool are_below(std::span<const Code> codes, size_t limit) {
+  return std::ranges::all_of(codes, [&](Code code) { return code < limit; });
+}
+
+inline bool is_valid(const Thresholds& thresholds) {
+  const double support = thresholds.min_support.value_or(0);
+  return support >= 0 && support <= 1;
+}
+
+inline bool is_valid(const Selection& selection) {
+  return selection.min_size > 0 && selection.max_size > 0 && selection.top_k != 0U;
+}
+
+// A backend that runs jobs itself hands over all its rows at once, which then need no copy.
+template <class T>
+void move_or_append(Call& call, Buffer<T>& to, Buffer<T>& from) {
+  if (to.empty()) {
+    to = std::move(from);
+  } else {
+    append_in_pieces(call, to, std::span<const T>(from));
+  }
+}
+
+#define PGP_LAST_VALUE(value) \
+  template <>                 \
+  inline constexpr decltype(value) kLastOf<decltype(value)> = value
+
+PGP_LAST_VALUE(ErrorCode::kNotSupported);
+PGP_LAST_VALUE(Fault::kGpuTrap);
+PGP_LAST_VALUE(Scope::kStatement);
+PGP_LAST_VALUE(DeviceSetting::kCpu);
+PGP_LAST_VALUE(match::Kernel::kTensor);
+PGP_LAST_VALUE(match::Metric::kGower);
+PGP_LAST_VALUE(match::Missing::kSkip);
+PGP_LAST_VALUE(match::NumberType::kDouble);
+PGP_LAST_VALUE(match::Scale::kRange);
+PGP_LAST_VALUE(match::Stay::kPassing);
+PGP_LAST_VALUE(match::Weights::kLinear);
+PGP_LAST_VALUE(itemsets::Kind::kMaximal);
+PGP_LAST_VALUE(episodes::Frequency::kSequences);
+PGP_LAST_VALUE(gpu::ItemsetKernel::kTensor);
+PGP_LAST_VALUE(gpu::EpisodeKernel::kIndexed);
+
+}  // namespace pgp::engine

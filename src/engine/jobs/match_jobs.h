@@ -1,0 +1,94 @@
+// patternMatch and the knn functions.
+#pragma once
+
+#include "engine/jobs/example_jobs.h"
+
+namespace pgp::engine {
+
+struct MatchPattern {
+  match::Matches run(Task& task) const;
+
+  InputId table = 0;
+  match::Stay stay = match::Stay::kResident;
+  match::PatternQuery query;
+};
+
+// For rows that are not kept.
+struct MatchSlice {
+  match::Matches run(Task& task) const;
+
+  TablePointer rows;
+  match::PatternQuery query;
+};
+
+// Starts CUDA in the background if a search for about so many queries will want it.
+struct AnticipateKnn {
+  void run(Task& task) const;
+
+  InputId table = 0;
+  match::MetricOptions options;
+  match::Goal goal;
+  size_t queries = 0;
+};
+
+// Two inputs, and what brings them into the same terms.
+struct KnnProblem {
+  InputId table = 0;
+  InputId queries = 0;
+  match::MetricOptions options;
+  match::Goal goal;
+  std::vector<Gap> table_gaps{};
+  std::vector<Gap> query_gaps{};
+  // For each of the queries' codes, the table's code of the same value, or kNoCode.
+  std::vector<Buffer<Code>> nominal_codes{};
+  Buffer<Code> id_codes{};        // empty if ids need no translation
+  bool checks_queries = false;  // see match::Problem
+};
+
+struct QueryList {
+  Buffer<int64_t> ids;
+  Buffer<match::RowNumber> order;  // of those ids
+};
+
+struct KnnJoin {
+  struct Result {
+    std::span<const match::Match> of(size_t query) const {
+      return {matches.data() + (query == 0 ? 0 : ends[query - 1]), matches.data() + ends[query]};
+    }
+
+    QueryList queries;
+    Buffer<size_t> ends;
+    Buffer<match::Match> matches;
+  };
+
+  Result run(Task& task) const;
+
+  KnnProblem problem;
+  bool limits_results = false;
+};
+
+struct KnnClassify {
+  struct Result {
+    QueryList queries;
+    match::Ballots ballots;
+  };
+
+  Result run(Task& task) const;
+
+  KnnProblem problem;
+  match::Weights weights = match::Weights::kUniform;
+};
+
+struct KnnRegress {
+  struct Result {
+    QueryList queries;
+    Buffer<double> means;
+  };
+
+  Result run(Task& task) const;
+
+  KnnProblem problem;
+  match::Weights weights = match::Weights::kUniform;
+};
+
+}  // namespace pgp::engine

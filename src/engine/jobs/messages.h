@@ -1,0 +1,99 @@
+// What passes over a link besides jobs and their results. See docs/internals/engine.md.
+//
+//   backend: Hello, session id          engine: Verdict [, CUDA device, ring]
+//   backend: number, bytes held, job    engine: any Progress and Warnings, then a result and Usage
+//
+// A Failure may come at any time, and ends the link and its call.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "engine/jobs/catalog.h"
+#include "engine/jobs/job.h"
+
+namespace pgp::engine {
+
+// In the data directory. Base backups leave this folder's contents out.
+inline constexpr const char* kSocketFolder = "pg_stat_tmp";
+inline constexpr const char* kSocketPath = "pg_stat_tmp/pg_patterns.sock";
+
+// These two are all that different builds exchange, and so must never change.
+struct Hello {
+  static constexpr uint64_t kMagic = 0x736e'7274'7470'6770;
+
+  uint64_t magic = kMagic;
+  std::array<uint8_t, 32> build{};
+};
+
+enum class Verdict : uint8_t {
+  kWelcome,
+  kRefused,  // the backend is of another build than the installed engine
+  kRetired,  // this engine takes no more calls; start another
+};
+
+struct Begin {
+  Settings call;
+  TaskSettings task;
+  Fault fault = Fault::kNone;
+  int32_t fault_at = 0;
+};
+
+struct End {};
+
+enum class Reply : uint8_t { kProgress, kWarning, kResult, kFailure };
+
+struct Progress {
+  std::string phase;
+  double share = 0;
+};
+
+struct Warning {
+  std::string message;
+  std::string detail;
+};
+
+// Of the call so far.
+struct Usage {
+  WorkReport work;
+  size_t held_bytes = 0;  // by the engine
+  size_t peak_bytes = 0;  // by both sides
+  bool fault_has_struck = false;
+};
+
+struct Failure {
+  enum class Kind : uint8_t { kError, kGaveWay, kOutOfMemory, kInternal };
+
+  Kind kind = Kind::kInternal;
+  ErrorCode code = ErrorCode::kEngineFailed;
+  std::string message{};
+  std::string hint{};
+  std::string detail{};
+};
+
+PGP_LAST_VALUE(Verdict::kRetired);
+PGP_LAST_VALUE(Reply::kFailure);
+PGP_LAST_VALUE(Failure::Kind::kInternal);
+
+// What the other side of a link holds for a call, which counts against its limit on this side too.
+class PeerCharge : Immovable {
+ public:
+  explicit PeerCharge(MemoryBudget& budget) : budget_(budget) {}
+  ~PeerCharge() { budget_.refund_alone(bytes_); }
+
+  void set(size_t bytes) {
+    if (bytes > bytes_) {
+      budget_.charge_alone(bytes - bytes_);
+    } else {
+      budget_.refund_alone(bytes_ - bytes);
+    }
+    bytes_ = bytes;
+  }
+  size_t own_bytes() const { return budget_.used() - bytes_; }
+
+ private:
+  MemoryBudget& budget_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace pgp::engine

@@ -1,0 +1,146 @@
+// Plain data as bytes. Both sides are of one build, so nothing is tagged or converted.
+//
+// Numbers, enums, strings, optionals, vectors, Buffers and structs of them need no code. A class
+// with private members has `save(Archive&) const` and `load(Archive&)`, which call put() and get().
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "core/memory/buffer.h"
+#include "engine/protocol/fields.h"
+
+namespace pgp::engine {
+
+// Bytes or a job that no backend of this build would send.
+class Malformed : public std::runtime_error {
+ public:
+  Malformed() : std::runtime_error("the pg_patterns engine got a malformed request") {}
+};
+
+inline void require(bool is_well_formed) {
+  if (!is_well_formed) throw Malformed();
+}
+
+// Every enum that is read names its last value here, and counts up to it from 0.
+template <class Enum>
+extern const Enum kLastOf;
+
+// Strings and vectors count against no memory limit. What grows with the data is a Buffer.
+inline constexpr size_t kLongestPlainList = kMiB;
+
+template <class T, template <class...> class Template>
+inline constexpr bool kIs = false;
+template <template <class...> class Template, class... Arguments>
+inline constexpr bool kIs<Template<Arguments...>, Template> = true;
+
+template <class T>
+concept Bytewise = std::is_arithmetic_v<T> || std::is_enum_v<T> ||
+    std::is_same_v<T, std::array<uint8_t, sizeof(T)>>;
+
+// `Archive` has write(std::span<const std::byte>).
+template <class Archive>
+class Writer {
+ public:
+  template <class... Values>
+  void put(const Values&... values) {
+    (put_one(values), ...);
+  }
+
+  // It is read as a Buffer.
+  template <class T>
+  void put_array(std::span<const T> values) {
+    put(values.size());
+    archive().write(std::as_bytes(values));
+  }
+
+ private:
+  Archive& archive() { return static_cast<Archive&>(*this); }
+
+  template <class T>
+  void put_one(const T& value) {
+    if constexpr (Bytewise<T>) {
+      archive().write(std::as_bytes(std::span(&value, 1)));
+    } else if constexpr (kIs<T, Buffer> || std::is_same_v<T, std::string>) {
+      put_array(std::span<const typename T::value_type>(value));
+    } else if constexpr (kIs<T, std::optional> || kIs<T, std::shared_ptr>) {
+      put(static_cast<bool>(value));
+      if (value) put(*value);
+    } else if constexpr (kIs<T, std::vector>) {
+      put(value.size());
+      for (const auto& element : value) put(element);
+    } else if constexpr (kIs<T, std::pair>) {
+      put(value.first, value.second);
+    } else if constexpr (requires { value.save(archive()); }) {
+      value.save(archive());
+    } else {
+      std::apply([this](const auto&... fields) { this->put(fields...); }, fields_of(value));
+    }
+  }
+};
+
+// `Archive` has read(std::span<std::byte>), which is called with the sizes that were written.
+template <class Archive>
+class Reader {
+ public:
+  template <class... Values>
+  void get(Values&... values) {
+    (get_one(values), ...);
+  }
+
+  template <class T>
+  T next() {
+    T value{};
+    get(value);
+    return value;
+  }
+
+ private:
+  Archive& archive() { return static_cast<Archive&>(*this); }
+
+  template <class T>
+  void get_one(T& value) {
+    if constexpr (std::is_same_v<T, bool>) {
+      value = next<uint8_t>() != 0;
+    } else if constexpr (std::is_enum_v<T>) {
+      using Number = std::make_unsigned_t<T>;
+      const auto number = next<Number>();
+      require(number <= static_cast<Number>(kLastOf<T>));
+      value = static_cast<T>(number);
+    } else if constexpr (Bytewise<T>) {
+      archive().read(std::as_writable_bytes(std::span(&value, 1)));
+    } else if constexpr (kIs<T, Buffer> || std::is_same_v<T, std::string>) {
+      value.resize(next_size<T>());
+      archive().read(std::as_writable_bytes(std::span(value.data(), value.size())));
+    } else if constexpr (kIs<T, std::optional>) {
+      value.reset();
+      if (next<bool>()) value = next<typename T::value_type>();
+    } else if constexpr (kIs<T, std::shared_ptr>) {
+      value = next<bool>() ? std::make_shared<typename T::element_type>() : nullptr;
+      if (value) get(*value);
+    } else if constexpr (kIs<T, std::vector>) {
+      value.clear();
+      for (size_t left = next_size<T>(); left > 0; --left) get(value.emplace_back());
+    } else if constexpr (kIs<T, std::pair>) {
+      get(value.first, value.second);
+    } else if constexpr (requires { value.load(archive()); }) {
+      value.load(archive());
+    } else {
+      std::apply([this](auto&... fields) { this->get(fields...); }, fields_of(value));
+    }
+  }
+
+  template <class List>
+  size_t next_size() {
+    const auto size = next<size_t>();
+    require(kIs<List, Buffer> || size <= kLongestPlainList);
+    return size;
+  }
+};
+
+}  // namespace pgp::engine

@@ -1,0 +1,33 @@
+// Who is reading which input just now, so that connections that miss it together read it once.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "core/exec/call.h"
+#include "engine/run/activity.h"
+#include "engine/run/identity.h"
+
+namespace pgp::engine {
+
+class ReadClaims : Immovable {
+ public:
+  class Claim;
+
+  // It lasts as long as the pointer is held. Null if another has the claim.
+  std::shared_ptr<Claim> try_claim(const ReadIdentity& identity, const Activity& reader);
+
+  // Waits until nobody has the claim, its reader stalls, or a minute has passed.
+  void wait(Call& call, const ReadIdentity& identity);
+
+ private:
+  using Name = std::pair<Digest, Digest>;
+
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  std::map<Name, const Activity*> readers_;
+};
+
+}  // namespace pgp::engine

@@ -1,0 +1,272 @@
+#include "engine/run/resident_store.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace pgp::engine {
+namespace {
+
+// Tiny entries would otherwise pile up without end.
+constexpr size_t kMostEntries = 4096;
+constexpr size_t kMostEntriesOfKeeper = 128;
+constexpr size_t kMostKnownSizes = 256;
+
+constexpr std::array kPlaces{Place::kHost, Place::kGpu};
+
+int64_t now_in_microseconds() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+}
+
+}  // namespace
+
+struct ResidentStore::Entry {
+  DerivedStore& derived() const { return resident.input->derived(); }
+  size_t bytes(Place place) const {
+    return derived().bytes(place) + (place == Place::kHost ? resident.bytes() : 0);
+  }
+
+  ReadIdentity identity;
+  Resident resident;
+  Origin origin;
+  // The session whose cache_size it counts against; 0 once that has gone or left it to others.
+  SessionId keeper;
+  std::vector<SessionId> users{};  // the open sessions that have used it
+  uint64_t hits = 0;
+  int64_t last_used = 0;
+  unsigned pins = 0;
+  std::optional<std::list<EntryPointer>::iterator> place_by_use{};  // empty once it is removed
+  std::array<size_t, 2> counted_as_spare{};
+};
+
+void ResidentStore::count_spare(Entry& entry, bool is_spare) {
+  for (const Place place : kPlaces) {
+    const auto index = static_cast<size_t>(place);
+    const size_t bytes = is_spare ? entry.bytes(place) : 0;
+    spare_bytes_[index] += bytes - std::exchange(entry.counted_as_spare[index], bytes);
+  }
+}
+
+std::shared_ptr<const Resident> ResidentStore::use(SessionId session, const EntryPointer& entry) {
+  struct Pin {
+    ~Pin() {
+      if (entry) store.unpin(entry);
+    }
+    ResidentStore& store;
+    EntryPointer entry{};
+  };
+  // Whatever may throw comes first.
+  const std::shared_ptr<Pin> pin(new Pin{*this});
+  if (std::ranges::count(entry->users, session) == 0) entry->users.push_back(session);
+  if (entry->pins == 0) pinned_.push_back(entry.get());
+  ++entry->pins;
+  pin->entry = entry;
+  count_spare(*entry, false);
+  if (entry->place_by_use) by_use_.splice(by_use_.end(), by_use_, *entry->place_by_use);
+  entry->last_used = now_in_microseconds();
+  return {pin, &entry->resident};
+}
+
+void ResidentStore::unpin(const EntryPointer& entry) {
+  const std::lock_guard lock(mutex_);
+  if (--entry->pins > 0) return;
+  std::erase(pinned_, entry.get());
+  count_spare(*entry, entry->place_by_use.has_value());
+}
+
+std::shared_ptr<const Resident> ResidentStore::find(SessionId session,
+                                                    const ReadIdentity& identity) {
+  const std::lock_guard lock(mutex_);
+  const auto found = by_key_.find(identity.key);
+  if (found == by_key_.end() || found->second->identity.version != identity.version) return nullptr;
+  ++found->second->hits;
+  return use(session, found->second);
+}
+
+bool ResidentStore::has(const ReadIdentity& identity) {
+  const std::lock_guard lock(mutex_);
+  const auto found = by_key_.find(identity.key);
+  return found != by_key_.end() && found->second->identity.version == identity.version;
+}
+
+bool ResidentStore::has_key(const Digest& key) {
+  const std::lock_guard lock(mutex_);
+  return by_key_.contains(key);
+}
+
+std::shared_ptr<const Resident> ResidentStore::keep(SessionId session, const ReadIdentity& identity,
+                                                    Resident resident, Origin origin) {
+  const auto entry =
+      std::make_shared<Entry>(Entry{identity, std::move(resident), std::move(origin), session});
+  Dropped dropped;
+  const std::lock_guard lock(mutex_);
+  if (const auto older = by_key_.find(identity.key); older != by_key_.end()) {
+    if (older->second->identity.version == identity.version) return use(session, older->second);
+    remove(older->second, dropped);
+  }
+  known_sizes_.remove_if([&](const auto& known) { return known.first == identity.key; });
+  if (by_key_.size() == kMostEntries) remove(by_use_.front(), dropped);
+  by_key_.emplace(identity.key, entry);
+  entry->place_by_use = by_use_.insert(by_use_.end(), entry);
+  by_keeper_[session].push_back(entry);
+  return use(session, entry);
+}
+
+void ResidentStore::disown(Entry& entry) {
+  const auto kept = by_keeper_.find(std::exchange(entry.keeper, 0));
+  if (kept == by_keeper_.end()) return;
+  std::erase_if(kept->second, [&](const EntryPointer& each) { return each.get() == &entry; });
+  if (kept->second.empty()) by_keeper_.erase(kept);
+}
+
+void ResidentStore::remove(const EntryPointer& entry, Dropped& dropped) {
+  // `entry` may lie in one of the containers.
+  Entry& removed = *dropped.emplace_back(entry);
+  count_spare(removed, false);
+  disown(removed);
+  by_key_.erase(removed.identity.key);
+  if (removed.place_by_use) by_use_.erase(*removed.place_by_use);
+  removed.place_by_use.reset();
+}
+
+std::optional<size_t> ResidentStore::known_size(const Digest& key) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [known, bytes] : known_sizes_) {
+    if (known == key) return bytes;
+  }
+  return std::nullopt;
+}
+
+void ResidentStore::note_size(const Digest& key, size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  known_sizes_.remove_if([&](const auto& known) { return known.first == key; });
+  if (known_sizes_.size() == kMostKnownSizes) known_sizes_.pop_front();
+  known_sizes_.emplace_back(key, bytes);
+}
+
+// The least recently used of the session's entries that has bytes to give, if it has too many.
+ResidentStore::EntryPointer ResidentStore::excess_of(SessionId session, Place place, size_t bytes) {
+  const auto kept = by_keeper_.find(session);
+  if (kept == by_keeper_.end()) return nullptr;
+  size_t total = 0;
+  EntryPointer oldest;
+  for (const EntryPointer& entry : kept->second) {
+    total += entry->bytes(place);
+    const bool can_give = place == Place::kHost || entry->derived().spare_bytes(place) > 0;
+    if (can_give && (!oldest || entry->last_used < oldest->last_used)) oldest = entry;
+  }
+  const bool are_too_many = place == Place::kHost && kept->second.size() > kMostEntriesOfKeeper;
+  return total > bytes || are_too_many ? oldest : nullptr;
+}
+
+void ResidentStore::trim(SessionId session, size_t bytes) {
+  for (const Place place : kPlaces) {
+    for (;;) {
+      Dropped dropped;
+      std::unique_lock lock(mutex_);
+      const EntryPointer entry = excess_of(session, place, bytes);
+      if (!entry) break;
+      if (std::ranges::any_of(entry->users, [&](SessionId user) { return user != session; })) {
+        disown(*entry);
+      } else if (place == Place::kHost && entry->derived().spare_bytes(place) == 0) {
+        remove(entry, dropped);
+      } else {
+        lock.unlock();
+        drop_derived(entry, place);
+      }
+    }
+  }
+}
+
+void ResidentStore::drop_derived(const EntryPointer& entry, Place place) {
+  entry->derived().drop_one(place);
+  const std::lock_guard lock(mutex_);
+  count_spare(*entry, entry->pins == 0 && entry->place_by_use);
+}
+
+void ResidentStore::drop_if(FunctionRef<bool(Entry&)> should_go) {
+  Dropped dropped;
+  const std::lock_guard lock(mutex_);
+  for (auto next = by_use_.begin(); next != by_use_.end();) {
+    const EntryPointer& entry = *next++;
+    if (should_go(*entry)) remove(entry, dropped);
+  }
+}
+
+void ResidentStore::release(SessionId session) {
+  drop_if([&](Entry& entry) {
+    if (entry.keeper == session) disown(entry);
+    return std::erase(entry.users, session) > 0 && entry.users.empty();
+  });
+}
+
+void ResidentStore::end_site(SessionId session, SiteId site) {
+  Dropped dropped;
+  const std::lock_guard lock(mutex_);
+  const auto kept = by_keeper_.find(session);
+  if (kept == by_keeper_.end()) return;
+  for (const EntryPointer& entry : std::vector(kept->second)) {
+    const ReadIdentity& identity = entry->identity;
+    if (identity.scope == Scope::kStatement && identity.site == site) remove(entry, dropped);
+  }
+}
+
+void ResidentStore::end_session(SessionId session) {
+  drop_if([&](Entry& entry) {
+    std::erase(entry.users, session);
+    if (entry.keeper != session) return false;
+    disown(entry);
+    return entry.identity.scope != Scope::kServer;
+  });
+}
+
+void ResidentStore::drop_relation(uint32_t database, uint32_t relation) {
+  drop_if([&](Entry& entry) {
+    const Origin& origin = entry.origin;
+    return origin.database == database &&
+           (relation == 0 || std::ranges::count(origin.relations, relation) > 0);
+  });
+}
+
+std::vector<ResidentInfo> ResidentStore::list() {
+  const std::lock_guard lock(mutex_);
+  std::vector<ResidentInfo> listed;
+  for (const EntryPointer& entry : by_use_) {
+    listed.push_back({entry->origin, entry->bytes(Place::kHost), entry->bytes(Place::kGpu),
+                      entry->hits, entry->last_used});
+  }
+  return listed;
+}
+
+bool ResidentStore::empty() {
+  const std::lock_guard lock(mutex_);
+  return by_key_.empty();
+}
+
+bool ResidentStore::give_up_one(Place place) {
+  Dropped dropped;
+  std::unique_lock lock(mutex_);
+  for (const EntryPointer& entry : by_use_) {
+    // What is derived is cheaper to make again than the read.
+    if (entry->derived().spare_bytes(place) > 0) {
+      dropped.push_back(entry);
+      lock.unlock();
+      drop_derived(dropped.back(), place);
+      return true;
+    }
+    if (place == Place::kHost && entry->pins == 0) {
+      remove(entry, dropped);
+      return true;
+    }
+  }
+  return false;
+}
+
+size_t ResidentStore::spare_bytes(Place place) {
+  const std::lock_guard lock(mutex_);
+  size_t total = spare_bytes_[static_cast<size_t>(place)];
+  for (const Entry* entry : pinned_) total += entry->derived().spare_bytes(place);
+  return total;
+}
+
+}  // namespace pgp::engine

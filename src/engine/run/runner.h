@@ -1,0 +1,66 @@
+// All that runs jobs in one process: the engine, or a backend that runs its calls locally.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "core/exec/resources.h"
+#include "engine/run/admission.h"
+#include "engine/run/device_choice.h"
+#include "engine/run/pattern_batcher.h"
+#include "engine/run/read_claims.h"
+#include "engine/run/resident_store.h"
+
+namespace pgp::engine {
+
+class Draft;
+
+// The inputs that parallel workers may add rows to, by a number that their leader passes on.
+class SharedDrafts : Immovable {
+ public:
+  uint64_t add(const std::shared_ptr<Draft>& draft);
+  // Null if its call has ended.
+  std::shared_ptr<Draft> find(uint64_t ticket);
+
+ private:
+  std::mutex mutex_;
+  std::map<uint64_t, std::weak_ptr<Draft>> drafts_;
+  // A ticket of an engine that has died must mean nothing to the next.
+  uint64_t last_ticket_ = Clock::now().time_since_epoch().count();
+};
+
+struct Runner : Immovable {
+  explicit Runner(MemoryBudget::Owner owner);
+  ~Runner();
+
+  const bool is_shared;
+  Resources resources;
+  SharedGpu gpu{resources};
+  ResidentStore store;
+  Admission admission{*resources.host_memory};
+  ReadClaims claims;
+  SharedDrafts drafts;
+  PatternBatcher batcher;
+  std::atomic<uint32_t> sessions = 0;  // the open ones that have made a call
+  std::atomic<uint64_t> calls = 0;
+};
+
+// A connection to PostgreSQL, as a runner knows it.
+class Session : Immovable {
+ public:
+  Session(Runner& runner, SessionId id) : runner_(runner), id_(id) {}
+  ~Session();
+
+  Runner& runner() const { return runner_; }
+  SessionId id() const { return id_; }
+  void count_call();
+
+ private:
+  Runner& runner_;
+  SessionId id_;
+  std::atomic<bool> has_called_ = false;
+};
+
+}  // namespace pgp::engine

@@ -1,0 +1,133 @@
+// One call's part in a runner: the inputs that it holds, and the device that its jobs run on.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/protocol/archive.h"
+#include "engine/run/runner.h"
+
+namespace pgp::engine {
+
+// One of a task's inputs.
+using InputId = uint32_t;
+
+// What pg_patterns_last_run() shows of the work done.
+struct WorkReport {
+  void add(const WorkReport& other);
+
+  bool used_gpu = false;
+  std::vector<std::string> kernels;
+  uint64_t slices = 0;
+};
+
+WorkReport report_of(const Call& call);
+
+struct TaskSettings {
+  DeviceSettings device;
+  size_t cache_size = 0;
+  size_t memory_limit = MemoryBudget::kUnlimited;
+  unsigned attempt = 0;
+  bool is_nested = false;
+};
+
+// The rows of an input that is being read, as far as they have arrived.
+class Draft : Immovable {
+ public:
+  virtual ~Draft() = default;
+  // From now on no other thread adds to it.
+  virtual void close() {}
+};
+
+class Task : MemoryBudget::Reserve, Immovable {
+ public:
+  // `call` must choose its devices through device().
+  Task(Session& session, Call& call, const TaskSettings& settings);
+  ~Task() override;
+
+  // Before its first job. It may wait for its turn, and under device = gpu for the GPU.
+  void begin();
+
+  Session& session() const { return session_; }
+  Runner& runner() const { return session_.runner(); }
+  Call& call() const { return call_; }
+  DeviceChoice& device() { return device_; }
+  const DeviceSettings& device_settings() const { return settings_.device; }
+  size_t cache_size() const { return settings_.cache_size; }
+  Activity& activity() { return activity_; }
+  Admission::Ticket& ticket() { return ticket_; }
+
+  // Returns work(). If the GPU fails it under device = auto, runs it again on the CPU, so `work`
+  // must make its own processors and have no other effect.
+  template <class Work>
+  auto compute(const Work& work) {
+    call_.begin_phase("computing");
+    try {
+      return work();
+    } catch (const Error& error) {
+      if (!device_.fall_back(error)) throw;
+    }
+    call_.reset_report();
+    return work();
+  }
+
+  // Of all its jobs so far.
+  WorkReport report() const;
+  // For work that another task has done for it.
+  void adopt(const WorkReport& report);
+
+  // For an input that it has made.
+  InputId hold(std::shared_ptr<const Input> input);
+  // For one that another has made, which counts against this call's memory limit too.
+  InputId hold(const std::shared_ptr<const Resident>& resident);
+  // Keeps `input` in place of the one that it holds as `id`.
+  void replace(InputId id, std::shared_ptr<const Input> input);
+  const std::shared_ptr<const Input>& held(InputId id) const;
+
+  template <class T>
+  const T& input(InputId id) const {
+    const auto* typed = dynamic_cast<const T*>(held(id).get());
+    require(typed != nullptr);
+    return *typed;
+  }
+
+  // Others wait for the input that it reads, until this is set to null.
+  void set_claim(std::shared_ptr<ReadClaims::Claim> claim) { claim_ = std::move(claim); }
+
+  // Makes one if there is none.
+  template <class T>
+  std::shared_ptr<T> draft() {
+    if (!draft_) draft_ = std::make_shared<T>();
+    std::shared_ptr<T> typed = std::dynamic_pointer_cast<T>(draft_);
+    require(typed != nullptr);
+    return typed;
+  }
+
+  template <class T>
+  std::shared_ptr<T> take_draft() {
+    std::shared_ptr<T> taken = draft<T>();
+    std::exchange(draft_, nullptr)->close();
+    return taken;
+  }
+
+ private:
+  // At the call's own limit, what is derived from its inputs goes.
+  bool give_up_one(Place place) override;
+  size_t spare_bytes(Place /*place*/) override { return 0; }
+
+  Session& session_;
+  Call& call_;
+  TaskSettings settings_;
+  Activity activity_;
+  Admission::Ticket ticket_;
+  DeviceChoice device_;
+  WorkReport adopted_;
+  std::mutex inputs_mutex_;  // for changing them, and for other threads
+  std::vector<std::shared_ptr<const Input>> inputs_;
+  size_t borrowed_bytes_ = 0;
+  std::shared_ptr<ReadClaims::Claim> claim_;
+  std::shared_ptr<Draft> draft_;
+};
+
+}  // namespace pgp::engine

@@ -1,0 +1,56 @@
+// The engine's end of a link: it reads jobs, runs them and writes their results.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "engine/jobs/messages.h"
+#include "engine/protocol/channel.h"
+
+namespace pgp::engine {
+
+class Conversation : Host, Immovable {
+ public:
+  // `on_lost_gpu` is called before the backend hears of that, so that its next call finds a new GPU.
+  Conversation(Channel& channel, Session& session, int cuda_device,
+               std::function<void()> on_lost_gpu)
+      : channel_(channel),
+        session_(session),
+        cuda_device_(cuda_device),
+        on_lost_gpu_(std::move(on_lost_gpu)) {}
+
+  // Until the backend hangs up or a job fails. Returns what is left to tell it.
+  std::optional<Failure> run();
+
+ private:
+  struct Running {
+    Task& task;
+    PeerCharge& peer;
+  };
+
+  void poll() override;
+  bool chooses_gpu(const Cost& cost) override { return running_->task.device().use_gpu(cost); }
+  void warn(const std::string& message, const std::string& detail) override;
+
+  uint8_t await_request();
+  void serve_call(Begin begin);
+  void serve_jobs(Task& task);
+  template <class... Jobs>
+  void dispatch(uint8_t number, JobList<Begin, End, Jobs...> catalog);
+  template <class Job>
+  void serve();
+  Usage usage() const;
+  void look_at_gpu() const;
+
+  Channel& channel_;
+  Session& session_;
+  int cuda_device_;
+  std::function<void()> on_lost_gpu_;
+  const Running* running_ = nullptr;
+  bool backend_listens_ = false;
+  bool is_mid_reply_ = false;
+  Clock::time_point next_look_;
+  Clock::time_point next_progress_;
+};
+
+}  // namespace pgp::engine

@@ -1,0 +1,51 @@
+// Serves each link on a thread of its own.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "engine/jobs/messages.h"
+#include "engine/protocol/channel.h"
+#include "engine/server/limits.h"
+
+namespace pgp::engine {
+
+class Server : Immovable {
+ public:
+  // `is_outdated` says whether a newer engine should take over.
+  Server(const Limits& limits, std::function<bool()> is_outdated);
+  // Hangs up on all links, and waits for their threads.
+  ~Server();
+
+  // The CUDA device stays what it was.
+  void set_limits(const Limits& limits);
+  void serve(Descriptor socket);
+
+  // Whether it has stopped taking links: it is outdated, or only a new process can use the GPU.
+  // Backends then leave after their present calls.
+  bool is_retired();
+  bool is_idle() { return runner_.admission.empty(); }
+
+ private:
+  // A session lasts as long as one of its links.
+  std::shared_ptr<Session> join(SessionId id, Channel& link);
+  void converse(Channel& channel);
+  void retire();
+
+  Runner runner_{MemoryBudget::Owner::kEngine};
+  int cuda_device_;
+  std::function<bool()> is_outdated_;
+  std::mutex mutex_;
+  std::condition_variable link_ended_;
+  std::list<Channel> links_;
+  std::map<SessionId, std::weak_ptr<Session>> sessions_;
+  // The first link of each session makes no calls. Its end tells the backend that we have retired.
+  std::list<Channel*> anchors_;
+  bool is_retired_ = false;
+};
+
+}  // namespace pgp::engine

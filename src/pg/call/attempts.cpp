@@ -1,0 +1,58 @@
+#include "pg/call/attempts.h"
+
+#include "pg/base/scratch.h"
+#include "pg/base/settings.h"
+#include "pg/scan/reader.h"
+
+namespace pgp::pg {
+namespace {
+
+constexpr unsigned kMostGivingWay = 8;
+
+// Our functions are declared STABLE, so a query that calls one hides that one's volatile expression.
+uint64_t volatile_reads = 0;
+
+}  // namespace
+
+void Attempts::prepare_next(const engine::StartOver& why) {
+  if (const std::optional<Error>& cause = why.cause()) {
+    if (has_unrecorded_effects_ || ++setbacks_.gave_way > kMostGivingWay) throw Error(*cause);
+    Dispatcher::abandon_all(why);
+    return;
+  }
+  // At a shutdown, the engine ends together with the backends.
+  guarded([] { CHECK_FOR_INTERRUPTS(); });
+  if (has_unrecorded_effects_ || std::exchange(setbacks_.lost_engine, true) ||
+      device_settings().device == engine::DeviceSetting::kGpu) {
+    throw Error(why.code(), why.what(), why.hint());
+  }
+  report_warning(concat(why.what(), "; the call starts over"), "The server's log says why.");
+}
+
+uint64_t Attempts::read(Call& call, const TableExpr& table, RowSink& sink,
+                        const RowFilterRecipe* filter, bool may_start_over) {
+  if (const auto recorded = recordings_.find(table.argument()); recorded != recordings_.end()) {
+    recorded->second.replay(call, sink);
+    return recorded->second.rows_read;
+  }
+  const uint64_t before = volatile_reads;
+  if (table.is_volatile()) ++volatile_reads;
+  if (table.is_volatile() && may_start_over) {
+    Recording& recording = [&]() -> Recording& {
+      const InContext lasting(context_);
+      return recordings_.try_emplace(table.argument(), table).first->second;
+    }();
+    return read_rows(call, table, sink, filter, &recording);
+  }
+  const auto note_effects = [&] { has_unrecorded_effects_ |= volatile_reads != before; };
+  try {
+    const uint64_t rows = read_rows(call, table, sink, filter, nullptr);
+    note_effects();
+    return rows;
+  } catch (const engine::StartOver&) {
+    note_effects();
+    throw;
+  }
+}
+
+}  // namespace pgp::pg

@@ -1,0 +1,34 @@
+// What a call of patternMatch asks.
+#pragma once
+
+#include <span>
+
+#include "core/match/nearest.h"
+#include "pg/functions/match/example_sink.h"
+
+namespace pgp::pg {
+
+struct PatternRequest {
+  // For the rows within `radius`.
+  match::PatternQuery query(double radius) const {
+    return {options,
+            {goal.k, std::min(goal.max_distance, radius)},
+            Buffer<double>(pattern),
+            !columns.types[0].is_integer()};
+  }
+  ExampleSink::Options sink_options() const {
+    return {.sorts_ids = false, .pattern_width = pattern.size()};
+  }
+  // Of a decoded row, but for the image of its id.
+  size_t row_bytes() const {
+    return pattern.size() * (NumberDecoder(columns.types, 1).needs_double() ? 8 : 4) +
+           sizeof(int64_t);
+  }
+
+  const MatchColumns& columns;
+  match::MetricOptions options;
+  match::Goal goal;
+  std::span<const double> pattern;
+};
+
+}  // namespace pgp::pg

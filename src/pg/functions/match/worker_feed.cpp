@@ -1,0 +1,101 @@
+#include "pg/functions/match/worker_feed.h"
+
+#include "pg/engine/backend.h"
+#include "pg/functions/match/example_sink.h"
+
+namespace pgp::pg {
+namespace {
+
+struct Request {
+  uint64_t ticket;
+  size_t width;
+};
+
+// The leader gets whatever its facts, notices and errors depend on: the first row, the first with a
+// negative value, and all that are unusual. It also gets the rows that the engine does not take.
+class Feed : public RowFilter {
+ public:
+  Feed(std::span<const ValueType> columns, const Request& request)
+      : id_(columns[0]),
+        numbers_(columns, 1),
+        job_{request.ticket, std::make_shared<match::FeatureTable>()},
+        link_(backend().links.acquire(LinkPool::Need::kIfRunning)) {
+    job_.rows->is_double = numbers_.needs_double();
+    job_.rows->width = request.width;
+    if (link_) link_->set_listener(&listener_);
+  }
+
+  bool keeps(const Datum* values, const bool* nulls) override {
+    if (!link_ || nulls[0]) return true;
+    match::FeatureTable& slice = *job_.rows;
+    numbers_.open(values, nulls);
+    if (numbers_.has_nulls() || numbers_.width() != slice.width) return true;
+    if (numbers_.first_rounded_bigint() || !std::exchange(has_passed_row_, true)) return true;
+    const cpu::NumberFacts facts = numbers_.write(slice);
+    if (!facts.all_finite || facts.all_zero) return true;
+    if (facts.may_be_negative && !has_passed_negative_) {
+      has_passed_negative_ = is_negative(slice.rows());
+      return true;
+    }
+    slice.add_row(unsorted_id(slice, id_, values[0]));
+    if (slice.used_bytes() >= engine::kSliceBytes) send(false);
+    return false;
+  }
+
+  void finish() override {
+    if (link_) send(true);
+  }
+
+ private:
+  // Of the row that was written last, and is not yet counted.
+  static bool is_negative(const match::Rows& rows) {
+    for (size_t column = 0; column < rows.width; ++column) {
+      if (rows.number(rows.count, column) < 0) return true;
+    }
+    return false;
+  }
+
+  // The engine takes a slice in while the next is decoded.
+  void send(bool is_last) {
+    const WaitEvent waiting;
+    try {
+      const bool has_room = !is_under_way_ || link_->receive<engine::FeedExamples>();
+      link_->send(job_);
+      is_under_way_ = true;
+      job_.rows->clear_rows();
+      if (has_room && !is_last) return;
+      link_->receive<engine::FeedExamples>();
+      backend().links.give_back(std::move(link_));
+    } catch (const std::exception&) {
+      // The leader finds rows missing, and starts over.
+      link_ = nullptr;
+    }
+  }
+
+  ValueType id_;
+  NumberDecoder numbers_;
+  engine::FeedExamples job_;
+  InterruptListener listener_;
+  std::unique_ptr<PooledLink> link_;
+  bool is_under_way_ = false;
+  bool has_passed_row_ = false;
+  bool has_passed_negative_ = false;
+};
+
+}  // namespace
+
+RowFilterRecipe worker_feed(uint64_t ticket, size_t width) {
+  const Request request{ticket, width};
+  return {"pgp_make_match_feed", {reinterpret_cast<const char*>(&request), sizeof(request)}};
+}
+
+// The asm label gives it a name that a worker can look up.
+__attribute__((visibility("default")))
+RowFilterRecipe::Make make_match_feed asm("pgp_make_match_feed");
+
+std::unique_ptr<RowFilter> make_match_feed(std::span<const ValueType> columns,
+                                           std::string_view state) {
+  return std::make_unique<Feed>(columns, load_unaligned<Request>(state.data()));
+}
+
+}  // namespace pgp::pg
