@@ -52,6 +52,12 @@ def require_same(what: str, ours: object, theirs: object) -> None:
         raise SystemExit(f"{what}: the answers differ: {ours!r:.200} and {theirs!r:.200}")
 
 
+def memory_mb(pid: int) -> dict[str, float]:
+    """The sizes in a process's /proc status."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {line.split(":")[0]: int(line.split()[1]) / 1024 for line in lines if line[-2:] == "kB"}
+
+
 def ratio(theirs_ms: float | None, ours_ms: float | None) -> str | None:
     return None if theirs_ms is None or ours_ms is None else f"{format_cell(theirs_ms / ours_ms)}×"
 
@@ -113,7 +119,16 @@ class Bench:
 
     def empty_cache(self) -> None:
         """Unlike pg_patterns_release(), this leaves CUDA started."""
-        self.sql("CREATE OR REPLACE FUNCTION pg_temp.empty_cache() RETURNS int RETURN 0")
+        self.sql(
+            "SET LOCAL pg_patterns.cache_size = 0; SELECT FROM mine_itemsets('VALUES (1, 1)', 1)"
+        )
+
+    def has_pgvector(self) -> bool:
+        """Creates the extension, if it is there."""
+        if not self.sql("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
+            return False
+        self.sql("CREATE EXTENSION IF NOT EXISTS vector")
+        return True
 
     def time_sql(
         self, query: str | Callable[[int], str], *, first: bool = False, runs: int | None = None

@@ -33,7 +33,7 @@ def describe_host(bench: Bench, cores: int) -> None:
 
 
 def start_cuda(bench: Bench) -> None:
-    """In a connection of its own the start is the first, and includes loading the driver."""
+    """Listing the devices has loaded the driver already."""
     with psycopg.connect(autocommit=True, options="-c pg_patterns.device=gpu") as fresh:
         start = time.perf_counter()
         fresh.execute("SELECT * FROM patternMatch('VALUES (1, 0)', '{0}')")
@@ -57,6 +57,7 @@ def main() -> None:
     with psycopg.connect(autocommit=True) as connection:
         devices = options.devices.split(",")
         bench = Bench(connection, options.scale, options.runs, options.data, devices)
+        bench.sql("LOAD 'pg_patterns'")
         describe_host(bench, cores)
         if "gpu" in bench.devices:
             start_cuda(bench)

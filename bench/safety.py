@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import psycopg
-from harness import Bench
+from harness import Bench, memory_mb
 from loading import load_table
 
 MOMENTS = 8
@@ -67,18 +66,19 @@ def cancel(bench: Bench) -> None:
 
 def private_peak_mb(pid: int) -> float:
     """The peak of resident memory, less the shared buffers that the backend has touched."""
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    sizes = {line.split(":")[0]: int(line.split()[1]) for line in lines if line.endswith("kB")}
-    return (sizes["VmHWM"] - sizes["RssShmem"]) / 1024
+    sizes = memory_mb(pid)
+    return sizes["VmHWM"] - sizes["RssShmem"]
 
 
 def memory(bench: Bench) -> None:
+    """Locally, since the engine's peak is that of all its calls."""
     make_tables(bench)
     rows: list[Sequence[object]] = []
     for device in bench.devices:
         for name, call in CALLS.items():
             options = f"-c pg_patterns.device={device} -c max_parallel_workers_per_gather=0"
             with psycopg.connect(autocommit=True, options=options) as fresh:
+                fresh.execute("SET pg_patterns.engine = local")
                 fresh.execute("SELECT count(*) FROM points UNION ALL SELECT count(*) FROM log")
                 fresh.execute("SELECT * FROM patternMatch('VALUES (1, 0)', '{0}')")
                 idle = private_peak_mb(fresh.info.backend_pid)

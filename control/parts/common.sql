@@ -3,7 +3,7 @@
 CREATE FUNCTION pg_patterns_row_estimate(internal) RETURNS internal
 AS 'MODULE_PATHNAME', 'pgp_row_estimate' LANGUAGE c STRICT;
 COMMENT ON FUNCTION pg_patterns_row_estimate(internal)
-IS 'tells the planner how many rows k or top_k allows';
+IS 'tells the planner how many rows a call returns';
 
 CREATE FUNCTION pg_patterns_last_run()
 RETURNS TABLE (function text, device text, kernel text, cached boolean, rows_read bigint,

@@ -23,7 +23,8 @@ CREATE FUNCTION mine_episode_rules(
   repeats boolean DEFAULT true, max_size int DEFAULT NULL, starts_with text DEFAULT NULL,
   ends_with text DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (antecedent text[], consequent text, count bigint, support float8, confidence float8)
-AS 'MODULE_PATHNAME', 'pgp_mine_episode_rules' LANGUAGE c STABLE PARALLEL UNSAFE;
+AS 'MODULE_PATHNAME', 'pgp_mine_episode_rules' LANGUAGE c STABLE PARALLEL UNSAFE
+SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION mine_episode_rules(
   text, float8, float8, bigint, anycompatible, anycompatible, anycompatible, boolean, text, boolean,
   int, text, text, text[])
@@ -36,7 +37,8 @@ CREATE FUNCTION count_episodes(
   frequency text DEFAULT 'non_overlapped',
   ordered boolean DEFAULT true, params text[] DEFAULT NULL)
 RETURNS TABLE (episode text[], size int, count bigint, support float8, sequences bigint)
-AS 'MODULE_PATHNAME', 'pgp_count_episodes' LANGUAGE c STABLE PARALLEL UNSAFE;
+AS 'MODULE_PATHNAME', 'pgp_count_episodes' LANGUAGE c STABLE PARALLEL UNSAFE
+SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION count_episodes(
   text, text, anycompatible, anycompatible, anycompatible, boolean, text, boolean, text[])
 IS 'how often the given episodes occur in an event log';
@@ -48,7 +50,8 @@ CREATE FUNCTION episode_occurrences(
   frequency text DEFAULT 'non_overlapped',
   ordered boolean DEFAULT true, params text[] DEFAULT NULL)
 RETURNS TABLE (sequence text, first_time text, last_time text, times text[])
-AS 'MODULE_PATHNAME', 'pgp_episode_occurrences' LANGUAGE c STABLE PARALLEL UNSAFE;
+AS 'MODULE_PATHNAME', 'pgp_episode_occurrences' LANGUAGE c STABLE PARALLEL UNSAFE
+SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION episode_occurrences(
   text, text[], anycompatible, anycompatible, anycompatible, boolean, text, boolean, text[])
 IS 'the times of an episode''s counted occurrences';

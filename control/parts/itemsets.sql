@@ -15,13 +15,15 @@ CREATE FUNCTION mine_rules(table_expr text, min_support float8 DEFAULT NULL,
 RETURNS TABLE (antecedent text[], consequent text[], count bigint, support float8,
                confidence float8, lift float8, leverage float8, conviction float8,
                antecedent_count bigint, consequent_count bigint)
-AS 'MODULE_PATHNAME', 'pgp_mine_rules' LANGUAGE c STABLE PARALLEL UNSAFE;
+AS 'MODULE_PATHNAME', 'pgp_mine_rules' LANGUAGE c STABLE PARALLEL UNSAFE
+SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION mine_rules(text, float8, float8, bigint, float8, int, int, text[], text[])
 IS 'association rules: baskets with these items tend to hold those';
 
 CREATE FUNCTION count_itemsets(table_expr text, itemsets_expr text, params text[] DEFAULT NULL)
 RETURNS TABLE (itemset text[], size int, count bigint, support float8)
-AS 'MODULE_PATHNAME', 'pgp_count_itemsets' LANGUAGE c STABLE PARALLEL UNSAFE;
+AS 'MODULE_PATHNAME', 'pgp_count_itemsets' LANGUAGE c STABLE PARALLEL UNSAFE
+SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION count_itemsets(text, text, text[])
 IS 'how many baskets hold each of the given sets of items';
 

@@ -45,7 +45,8 @@ CREATE FUNCTION knn_classify(
     weights text DEFAULT 'uniform', smoothing float8 DEFAULT 0, scale text DEFAULT 'none',
     exclude_self bool DEFAULT false, missing text DEFAULT 'impute', params text[] DEFAULT NULL)
 RETURNS TABLE (id bigint, label text, confidence float8, votes jsonb)
-AS 'MODULE_PATHNAME', 'pgp_knn_classify' LANGUAGE c STABLE PARALLEL UNSAFE;
+AS 'MODULE_PATHNAME', 'pgp_knn_classify' LANGUAGE c STABLE PARALLEL UNSAFE
+SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION knn_classify(text, text, bigint, text, text, float8, text, bool, text, text[])
 IS 'predicts labels by a vote of the nearest rows';
 
@@ -55,7 +56,8 @@ CREATE FUNCTION knn_classify_as(
     smoothing float8 DEFAULT 0, scale text DEFAULT 'none', exclude_self bool DEFAULT false,
     missing text DEFAULT 'impute', params text[] DEFAULT NULL)
 RETURNS TABLE (id anyelement, label text, confidence float8, votes jsonb)
-AS 'MODULE_PATHNAME', 'pgp_knn_classify' LANGUAGE c STABLE PARALLEL UNSAFE;
+AS 'MODULE_PATHNAME', 'pgp_knn_classify' LANGUAGE c STABLE PARALLEL UNSAFE
+SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION knn_classify_as(
   anyelement, text, text, bigint, text, text, float8, text, bool, text, text[])
 IS 'knn_classify for ids of the type of the first argument';
@@ -65,7 +67,8 @@ CREATE FUNCTION knn_regress(
     weights text DEFAULT 'uniform', smoothing float8 DEFAULT 0, scale text DEFAULT 'none',
     exclude_self bool DEFAULT false, missing text DEFAULT 'impute', params text[] DEFAULT NULL)
 RETURNS TABLE (id bigint, prediction float8)
-AS 'MODULE_PATHNAME', 'pgp_knn_regress' LANGUAGE c STABLE PARALLEL UNSAFE;
+AS 'MODULE_PATHNAME', 'pgp_knn_regress' LANGUAGE c STABLE PARALLEL UNSAFE
+SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION knn_regress(text, text, bigint, text, text, float8, text, bool, text, text[])
 IS 'predicts numbers as the mean of the nearest rows';
 
@@ -75,7 +78,8 @@ CREATE FUNCTION knn_regress_as(
     smoothing float8 DEFAULT 0, scale text DEFAULT 'none', exclude_self bool DEFAULT false,
     missing text DEFAULT 'impute', params text[] DEFAULT NULL)
 RETURNS TABLE (id anyelement, prediction float8)
-AS 'MODULE_PATHNAME', 'pgp_knn_regress' LANGUAGE c STABLE PARALLEL UNSAFE;
+AS 'MODULE_PATHNAME', 'pgp_knn_regress' LANGUAGE c STABLE PARALLEL UNSAFE
+SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION knn_regress_as(
   anyelement, text, text, bigint, text, text, float8, text, bool, text, text[])
 IS 'knn_regress for ids of the type of the first argument';

@@ -40,7 +40,7 @@ SELECT results_eq(
   $$VALUES (ARRAY['''); DROP TABLE x; --'])$$, 'parameters stay data');
 SELECT is_empty($$SELECT * FROM mine_itemsets('SELECT 1, 1 WHERE 1 = $1', 1, params => '{NULL}')$$,
                 'a parameter may be NULL');
-SELECT throws_ok($$SELECT * FROM mine_itemsets('SELECT 1, 1', 1, params => array_fill(NULL::text, '{120000000}'))$$,
+SELECT throws_ok($$SELECT * FROM mine_itemsets('SELECT 1, 1', 1, containing => array_fill(NULL::text, '{120000000}'))$$,
                  '53200', NULL, 'arguments count against memory_limit');
 SELECT throws_ok($$SELECT * FROM mine_itemsets('SELECT 1, 1 + $1', 1, params => '{x}')$$, '22P02');
 

@@ -29,6 +29,21 @@ def gpu_db(db):
     return db
 
 
+@pytest.fixture
+def shared_only():
+    if "engine=local" in os.environ.get("PGOPTIONS", ""):
+        pytest.skip("needs engine = shared")
+
+
+@pytest.fixture
+def faulty(tables):
+    tables.run("LOAD 'pg_patterns'")
+    if tables.value("SELECT current_setting('pg_patterns.fault', true)") is None:
+        pytest.skip("needs a build with FAULTS=1")
+    tables.set(cache_size=0)
+    return tables
+
+
 @pytest.fixture(scope="module")
 def cluster():
     with running_cluster() as running:

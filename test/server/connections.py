@@ -1,10 +1,25 @@
 """Connections and databases, with the few short cuts that the tests share."""
 
+import os
+import signal
 import subprocess
 import time
 from pathlib import Path
 
 import psycopg
+
+
+def process_status(pid, field):
+    """A number from its /proc status; sizes are in kB."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field + ":"))
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 class Session:
@@ -45,20 +60,34 @@ class Session:
     def is_on_gpu(self):
         return self.value("SELECT current_setting('pg_patterns.device', true)") == "gpu"
 
+    def is_shared(self):
+        return self.value("SELECT current_setting('pg_patterns.engine', true)") != "local"
+
+    def engine(self, column="pid"):
+        """None while no engine runs."""
+        return self.value(f"SELECT max({column}) FROM pg_patterns_engine()")
+
+    def end_engine(self):
+        """So that the next call gets a new one, with no history."""
+        if pid := self.engine():
+            os.kill(pid, signal.SIGTERM)
+            wait_until(lambda: not is_alive(pid), "the engine has ended")
+
+    def processes(self):
+        """Those that work for its calls. The last one computes."""
+        engine = self.engine() if self.is_shared() else None
+        return [self.pid, engine] if engine else [self.pid]
+
     def process_status(self, field):
-        """A number from the backend's /proc status; sizes are in kB."""
-        lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith(field + ":"))
+        return sum(process_status(pid, field) for pid in self.processes())
 
     def gpu_kb(self):
-        """What the backend holds on the GPU."""
         if not self.is_on_gpu():
             return 0
         query = ["--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
         listed = subprocess.check_output(["nvidia-smi", *query], text=True).splitlines()
-        return sum(
-            1024 * int(line.split()[1]) for line in listed if line.startswith(f"{self.pid},")
-        )
+        own = tuple(f"{pid}," for pid in self.processes())
+        return sum(1024 * int(line.split()[1]) for line in listed if line.startswith(own))
 
 
 class Database:

@@ -4,12 +4,14 @@ import os
 import pwd
 import shutil
 import subprocess
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
 
 
-def run_as_server_user(program, *arguments):
+def run_as_server_user(program, *arguments, **options):
+    """Returns its output."""
     account = {}
     if os.geteuid() == 0:
         nobody = pwd.getpwnam("nobody")
@@ -18,9 +20,8 @@ def run_as_server_user(program, *arguments):
     environment = os.environ | {"PGOPTIONS": ""}
     if preload := os.environ.get("SERVER_PRELOAD"):
         environment["LD_PRELOAD"] = preload
-    subprocess.run(
-        command, check=True, cwd="/", env=environment, stdout=subprocess.DEVNULL, **account
-    )
+    options |= {"cwd": "/", "env": environment, "text": True}
+    return subprocess.check_output(command, **account, **options)
 
 
 class Server:
@@ -34,13 +35,36 @@ class Server:
         options = "-U postgres -A trust -E UTF8 --locale=C.UTF-8 --no-sync"
         run_as_server_user("initdb", "-D", self.folder, *options.split())
 
-    def start(self):
+    def configure(self):
         with (self.folder / "postgresql.conf").open("a") as configuration:
             configuration.write(
                 f"listen_addresses = ''\nunix_socket_directories = '{self.folder}'\n"
                 f"port = {os.environ['PGPORT']}\nfsync = off\njit = off\n{self.settings}\n"
             )
+
+    def start(self):
+        self.configure()
         run_as_server_user("pg_ctl", "start", "-D", self.folder, "-l", self.folder / "server.log")
+
+    @contextmanager
+    def run_under(self, wrapper):
+        """Runs the postmaster itself, as the rest of a command line. Needs root."""
+        self.configure()
+        as_nobody = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+        postgres = [Path(os.environ["SERVER_BIN"]) / "postgres", "-D", self.folder]
+        with (
+            (self.folder / "server.log").open("w") as log,
+            subprocess.Popen([*wrapper, *as_nobody, *postgres], stderr=log, cwd="/") as process,
+        ):
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def try_connect(self):
+        with suppress(psycopg.OperationalError):
+            return self.connect()
+        return None
 
     def stop(self, mode="fast"):
         if (self.folder / "postmaster.pid").exists():

@@ -9,16 +9,19 @@ from connections import wait_until
 
 
 def test_small_calls_never_start_cuda(tables):
+    tables.end_engine()
     tables.set(device="auto")
     for _ in range(200):
         tables.run(digest(CALLS["patternMatch"]))
     for call in CALLS.values():
         tables.run(digest(call))
         assert tables.last_run("device") == "cpu"
-    assert "libcuda" not in Path(f"/proc/{tables.pid}/maps").read_text()
+    for pid in tables.processes():
+        assert "libcuda" not in Path(f"/proc/{pid}/maps").read_text()
 
 
 def test_repeated_calls_end_up_on_the_gpu(gpu_db):
+    gpu_db.end_engine()
     gpu_db.set(device="auto", threads=1)
     gpu_db.run("""
         CREATE TABLE wide AS
@@ -35,7 +38,10 @@ def test_repeated_calls_end_up_on_the_gpu(gpu_db):
 
 
 def test_a_call_takes_no_threads_from_a_busy_server(database, db):
+    db.end_engine()
     db.set(device="cpu")
+    db.run("SELECT * FROM mine_itemsets('VALUES (1, 1)', 1)")
+    threads = db.process_status("Threads")
     others = [database.connect() for _ in os.sched_getaffinity(0)]
     busy = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'DO %'"
     with ThreadPoolExecutor(len(others)) as pool:
@@ -44,7 +50,7 @@ def test_a_call_takes_no_threads_from_a_busy_server(database, db):
         try:
             wait_until(lambda: db.value(busy) == len(others), "the others are busy")
             db.run(digest(big_calls(20_000)["knn_join"]))
-            assert db.process_status("Threads") == 1
+            assert db.process_status("Threads") == threads
         finally:
             for other in others:
                 db.run("SELECT pg_cancel_backend(%s)", other.pid)

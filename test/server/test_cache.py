@@ -109,13 +109,11 @@ def test_partitions_and_children(points):
 
 def test_views_and_functions(points):
     for step in [
-        "CREATE FUNCTION f(x real) RETURNS real IMMUTABLE LANGUAGE plpgsql"
-        " AS 'BEGIN RETURN x; END';"
+        "CREATE FUNCTION f(x real) RETURNS real IMMUTABLE LANGUAGE sql AS 'SELECT x';"
         "CREATE MATERIALIZED VIEW frozen AS TABLE points; CREATE UNIQUE INDEX ON frozen (id);"
         "CREATE VIEW shown AS SELECT id, x FROM frozen",
         "CREATE OR REPLACE VIEW shown AS SELECT id, f(x) AS x FROM frozen WHERE id > 5",
-        "CREATE OR REPLACE FUNCTION f(x real) RETURNS real IMMUTABLE LANGUAGE plpgsql"
-        " AS 'BEGIN RETURN x + 1; END'",
+        "CREATE OR REPLACE FUNCTION f(x real) RETURNS real IMMUTABLE RETURN x + 1",
         "DELETE FROM points WHERE id = 9; REFRESH MATERIALIZED VIEW frozen",
         "DELETE FROM points WHERE id = 8; REFRESH MATERIALIZED VIEW CONCURRENTLY frozen",
     ]:
@@ -179,14 +177,17 @@ def test_row_security(points, role):
     warm(points)
     points.run("RESET ROLE; ALTER TABLE points ENABLE ROW LEVEL SECURITY")
     points.run(f"CREATE POLICY few ON points USING (id < 10); SET ROLE {role}")
-    assert [look(points), look(points)] == [False, False]
+    assert [look(points), look(points)] == [False, True]
+    points.run(f"RESET ROLE; ALTER POLICY few ON points USING (id < 5); SET ROLE {role}")
+    assert [look(points), look(points)] == [False, True]
 
 
 @pytest.mark.parametrize(
     "expression",
     [
         "SELECT id, x FROM points WHERE random() < 2",
-        "SELECT id, x FROM points WHERE now() > '2000-01-01'",
+        "SELECT id, x FROM points WHERE now() > to_timestamp(id)",
+        "SELECT id, opaque(x) FROM points",
         "SELECT id, x FROM points WHERE xmax = 0",
         "SELECT id, x FROM points ORDER BY id LIMIT 5",
         "SELECT id, x FROM points TABLESAMPLE system (100)",
@@ -196,6 +197,10 @@ def test_row_security(points, role):
 )
 def test_what_may_change_unseen_is_read_again(db, expression):
     db.run(f"{POINTS}; CREATE SEQUENCE counter")
+    db.run(
+        "CREATE FUNCTION opaque(x real) RETURNS real IMMUTABLE LANGUAGE plpgsql"
+        " AS 'BEGIN RETURN x; END'"
+    )
     assert [look(db, expression), look(db, expression)] == [False, False]
 
 
@@ -205,7 +210,7 @@ def test_a_serializable_transaction_reads_again(points):
 
 
 @pytest.mark.parametrize(
-    ("condition", "reused"), [("now() IS NOT NULL", True), ("random() < 2", False)]
+    ("condition", "reused"), [("now() > to_timestamp(id)", True), ("random() < 2", False)]
 )
 def test_calls_in_one_statement_share_a_read(db, condition, reused):
     db.run(POINTS)

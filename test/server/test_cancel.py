@@ -1,6 +1,7 @@
 """Cancels, terminations and shutdowns end a call and leave nothing running."""
 
 import random
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -51,7 +52,8 @@ def test_a_timeout_at_any_moment(db, name, rounds):
         timeout = 1 + int(chance.random() * milliseconds)
         outcomes.add(db.sqlstate(f"SET LOCAL statement_timeout = {timeout}; {query}"))
     assert outcomes - {None} == {"57014"}
-    wait_until(lambda: running_threads(db.pid) == 0, "all threads rest")
+    processes = db.processes()
+    wait_until(lambda: sum(map(running_threads, processes)) == 0, "all threads rest")
     assert db.value(query) == answer
 
 
@@ -75,6 +77,8 @@ def test_progress_shows_and_is_cleared_by_a_cancel(database, tables, call):
     assert shown.endswith(f"% */ {query}")
     assert tables.notices[0][1].startswith(f"{function}: ")
     assert activity(observer, tables.pid) == query
+    processes = tables.processes()
+    wait_until(lambda: sum(map(running_threads, processes)) == 0, "all threads rest")
     assert tables.value(digest(CALLS["knn_join"]))
 
 
@@ -96,3 +100,30 @@ def test_a_busy_backend_ends_cleanly(ending):
         assert "database system is shut down" in server.log()
         assert "abnormal" not in server.log()
         assert "terminated by" not in server.log()
+
+
+def test_a_small_request_that_means_endless_work_on_a_shard_can_be_cancelled(db):
+    """One pattern of a million codes, and then five bytes for each pattern that repeats it."""
+    request = "'><@>1!2!<]omZ' || repeat('=<', 500000) || repeat(']omZ<', 2000000)"
+    query = f"SELECT * FROM pg_patterns_shard_itemsets({request}, 'VALUES (1, 1), (1, 2)')"
+    db.set(memory_limit="2GB")
+    assert db.sqlstate(f"SET LOCAL statement_timeout = 100; {query}") == "57014"
+
+
+def test_a_runaway_search_shows_its_level_and_what_it_has_found(database, db):
+    observer = database.connect()
+    db.set(max_results=2**31 - 1)
+    log = "SELECT g, abs(hashint4(g) % 20) FROM generate_series(1, 300000) g"
+    call = f"mine_episodes('{log}', min_count => 2, max_span => 60)"
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(db.sqlstate, digest(call))
+        try:
+            wait_until(
+                lambda: re.search(
+                    r"level \d+.* \d+ ", activity(observer, db.pid).partition("*/")[0]
+                ),
+                "a level shows",
+            )
+        finally:
+            observer.run("SELECT pg_cancel_backend(%s)", db.pid)
+        assert result.result() == "57014"

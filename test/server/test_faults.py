@@ -1,6 +1,7 @@
 """A failure at any allocation, thread start or CUDA call gives a clean outcome."""
 
 import itertools
+import os
 
 import pytest
 from calls import CALLS, big_calls, digest
@@ -8,20 +9,25 @@ from calls import CALLS, big_calls, digest
 FUNCTIONS = [name for name in CALLS if not name.endswith("_as")]
 
 
-@pytest.fixture
-def faulty(tables):
-    tables.run("LOAD 'pg_patterns'")
-    if tables.value("SELECT current_setting('pg_patterns.fault', true)") is None:
-        pytest.skip("needs a build with FAULTS=1")
-    tables.set(cache_size=0)
-    return tables
+def has_struck(db, query):
+    """Runs the query, which must succeed. Returns its value, and whether the fault came up."""
+    db.notices.clear()
+    db.run("SET client_min_messages = debug1")
+    answer = db.value(query)
+    db.run("RESET client_min_messages")
+    struck = ("DEBUG", "pg_patterns.fault has struck") in db.notices
+    db.notices[:] = [notice for notice in db.notices if notice[0] != "DEBUG"]
+    return answer, struck
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_every_host_allocation(faulty, name):
+@pytest.mark.parametrize("fault", ["host_memory", "engine_memory"])
+def test_every_allocation(faulty, name, fault):
+    if fault == "engine_memory" and not faulty.is_shared():
+        pytest.skip("needs engine = shared")
     query = digest(CALLS[name])
     answer = faulty.value(query)
-    faulty.set(fault="host_memory", cache_size="1GB", threads=1)
+    faulty.set(fault=fault, cache_size="1GB", threads=1)
     for chance in itertools.count(1):
         faulty.set(fault_at=chance)
         if (outcome := faulty.sqlstate(query)) is None:
@@ -37,10 +43,15 @@ def test_every_thread_start(faulty, name):
     query = digest(big_calls(100_000)[name])
     faulty.set(device="auto", threads=3)
     answer = faulty.value(query)
+    strikes = 0
     for chance in range(1, 5):
         faulty.run("SELECT pg_patterns_release()")
+        faulty.end_engine()
         faulty.set(fault="thread", fault_at=chance)
-        assert faulty.value(query) == answer
+        found, struck = has_struck(faulty, query)
+        assert found == answer
+        strikes += struck
+    assert strikes > 0 or len(os.sched_getaffinity(0)) == 1
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -80,4 +91,5 @@ def test_a_kernel_that_destroys_the_context(gpu_db, faulty, name):
     assert faulty.value(query) == answer
     assert faulty.last_run("device") == "cpu"
     faulty.set(device="gpu")
-    assert faulty.sqlstate(query) in (None, "55000")
+    # Another engine takes over, with a context of its own.
+    assert faulty.sqlstate(query) in ((None,) if faulty.is_shared() else (None, "55000"))

@@ -151,7 +151,7 @@ def shard_request(choose):
     search = "".join(small() for _ in range(4)) + "".join(choose.choices("<=", k=2))
     bodies = ["", search, items, search + items, items + pattern() + pattern()]
     kind = choose.randrange(len(bodies))
-    request = list(number(1) + number(kind) + bodies[kind])
+    request = list(number(2) + number(0) + number(kind) + bodies[kind])
     if choose.random() < 0.3:
         request[choose.randrange(len(request))] = choose.choice(["", *"<=>[]|!#é"])
     return "".join(request)

@@ -1,10 +1,10 @@
 """memory_limit and gpu_memory_limit hold, and nothing leaks."""
 
 import os
-from pathlib import Path
 
 import pytest
 from calls import CALLS, big_calls, digest
+from connections import process_status
 
 MIB = 1024  # in the kB that /proc counts
 # As docs/operations.md states it.
@@ -20,6 +20,7 @@ def real_memory():
 
 def growth_of_peak(db, query):
     """Returns the statement's SQLSTATE, and how far it raised the resident memory."""
+    db.end_engine()
     db.run("SELECT * FROM mine_itemsets('VALUES (1, 1)', 1)")
     before = db.process_status("VmRSS")
     return db.sqlstate(query), db.process_status("VmHWM") - before
@@ -48,7 +49,7 @@ def test_a_match_streams_ten_times_the_limit(db, real_memory):
 def test_the_cache_is_given_up_first(db):
     first, second = (digest(big_calls(rows)["mine_itemsets"]) for rows in (400_000, 400_001))
     # On the GPU the search takes so little host memory that both inputs would fit.
-    db.set(device="cpu", threads=1)
+    db.set(device="cpu", threads=1, engine="local")
     db.run(first)
     db.set(memory_limit=f"{db.last_run('peak_bytes') // 1024 + 64}kB")
     db.run(first)
@@ -72,16 +73,19 @@ def test_too_small_a_gpu_limit(gpu_db):
 
 
 def test_release_gives_back_the_threads_and_the_gpu(tables):
+    tables.end_engine()
     tables.run(digest(BIG_CALLS["knn_join"]))
     assert (tables.gpu_kb() > 0) == tables.is_on_gpu()
     tables.run("SELECT pg_patterns_release()")
     assert tables.gpu_kb() == 0
     # CUDA's driver keeps a thread of its own.
-    assert tables.is_on_gpu() or tables.process_status("Threads") == 1
+    assert (tables.is_on_gpu() and not tables.is_shared()) or process_status(
+        tables.pid, "Threads"
+    ) == 1
     assert tables.value(digest(CALLS["knn_join"]))
 
 
-def test_many_calls_leave_the_backend_flat(tables, real_memory, rounds):
+def test_many_calls_leave_the_processes_flat(tables, real_memory, rounds):
     failing = [
         "SELECT * FROM patternMatch('SELECT id, v[1:4 - id / 2999] FROM vectors', '{0,0,0,0}')",
         "SELECT * FROM mine_itemsets('SELECT basket, 1 / (basket - 900) FROM lines', 1)",
@@ -98,18 +102,20 @@ def test_many_calls_leave_the_backend_flat(tables, real_memory, rounds):
                 assert tables.sqlstate(failing[number // 3 % len(failing)]) is not None
             else:
                 tables.run(working[number * 2 // 3 % len(working)])
+        # The engine is a moment behind in ending a call that has failed.
+        tables.run(working[0])
         return {
             "gpu": tables.gpu_kb(),
             "host": tables.process_status("RssAnon"),
             "threads": tables.process_status("Threads"),
-            "descriptors": len(list(Path(f"/proc/{tables.pid}/fd").iterdir())),
+            "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in tables.processes()),
         }
 
     tables.set(threads=4)
     before, after = usage_after(300), usage_after(500 * rounds)
     assert after["host"] <= before["host"] + 8 * MIB
     assert after["gpu"] <= before["gpu"] + 64 * MIB
-    assert after["threads"] <= before["threads"]
+    assert after["threads"] <= before["threads"] + 2 * tables.is_shared()
     assert after["descriptors"] <= before["descriptors"] + 2
 
 
@@ -119,3 +125,34 @@ def test_more_than_two_billion_values(db, stress_only, real_memory):
     found = db.rows(f"SELECT id FROM knn_join('{rows}', '{rows} WHERE g = 65999', 3)")
     assert found == [(65999,), (65998,), (66000,)]
     assert db.last_run("peak_bytes") > 4 << 31
+
+
+def test_evicted_inputs_leave_no_memory_behind(db, real_memory):
+    db.set(memory_limit="160MB", cache_size="160MB", engine="local")
+    db.run("""
+        CREATE TABLE bk AS
+        SELECT g / 4 AS b, md5(g::text) COLLATE "C" AS i FROM generate_series(1, 20000) g""")
+    rows = "SELECT generate_series(1, 340000), array_fill(1::real, ARRAY[100])"
+    outcome, growth = growth_of_peak(
+        db,
+        f"""SELECT count(*) FROM generate_series(1, 128) g,
+              mine_itemsets('SELECT * FROM bk WHERE b <> $1', top_k => 1, params => ARRAY[g::text]);
+            SELECT * FROM knn_join('{rows}', 'SELECT 1, array_fill(0::real, ARRAY[100])')""",
+    )
+    assert outcome is None
+    assert growth <= 1.2 * 160 * MIB + ALLOWANCE
+
+
+def test_keys_and_plans_do_not_pile_up_with_large_parameters(db, real_memory):
+    db.set(memory_limit="16MB")
+    db.run("CREATE TABLE t AS SELECT g AS id, g::real AS x FROM generate_series(1, 100) g")
+    outcome, growth = growth_of_peak(
+        db,
+        """DO $$ DECLARE ids text := (SELECT string_agg(g::text, ',') FROM generate_series(1, 125000) g);
+           BEGIN FOR i IN 1 .. 100 LOOP
+             PERFORM FROM patternMatch('SELECT * FROM t WHERE id = ANY ($1::bigint[])', '{0}', 1,
+                                       params => ARRAY['{' || -i || ',' || ids || '}']);
+           END LOOP; END $$""",
+    )
+    assert outcome is None
+    assert growth <= 1.2 * 16 * MIB + ALLOWANCE

@@ -1,8 +1,9 @@
 """Parallel workers give the rows, notices and errors of a serial read."""
 
 import pytest
-from calls import CALLS, digest
-from connections import wait_until
+from calls import CALLS, TABLES, digest
+from connections import Session, wait_until
+from servers import Server
 
 WITH_WORKERS = """
     SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0;
@@ -65,16 +66,50 @@ def test_errors_arrive_from_workers(tables):
     wait_until(lambda: tables.value(workers) == 0, "the workers have gone")
 
 
-def test_a_second_match_fills_the_cache(tables):
+def test_the_first_match_fills_the_cache_or_locally_the_second(tables):
     tables.run(f"{WITH_WORKERS}; RESET pg_patterns.cache_size")
     query = digest(CALLS["patternMatch"])
     answer = tables.value(query)
     for _ in range(2):
         runs = [(tables.value(query), tables.last_run("cached")) for _ in range(2)]
-        assert runs == [(answer, False), (answer, True)]
+        assert runs == [(answer, tables.is_shared()), (answer, True)]
         # After a change the next call is a first one again.
         tables.run("UPDATE vectors SET label = label WHERE id = 1")
         assert (tables.value(query), tables.last_run("cached")) == (answer, False)
+
+
+@pytest.mark.parametrize("leader", ["on", "off"])
+@pytest.mark.parametrize("key", ["g::bigint", "md5(g::text)", "date '2000-01-01' + g"])
+@pytest.mark.parametrize("cache_size", ["1GB", "1MB"])
+def test_workers_that_fill_the_cache_lose_no_row(db, shared_only, leader, key, cache_size):
+    """The planner expects few rows, so under the small size the workers run out of room."""
+    db.run(f"""
+        CREATE TABLE wide AS
+        SELECT {key} AS id, CASE WHEN g % 1000 > 0 THEN array_fill(g % 77 - 3, ARRAY[20]) END AS v
+        FROM generate_series(1, 40000) g;
+        ANALYZE wide; UPDATE pg_class SET reltuples = 100 WHERE relname = 'wide'""")
+    calls = [
+        f"patternMatch_as((NULL::wide).id, 'wide', array_fill(5, ARRAY[20]), {more})"
+        for more in ("NULL", "700", "3, 'l1', 0")
+    ]
+    db.set(cache_size=0)
+    serial = [outcome(db, call) for call in calls]
+    db.run(f"{WITH_WORKERS}; SET parallel_leader_participation = {leader}")
+    db.set(cache_size=cache_size)
+    assert [outcome(db, call) for call in calls] == serial
+    assert db.last_run("cached") == (cache_size == "1GB")
+    assert db.sqlstate(digest(calls[1].replace("700", "1, 'kl'"))) == "22000"
+
+
+def test_statistics_count_rows_and_not_packs():
+    with Server(
+        "counted", "shared_preload_libraries = 'pg_stat_statements, pg_patterns'"
+    ) as server:
+        db = Session(server.connect())
+        db.run(f"CREATE EXTENSION pg_stat_statements; CREATE EXTENSION pg_patterns; {TABLES}")
+        db.run(f"{WITH_WORKERS}; SET pg_stat_statements.track = 'all'")
+        db.run(digest(CALLS["mine_itemsets"]))
+        assert db.value("SELECT rows FROM pg_stat_statements WHERE query = 'TABLE lines'") == 6000
 
 
 def test_the_real_row_count_decides_what_is_kept(tables):

@@ -10,14 +10,14 @@ namespace pgp {
 
 enum class Fault : int32_t {
   kNone,
-  kHostMemory,  // the system refuses an allocation
-  kThread,      // or a thread
-  kEngineMemory,  // the system refuses an allocation in the engine
-  kEngineCrash,  // the engine dies
+  kHostMemory,          // the system refuses an allocation
+  kThread,              // or a thread
+  kEngineMemory,        // the system refuses an allocation in the engine
+  kEngineCrash,         // the engine dies
   kEveryEngineCrashes,  // and so does the next
-  kGpuMemory,   // the GPU is full
-  kGpuCall,     // a CUDA call fails
-  kGpuTrap,     // a kernel dies, and takes the context with it
+  kGpuMemory,           // the GPU is full
+  kGpuCall,             // a CUDA call fails
+  kGpuTrap,             // a kernel dies, and takes the context with it
 };
 
 bool faults_are_built();

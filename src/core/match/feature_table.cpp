@@ -73,7 +73,8 @@ std::byte* FeatureTable::append_but_values(const FeatureTable& more) {
   id_images.append(more.id_images);
   outcomes.append(more.outcomes);
   codes.append(more.codes);
-  std::ranges::transform(more.ids, ids.extend(more.count()), [&](int64_t id) { return id + shift; });
+  std::ranges::transform(more.ids, ids.extend(more.count()),
+                         [&](int64_t id) { return id + shift; });
   incomplete_rows += more.incomplete_rows;
   return values_.data() + start;
 }

@@ -52,7 +52,8 @@ Open::Result Open::run(Task& task) const {
 
 bool Keep::run(Task& task) {
   const Resident resident{task.held(input), std::make_shared<Blob>(std::move(metadata))};
-  if (resident.bytes() > task.cache_size()) return NoteSize{identity.key, resident.bytes()}.run(task);
+  if (resident.bytes() > task.cache_size())
+    return NoteSize{identity.key, resident.bytes()}.run(task);
   if (task.runner().is_shared) resident.metadata->share([&] { task.call().check(); });
   const auto kept =
       task.runner().store.keep(task.session().id(), identity, resident, std::move(origin));

@@ -18,24 +18,23 @@ struct JobList {
 };
 
 // Begin and End are no jobs, but enclose those of one call.
-using Catalog =
-    JobList<struct Begin, struct End,
-            // status_jobs.h
-            struct Alive, struct Status, struct ListResident, struct ListDevices,
-            // cache_jobs.h
-            struct WouldKeep, struct Open, struct Keep, struct NoteSize, struct EndSite,
-            struct DropRelation, struct Release,
-            // example_jobs.h
-            struct AppendExamples, struct WidenExamples, struct OpenFeed, struct FeedExamples,
-            struct BuildExamples,
-            // match_jobs.h
-            struct MatchPattern, struct MatchSlice, struct AnticipateKnn, struct KnnJoin,
-            struct KnnClassify, struct KnnRegress,
-            // itemset_jobs.h
-            struct AppendBaskets, struct BuildBaskets, struct MineItemsets, struct MineRules,
-            struct CountItemsets,
-            // episode_jobs.h
-            struct AppendEvents, struct BuildLog, struct MineEpisodes, struct MineEpisodeRules,
-            struct CountEpisodes, struct FindOccurrences>;
+using Catalog = JobList<struct Begin, struct End,
+                        // status_jobs.h
+                        struct Alive, struct Status, struct ListResident, struct ListDevices,
+                        // cache_jobs.h
+                        struct WouldKeep, struct Open, struct Keep, struct NoteSize, struct EndSite,
+                        struct DropRelation, struct Release,
+                        // example_jobs.h
+                        struct AppendExamples, struct WidenExamples, struct OpenFeed,
+                        struct FeedExamples, struct BuildExamples,
+                        // match_jobs.h
+                        struct MatchPattern, struct MatchSlice, struct AnticipateKnn,
+                        struct KnnJoin, struct KnnClassify, struct KnnRegress,
+                        // itemset_jobs.h
+                        struct AppendBaskets, struct BuildBaskets, struct MineItemsets,
+                        struct MineRules, struct CountItemsets,
+                        // episode_jobs.h
+                        struct AppendEvents, struct BuildLog, struct MineEpisodes,
+                        struct MineEpisodeRules, struct CountEpisodes, struct FindOccurrences>;
 
 }  // namespace pgp::engine

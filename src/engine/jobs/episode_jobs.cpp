@@ -51,7 +51,8 @@ BuildLog::Result BuildLog::run(Task& task) {
       episodes::Record& record = records[i];
       require(record.event < event_codes.size());
       record.event = event_codes[record.event];
-      if (record.sequence < sequence_groups.size()) record.sequence = sequence_groups[record.sequence];
+      if (record.sequence < sequence_groups.size())
+        record.sequence = sequence_groups[record.sequence];
       require(record.event < types && record.sequence < sequences);
       if (i < finer_records) record.time /= divisor;
       const std::atomic_ref mark(has_record[record.sequence]);

@@ -97,7 +97,8 @@ void recode(Call& call, Buffer<T>& numbers, std::span<const Code> codes, size_t 
 }  // namespace
 
 void Gap::insert_into(Call& call, FeatureTable& table) const {
-  require(place <= table.width && added <= match::kMaxFeatures && table.width <= match::kMaxFeatures);
+  require(place <= table.width && added <= match::kMaxFeatures &&
+          table.width <= match::kMaxFeatures);
   table.insert_missing(call, place, added);
 }
 

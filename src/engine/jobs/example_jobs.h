@@ -7,7 +7,8 @@ namespace pgp::engine {
 
 using TablePointer = std::shared_ptr<match::FeatureTable>;
 
-// Missing numbers for every row, before the number at `place`: a column of arrays that was all NULL.
+// Missing numbers for every row, before the number at `place`: a column of arrays that was all
+// NULL.
 struct Gap {
   size_t place = 0;
   size_t added = 0;
@@ -46,8 +47,8 @@ struct FeedExamples {
 struct BuildExamples {
   Built run(Task& task);
 
-  TablePointer last_rows;  // with the final number types and cardinalities
-  Buffer<Code> id_codes;   // empty to leave the ids as they are
+  TablePointer last_rows;    // with the final number types and cardinalities
+  Buffer<Code> id_codes;     // empty to leave the ids as they are
   Buffer<Code> label_codes;  // likewise
   std::vector<Buffer<Code>> nominal_codes;
 };

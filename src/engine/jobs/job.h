@@ -1,5 +1,5 @@
-// A job is a struct of plain data with a method run(), which gives a result of plain data. A backend
-// either calls that method itself or sends the job to the engine, which does.
+// A job is a struct of plain data with a method run(), which gives a result of plain data. A
+// backend either calls that method itself or sends the job to the engine, which does.
 //
 // run() takes the Task of a call, or the Session of a connection. It may use up the job's buffers.
 // Nothing waits for a job without a result. Since a job may come from a socket, it require()s
@@ -16,7 +16,9 @@
 namespace pgp::engine {
 
 template <class Job>
-concept SessionJob = requires(Job& job, Session& session) { job.run(session); };
+concept SessionJob = requires(Job& job, Session& session) {
+  job.run(session);
+};
 
 template <class Job>
 using ResultOf = decltype(std::declval<Job&>().run(

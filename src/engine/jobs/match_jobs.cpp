@@ -103,7 +103,8 @@ class KnnSearch {
       call_.parallel_ranges(queries_->count(), 65536, [&](size_t begin, size_t end, unsigned) {
         for (size_t place = begin * nominals + i; place < end * nominals; place += nominals) {
           const Code code = queries_->codes[place];
-          codes_[place] = code == kNoCode ? kNoCode : std::min(known[code], table_->cardinalities[i]);
+          codes_[place] =
+              code == kNoCode ? kNoCode : std::min(known[code], table_->cardinalities[i]);
         }
       });
     }

@@ -41,7 +41,7 @@ struct KnnProblem {
   std::vector<Gap> query_gaps{};
   // For each of the queries' codes, the table's code of the same value, or kNoCode.
   std::vector<Buffer<Code>> nominal_codes{};
-  Buffer<Code> id_codes{};        // empty if ids need no translation
+  Buffer<Code> id_codes{};      // empty if ids need no translation
   bool checks_queries = false;  // see match::Problem
 };
 

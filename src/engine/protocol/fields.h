@@ -32,10 +32,10 @@ constexpr size_t field_count() {
   }
 }
 
-#define PGP_TIE_FIELDS(count, ...)  \
+#define PGP_TIE_FIELDS(count, ...)   \
   if constexpr (kCount == (count)) { \
-    auto& [__VA_ARGS__] = value;    \
-    return std::tie(__VA_ARGS__);   \
+    auto& [__VA_ARGS__] = value;     \
+    return std::tie(__VA_ARGS__);    \
   }
 
 // References to the fields of an aggregate that has no base class and no C array.

@@ -20,7 +20,7 @@ class Admission : Immovable {
  public:
   struct Applicant {
     SessionId session = 0;
-    unsigned attempt = 0;  // how often it has given way
+    unsigned attempt = 0;    // how often it has given way
     bool is_nested = false;  // in a call that holds memory, so that it must not wait
     size_t memory_limit = 0;
   };

@@ -151,7 +151,8 @@ void PatternBatcher::lead(Task& task, Queue& queue, const Batch& batch,
 match::Matches PatternBatcher::search(Task& task, const match::FeatureTable& table,
                                       const match::PatternQuery& query) {
   Call& call = task.call();
-  if (query.goal.k > kLargestK || table.bytes() < kLeastTableBytes || armed_fault() != Fault::kNone) {
+  if (query.goal.k > kLargestK || table.bytes() < kLeastTableBytes ||
+      armed_fault() != Fault::kNone) {
     return search_alone(task, table, query);
   }
 

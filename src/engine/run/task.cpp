@@ -12,9 +12,7 @@ void WorkReport::add(const WorkReport& other) {
   slices += other.slices;
 }
 
-WorkReport report_of(const Call& call) {
-  return {call.used_gpu(), call.kernels(), call.slices()};
-}
+WorkReport report_of(const Call& call) { return {call.used_gpu(), call.kernels(), call.slices()}; }
 
 Task::Task(Session& session, Call& call, const TaskSettings& settings)
     : session_(session),

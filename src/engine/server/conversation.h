@@ -11,7 +11,8 @@ namespace pgp::engine {
 
 class Conversation : Host, Immovable {
  public:
-  // `on_lost_gpu` is called before the backend hears of that, so that its next call finds a new GPU.
+  // `on_lost_gpu` is called before the backend hears of that, so that its next call finds a new
+  // GPU.
   Conversation(Channel& channel, Session& session, int cuda_device,
                std::function<void()> on_lost_gpu)
       : channel_(channel),

@@ -81,9 +81,9 @@ constexpr config_enum_entry kFaults[] = {choice("none", Fault::kNone),
                                          choice("host_memory", Fault::kHostMemory),
                                          choice("thread", Fault::kThread),
                                          choice("engine_memory", Fault::kEngineMemory),
-choice("engine_crash", Fault::kEngineCrash),
-choice("every_engine_crashes", Fault::kEveryEngineCrashes),
-choice("gpu_memory", Fault::kGpuMemory),
+                                         choice("engine_crash", Fault::kEngineCrash),
+                                         choice("every_engine_crashes", Fault::kEveryEngineCrashes),
+                                         choice("gpu_memory", Fault::kGpuMemory),
                                          choice("gpu_call", Fault::kGpuCall),
                                          choice("gpu_trap", Fault::kGpuTrap),
                                          {}};
@@ -148,12 +148,13 @@ void define_settings() {
   define_number("pg_patterns.cuda_device", "The number of the GPU to use.", cuda_device, 0);
   define_number("pg_patterns.threads", "CPU threads for a call; 0 takes a fair share of the cores.",
                 threads, 0);
-  define_size("pg_patterns.memory_limit", "Host memory for one call.",
-              memory_limit_kb, 64, PGC_SUSET);
+  define_size("pg_patterns.memory_limit", "Host memory for one call.", memory_limit_kb, 64,
+              PGC_SUSET);
   define_size("pg_patterns.gpu_memory_limit",
-              "GPU memory for one call; 0 sets no limit of its own.",
-              gpu_memory_limit_kb, 0, PGC_SUSET);
-  define_size("pg_patterns.cache_size", "Decoded inputs that one connection's calls keep; 0 keeps and uses none.",
+              "GPU memory for one call; 0 sets no limit of its own.", gpu_memory_limit_kb, 0,
+              PGC_SUSET);
+  define_size("pg_patterns.cache_size",
+              "Decoded inputs that one connection's calls keep; 0 keeps and uses none.",
               cache_size_kb, 0, PGC_USERSET);
   define_number("pg_patterns.max_results", "Rows that a mining call or a radius join may return.",
                 max_results, 1);

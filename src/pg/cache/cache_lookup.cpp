@@ -53,12 +53,14 @@ CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const
   if (identity_) key_ = identity_->key;
   // Before the look, so that a role without the right changes nothing that others can see.
   if (identity_) check_privileges(*identity_, table);
-  opened_ = jobs.run(engine::Open{identity_, expected_bytes, streaming.has_value(), table.is_main()});
+  opened_ =
+      jobs.run(engine::Open{identity_, expected_bytes, streaming.has_value(), table.is_main()});
 }
 
 bool CacheLookup::would_keep(size_t input_bytes, size_t metadata_bytes) const {
   // The metadata is copied on its way, which must not be what makes the call fail.
-  return identity_ && opened_.allowance > 0 && input_bytes + metadata_bytes <= cache_size_setting() &&
+  return identity_ && opened_.allowance > 0 &&
+         input_bytes + metadata_bytes <= cache_size_setting() &&
          metadata_bytes <= call_.room_for(workspace::kKeptRows) && still_holds(*identity_, table_);
 }
 

@@ -9,7 +9,8 @@ namespace {
 
 constexpr unsigned kMostGivingWay = 8;
 
-// Our functions are declared STABLE, so a query that calls one hides that one's volatile expression.
+// Our functions are declared STABLE, so a query that calls one hides that one's volatile
+// expression.
 uint64_t volatile_reads = 0;
 
 }  // namespace

@@ -104,16 +104,17 @@ std::optional<RunReport> SqlCall::finish() {
   }
   if (!leaves_report_) return std::nullopt;
   const engine::WorkReport& work = jobs_.usage().work;
-  return RunReport{.function = arguments_.function_name(),
-                   .used_gpu = work.used_gpu,
-                   .kernel = comma_list(work.kernels),
-                   .cached = cached_,
-                   .rows_read = tally_.rows(),
-                   .rows_skipped = tally_.skipped(),
-                   .slices = work.slices,
-                   .read_ms = read_ms_,
-                   .compute_ms = compute_ms_,
-                   .peak_bytes = std::max(resources().host_memory->peak(), jobs_.usage().peak_bytes)};
+  return RunReport{
+      .function = arguments_.function_name(),
+      .used_gpu = work.used_gpu,
+      .kernel = comma_list(work.kernels),
+      .cached = cached_,
+      .rows_read = tally_.rows(),
+      .rows_skipped = tally_.skipped(),
+      .slices = work.slices,
+      .read_ms = read_ms_,
+      .compute_ms = compute_ms_,
+      .peak_bytes = std::max(resources().host_memory->peak(), jobs_.usage().peak_bytes)};
 }
 
 }  // namespace pgp::pg

@@ -43,7 +43,8 @@ void Dispatcher::use_own_threads() {
 void Dispatcher::begin() {
   LinkPool& links = backend().links;
   if (engine_is_shared()) {
-    link_ = links.acquire(setbacks_.lost_engine ? LinkPool::Need::kRestart : LinkPool::Need::kStart);
+    link_ =
+        links.acquire(setbacks_.lost_engine ? LinkPool::Need::kRestart : LinkPool::Need::kStart);
     // What has killed an engine might kill the backend, and the server with it.
     if (!link_ && setbacks_.lost_engine) throw engine::StartOver();
   }

@@ -49,7 +49,8 @@ void LinkPool::log_once(const char* reason) {
 
 bool LinkPool::open_session(Need need) {
   // A process's id and start tell it from all others, and the sum from its own earlier sessions.
-  session_ = session_ != 0 ? session_ + 1 : uint64_t(MyProcPid) << 40 | (MyStartTimestamp & 0xffffffffff);
+  session_ =
+      session_ != 0 ? session_ + 1 : uint64_t(MyProcPid) << 40 | (MyStartTimestamp & 0xffffffffff);
   is_refused_ = false;
   const auto connects = [&] { return (anchor_ = dial()) != nullptr || is_refused_; };
   Launch launch = connects() ? Launch::kConnected : Launch::kFailed;

@@ -134,9 +134,10 @@ void watch_engine() {
     if (Clock::now() > end) kill(pid, SIGKILL);
   }
   if (status == 0) return;
-  guarded([&] { ereport(LOG, errmsg("the pg_patterns engine (PID %d) ended", pid),
-                        WIFSIGNALED(status) ? errdetail("It got signal %d.", WTERMSIG(status))
-                                            : errdetail("Its status was %d.", WEXITSTATUS(status)));
+  guarded([&] {
+    ereport(LOG, errmsg("the pg_patterns engine (PID %d) ended", pid),
+            WIFSIGNALED(status) ? errdetail("It got signal %d.", WTERMSIG(status))
+                                : errdetail("Its status was %d.", WEXITSTATUS(status)));
   });
   const FolderLock lock;
   if (lock.try_lock() && !engine::connect_to(engine::kSocketPath)) unlink(engine::kSocketPath);

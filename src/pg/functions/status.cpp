@@ -44,8 +44,8 @@ std::optional<Datum> database_name(Oid database) {
 
 // Another database's text may be of another encoding. It is shown as far as it is valid in ours.
 Datum source_datum(std::string_view source) {
-  const int valid =
-      pg_encoding_verifymbstr(GetDatabaseEncoding(), source.data(), static_cast<int>(source.size()));
+  const int valid = pg_encoding_verifymbstr(GetDatabaseEncoding(), source.data(),
+                                            static_cast<int>(source.size()));
   return text_datum(source.substr(0, valid));
 }
 
@@ -55,11 +55,12 @@ void add_resident(ResultSet& results, const engine::ResidentInfo& entry) {
     return has_privs_of_role(GetUserId(), origin.role) ||
            has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
   });
-  results.add(database_name(origin.database),
-              source_datum(is_visible ? std::string_view(origin.source) : "<insufficient privilege>"),
-              is_visible ? Int64GetDatum(origin.rows) : kNull, Int64GetDatum(entry.host_bytes),
-              Int64GetDatum(entry.gpu_bytes), Int64GetDatum(entry.hits),
-              TimestampTzGetDatum(time_t_to_timestamptz(0) + entry.last_used));
+  results.add(
+      database_name(origin.database),
+      source_datum(is_visible ? std::string_view(origin.source) : "<insufficient privilege>"),
+      is_visible ? Int64GetDatum(origin.rows) : kNull, Int64GetDatum(entry.host_bytes),
+      Int64GetDatum(entry.gpu_bytes), Int64GetDatum(entry.hits),
+      TimestampTzGetDatum(time_t_to_timestamptz(0) + entry.last_used));
 }
 
 }  // namespace

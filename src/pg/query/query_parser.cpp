@@ -28,9 +28,29 @@ namespace {
 constexpr const char* kOneQueryHint =
     "Give the name of a table or view, or one SELECT, WITH, VALUES or TABLE query.";
 
+// What is around a call is easily taken to be visible inside its text.
+void add_hint() {
+  const int code = geterrcode();
+  if (code != ERRCODE_UNDEFINED_TABLE && code != ERRCODE_UNDEFINED_COLUMN) return;
+  MemoryContext outer = MemoryContextSwitchTo(CurTransactionContext);
+  const ErrorData* error = CopyErrorData();
+  MemoryContextSwitchTo(outer);
+  if (error->hint != nullptr || error->detail != nullptr || error->message_id == nullptr) return;
+  if (std::strcmp(error->message_id, "relation \"%s\" does not exist") == 0) {
+    errhint(
+        "A table expression cannot see a WITH query or a transition table around its call. Put "
+        "those rows in a view or a temporary table.");
+  } else {
+    errhint(
+        "A table expression cannot see the variables or columns around its call. Write $1 for "
+        "one, and pass its value as in params => ARRAY[x::text].");
+  }
+}
+
 void point_into_query(void* source) {
   const int position = geterrposition();
   if (position <= 0) return;
+  add_hint();
   errposition(0);
   internalerrposition(position);
   internalerrquery(static_cast<const char*>(source));
@@ -96,6 +116,26 @@ bool inspect_syntax(Node* node, void* argument) {
     default:
       return raw_expression_tree_walker(node, as_walker(inspect_syntax), argument);
   }
+}
+
+struct NameSearch {
+  const char* name;
+  bool is_used = false;
+};
+
+// Stops at a WITH query of that name, which hides the table.
+bool find_name(Node* node, void* argument) {
+  if (node == nullptr) return false;
+  auto& search = *static_cast<NameSearch*>(argument);
+  if (IsA(node, RangeVar)) {
+    const RangeVar* range = castNode(RangeVar, node);
+    search.is_used |= range->schemaname == nullptr && std::strcmp(range->relname, search.name) == 0;
+  }
+  if (IsA(node, CommonTableExpr) &&
+      std::strcmp(castNode(CommonTableExpr, node)->ctename, search.name) == 0) {
+    return true;
+  }
+  return raw_expression_tree_walker(node, as_walker(find_name), argument);
 }
 
 // A view may hide FOR UPDATE from the syntax.
@@ -214,6 +254,17 @@ std::span<const Oid> parameter_types(const QueryText& query) {
     types = infer_types(linitial_node(RawStmt, statements), source);
   });
   return types;
+}
+
+bool names_table(std::string_view written, const char* table) {
+  const char* source = source_of({"", written, std::nullopt});
+  return guarded([&] {
+    const List* statements = pg_parse_query(source);
+    if (list_length(statements) != 1) return false;
+    Node* statement = linitial_node(RawStmt, statements)->stmt;
+    NameSearch search{table};
+    return IsA(statement, SelectStmt) && !find_name(statement, &search) && search.is_used;
+  });
 }
 
 SPIPlanPtr parse_query(const QueryText& query, MemoryContext lasting) {

@@ -4,10 +4,10 @@
 #include <new>
 #include <vector>
 
-#include "pg/engine/backend.h"
 #include "pg/base/scratch.h"
 #include "pg/base/settings.h"
 #include "pg/call/result_set.h"
+#include "pg/engine/backend.h"
 #include "pg/scan/row_pack.h"
 
 extern "C" {

@@ -20,7 +20,7 @@ namespace {
 class Receiver : public DestReceiver {
  public:
   Receiver(Call& call, const TableExpr& table, RowSink& sink, const Packing& packing,
- Recording* recording)
+           Recording* recording)
       : DestReceiver{receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
                      [](DestReceiver*) {}, DestTuplestore},
         call_(call),
@@ -97,8 +97,8 @@ class Receiver : public DestReceiver {
 
 }  // namespace
 
-uint64_t read_rows(Call& call, const TableExpr& table, RowSink& sink,
-                   const RowFilterRecipe* filter, Recording* recording) {
+uint64_t read_rows(Call& call, const TableExpr& table, RowSink& sink, const RowFilterRecipe* filter,
+                   Recording* recording) {
   Packing packing(table.plan(), filter);
   Receiver receiver(call, table, sink, packing, recording);
   guarded([&] {

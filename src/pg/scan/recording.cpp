@@ -9,7 +9,8 @@ Recording::Recording(const TableExpr& table)
         const std::vector<Column>& columns = table.columns();
         TupleDesc row = CreateTemplateTupleDesc(static_cast<int>(columns.size()));
         for (size_t i = 0; i < columns.size(); ++i) {
-          TupleDescInitEntry(row, static_cast<AttrNumber>(i + 1), nullptr, columns[i].type.oid, -1, 0);
+          TupleDescInitEntry(row, static_cast<AttrNumber>(i + 1), nullptr, columns[i].type.oid, -1,
+                             0);
         }
         return row;
       })),

@@ -50,7 +50,9 @@ void check_shardable(const Arguments& arguments, const match::MetricOptions& opt
 class QuerySink : public RowSink {
  public:
   QuerySink(SqlCall& call, const MatchColumns& columns, const match::MetricOptions& options)
-      : checker_(call, columns, options), packer_(columns.source.columns()), id_(columns.types[0]) {}
+      : checker_(call, columns, options),
+        packer_(columns.source.columns()),
+        id_(columns.types[0]) {}
 
   void row(const Datum* values, const bool* nulls) override {
     if (checker_.accepts(values, nulls)) {

@@ -44,7 +44,8 @@ void for_each_row(const char* query, std::initializer_list<TypedDatum> parameter
     options.dest = &receiver;
     options.params = makeParamList(static_cast<int>(parameters.size()));
     ParamExternData* next = options.params->params;
-    for (const TypedDatum& given : parameters) *next++ = {given.value, given.is_null, 0, given.type};
+    for (const TypedDatum& given : parameters)
+      *next++ = {given.value, given.is_null, 0, given.type};
     SPI_connect();
     SPI_execute_extended(query, &options);
     SPI_finish();
@@ -68,7 +69,8 @@ OpenCluster::OpenCluster(const Arguments& arguments) {
       "SELECT shards, pg_catalog.pg_typeof(shards), schemas FROM patterns_cluster.open($1) shards";
   for_each_row(query, {{TEXTOID, name.value_or(0), !name}}, [&](const Datum* values) {
     const InContext at_home(home);
-    shards = {DatumGetObjectId(values[1]), guarded([&] { return datumCopy(values[0], false, -1); })};
+    shards = {DatumGetObjectId(values[1]),
+              guarded([&] { return datumCopy(values[0], false, -1); })};
     ArrayView(values[2]).for_each(kTextStorage, [&](Datum schema, bool /*is_null*/) {
       schemas.emplace_back(varlena_bytes(schema));
     });

@@ -33,7 +33,8 @@ std::string params_argument(const Arguments& arguments, std::string_view schema)
   if (!arguments.datum("params")) return "";
   const Styles styles = current_styles();
   std::string list;
-  for (size_t i = 0; i < styles.size(); ++i) list += concat(i > 0 ? ", " : "", literal_of(styles[i]));
+  for (size_t i = 0; i < styles.size(); ++i)
+    list += concat(i > 0 ? ", " : "", literal_of(styles[i]));
   return concat(", params => ", schema, ".pg_patterns_shard_params(",
                 passed_on(arguments, {"table_expr", "params"}), ", styles => ARRAY[", list, "])");
 }

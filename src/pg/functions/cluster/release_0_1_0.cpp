@@ -27,13 +27,14 @@ class ArrayTransport : public cluster::Transport {
     std::vector<std::string_view> requests;
     for (const cluster::Writer& request : own) requests.push_back(request.view());
     std::vector<cluster::Reply> replies;
-    for_each_row(
-        "SELECT pg_catalog.unnest(patterns_cluster.exchange($1, $2, $3, $4))",
-        {cluster_.shards,
-         {TEXTOID, text_datum(call_)},
-         array_of(requests),
-         {INT4OID, Int32GetDatum(max_results)}},
-        [&](const Datum* values) { replies.emplace_back().bytes.append(varlena_bytes(values[0])); });
+    for_each_row("SELECT pg_catalog.unnest(patterns_cluster.exchange($1, $2, $3, $4))",
+                 {cluster_.shards,
+                  {TEXTOID, text_datum(call_)},
+                  array_of(requests),
+                  {INT4OID, Int32GetDatum(max_results)}},
+                 [&](const Datum* values) {
+                   replies.emplace_back().bytes.append(varlena_bytes(values[0]));
+                 });
     replies.resize(shard_count());
     return replies;
   }

@@ -37,7 +37,8 @@ class DecodedRows : public cluster::ShardRows {
 
   Items respell(const Items& named) override {
     const ValueList values = parse(named, callers_styles_);
-    return print(values.size(), [&](size_t i) { return values[i]; }, neutral_styles());
+    return print(
+        values.size(), [&](size_t i) { return values[i]; }, neutral_styles());
   }
 
   Buffer<Code> find(const Items& items) override {
@@ -101,7 +102,8 @@ class DecodedRows : public cluster::ShardRows {
   }
 
   Items print(std::span<const Code> codes, const Styles& styles) const {
-    return print(codes.size(), [&](size_t i) { return items_.value(codes[i]); }, styles);
+    return print(
+        codes.size(), [&](size_t i) { return items_.value(codes[i]); }, styles);
   }
 
   SqlCall& call_;
@@ -114,10 +116,13 @@ class BasketRows : public DecodedRows {
   BasketRows(SqlCall& call, const BasketInput& baskets, Buffer<Code> containing)
       : DecodedRows(call, baskets.items), baskets_(baskets), containing_(std::move(containing)) {}
 
-  cluster::Survey survey() const override { return {{}, baskets_.input.count, call().rows_skipped()}; }
+  cluster::Survey survey() const override {
+    return {{}, baskets_.input.count, call().rows_skipped()};
+  }
 
   PatternList mine(const cluster::Search& search) override {
-    const std::span<const Code> required = search.is_anchored ? containing_ : std::span<const Code>();
+    const std::span<const Code> required =
+        search.is_anchored ? containing_ : std::span<const Code>();
     if (!required.empty() && required.back() == kNoCode) return {};
     return call().compute(engine::MineItemsets{.baskets = baskets_.input.id,
                                                .thresholds = {{}, search.min_count},
@@ -186,17 +191,21 @@ PGP_FUNCTION(shard_itemsets) {
   const auto containing =
       in_callers_styles(call, type, [&] { return items_argument(call, "containing", type); });
   const BasketInput baskets = load_baskets(call, table);
-  BasketRows(call, baskets, in_callers_styles(call, type, [&] {
-               return containing ? codes_of(call, baskets, *containing) : Buffer<Code>();
-             })).answer();
+  BasketRows(
+      call, baskets,
+      in_callers_styles(
+          call, type,
+          [&] { return containing ? codes_of(call, baskets, *containing) : Buffer<Code>(); }))
+      .answer();
 }
 
 PGP_FUNCTION(shard_episodes) {
   const LogArguments arguments(call.arguments());
   const LogInput log = load_log(call, arguments.table, arguments.columns);
-  LogRows(call, log, in_callers_styles(call, log.events.type(), [&] {
-            return mining_request(call, log, arguments, {}, {});
-          })).answer();
+  LogRows(call, log,
+          in_callers_styles(call, log.events.type(),
+                            [&] { return mining_request(call, log, arguments, {}, {}); }))
+      .answer();
 }
 
 }  // namespace pgp::pg

@@ -82,9 +82,8 @@ void add_occurrences(SqlCall& call, const LogInput& log, engine::FindOccurrences
   std::optional<Dictionary> names;
   std::optional<Texts> texts;
   if (log.sequences) {
-    texts.emplace(
-        names.emplace(name_sequences(call, *log.sequences, log.sequence_count, sequences))
-            .values());
+    texts.emplace(names.emplace(name_sequences(call, *log.sequences, log.sequence_count, sequences))
+                      .values());
     radix_sort(call, order, std::bit_width(names->size()), [&](Row i) { return sequences[i]; });
   }
 
@@ -182,7 +181,8 @@ PGP_FUNCTION(episode_occurrences) {
   const std::vector<std::string> texts = episode_argument(call.arguments());
   const LogInput log = load(call, arguments);
   Buffer<Code> episode = find_named(call, Family::kEpisodes, log.events, texts, "episode");
-  const engine::FindOccurrences job{log.input.id, arguments.counting.in(log.scale), std::move(episode)};
+  const engine::FindOccurrences job{log.input.id, arguments.counting.in(log.scale),
+                                    std::move(episode)};
   add_occurrences(call, log, call.compute(job), texts.size());
 }
 

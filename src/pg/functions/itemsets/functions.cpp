@@ -68,7 +68,8 @@ PGP_FUNCTION(mine_itemsets) {
   const auto containing = items_argument(call, "containing", item_type);
 
   const BasketInput baskets = load_baskets(call, table);
-  Buffer<Code> required = containing ? noticed_codes_of(call, baskets, *containing) : Buffer<Code>();
+  Buffer<Code> required =
+      containing ? noticed_codes_of(call, baskets, *containing) : Buffer<Code>();
   if (!required.empty() && required.back() == kNoCode) return;
   const PatternList found = call.compute(engine::MineItemsets{
       baskets.input.id, query.thresholds, query.kind, query.selection, std::move(required)});
@@ -80,8 +81,7 @@ PGP_FUNCTION(mine_rules) {
   const TableExpr table(arguments, "table_expr");
   const ValueType item_type = check_basket_columns(table);
   engine::MineRules query{0, thresholds_argument(arguments), min_confidence_argument(arguments),
-                            arguments.number("min_lift").value_or(0),
-                            rule_size_argument(arguments)};
+                          arguments.number("min_lift").value_or(0), rule_size_argument(arguments)};
   if (query.min_lift < 0) {
     throw invalid_argument("min_lift", "be at least 0", query.min_lift,
                            "A lift above 1 means that the two sides go together.");
@@ -108,7 +108,8 @@ PGP_FUNCTION(count_itemsets) {
 
   const BasketInput baskets = load_baskets(call, table);
   GivenPatterns given = read_patterns(call, sets_table, baskets.items);
-  const engine::CountItemsets job{baskets.input.id, normalised(call, given), std::move(given.in_table)};
+  const engine::CountItemsets job{baskets.input.id, normalised(call, given),
+                                  std::move(given.in_table)};
   const Buffer<uint32_t> counts = call.compute(job);
   const itemsets::Lists& sets = job.sets;
 

@@ -46,8 +46,7 @@ Buffer<Code> codes_of(Call& call, const BasketInput& baskets, const ItemsArgumen
 
 Buffer<Code> noticed_codes_of(SqlCall& call, const BasketInput& baskets,
                               const ItemsArgument& items) {
-  return as_set(call,
-                find_named(call, Family::kItemsets, baskets.items, items.texts, items.name));
+  return as_set(call, find_named(call, Family::kItemsets, baskets.items, items.texts, items.name));
 }
 
 }  // namespace pgp::pg

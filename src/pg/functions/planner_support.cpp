@@ -1,8 +1,10 @@
-// Tells the planner how many rows a call returns, so that it joins them in the right way.
+// What our functions do while a statement that calls them is planned: above all, tell how many rows
+// they return, so that those are joined in the right way.
 #include <algorithm>
 #include <cstring>
 #include <optional>
 
+#include "pg/query/outer_with.h"
 #include "pg/query/trial_plan.h"
 
 extern "C" {
@@ -36,7 +38,7 @@ class PlannedArguments {
   // Nothing if it is NULL, of another type, or not known before the query runs.
   std::optional<Datum> constant(const char* name, Oid type) const {
     Node* given = find(name);
-    if (given == nullptr) return std::nullopt;
+    if (given == nullptr || root_ == nullptr) return std::nullopt;
     Node* folded = guarded([&] { return estimate_expression_value(root_, given); });
     if (!IsA(folded, Const)) return std::nullopt;
     const Const* value = castNode(Const, folded);
@@ -81,6 +83,7 @@ std::optional<double> rows_of_join(const PlannedArguments& arguments) {
 
 std::optional<double> rows_of_call(const PlannedArguments& arguments) {
   if (arguments.has("query_expr")) return rows_of_join(arguments);
+  if (arguments.has("test_expr")) return arguments.rows_of("test_expr");
   return arguments.count(arguments.has("k") ? "k" : "top_k");
 }
 
@@ -92,7 +95,16 @@ PGP_EXPORT(pgp_row_estimate) {
   auto* request = castNode(SupportRequestRows, node);
   if (request->node == nullptr || !IsA(request->node, FuncExpr)) PG_RETURN_POINTER(nullptr);
   std::optional<double> rows;
-  entry_point([&] { rows = rows_of_call(PlannedArguments(*request)); });
+  entry_point([&] {
+    const PlannedArguments arguments(*request);
+    for (const char* name : {"table_expr", "query_expr", "train_expr", "test_expr", "itemsets_expr",
+                             "episodes_expr"}) {
+      if (const std::optional<Datum> written = arguments.constant(name, TEXTOID)) {
+        warn_of_ignored_with(request->root, *castNode(FuncExpr, request->node), *written);
+      }
+    }
+    rows = rows_of_call(arguments);
+  });
   if (!rows) PG_RETURN_POINTER(nullptr);
   request->rows = clamp_row_est(*rows);
   PG_RETURN_POINTER(request);

@@ -1,0 +1,148 @@
+"""The engine stays within its limits however many connections call, and all get their turn."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from calls import big_calls, digest
+from connections import Session, process_status, wait_until
+from servers import Server
+
+pytestmark = pytest.mark.usefixtures("shared_only")
+
+LIMIT = 48 << 20
+
+
+def join(rows):
+    """`rows` is their number, or a query for their ids. The engine holds 400 bytes for each."""
+    ids = f"SELECT generate_series(1, {rows})" if isinstance(rows, int) else rows
+    table = f"SELECT g, array_fill(g::real, ARRAY[98]) FROM ({ids}) ids(g)"
+    return f"knn_join($j${table}$j$, 'SELECT 1, array_fill(7, ARRAY[98])', 1)"
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Server("tight", f"pg_patterns.engine_memory = {LIMIT >> 10}") as running:
+        Session(running.connect()).run("CREATE EXTENSION pg_patterns")
+        yield running
+
+
+@pytest.fixture
+def connect(server):
+    sessions = []
+
+    def connect():
+        sessions.append(Session(server.connect()))
+        return sessions[-1]
+
+    connect().end_engine()
+    yield connect
+    for session in sessions:
+        session.connection.close()
+
+
+def test_calls_that_do_not_fit_together_take_turns(connect, rounds):
+    observer, sessions = connect(), [connect() for _ in range(6)]
+    observer.run(f"SELECT * FROM {join(1)}")
+    engine = observer.engine()
+    before = process_status(engine, "VmRSS")
+    done = threading.Event()
+
+    def watch():
+        most = 0
+        while not done.wait(0.002):
+            most = max(most, observer.engine("host_bytes"))
+        return most
+
+    def work(number):
+        for step in range(3 * rounds):
+            assert (
+                sessions[number].value(f"SELECT id FROM {join(70000 + 100 * step + number)}") == 7
+            )
+        return sessions[number].notices
+
+    with ThreadPoolExecutor(7) as pool:
+        most = pool.submit(watch)
+        try:
+            assert not any(pool.map(work, range(6)))
+        finally:
+            done.set()
+        assert LIMIT / 2 < most.result() <= LIMIT
+    if not os.environ.get("SANITIZE"):
+        assert (process_status(engine, "VmHWM") - before) << 10 <= 1.2 * LIMIT + (64 << 20)
+
+
+def test_resident_rows_go_first_and_the_least_recently_used_of_them(connect):
+    def cached(rows):
+        db = connect()
+        db.run(f"SELECT * FROM {join(rows)}")
+        return db.last_run("cached")
+
+    a, b, c = 40001, 40002, 40003
+    assert [cached(rows) for rows in (a, b, a, c, a, b)] == [False, False, True, False, True, False]
+
+
+def test_a_call_that_can_never_fit_names_the_setting(connect):
+    db = connect()
+    with pytest.raises(Exception, match=r"pg_patterns\.engine_memory .* too small"):
+        db.run(f"SELECT * FROM {join(200000)}")
+    rows = "SELECT g, array_fill(g::real, ARRAY[98]) FROM generate_series(1, 200000) g"
+    assert db.value(f"SELECT id FROM patternMatch('{rows}', array_fill(7, ARRAY[98]), 1)") == 7
+
+
+def test_nested_calls_get_through(connect):
+    inner = join(40000).replace("$j$", "$i$")
+    outer = join(f"SELECT generate_series(1, 40000) UNION ALL SELECT id FROM {inner}")
+
+    def work(db):
+        db.set(cache_size=0)
+        return [db.value(f"SELECT id FROM {outer}") for _ in range(2)]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, [connect() for _ in range(4)])) == [[7, 7]] * 4
+
+
+def test_a_call_that_waits_for_a_lock_gives_its_memory_to_the_holder_of_the_lock(connect):
+    holder, waiter = connect(), connect()
+    holder.run("CREATE SEQUENCE IF NOT EXISTS drawn; SELECT setval('drawn', 1, false)")
+    holder.run("SELECT pg_advisory_lock(1)")
+    source = (
+        "SELECT g FROM generate_series(1, 80001) g WHERE nextval('drawn') > 0 "
+        "AND (g <= 80000 OR pg_advisory_xact_lock(1)::text = '')"
+    )
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(waiter.value, f"SELECT id FROM {join(source)}")
+        try:
+            wait_until(lambda: holder.rows("SELECT FROM pg_locks WHERE NOT granted"), "it waits")
+            assert holder.value(f"SELECT id FROM {join(80000)}") == 7
+        finally:
+            holder.run("SELECT pg_advisory_unlock(1)")
+        assert waiting.result() == 7
+    assert holder.value("SELECT last_value FROM drawn") == 80001
+
+
+def test_the_limits_come_from_the_configuration_alone(connect):
+    db = connect()
+    db.run(f"SELECT * FROM {join(80000)}")
+    assert db.sqlstate("SET pg_patterns.engine_memory = '1GB'") == "55P02"
+    try:
+        db.run("ALTER SYSTEM SET pg_patterns.engine_memory = '8MB'")
+        db.run("SELECT pg_reload_conf()")
+        wait_until(lambda: db.engine("host_bytes") <= 8 << 20, "the engine has shrunk")
+    finally:
+        db.run("ALTER SYSTEM RESET pg_patterns.engine_memory")
+        db.run("SELECT pg_reload_conf()")
+        wait_until(lambda: db.value("SHOW pg_patterns.engine_memory") == "48MB", "it is reset")
+
+
+def test_many_connections_share_a_small_gpu(gpu_db):
+    calls = [digest(call) for call in big_calls(300_000).values()]
+    answers = [gpu_db.value(call) for call in calls]
+    with Server("small_gpu", "pg_patterns.engine_gpu_memory = '24MB'") as server:
+        db = Session(server.connect())
+        db.run("CREATE EXTENSION pg_patterns")
+        with ThreadPoolExecutor(len(calls)) as pool:
+            results = pool.map(lambda call: Session(server.connect()).value(call), calls * 2)
+            assert list(results) == answers * 2
+        assert db.engine("gpu_bytes") <= 24 << 20
