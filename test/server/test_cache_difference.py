@@ -240,7 +240,7 @@ def test_a_setting_that_changes_within_a_statement(readers):
 
 
 def test_the_types_of_pgvector_are_kept(db):
-    if not db.rows("SELECT FROM pg_available_extensions WHERE name = 'vector'"):
+    if not db.rows("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
         pytest.skip("needs pgvector")
     db.run("CREATE EXTENSION vector; CREATE TABLE v AS SELECT 1 AS id, '[3,4]'::vector(2) AS e")
     for column in ("e", "e::halfvec", "l2_normalize(e) + e", "e::real[]"):

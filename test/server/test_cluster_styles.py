@@ -13,7 +13,7 @@ SHARD_STYLES = [
 ]
 CALLER_STYLES = [
     "SELECT",
-    "SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Kolkata'; SET IntervalStyle = sql_standard",
+    "SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Kathmandu'; SET IntervalStyle = sql_standard",
     "SET DateStyle = Postgres; SET standard_conforming_strings = off; SET bytea_output = escape",
 ]
 ITEMS = {

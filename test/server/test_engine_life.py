@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -304,4 +305,4 @@ def test_a_postmaster_that_is_pid_1_with_a_small_dev_shm():
     log = server.log()
     shutil.rmtree(server.folder)
     assert log.count("terminated by signal") == 1
-    assert "exited with exit code" not in log
+    assert not re.search(r"server process .* exited", log)

@@ -114,7 +114,7 @@ def test_a_call_that_waits_for_a_lock_gives_its_memory_to_the_holder_of_the_lock
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(waiter.value, f"SELECT id FROM {join(source)}")
         try:
-            wait_until(lambda: holder.rows("SELECT FROM pg_locks WHERE NOT granted"), "it waits")
+            wait_until(lambda: holder.rows("SELECT 1 FROM pg_locks WHERE NOT granted"), "it waits")
             assert holder.value(f"SELECT id FROM {join(80000)}") == 7
         finally:
             holder.run("SELECT pg_advisory_unlock(1)")

@@ -149,7 +149,7 @@ def shard_request(choose):
 
     items = number(4) + "".join(choose.choice(["0", "1", "01", "2", "99"]) + "!" for _ in range(4))
     search = "".join(small() for _ in range(4)) + "".join(choose.choices("<=", k=2))
-    bodies = ["", search, items, search + items, items + pattern() + pattern()]
+    bodies = ["", search, items + items, search + items, items + pattern() + pattern()]
     kind = choose.randrange(len(bodies))
     request = list(number(2) + number(0) + number(kind) + bodies[kind])
     if choose.random() < 0.3:

@@ -48,9 +48,9 @@ void add_hint() {
 }
 
 void point_into_query(void* source) {
+  add_hint();
   const int position = geterrposition();
   if (position <= 0) return;
-  add_hint();
   errposition(0);
   internalerrposition(position);
   internalerrquery(static_cast<const char*>(source));

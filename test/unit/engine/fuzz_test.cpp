@@ -1,0 +1,108 @@
+// Whatever comes through the socket, the engine goes on.
+#include <poll.h>
+
+#include "engine/fixture.h"
+#include "engine/protocol/build_id.h"
+
+namespace pgp::engine {
+namespace {
+
+class Script : public Writer<Script> {
+ public:
+  void write(std::span<const std::byte> more) {
+    bytes.insert(bytes.end(), more.begin(), more.end());
+  }
+
+  template <class... Jobs>
+  void add(const Jobs&... jobs) {
+    (put(Catalog::number_of<Jobs>(), size_t{0}, jobs), ...);
+  }
+
+  std::vector<std::byte> bytes;
+};
+
+void add_matching(Script& script) {
+  const ReadIdentity identity{{1}, {2}, Scope::kServer, 0};
+  const auto labelled = [] {
+    BuildExamples job = build_of(ramp(6, 2));
+    job.last_rows->outcomes.assign(6, 1);
+    job.last_rows->codes.assign(6, 0);
+    job.last_rows->cardinalities = {1};
+    job.label_codes = first_numbers<Code>(2);
+    job.nominal_codes.push_back(first_numbers<Code>(1));
+    return job;
+  };
+  const auto mixed = [] {
+    KnnProblem problem{1, 1, {match::Metric::kGower}, {2}};
+    problem.nominal_codes.push_back(first_numbers<Code>(1));
+    return problem;
+  };
+  script.add(AppendExamples{ramp(4, 2)}, WidenExamples{{1, 1}}, build_of(ramp(3, 3, 4)),
+             MatchPattern{0, match::Stay::kResident, nearest_to(1, 3, 2)},
+             MatchSlice{ramp(3, 2), nearest_to(1, 2, 2)}, AnticipateKnn{0, {}, {3}, 5},
+             KnnJoin{{0, 0, {}, {2}}}, labelled(), KnnClassify{mixed()}, KnnRegress{mixed()},
+             Keep{0, identity, {}, {}}, Open{identity}, ListResident{}, Release{});
+}
+
+void add_itemsets(Script& script) {
+  CountItemsets count{0, {}, first_numbers<Code>(3)};
+  count.sets.values = first_numbers<Code>(2);
+  count.sets.end_list();
+  script.add(random_baskets(5, 4, 1), MineItemsets{0, {0.2, {}}, {}, {}, first_numbers<Code>(1)},
+             MineRules{0, {{}, 1}}, count);
+}
+
+void add_episodes(Script& script) {
+  const episodes::MiningRequest request = episodes_within(3, 1);
+  CountEpisodes count{0, request.counting, {}};
+  count.episodes.add({first_numbers<Code>(2)});
+  script.add(random_log(9, 3, 1), MineEpisodes{0, request}, MineEpisodeRules{0, request}, count,
+             FindOccurrences{0, request.counting, first_numbers<Code>(2)});
+}
+
+// Returns how many bytes the engine answers with before it hangs up.
+size_t converse(Server& server, const std::vector<std::byte>& bytes) {
+  const Descriptor socket = socket_to(server);
+  send(socket.number(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  std::array<char, 4096> reply{};
+  size_t total = 0;
+  // A damaged size may leave it waiting for more.
+  for (pollfd watched{socket.number(), POLLIN, 0}; total < kMiB && poll(&watched, 1, 1000) > 0;) {
+    const ssize_t received = recv(socket.number(), reply.data(), reply.size(), 0);
+    if (received <= 0) break;
+    total += received;
+  }
+  return total;
+}
+
+TEST(Fuzz, DamagedJobsEndOnlyTheirLink) {
+  Server server({.host_bytes = 64 * kMiB}, [] { return false; });
+  std::mt19937 random(15);
+  for (const auto add_jobs : {add_matching, add_itemsets, add_episodes}) {
+    Script script;
+    script.put(Hello{.build = kBuildId}, SessionId{1});
+    script.add(Begin{{.max_results = 1000}, settings_for(test::On::kCpu, 8 * kMiB)});
+    const size_t first = script.bytes.size();
+    add_jobs(script);
+    const size_t last = script.bytes.size();
+    script.bytes.resize(last + 32 * kKiB, std::byte{0xff});
+
+    const size_t whole = converse(server, script.bytes);
+    unsigned broke_off = 0;
+    unsigned went_through = 0;
+    for (int round = 0; round < 1500; ++round) {
+      std::vector<std::byte> damaged = script.bytes;
+      for (unsigned hits = 1 + random() % 2; hits > 0; --hits) {
+        const std::array<size_t, 5> values{0, 1, 2, 255, random()};
+        damaged[first + random() % (last - first)] = static_cast<std::byte>(values[random() % 5]);
+      }
+      ++(converse(server, damaged) < whole ? broke_off : went_through);
+    }
+    EXPECT_GT(broke_off, 300U);
+    EXPECT_GT(went_through, 300U);
+    EXPECT_EQ(converse(server, script.bytes), whole);
+  }
+}
+
+}  // namespace
+}  // namespace pgp::engine
