@@ -13,7 +13,8 @@ inline constexpr unsigned kSweepWarps = kSweepThreads / kWarpSize;
 
 __device__ inline unsigned lanes_before() { return (1U << lane()) - 1; }
 
-// For one event type. A type that is no extension has a min_start that no start clears.
+// For one event type: an occurrence counts if it starts at min_start or later. For a type that is
+// not being counted that is kNoRow, so that it needs no test of its own.
 struct alignas(8) Entry {
   Row min_start;
   uint32_t value;

@@ -3,6 +3,7 @@
 // A row is transformed, moved by a centre, multiplied by a power of two and rounded. The centre and
 // the factor come from a sample and affect only speed: a row that does not fit them is an outlier,
 // gets the score -Infinity against every query, and so always reaches the exact formula.
+// docs/internals/error-bounds.md derives the bounds and their constants.
 #pragma once
 
 #include "core/match/tolerance.h"
