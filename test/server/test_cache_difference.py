@@ -11,10 +11,12 @@ SCHEMA = """
     CREATE DOMAIN small AS int CHECK (VALUE < 100);
     CREATE TEXT SEARCH CONFIGURATION words (COPY = simple);
     CREATE TABLE t AS
-      SELECT g AS id, g / 3.0::float8 AS f, timestamptz '2024-03-09 16:30Z' + g * interval '9 h' AS at,
-             date '2024-02-01' + g AS d, g * interval '-1 day 2 h' AS span, '0' || g || '/02/2024' AS day,
-             (ARRAY['north', 'south'])[1 + g % 2] AS tenant, 'glad'::mood AS m, 'the cats'::text AS body,
-             ROW(1, g)::pair AS p, '\\x41ff'::bytea AS b, '{"t": "2024-01-01 00:00"}'::jsonb AS j
+      SELECT g AS id, g / 3.0::float8 AS f,
+             timestamptz '2024-03-09 16:30Z' + g * interval '9 h' AS at,
+             date '2024-02-01' + g AS d, g * interval '-1 day 2 h' AS span,
+             '0' || g || '/02/2024' AS day, (ARRAY['north', 'south'])[1 + g % 2] AS tenant,
+             'glad'::mood AS m, 'the cats'::text AS body, ROW(1, g)::pair AS p,
+             '\\x41ff'::bytea AS b, '{"t": "2024-01-01 00:00"}'::jsonb AS j
       FROM generate_series(1, 6) g;
     CREATE SCHEMA other;
     CREATE TABLE other.t AS SELECT * FROM t WHERE id < 3;

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import psycopg
@@ -122,7 +122,7 @@ def test_kills_at_seeded_moments(database, db, victim, rounds):
                 time.sleep(chance.random() * seconds)
                 os.kill(pids[victim], signal.SIGKILL if victim == "engine" else signal.SIGTERM)
                 wait_until(lambda pid=pids[victim]: not is_alive(pid), "it has ended")
-                with suppress(psycopg.OperationalError) if victim == "backend" else suppress():
+                with suppress(psycopg.OperationalError) if victim == "backend" else nullcontext():
                     assert result.result(60) == answer
                 assert len(warnings(worker)) <= 1
                 assert is_alive(engine) == (victim == "backend")

@@ -72,14 +72,16 @@ def test_one_message_names_the_cause(db, call, severity, words, corrected):
         ("WITH t AS (SELECT 1, 2) SELECT * FROM mine_rules('t', 1)", True),
         ("WITH t AS (SELECT 1, 2) SELECT (SELECT count(*) FROM mine_itemsets('TABLE t', 1))", True),
         (
-            "WITH t AS (SELECT 1), u AS (SELECT * FROM knn_regress('SELECT a, b, b FROM t', 't')) TABLE u",
+            "WITH t AS (SELECT 1), "
+            "u AS (SELECT * FROM knn_regress('SELECT a, b, b FROM t', 't')) TABLE u",
             True,
         ),
         ("WITH t AS (SELECT * FROM mine_itemsets('t', 1)) TABLE t", False),
         ("WITH t AS MATERIALIZED (SELECT * FROM mine_itemsets('t', 1)) TABLE t", False),
         ("WITH t AS (SELECT 1, 2) SELECT * FROM mine_itemsets('public.t', 1)", False),
         (
-            "WITH t AS (SELECT 1) SELECT * FROM mine_itemsets('WITH t AS (SELECT 1, 2) TABLE t', 1)",
+            "WITH t AS (SELECT 1) "
+            "SELECT * FROM mine_itemsets('WITH t AS (SELECT 1, 2) TABLE t', 1)",
             False,
         ),
     ],

@@ -148,7 +148,8 @@ def test_keys_and_plans_do_not_pile_up_with_large_parameters(db, real_memory):
     db.run("CREATE TABLE t AS SELECT g AS id, g::real AS x FROM generate_series(1, 100) g")
     outcome, growth = growth_of_peak(
         db,
-        """DO $$ DECLARE ids text := (SELECT string_agg(g::text, ',') FROM generate_series(1, 125000) g);
+        """DO $$
+           DECLARE ids text := (SELECT string_agg(g::text, ',') FROM generate_series(1, 125000) g);
            BEGIN FOR i IN 1 .. 100 LOOP
              PERFORM FROM patternMatch('SELECT * FROM t WHERE id = ANY ($1::bigint[])', '{0}', 1,
                                        params => ARRAY['{' || -i || ',' || ids || '}']);

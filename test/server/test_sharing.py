@@ -69,7 +69,8 @@ def test_searches_that_share_a_pass_each_get_their_own_answer(database, db, othe
         SELECT g, md5(g::text) AS name, array_fill(g / 2, ARRAY[16]) AS v
         FROM generate_series(1, 30000) g""")
     calls = [
-        f"patternMatch_as(NULL::{kind}, 'SELECT {key}, v FROM many', array_fill({at}, ARRAY[16]), {goal})"
+        f"patternMatch_as(NULL::{kind}, 'SELECT {key}, v FROM many', "
+        f"array_fill({at}, ARRAY[16]), {goal})"
         for kind, key in [("int", "g"), ("text", "name")]
         for at in (5, 7000)
         for goal in ("1", "7", "100, max_distance => 9", "3, 'l1'", "500")
@@ -122,10 +123,12 @@ def test_temporary_tables_are_private_and_end_with_their_connection(db, other):
 
 
 def test_a_copy_of_a_database_has_the_same_oids_and_other_rows():
-    with Database("original", setup=f"CREATE EXTENSION pg_patterns; {POINTS}") as original:
-        with Database("copied", "TEMPLATE original", setup="UPDATE points SET x = 1") as copied:
-            sessions = [original.connect(), copied.connect()]
-            assert [look(each) for each in 2 * sessions] == [False, False, True, True]
+    with (
+        Database("original", setup=f"CREATE EXTENSION pg_patterns; {POINTS}") as original,
+        Database("copied", "TEMPLATE original", setup="UPDATE points SET x = 1") as copied,
+    ):
+        sessions = [original.connect(), copied.connect()]
+        assert [look(each) for each in 2 * sessions] == [False, False, True, True]
 
 
 def test_roles_share_neither_rows_nor_texts(db, other, roles):
@@ -178,5 +181,6 @@ def test_the_status_functions(db, other):
     assert db.rows("SELECT connections, calls FROM pg_patterns_engine()") == [(2, 3)]
     assert db.value("""
         SELECT hits = 2 AND host_bytes >= 12000 AND last_used <= clock_timestamp()
-               AND last_used > (SELECT backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid())
+               AND last_used > (SELECT backend_start FROM pg_stat_activity
+                                WHERE pid = pg_backend_pid())
         FROM pg_patterns_resident()""")
