@@ -9,15 +9,20 @@ from pathlib import Path
 import psycopg
 
 
+def status_of(pid):
+    return Path(f"/proc/{pid}/status").read_text()
+
+
 def process_status(pid, field):
     """A number from its /proc status; sizes are in kB."""
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    lines = status_of(pid).splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field + ":"))
 
 
 def is_alive(pid):
+    """A process has its sockets open until its last thread has gone, which CUDA can delay."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return process_status(pid, "Threads") > 1 or "zombie" not in status_of(pid)
     except (FileNotFoundError, ProcessLookupError):
         return False
 

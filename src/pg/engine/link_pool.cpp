@@ -71,6 +71,8 @@ bool LinkPool::open_session(Need need) {
 }
 
 std::unique_ptr<PooledLink> LinkPool::acquire(Need need) {
+  // A dying engine's links close one by one, so only a new greeting shows that it lives.
+  if (need == Need::kRestart) spare_ = nullptr;
   // The engine may die or retire at any moment.
   for (int tries = 0; tries < 3; ++tries) {
     if (anchor_ && anchor_->is_hung_up()) anchor_ = nullptr;
