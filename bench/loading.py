@@ -53,7 +53,9 @@ def _load(bench: Bench, name: str, columns: str, chunks: Iterator[bytes]) -> Non
             for chunk in chunks:
                 copy.write(chunk)
             copy.write(b"\xff\xff")
-    bench.sql(f"VACUUM ANALYZE {name}")
+    # The usual sample of long arrays takes longer than the load.
+    with bench.settings(default_statistics_target=5):
+        bench.sql(f"VACUUM ANALYZE {name}")
 
 
 def load_table(bench: Bench, name: str, **columns: NDArray[Any]) -> None:

@@ -45,7 +45,9 @@ def load_docs(bench: Bench, rows: int, width: int) -> bool:
         vectors += random.standard_normal((count, width), np.float32) / 2
         load_table(bench, name, id=np.arange(count, dtype=np.int32), v=vectors)
 
-    draw("drawn", rows)
+    # The default method takes long to find that floats do not compress.
+    with bench.settings(default_toast_compression="lz4"):
+        draw("drawn", rows)
     draw("probes", PROBES)
     has_pgvector = bench.has_pgvector()
     cast = f"::vector({width})" if has_pgvector else ""

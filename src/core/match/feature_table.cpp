@@ -121,7 +121,8 @@ void FeatureTable::shrink_to_fit() {
   codes.shrink_to_fit();
 }
 
-void FeatureTable::clear_rows() {
+void FeatureTable::clear_rows(MemoryBlock for_values) {
+  values_.clear(std::move(for_values));
   ids.clear();
   id_images.clear();
   outcomes.clear();

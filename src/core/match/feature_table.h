@@ -54,10 +54,13 @@ class FeatureTable : public Input {
   bool has_room_for(const FeatureTable& more) const {
     return values().size() + more.values().size() + kPadding <= values_.bytes();
   }
+  void reserve_values(size_t bytes, unsigned touching_threads) {
+    values_.reserve_and_touch(bytes, touching_threads);
+  }
   std::unique_ptr<FeatureTable> copy(Call& call) const;
   void shrink_to_fit();
-  // Forgets the rows and keeps their memory.
-  void clear_rows();
+  // Forgets the rows and keeps their memory, unless it is given other memory for the values.
+  void clear_rows(MemoryBlock for_values = {});
   // Adds `added` missing numbers to every row, before the number at `column`.
   void insert_missing(Call& call, size_t column, size_t added);
 

@@ -69,6 +69,16 @@ class Buffer {
     std::fill(begin(), end(), value);
   }
   void clear() { size_ = 0; }
+  // The same, and the next elements go to `memory`, if that is not empty.
+  void clear(MemoryBlock memory) {
+    if (memory.size() > 0) block_ = std::move(memory);
+    clear();
+  }
+  // For several threads that are about to fill it. Alone, they would all wait for the same page.
+  void reserve_and_touch(size_t count, unsigned threads) {
+    reserve(count);
+    block_.touch_ahead(size_ * kSizeOf<T>, threads);
+  }
   void shrink_to_fit() { block_.shrink(size_ * kSizeOf<T>); }
 
   // Adds `count` uninitialised elements and returns the first.

@@ -62,7 +62,7 @@ bool move_pages([[maybe_unused]] std::byte* from, [[maybe_unused]] size_t size,
 }  // namespace
 
 MemoryBlock::~MemoryBlock() {
-  if (data_ == nullptr) return;
+  if (data_ == nullptr || loan_) return;
   stop_touching();
   deallocate(data_, size_);
   refund(size_);
@@ -76,6 +76,12 @@ void MemoryBlock::stop_touching() noexcept { delete std::exchange(toucher_, null
 
 void MemoryBlock::grow(size_t bytes, size_t kept) {
   if (bytes <= size_) return;
+  if (loan_) {
+    MemoryBlock own;
+    own.grow(bytes, 0);
+    std::copy_n(data_, kept, own.data_);
+    return swap(own);
+  }
   size_t size = round_up(std::min(bytes, SIZE_MAX / 2), kAlignment);
   if (is_mapped(size)) size = round_up(size, kHugePage);
   if (data_ == nullptr) budget_ = BudgetScope::current();
@@ -103,10 +109,13 @@ void MemoryBlock::grow_ahead(size_t bytes, size_t kept) {
   const size_t unused = budget_ ? budget_->unused() : MemoryBudget::kUnlimited;
   const size_t step = std::min(std::max(size_ / 8, std::min(size_, 4 * kHugePage)), unused / 8);
   grow(std::max(bytes, size_ + step), kept);
-  const size_t first_untouched = round_up(bytes, kHugePage);
-  if (first_untouched + kHugePage < size_ && ThreadPool::current_thread() == 0) {
-    toucher_ = new PageToucher(data_ + first_untouched, data_ + size_, kHugePage);
-  }
+  if (ThreadPool::current_thread() == 0) touch_ahead(bytes, 1);
+}
+
+void MemoryBlock::touch_ahead(size_t kept, unsigned threads) {
+  const size_t first_untouched = round_up(kept, kHugePage);
+  if (toucher_ != nullptr || first_untouched + kHugePage >= size_) return;
+  toucher_ = new PageToucher(data_ + first_untouched, data_ + size_, kHugePage, threads);
 }
 
 void MemoryBlock::shrink(size_t kept) {

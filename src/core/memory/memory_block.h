@@ -16,6 +16,9 @@ class MemoryBlock {
   static constexpr size_t kAlignment = 64;
 
   MemoryBlock() = default;
+  // Another's memory, which is not counted. It is given back at the end, or when the block grows.
+  MemoryBlock(std::shared_ptr<std::byte> loan, size_t size)
+      : data_(loan.get()), size_(size), loan_(std::move(loan)) {}
   MemoryBlock(MemoryBlock&& other) noexcept { swap(other); }
   MemoryBlock& operator=(MemoryBlock&& other) noexcept {
     MemoryBlock(std::move(other)).swap(*this);
@@ -30,6 +33,9 @@ class MemoryBlock {
   void grow(size_t bytes, size_t kept);
   // The same, with room to spare so that appending takes amortised constant time.
   void grow_ahead(size_t bytes, size_t kept);
+  // Has helper threads fill the pages beyond the first `kept` bytes, ahead of those who write
+  // there.
+  void touch_ahead(size_t kept, unsigned threads);
   // Gives back whole pages beyond the first `kept` bytes.
   void shrink(size_t kept);
 
@@ -39,6 +45,7 @@ class MemoryBlock {
     std::swap(size_, other.size_);
     std::swap(toucher_, other.toucher_);
     budget_.swap(other.budget_);
+    loan_.swap(other.loan_);
   }
   void stop_touching() noexcept;
   void refund(size_t bytes) noexcept;
@@ -47,6 +54,7 @@ class MemoryBlock {
   size_t size_ = 0;
   PageToucher* toucher_ = nullptr;        // owned
   std::shared_ptr<MemoryBudget> budget_;  // the current one when it was first filled, if any
+  std::shared_ptr<std::byte> loan_;
 };
 
 }  // namespace pgp

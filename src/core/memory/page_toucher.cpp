@@ -12,16 +12,22 @@ constexpr int kPopulateWrite = 23;
 
 }  // namespace
 
-PageToucher::PageToucher(std::byte* begin, std::byte* end, size_t step)
-    : thread_(start_thread([this, begin, end, step] {
-        for (std::byte* page = begin; page < end && !stopping_; page += step) {
-          if (madvise(page, step, kPopulateWrite) != 0) return;
-        }
-      })) {}
+PageToucher::PageToucher(std::byte* begin, std::byte* end, size_t step, unsigned threads)
+    : end_(end), next_(begin), threads_(threads) {
+  for (std::thread& thread : threads_) {
+    thread = start_thread([this, step] {
+      for (std::byte* page = nullptr; (page = next_.fetch_add(std::ptrdiff_t(step))) < end_;) {
+        if (madvise(page, step, kPopulateWrite) != 0) return;
+      }
+    });
+  }
+}
 
 PageToucher::~PageToucher() {
-  stopping_ = true;
-  if (thread_.joinable()) thread_.join();
+  next_ = end_;
+  for (std::thread& thread : threads_) {
+    if (thread.joinable()) thread.join();
+  }
 }
 
 }  // namespace pgp

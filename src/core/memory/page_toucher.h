@@ -3,21 +3,23 @@
 #include <atomic>
 #include <cstddef>
 #include <thread>
+#include <vector>
 
 #include "core/base/basics.h"
 
 namespace pgp {
 
-// Has the kernel fill fresh pages on a helper thread, ahead of the thread that writes to them. Page
+// Has the kernel fill fresh pages on helper threads, ahead of whoever writes to them. Page
 // faults would otherwise take as long as the rest of a large read. It leaves the contents alone.
 class PageToucher : Immovable {
  public:
-  PageToucher(std::byte* begin, std::byte* end, size_t step);
+  PageToucher(std::byte* begin, std::byte* end, size_t step, unsigned threads);
   ~PageToucher();
 
  private:
-  std::atomic<bool> stopping_ = false;
-  std::thread thread_;
+  std::byte* end_;
+  std::atomic<std::byte*> next_;
+  std::vector<std::thread> threads_;
 };
 
 }  // namespace pgp

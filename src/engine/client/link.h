@@ -71,6 +71,13 @@ class Link : Immovable {
     return result;
   }
 
+  // As in Channel.
+  MemoryBlock lend() {
+    MemoryBlock slot;
+    transfer([&] { slot = channel_.lend(); });
+    return slot;
+  }
+
   bool is_busy() const { return is_busy_; }
   bool has_failed() const { return failure_ != nullptr; }
   bool is_hung_up() const { return has_failed() || channel_.is_hung_up(); }

@@ -16,9 +16,11 @@ bool have_one_shape(const FeatureTable& a, const FeatureTable& b) {
 // Several threads may append at once. They copy side by side, and stop only while the table moves.
 class ExampleDraft : public Draft {
  public:
-  void set_allowance(size_t bytes) {
+  void open_feed(const OpenFeed& feed, unsigned threads) {
     const std::lock_guard lock(mutex_);
-    allowance_ = bytes;
+    allowance_ = feed.allowance;
+    expected_bytes_ = std::min(feed.expected_bytes, feed.allowance);
+    touching_threads_ = ceil_div(threads, 3);
   }
 
   // Takes over the first table, if that is `ours`. Returns whether there is room for more.
@@ -40,7 +42,10 @@ class ExampleDraft : public Draft {
     }
     require(table_->count() == 0 ? table_->width == rows->width : have_one_shape(*table_, *rows));
     std::unique_lock moving(values_mutex_, std::defer_lock);
-    if (!table_->has_room_for(*rows)) moving.lock();
+    if (!table_->has_room_for(*rows)) {
+      moving.lock();
+      grow_towards_estimate();
+    }
     std::byte* place = append_or_close(*rows);
     if (moving) moving.unlock();
     const bool has_room = table_->used_bytes() < allowance_;
@@ -64,6 +69,15 @@ class ExampleDraft : public Draft {
   TablePointer take() { return std::move(table_); }
 
  private:
+  // All workers wait while the table moves, so it takes long steps. But the estimate may be far too
+  // high, so nothing is evicted for it.
+  void grow_towards_estimate() {
+    const size_t used = table_->values().size();
+    const size_t step = std::min(std::max(2 * used, 32 * kMiB), budget_->unused() / 4);
+    const size_t bytes = std::min(used + step, expected_bytes_);
+    if (bytes > used + 8 * kMiB) table_->reserve_values(bytes, touching_threads_);
+  }
+
   // A worker's failure must not leave half a slice to its leader, which then finds rows missing.
   std::byte* append_or_close(const FeatureTable& rows) {
     is_closed_ = true;
@@ -77,6 +91,8 @@ class ExampleDraft : public Draft {
   std::shared_mutex values_mutex_;
   TablePointer table_;
   size_t allowance_ = SIZE_MAX;
+  size_t expected_bytes_ = 0;
+  unsigned touching_threads_ = 1;
   bool is_closed_ = false;
 };
 
@@ -108,7 +124,7 @@ void WidenExamples::run(Task& task) const { task.draft<ExampleDraft>()->widen(ta
 
 uint64_t OpenFeed::run(Task& task) const {
   const auto draft = task.draft<ExampleDraft>();
-  draft->set_allowance(allowance);
+  draft->open_feed(*this, task.call().threads());
   return task.runner().drafts.add(draft);
 }
 

@@ -33,6 +33,7 @@ struct OpenFeed {
   uint64_t run(Task& task) const;
 
   size_t allowance = 0;
+  size_t expected_bytes = 0;
 };
 
 // Returns whether more rows are welcome. If the feed has ended, these are lost.

@@ -6,15 +6,17 @@
 #include <sys/syscall.h>
 
 #include <atomic>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 
 namespace pgp::engine {
 namespace {
 
-// Small enough to stay in the processors' caches.
-constexpr size_t kSlots = 4;
+// The first free slot is taken, so the later ones get pages only if the reader falls behind.
+constexpr size_t kSlots = 8;
 constexpr size_t kSlotBytes = 256 * kKiB;
+constexpr uint32_t kAllSlots = (1U << kSlots) - 1;
 
 // Room for one descriptor beside a message.
 struct alignas(cmsghdr) Control {
@@ -40,27 +42,29 @@ struct Channel::Ring {
   // std::atomic's own waits are private to a process.
   void wait_for_change(uint32_t seen) {
     const timespec longest{0, std::chrono::nanoseconds(kIdleEvery).count()};
-    syscall(SYS_futex, &emptied, FUTEX_WAIT, seen, &longest);
+    syscall(SYS_futex, &unread, FUTEX_WAIT, seen, &longest);
   }
-  void wake() { syscall(SYS_futex, &emptied, FUTEX_WAKE, 1); }
+  void wake() { syscall(SYS_futex, &unread, FUTEX_WAKE, 1); }
 
   std::array<std::array<std::byte, kSlotBytes>, kSlots> slots;
-  std::atomic<uint32_t> emptied;  // pieces that have been read
+  // A bit for each slot. One that is in neither is free.
+  std::atomic<uint32_t> unread;
+  std::atomic<uint32_t> lent;
 };
 
 Channel::Ring& Channel::ring() const {
-  require(!ring_.bytes().empty());
-  return *reinterpret_cast<Ring*>(ring_.bytes().data());
+  require(ring_ != nullptr);
+  return *reinterpret_cast<Ring*>(ring_->bytes().data());
 }
 
 void Channel::write_new_ring() {
   const Descriptor file = make_memory_file(sizeof(Ring));
-  ring_ = Mapping(file, sizeof(Ring), Mapping::Access::kWrite);
+  ring_ = std::make_shared<Mapping>(file, sizeof(Ring), Mapping::Access::kWrite);
   write_descriptor(file);
 }
 
 void Channel::read_ring() {
-  ring_ = Mapping(read_descriptor(), sizeof(Ring), Mapping::Access::kWrite);
+  ring_ = std::make_shared<Mapping>(read_descriptor(), sizeof(Ring), Mapping::Access::kWrite);
 }
 
 void Channel::write(std::span<const std::byte> bytes) {
@@ -75,18 +79,41 @@ void Channel::write(std::span<const std::byte> bytes) {
   outgoing_size_ += bytes.size();
 }
 
-void Channel::write_to_ring(std::span<const std::byte> piece) {
+size_t Channel::await_free_slot() {
   Ring& shared = ring();
-  for (uint32_t emptied = shared.emptied; pieces_ - emptied >= kSlots; emptied = shared.emptied) {
-    shared.wait_for_change(emptied);
-    if (shared.emptied != emptied) continue;
+  for (;;) {
+    const uint32_t unread = shared.unread;
+    if (const size_t slot = std::countr_one(unread | shared.lent); slot < kSlots) return slot;
+    flush();
+    shared.wait_for_change(unread);
+    if (shared.unread != unread) continue;
     idle_();
     if (is_hung_up()) throw Closed();
   }
-  std::ranges::copy(piece, shared.slots[pieces_++ % kSlots].begin());
-  put(true);
-  flush();
-  if (pieces_ % kSlots == 0) idle_();
+}
+
+MemoryBlock Channel::lend() {
+  Ring& shared = ring();
+  const size_t slot = await_free_slot();
+  shared.lent |= 1U << slot;
+  auto give_back = [mapping = ring_, &shared, slot](std::byte*) { shared.lent &= ~(1U << slot); };
+  return {{shared.slots[slot].data(), std::move(give_back)}, kSlotBytes};
+}
+
+void Channel::write_to_ring(std::span<const std::byte> piece) {
+  Ring& shared = ring();
+  size_t slot = 0;
+  while (slot < kSlots && shared.slots[slot].data() != piece.data()) ++slot;
+  const bool needs_copy = slot == kSlots;
+  if (needs_copy) {
+    slot = await_free_slot();
+    std::ranges::copy(piece, shared.slots[slot].begin());
+  }
+  shared.unread |= 1U << slot;
+  put(static_cast<uint8_t>(slot));
+  // So that the reader copies this piece while the next is written.
+  if (needs_copy) flush();
+  if (++pieces_ % kSlots == 0) idle_();
 }
 
 void Channel::write_descriptor(const Descriptor& file) {
@@ -141,11 +168,11 @@ void Channel::read(std::span<std::byte> bytes) {
 
 void Channel::read_from_ring(std::span<std::byte> piece) {
   Ring& shared = ring();
-  require(next<bool>());
-  std::copy_n(shared.slots[pieces_++ % kSlots].begin(), piece.size(), piece.begin());
-  shared.emptied = pieces_;
-  shared.wake();
-  if (pieces_ % kSlots == 0) idle_();
+  const auto slot = next<uint8_t>();
+  require(slot < kSlots);
+  std::copy_n(shared.slots[slot].begin(), piece.size(), piece.begin());
+  if ((shared.unread.fetch_and(~(1U << slot)) | shared.lent) == kAllSlots) shared.wake();
+  if (++pieces_ % kSlots == 0) idle_();
 }
 
 Descriptor Channel::read_descriptor() {

@@ -1,7 +1,7 @@
 // A stream of bytes in each direction between a backend and the engine.
 //
 // Small values go through a Unix socket. Large arrays go through a ring of shared memory, a slot at
-// a time, and one byte on the socket announces each. The two sides take turns, so one ring serves.
+// a time, and one byte on the socket names each. The two sides take turns, so one ring serves.
 #pragma once
 
 #include <array>
@@ -37,6 +37,9 @@ class Channel : public Writer<Channel>, public Reader<Channel>, Immovable {
   void write(std::span<const std::byte> bytes);
   void write_descriptor(const Descriptor& file);
   void flush();
+  // A slot of the ring. An array that is made there is written without a copy, and must then be
+  // left as it is.
+  MemoryBlock lend();
 
   void read(std::span<std::byte> bytes);
   Descriptor read_descriptor();
@@ -53,6 +56,7 @@ class Channel : public Writer<Channel>, public Reader<Channel>, Immovable {
   struct Ring;
 
   Ring& ring() const;
+  size_t await_free_slot();
   void write_to_ring(std::span<const std::byte> piece);
   void read_from_ring(std::span<std::byte> piece);
   void send(const Descriptor* file);
@@ -61,8 +65,8 @@ class Channel : public Writer<Channel>, public Reader<Channel>, Immovable {
 
   Descriptor socket_;
   std::function<void()> idle_ = [] {};
-  Mapping ring_;
-  uint32_t pieces_ = 0;  // that have passed through the ring, in both directions
+  std::shared_ptr<Mapping> ring_;  // a loan may outlive the channel
+  uint32_t pieces_ = 0;            // that have passed through the ring
 
   static constexpr size_t kBufferBytes = 16 * kKiB;
   std::array<std::byte, kBufferBytes> outgoing_;

@@ -67,6 +67,9 @@ class Dispatcher : engine::Link::Listener, Immovable {
   bool has_link() const { return link_ != nullptr; }
   // How many bytes of decoded rows to gather for each job that appends them.
   size_t slice_bytes() const;
+  // Memory from which the next slice's largest array reaches the engine without a copy. It serves
+  // for one job. Empty if the jobs run locally.
+  MemoryBlock slice_memory() { return link_ ? link_->lend() : MemoryBlock(); }
   bool is_first_attempt() const { return setbacks_.gave_way == 0; }
 
   // Before the first job: the call needs no GPU, whatever the setting says.

@@ -84,7 +84,7 @@ TEST_P(SideBySide, OneCallReadsAnInputAndAllSearchIt) {
 
 TEST_P(SideBySide, WorkersFeedOneTable) {
   Client leader(server, 1, settings());
-  const uint64_t ticket = leader.run(OpenFeed{kGiB});
+  const uint64_t ticket = leader.run(OpenFeed{kGiB, 100 * kMiB});
   on_threads(4, [&](unsigned thread) {
     Client worker(server, thread + 2, settings());
     for (size_t slice = thread; slice < 80; slice += 4) {

@@ -71,8 +71,8 @@ OpenCluster::OpenCluster(const Arguments& arguments) {
     const InContext at_home(home);
     shards = {DatumGetObjectId(values[1]),
               guarded([&] { return datumCopy(values[0], false, -1); })};
-    ArrayView(values[2]).for_each(kTextStorage, [&](Datum schema, bool /*is_null*/) {
-      schemas.emplace_back(varlena_bytes(schema));
+    ArrayView(values[2]).for_each(kTextStorage, [&](Datum schema, bool is_null) {
+      schemas.emplace_back(is_null ? "" : varlena_bytes(schema));
     });
   });
 }

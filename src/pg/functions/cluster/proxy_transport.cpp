@@ -82,7 +82,7 @@ std::vector<cluster::Reply> ProxyTransport::exchange(std::string_view common,
     const size_t needed = std::reduce(sizes.begin(), sizes.end());
     // This gives up cached inputs to make room, or throws.
     budget.charge(kCopiesOfReceived * needed);
-    const size_t spare = budget.unused() / kCopiesOfReceived / shards;
+    const size_t spare = budget.unused() / kCopiesOfReceived / std::max<size_t>(shards, 1);
     budget.refund(kCopiesOfReceived * needed);
     std::vector<size_t> allowances = sizes;
     for (size_t& allowance : allowances) {

@@ -82,7 +82,7 @@ class LogSink : public RowSink {
       if (++records_ % kGrain == 0) call_.check();
       if (slice_.records.size() >= slice_records_) [[unlikely]] {
         call_.jobs().run(slice_);
-        slice_.records.clear();
+        slice_.records.clear(call_.jobs().slice_memory());
         slice_.rounded.clear();
       }
     }
@@ -174,10 +174,10 @@ class LogSink : public RowSink {
 };
 
 std::string hint_for_time(const ValueType& type) {
-  const std::string order = "The columns are (time, event) or (sequence, time, event).";
+  const char* order = "The columns are (time, event) or (sequence, time, event).";
   if (type.oid == TIMETZOID) return "Convert it with (... AT TIME ZONE 'UTC')::time.";
   if (type.category() != TYPCATEGORY_STRING) return order;
-  return "If it holds times as text, cast it with ::timestamptz or ::numeric. " + order;
+  return concat("If it holds times as text, cast it with ::timestamptz or ::numeric. ", order);
 }
 
 }  // namespace

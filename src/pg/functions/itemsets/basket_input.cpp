@@ -120,7 +120,7 @@ class BasketSink : public RowSink {
         slice_bytes_) [[unlikely]] {
       call_.jobs().run(slice_);
       slice_.runs.clear();
-      slice_.items.clear();
+      slice_.items.clear(call_.jobs().slice_memory());
     }
     slice_.runs.push_back({key, 0});
     ++run_count_;

@@ -94,7 +94,7 @@ void ExampleSink::append_slice() {
   engine::AppendExamples job{std::move(slice)};
   call_.jobs().run(job);
   slice = job.rows ? std::move(job.rows) : new_slice();
-  slice->clear_rows();
+  slice->clear_rows(call_.jobs().slice_memory());
 }
 
 void ExampleSink::decode(const Datum* values, const bool* nulls) {

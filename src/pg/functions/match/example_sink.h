@@ -39,6 +39,7 @@ class ExampleSink : public RowSink {
   void decode(const Datum* values, const bool* nulls);
   // Hands the slice on, to become part of the input.
   void append_slice();
+  engine::TablePointer new_slice() const;
 
   engine::TablePointer slice;
   ExampleFacts facts;
@@ -50,7 +51,6 @@ class ExampleSink : public RowSink {
   void inspect_numbers(Datum id, const cpu::NumberFacts& seen, bool is_complete);
   double outcome_of(const Datum* values);
   int64_t id_of(Datum id);
-  engine::TablePointer new_slice() const;
 
   SqlCall& call_;
   const MatchColumns& columns_;

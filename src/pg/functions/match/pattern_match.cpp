@@ -17,11 +17,10 @@ PGP_FUNCTION(pattern_match) {
 
   const PatternRequest request{columns, options, goal, *pattern};
   const std::unique_ptr<MatchResults> results = MatchResults::make(call, columns.types[0], goal.k);
-  const auto expected_rows = static_cast<size_t>(std::min(source.estimated_rows(), 1e12));
   const Examples table = call.load<ExampleFacts>(
       source, ExampleSink::layout(columns, request.sink_options()),
       [&](const CacheLookup& lookup) { return scan_for_pattern(call, request, lookup, *results); },
-      Streaming{expected_rows * request.row_bytes()});
+      Streaming{request.expected_bytes()});
   call.skip_rows(kNoShares, table.check_for(options, source.argument()));
   if (table.input.count > 0) {
     if (table.width != pattern->size()) {

@@ -24,6 +24,10 @@ struct PatternRequest {
     return pattern.size() * (NumberDecoder(columns.types, 1).needs_double() ? 8 : 4) +
            sizeof(int64_t);
   }
+  // By the planner's estimate.
+  size_t expected_bytes() const {
+    return static_cast<size_t>(std::min(columns.source.estimated_rows(), 1e12)) * row_bytes();
+  }
 
   const MatchColumns& columns;
   match::MetricOptions options;

@@ -71,6 +71,8 @@ class PatternSink : public ExampleSink {
       kept_bytes_ += slice->used_bytes();
       kept_rows_ += slice->count();
       append_slice();
+      // Slices that are searched reuse their memory, which a slot of the ring does not allow.
+      if (!keeps_rows()) slice = new_slice();
     } else {
       search_slice();
     }
@@ -140,7 +142,8 @@ Examples scan_for_pattern(SqlCall& call, const PatternRequest& request, const Ca
 
   std::optional<RowFilterRecipe> recipe;
   if (feeds) {
-    recipe = worker_feed(call.jobs().run(engine::OpenFeed{allowance}), request.pattern.size());
+    const uint64_t ticket = call.jobs().run(engine::OpenFeed{allowance, request.expected_bytes()});
+    recipe = worker_feed(ticket, request.pattern.size());
     // The leader gets only odd rows, and those that the workers found no room for.
     allowance = ceil_div(allowance, 8);
   } else if (filters) {

@@ -62,8 +62,7 @@ class Feed : public RowFilter {
       const bool has_room = !is_under_way_ || link_->receive<engine::FeedExamples>();
       link_->send(job_);
       is_under_way_ = true;
-      job_.rows->clear_rows();
-      if (has_room && !is_last) return;
+      if (has_room && !is_last) return job_.rows->clear_rows(link_->lend());
       link_->receive<engine::FeedExamples>();
       backend().links.give_back(std::move(link_));
     } catch (const std::exception&) {
