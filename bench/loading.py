@@ -18,9 +18,19 @@ SQL_TYPES = {
 ROWS_PER_CHUNK = 50_000
 
 
+def as_pgvectors(matrix: NDArray[np.float32]) -> NDArray[np.void]:
+    """One value of pgvector's type for each row."""
+    rows, width = matrix.shape
+    vectors = np.zeros(rows, [("width", ">i2"), ("unused", ">i2"), ("numbers", ">f4", width)])
+    vectors["width"], vectors["numbers"] = width, matrix
+    return vectors
+
+
 def _sql_type(values: NDArray[Any]) -> str:
     if values.dtype.kind == "S":
         return "text"
+    if values.dtype.kind == "V":
+        return f"vector({values['width'][0]})"
     return SQL_TYPES[values.dtype.name][0] + ("[]" if values.ndim == 2 else "")
 
 

@@ -18,7 +18,8 @@ import numpy as np
 import psycopg
 from baskets import data
 from harness import Bench, Row, memory_mb, ratio, require_same
-from loading import load_lists, load_table
+from loading import as_pgvectors, load_lists, load_table
+from numpy.typing import NDArray
 
 CLUSTERS = 1000
 PROBES = 1000
@@ -40,23 +41,19 @@ def load_docs(bench: Bench, rows: int, width: int) -> bool:
     random = bench.random()
     centres = random.standard_normal((CLUSTERS, width), np.float32)
 
-    def draw(name: str, count: int) -> None:
+    def draw(count: int) -> NDArray[np.float32]:
         vectors = centres[random.integers(CLUSTERS, size=count)]
         vectors += random.standard_normal((count, width), np.float32) / 2
-        load_table(bench, name, id=np.arange(count, dtype=np.int32), v=vectors)
+        return vectors
 
-    # The default method takes long to find that floats do not compress.
-    with bench.settings(default_toast_compression="lz4"):
-        draw("drawn", rows)
-    draw("probes", PROBES)
     has_pgvector = bench.has_pgvector()
-    cast = f"::vector({width})" if has_pgvector else ""
+    ids = np.arange(rows, dtype=np.int32)
+    embeddings = as_pgvectors(draw(rows)) if has_pgvector else draw(rows)
+    load_table(bench, "docs", id=ids, tenant=ids % 1000, embedding=embeddings)
+    load_table(bench, "probes", id=np.arange(PROBES, dtype=np.int32), v=draw(PROBES))
     bench.sql(
-        "DROP TABLE IF EXISTS docs; CREATE TABLE docs WITH (parallel_workers = 8) AS "
-        f"SELECT id, id % 1000 AS tenant, v{cast} AS embedding FROM drawn; "
-        "DROP TABLE drawn; ALTER TABLE probes ADD PRIMARY KEY (id)"
+        "ALTER TABLE docs SET (parallel_workers = 8); ALTER TABLE probes ADD PRIMARY KEY (id)"
     )
-    bench.sql("VACUUM (FREEZE, ANALYZE) docs")
     return has_pgvector
 
 
@@ -99,7 +96,9 @@ def ways(bench: Bench, label: str, has_pgvector: bool) -> Report:
         report.append([label, way, ours_ms, theirs_ms, ratio(theirs_ms, ours_ms)])
 
     def release() -> None:
-        bench.sql(f"{OURS.format(0)}; SELECT pg_patterns_release()")
+        """A connection that has just closed may hold on to the rows for a moment."""
+        while bench.sql("SELECT 1 FROM pg_patterns_resident() WHERE source LIKE '% docs'"):
+            bench.sql(f"{OURS.format(0)}; SELECT pg_patterns_release()")
 
     compare("first call, 8 workers", 8, release)
     settle(bench)
