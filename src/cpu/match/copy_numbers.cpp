@@ -16,6 +16,16 @@ namespace pgp::cpu::match::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// The engine's core shares the lines of the ring, and a prefetch for reading would leave it so. GCC
+// emits one of those even for writing, unless the whole build is for a recent processor.
+HWY_INLINE void prefetch_to_write(const char* address) {
+#if HWY_ARCH_X86_64
+  asm volatile("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 // The checks are ORs of the numbers' bits, and so cost next to nothing beside the copy.
 template <class T>
 HWY_INLINE NumberFacts copy_and_inspect(T* to, const void* from, size_t count) {
@@ -32,7 +42,7 @@ HWY_INLINE NumberFacts copy_and_inspect(T* to, const void* from, size_t count) {
     for (; done + hn::Lanes(tag) <= count; done += hn::Lanes(tag)) {
       const auto bits = hn::LoadU(tag, static_cast<const Bits*>(from) + done);
       hn::StoreU(bits, tag, reinterpret_cast<Bits*>(to) + done);
-      __builtin_prefetch(reinterpret_cast<char*>(to + done) + kBytesAhead, 1);
+      prefetch_to_write(reinterpret_cast<char*>(to + done) + kBytesAhead);
       any = hn::Or(any, bits);
       // Only the exponent of NaN and Infinity carries into the sign.
       carries = hn::Or(carries,

@@ -58,7 +58,7 @@ class Link : Immovable {
     put(job, held_bytes);
     transfer([&] { channel_.flush(); });
   }
-  // The result of the last job sent. Nothing large may be sent before it is received.
+  // The result of the oldest job that awaits one. If it may be large, send nothing large before.
   template <class Job>
   ResultOf<Job> receive() {
     ResultOf<Job> result{};

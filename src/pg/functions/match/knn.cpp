@@ -16,7 +16,8 @@ void write_by_query(SqlCall& call, const engine::QueryList& queries, size_t rows
   const Scratch scratch;
   const InContext in_scratch(scratch);
   for (const match::RowNumber query : queries.order) {
-    call.check();
+    // Writing a row checks too, but a query may have none.
+    if (query % 64 == 0) call.check();
     write(query, queries.ids[query]);
     scratch.reset();
   }

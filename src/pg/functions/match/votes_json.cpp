@@ -10,12 +10,18 @@ extern "C" {
 
 namespace pgp::pg {
 
+// Most rows have a few short labels, and a check for each would double their cost.
+void VotesJson::check_after(std::string_view text) {
+  if (++steps_ % 1024 == 0) call_.check();
+  check_if_long(call_, text.size());
+}
+
 // jsonb keeps its keys by length and then by bytes. Labels that differ and print alike share a key.
 void VotesJson::sort_members(std::span<const match::Vote> votes) {
   members_.clear();
   for (const match::Vote& vote : votes) {
-    call_.check();
     members_.push_back({labels_.view(vote.label), vote.share});
+    check_after(members_.back().key);
   }
   parallel_sort(call_, std::span(members_), [&](const Member& a, const Member& b) {
     if (a.key.size() != b.key.size()) return a.key.size() < b.key.size();
@@ -24,7 +30,7 @@ void VotesJson::sort_members(std::span<const match::Vote> votes) {
   });
   size_t count = 0;
   for (const Member& member : members_) {
-    call_.check();
+    check_after(member.key);
     if (count > 0 && members_[count - 1].key == member.key) {
       members_[count - 1].share += member.share;
     } else {
@@ -57,7 +63,7 @@ Datum VotesJson::of(std::span<const match::Vote> votes) {
   const size_t header = VARHDRSZ + sizeof(uint32) + 2 * count * sizeof(JEntry);
   bytes_.resize(header);
   const auto add = [&](size_t index, JEntry type, size_t padding, std::string_view data) {
-    call_.check();
+    check_after(data);
     std::fill_n(bytes_.extend(padding), padding, 0);
     bytes_.append(data);
     if (bytes_.size() > JENTRY_OFFLENMASK) {

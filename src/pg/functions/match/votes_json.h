@@ -29,11 +29,13 @@ class VotesJson {
     std::string numeric;
   };
 
+  void check_after(std::string_view text);
   void sort_members(std::span<const match::Vote> votes);
   std::string_view numeric_of(double share);
 
   Call& call_;
   Texts& labels_;
+  size_t steps_ = 0;
   Buffer<Member> members_;
   Buffer<char> bytes_;
   // Equal weights give only a few different shares.

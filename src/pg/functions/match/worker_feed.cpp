@@ -55,15 +55,15 @@ class Feed : public RowFilter {
     return false;
   }
 
-  // The engine takes a slice in while the next is decoded.
+  // The engine takes slices in while the next are decoded.
   void send(bool is_last) {
+    constexpr unsigned kMostUnanswered = 4;
     const WaitEvent waiting;
     try {
-      const bool has_room = !is_under_way_ || link_->receive<engine::FeedExamples>();
       link_->send(job_);
-      is_under_way_ = true;
+      const bool has_room = ++unanswered_ < kMostUnanswered || receive();
       if (has_room && !is_last) return job_.rows->clear_rows(link_->lend());
-      link_->receive<engine::FeedExamples>();
+      while (unanswered_ > 0) receive();
       backend().links.give_back(std::move(link_));
     } catch (const std::exception&) {
       // The leader finds rows missing, and starts over.
@@ -71,12 +71,17 @@ class Feed : public RowFilter {
     }
   }
 
+  bool receive() {
+    --unanswered_;
+    return link_->receive<engine::FeedExamples>();
+  }
+
   ValueType id_;
   NumberDecoder numbers_;
   engine::FeedExamples job_;
   InterruptListener listener_;
   std::unique_ptr<PooledLink> link_;
-  bool is_under_way_ = false;
+  unsigned unanswered_ = 0;
   bool has_passed_row_ = false;
   bool has_passed_negative_ = false;
 };
