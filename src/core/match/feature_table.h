@@ -54,9 +54,9 @@ class FeatureTable : public Input {
   bool has_room_for(const FeatureTable& more) const {
     return values().size() + more.values().size() + kPadding <= values_.bytes();
   }
-  void reserve_values(size_t bytes, unsigned touching_threads) {
-    values_.reserve_and_touch(bytes, touching_threads);
-  }
+  void reserve_values(size_t bytes) { values_.reserve(bytes); }
+  // The values, and the room after them.
+  std::span<std::byte> value_memory() { return {values_.data(), values_.bytes()}; }
   std::unique_ptr<FeatureTable> copy(Call& call) const;
   void shrink_to_fit();
   // Forgets the rows and keeps their memory, unless it is given other memory for the values.

@@ -74,11 +74,6 @@ class Buffer {
     if (memory.size() > 0) block_ = std::move(memory);
     clear();
   }
-  // For several threads that are about to fill it. Alone, they would all wait for the same page.
-  void reserve_and_touch(size_t count, unsigned threads) {
-    reserve(count);
-    block_.touch_ahead(size_ * kSizeOf<T>, threads);
-  }
   void shrink_to_fit() { block_.shrink(size_ * kSizeOf<T>); }
 
   // Adds `count` uninitialised elements and returns the first.

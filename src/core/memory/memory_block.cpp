@@ -16,8 +16,6 @@
 namespace pgp {
 namespace {
 
-constexpr size_t kHugePage = 2 * kMiB;
-
 bool is_mapped(size_t size) { return size >= kHugePage; }
 
 // Huge pages need an aligned address, which older kernels do not give unasked.
@@ -109,13 +107,13 @@ void MemoryBlock::grow_ahead(size_t bytes, size_t kept) {
   const size_t unused = budget_ ? budget_->unused() : MemoryBudget::kUnlimited;
   const size_t step = std::min(std::max(size_ / 8, std::min(size_, 4 * kHugePage)), unused / 8);
   grow(std::max(bytes, size_ + step), kept);
-  if (ThreadPool::current_thread() == 0) touch_ahead(bytes, 1);
+  if (ThreadPool::current_thread() == 0) touch_ahead(bytes);
 }
 
-void MemoryBlock::touch_ahead(size_t kept, unsigned threads) {
+void MemoryBlock::touch_ahead(size_t kept) {
   const size_t first_untouched = round_up(kept, kHugePage);
-  if (toucher_ != nullptr || first_untouched + kHugePage >= size_) return;
-  toucher_ = new PageToucher(data_ + first_untouched, data_ + size_, kHugePage, threads);
+  if (first_untouched + kHugePage >= size_) return;
+  toucher_ = new PageToucher({data_ + first_untouched, data_ + size_});
 }
 
 void MemoryBlock::shrink(size_t kept) {

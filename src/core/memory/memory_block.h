@@ -33,9 +33,6 @@ class MemoryBlock {
   void grow(size_t bytes, size_t kept);
   // The same, with room to spare so that appending takes amortised constant time.
   void grow_ahead(size_t bytes, size_t kept);
-  // Has helper threads fill the pages beyond the first `kept` bytes, ahead of those who write
-  // there.
-  void touch_ahead(size_t kept, unsigned threads);
   // Gives back whole pages beyond the first `kept` bytes.
   void shrink(size_t kept);
 
@@ -47,6 +44,7 @@ class MemoryBlock {
     budget_.swap(other.budget_);
     loan_.swap(other.loan_);
   }
+  void touch_ahead(size_t kept);
   void stop_touching() noexcept;
   void refund(size_t bytes) noexcept;
 

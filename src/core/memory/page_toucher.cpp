@@ -1,33 +1,27 @@
 #include "core/memory/page_toucher.h"
 
-#include <sys/mman.h>
-
 #include "core/exec/threads.h"
 
 namespace pgp {
-namespace {
 
-// MADV_POPULATE_WRITE, which older C libraries do not name and kernels before 5.14 refuse.
-constexpr int kPopulateWrite = 23;
-
-}  // namespace
-
-PageToucher::PageToucher(std::byte* begin, std::byte* end, size_t step, unsigned threads)
-    : end_(end), next_(begin), threads_(threads) {
-  for (std::thread& thread : threads_) {
-    thread = start_thread([this, step] {
-      for (std::byte* page = nullptr; (page = next_.fetch_add(std::ptrdiff_t(step))) < end_;) {
-        if (madvise(page, step, kPopulateWrite) != 0) return;
-      }
-    });
+// MADV_POPULATE_WRITE would hold a lock that keeps the process's other threads from mapping memory.
+__attribute__((no_sanitize("thread"))) void touch_pages(std::span<std::byte> memory) {
+  constexpr size_t kSmallestPage = 4 * kKiB;
+  for (size_t place = 0; place < memory.size(); place += kSmallestPage) {
+    __atomic_fetch_or(reinterpret_cast<volatile char*>(&memory[place]), 0, __ATOMIC_RELAXED);
   }
 }
 
+PageToucher::PageToucher(std::span<std::byte> huge_pages)
+    : thread_(start_thread([this, huge_pages] {
+        for (size_t done = 0; done < huge_pages.size() && !is_stopped_; done += kHugePage) {
+          touch_pages(huge_pages.subspan(done, kHugePage));
+        }
+      })) {}
+
 PageToucher::~PageToucher() {
-  next_ = end_;
-  for (std::thread& thread : threads_) {
-    if (thread.joinable()) thread.join();
-  }
+  is_stopped_ = true;
+  if (thread_.joinable()) thread_.join();
 }
 
 }  // namespace pgp

@@ -1,25 +1,30 @@
+// Having the kernel fill fresh pages ahead of whoever writes to them. Page faults would otherwise
+// take as long as the rest of a large read.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
+#include <span>
 #include <thread>
-#include <vector>
 
 #include "core/base/basics.h"
 
 namespace pgp {
 
-// Has the kernel fill fresh pages on helper threads, ahead of whoever writes to them. Page
-// faults would otherwise take as long as the rest of a large read. It leaves the contents alone.
+inline constexpr size_t kHugePage = 2 * kMiB;
+
+// Leaves the contents alone, even while another thread writes them.
+void touch_pages(std::span<std::byte> memory);
+
+// The same on a helper thread, until it is done or destroyed.
 class PageToucher : Immovable {
  public:
-  PageToucher(std::byte* begin, std::byte* end, size_t step, unsigned threads);
+  explicit PageToucher(std::span<std::byte> huge_pages);
   ~PageToucher();
 
  private:
-  std::byte* end_;
-  std::atomic<std::byte*> next_;
-  std::vector<std::thread> threads_;
+  std::atomic<bool> is_stopped_ = false;
+  std::thread thread_;
 };
 
 }  // namespace pgp

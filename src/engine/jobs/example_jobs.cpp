@@ -2,6 +2,8 @@
 
 #include <shared_mutex>
 
+#include "core/memory/page_toucher.h"
+
 namespace pgp::engine {
 namespace {
 
@@ -16,11 +18,10 @@ bool have_one_shape(const FeatureTable& a, const FeatureTable& b) {
 // Several threads may append at once. They copy side by side, and stop only while the table moves.
 class ExampleDraft : public Draft {
  public:
-  void open_feed(const OpenFeed& feed, unsigned threads) {
+  void open_feed(const OpenFeed& feed) {
     const std::lock_guard lock(mutex_);
     allowance_ = feed.allowance;
     expected_bytes_ = std::min(feed.expected_bytes, feed.allowance);
-    touching_threads_ = ceil_div(threads, 3);
   }
 
   // Takes over the first table, if that is `ours`. Returns whether there is room for more.
@@ -49,8 +50,10 @@ class ExampleDraft : public Draft {
     std::byte* place = append_or_close(*rows);
     if (moving) moving.unlock();
     const bool has_room = table_->used_bytes() < allowance_;
+    const std::span<std::byte> page = is_ours ? std::span<std::byte>() : claim_fresh_page();
     const std::shared_lock copying(values_mutex_);
     lock.unlock();
+    touch_pages(page);
     std::ranges::copy(rows->values(), place);
     return has_room;
   }
@@ -75,7 +78,16 @@ class ExampleDraft : public Draft {
     const size_t used = table_->values().size();
     const size_t step = std::min(std::max(2 * used, 32 * kMiB), budget_->unused() / 4);
     const size_t bytes = std::min(used + step, expected_bytes_);
-    if (bytes > used + 8 * kMiB) table_->reserve_values(bytes, touching_threads_);
+    if (bytes > used + 8 * kMiB) table_->reserve_values(bytes);
+  }
+
+  // Threads that write to a fresh huge page at once would each have the kernel clear one. So they
+  // take turns to touch the pages that lie a little ahead.
+  std::span<std::byte> claim_fresh_page() {
+    const std::span<std::byte> memory = table_->value_memory();
+    const size_t end = std::min(memory.size(), table_->values().size() + 8 * kHugePage);
+    if (touched_bytes_ + kHugePage > end) return {};
+    return memory.subspan(std::exchange(touched_bytes_, touched_bytes_ + kHugePage), kHugePage);
   }
 
   // A worker's failure must not leave half a slice to its leader, which then finds rows missing.
@@ -92,7 +104,7 @@ class ExampleDraft : public Draft {
   TablePointer table_;
   size_t allowance_ = SIZE_MAX;
   size_t expected_bytes_ = 0;
-  unsigned touching_threads_ = 1;
+  size_t touched_bytes_ = 0;
   bool is_closed_ = false;
 };
 
@@ -124,7 +136,7 @@ void WidenExamples::run(Task& task) const { task.draft<ExampleDraft>()->widen(ta
 
 uint64_t OpenFeed::run(Task& task) const {
   const auto draft = task.draft<ExampleDraft>();
-  draft->open_feed(*this, task.call().threads());
+  draft->open_feed(*this);
   return task.runner().drafts.add(draft);
 }
 
