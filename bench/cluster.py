@@ -47,9 +47,13 @@ class Measured:
 
 
 def cpu_ms(server: Bench) -> float:
-    """What the server's client backends have used so far."""
-    pids = server.sql("SELECT pid FROM pg_stat_activity WHERE backend_type ~ '^client'")
-    return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for (pid,) in pids) / 1e6
+    """What the server's client backends and its engine have used so far."""
+    pids = server.sql(
+        "SELECT pid FROM pg_stat_activity WHERE backend_type ~ '^client' "
+        "UNION ALL SELECT pid FROM pg_patterns_engine()"
+    )
+    threads = [path for (pid,) in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e6
 
 
 @dataclass
