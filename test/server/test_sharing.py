@@ -1,5 +1,6 @@
 """Connections share what is resident, and that leaks nothing and stales nothing."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -86,6 +87,29 @@ def test_searches_that_share_a_pass_each_get_their_own_answer(database, db, othe
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(search, range(8)))
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_a_shared_pass_has_the_threads_of_all_its_calls(database, db):
+    db.end_engine()
+    db.run("""
+        CREATE TABLE wide AS
+        SELECT g, array_fill(g::real, ARRAY[128]) FROM generate_series(1, 30000) g""")
+    query = "SELECT id FROM patternMatch('wide', array_fill(77, ARRAY[128]), 1)"
+    sessions = [database.connect() for _ in range(8)]
+    for session in sessions:
+        session.set(device="cpu", threads=1)
+        session.run("SET max_parallel_workers_per_gather = 0")
+        assert session.value(query) == 77
+    engine = sessions[0].engine()
+    threads = process_status(engine, "Threads")
+
+    def has_started_a_worker():
+        assert set(pool.map(lambda session: session.value(query), sessions)) == {77}
+        return process_status(engine, "Threads") > threads
+
+    with ThreadPoolExecutor(len(sessions)) as pool:
+        wait_until(has_started_a_worker, "a pass has had a second thread")
 
 
 def test_uncommitted_changes_stay_private(db, other):

@@ -5,6 +5,7 @@
 #include <deque>
 #include <tuple>
 
+#include "core/exec/machine.h"
 #include "engine/run/task.h"
 
 namespace pgp::engine {
@@ -41,6 +42,7 @@ struct PatternBatcher::Request {
 
   std::vector<double> pattern;
   match::Goal goal;
+  unsigned threads;
   State state = State::kWaiting;
   std::condition_variable changed{};
   std::vector<match::Neighbour> nearest{};
@@ -64,8 +66,10 @@ struct PatternBatcher::Queue {
 // A request's place in its queue, which it gives up however its call ends.
 class PatternBatcher::Membership : Immovable {
  public:
-  Membership(PatternBatcher& batcher, const Terms& terms, const match::PatternQuery& query)
-      : request(new Request{{query.pattern.begin(), query.pattern.end()}, query.searched_goal()}),
+  Membership(PatternBatcher& batcher, const Terms& terms, const match::PatternQuery& query,
+             unsigned threads)
+      : request(new Request{
+            {query.pattern.begin(), query.pattern.end()}, query.searched_goal(), threads}),
         mutex_(batcher.mutex_) {
     const std::lock_guard lock(mutex_);
     batcher.queues_.remove_if([](const std::weak_ptr<Queue>& each) { return each.expired(); });
@@ -108,6 +112,7 @@ class PatternBatcher::Membership : Immovable {
 void PatternBatcher::lead(Task& task, Queue& queue, const Batch& batch,
                           std::unique_lock<std::mutex>& lock) {
   const auto end_pass = [&](Request::State state) {
+    task.call().set_threads(batch.front()->threads);
     lock.lock();
     --queue.passes;
     for (const auto& request : batch) {
@@ -120,6 +125,12 @@ void PatternBatcher::lead(Task& task, Queue& queue, const Batch& batch,
     queue.wake_next();
   };
 
+  // The calls that sleep through a pass on the CPU lend it their threads.
+  if (!queue.is_on_gpu && batch.size() > 1) {
+    unsigned threads = 0;
+    for (const auto& request : batch) threads += request->threads;
+    task.call().set_threads(std::min(threads, available_cores()));
+  }
   ++queue.passes;
   queue.wake_next();
   lock.unlock();
@@ -156,7 +167,7 @@ match::Matches PatternBatcher::search(Task& task, const match::FeatureTable& tab
     return search_alone(task, table, query);
   }
 
-  const Membership member(*this, terms_of(task, table, query.options), query);
+  const Membership member(*this, terms_of(task, table, query.options), query, call.threads());
   Request& request = *member.request;
   call.begin_phase("searching");
   for (std::unique_lock lock(mutex_); request.state != Request::State::kAnswered;) {
