@@ -68,15 +68,25 @@ class Cluster:
         for number, shard in enumerate(self.shards):
             load(shard, "part", rows * number // SHARDS, rows * (number + 1) // SHARDS)
 
+    def empty_caches(self) -> None:
+        """An input stays while any connection that has used it is open, PL/Proxy's included."""
+        self.shards[0].empty_cache()
+        release = "SELECT 1, 0 FROM pg_patterns_release()"
+        for name in ("single", "shards"):
+            self.coordinator.sql(
+                f"SELECT FROM cluster_patternMatch('{name}', '{release}', '{{0}}')"
+            )
+        for shard in self.shards:
+            require_same("resident", shard.sql("SELECT source FROM pg_patterns_resident()"), [])
+
     def measure(self, bench: Bench, query: str, runs: int, first: bool) -> Measured:
-        # The second run at the latest fills the cache.
         for _ in range(0 if first else 2):
             bench.sql(query)
         servers = [self.coordinator, *self.shards]
         samples = []
         for _ in range(runs):
-            for shard in self.shards if first else []:
-                shard.empty_cache()
+            if first:
+                self.empty_caches()
             before = [cpu_ms(server) for server in servers]
             start = time.perf_counter()
             rows = bench.sql(query)
