@@ -4,10 +4,12 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from calls import CALLS, big_calls, digest
 from connections import wait_until
 
 
+@pytest.mark.usefixtures("gpu_db")
 def test_small_calls_never_start_cuda(tables):
     tables.end_engine()
     tables.set(device="auto")
