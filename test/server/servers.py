@@ -52,6 +52,8 @@ class Server:
         self.configure()
         as_nobody = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
         postgres = [Path(os.environ["SERVER_BIN"]) / "postgres", "-D", self.folder]
+        if preload := os.environ.get("SERVER_PRELOAD"):
+            postgres = ["env", f"LD_PRELOAD={preload}", *postgres]
         with (
             (self.folder / "server.log").open("w") as log,
             subprocess.Popen([*wrapper, *as_nobody, *postgres], stderr=log, cwd="/") as process,
