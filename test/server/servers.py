@@ -62,6 +62,8 @@ class Server:
                 yield process
             finally:
                 process.kill()
+                # Outside its namespace, the pid in there is another process's.
+                (self.folder / "postmaster.pid").unlink(missing_ok=True)
 
     def try_connect(self):
         with suppress(psycopg.OperationalError):
