@@ -10,18 +10,21 @@ from pathlib import Path
 import psycopg
 
 
+def server_command(program, *arguments):
+    """With the libraries that a sanitized build needs loaded first."""
+    command = [Path(os.environ["SERVER_BIN"]) / program, *arguments]
+    preload = os.environ.get("SERVER_PRELOAD")
+    return ["env", f"LD_PRELOAD={preload}", *command] if preload else command
+
+
 def run_as_server_user(program, *arguments, **options):
     """Returns its output."""
     account = {}
     if os.geteuid() == 0:
         nobody = pwd.getpwnam("nobody")
         account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-    command = [Path(os.environ["SERVER_BIN"]) / program, *arguments]
-    environment = os.environ | {"PGOPTIONS": ""}
-    if preload := os.environ.get("SERVER_PRELOAD"):
-        environment["LD_PRELOAD"] = preload
-    options |= {"cwd": "/", "env": environment, "text": True}
-    return subprocess.check_output(command, **account, **options)
+    options |= {"cwd": "/", "env": os.environ | {"PGOPTIONS": ""}, "text": True}
+    return subprocess.check_output(server_command(program, *arguments), **account, **options)
 
 
 class Server:
@@ -51,9 +54,7 @@ class Server:
         """Runs the postmaster itself, as the rest of a command line. Needs root."""
         self.configure()
         as_nobody = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
-        postgres = [Path(os.environ["SERVER_BIN"]) / "postgres", "-D", self.folder]
-        if preload := os.environ.get("SERVER_PRELOAD"):
-            postgres = ["env", f"LD_PRELOAD={preload}", *postgres]
+        postgres = server_command("postgres", "-D", self.folder)
         with (
             (self.folder / "server.log").open("w") as log,
             subprocess.Popen([*wrapper, *as_nobody, *postgres], stderr=log, cwd="/") as process,
