@@ -5,11 +5,15 @@
 namespace pgp {
 
 namespace match {}
+namespace index {}
 namespace itemsets {}
 namespace episodes {}
 
 namespace gpu::match {
 using namespace pgp::match;
+}
+namespace gpu::index {
+using namespace pgp::index;
 }
 namespace gpu::itemsets {
 using namespace pgp::itemsets;

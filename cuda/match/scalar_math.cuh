@@ -41,6 +41,7 @@ PGP_KERNEL_INLINE T if_number(T a, T then, T otherwise) {
   return isnan(a) ? otherwise : then;
 }
 
+PGP_KERNEL_INLINE float square_root(float a) { return sqrtf(a); }
 PGP_KERNEL_INLINE float logarithm(float a) { return __logf(a); }
 PGP_KERNEL_INLINE double logarithm(double a) { return log(a); }
 

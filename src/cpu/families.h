@@ -5,11 +5,15 @@
 namespace pgp {
 
 namespace match {}
+namespace index {}
 namespace itemsets {}
 namespace episodes {}
 
 namespace cpu::match {
 using namespace pgp::match;
+}
+namespace cpu::index {
+using namespace pgp::index;
 }
 namespace cpu::itemsets {
 using namespace pgp::itemsets;

@@ -30,6 +30,9 @@ inline constexpr Share kGpuRowSlice{Place::kGpu, 8};  // two are held at a time
 inline constexpr Share kGpuQuantizedRows{Place::kGpu, 4};
 inline constexpr Share kGpuQueryBatch{Place::kGpu, 4, 512 * kMiB};  // with its lists
 
+// The index
+inline constexpr Share kGpuIndexCopy{Place::kGpu, 1};
+
 // Itemsets
 inline constexpr Share kSearchStructure{Place::kHost, 1};
 inline constexpr Share kBitmapSlice{Place::kHost, 4};

@@ -35,6 +35,11 @@ HWY_INLINE V magnitude(V a) {
 }
 
 template <class V>
+HWY_INLINE V square_root(V a) {
+  return hn::Sqrt(a);
+}
+
+template <class V>
 HWY_INLINE V larger(V a, V b) {
   return hn::Max(a, b);
 }

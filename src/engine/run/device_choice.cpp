@@ -1,8 +1,10 @@
 #include "engine/run/device_choice.h"
 
 #include "cpu/episodes/processor.h"
+#include "cpu/index/processor.h"
 #include "cpu/itemsets/processor.h"
 #include "cpu/match/processor.h"
+#include "cuda/index/processor.h"
 #include "cuda/match/processor.h"
 
 namespace pgp::engine {
@@ -137,6 +139,14 @@ Processors<match::Processor> DeviceChoice::match_processors() {
     make_gpu = [this] { return gpu::make_match_processor(call_, settings_.match_kernel); };
   }
   return {call_, [this] { return cpu::make_match_processor(call_); }, make_gpu};
+}
+
+Processors<index::Processor> DeviceChoice::index_processors() {
+  Processors<index::Processor>::Factory make_gpu;
+  if constexpr (gpu::kBuilt) {
+    make_gpu = [this] { return gpu::make_index_processor(call_); };
+  }
+  return {call_, [this] { return cpu::make_index_processor(call_); }, make_gpu};
 }
 
 Processors<itemsets::Processor> DeviceChoice::itemset_processors() {

@@ -8,6 +8,7 @@
 #include "core/base/clock.h"
 #include "core/base/error.h"
 #include "core/exec/resources.h"
+#include "core/index/processor.h"
 #include "core/match/processor.h"
 #include "cuda/episodes/processor.h"
 #include "cuda/itemsets/processor.h"
@@ -86,6 +87,7 @@ class DeviceChoice : Immovable {
 
   // Each family's processors, with the GPU kernel that the settings name.
   Processors<match::Processor> match_processors();
+  Processors<index::Processor> index_processors();
   Processors<itemsets::Processor> itemset_processors();
   Processors<episodes::Processor> episode_processors();
 

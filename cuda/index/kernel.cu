@@ -1,0 +1,143 @@
+#include "cuda/common/launch.cuh"
+#include "cuda/index/kernel.h"
+#include "cuda/match/scalar_math.cuh"
+
+namespace pgp::gpu::index {
+namespace {
+
+using match::larger;
+using match::magnitude;
+using match::multiply_add;
+using match::splat;
+using match::square_root;
+
+#include "core/index/scores-inl.h"
+
+constexpr uint32_t kRows = PanelLayout::kRows;
+static_assert(kRows == kWarpSize);
+
+PGP_KERNEL_INLINE bool passes_filter(const ScoringJob& job, const SearchHead& head,
+                                     const std::byte* panel, uint32_t row) {
+  for (uint32_t i = 0; i < head.conditions; ++i) {
+    const Condition condition = job.conditions[head.first_condition + i];
+    if (!condition.holds(job.ranges, PanelLayout::keys_of(panel, condition.column)[row])) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Calls visit(quad, word). Several loads are under way before the first is used.
+template <class Visit>
+PGP_KERNEL_INLINE void sweep(const int32_t* words, uint32_t quads, const Visit& visit) {
+  constexpr uint32_t kAhead = 8;
+#pragma unroll 1
+  for (uint32_t begin = 0; begin < quads; begin += kAhead) {
+    int32_t loaded[kAhead];
+#pragma unroll
+    for (uint32_t i = 0; i < kAhead; ++i) {
+      loaded[i] = __ldg(words + min(begin + i, quads - 1) * kRows);
+    }
+#pragma unroll
+    for (uint32_t i = 0; i < kAhead; ++i) {
+      if (begin + i < quads) visit(begin + i, loaded[i]);
+    }
+  }
+}
+
+// A thread for each row and group. The groups of one tile run together and share it in the cache.
+template <match::Form kForm, uint32_t kSearches>
+__global__ void __launch_bounds__(kTileRows)
+    score_rows(ScoringJob job, uint32_t first_tile, match::Lists lists) {
+  const uint32_t groups = (lists.queries + kSearches - 1) / kSearches;
+  const uint32_t first_search = blockIdx.x % groups * kSearches;
+  const size_t slot = job.tiles[first_tile + blockIdx.x / groups] * kTileRows + threadIdx.x;
+  if (slot / kRows >= job.panel_count) return;
+  const std::byte* panel = job.panels + slot / kRows * job.layout.bytes();
+  const uint32_t row = slot % kRows;
+
+  uint32_t passing = 0;
+  for (uint32_t i = 0; i < kSearches && first_search + i < lists.queries; ++i) {
+    passing |= (passes_filter(job, job.heads[first_search + i], panel, row) ? 1U : 0U) << i;
+  }
+  if (passing == 0) return;
+
+  const float scale = PanelLayout::scales(panel)[row];
+  const float norm = PanelLayout::norms(panel)[row];
+  const float error = PanelLayout::errors(panel)[row];
+  const int32_t* words = job.layout.words(panel) + row;
+  const size_t first_quad = size_t{first_search} * job.layout.quads;
+  float sums[kSearches] = {};
+  if constexpr (is_integer_form(kForm)) {
+    const int2* probes = static_cast<const int2*>(job.quads) + first_quad;
+    int32_t products[kSearches] = {};
+    sweep(words, job.layout.quads, [&](uint32_t quad, int32_t word) {
+#pragma unroll
+      for (uint32_t i = 0; i < kSearches; ++i) {
+        const int2 pairs = __ldg(probes + quad * kSearches + i);
+        products[i] = __dp2a_hi(pairs.y, word, __dp2a_lo(pairs.x, word, products[i]));
+      }
+    });
+#pragma unroll
+    for (uint32_t i = 0; i < kSearches; ++i) sums[i] = static_cast<float>(products[i]);
+  } else {
+    const float4* probes = static_cast<const float4*>(job.quads) + first_quad;
+    sweep(words, job.layout.quads, [&](uint32_t quad, int32_t word) {
+      const auto value = [&](int byte) { return static_cast<int8_t>(word >> 8 * byte) * scale; };
+      float4 centre{};
+      if constexpr (kForm == match::Form::kMixtureEntropy) {
+        centre = __ldg(reinterpret_cast<const float4*>(job.centre) + quad);
+      }
+#pragma unroll
+      for (uint32_t i = 0; i < kSearches; ++i) {
+        const float4 probe = __ldg(probes + quad * kSearches + i);
+        sums[i] = add_column<kForm>(sums[i], probe.x, centre.x, value(0));
+        sums[i] = add_column<kForm>(sums[i], probe.y, centre.y, value(1));
+        sums[i] = add_column<kForm>(sums[i], probe.z, centre.z, value(2));
+        sums[i] = add_column<kForm>(sums[i], probe.w, centre.w, value(3));
+      }
+    });
+  }
+
+#pragma unroll
+  for (uint32_t i = 0; i < kSearches; ++i) {
+    if ((passing >> i & 1) == 0) continue;
+    const uint32_t search = first_search + i;
+    const float score = score_of<kForm>(sums[i], job.heads[search].terms, scale, norm, error);
+    if (!(score <= lists.cutoffs[search])) continue;
+    // The lists would count -Infinity as the highest score.
+    const float finite = fmaxf(score, 2 * Probe::kLowestScore);
+    lists.put(search, lists.reserve(search, 1), {finite, finite, static_cast<Slot>(slot)});
+  }
+}
+
+// A block for each list.
+__global__ void gather(match::Lists lists, uint32_t room, Scored* gathered) {
+  const uint32_t count = lists.counts[blockIdx.x];
+  const match::Candidate* entries = lists.entries + size_t{blockIdx.x} * lists.capacity;
+  Scored* own = gathered + size_t{blockIdx.x} * (1 + room);
+  if (threadIdx.x == 0) own[0] = {lists.cutoffs[blockIdx.x], count};
+  for (uint32_t i = threadIdx.x; i < room; i += blockDim.x) {
+    own[1 + i] = i < count ? Scored{entries[i].score, entries[i].row} : Scored{};
+  }
+}
+
+}  // namespace
+
+void score_tiles(Call& call, match::Form form, const ScoringJob& job, size_t first_tile,
+                 size_t end_tile, const match::Lists& lists) {
+  const auto kernel = with_index_form(form, [&](auto form_constant) {
+    constexpr match::Form kForm = decltype(form_constant)::value;
+    return job.group_size == 1 ? &score_rows<kForm, 1> : &score_rows<kForm, kGroupSearches>;
+  });
+  const size_t blocks = (end_tile - first_tile) * ceil_div(lists.queries, job.group_size);
+  launch(call, kernel, {dim3(blocks), dim3(kTileRows)}, job, static_cast<uint32_t>(first_tile),
+         lists);
+}
+
+void gather_lists(Call& call, const match::Lists& lists, uint32_t room, Scored* gathered) {
+  assert(room <= lists.capacity);
+  launch(call, gather, {dim3(lists.queries), dim3(256)}, lists, room, gathered);
+}
+
+}  // namespace pgp::gpu::index

@@ -1,0 +1,44 @@
+// The index's kernels: scoring panels for a batch of searches, and gathering their lists.
+#pragma once
+
+#include "core/index/processor.h"
+#include "cuda/match/candidates.h"
+
+namespace pgp::gpu::index {
+
+// A block scores this many panels, a warp for each.
+inline constexpr uint32_t kTilePanels = 8;
+inline constexpr uint32_t kTileRows = kTilePanels * PanelLayout::kRows;
+
+// A thread scores its row for a group of searches: for one, or for this many.
+inline constexpr uint32_t kGroupSearches = 8;
+
+struct SearchHead {
+  ProbeTerms terms;
+  uint32_t first_condition;
+  uint32_t conditions;
+};
+
+struct ScoringJob {
+  const std::byte* panels = nullptr;
+  PanelLayout layout;
+  uint32_t panel_count = 0;
+  match::Shuffle tiles{1};
+  uint32_t group_size = 1;
+  // For each group and each quad, that quad of every search in the group: four integers or floats.
+  const void* quads = nullptr;
+  const float* centre = nullptr;
+  const SearchHead* heads = nullptr;
+  const Condition* conditions = nullptr;
+  const KeyRange* ranges = nullptr;
+};
+
+// Appends the rows of some tiles that pass a search's filter and its cutoff to its list.
+void score_tiles(Call& call, match::Form form, const ScoringJob& job, size_t first_tile,
+                 size_t end_tile, const match::Lists& lists);
+
+// Gives each list 1 + `room` entries of `gathered`. The first has the list's cutoff as its score
+// and the list's length as its slot, and the list follows as far as it fits.
+void gather_lists(Call& call, const match::Lists& lists, uint32_t room, Scored* gathered);
+
+}  // namespace pgp::gpu::index

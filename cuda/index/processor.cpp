@@ -1,0 +1,174 @@
+// Plans a pass over an index's mirror: its one upload, its rounds, and its one download.
+#include "cuda/index/processor.h"
+
+#include <cmath>
+
+#include "cuda/index/kernel.h"
+#include "cuda/index/mirror.h"
+#include "cuda/match/pacer.h"
+
+namespace pgp::gpu::index {
+namespace {
+
+// Longer lists are left to the CPU, which has to sort them anyway.
+constexpr size_t kMostWanted = 65536;
+// Each round scores this many times the rows before it, and so adds as many times `wanted` rows.
+constexpr size_t kGrowth = 16;
+
+// All that the kernel needs of some searches, in one piece of GPU memory.
+class Batch {
+ public:
+  Batch(Call& call, const IndexCopy& copy, const Mirror& mirror,
+        std::span<const Search* const> searches) {
+    job_.panels = mirror.panels();
+    job_.layout = copy.layout();
+    job_.panel_count = copy.panels();
+    job_.tiles = match::Shuffle(ceil_div(copy.panels(), kTilePanels));
+    job_.group_size = searches.size() == 1 ? 1 : kGroupSearches;
+
+    Buffer<SearchHead> heads;
+    Filter all;
+    for (const Search* search : searches) {
+      const Filter& filter = search->filter;
+      heads.push_back({search->probe.terms, static_cast<uint32_t>(all.conditions.size()),
+                       static_cast<uint32_t>(filter.conditions.size())});
+      for (Condition condition : filter.conditions) {
+        condition.first_range += all.ranges.size();
+        all.conditions.push_back(condition);
+      }
+      all.ranges.append(filter.ranges);
+    }
+    const size_t quads = is_integer_form(copy.coder().form())
+                             ? add<int16_t>(interleave(searches, &Probe::integers))
+                             : add<float>(interleave(searches, &Probe::numbers));
+    const size_t centre = add(copy.coder().kernel_centre());
+    const size_t first_head = add<SearchHead>(heads);
+    const size_t conditions = add<Condition>(all.conditions);
+    const size_t ranges = add<KeyRange>(all.ranges);
+    uploaded_ = {call, std::span<const std::byte>(packed_)};
+    job_.quads = uploaded_.data() + quads;
+    job_.centre = reinterpret_cast<const float*>(uploaded_.data() + centre);
+    job_.heads = reinterpret_cast<const SearchHead*>(uploaded_.data() + first_head);
+    job_.conditions = reinterpret_cast<const Condition*>(uploaded_.data() + conditions);
+    job_.ranges = reinterpret_cast<const KeyRange*>(uploaded_.data() + ranges);
+  }
+
+  const ScoringJob& job() const { return job_; }
+
+ private:
+  template <class T>
+  Buffer<T> interleave(std::span<const Search* const> searches, Buffer<T> Probe::*columns) const {
+    constexpr size_t kQuad = PanelLayout::kQuad;
+    const size_t size = job_.group_size;
+    const size_t quads = job_.layout.quads;
+    Buffer<T> values(round_up(searches.size(), size) * quads * kQuad, 0);
+    for (size_t i = 0; i < searches.size(); ++i) {
+      for (size_t quad = 0; quad < quads; ++quad) {
+        std::copy_n(&(searches[i]->probe.*columns)[quad * kQuad], kQuad,
+                    &values[((i / size * quads + quad) * size + i % size) * kQuad]);
+      }
+    }
+    return values;
+  }
+
+  // Returns where they start.
+  template <class T>
+  size_t add(std::span<const T> values) {
+    while (packed_.size() % 16 != 0) packed_.push_back({});
+    const size_t start = packed_.size();
+    packed_.append(std::as_bytes(values));
+    return start;
+  }
+
+  ScoringJob job_;
+  Buffer<std::byte> packed_;
+  DeviceBuffer<std::byte> uploaded_;
+};
+
+class IndexProcessor : public Processor {
+ public:
+  explicit IndexProcessor(Call& call) : call_(call) {}
+
+  Place place() const override { return Place::kGpu; }
+
+  Shortlists pass(const IndexCopy& copy, std::span<const Search* const> searches) override {
+    Shortlists lists(searches.size());
+    const size_t slots = copy.panels() * PanelLayout::kRows;
+    size_t wanted = 0;
+    for (const Search* search : searches) wanted = std::max(wanted, search->wanted);
+    // With one more than there are, no cutoff is ever set.
+    wanted = std::min(wanted, slots + 1);
+    if (slots == 0) {
+      for (std::optional<Shortlist>& list : lists) list.emplace();
+      return lists;
+    }
+    if (wanted > kMostWanted) return lists;
+    lease_of(call_).set_priority(Priority::kShortWork);
+    const std::shared_ptr<Mirror> mirror = Mirror::of(call_, copy);
+    if (!mirror) return lists;
+
+    // Rows that lie together are often alike, so a round may add many more than expected.
+    const size_t capacity = std::min(std::max<size_t>(2 * kGrowth * wanted, 16384), slots);
+    const size_t list_bytes = capacity * match::Candidates::kBytesPerEntry;
+    const size_t most =
+        std::min(call_.room_for(workspace::kGpuQueryBatch) / list_bytes, lists.size());
+    for (size_t done = 0; most > 0 && done < lists.size(); done += most) {
+      const size_t count = std::min(most, lists.size() - done);
+      const Batch batch(call_, copy, *mirror, searches.subspan(done, count));
+      match::Candidates candidates(call_, count, capacity, wanted);
+      run_rounds(copy.coder().form(), batch.job(), candidates);
+      collect(candidates.lists(), std::min(wanted + wanted / 4 + 32, capacity),
+              std::span(lists).subspan(done, count));
+      call_.add_slices(1);
+    }
+    return lists;
+  }
+
+ private:
+  void run_rounds(match::Form form, const ScoringJob& job, match::Candidates& candidates) {
+    const match::Lists& lists = candidates.lists();
+    const GpuProfile& gpu = call_.gpu_profile();
+    const auto tile_bytes = static_cast<double>(kTilePanels * job.layout.bytes());
+    const double tile_seconds =
+        2 * tile_bytes *
+        (1 / gpu.memory_bandwidth + weight_of(form) * lists.queries / gpu.scalar_rate);
+    const size_t most_tiles = static_cast<size_t>(match::Pacer::kLongestLaunch / tile_seconds) + 1;
+    const size_t tiles = ceil_div(job.panel_count, kTilePanels);
+    const bool lists_take_all = lists.capacity >= job.panel_count * PanelLayout::kRows;
+    match::Pacer pacer(call_);
+    candidates.begin_slice({}, match::kInfinity);
+    size_t goal = lists_take_all ? tiles : lists.capacity / 4 / kTileRows;
+    for (size_t done = 0; done < tiles; goal = done * kGrowth) {
+      // A small remainder is not worth a round of its own.
+      const size_t end = std::min(goal + goal / 4 >= tiles ? tiles : goal, done + most_tiles);
+      score_tiles(call_, form, job, done, end, lists);
+      candidates.tighten({});
+      pacer.note(tile_seconds * static_cast<double>(end - done) + 2 * gpu.launch_seconds);
+      done = end;
+    }
+  }
+
+  // A list that has overflowed, or that has more ties than `room` allows for, stays declined.
+  void collect(const match::Lists& lists, size_t room, std::span<std::optional<Shortlist>> found) {
+    Buffer<Scored> entries(found.size() * (1 + room));
+    const DeviceBuffer<Scored> gathered(call_, entries.size());
+    gather_lists(call_, lists, room, gathered.data());
+    gathered.download(call_, entries);
+    for (size_t i = 0; i < found.size(); ++i) {
+      const Scored* own = &entries[i * (1 + room)];
+      const auto [cutoff, count] = own[0];
+      if (std::isnan(cutoff) || count > room) continue;
+      found[i] = {Buffer<Scored>(std::span(own + 1, count)),
+                  std::isinf(cutoff) ? std::nullopt : std::optional(cutoff)};
+    }
+  }
+
+  Call& call_;
+};
+
+}  // namespace
+}  // namespace pgp::gpu::index
+
+std::unique_ptr<pgp::index::Processor> pgp::gpu::make_index_processor(Call& call) {
+  return std::make_unique<index::IndexProcessor>(call);
+}

@@ -1,0 +1,69 @@
+// Turns rows into their compact form, and patterns into probes. docs/internals/index-bounds.md
+// derives the bounds.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/exec/call.h"
+#include "core/index/panels.h"
+#include "core/index/probe.h"
+#include "core/match/metric.h"
+
+namespace pgp::index {
+
+// What one copy of an index serves.
+struct CopyShape {
+  size_t row_bytes() const { return size_t{width} * (is_double ? 8 : 4); }
+  uint32_t columns() const {
+    return match::info_of(metric).transform == match::Transform::kLogsAndMask ? 2 * width : width;
+  }
+  PanelLayout layout() const {
+    return {keys, static_cast<uint32_t>(ceil_div(columns(), PanelLayout::kQuad))};
+  }
+
+  match::Metric metric = match::Metric::kL2;
+  double smoothing = 0;
+  uint32_t width = 0;
+  bool is_double = false;
+  uint32_t keys = 0;
+};
+
+// Who computes the distances that are bounded.
+enum class Precision : uint8_t {
+  kDouble,  // match::DistanceComputer
+  kSingle,  // pgvector
+};
+
+class Coder {
+ public:
+  // `sample` holds some rows end to end. It decides only how tight the bounds are.
+  Coder(Call& call, const CopyShape& shape, std::span<const std::byte> sample);
+
+  const CopyShape& shape() const { return shape_; }
+  match::Form form() const { return match::info_of(shape_.metric).form; }
+  // For Form::kMixtureEntropy, padded to whole quads.
+  std::span<const float> kernel_centre() const { return kernel_centre_; }
+
+  // Writes the row's quads to every PanelLayout::kRows-th word. `scratch` is the thread's own.
+  RowTerms encode(const std::byte* row, int32_t* words, Buffer<double>& scratch) const;
+
+  // Nothing for a pattern of which scores would say nothing, such as zeros under `cosine`.
+  std::optional<Probe> probe(std::span<const double> pattern, Precision precision) const;
+
+ private:
+  enum class Rank { kBounded, kFirst, kLast };
+
+  // Leaves the row's columns in `values`, padded to whole quads.
+  Rank load(const std::byte* row, Buffer<double>& values) const;
+  Rank transform(std::span<double> values) const;
+  bool set_product(Probe& probe, std::span<double> values, double rounding) const;
+  bool set_difference(Probe& probe, std::span<double> values) const;
+
+  CopyShape shape_;
+  Buffer<double> centre_;
+  Buffer<float> kernel_centre_;
+  double gain_ = 1;  // a power of two, which brings a typical centred row's largest value near 1
+};
+
+}  // namespace pgp::index

@@ -1,0 +1,102 @@
+// The compact rows of an index, as one metric sees them. Unlike other inputs it changes.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <shared_mutex>
+
+#include "core/data/input.h"
+#include "core/index/coder.h"
+
+namespace pgp::index {
+
+// A random number that a page gets at each change. 0 stands for none.
+using Stamp = uint64_t;
+
+// The rows that some of an index's pages hold now.
+struct PageRows {
+  struct Page {
+    uint32_t number;
+    uint32_t rows;
+    Stamp stamp;
+  };
+  enum class Kind : uint8_t { kNumbers, kIncomplete, kOtherWidth };
+
+  bool suits(const CopyShape& shape) const;
+  // Keeps the memory.
+  void clear();
+
+  Buffer<Page> pages;
+  Buffer<uint64_t> handles;  // by which the index knows each row in its page
+  Buffer<Kind> kinds;
+  Buffer<Key> keys;
+  Buffer<std::byte> numbers;  // of the rows of Kind::kNumbers
+};
+
+class IndexCopy : public Input {
+ public:
+  struct Place {
+    uint64_t handle;
+    uint32_t page;
+    Slot next;  // of the same page
+  };
+
+  // Its memory is charged to `budget`, and to no call.
+  IndexCopy(Coder coder, size_t expected_rows, std::shared_ptr<MemoryBudget> budget);
+
+  static size_t bytes_for(const CopyShape& shape, size_t rows);
+  size_t bytes() const override { return bytes_; }
+  size_t rows() const { return rows_; }
+  const Coder& coder() const { return coder_; }
+  const PanelLayout& layout() const { return layout_; }
+
+  // Each waits for the passes under way. If it throws, each page has its old rows or its new.
+  void replace(Call& call, const PageRows& changed);
+  void drop_pages_from(Call& call, uint32_t first);
+
+  // What follows needs this lock.
+  std::shared_lock<std::shared_timed_mutex> read(Call& call) const;
+
+  Stamp stamp_of(uint32_t page) const { return page < pages_.size() ? pages_[page].stamp : 0; }
+  size_t panels() const { return versions_.size(); }
+  const std::byte* panel(size_t number) const { return panels_.data() + number * layout_.bytes(); }
+  const Place& place(Slot slot) const { return places_[slot]; }
+
+  // It rises with each change.
+  uint64_t version() const { return version_; }
+  // Calls visit(panel), in order, for those that have changed since that version.
+  void for_each_change(uint64_t since, FunctionRef<void(size_t panel)> visit) const;
+
+ private:
+  static constexpr Slot kNoSlot = UINT32_MAX;
+  static constexpr size_t kPanelsInRun = 256;
+
+  struct PageState {
+    Stamp stamp = 0;
+    Slot first = kNoSlot;
+  };
+
+  std::unique_lock<std::shared_timed_mutex> write(Call& call);
+  void empty_page(uint32_t page);
+  void make_room(size_t rows);
+  void set_terms(Slot slot, const RowTerms& terms);
+  void note_change(Slot slot);
+  void count_bytes();
+
+  Coder coder_;
+  PanelLayout layout_;
+  std::shared_ptr<MemoryBudget> budget_;
+  std::atomic<size_t> bytes_ = 0;
+  std::atomic<size_t> rows_ = 0;
+
+  mutable std::shared_timed_mutex mutex_;
+  Buffer<std::byte> panels_;
+  Buffer<Place> places_;
+  Buffer<PageState> pages_;
+  Slot first_free_ = kNoSlot;
+  uint64_t version_ = 0;
+  Buffer<uint64_t> versions_;      // of each panel's last change
+  Buffer<uint64_t> run_versions_;  // the highest of each run of panels
+};
+
+}  // namespace pgp::index

@@ -1,0 +1,83 @@
+// Conditions on an index's filter columns, in the form that kernels apply.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "core/base/basics.h"
+#include "core/memory/buffer.h"
+
+namespace pgp::index {
+
+// A filter column's value. Different values may share one, so PostgreSQL checks each row again.
+using Key = int64_t;
+// No range holds it.
+inline constexpr Key kNullKey = INT64_MIN;
+inline constexpr uint32_t kMostKeys = 64;
+
+// Both ends belong to it.
+struct KeyRange {
+  Key low;
+  Key high;
+};
+
+// The key in `column` must lie in one of `count` ranges, which ascend and do not overlap.
+struct Condition {
+  uint32_t column;
+  uint32_t first_range;
+  uint32_t count;
+
+  PGP_HOST_DEVICE bool holds(const KeyRange* all_ranges, Key key) const {
+    const KeyRange* ranges = all_ranges + first_range;
+    uint32_t begin = 0;
+    for (uint32_t end = count; begin < end;) {
+      const uint32_t middle = (begin + end) / 2;
+      if (ranges[middle].high < key) {
+        begin = middle + 1;
+      } else {
+        end = middle;
+      }
+    }
+    return begin < count && ranges[begin].low <= key;
+  }
+};
+
+// A row passes if all conditions hold.
+struct Filter {
+  // `wanted` may be in any order, overlap, and hold empty ranges.
+  void add(uint32_t column, std::span<KeyRange> wanted) {
+    std::ranges::sort(wanted, {}, &KeyRange::low);
+    const auto first = static_cast<uint32_t>(ranges.size());
+    for (const KeyRange& range : wanted) {
+      if (range.low > range.high) continue;
+      if (ranges.size() > first && range.low <= ranges.back().high) {
+        ranges.back().high = std::max(ranges.back().high, range.high);
+      } else {
+        ranges.push_back(range);
+      }
+    }
+    conditions.push_back({column, first, static_cast<uint32_t>(ranges.size()) - first});
+  }
+
+  bool passes(const Key* keys) const {
+    return std::ranges::all_of(conditions, [&](const Condition& condition) {
+      return condition.holds(ranges.data(), keys[condition.column]);
+    });
+  }
+
+  bool suits(uint32_t keys) const {
+    return std::ranges::all_of(conditions, [&](const Condition& condition) {
+      return condition.column < keys &&
+             size_t{condition.first_range} + condition.count <= ranges.size();
+    });
+  }
+
+  Filter copy() const {
+    return {Buffer<Condition>(std::span(conditions)), Buffer<KeyRange>(std::span(ranges))};
+  }
+
+  Buffer<Condition> conditions;
+  Buffer<KeyRange> ranges;
+};
+
+}  // namespace pgp::index

@@ -1,0 +1,61 @@
+// What a search of an index's copy asks of the CPU and of the GPU: the rows of the lowest scores.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/exec/processors.h"
+#include "core/index/copy.h"
+
+namespace pgp::index {
+
+struct Search {
+  Probe probe;
+  Filter filter;
+  size_t wanted = 0;
+};
+
+struct Scored {
+  float score;
+  Slot slot;
+
+  bool operator<(const Scored& other) const { return score < other.score; }
+};
+
+// At least as many rows as were wanted, or else all that pass the filter.
+struct Shortlist {
+  Buffer<Scored> rows;
+  // No other row that passes scores lower. Nothing if there is no other.
+  std::optional<float> cutoff;
+};
+
+// One for each search. The GPU may decline some.
+using Shortlists = std::vector<std::optional<Shortlist>>;
+
+class Processor : public ProcessorBase {
+ public:
+  // The copy is locked for reading.
+  virtual Shortlists pass(const IndexCopy& copy, std::span<const Search* const> searches) = 0;
+};
+
+// Calls visit(match::Constant<form>()) for a form that an index's metric can have.
+template <class Visit>
+auto with_index_form(match::Form form, const Visit& visit) {
+  return match::with_form(form, [&](auto any) {
+    return visit(match::Constant<std::min(decltype(any)::value, match::Form::kMixtureEntropy)>());
+  });
+}
+
+// These forms take a product of integers, and the others go through the columns as floats.
+PGP_HOST_DEVICE constexpr bool is_integer_form(match::Form form) {
+  return form == match::Form::kSquares || form == match::Form::kProduct;
+}
+
+// What one column of one pair costs, where a product of integers is 1.
+constexpr double weight_of(match::Form form) {
+  if (is_integer_form(form)) return 1;
+  return form == match::Form::kMixtureEntropy ? 40 : 5;
+}
+
+}  // namespace pgp::index

@@ -1,0 +1,216 @@
+#include "cpu/index/kernel.h"
+
+#include <array>
+#include <bit>
+
+#include "cpu/dispatch.h"
+#include "cpu/match/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/index/kernel.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "cpu/match/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace pgp::cpu::index::HWY_NAMESPACE {
+
+using namespace cpu::match::HWY_NAMESPACE;
+namespace match = pgp::match;
+
+#include "core/index/scores-inl.h"
+
+constexpr size_t kRows = PanelLayout::kRows;
+using Floats = hn::CappedTag<float, kRows / 2>;
+using Words = hn::RebindToSigned<Floats>;
+using Vector = hn::Vec<Floats>;
+constexpr size_t kLanes = hn::MaxLanes(Floats());
+
+template <class Tag>
+HWY_INLINE uint32_t bits_of(Tag tag, hn::Mask<Tag> mask) {
+  std::array<uint8_t, 8> bytes{};
+  hn::StoreMaskBits(tag, mask, bytes.data());
+  return bytes[0] | bytes[1] << 8;
+}
+
+// A bit for each row of the panel.
+HWY_INLINE uint32_t passing_rows(const std::byte* panel, const Filter& filter) {
+  const hn::CappedTag<Key, 8> tag;
+  uint32_t passing = UINT32_MAX;
+  for (const Condition& condition : filter.conditions) {
+    const Key* keys = PanelLayout::keys_of(panel, condition.column);
+    uint32_t holding = 0;
+    if (condition.count <= 8) {
+      for (const KeyRange& range :
+           std::span(filter.ranges).subspan(condition.first_range, condition.count)) {
+        for (size_t row = 0; row < kRows; row += hn::Lanes(tag)) {
+          const auto key = hn::Load(tag, keys + row);
+          const auto outside =
+              hn::Or(hn::Lt(key, hn::Set(tag, range.low)), hn::Gt(key, hn::Set(tag, range.high)));
+          holding |= bits_of(tag, hn::Not(outside)) << row;
+        }
+      }
+    } else {
+      for (size_t row = 0; row < kRows; ++row) {
+        holding |= (condition.holds(filter.ranges.data(), keys[row]) ? 1U : 0U) << row;
+      }
+    }
+    passing &= holding;
+  }
+  return passing;
+}
+
+HWY_INLINE hn::Vec<Words> load_quad(const int32_t* words, size_t quad, size_t ahead) {
+  __builtin_prefetch(words + quad * kRows + ahead);
+  return hn::Load(Words(), words + quad * kRows);
+}
+
+template <size_t kSearches>
+HWY_INLINE std::array<Vector, kSearches> multiply(const int32_t* words, size_t quads, size_t ahead,
+                                                  const Scoring* group) {
+  std::array<hn::Vec<Words>, kSearches> sums;
+  sums.fill(hn::Zero(Words()));
+  auto spare_sums = sums;
+  for (size_t quad = 0; quad < quads; ++quad) {
+#if HWY_TARGET == HWY_SCALAR
+    const int32_t word = hn::GetLane(load_quad(words, quad, ahead));
+    for (size_t i = 0; i < kSearches; ++i) {
+      const Buffer<int16_t>& integers = group[i].search->probe.integers;
+      for (size_t byte = 0; byte < PanelLayout::kQuad; ++byte) {
+        sums[i] += hn::Set(Words(), static_cast<int8_t>(word >> 8 * byte) *
+                                        integers[quad * PanelLayout::kQuad + byte]);
+      }
+    }
+#else
+    const hn::Repartition<int16_t, Words> halves;
+    const auto bytes = hn::BitCast(halves, load_quad(words, quad, ahead));
+    const auto even = hn::ShiftRight<8>(hn::ShiftLeft<8>(bytes));
+    const auto odd = hn::ShiftRight<8>(bytes);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kSearches; ++i) {
+      const auto pair = [&](size_t which) HWY_ATTR {
+        return hn::BitCast(halves, hn::Set(Words(), group[i].pairs[2 * quad + which]));
+      };
+      sums[i] = hn::ReorderWidenMulAccumulate(Words(), even, pair(0), sums[i], spare_sums[i]);
+      sums[i] = hn::ReorderWidenMulAccumulate(Words(), odd, pair(1), sums[i], spare_sums[i]);
+    }
+#endif
+  }
+  std::array<Vector, kSearches> products;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kSearches; ++i) {
+    products[i] = hn::ConvertTo(Floats(), hn::RearrangeToOddPlusEven(sums[i], spare_sums[i]));
+  }
+  return products;
+}
+
+template <match::Form kForm, size_t kSearches>
+HWY_INLINE std::array<Vector, kSearches> add_columns(const int32_t* words, size_t quads,
+                                                     size_t ahead, const Scoring* group,
+                                                     Vector scale, const float* centre) {
+  const Floats tag;
+  std::array<Vector, kSearches> sums;
+  sums.fill(hn::Zero(tag));
+  for (size_t quad = 0; quad < quads; ++quad) {
+    auto bytes = load_quad(words, quad, ahead);
+#pragma GCC unroll 4
+    for (size_t done = 0; done < PanelLayout::kQuad; ++done, bytes = hn::ShiftLeft<8>(bytes)) {
+      const size_t column = (quad + 1) * PanelLayout::kQuad - 1 - done;
+      const Vector row = hn::ConvertTo(tag, hn::ShiftRight<24>(bytes)) * scale;
+      const Vector middle =
+          hn::Set(tag, kForm == match::Form::kMixtureEntropy ? centre[column] : 0);
+#pragma GCC unroll 4
+      for (size_t i = 0; i < kSearches; ++i) {
+        const Vector probe = hn::Set(tag, group[i].search->probe.numbers[column]);
+        sums[i] = add_column<kForm>(sums[i], probe, middle, row);
+      }
+    }
+  }
+  return sums;
+}
+
+template <match::Form kForm, size_t kSearches>
+HWY_FLATTEN void score_run(const IndexCopy& copy, size_t first, size_t end, Scoring* group) {
+  constexpr size_t kPanelsAhead = 8;
+  constexpr uint32_t kAllLanes = (1U << kLanes) - 1;
+  const Floats tag;
+  const PanelLayout layout = copy.layout();
+  for (size_t number = first; number < end; ++number) {
+    const std::byte* panel = copy.panel(number);
+    std::array<uint32_t, kSearches> passing;
+    uint32_t any_passing = 0;
+    for (size_t i = 0; i < kSearches; ++i) {
+      any_passing |= passing[i] = passing_rows(panel, group[i].search->filter);
+    }
+    const auto* later = reinterpret_cast<const char*>(panel) + kPanelsAhead * layout.bytes();
+    for (const Condition& condition : group[0].search->filter.conditions) {
+      const size_t keys_at = (sizeof(RowTerms) + condition.column * sizeof(Key)) * kRows;
+      for (size_t byte = 0; byte < kRows * sizeof(Key); byte += 64) {
+        __builtin_prefetch(later + keys_at + byte);
+      }
+    }
+    // In words. Under a selective filter, the next panel will probably be skipped.
+    const size_t ahead = (std::popcount(any_passing) > 1 ? 32 : 0) * kRows;
+    for (size_t row = 0; row < kRows; row += kLanes) {
+      if ((any_passing >> row & kAllLanes) == 0) continue;
+      const Vector scale = hn::Load(tag, PanelLayout::scales(panel) + row);
+      const Vector norm = hn::Load(tag, PanelLayout::norms(panel) + row);
+      const Vector error = hn::Load(tag, PanelLayout::errors(panel) + row);
+      const int32_t* words = layout.words(panel) + row;
+      std::array<Vector, kSearches> sums;
+      if constexpr (is_integer_form(kForm)) {
+        sums = multiply<kSearches>(words, layout.quads, ahead, group);
+      } else {
+        sums = add_columns<kForm, kSearches>(words, layout.quads, ahead, group, scale,
+                                             copy.coder().kernel_centre().data());
+      }
+#pragma GCC unroll 4
+      for (size_t i = 0; i < kSearches; ++i) {
+        Scoring& own = group[i];
+        const Vector score = score_of<kForm>(sums[i], own.search->probe.terms, scale, norm, error);
+        uint32_t hits = bits_of(tag, hn::Lt(score, hn::Set(tag, own.cutoff))) & passing[i] >> row;
+        if (hits == 0) [[likely]] {
+          continue;
+        }
+        std::array<float, kLanes> scores;
+        hn::StoreU(score, tag, scores.data());
+        for (; hits != 0; hits &= hits - 1) {
+          const size_t lane = std::countr_zero(hits);
+          own.passed[own.count++] = {scores[lane], static_cast<Slot>(number * kRows + row + lane)};
+        }
+      }
+    }
+  }
+}
+
+void score_panels_here(const IndexCopy& copy, size_t first, size_t end, std::span<Scoring> group) {
+  const auto kernel = with_index_form(copy.coder().form(), [&](auto form) {
+    constexpr match::Form kForm = decltype(form)::value;
+    return group.size() == 1 ? score_run<kForm, 1> : score_run<kForm, kGroupSearches>;
+  });
+  kernel(copy, first, end, group.data());
+}
+
+}  // namespace pgp::cpu::index::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace pgp::cpu::index {
+
+Buffer<int32_t> pair_up(const Probe& probe) {
+  Buffer<int32_t> pairs;
+  for (size_t quad = 0; quad < probe.integers.size(); quad += PanelLayout::kQuad) {
+    for (const size_t i : {quad, quad + 1}) {
+      pairs.push_back(std::bit_cast<int32_t>(std::array{probe.integers[i], probe.integers[i + 2]}));
+    }
+  }
+  return pairs;
+}
+
+void score_panels(const IndexCopy& copy, size_t first, size_t end, std::span<Scoring> group) {
+  PGP_BEST_VERSION(score_panels_here)(copy, first, end, group);
+}
+
+}  // namespace pgp::cpu::index
+#endif

@@ -1,0 +1,27 @@
+// Scores a run of panels for a few searches.
+#pragma once
+
+#include "core/index/processor.h"
+#include "cpu/families.h"
+
+namespace pgp::cpu::index {
+
+// Searches that share the unpacking of a panel's bytes.
+inline constexpr size_t kGroupSearches = 4;
+
+struct Scoring {
+  const Search* search;
+  const int32_t* pairs;  // from pair_up()
+  float cutoff;
+  Scored* passed;  // with room for every row of the run
+  size_t count = 0;
+};
+
+// A probe's integers, in the order in which the kernel multiplies them.
+Buffer<int32_t> pair_up(const Probe& probe);
+
+// Adds the rows that pass each one's filter and score below its cutoff. The group has one search,
+// or kGroupSearches.
+void score_panels(const IndexCopy& copy, size_t first, size_t end, std::span<Scoring> group);
+
+}  // namespace pgp::cpu::index
