@@ -18,6 +18,13 @@ bool WouldKeep::run(Task& task) const {
   return store.has_key(key) || store.known_size(key).value_or(expected_bytes) <= task.cache_size();
 }
 
+bool Vouch::run(Task& task) const {
+  ResidentStore& store = task.runner().store;
+  if (store.has(identity)) return true;
+  store.forget(identity.key);
+  return false;
+}
+
 Open::Result Open::run(Task& task) const {
   Runner& runner = task.runner();
   Call& call = task.call();
@@ -44,7 +51,7 @@ Open::Result Open::run(Task& task) const {
       break;
     }
     if (waits >= kMostWaits) break;
-    runner.claims.wait(call, *identity);
+    runner.claims.wait(call, *identity, [] { return false; });
   }
   if (is_main) task.device().note_new_input();
   return result;

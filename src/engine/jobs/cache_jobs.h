@@ -15,6 +15,20 @@ struct WouldKeep {
   size_t expected_bytes = 0;
 };
 
+// These two are for a call that an index could answer. It reads nothing, and so would never replace
+// an entry of another version: Vouch drops that, and returns whether there is one of this version.
+struct HasKey {
+  bool run(Task& task) const { return task.runner().store.has_key(key); }
+
+  Digest key{};
+};
+
+struct Vouch {
+  bool run(Task& task) const;
+
+  ReadIdentity identity{};
+};
+
 // Finds an input, or else begins its read. It may wait for another connection that is reading it.
 struct Open {
   struct Result {

@@ -22,14 +22,17 @@ using Catalog = JobList<struct Begin, struct End,
                         // status_jobs.h
                         struct Alive, struct Status, struct ListResident, struct ListDevices,
                         // cache_jobs.h
-                        struct WouldKeep, struct Open, struct Keep, struct NoteSize, struct EndSite,
-                        struct DropRelation, struct Release,
+                        struct WouldKeep, struct HasKey, struct Vouch, struct Open, struct Keep,
+                        struct NoteSize, struct EndSite, struct DropRelation, struct Release,
                         // example_jobs.h
                         struct AppendExamples, struct WidenExamples, struct OpenFeed,
                         struct FeedExamples, struct BuildExamples,
                         // match_jobs.h
-                        struct MatchPattern, struct MatchSlice, struct AnticipateKnn,
-                        struct KnnJoin, struct KnnClassify, struct KnnRegress,
+                        struct MatchPattern, struct MatchSlice, struct FetchExamples,
+                        struct AnticipateKnn, struct KnnJoin, struct KnnClassify, struct KnnRegress,
+                        // index_jobs.h
+                        struct SearchIndex, struct MakeIndexCopy, struct CompareIndexPages,
+                        struct ReplaceIndexPages, struct EndIndexUpdate,
                         // itemset_jobs.h
                         struct AppendBaskets, struct BuildBaskets, struct MineItemsets,
                         struct MineRules, struct CountItemsets,

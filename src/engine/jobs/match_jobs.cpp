@@ -16,12 +16,48 @@ void check(const FeatureTable& table, const match::PatternQuery& query) {
           (table.count() == 0 || table.width == query.pattern.size()));
 }
 
-match::Matches search_once(Task& task, const FeatureTable& table,
-                           const match::PatternQuery& query) {
+match::Matches search_alone(Task& task, const FeatureTable& table, match::Stay stay,
+                            const match::PatternQuery& query) {
   return task.compute([&] {
     Processors<match::Processor> processors = task.device().match_processors();
-    return match::find_nearest(task.call(), processors, table, match::Stay::kPassing, query);
+    return match::find_nearest(task.call(), processors, table, stay, query);
   });
+}
+
+struct PatternRequest : Batcher::Request {
+  explicit PatternRequest(const match::PatternQuery& query)
+      : pattern(query.pattern.begin(), query.pattern.end()), goal(query.searched_goal()) {}
+
+  std::vector<double> pattern;
+  match::Goal goal;
+  std::vector<match::Neighbour> nearest;
+};
+
+// Nothing if the pattern has to be searched alone.
+std::optional<match::Matches> search_with_others(Task& task, const FeatureTable& table,
+                                                 const match::PatternQuery& query) {
+  // Every pattern of a batch gets the largest k among them.
+  constexpr size_t kLargestK = 128;
+  if (query.goal.k > kLargestK) return std::nullopt;
+  const auto pass = [&](std::span<Batcher::Request* const> batch) {
+    const auto request = [&](size_t i) { return static_cast<PatternRequest*>(batch[i]); };
+    Buffer<double> patterns;
+    match::Goal widest = request(0)->goal;
+    for (size_t i = 0; i < batch.size(); ++i) {
+      patterns.append(request(i)->pattern);
+      widest.k = std::max(widest.k, request(i)->goal.k);
+      widest.max_distance = std::max(widest.max_distance, request(i)->goal.max_distance);
+    }
+    Processors<match::Processor> processors = task.device().match_processors();
+    match::search_patterns(task.call(), processors, table, match::Stay::kResident, query.options,
+                           patterns, widest,
+                           [&](size_t i, std::span<const match::Neighbour> found) {
+                             request(i)->nearest.assign(found.begin(), found.end());
+                           });
+  };
+  const auto own = std::make_shared<PatternRequest>(query);
+  if (!task.runner().batcher.answer(task, table, query.options, own, pass)) return std::nullopt;
+  return match::matches_among(task.call(), table, query, own->nearest);
 }
 
 // One input of a knn function, or a copy of it with its gaps filled.
@@ -148,14 +184,28 @@ Result predict_with(Task& task, const KnnProblem& asked, match::Weights weights,
 match::Matches MatchPattern::run(Task& task) const {
   const auto& rows = task.input<FeatureTable>(table);
   check(rows, query);
-  if (stay == match::Stay::kPassing) return search_once(task, rows, query);
-  return task.runner().batcher.search(task, rows, query);
+  if (stay == match::Stay::kResident) {
+    if (auto matches = search_with_others(task, rows, query)) return std::move(*matches);
+  }
+  return search_alone(task, rows, stay, query);
 }
 
 match::Matches MatchSlice::run(Task& task) const {
   require(rows && rows->is_consistent());
   check(*rows, query);
-  return search_once(task, *rows, query);
+  return search_alone(task, *rows, match::Stay::kPassing, query);
+}
+
+FetchExamples::Result FetchExamples::run(Task& task) const {
+  const auto& rows = task.input<FeatureTable>(table);
+  Result result{Buffer<int64_t>(std::span(rows.ids)), Buffer<double>(rows.count() * rows.width)};
+  for (size_t row = 0; row < rows.count(); ++row) {
+    task.call().check();
+    for (size_t i = 0; i < rows.width; ++i) {
+      result.numbers[row * rows.width + i] = rows.rows().number(row, i);
+    }
+  }
+  return result;
 }
 
 void AnticipateKnn::run(Task& task) const {

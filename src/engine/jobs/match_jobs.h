@@ -21,6 +21,18 @@ struct MatchSlice {
   match::PatternQuery query;
 };
 
+// For queries that the backend looks up in an index.
+struct FetchExamples {
+  struct Result {
+    Buffer<int64_t> ids;
+    Buffer<double> numbers;
+  };
+
+  Result run(Task& task) const;
+
+  InputId table = 0;
+};
+
 // Starts CUDA in the background if a search for about so many queries will want it.
 struct AnticipateKnn {
   void run(Task& task) const;

@@ -28,15 +28,17 @@ std::shared_ptr<ReadClaims::Claim> ReadClaims::try_claim(const ReadIdentity& ide
   return claim->is_held ? claim : nullptr;
 }
 
-void ReadClaims::wait(Call& call, const ReadIdentity& identity) {
+bool ReadClaims::wait(Call& call, const ReadIdentity& identity, FunctionRef<bool()> is_served) {
   call.begin_phase("waiting for another connection's read");
   for (const auto end = Clock::now() + std::chrono::minutes(1); Clock::now() < end;) {
     call.check();
     std::unique_lock lock(mutex_);
     const auto reader = readers_.find({identity.key, identity.version});
-    if (reader == readers_.end() || reader->second->has_been_idle_for(kStalledAfter)) return;
+    if (reader == readers_.end() || is_served()) return true;
+    if (reader->second->has_been_idle_for(kStalledAfter)) break;
     ended_.wait_for(lock, std::chrono::milliseconds(20));
   }
+  return false;
 }
 
 }  // namespace pgp::engine

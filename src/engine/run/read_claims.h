@@ -19,8 +19,9 @@ class ReadClaims : Immovable {
   // It lasts as long as the pointer is held. Null if another has the claim.
   std::shared_ptr<Claim> try_claim(const ReadIdentity& identity, const Activity& reader);
 
-  // Waits until nobody has the claim, its reader stalls, or a minute has passed.
-  void wait(Call& call, const ReadIdentity& identity);
+  // Waits until nobody has the claim or is_served(), which is asked whenever a claim ends. Returns
+  // false if its reader stalls first, or a minute has passed.
+  bool wait(Call& call, const ReadIdentity& identity, FunctionRef<bool()> is_served);
 
  private:
   using Name = std::pair<Digest, Digest>;

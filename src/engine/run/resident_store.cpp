@@ -129,6 +129,18 @@ void ResidentStore::remove(const EntryPointer& entry, Dropped& dropped) {
   removed.place_by_use.reset();
 }
 
+void ResidentStore::forget(const Digest& key) {
+  Dropped dropped;
+  const std::lock_guard lock(mutex_);
+  if (const auto found = by_key_.find(key); found != by_key_.end()) remove(found->second, dropped);
+}
+
+void ResidentStore::note_rows(const Digest& key, uint64_t rows) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = by_key_.find(key); found != by_key_.end())
+    found->second->origin.rows = rows;
+}
+
 std::optional<size_t> ResidentStore::known_size(const Digest& key) {
   const std::lock_guard lock(mutex_);
   for (const auto& [known, bytes] : known_sizes_) {

@@ -45,6 +45,10 @@ class ResidentStore : public MemoryBudget::Reserve, Immovable {
   std::shared_ptr<const Resident> keep(SessionId session, const ReadIdentity& identity,
                                        Resident resident, Origin origin);
 
+  void forget(const Digest& key);
+  // For an input whose rows change.
+  void note_rows(const Digest& key, uint64_t rows);
+
   // How large the input with this key was, if that was noted a short while ago.
   std::optional<size_t> known_size(const Digest& key);
   void note_size(const Digest& key, size_t bytes);

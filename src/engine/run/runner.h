@@ -8,8 +8,8 @@
 
 #include "core/exec/resources.h"
 #include "engine/run/admission.h"
+#include "engine/run/batcher.h"
 #include "engine/run/device_choice.h"
-#include "engine/run/pattern_batcher.h"
 #include "engine/run/read_claims.h"
 #include "engine/run/resident_store.h"
 
@@ -42,9 +42,10 @@ struct Runner : Immovable {
   Admission admission{*resources.host_memory};
   ReadClaims claims;
   SharedDrafts drafts;
-  PatternBatcher batcher;
+  Batcher batcher;
   std::atomic<uint32_t> sessions = 0;  // the open ones that have made a call
   std::atomic<uint64_t> calls = 0;
+  std::atomic<uint64_t> index_updates = 0;  // that have begun
 };
 
 // A connection to PostgreSQL, as a runner knows it.

@@ -5,6 +5,7 @@
 #include "core/exec/machine.h"
 #include "engine/jobs/cache_jobs.h"
 #include "engine/jobs/episode_jobs.h"
+#include "engine/jobs/index_jobs.h"
 #include "engine/jobs/itemset_jobs.h"
 #include "engine/jobs/match_jobs.h"
 #include "engine/jobs/status_jobs.h"

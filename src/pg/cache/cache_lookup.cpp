@@ -46,7 +46,7 @@ CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const
     return;
   }
   const size_t expected_bytes = streaming ? streaming->expected_bytes : 0;
-  identity_ = identify_read(call, function, table, layout, [&](const Digest& key) {
+  identity_ = identify_read(call, function, table, layout, Ask::kIfCostly, [&](const Digest& key) {
     key_ = key;
     return jobs.run(engine::WouldKeep{key, expected_bytes});
   });
@@ -72,6 +72,16 @@ void CacheLookup::keep(engine::InputId input, uint64_t rows, Buffer<std::byte> m
 
 void CacheLookup::note_size(size_t bytes) {
   if (key_) jobs_.run(engine::NoteSize{*key_, bytes});
+}
+
+bool is_in_cache(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
+                 std::string_view layout) {
+  const std::optional<ReadIdentity> identity =
+      identify_read(call, function, table, layout, Ask::kAlways,
+                    [&](const Digest& key) { return jobs.run(engine::HasKey{key}); });
+  if (!identity) return false;
+  check_privileges(*identity, table);
+  return jobs.run(engine::Vouch{*identity});
 }
 
 void watch_for_drops() { earlier_hook = std::exchange(object_access_hook, on_object_access); }

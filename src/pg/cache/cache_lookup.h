@@ -51,6 +51,10 @@ class CacheLookup {
   engine::Open::Result opened_;
 };
 
+// Whether a CacheLookup would find an input. It takes no token unless there is an entry to check.
+bool is_in_cache(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
+                 std::string_view layout);
+
 // From now on, dropping a table frees what was read from it.
 void watch_for_drops();
 

@@ -116,7 +116,7 @@ std::optional<Digest> token_of(Call& call, Site& site, const TableExpr& table,
 }  // namespace
 
 std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const TableExpr& table,
-                                          std::string_view layout,
+                                          std::string_view layout, Ask ask,
                                           FunctionRef<bool(const Digest& key)> is_worth_it) {
   if (cache_size_setting() == 0 || table.is_volatile()) return std::nullopt;
   Site& site = Site::of(function);
@@ -133,10 +133,13 @@ std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const 
     return hasher.digest();
   });
 
+  if (ask == Ask::kAlways && !site.has_id() && !is_worth_it(key)) return std::nullopt;
+
   // A query that picks a few rows from a large, busy table is cheaper to run than to vouch for.
   const double most_pages =
       kFewPages + 4 * table.plan()->planTree->total_cost / std::max(seq_page_cost, 0.01);
   std::optional<bool> is_wanted;
+  if (ask == Ask::kAlways) is_wanted = true;
   const std::optional<Digest> token = token_of(call, site, table, [&](double pages) {
     if (pages > most_pages) return false;
     // A site with an id may hold a read that no token could be had for.

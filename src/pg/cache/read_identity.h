@@ -18,14 +18,16 @@ using engine::ReadIdentity;
 using engine::Scope;
 using engine::SiteId;
 
+enum class Ask { kIfCostly, kAlways };
+
 // Empty if nothing may be kept, as for a volatile expression or under cache_size = 0. `function`
 // is the call's own, whose fn_extra this takes. `layout` names the Input's class and every option
 // that changes what the decoder makes.
 //
-// The version of a large table that is not vacuumed costs a good part of a read. Only then is
-// `is_worth_it` asked, with the key; if it says no, the result is empty.
+// The version of a large table that is not vacuumed costs a good part of a read. Then, or always,
+// `is_worth_it` is asked first, with the key; if it says no, the result is empty.
 std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const TableExpr& table,
-                                          std::string_view layout,
+                                          std::string_view layout, Ask ask,
                                           FunctionRef<bool(const Digest& key)> is_worth_it);
 
 // Call it before a kept input is used. Raises the error that running the query would

@@ -5,10 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "pg/base/scratch.h"
 #include "pg/cache/cache_lookup.h"
-#include "pg/call/attempts.h"
-#include "pg/call/progress.h"
+#include "pg/call/backend_call.h"
 #include "pg/call/result_set.h"
 #include "pg/query/arguments.h"
 #include "pg/query/table_expr.h"
@@ -24,21 +22,6 @@
 
 namespace pgp::pg {
 
-// What pg_patterns_last_run() shows.
-struct RunReport {
-  std::string function;
-  bool used_gpu = false;
-  std::string kernel;
-  bool cached = false;
-  uint64_t rows_read = 0;
-  uint64_t rows_skipped = 0;
-  uint64_t slices = 0;
-  double read_ms = 0;
-  double compute_ms = 0;
-  double total_ms = 0;
-  size_t peak_bytes = 0;
-};
-
 // An input that a call's jobs can name, and the facts about it that a backend needs: plain data.
 template <class Facts>
 struct Loaded : Facts {
@@ -48,13 +31,11 @@ struct Loaded : Facts {
   std::shared_ptr<const engine::Blob> storage{};  // of the facts, if they come from the cache
 };
 
-class SqlCall : private Host, public Call {
+class SqlCall : public BackendCall {
  public:
   static Datum run(FunctionCallInfo fcinfo, void (*body)(SqlCall&));
-  static const std::optional<RunReport>& last_run();
 
   const Arguments& arguments() const { return arguments_; }
-  Dispatcher& jobs() { return jobs_; }
   // This ends the jobs.
   ResultSet& results();
 
@@ -67,8 +48,8 @@ class SqlCall : private Host, public Call {
   template <class Facts, class Decode>
   Loaded<Facts> load(const TableExpr& table, std::string_view layout, const Decode& decode,
                      std::optional<Streaming> streaming = std::nullopt) {
-    const Timer timer(*this, read_ms_);
-    CacheLookup lookup(*this, jobs_, fcinfo_->flinfo, table, layout, streaming);
+    const Timer timer = time_reading();
+    CacheLookup lookup(*this, jobs(), fcinfo_->flinfo, table, layout, streaming);
     const engine::Open::Result& opened = lookup.opened();
     if (table.is_main()) cached_ = opened.input.has_value();
     Loaded<Facts> loaded;
@@ -93,17 +74,14 @@ class SqlCall : private Host, public Call {
     return loaded;
   }
 
-  // Returns work(), and counts its time as computing.
-  template <class Work>
-  auto timed(const Work& work) {
-    const Timer timer(*this, compute_ms_);
-    return work();
+  // Whether load() would find the rows in the cache. For a call that need not read them otherwise.
+  bool has_cached(const TableExpr& table, std::string_view layout) {
+    const Timer timer = time_reading();
+    return is_in_cache(*this, jobs(), fcinfo_->flinfo, table, layout);
   }
-  template <class Job>
-  auto compute(const Job& job) {
-    begin_phase("computing");
-    return timed([&] { return jobs_.run(job); });
-  }
+
+  // For rows that did not come through read().
+  void count_rows(uint64_t rows, const RowTally& left_out = {});
 
   // For rows that are left out after the read. `reason` completes "rows with ...".
   void skip_rows(std::string_view reason, uint64_t count) { tally_.skip(reason, count); }
@@ -117,42 +95,17 @@ class SqlCall : private Host, public Call {
   void leave_no_report() { leaves_report_ = false; }
 
  private:
-  // Adds the time of a scope to a total, without that of the timers inside it.
-  class Timer : Immovable {
-   public:
-    Timer(SqlCall& call, double& total_ms) : call_(call), outer_(call.count_time_in(&total_ms)) {}
-    ~Timer() { call_.count_time_in(outer_); }
+  SqlCall(FunctionCallInfo fcinfo, const Arguments& arguments, Attempts& attempts);
 
-   private:
-    SqlCall& call_;
-    double* outer_;
-  };
-
-  SqlCall(FunctionCallInfo fcinfo, Attempts& attempts);
-
-  void poll() override;
-  bool chooses_gpu(const Cost& cost) override { return jobs_.use_gpu(cost); }
-  void warn(const std::string& message, const std::string& detail) override {
-    report_warning(message, detail);
-  }
-
-  // Returns where it was counted so far.
-  double* count_time_in(double* total_ms);
   std::optional<RunReport> finish();
 
   FunctionCallInfo fcinfo_;
   Attempts& attempts_;
-  Arguments arguments_;
-  ProgressReporter reporter_;
-  Dispatcher jobs_;
+  const Arguments& arguments_;
   std::optional<ResultSet> results_;
   RowTally tally_;
   bool cached_ = false;
   bool leaves_report_ = true;
-  double read_ms_ = 0;
-  double compute_ms_ = 0;
-  double* running_total_ = nullptr;
-  Clock::time_point counted_until_;
 };
 
 }  // namespace pgp::pg

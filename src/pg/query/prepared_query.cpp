@@ -30,9 +30,10 @@ void lock_all(const List* relations) {
   }
 }
 
-List* copy_into(MemoryContext context, const List* list) {
+template <class Tree>
+Tree* copy_into(MemoryContext context, const Tree* tree) {
   const InContext in_context(context);
-  return guarded([&] { return static_cast<List*>(copyObjectImpl(list)); });
+  return guarded([&] { return static_cast<Tree*>(copyObjectImpl(tree)); });
 }
 
 }  // namespace
@@ -88,6 +89,13 @@ PlannedStmt* PreparedQuery::plan() {
 const PlanDependencies& PreparedQuery::plan_dependencies() {
   plan();
   return plan_dependencies_;
+}
+
+PlannedStmt* PreparedQuery::ordered_plan(FunctionRef<PlannedStmt*()> make) {
+  if (ordered_plan_) return *ordered_plan_;
+  const Scratch scratch;
+  const InContext in_scratch(scratch);
+  return ordered_plan_.emplace(copy_into(context_.get(), make()));
 }
 
 bool PreparedQuery::is_current() const {

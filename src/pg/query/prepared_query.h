@@ -30,6 +30,8 @@ class PreparedQuery : Immovable {
   // These plan the query if it has not been. SPI runs the same plan, unless that is invalidated.
   PlannedStmt* plan();
   const PlanDependencies& plan_dependencies();
+  // What make() gave the first time: a plan of the same rows in an index's order, or null.
+  PlannedStmt* ordered_plan(FunctionRef<PlannedStmt*()> make);
 
   // Takes the locks that parsing and planning would, and returns whether they would come to the
   // same. The planning_settings() must be the same.
@@ -54,6 +56,7 @@ class PreparedQuery : Immovable {
   std::unique_ptr<_SPI_plan, Release> spi_plan_;
   CachedPlanSource* source_ = nullptr;
   std::unique_ptr<CachedPlan, Release> plan_;
+  std::optional<PlannedStmt*> ordered_plan_;
   QueryDependencies dependencies_;
   PlanDependencies plan_dependencies_;
   // Set if it is good for this_moment() only: for the other calls of one statement.

@@ -4,6 +4,7 @@
 #include <new>
 #include <vector>
 
+#include "pg/base/owned.h"
 #include "pg/base/scratch.h"
 #include "pg/base/settings.h"
 #include "pg/call/result_set.h"
@@ -32,7 +33,6 @@ struct Packer {
 struct PackingState {
   CustomScanState base;
   Packer* packer;
-  MemoryContextCallback on_reset;
   bool exhausted;
 };
 
@@ -44,7 +44,7 @@ std::unique_ptr<RowFilter> make_filter(const List* recipe, std::span<const Value
   return make(columns, varlena_bytes(lsecond_node(Const, recipe)->constvalue));
 }
 
-Packer* make_packer(const CustomScan& plan, TupleDesc row) {
+std::unique_ptr<Packer> make_packer(const CustomScan& plan, TupleDesc row) {
   const std::shared_ptr<MemoryBudget>& budget = backend().runner.resources.host_memory;
   if (IsParallelWorker()) budget->set_limit(memory_limit_setting());
   const BudgetScope charged(budget);
@@ -55,8 +55,9 @@ Packer* make_packer(const CustomScan& plan, TupleDesc row) {
     types.push_back(ValueType::of(column->atttypid, column->attcollation));
     storages.push_back(types.back().storage);
   }
-  return new Packer{PackWriter(std::move(storages)),
-                    make_filter(static_cast<const List*>(lsecond(plan.custom_private)), types)};
+  return std::unique_ptr<Packer>(
+      new Packer{PackWriter(std::move(storages)),
+                 make_filter(static_cast<const List*>(lsecond(plan.custom_private)), types)});
 }
 
 void begin_packing(CustomScanState* node, EState* executor, int flags) {
@@ -68,10 +69,7 @@ void begin_packing(CustomScanState* node, EState* executor, int flags) {
     *reinterpret_cast<EState**>(DatumGetPointer(place)) = executor;
   }
   TupleDesc row = ExecGetResultType(outerPlanState(node));
-  entry_point([&] { state->packer = make_packer(*plan, row); });
-  state->on_reset = {[](void* packer) { delete static_cast<Packer*>(packer); }, state->packer,
-                     nullptr};
-  MemoryContextRegisterResetCallback(executor->es_query_cxt, &state->on_reset);
+  entry_point([&] { state->packer = owned_by(executor->es_query_cxt, make_packer(*plan, row)); });
 }
 
 // Returns whether the pack is full.

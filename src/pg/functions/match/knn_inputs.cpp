@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pg/functions/match/index_route.h"
+
 namespace pgp::pg {
 namespace {
 
@@ -54,24 +56,45 @@ KnnInputs::KnnInputs(SqlCall& call, const TableExpr& table, const TableExpr& que
       query_ids_(query_columns_.types[0], id_type_.type()) {
   table_columns_.check_comparable(query_columns_);
   const bool is_mixed = match::info_of(options.metric).is_mixed;
-  table_ = load(table_columns_, is_mixed);
-  const auto expected_queries = static_cast<size_t>(std::min(queries.estimated_rows(), 1e9));
-  call.jobs().run(engine::AnticipateKnn{table_.input.id, options, goal, expected_queries});
+  const ExampleSink::Options table_layout{.keeps_incomplete = is_mixed};
   // A prediction has a row for every query, even for one that cannot be searched.
-  queries_ = load(query_columns_, is_mixed || outcome != Outcome::kNone);
+  const ExampleSink::Options query_layout{.keeps_incomplete =
+                                              is_mixed || outcome != Outcome::kNone};
+  if (const auto route = IndexRoute::find(call, table_columns_, table_layout)) {
+    queries_ = load(query_columns_, query_layout);
+    if (std::optional<Examples> narrowed = route->narrow(options, goal, queries_, table_layout)) {
+      table_ = checked(table_columns_, std::move(*narrowed));
+    } else if (route->is_whole_column()) {
+      // The index's copy is to be the only one that stays.
+      table_ = checked(table_columns_, read(table_columns_, table_layout));
+    } else {
+      table_ = load(table_columns_, table_layout);
+    }
+  } else {
+    table_ = load(table_columns_, table_layout);
+    const auto expected_queries = static_cast<size_t>(std::min(queries.estimated_rows(), 1e9));
+    call.jobs().run(engine::AnticipateKnn{table_.input.id, options, goal, expected_queries});
+    queries_ = load(query_columns_, query_layout);
+  }
   if (!is_mixed) call.skip_rows(kNullFeature, queries_.incomplete_rows);
 }
 
-Examples KnnInputs::load(const MatchColumns& columns, bool keeps_incomplete) {
-  const ExampleSink::Options sink_options{.keeps_incomplete = keeps_incomplete};
-  Examples loaded = call_.load<ExampleFacts>(
-      columns.source, ExampleSink::layout(columns, sink_options), [&](const CacheLookup&) {
-        ExampleSink sink(call_, columns, sink_options);
-        call_.read(columns.source, sink);
-        return sink.finish();
-      });
-  call_.skip_rows(kNoShares, loaded.check_for(options_, columns.source.argument()));
-  return loaded;
+Examples KnnInputs::read(const MatchColumns& columns, const ExampleSink::Options& layout) {
+  const SqlCall::Timer timer = call_.time_reading();
+  ExampleSink sink(call_, columns, layout);
+  call_.read(columns.source, sink);
+  return sink.finish();
+}
+
+Examples KnnInputs::load(const MatchColumns& columns, const ExampleSink::Options& layout) {
+  return checked(
+      columns, call_.load<ExampleFacts>(columns.source, ExampleSink::layout(columns, layout),
+                                        [&](const CacheLookup&) { return read(columns, layout); }));
+}
+
+Examples KnnInputs::checked(const MatchColumns& columns, Examples examples) {
+  call_.skip_rows(kNoShares, examples.check_for(options_, columns.source.argument()));
+  return examples;
 }
 
 void KnnInputs::match_widths(engine::KnnProblem& problem) const {

@@ -20,7 +20,10 @@ class KnnInputs : Immovable {
   Datum query_id(int64_t id) const { return id_of(queries_, query_ids_, id); }
 
  private:
-  Examples load(const MatchColumns& columns, bool keeps_incomplete);
+  Examples read(const MatchColumns& columns, const ExampleSink::Options& layout);
+  // The same, through the cache.
+  Examples load(const MatchColumns& columns, const ExampleSink::Options& layout);
+  Examples checked(const MatchColumns& columns, Examples examples);
   void match_widths(engine::KnnProblem& problem) const;
   Datum id_of(const Examples& side, const Converter& convert, int64_t id) const;
 

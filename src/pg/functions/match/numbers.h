@@ -25,6 +25,9 @@ class NumberColumn {
   // Whether every value is exact as a `real`.
   bool fits_real() const { return element_ <= Element::kInt16; }
 
+  // Of one number as it is stored; -1 for `numeric`.
+  int16 stored_bytes() const { return storage_.length; }
+
   bool holds_bigints() const { return element_ == Element::kInt64; }
   match::NumberType number_type() const {
     if (element_ == Element::kFloat) return match::NumberType::kReal;

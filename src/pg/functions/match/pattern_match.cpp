@@ -1,5 +1,6 @@
 // patternMatch and patternMatch_as.
 #include "engine/jobs/match_jobs.h"
+#include "pg/functions/match/index_route.h"
 #include "pg/functions/match/match_arguments.h"
 #include "pg/functions/match/pattern_scan.h"
 
@@ -17,6 +18,12 @@ PGP_FUNCTION(pattern_match) {
 
   const PatternRequest request{columns, options, goal, *pattern};
   const std::unique_ptr<MatchResults> results = MatchResults::make(call, columns.types[0], goal.k);
+  if (const auto route = IndexRoute::find(call, columns, request.sink_options())) {
+    if (std::optional<match::Matches> nearest = route->find_nearest(options, goal, *pattern)) {
+      results->take(std::move(*nearest));
+      return results->write(id_type, call.results());
+    }
+  }
   const Examples table = call.load<ExampleFacts>(
       source, ExampleSink::layout(columns, request.sink_options()),
       [&](const CacheLookup& lookup) { return scan_for_pattern(call, request, lookup, *results); },

@@ -1,0 +1,196 @@
+#include "engine/jobs/index_jobs.h"
+
+namespace pgp::engine {
+namespace {
+
+using index::Stamp;
+
+class ResidentIndex : public index::IndexCopy {
+ public:
+  // Whether it has all that the index had when a search arrived, `updates` having begun by then.
+  bool serves(Stamp seen, uint64_t updates) const { return stamp == seen || last_update > updates; }
+
+  using IndexCopy::IndexCopy;
+
+  Digest key{};
+  uint32_t fitted_pages = 0;
+  std::atomic<Stamp> stamp = 0;           // 0 while it is being changed
+  std::atomic<uint64_t> last_update = 0;  // the number of the last that was completed
+  std::atomic<bool> has_lost_rows = false;
+  // For the call that has the claim.
+  std::atomic<uint64_t> update = 0;
+  std::array<std::atomic<Stamp>, kIndexBranches> branches{};
+};
+
+std::shared_ptr<ResidentIndex> copy_in(const std::shared_ptr<const Resident>& entry) {
+  const auto* copy = entry ? dynamic_cast<const ResidentIndex*>(entry->input.get()) : nullptr;
+  if (copy == nullptr) return nullptr;
+  return {entry, const_cast<ResidentIndex*>(copy)};
+}
+
+ResidentIndex& held_copy(Task& task, InputId id) {
+  return const_cast<ResidentIndex&>(task.input<ResidentIndex>(id));
+}
+
+// Runs work(), and returns false if there was no memory for it.
+template <class Work>
+bool finds_room(const Work& work) {
+  try {
+    work();
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kOutOfMemory) throw;
+    return false;
+  }
+}
+
+struct IndexRequest : Batcher::Request {
+  explicit IndexRequest(index::Search asked) : search(std::move(asked)) {}
+
+  index::Search search;
+  index::Proposals found;
+};
+
+void run_pass(Task& task, const ResidentIndex& copy, std::span<Batcher::Request* const> batch) {
+  std::vector<const index::Search*> searches;
+  for (Batcher::Request* each : batch)
+    searches.push_back(&static_cast<IndexRequest*>(each)->search);
+  Processors<index::Processor> processors = task.device().index_processors();
+  std::vector<index::Proposals> found = propose(task.call(), processors, copy, searches);
+  for (size_t i = 0; i < batch.size(); ++i) {
+    static_cast<IndexRequest*>(batch[i])->found = std::move(found[i]);
+  }
+}
+
+SearchIndex::Result search(Task& task, const ResidentIndex& copy, const IndexQuery& query) {
+  // On a GPU, all searches of a batch get the most rows that one of them wants.
+  constexpr size_t kMostSharedRows = 8192;
+  constexpr size_t kMostPatterns = 1024;
+  const index::CopyShape& shape = copy.coder().shape();
+  const size_t count = query.patterns.size() / shape.width;
+  require(query.patterns.size() == count * shape.width && count <= kMostPatterns &&
+          query.wanted > 0 && query.filter.suits(shape.keys));
+  std::vector<std::shared_ptr<IndexRequest>> requests(count);
+  std::vector<Batcher::Request*> batch;
+  for (size_t i = 0; i < count; ++i) {
+    task.call().check();
+    std::optional<index::Probe> probe = copy.coder().probe(
+        std::span(query.patterns).subspan(i * shape.width, shape.width), query.precision);
+    if (!probe) continue;
+    requests[i] = std::make_shared<IndexRequest>(
+        index::Search{std::move(*probe), query.filter.copy(), query.wanted});
+    batch.push_back(requests[i].get());
+  }
+
+  const auto pass = [&](std::span<Batcher::Request* const> all) { run_pass(task, copy, all); };
+  const bool may_share = count == 1 && requests[0] && query.wanted <= kMostSharedRows;
+  const bool was_shared =
+      may_share && task.runner().batcher.answer(task, copy, {}, requests[0], pass);
+  if (!was_shared && !batch.empty()) task.compute([&] { pass(batch); });
+  SearchIndex::Result result{SearchIndex::Outcome::kAnswered};
+  for (const auto& request : requests) {
+    result.proposals.push_back(request ? std::optional(std::move(request->found)) : std::nullopt);
+  }
+  return result;
+}
+
+SearchIndex::Result begin_update(Task& task, const std::shared_ptr<ResidentIndex>& copy) {
+  SearchIndex::Result result{SearchIndex::Outcome::kStale};
+  if (!copy) return result;
+  copy->update = ++task.runner().index_updates;
+  result.copy = task.hold(std::shared_ptr<const Input>(copy));
+  for (const std::atomic<Stamp>& branch : copy->branches) result.branches.push_back(branch);
+  result.fitted_pages = copy->fitted_pages;
+  return result;
+}
+
+}  // namespace
+
+SearchIndex::Result SearchIndex::run(Task& task) const {
+  if (copy) {
+    const ResidentIndex& updated = held_copy(task, *copy);
+    return updated.has_lost_rows ? Result{} : search(task, updated, query);
+  }
+  Runner& runner = task.runner();
+  const uint64_t updates = runner.index_updates;
+  for (std::shared_ptr<ReadClaims::Claim> claim;;) {
+    const auto found = copy_in(runner.store.find(kNoSession, identity));
+    const auto is_served = [&] { return found && found->serves(stamp, updates); };
+    if (is_served()) {
+      claim = nullptr;
+      return search(task, *found, query);
+    }
+    if (claim) {
+      task.set_claim(std::move(claim));
+      return begin_update(task, found);
+    }
+    // With the claim it looks again, since the last update may have ended just now.
+    claim = runner.claims.try_claim(identity, task.activity());
+    if (!claim && !runner.claims.wait(task.call(), identity, is_served)) return {};
+  }
+}
+
+std::optional<InputId> MakeIndexCopy::run(Task& task) {
+  require(shape.metric <= match::kLastScannedMetric && shape.width > 0 &&
+          shape.width <= match::kMaxFeatures && shape.keys <= index::kMostKeys &&
+          sample.size() % shape.row_bytes() == 0);
+  Runner& runner = task.runner();
+  runner.store.forget(identity.key);
+  // Calls need room beside it, and a local call has the same limit.
+  const std::shared_ptr<MemoryBudget>& budget = runner.resources.host_memory;
+  const size_t room = runner.is_shared ? budget->limit() / 8 * 7 : budget->limit() / 2;
+  std::shared_ptr<ResidentIndex> made;
+  const auto make = [&] {
+    made = std::make_shared<ResidentIndex>(index::Coder(task.call(), shape, sample), origin.rows,
+                                           budget);
+  };
+  if (sample.empty() || origin.rows > match::kMaxRows ||
+      index::IndexCopy::bytes_for(shape, origin.rows) > room || !finds_room(make)) {
+    task.set_claim(nullptr);
+    return std::nullopt;
+  }
+  made->key = identity.key;
+  made->fitted_pages = pages;
+  made->update = ++runner.index_updates;
+  const auto kept =
+      runner.store.keep(kNoSession, identity, {made, std::make_shared<Blob>()}, std::move(origin));
+  return task.hold(std::shared_ptr<const Input>(kept, made.get()));
+}
+
+Buffer<uint32_t> CompareIndexPages::run(Task& task) const {
+  ResidentIndex& own = held_copy(task, copy);
+  require(branch < kIndexBranches);
+  // If the update breaks off, the copy is in no state that these stamps ever named.
+  own.stamp = 0;
+  own.branches[branch] = 0;
+  Buffer<uint32_t> differing;
+  const auto lock = own.read(task.call());
+  for (uint32_t i = 0; i < stamps.size() && !own.has_lost_rows; ++i) {
+    if (own.stamp_of(first_page + i) != stamps[i]) differing.push_back(first_page + i);
+  }
+  return differing;
+}
+
+void ReplaceIndexPages::run(Task& task) const {
+  ResidentIndex& own = held_copy(task, copy);
+  require(rows.suits(own.coder().shape()));
+  if (own.has_lost_rows || finds_room([&] { own.replace(task.call(), rows); })) return;
+  own.has_lost_rows = true;
+  task.runner().store.forget(own.key);
+}
+
+void EndIndexUpdate::run(Task& task) const {
+  ResidentIndex& own = held_copy(task, copy);
+  require(branches.size() == kIndexBranches);
+  if (!own.has_lost_rows) {
+    own.stamp = 0;
+    own.drop_pages_from(task.call(), pages);
+    std::copy(branches.begin(), branches.end(), own.branches.begin());
+    own.stamp = stamp;
+    own.last_update = own.update.load();
+    task.runner().store.note_rows(own.key, own.rows());
+  }
+  task.set_claim(nullptr);
+}
+
+}  // namespace pgp::engine

@@ -1,0 +1,87 @@
+// Searching an index's copy, and bringing it up to date. See docs/internals/index.md.
+#pragma once
+
+#include "core/index/search.h"
+#include "engine/jobs/job.h"
+
+namespace pgp::engine {
+
+// An index's pages form so many branches, each with the stamp of its last change.
+inline constexpr size_t kIndexBranches = 256;
+
+struct IndexQuery {
+  Buffer<double> patterns;  // end to end
+  index::Precision precision = index::Precision::kDouble;
+  index::Filter filter;
+  size_t wanted = 0;
+};
+
+struct SearchIndex {
+  enum class Outcome : uint8_t {
+    kAnswered,
+    kStale,        // the call now has the claim to update the copy, and must end that
+    kUnavailable,  // there is no room for a copy, or its update has stalled
+  };
+
+  struct Result {
+    Outcome outcome = Outcome::kUnavailable;
+    // Nothing for a pattern that a copy cannot serve.
+    std::vector<std::optional<index::Proposals>> proposals{};
+    // Of a stale copy, if there is one.
+    std::optional<InputId> copy{};
+    Buffer<index::Stamp> branches{};
+    uint32_t fitted_pages = 0;  // of the index when the copy was made
+  };
+
+  Result run(Task& task) const;
+
+  ReadIdentity identity{};
+  // The index's, read after the caller's snapshot was taken.
+  index::Stamp stamp = 0;
+  // Set once the call has updated it.
+  std::optional<InputId> copy;
+  IndexQuery query;
+};
+
+// Puts an empty copy in place of any other. Nothing if there is no room, which ends the update.
+struct MakeIndexCopy {
+  std::optional<InputId> run(Task& task);
+
+  ReadIdentity identity{};
+  Origin origin;
+  index::CopyShape shape;
+  uint32_t pages = 0;
+  Buffer<std::byte> sample;  // none ends the update too
+};
+
+// Returns the pages of which the copy has another stamp.
+struct CompareIndexPages {
+  Buffer<uint32_t> run(Task& task) const;
+
+  InputId copy = 0;
+  uint32_t branch = 0;
+  uint32_t first_page = 0;
+  Buffer<index::Stamp> stamps;
+};
+
+struct ReplaceIndexPages {
+  void run(Task& task) const;
+
+  InputId copy = 0;
+  index::PageRows rows;
+};
+
+// With what the metapage said before any other page was read.
+struct EndIndexUpdate {
+  void run(Task& task) const;
+
+  InputId copy = 0;
+  index::Stamp stamp = 0;
+  Buffer<index::Stamp> branches;
+  uint32_t pages = 0;
+};
+
+PGP_LAST_VALUE(index::Precision::kSingle);
+PGP_LAST_VALUE(SearchIndex::Outcome::kUnavailable);
+
+}  // namespace pgp::engine

@@ -1,0 +1,162 @@
+#include "engine/run/batcher.h"
+
+#include <algorithm>
+#include <deque>
+#include <tuple>
+
+#include "core/exec/machine.h"
+#include "engine/run/task.h"
+
+namespace pgp::engine {
+namespace {
+
+constexpr size_t kLargestBatch = 128;
+// Smaller tables are searched sooner than another thread is woken.
+constexpr size_t kLeastTableBytes = 512 * kKiB;
+
+// What calls must have in common to share a pass.
+auto terms_of(Task& task, const Input& rows, const match::MetricOptions& options) {
+  const DeviceSettings& device = task.device_settings();
+  return std::tuple(&rows, options.metric, options.smoothing, device.device, device.match_kernel,
+                    device.gpu_memory_limit, task.call().settings().slice_bytes);
+}
+
+using Terms = decltype(terms_of(std::declval<Task&>(), std::declval<Input&>(), {}));
+
+}  // namespace
+
+struct Batcher::Member {
+  enum class State { kWaiting, kTaken, kAnswered, kGone };
+
+  std::shared_ptr<Request> request;
+  unsigned threads;
+  State state = State::kWaiting;
+  std::condition_variable changed{};
+  WorkReport report{};
+};
+
+struct Batcher::Queue {
+  // While the host ranks what one pass on the GPU has found, the next pass can run there.
+  bool has_free_lane() const { return passes < (is_on_gpu ? 2U : 1U); }
+  void wake_next() {
+    if (!waiting.empty() && has_free_lane()) waiting.front()->changed.notify_one();
+  }
+
+  Terms terms;
+  std::deque<std::shared_ptr<Member>> waiting{};
+  unsigned passes = 0;
+  bool is_on_gpu = false;
+};
+
+// A request's place in its queue, which it gives up however its call ends.
+class Batcher::Membership : Immovable {
+ public:
+  Membership(Batcher& batcher, const Terms& terms, std::shared_ptr<Request> request,
+             unsigned threads)
+      : own(new Member{std::move(request), threads}), mutex_(batcher.mutex_) {
+    const std::lock_guard lock(mutex_);
+    batcher.queues_.remove_if([](const std::weak_ptr<Queue>& each) { return each.expired(); });
+    for (const std::weak_ptr<Queue>& each : batcher.queues_) {
+      if (const auto known = each.lock(); known && known->terms == terms) queue = known;
+    }
+    if (!queue) {
+      queue = std::make_shared<Queue>(Queue{terms});
+      batcher.queues_.push_back(queue);
+    }
+    queue->waiting.push_back(own);
+  }
+
+  ~Membership() {
+    const std::lock_guard lock(mutex_);
+    own->state = Member::State::kGone;
+    if (std::erase(queue->waiting, own) > 0) queue->wake_next();
+  }
+
+  // This request first, and then the longest waiting. Needs the mutex.
+  Batch take_batch() const {
+    Batch batch{own};
+    batch.reserve(std::min(queue->waiting.size(), kLargestBatch));
+    std::erase(queue->waiting, own);
+    for (; !queue->waiting.empty() && batch.size() < kLargestBatch; queue->waiting.pop_front()) {
+      batch.push_back(queue->waiting.front());
+    }
+    for (const auto& each : batch) each->state = Member::State::kTaken;
+    return batch;
+  }
+
+  std::shared_ptr<Member> own;
+  std::shared_ptr<Queue> queue;
+
+ private:
+  std::mutex& mutex_;
+};
+
+// Leaves the mutex locked. If the pass fails, the others wait again.
+void Batcher::lead(Task& task, Queue& queue, const Batch& batch, Pass pass,
+                   std::unique_lock<std::mutex>& lock) {
+  const auto end_pass = [&](Member::State state) {
+    task.call().set_threads(batch.front()->threads);
+    lock.lock();
+    --queue.passes;
+    for (const auto& member : batch) {
+      if (member->state == Member::State::kGone) continue;
+      member->state = state;
+      if (member == batch.front()) continue;
+      if (state == Member::State::kWaiting) queue.waiting.push_front(member);
+      member->changed.notify_one();
+    }
+    queue.wake_next();
+  };
+
+  // The calls that sleep through a pass on the CPU lend it their threads.
+  if (!queue.is_on_gpu && batch.size() > 1) {
+    unsigned threads = 0;
+    for (const auto& member : batch) threads += member->threads;
+    task.call().set_threads(std::min(threads, available_cores()));
+  }
+  ++queue.passes;
+  queue.wake_next();
+  lock.unlock();
+  try {
+    std::vector<Request*> requests;
+    for (const auto& member : batch) requests.push_back(member->request.get());
+    task.compute([&] { pass(requests); });
+    for (const auto& member : batch) member->report = task.report();
+  } catch (...) {
+    end_pass(Member::State::kWaiting);
+    throw;
+  }
+  end_pass(Member::State::kAnswered);
+  queue.is_on_gpu = task.call().used_gpu();
+}
+
+bool Batcher::answer(Task& task, const Input& rows, const match::MetricOptions& options,
+                     std::shared_ptr<Request> request, Pass pass) {
+  if (rows.bytes() < kLeastTableBytes || armed_fault() != Fault::kNone) return false;
+  Call& call = task.call();
+  const Membership membership(*this, terms_of(task, rows, options), std::move(request),
+                              call.threads());
+  Member& own = *membership.own;
+  call.begin_phase("searching");
+  for (std::unique_lock lock(mutex_); own.state != Member::State::kAnswered;) {
+    if (own.state == Member::State::kWaiting && membership.queue->has_free_lane()) {
+      const Batch batch = membership.take_batch();
+      try {
+        lead(task, *membership.queue, batch, pass, lock);
+      } catch (const Error&) {
+        if (batch.size() == 1) throw;
+        // The others' patterns may be what this call's limits have no room for.
+        return false;
+      }
+    } else if (own.changed.wait_for(lock, std::chrono::milliseconds(20)) ==
+               std::cv_status::timeout) {
+      lock.unlock();
+      call.check();
+      lock.lock();
+    }
+  }
+  task.adopt(own.report);
+  return true;
+}
+
+}  // namespace pgp::engine

@@ -1,0 +1,88 @@
+// A call in a backend: that of a function, or one step of an index scan.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "pg/base/scratch.h"
+#include "pg/call/attempts.h"
+#include "pg/call/progress.h"
+
+namespace pgp::pg {
+
+// What pg_patterns_last_run() shows.
+struct RunReport {
+  std::string function;
+  bool used_gpu = false;
+  std::string kernel;
+  bool cached = false;
+  uint64_t rows_read = 0;
+  uint64_t rows_skipped = 0;
+  uint64_t slices = 0;
+  double read_ms = 0;
+  double compute_ms = 0;
+  double total_ms = 0;
+  size_t peak_bytes = 0;
+};
+
+class BackendCall : private Host, public Call {
+ public:
+  // Adds the time of a scope to a total, without that of the timers inside it.
+  class Timer : Immovable {
+   public:
+    Timer(BackendCall& call, double& total_ms)
+        : call_(call), outer_(call.count_time_in(&total_ms)) {}
+    ~Timer() { call_.count_time_in(outer_); }
+
+   private:
+    BackendCall& call_;
+    double* outer_;
+  };
+
+  // Runs attempt(), which makes a call, until that need not start over. It runs in a memory context
+  // of its own.
+  static void run(FunctionRef<std::optional<RunReport>(Attempts&)> attempt);
+  static const std::optional<RunReport>& last_run();
+
+  BackendCall(std::string name, const Setbacks& setbacks);
+
+  Dispatcher& jobs() { return jobs_; }
+
+  // Returns work(), and counts its time as computing.
+  template <class Work>
+  auto timed(const Work& work) {
+    const Timer timer(*this, compute_ms_);
+    return work();
+  }
+  template <class Job>
+  auto compute(const Job& job) {
+    begin_phase("computing");
+    return timed([&] { return jobs_.run(job); });
+  }
+
+  // This ends the jobs.
+  RunReport make_report();
+
+  Timer time_reading() { return {*this, read_ms_}; }
+  void show_phase() { reporter_.show(*this); }
+
+ private:
+  void poll() override;
+  bool chooses_gpu(const Cost& cost) override { return jobs_.use_gpu(cost); }
+  void warn(const std::string& message, const std::string& detail) override {
+    report_warning(message, detail);
+  }
+
+  // Returns where it was counted so far.
+  double* count_time_in(double* total_ms);
+
+  std::string name_;
+  ProgressReporter reporter_;
+  Dispatcher jobs_;
+  double read_ms_ = 0;
+  double compute_ms_ = 0;
+  double* running_total_ = nullptr;
+  Clock::time_point counted_until_;
+};
+
+}  // namespace pgp::pg

@@ -1,0 +1,176 @@
+#include "pg/functions/match/index_route.h"
+
+#include "core/exec/sort.h"
+#include "pg/index/guide.h"
+#include "pg/index/method.h"
+#include "pg/index/pattern_distance.h"
+
+extern "C" {
+#include "nodes/plannodes.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+}
+
+namespace pgp::pg {
+
+// Runs the plan for one pattern after another.
+class IndexRoute::Search : Immovable {
+ public:
+  using Take = FunctionRef<void(Datum id, double distance)>;
+
+  Search(const IndexRoute& route, const match::MetricOptions& options, const match::Goal& goal,
+         std::span<const double> patterns, size_t width, double allowance)
+      : guide(*route.call_), route_(route), options_(options), goal_(goal), width_(width) {
+    guide.patterns = patterns;
+    guide.k = goal.k == match::kEveryRow ? 0 : std::min(goal.k, match::kMaxRows);
+    guide.allowance = allowance;
+    if (match::info_of(options.metric).is_mixed) {
+      // That is all that it comes to for complete numbers.
+      options_.metric = match::Metric::kL2;
+      guide.needs_complete_rows = true;
+    }
+  }
+
+  // Calls `take` for each row that meets the goal, nearest first. Returns false if it gives up.
+  bool run(size_t pattern, std::optional<int64_t> excluded_id, Take take) {
+    const MatchColumns& columns = *route_.columns_;
+    const size_t distance_column = columns.types.size();
+    size_t found = 0;
+    guide.radius = goal_.max_distance;
+    return run_plan(pattern, [&](const Datum* values, const bool* nulls) {
+      ++rows_seen;
+      guide.call.check();
+      if (nulls[distance_column]) return false;
+      const double distance = DatumGetFloat8(values[distance_column]);
+      if (!(distance <= guide.radius)) return false;
+      if (nulls[0] || (columns.outcome != Outcome::kNone && nulls[1])) return true;
+      if (distance == -match::kInfinity) guide.give_up();
+      if (!excluded_id || columns.types[0].integer(values[0]) != *excluded_id) {
+        take(values[0], distance);
+        if (++found == goal_.k) guide.radius = distance;
+      }
+      return !guide.has_given_up();
+    });
+  }
+
+  bool run_plan(size_t pattern, FunctionRef<bool(const Datum*, const bool*)> take) {
+    const SqlCall::Timer timer = guide.call.time_reading();
+    guide.call.begin_phase("searching an index");
+    const Scratch scratch;
+    const InContext in_scratch(scratch);
+    guide.pattern = pattern;
+    guide.argument = pack_pattern(options_, guide.patterns.subspan(pattern * width_, width_));
+    route_.plan_.run(guide.argument, take);
+    if (guide.start_over) std::rethrow_exception(guide.start_over);
+    return !guide.has_given_up();
+  }
+
+  Guide guide;
+  uint64_t rows_seen = 0;
+
+ private:
+  const IndexRoute& route_;
+  match::MetricOptions options_;
+  match::Goal goal_;
+  size_t width_;
+};
+
+std::optional<IndexRoute> IndexRoute::find(SqlCall& call, const MatchColumns& columns,
+                                           const ExampleSink::Options& layout) {
+  if (columns.types.size() != columns.first_feature() + 1) return std::nullopt;
+  const std::optional<OrderedPlan> plan = OrderedPlan::of(columns.source);
+  if (!plan || call.has_cached(columns.source, ExampleSink::layout(columns, layout))) {
+    return std::nullopt;
+  }
+  return IndexRoute(call, columns, *plan);
+}
+
+std::optional<double> IndexRoute::allowance(const match::Goal& goal, size_t patterns,
+                                            size_t width) const {
+  // A search that gives up should have cost under half a read and 2 ms. These were measured for
+  // that.
+  constexpr double kShareOfRead = 0.15;
+  constexpr double kProposalsInMillisecond = 400;
+  constexpr double kProposalsForExecutor = 10;
+  // How many lie within max_distance is anyone's guess.
+  constexpr size_t kUsualMatches = 10;
+  if (goal.k == match::kEveryRow && goal.max_distance == match::kInfinity) return std::nullopt;
+
+  // The planner leaves out decoding, and the pages of values that are stored out of line.
+  const PlannedStmt& read = *columns_->source.plan();
+  const double row_pages = static_cast<double>(width * sizeof(float)) / BLCKSZ;
+  const double read_cost =
+      std::fmod(read.planTree->total_cost, disable_cost) +
+      read.planTree->plan_rows * row_pages * seq_page_cost * (row_pages > 0.25 ? 2 : 0.5);
+
+  const double spare = kShareOfRead * read_cost + kProposalsInMillisecond * proposal_cost() * 1.5;
+  const double rows = static_cast<double>(goal.k == match::kEveryRow ? kUsualMatches : goal.k) + 1;
+  // Of several patterns, each has a run of the executor, and its rows are read a second time.
+  const double each = patterns == 1
+                          ? plan_.cost_of_rows(rows)
+                          : 3 * plan_.cost_of_rows(rows) + kProposalsForExecutor * proposal_cost();
+  const double expected = plan_.startup_cost() + each * static_cast<double>(patterns);
+  if (expected > (uses_an_index(read) ? std::min(spare, read_cost) : spare)) return std::nullopt;
+  return spare;
+}
+
+std::optional<match::Matches> IndexRoute::find_nearest(const match::MetricOptions& options,
+                                                       const match::Goal& goal,
+                                                       std::span<const double> pattern) const {
+  const std::optional<double> spare = allowance(goal, 1, pattern.size());
+  if (!spare) return std::nullopt;
+  Search search(*this, options, goal, pattern, pattern.size(), *spare);
+  match::FeatureTable ids;
+  Buffer<match::Match> rows;
+  const auto take = [&](Datum id, double distance) {
+    rows.push_back({distance, unsorted_id(ids, columns_->types[0], id)});
+  };
+  if (!search.run(0, std::nullopt, take)) return std::nullopt;
+  call_->count_rows(search.rows_seen);
+  parallel_sort(*call_, std::span<match::Match>(rows));
+  if (columns_->types[0].is_integer()) rows.resize(std::min(rows.size(), goal.k));
+  return match::Matches{std::move(rows), std::move(ids.id_images)};
+}
+
+std::optional<Examples> IndexRoute::narrow(const match::MetricOptions& options,
+                                           const match::Goal& goal, const Examples& queries,
+                                           const ExampleSink::Options& layout) const {
+  // A fit needs all rows, and only integer ids can be compared as they come.
+  if (options.scale != match::Scale::kNone || options.metric == match::Metric::kGower ||
+      (goal.exclude_self && !columns_->types[0].is_integer()) || queries.input.count == 0 ||
+      queries.incomplete_rows > 0 || queries.zero_rows > 0) {
+    return std::nullopt;
+  }
+  const std::optional<double> spare = allowance(goal, queries.input.count, queries.width);
+  if (!spare) return std::nullopt;
+  const auto fetched = call_->jobs().run(engine::FetchExamples{queries.input.id});
+  Search search(*this, options, goal, fetched.numbers, queries.width, *spare);
+  auto& returned = search.guide.returned.emplace();
+  for (size_t query = 0; query < fetched.ids.size(); ++query) {
+    const auto own_id = goal.exclude_self ? std::optional(fetched.ids[query]) : std::nullopt;
+    if (!search.run(query, own_id, [](Datum, double) {})) return std::nullopt;
+  }
+
+  // One more run gives each row once, however many queries it is near to.
+  for (auto& [index, tuples] : returned) {
+    parallel_sort(*call_, std::span<uint64_t>(tuples));
+    tuples.resize(std::unique(tuples.begin(), tuples.end()) - tuples.begin());
+  }
+  search.guide.replays = true;
+  ExampleSink sink(*call_, *columns_, layout);
+  uint64_t rows = 0;
+  search.run_plan(0, [&](const Datum* values, const bool* nulls) {
+    try {
+      ++rows;
+      call_->check();
+      sink.row(values, nulls);
+    } catch (const engine::StartOver&) {
+      search.guide.start_over = std::current_exception();
+    }
+    return !search.guide.start_over;
+  });
+  call_->count_rows(rows, sink.tally());
+  return sink.finish();
+}
+
+}  // namespace pgp::pg

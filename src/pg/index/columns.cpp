@@ -1,0 +1,66 @@
+#include "pg/index/columns.h"
+
+namespace pgp::pg {
+
+std::optional<NumberColumn> feature_column(Oid type) {
+  const ValueType described = ValueType::of(type, InvalidOid);
+  std::optional<NumberColumn> column = NumberColumn::of(described);
+  const bool is_vector = column && !column->is_scalar() && !described.element();
+  return is_vector || type == FLOAT4ARRAYOID || type == FLOAT8ARRAYOID ? column : std::nullopt;
+}
+
+NumberColumn check_columns(Relation relation) {
+  const auto wrong_column = [&](int column, const char* wanted) {
+    return Error(
+        ErrorCode::kWrongColumns,
+        concat("column ", column + 1, " of a patterns index must be ", wanted, ", but is of type ",
+               ValueType::of(relation->rd_opcintype[column], InvalidOid).name()),
+        "Name one column of features first, and then the columns to filter by.");
+  };
+  const std::optional<NumberColumn> features = feature_column(relation->rd_opcintype[0]);
+  if (!features) throw wrong_column(0, "real[], float8[], a vector or a halfvec");
+  for (int column = 1; column < IndexRelationGetNumberOfKeyAttributes(relation); ++column) {
+    if (!has_ordered_keys(relation->rd_opcintype[column]) &&
+        relation->rd_support[column] == InvalidOid) {
+      throw wrong_column(column, "an integer, a boolean, a date, a timestamp, a uuid or text");
+    }
+  }
+  return *features;
+}
+
+NewRow::NewRow(Relation relation, const NumberColumn& features, ItemPointer tid,
+               const Datum* values, const bool* nulls)
+    : key_bytes_((IndexRelationGetNumberOfKeyAttributes(relation) - 1) * sizeof(Key)) {
+  for (int column = 1; column < IndexRelationGetNumberOfKeyAttributes(relation); ++column) {
+    keys_[column - 1] = key_of(relation, column, values[column], nulls[column]);
+  }
+  const NumberRun run = nulls[0] ? NumberRun{} : features.open(values[0]);
+  head_.tid = *tid;
+  head_.is_incomplete = run.packed == nullptr ? 1 : 0;
+  head_.width = run.count;
+  if (run.packed != nullptr && run.count <= match::kMaxFeatures) {
+    numbers_ = {run.packed, run.count * features.stored_bytes()};
+  }
+}
+
+void NewRow::for_each_piece(FunctionRef<BlockNumber(std::string_view)> put) const {
+  constexpr size_t kRoom = kLargestPiece - sizeof(Piece);
+  const size_t in_first = kRoom - key_bytes_;
+  PGAlignedBlock bytes;
+  Piece& piece = *new (bytes.data) Piece(head_);
+  piece.next = InvalidBlockNumber;
+  for (size_t end = numbers_.size();; end = piece.offset) {
+    piece.offset = end <= in_first ? 0 : in_first + (end - in_first - 1) / kRoom * kRoom;
+    char* place = bytes.data + sizeof(Piece);
+    if (piece.offset == 0) {
+      place = std::copy_n(reinterpret_cast<const char*>(keys_.data()), key_bytes_, place);
+    }
+    place = std::copy(numbers_.begin() + piece.offset, numbers_.begin() + end, place);
+    const std::string_view whole(bytes.data, place);
+    piece.checksum = checksum_of(whole);
+    piece.next = put(whole);
+    if (piece.offset == 0) return;
+  }
+}
+
+}  // namespace pgp::pg

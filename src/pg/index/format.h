@@ -1,0 +1,72 @@
+// What an index's pages hold. This is stored data: see docs/internals/index.md before a change.
+#pragma once
+
+#include <array>
+
+#include "engine/jobs/index_jobs.h"
+#include "pg/base/api.h"
+
+extern "C" {
+#include "storage/bufpage.h"
+#include "storage/itemptr.h"
+}
+
+namespace pgp::pg {
+
+using index::Key;
+using index::Stamp;
+
+inline constexpr uint32 kIndexMagic = 0x5854'4150;
+inline constexpr uint32 kIndexFormat = 1;
+
+enum class PageKind : uint32 { kMeta = 1, kSummary, kRows };
+
+// Every page's special space.
+struct PageTrailer {
+  Stamp stamp;
+  uint32 checksum;  // of the page's number, its stamp, and its contents below pd_lower
+  PageKind kind;
+};
+
+// The metapage comes first. Then come groups, each of a summary page with the stamps of the pages
+// of rows that follow it. The groups are dealt out in turn to the metapage's branches.
+inline constexpr BlockNumber kMetaPage = 0;
+inline constexpr BlockNumber kGroupPages = BLCKSZ / sizeof(Stamp) - 24;
+
+struct Meta {
+  uint32 magic;
+  uint32 format;
+  uint32 keys;
+  BlockNumber pages;  // in use. A crash may leave more in the file.
+  uint64 rows;
+  uint64 incomplete_rows;
+  std::array<Stamp, engine::kIndexBranches> branches;
+};
+
+using Summary = std::array<Stamp, kGroupPages>;
+
+constexpr uint32 group_of(BlockNumber page) { return (page - 1) / (kGroupPages + 1); }
+constexpr BlockNumber summary_of(uint32 group) { return 1 + group * (kGroupPages + 1); }
+constexpr uint32 branch_of(uint32 group) { return group % engine::kIndexBranches; }
+constexpr PageKind kind_of(BlockNumber page) {
+  if (page == kMetaPage) return PageKind::kMeta;
+  return page == summary_of(group_of(page)) ? PageKind::kSummary : PageKind::kRows;
+}
+
+// An item of a page of rows. A row's first piece goes on with its keys, and every piece with some
+// bytes of its numbers. A row that is incomplete or has over kMaxFeatures numbers stores none.
+struct Piece {
+  uint32 checksum;  // of the rest of the item
+  ItemPointerData tid;
+  uint16 is_incomplete;  // the features are NULL, or hold one
+  uint32 width;
+  uint32 offset;     // of its bytes among the row's
+  BlockNumber next;  // the page of the piece that follows, or InvalidBlockNumber
+};
+
+// Small enough that the free space map finds an empty page for it.
+inline constexpr size_t kLargestPiece = BLCKSZ - BLCKSZ / 64 - 64;
+
+static_assert(sizeof(PageTrailer) == 16 && sizeof(Meta) == 2080 && sizeof(Piece) == 24);
+
+}  // namespace pgp::pg

@@ -1,0 +1,245 @@
+#include "pg/index/ordered_plan.h"
+
+#include <cmath>
+
+#include "pg/base/scratch.h"
+#include "pg/index/method.h"
+
+extern "C" {
+#include "access/relation.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planmain.h"
+#include "parser/parse_oper.h"
+#include "tcop/dest.h"
+#include "utils/acl.h"
+#include "utils/snapmgr.h"
+}
+
+namespace pgp::pg {
+namespace {
+
+// The operator <~> for `type`, if one of these tables has an index on that type.
+Oid find_operator(const List* tables, Oid type) {
+  Oid found = InvalidOid;
+  for (int i = 0; found == InvalidOid && i < list_length(tables); ++i) {
+    Relation table = relation_open(list_nth_oid(tables, i), AccessShareLock);
+    const List* indexes = table->rd_rel->relhasindex ? RelationGetIndexList(table) : NIL;
+    for (int j = 0; found == InvalidOid && j < list_length(indexes); ++j) {
+      Relation relation = index_open(list_nth_oid(indexes, j), AccessShareLock);
+      if (is_patterns_index(relation) && relation->rd_opcintype[0] == type) {
+        found = get_opfamily_member(relation->rd_opfamily[0], type, BYTEAOID,
+                                    static_cast<int16>(Strategy::kPatternMatch));
+      }
+      index_close(relation, NoLock);
+    }
+    relation_close(table, NoLock);
+  }
+  return found;
+}
+
+bool may_execute(Oid function) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#else
+  return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+// SELECT *, last_column <~> $1 FROM (query) ORDER BY that. `query` is rewritten already, and its
+// own parameters have become constants.
+Query* order_by_distance(const Query* query, Oid type, Oid distance_operator) {
+  auto* inner = static_cast<Query*>(copyObjectImpl(query));
+  if (inner->limitCount == nullptr && inner->limitOffset == nullptr && !inner->hasDistinctOn) {
+    inner->sortClause = NIL;
+  }
+  Query* outer = makeNode(Query);
+  outer->commandType = CMD_SELECT;
+  outer->canSetTag = true;
+  RangeTblEntry* source = makeNode(RangeTblEntry);
+  source->rtekind = RTE_SUBQUERY;
+  source->subquery = inner;
+  source->eref = makeAlias("table_expr", NIL);
+  source->inFromCl = true;
+  outer->rtable = lappend(NIL, source);
+  RangeTblRef* reference = makeNode(RangeTblRef);
+  reference->rtindex = 1;
+  outer->jointree = makeFromExpr(lappend(NIL, reference), nullptr);
+
+  const auto select = [&](void* value) {
+    const auto number = static_cast<AttrNumber>(list_length(outer->targetList) + 1);
+    TargetEntry* target = makeTargetEntry(static_cast<Expr*>(value), number, nullptr, false);
+    outer->targetList = lappend(outer->targetList, target);
+    return target;
+  };
+  Expr* features = nullptr;
+  for (int i = 0; i < list_length(inner->targetList); ++i) {
+    TargetEntry* column = list_nth_node(TargetEntry, inner->targetList, i);
+    if (column->resjunk) continue;
+    source->eref->colnames = lappend(source->eref->colnames, makeString(pstrdup("column")));
+    features = select(makeVarFromTargetEntry(1, column))->expr;
+  }
+  if (exprType(reinterpret_cast<Node*>(features)) != type) {
+    features = &makeRelabelType(features, type, -1, InvalidOid, COERCE_IMPLICIT_CAST)->xpr;
+  }
+  Param* pattern = makeNode(Param);
+  pattern->paramkind = PARAM_EXTERN;
+  pattern->paramid = 1;
+  pattern->paramtype = BYTEAOID;
+  pattern->paramtypmod = -1;
+  Expr* distance = make_opclause(distance_operator, FLOAT8OID, false, features, &pattern->xpr,
+                                 InvalidOid, InvalidOid);
+  SortGroupClause* order = makeNode(SortGroupClause);
+  order->tleSortGroupRef = select(distance)->ressortgroupref = 1;
+  get_sort_group_operators(FLOAT8OID, true, true, false, &order->sortop, &order->eqop, nullptr,
+                           &order->hashable);
+  outer->sortClause = lappend(NIL, order);
+  return outer;
+}
+
+// Has the planner take any order that needs no sort, and look to its first rows. Whether that plan
+// is worth running is decided for each call.
+class FirstRowsWanted : Immovable {
+ public:
+  explicit FirstRowsWanted(double of_rows) {
+    enable_sort = false;
+    cursor_tuple_fraction = 10 / (of_rows + 100);
+  }
+  ~FirstRowsWanted() {
+    enable_sort = sorts_;
+    cursor_tuple_fraction = fraction_;
+  }
+
+ private:
+  bool sorts_ = enable_sort;
+  double fraction_ = cursor_tuple_fraction;
+};
+
+// Whether holds(node) for the node or one below it. It looks below a node only if descends(node).
+template <class Holds, class Descends>
+bool any_node(const Plan* plan, const Holds& holds, const Descends& descends) {
+  if (plan == nullptr) return false;
+  if (holds(plan)) return true;
+  if (!descends(plan)) return false;
+  const List* children = NIL;
+  if (IsA(plan, Append)) children = reinterpret_cast<const Append*>(plan)->appendplans;
+  if (IsA(plan, MergeAppend)) children = reinterpret_cast<const MergeAppend*>(plan)->mergeplans;
+  for (int i = 0; i < list_length(children); ++i) {
+    if (any_node(static_cast<const Plan*>(list_nth(children, i)), holds, descends)) return true;
+  }
+  const Plan* below = IsA(plan, SubqueryScan) ? reinterpret_cast<const SubqueryScan*>(plan)->subplan
+                                              : plan->lefttree;
+  return any_node(below, holds, descends) || any_node(plan->righttree, holds, descends);
+}
+
+template <class Holds>
+bool any_node(const Plan* plan, const Holds& holds) {
+  return any_node(plan, holds, [](const Plan*) { return true; });
+}
+
+bool is_ordered_scan(const Plan* plan) {
+  return IsA(plan, IndexScan) && reinterpret_cast<const IndexScan*>(plan)->indexorderby != NIL;
+}
+
+PlannedStmt* make_plan(const TableExpr& table) {
+  PreparedQuery& prepared = table.prepared();
+  const List* tables = prepared.plan_dependencies().relations;
+  const Oid type = table.columns().back().type.oid;
+  Query* query = guarded([&]() -> Query* {
+    const Oid distance = find_operator(tables, type);
+    if (distance == InvalidOid || !may_execute(get_opcode(distance))) return nullptr;
+    return order_by_distance(prepared.query(), type, distance);
+  });
+  if (query == nullptr) return nullptr;
+  const FirstRowsWanted first_rows(table.estimated_rows());
+  PlannedStmt* plan =
+      guarded([&] { return planner(query, prepared.source(), CURSOR_OPT_FAST_PLAN, nullptr); });
+  // The planner has decided on compiling by the cost of all rows.
+  plan->jitFlags = 0;
+  const auto keeps_order = [](const Plan* node) { return !IsA(node, Sort); };
+  return any_node(plan->planTree, is_ordered_scan, keeps_order) ? plan : nullptr;
+}
+
+// Before version 18, each sort that could not be avoided has added disable_cost.
+double without_penalties(double cost) { return std::fmod(cost, disable_cost); }
+
+struct Receiver : DestReceiver {
+  static bool receive(TupleTableSlot* slot, DestReceiver* receiver) {
+    auto& self = *static_cast<Receiver*>(receiver);
+    slot_getallattrs(slot);
+    bool goes_on = false;
+    entry_point([&] {
+      const InContext in_row(self.per_row);
+      goes_on = self.take(slot->tts_values, slot->tts_isnull);
+    });
+    self.per_row.reset();
+    return goes_on;
+  }
+
+  FunctionRef<bool(const Datum*, const bool*)> take;
+  Scratch per_row{};
+};
+
+}  // namespace
+
+std::optional<OrderedPlan> OrderedPlan::of(const TableExpr& table) {
+  // It may be run more than once, and not to its end.
+  if (table.is_volatile() || !enable_indexscan) return std::nullopt;
+  PlannedStmt* plan = table.prepared().ordered_plan([&] { return make_plan(table); });
+  return plan != nullptr ? std::optional(OrderedPlan(table, plan)) : std::nullopt;
+}
+
+double OrderedPlan::startup_cost() const {
+  return without_penalties(plan_->planTree->startup_cost);
+}
+
+double OrderedPlan::cost_of_rows(double rows) const {
+  const Plan& top = *plan_->planTree;
+  return (top.total_cost - top.startup_cost) * std::min(1.0, rows / std::max(top.plan_rows, 1.0));
+}
+
+bool OrderedPlan::is_whole_column() const {
+  return !any_node(plan_->planTree, [](const Plan* node) {
+    if (node->qual != NIL) return true;
+    if (is_ordered_scan(node)) return reinterpret_cast<const IndexScan*>(node)->indexqual != NIL;
+    return !IsA(node, MergeAppend) && !IsA(node, Result) && !IsA(node, SubqueryScan);
+  });
+}
+
+void OrderedPlan::run(Datum pattern, FunctionRef<bool(const Datum*, const bool*)> take) const {
+  const Scratch scratch;
+  const InContext in_scratch(scratch);
+  Receiver receiver{{Receiver::receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
+                     [](DestReceiver*) {}, DestNone},
+                    take};
+  guarded([&] {
+    ParamListInfo parameters = makeParamList(1);
+    parameters->params[0] = {pattern, false, 0, BYTEAOID};
+    QueryDesc* query = CreateQueryDesc(plan_, table_->prepared().source(), GetActiveSnapshot(),
+                                       InvalidSnapshot, &receiver, parameters, nullptr, 0);
+    ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
+#if PG_VERSION_NUM >= 180000
+    ExecutorRun(query, ForwardScanDirection, 0);
+#else
+    ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+    ExecutorFinish(query);
+    ExecutorEnd(query);
+    FreeQueryDesc(query);
+  });
+}
+
+bool uses_an_index(const PlannedStmt& plan) {
+  return any_node(plan.planTree, [](const Plan* node) {
+    return IsA(node, IndexScan) || IsA(node, IndexOnlyScan) || IsA(node, BitmapHeapScan) ||
+           IsA(node, TidScan);
+  });
+}
+
+}  // namespace pgp::pg

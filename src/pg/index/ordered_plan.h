@@ -1,0 +1,34 @@
+// A table expression in the order of its last column's distance from a pattern, through an index.
+#pragma once
+
+#include "pg/query/table_expr.h"
+
+namespace pgp::pg {
+
+class OrderedPlan {
+ public:
+  // Nothing unless the planner can get that order from a patterns index.
+  static std::optional<OrderedPlan> of(const TableExpr& table);
+
+  // In the planner's units.
+  double startup_cost() const;
+  double cost_of_rows(double rows) const;
+
+  // Whether it gives all rows of its indexes, and nothing else.
+  bool is_whole_column() const;
+
+  // Calls take(values, nulls) until that returns false. The distance follows the expression's own
+  // columns. `pattern` is from pack_pattern().
+  void run(Datum pattern, FunctionRef<bool(const Datum*, const bool*)> take) const;
+
+ private:
+  OrderedPlan(const TableExpr& table, PlannedStmt* plan) : table_(&table), plan_(plan) {}
+
+  const TableExpr* table_;
+  PlannedStmt* plan_;
+};
+
+// Whether a plan finds its rows through any index.
+bool uses_an_index(const PlannedStmt& plan);
+
+}  // namespace pgp::pg

@@ -1,0 +1,51 @@
+// What a scan orders by: the exact value of its operator for each stored row.
+#pragma once
+
+#include <compare>
+
+#include "pg/index/pattern_distance.h"
+#include "pg/index/row_reader.h"
+
+namespace pgp::pg {
+
+// In the order of ORDER BY.
+struct SortKey {
+  enum class Kind : uint8_t { kNumber, kNan, kNull };
+
+  auto operator<=>(const SortKey&) const = default;
+  bool is_within(double bound) const { return kind == Kind::kNumber && distance <= bound; }
+
+  Kind kind = Kind::kNumber;
+  double distance = match::kInfinity;
+};
+
+class Ordering : Immovable {
+ public:
+  // With no key, or with NULL as its argument, all rows are equal.
+  Ordering(const NumberColumn& features, const ScanKeyData* key);
+
+  // Empty if all rows are equal.
+  std::span<const double> pattern() const { return pattern_; }
+  const match::MetricOptions& options() const { return options_; }
+  index::Precision precision() const {
+    return own_ ? index::Precision::kDouble : index::Precision::kSingle;
+  }
+
+  // A row for which the operator would raise an error comes first. The executor then raises it, if
+  // the query selects that row.
+  SortKey of(const StoredRow& row);
+
+ private:
+  double ask_pgvector(const NumberRun& row);
+
+  NumberColumn features_;
+  match::MetricOptions options_;
+  Buffer<double> pattern_;
+  std::optional<PatternDistance> own_;
+  // pgvector's operator, and its two arguments.
+  FmgrInfo* function_ = nullptr;
+  Buffer<char> argument_;
+  Buffer<char> row_;
+};
+
+}  // namespace pgp::pg

@@ -1,0 +1,175 @@
+#include "pg/index/pages.h"
+
+extern "C" {
+#include "access/generic_xlog.h"
+#include "common/pg_prng.h"
+#include "port/pg_crc32c.h"
+}
+
+namespace pgp::pg {
+namespace {
+
+constexpr const char* kReindexHint = "REINDEX it. The table is not affected.";
+constexpr size_t kSpecial = BLCKSZ - sizeof(PageTrailer);
+
+// For the errors that PostgreSQL itself raises of a damaged or missing page.
+void add_hint(void* /*argument*/) {
+  if (geterrcode() == ERRCODE_DATA_CORRUPTED) errhint("%s", kReindexHint);
+}
+
+uint32 page_checksum(Page page, BlockNumber number) {
+  const auto* header = reinterpret_cast<PageHeader>(page);
+  const std::array<uint64, 2> names{
+      uint64{number} << 32 | uint32{header->pd_lower} << 16 | header->pd_upper,
+      trailer_of(page).stamp};
+  pg_crc32c sum;
+  INIT_CRC32C(sum);
+  COMP_CRC32C(sum, names.data(), sizeof(names));
+  COMP_CRC32C(sum, page + SizeOfPageHeaderData, header->pd_lower - SizeOfPageHeaderData);
+  FIN_CRC32C(sum);
+  return sum;
+}
+
+void check_page(Relation relation, Page page, BlockNumber number) {
+  if (const Meta& meta = contents_of<Meta>(page);
+      number == kMetaPage && meta.magic == kIndexMagic && meta.format != kIndexFormat) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("index \"%s\" has format version %u, which this pg_patterns does not know",
+                   RelationGetRelationName(relation), meta.format),
+            errhint("%s", kReindexHint));
+  }
+  const auto* header = reinterpret_cast<PageHeader>(page);
+  if (header->pd_lower < SizeOfPageHeaderData || header->pd_lower > header->pd_upper ||
+      header->pd_upper > kSpecial || header->pd_special != kSpecial ||
+      trailer_of(page).kind != kind_of(number) ||
+      trailer_of(page).checksum != page_checksum(page, number)) {
+    report_damage(relation, number);
+  }
+}
+
+}  // namespace
+
+void report_damage(Relation relation, BlockNumber page) {
+  ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+          errmsg("page %u of index \"%s\" is damaged", page, RelationGetRelationName(relation)),
+          errhint("%s", kReindexHint));
+  pg_unreachable();
+}
+
+PageBuffer lock_page(Relation relation, BlockNumber page, int mode, BufferAccessStrategy strategy) {
+  ErrorContextCallback callback{error_context_stack, add_hint, nullptr};
+  error_context_stack = &callback;
+  const PageBuffer buffer = ReadBufferExtended(relation, MAIN_FORKNUM, page, RBM_NORMAL, strategy);
+  error_context_stack = callback.previous;
+  LockBuffer(buffer, mode);
+  check_page(relation, BufferGetPage(buffer), page);
+  return buffer;
+}
+
+PageBuffer lock_new_page(Relation relation, BlockNumber page, BufferAccessStrategy strategy) {
+  const BlockNumber in_file = RelationGetNumberOfBlocks(relation);
+  if (page > in_file) report_damage(relation, in_file);
+  return ReadBufferExtended(relation, MAIN_FORKNUM, page < in_file ? page : P_NEW,
+                            RBM_ZERO_AND_LOCK, strategy);
+}
+
+StampedMeta read_meta(Relation relation) {
+  const PageBuffer buffer = lock_page(relation, kMetaPage, BUFFER_LOCK_SHARE);
+  const StampedMeta meta{contents_of<Meta>(BufferGetPage(buffer)),
+                         trailer_of(BufferGetPage(buffer)).stamp};
+  UnlockReleaseBuffer(buffer);
+  if (meta.keys + 1 != static_cast<uint32>(IndexRelationGetNumberOfKeyAttributes(relation))) {
+    report_damage(relation, kMetaPage);
+  }
+  return meta;
+}
+
+std::string_view piece_at(Page page, OffsetNumber item) {
+  ItemId place = PageGetItemId(page, item);
+  return {page + ItemIdGetOffset(place), ItemIdGetLength(place)};
+}
+
+uint32 checksum_of(std::string_view piece) {
+  piece.remove_prefix(sizeof(Piece::checksum));
+  pg_crc32c sum;
+  INIT_CRC32C(sum);
+  COMP_CRC32C(sum, piece.data(), piece.size());
+  FIN_CRC32C(sum);
+  return sum;
+}
+
+void check_piece(Relation relation, BlockNumber page, std::string_view piece) {
+  if (piece.size() < sizeof(Piece) || head_of(piece).checksum != checksum_of(piece)) {
+    report_damage(relation, page);
+  }
+}
+
+void add_piece(Page page, std::string_view piece) {
+  if (PageAddItem(page, const_cast<char*>(piece.data()), piece.size(), InvalidOffsetNumber, false,
+                  false) == InvalidOffsetNumber) {
+    elog(ERROR, "could not add a row to a page of a patterns index");
+  }
+}
+
+Stamp new_stamp() { return pg_prng_uint64(&pg_global_prng_state) | 1; }
+
+void init_page(Page page, PageKind kind) {
+  PageInit(page, BLCKSZ, sizeof(PageTrailer));
+  trailer_of(page).kind = kind;
+  // The WAL leaves out what lies between pd_lower and pd_upper.
+  if (kind == PageKind::kMeta) reinterpret_cast<PageHeader>(page)->pd_lower += sizeof(Meta);
+  if (kind == PageKind::kSummary) reinterpret_cast<PageHeader>(page)->pd_lower += sizeof(Summary);
+}
+
+void init_metapage(Page page, Relation relation) {
+  init_page(page, PageKind::kMeta);
+  Meta& meta = contents_of<Meta>(page);
+  meta.magic = kIndexMagic;
+  meta.format = kIndexFormat;
+  meta.keys = IndexRelationGetNumberOfKeyAttributes(relation) - 1;
+  meta.pages = 1;
+}
+
+void seal_page(Page page, BlockNumber number, Stamp stamp) {
+  trailer_of(page).stamp = stamp;
+  trailer_of(page).checksum = page_checksum(page, number);
+}
+
+// Every writer locks the three in this order, and so does replay. A reader locks one at a time.
+void change_page(Relation relation, PageBuffer buffer, bool is_new, const RowCounts& added,
+                 FunctionRef<void(Page)> change) {
+  const BlockNumber number = BufferGetBlockNumber(buffer);
+  const uint32 group = group_of(number);
+  const BlockNumber place = number - summary_of(group) - 1;
+  const Stamp stamp = new_stamp();
+  GenericXLogState* record = GenericXLogStart(relation);
+
+  Page page = GenericXLogRegisterBuffer(record, buffer, is_new ? GENERIC_XLOG_FULL_IMAGE : 0);
+  if (is_new) init_page(page, PageKind::kRows);
+  change(page);
+  seal_page(page, number, stamp);
+
+  const bool is_new_group = is_new && place == 0;
+  const PageBuffer summary = is_new_group
+                                 ? lock_new_page(relation, summary_of(group))
+                                 : lock_page(relation, summary_of(group), BUFFER_LOCK_EXCLUSIVE);
+  page = GenericXLogRegisterBuffer(record, summary, is_new_group ? GENERIC_XLOG_FULL_IMAGE : 0);
+  if (is_new_group) init_page(page, PageKind::kSummary);
+  contents_of<Summary>(page)[place] = stamp;
+  seal_page(page, summary_of(group), stamp);
+
+  const PageBuffer metapage = lock_page(relation, kMetaPage, BUFFER_LOCK_EXCLUSIVE);
+  page = GenericXLogRegisterBuffer(record, metapage, 0);
+  Meta& meta = contents_of<Meta>(page);
+  meta.pages = std::max(meta.pages, number + 1);
+  meta.rows += added.rows;
+  meta.incomplete_rows += added.incomplete_rows;
+  meta.branches[branch_of(group)] = stamp;
+  seal_page(page, kMetaPage, stamp);
+
+  GenericXLogFinish(record);
+  UnlockReleaseBuffer(metapage);
+  UnlockReleaseBuffer(summary);
+}
+
+}  // namespace pgp::pg

@@ -1,0 +1,52 @@
+// Reading an index's rows. No page stays locked or pinned between two steps.
+#pragma once
+
+#include "pg/index/columns.h"
+
+namespace pgp::pg {
+
+// A row's tuple id and, in the lowest bits, the item that held its first piece when it was read.
+using RowHandle = uint64_t;
+
+constexpr uint64_t tuple_of(RowHandle handle) { return handle >> 16; }
+ItemPointerData tid_of(uint64_t tuple);
+
+// It is valid until the reader's next step.
+struct StoredRow {
+  RowHandle handle;
+  bool is_incomplete;
+  const Key* keys;
+  NumberRun numbers;  // only their count, if they are too many
+};
+
+class RowReader : Immovable {
+ public:
+  explicit RowReader(Relation relation) : relation_(relation), features_(check_columns(relation)) {}
+
+  Relation relation() const { return relation_; }
+  const NumberColumn& features() const { return features_; }
+
+  // For reading all of an index without crowding others out of the shared buffers. The result lies
+  // in the current memory context.
+  static BufferAccessStrategy strategy_for(const Meta& meta);
+
+  // Visits the rows that begin in a page of rows, and returns its stamp.
+  Stamp for_each_row(BlockNumber page, BufferAccessStrategy strategy,
+                     FunctionRef<void(const StoredRow&)> visit);
+
+  // Nothing if VACUUM has removed it.
+  std::optional<StoredRow> fetch(BlockNumber page, RowHandle handle);
+
+ private:
+  // Copies it to piece_. Empty if it is not there.
+  std::string_view find_piece(BlockNumber page, uint64_t tuple, uint32 offset, OffsetNumber hint);
+  std::optional<StoredRow> assemble(BlockNumber page, OffsetNumber item, std::string_view first);
+
+  Relation relation_;
+  NumberColumn features_;
+  PGAlignedBlock page_;
+  PGAlignedBlock piece_;
+  Buffer<char> wide_row_;
+};
+
+}  // namespace pgp::pg

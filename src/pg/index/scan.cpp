@@ -1,0 +1,154 @@
+// A scan returns rows in the exact order of its operator, for as long as the executor asks.
+#include "pg/base/owned.h"
+#include "pg/index/method.h"
+#include "pg/index/proposer.h"
+
+extern "C" {
+#include "access/relscan.h"
+#include "pgstat.h"
+}
+
+namespace pgp::pg {
+namespace {
+
+// Proposals come in the order of their lower bounds. A row is measured when its bound comes up, and
+// is returned once no bound that is left lies below its distance.
+class OrderedScan : Immovable {
+ public:
+  OrderedScan(const IndexScanDescData& scan, RowReader& reader)
+      : reader_(reader),
+        guide_(scan.numberOfOrderBys > 0 ? Guide::of(scan.orderByData->sk_argument) : nullptr),
+        ordering_(reader.features(), scan.numberOfOrderBys > 0 ? scan.orderByData : nullptr),
+        proposer_(
+            reader, ordering_,
+            filter_of(scan.indexRelation, {scan.keyData, static_cast<size_t>(scan.numberOfKeys)}),
+            guide_) {
+    if (guide_ != nullptr && guide_->returned) {
+      returned_ = &(*guide_->returned)[RelationGetRelid(scan.indexRelation)];
+    }
+  }
+
+  std::optional<uint64_t> next_tuple() {
+    if (returned_ != nullptr && guide_->replays) {
+      return next_ < returned_->size() ? std::optional((*returned_)[next_++]) : std::nullopt;
+    }
+    const std::optional<Ranked> nearest = next_nearest();
+    if (!nearest || (guide_ != nullptr && !nearest->key.is_within(guide_->radius))) {
+      return std::nullopt;
+    }
+    if (returned_ != nullptr) returned_->push_back(nearest->tuple);
+    return nearest->tuple;
+  }
+
+ private:
+  struct Ranked {
+    SortKey key;
+    uint64_t tuple;
+
+    auto operator<=>(const Ranked&) const = default;
+  };
+
+  std::optional<Ranked> next_nearest() {
+    while (guide_ == nullptr || !guide_->has_given_up()) {
+      const bool has_proposal = next_ < proposals_.rows.size();
+      const std::optional<double> bound =
+          has_proposal ? proposals_.rows[next_].least_distance : proposals_.frontier;
+      if (!ranked_.empty() && (!bound || ranked_[0].key.is_within(*bound))) {
+        std::ranges::pop_heap(ranked_, std::greater<>());
+        const Ranked nearest = ranked_.back();
+        ranked_.pop_back();
+        return nearest;
+      }
+      if (!bound || (guide_ != nullptr && *bound > guide_->radius)) break;
+      if (has_proposal) {
+        measure(proposals_.rows[next_++]);
+      } else {
+        proposals_ = proposer_.next(proposals_);
+        next_ = 0;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void measure(const index::Proposal& proposal) {
+    proposer_.count_use();
+    if (guide_ != nullptr) {
+      guide_->call.check();
+      guide_->spend(proposal_cost());
+    }
+    if (const std::optional<StoredRow> row = reader_.fetch(proposal.page, proposal.handle)) {
+      ranked_.push_back({ordering_.of(*row), tuple_of(proposal.handle)});
+      std::ranges::push_heap(ranked_, std::greater<>());
+    }
+  }
+
+  RowReader& reader_;
+  Guide* guide_;
+  Ordering ordering_;
+  Proposer proposer_;
+  index::Proposals proposals_{{}, -match::kInfinity};
+  size_t next_ = 0;
+  Buffer<Ranked> ranked_;  // a heap
+  Buffer<uint64_t>* returned_ = nullptr;
+};
+
+struct ScanState {
+  MemoryContext context;  // which owns this
+  RowReader reader;
+  std::optional<OrderedScan> run{};
+};
+
+ScanState& state_of(IndexScanDesc scan) { return *static_cast<ScanState*>(scan->opaque); }
+
+}  // namespace
+
+IndexScanDesc begin_scan(Relation relation, int conditions, int orders) {
+  IndexScanDesc scan = RelationGetIndexScan(relation, conditions, orders);
+  MemoryContext context =
+      AllocSetContextCreateInternal(CurrentMemoryContext, "pg_patterns scan", ALLOCSET_SMALL_SIZES);
+  entry_point([&] {
+    scan->opaque =
+        owned_by(context, std::unique_ptr<ScanState>(new ScanState{context, RowReader(relation)}));
+  });
+  return scan;
+}
+
+void restart_scan(IndexScanDesc scan, ScanKey conditions, int /*condition_count*/, ScanKey orders,
+                  int /*order_count*/) {
+  if (conditions != nullptr) std::copy_n(conditions, scan->numberOfKeys, scan->keyData);
+  if (orders != nullptr) std::copy_n(orders, scan->numberOfOrderBys, scan->orderByData);
+  state_of(scan).run.reset();
+}
+
+bool next_row(IndexScanDesc scan, ScanDirection /*direction*/) {
+  ScanState& state = state_of(scan);
+  if (!state.run) {
+    // A scan holds tuple ids that VACUUM may free. Only such a snapshot cannot see their next rows.
+    if (!IsMVCCSnapshot(scan->xs_snapshot) || scan->numberOfOrderBys > 1) {
+      elog(ERROR, "a patterns index is scanned under an MVCC snapshot, and by one distance");
+    }
+    pgstat_count_index_scan(scan->indexRelation);
+#if PG_VERSION_NUM >= 180000
+    if (scan->instrument != nullptr) ++scan->instrument->nsearches;
+#endif
+  }
+  std::optional<uint64_t> tuple;
+  entry_point([&] {
+    const BudgetScope charged(backend().runner.resources.host_memory);
+    if (!state.run) {
+      const Scratch scratch;
+      const InContext in_scratch(scratch);
+      state.run.emplace(*scan, state.reader);
+    }
+    tuple = state.run->next_tuple();
+  });
+  if (!tuple) return false;
+  scan->xs_heaptid = tid_of(*tuple);
+  scan->xs_recheck = scan->numberOfKeys > 0;
+  scan->xs_recheckorderby = false;
+  return true;
+}
+
+void end_scan(IndexScanDesc scan) { MemoryContextDelete(state_of(scan).context); }
+
+}  // namespace pgp::pg

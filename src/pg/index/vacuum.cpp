@@ -1,0 +1,67 @@
+// Removing dead rows. Every piece names its row, so those of an insert that broke off go too.
+#include "pg/index/method.h"
+
+extern "C" {
+#include "commands/vacuum.h"
+#include "storage/freespace.h"
+}
+
+namespace pgp::pg {
+namespace {
+
+void vacuum_page(const IndexVacuumInfo& info, BlockNumber number, IndexBulkDeleteResult& result,
+                 IndexBulkDeleteCallback is_dead, void* state) {
+  const PageBuffer buffer = lock_page(info.index, number, BUFFER_LOCK_EXCLUSIVE, info.strategy);
+  Page page = BufferGetPage(buffer);
+  std::array<OffsetNumber, BLCKSZ / sizeof(Piece)> dead;
+  int dead_count = 0;
+  RowCounts change;
+  for (OffsetNumber item = FirstOffsetNumber; item <= PageGetMaxOffsetNumber(page); ++item) {
+    const std::string_view piece = piece_at(page, item);
+    check_piece(info.index, number, piece);
+    ItemPointerData tid = head_of(piece).tid;
+    if (!is_dead(&tid, state)) continue;
+    dead[dead_count++] = item;
+    change.add(head_of(piece), -1);
+  }
+  if (dead_count > 0) {
+    change_page(info.index, buffer, false, change,
+                [&](Page copy) { PageIndexMultiDelete(copy, dead.data(), dead_count); });
+  }
+  const Size room = PageGetFreeSpace(page);
+  if (PageGetMaxOffsetNumber(page) == 0) ++result.pages_free;
+  UnlockReleaseBuffer(buffer);
+  RecordPageWithFreeSpace(info.index, number, room);
+  result.tuples_removed -= static_cast<double>(change.rows);
+}
+
+}  // namespace
+
+// A row never moves, and one that is added from now on is not among the dead.
+IndexBulkDeleteResult* delete_rows(IndexVacuumInfo* info, IndexBulkDeleteResult* result,
+                                   IndexBulkDeleteCallback is_dead, void* state) {
+  if (result == nullptr) result = static_cast<IndexBulkDeleteResult*>(palloc0(sizeof(*result)));
+  result->pages_free = 0;
+  const BlockNumber pages = read_meta(info->index).pages;
+  for (BlockNumber page = 0; page < pages; ++page) {
+#if PG_VERSION_NUM >= 180000
+    vacuum_delay_point(false);
+#else
+    vacuum_delay_point();
+#endif
+    if (kind_of(page) == PageKind::kRows) vacuum_page(*info, page, *result, is_dead, state);
+  }
+  FreeSpaceMapVacuum(info->index);
+  return result;
+}
+
+IndexBulkDeleteResult* end_vacuum(IndexVacuumInfo* info, IndexBulkDeleteResult* result) {
+  if (info->analyze_only) return result;
+  if (result == nullptr) result = static_cast<IndexBulkDeleteResult*>(palloc0(sizeof(*result)));
+  const StampedMeta meta = read_meta(info->index);
+  result->num_pages = meta.pages;
+  result->num_index_tuples = static_cast<double>(meta.rows);
+  return result;
+}
+
+}  // namespace pgp::pg
