@@ -1,4 +1,4 @@
-"""Draws each table of timings as a bar chart."""
+"""Draws each table of timings as a bar chart, and each of recall as curves."""
 
 import re
 from pathlib import Path
@@ -39,12 +39,33 @@ def draw(table: Table, columns: list[int]) -> Figure:
     return figure
 
 
+def draw_recall(table: Table) -> Figure:
+    """From rows of (data, index, recall, searches a second), with one plot for each data."""
+    labels = list(dict.fromkeys(row[0] for row in table.rows))
+    figure = Figure(figsize=(1 + 4 * len(labels), 3.5), layout="constrained")
+    for axes, label in zip(figure.subplots(1, len(labels), squeeze=False)[0], labels, strict=True):
+        lines: dict[str, list[tuple[float, float]]] = {}
+        for _, index, recall, rate in (map(str, row) for row in table.rows if row[0] == label):
+            lines.setdefault(index.split(",")[0], []).append((float(recall), float(rate)))
+        for name, points in lines.items():
+            axes.plot(*zip(*points, strict=True), "o-", label=name)
+        axes.set(yscale="log", xlabel="recall", ylabel="searches a second", title=label)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False)
+    return figure
+
+
 def draw_charts(tables: list[Table], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     # Text stays text, and the same figures give the same file.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "pg_patterns"}):
         for table in tables:
-            if columns := time_columns(table):
-                name = "-".join(re.findall(r"[a-z_]+", table.title.lower()))
-                draw(table, columns).savefig(folder / f"{name}.svg", metadata={"Date": None})
+            if "recall" in table.header:
+                figure = draw_recall(table)
+            elif columns := time_columns(table):
+                figure = draw(table, columns)
+            else:
+                continue
+            name = "-".join(re.findall(r"[a-z_]+", table.title.lower()))
+            figure.savefig(folder / f"{name}.svg", metadata={"Date": None})
     print(f"\nThe charts are in {folder}.")

@@ -34,23 +34,29 @@ THEIRS = (
     "LIMIT 10"
 )
 Report = list[Sequence[object]]
+Vectors = NDArray[np.float32]
 
 
-def load_docs(bench: Bench, rows: int, width: int) -> bool:
-    """Returns whether the column is of pgvector's type."""
+def clustered(bench: Bench, rows: int, width: int) -> tuple[Vectors, Vectors]:
+    """The rows and the probes."""
     random = bench.random()
     centres = random.standard_normal((CLUSTERS, width), np.float32)
 
-    def draw(count: int) -> NDArray[np.float32]:
+    def draw(count: int) -> Vectors:
         vectors = centres[random.integers(CLUSTERS, size=count)]
         vectors += random.standard_normal((count, width), np.float32) / 2
         return vectors
 
+    return draw(rows), draw(PROBES)
+
+
+def load_docs(bench: Bench, rows: Vectors, probes: Vectors) -> bool:
+    """Returns whether the column is of pgvector's type."""
     has_pgvector = bench.has_pgvector()
-    ids = np.arange(rows, dtype=np.int32)
-    embeddings = as_pgvectors(draw(rows)) if has_pgvector else draw(rows)
-    load_table(bench, "docs", id=ids, tenant=ids % 1000, embedding=embeddings)
-    load_table(bench, "probes", id=np.arange(PROBES, dtype=np.int32), v=draw(PROBES))
+    ids = np.arange(len(rows), dtype=np.int32)
+    embeddings = as_pgvectors(rows) if has_pgvector else rows
+    load_table(bench, "docs", id=ids, tenant=ids % 1000, region=ids % 1000, embedding=embeddings)
+    load_table(bench, "probes", id=np.arange(PROBES, dtype=np.int32), v=probes)
     bench.sql(
         "ALTER TABLE docs SET (parallel_workers = 8); ALTER TABLE probes ADD PRIMARY KEY (id)"
     )
@@ -75,10 +81,10 @@ def time_new_connections(
     return statistics.median(ms for ms, _ in runs[1:]), [rows for _, rows in runs]
 
 
-def settle(bench: Bench) -> None:
+def settle(bench: Bench, query: str) -> None:
     """Under auto, rows that are searched often enough move to the GPU."""
     end = time.monotonic() + (3 if "gpu" in bench.devices else 0)
-    while bench.sql(OURS.format(0)) and bench.last_run()["device"] != "gpu":
+    while bench.sql(query) and bench.last_run()["device"] != "gpu":
         if time.monotonic() > end:
             break
 
@@ -101,7 +107,7 @@ def ways(bench: Bench, label: str, has_pgvector: bool) -> Report:
             bench.sql(f"{OURS.format(0)}; SELECT pg_patterns_release()")
 
     compare("first call, 8 workers", 8, release)
-    settle(bench)
+    settle(bench, OURS.format(0))
     report.append([label, "same connection", bench.time_sql(OURS.format).total_ms, None, None])
     compare("new connection", 2)
     return report
@@ -122,7 +128,7 @@ def held_mb(bench: Bench) -> tuple[float, float]:
     return sum(memory_mb(pid)["RssAnon"] for (pid,) in [(engine,), *clients]), gpu_bytes / 2**20
 
 
-def pgbench(bench: Bench, query: str, clients: int) -> Load:
+def pgbench(bench: Bench, query: str, clients: int, settings: str = "") -> Load:
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder) / "search.sql"
         script.write_text(f"\\set probe random(0, {PROBES - 1})\n{query.format(':probe')}")
@@ -131,6 +137,7 @@ def pgbench(bench: Bench, query: str, clients: int) -> Load:
         with subprocess.Popen(
             ["pgbench", *options.split()],
             cwd=folder,
+            env=os.environ | {"PGOPTIONS": f"{os.environ.get('PGOPTIONS', '')} {settings}"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -154,27 +161,30 @@ def many_clients(bench: Bench, label: str) -> Report:
 
 
 @contextmanager
-def mining_in_a_loop() -> Iterator[None]:
+def in_a_loop(statement: str, every_seconds: float = 0) -> Iterator[None]:
+    """Runs it on a connection of its own until the end of the block."""
     done = threading.Event()
 
-    def mine() -> None:
-        with psycopg.connect(autocommit=True) as miner:
-            while not done.is_set():
-                miner.execute("SELECT count(*) FROM mine_itemsets('quest', 0.005)")
+    def repeat() -> None:
+        with psycopg.connect(autocommit=True) as connection:
+            due = time.monotonic()
+            while not done.wait(max(0, due - time.monotonic())):
+                connection.execute(statement.encode())
+                due += every_seconds
 
     with ThreadPoolExecutor(1) as pool:
-        mining = pool.submit(mine)
+        looping = pool.submit(repeat)
         try:
             yield
         finally:
             done.set()
-        mining.result()
+        looping.result()
 
 
 def beside_mining(bench: Bench, label: str) -> Report:
     measure = partial(pgbench, bench, OURS, 1)
     alone = measure()
-    with mining_in_a_loop():
+    with in_a_loop("SELECT count(*) FROM mine_itemsets('quest', 0.005)"):
         beside = measure()
     return [
         [label, name, *map(float, np.percentile(load.latencies_ms, [50, 99, 100]))]
@@ -190,7 +200,7 @@ def serving(bench: Bench) -> None:
     mixed: Report = []
     for rows, width in [(bench.scaled(1_000_000), 128), (bench.scaled(200_000), 768)]:
         label = f"{rows:,} × {width}"
-        one += ways(bench, label, load_docs(bench, rows, width))
+        one += ways(bench, label, load_docs(bench, *clustered(bench, rows, width)))
         many += many_clients(bench, label)
         mixed += beside_mining(bench, label)
     bench.report("serving, one search", ["rows", "way", "pg_patterns", "pgvector", "ratio"], one)

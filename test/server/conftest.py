@@ -82,6 +82,14 @@ def stress_only():
 
 
 @pytest.fixture
+def pgvector(db):
+    if not db.rows("SELECT FROM pg_available_extensions WHERE name = 'vector'"):
+        pytest.skip("needs pgvector")
+    db.run("CREATE EXTENSION pg_patterns_vector CASCADE")
+    return db
+
+
+@pytest.fixture
 def tables(db):
     db.run(TABLES)
     return db

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import psycopg
+from psycopg.pq import ExecStatus
 
 
 def status_of(pid):
@@ -38,7 +39,7 @@ class Session:
 
     def rows(self, query, *parameters):
         cursor = self.connection.execute(query, parameters or None, prepare=False)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.pgresult.status == ExecStatus.TUPLES_OK else []
 
     run = rows
 

@@ -36,6 +36,9 @@ class Server:
 
     def create(self):
         options = "-U postgres -A trust -E UTF8 --locale=C.UTF-8 --no-sync"
+        # They are the default from version 18 on, and would hide what finds damage without them.
+        if "--no-data-checksums" in run_as_server_user("initdb", "--help"):
+            options += " --no-data-checksums"
         run_as_server_user("initdb", "-D", self.folder, *options.split())
 
     def configure(self):

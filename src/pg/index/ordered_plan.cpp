@@ -7,16 +7,16 @@
 
 extern "C" {
 #include "access/relation.h"
-#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planmain.h"
+#include "parser/parse_clause.h"
 #include "parser/parse_oper.h"
+#include "parser/parsetree.h"
 #include "tcop/dest.h"
 #include "utils/acl.h"
 #include "utils/snapmgr.h"
@@ -52,56 +52,75 @@ bool may_execute(Oid function) {
 #endif
 }
 
-// SELECT *, last_column <~> $1 FROM (query) ORDER BY that. `query` is rewritten already, and its
-// own parameters have become constants.
-Query* order_by_distance(const Query* query, Oid type, Oid distance_operator) {
-  auto* inner = static_cast<Query*>(copyObjectImpl(query));
-  if (inner->limitCount == nullptr && inner->limitOffset == nullptr && !inner->hasDistinctOn) {
-    inner->sortClause = NIL;
+// Gives a query one more column, last_column <~> $1, and orders it by that. The query is rewritten
+// already, and its own parameters have become constants.
+struct DistanceOrder {
+  // Returns false if the query's rows depend on each other or on their order.
+  bool add_to(Query* query) const {
+    check_stack_depth();
+    if (query->limitCount != nullptr || query->limitOffset != nullptr || query->hasAggs ||
+        query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != nullptr ||
+        query->hasWindowFuncs || query->windowClause != NIL || query->distinctClause != NIL ||
+        query->hasTargetSRFs) {
+      return false;
+    }
+    // Only the order that is replaced has hidden columns.
+    while (llast_node(TargetEntry, query->targetList)->resjunk) {
+      query->targetList = list_delete_last(query->targetList);
+    }
+    Expr* features = llast_node(TargetEntry, query->targetList)->expr;
+    const auto number = static_cast<AttrNumber>(list_length(query->targetList) + 1);
+    Expr* distance = nullptr;
+    if (query->setOperations != nullptr) {
+      // The planner takes no order into a branch that has a WHERE.
+      if (!add_to_branches(query, query->setOperations)) return false;
+      distance =
+          &makeVar(castNode(Var, features)->varno, number, FLOAT8OID, -1, InvalidOid, 0)->xpr;
+    } else {
+      if (getBaseType(exprType(reinterpret_cast<Node*>(features))) != type) return false;
+      distance = distance_from(features);
+    }
+    TargetEntry* column = makeTargetEntry(distance, number, pstrdup("distance"), false);
+    query->targetList = lappend(query->targetList, column);
+    SortGroupClause* order = makeNode(SortGroupClause);
+    order->tleSortGroupRef = assignSortGroupRef(column, query->targetList);
+    get_sort_group_operators(FLOAT8OID, true, true, false, &order->sortop, &order->eqop, nullptr,
+                             &order->hashable);
+    query->sortClause = lappend(NIL, order);
+    return true;
   }
-  Query* outer = makeNode(Query);
-  outer->commandType = CMD_SELECT;
-  outer->canSetTag = true;
-  RangeTblEntry* source = makeNode(RangeTblEntry);
-  source->rtekind = RTE_SUBQUERY;
-  source->subquery = inner;
-  source->eref = makeAlias("table_expr", NIL);
-  source->inFromCl = true;
-  outer->rtable = lappend(NIL, source);
-  RangeTblRef* reference = makeNode(RangeTblRef);
-  reference->rtindex = 1;
-  outer->jointree = makeFromExpr(lappend(NIL, reference), nullptr);
 
-  const auto select = [&](void* value) {
-    const auto number = static_cast<AttrNumber>(list_length(outer->targetList) + 1);
-    TargetEntry* target = makeTargetEntry(static_cast<Expr*>(value), number, nullptr, false);
-    outer->targetList = lappend(outer->targetList, target);
-    return target;
-  };
-  Expr* features = nullptr;
-  for (int i = 0; i < list_length(inner->targetList); ++i) {
-    TargetEntry* column = list_nth_node(TargetEntry, inner->targetList, i);
-    if (column->resjunk) continue;
-    source->eref->colnames = lappend(source->eref->colnames, makeString(pstrdup("column")));
-    features = select(makeVarFromTargetEntry(1, column))->expr;
+  bool add_to_branches(Query* query, Node* node) const {
+    if (IsA(node, RangeTblRef)) {
+      RangeTblEntry* branch = rt_fetch(castNode(RangeTblRef, node)->rtindex, query->rtable);
+      branch->eref->colnames = lappend(branch->eref->colnames, makeString(pstrdup("distance")));
+      return add_to(branch->subquery);
+    }
+    check_stack_depth();
+    SetOperationStmt* operation = castNode(SetOperationStmt, node);
+    operation->colTypes = lappend_oid(operation->colTypes, FLOAT8OID);
+    operation->colTypmods = lappend_int(operation->colTypmods, -1);
+    operation->colCollations = lappend_oid(operation->colCollations, InvalidOid);
+    return operation->op == SETOP_UNION && operation->all &&
+           add_to_branches(query, operation->larg) && add_to_branches(query, operation->rarg);
   }
-  if (exprType(reinterpret_cast<Node*>(features)) != type) {
-    features = &makeRelabelType(features, type, -1, InvalidOid, COERCE_IMPLICIT_CAST)->xpr;
+
+  Expr* distance_from(Expr* features) const {
+    auto* row = static_cast<Expr*>(copyObjectImpl(features));
+    Param* pattern = makeNode(Param);
+    pattern->paramkind = PARAM_EXTERN;
+    pattern->paramid = 1;
+    pattern->paramtype = BYTEAOID;
+    pattern->paramtypmod = -1;
+    // The planner drops the relabelling unless it is of a domain.
+    row = &makeRelabelType(row, type, -1, InvalidOid, COERCE_IMPLICIT_CAST)->xpr;
+    return make_opclause(distance_operator, FLOAT8OID, false, row, &pattern->xpr, InvalidOid,
+                         InvalidOid);
   }
-  Param* pattern = makeNode(Param);
-  pattern->paramkind = PARAM_EXTERN;
-  pattern->paramid = 1;
-  pattern->paramtype = BYTEAOID;
-  pattern->paramtypmod = -1;
-  Expr* distance = make_opclause(distance_operator, FLOAT8OID, false, features, &pattern->xpr,
-                                 InvalidOid, InvalidOid);
-  SortGroupClause* order = makeNode(SortGroupClause);
-  order->tleSortGroupRef = select(distance)->ressortgroupref = 1;
-  get_sort_group_operators(FLOAT8OID, true, true, false, &order->sortop, &order->eqop, nullptr,
-                           &order->hashable);
-  outer->sortClause = lappend(NIL, order);
-  return outer;
-}
+
+  Oid type;
+  Oid distance_operator;
+};
 
 // Has the planner take any order that needs no sort, and look to its first rows. Whether that plan
 // is worth running is decided for each call.
@@ -154,7 +173,8 @@ PlannedStmt* make_plan(const TableExpr& table) {
   Query* query = guarded([&]() -> Query* {
     const Oid distance = find_operator(tables, type);
     if (distance == InvalidOid || !may_execute(get_opcode(distance))) return nullptr;
-    return order_by_distance(prepared.query(), type, distance);
+    auto* copy = static_cast<Query*>(copyObjectImpl(prepared.query()));
+    return DistanceOrder{type, distance}.add_to(copy) ? copy : nullptr;
   });
   if (query == nullptr) return nullptr;
   const FirstRowsWanted first_rows(table.estimated_rows());

@@ -133,7 +133,10 @@ std::optional<Proposals> Proposer::ask_copy(BackendCall& call, const StampedMeta
     patterns = patterns.first(std::min(patterns.size(), kPatternsInPass * width));
     ahead = {guide_->pattern, search()};
   }
-  return std::exchange(ahead.proposals[guide_->pattern - ahead.first_pattern], std::nullopt);
+  // Another scan of the plan may have the same index and filter.
+  const std::optional<Proposals>& own = ahead.proposals[guide_->pattern - ahead.first_pattern];
+  if (!own) return std::nullopt;
+  return Proposals{Buffer<Proposal>(std::span(own->rows)), own->frontier};
 }
 
 // Here each bound is the distance itself.

@@ -10,6 +10,7 @@
 #include "engine/client/link.h"
 #include "engine/jobs/cache_jobs.h"
 #include "engine/jobs/episode_jobs.h"
+#include "engine/jobs/index_jobs.h"
 #include "engine/jobs/itemset_jobs.h"
 #include "engine/jobs/match_jobs.h"
 #include "engine/jobs/status_jobs.h"
@@ -76,6 +77,38 @@ inline BuildExamples build_of(TablePointer rows) { return {std::move(rows), {}, 
 
 inline match::PatternQuery nearest_to(double value, size_t width, size_t k) {
   return {{match::Metric::kL2}, {k}, Buffer<double>(width, value)};
+}
+
+inline const ReadIdentity kIndexName{{7}, {8}, Scope::kServer, 0};
+
+// Page `page` of an index of such rows, with one key each. A row's handle and key are its number.
+inline ReplaceIndexPages index_page(InputId copy, uint32_t page, uint32_t rows, uint32_t width) {
+  ReplaceIndexPages job{copy, {}};
+  job.rows.pages.push_back({page, rows, 1});
+  const TablePointer table = ramp(rows, width, size_t{page} * rows);
+  job.rows.numbers.append(table->values());
+  job.rows.kinds.assign(rows, index::PageRows::Kind::kNumbers);
+  job.rows.keys.append(table->ids);
+  for (const int64_t id : table->ids) job.rows.handles.push_back(id);
+  return job;
+}
+
+inline MakeIndexCopy index_copy(uint32_t width) {
+  return {
+      kIndexName, {}, {.width = width, .keys = 1}, 1, Buffer<std::byte>(ramp(3, width)->values())};
+}
+
+inline EndIndexUpdate index_update_to(InputId copy, index::Stamp stamp) {
+  return {copy, stamp, Buffer<index::Stamp>(kIndexBranches, stamp), 1000};
+}
+
+// Among the rows from number `first` on.
+inline SearchIndex index_search(index::Stamp stamp, double value, size_t width,
+                                index::Key first = 0) {
+  SearchIndex job{kIndexName, stamp, {}, {Buffer<double>(width, value), {}, {}, 8}};
+  std::array<index::KeyRange, 1> range{{{first, INT64_MAX}}};
+  job.query.filter.add(0, range);
+  return job;
 }
 
 template <class T>

@@ -44,6 +44,15 @@ void add_matching(Script& script) {
              Keep{0, identity, {}, {}}, Open{identity}, ListResident{}, Release{});
 }
 
+void add_index(Script& script) {
+  SearchIndex updated = index_search(0, 1, 3);
+  updated.copy = 0;
+  script.add(index_search(5, 1, 3), index_copy(3),
+             CompareIndexPages{0, 1, 0, first_numbers<index::Stamp>(3)}, index_page(0, 1, 4, 3),
+             index_page(0, 1, 2, 3), index_update_to(0, 5), updated, index_search(5, 2, 3),
+             build_of(ramp(3, 2)), FetchExamples{1}, HasKey{kIndexName.key}, Vouch{kIndexName});
+}
+
 void add_itemsets(Script& script) {
   CountItemsets count{0, {}, first_numbers<Code>(3)};
   count.sets.values = first_numbers<Code>(2);
@@ -78,7 +87,7 @@ size_t converse(Server& server, const std::vector<std::byte>& bytes) {
 TEST(Fuzz, DamagedJobsEndOnlyTheirLink) {
   Server server({.host_bytes = 64 * kMiB}, [] { return false; });
   std::mt19937 random(15);
-  for (const auto add_jobs : {add_matching, add_itemsets, add_episodes}) {
+  for (const auto add_jobs : {add_matching, add_index, add_itemsets, add_episodes}) {
     Script script;
     script.put(Hello{.build = kBuildId}, SessionId{1});
     script.add(Begin{{.max_results = 1000}, settings_for(test::On::kCpu, 8 * kMiB)});

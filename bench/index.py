@@ -1,0 +1,277 @@
+"""The index beside pgvector's exact scan and its HNSW, on tables that are being written."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import psycopg
+from harness import Bench, Row, ratio, require_same
+from sentences import embeddings
+from serving import (
+    CLIENTS,
+    PROBES,
+    SECONDS,
+    Report,
+    Vectors,
+    clustered,
+    in_a_loop,
+    load_docs,
+    pgbench,
+    settle,
+)
+
+# Ours is on `docs`, and HNSW on a table with the same rows.
+HNSW = "hnsw_docs"
+ITERATIVE = "-c hnsw.iterative_scan=strict_order"
+EXACT = "-c enable_indexscan=off"
+SEARCHES = 40
+WRITES_A_SECOND = 100
+# A new row that is like the others, and is no probe's nearest.
+SHIFTED = "(v[2:] || v[1])::vector"
+
+
+def probe(number: object) -> str:
+    return f"(SELECT v::vector FROM probes WHERE id = {number})"
+
+
+@dataclass
+class Way:
+    name: str
+    where: Callable[[int], str] = lambda _: "true"
+    before: Callable[[str, int], str] | None = None
+    options: str = ""
+    connects: bool = False
+
+
+def ways(rows: int) -> list[Way]:
+    def share(column: str, percent: int) -> Way:
+        def where(run: int) -> str:
+            first = run * 37 % (1000 - 10 * percent)
+            return f"{column} BETWEEN {first} AND {first + 10 * percent - 1}"
+
+        return Way(f"{percent}%, {'in' if column == 'tenant' else 'outside'} the index", where)
+
+    def update(table: str, run: int) -> str:
+        return f"UPDATE {table} SET embedding = {probe(run + 500)} WHERE id = {run * 7919 % rows}"
+
+    def insert(table: str, run: int) -> str:
+        return f"INSERT INTO {table} VALUES ({rows + run}, 0, 0, {probe(run + 400)})"
+
+    return [
+        Way("same connection"),
+        Way("new connection", connects=True),
+        Way("after an INSERT", before=insert),
+        Way("after an UPDATE", before=update),
+        *[share(column, percent) for column in ("tenant", "region") for percent in (50, 10, 1)],
+        Way("row security, 0.1%", options="-c role=reader -c app.tenant=7"),
+    ]
+
+
+@dataclass
+class Comparison:
+    bench: Bench
+    operator: str = "<->"
+    ways: Report = field(default_factory=list)
+    loads: Report = field(default_factory=list)
+    writes: Report = field(default_factory=list)
+    worst: Report = field(default_factory=list)
+
+    def query(self, table: str, number: object, where: str = "true") -> str:
+        order = f"embedding {self.operator} {probe(number)}"
+        return f"SELECT id FROM {table} WHERE {where} ORDER BY {order} LIMIT 10"
+
+    def search(
+        self, table: str, way: Way, options: str = "", runs: int = SEARCHES
+    ) -> tuple[float, list[set[Row]]]:
+        """The median milliseconds, and each run's rows. Connecting is not timed."""
+        times, found = [], []
+        options = f"{way.options} {options}"
+        connection = psycopg.connect(autocommit=True, options=options)
+        for run in range(runs):
+            if way.before:
+                self.bench.sql(way.before(table, run))
+            if way.connects:
+                connection.close()
+                connection = psycopg.connect(autocommit=True, options=options)
+            query = self.query(table, run, way.where(run)).encode()
+            start = time.perf_counter()
+            found.append(set(connection.execute(query, prepare=False).fetchall()))
+            times.append(1000 * (time.perf_counter() - start))
+        connection.close()
+        return statistics.median(times), found
+
+    def beside_exact_scan(self, way: Way) -> tuple[float, float, list[set[Row]]]:
+        ours_ms, found = self.search("docs", way)
+        still = Way(way.name, way.where, None, way.options, way.connects)
+        exact_ms, expected = self.search("docs", still, EXACT, self.bench.runs)
+        require_same(way.name, self.search("docs", still, runs=self.bench.runs)[1], expected)
+        return ours_ms, exact_ms, found
+
+    def build(self, table: str, method: str) -> float:
+        with self.bench.settings(maintenance_work_mem="3GB", max_parallel_maintenance_workers=8):
+            statement = f"CREATE INDEX ON {table} USING {method}"
+            return self.bench.time_peer(lambda: self.bench.sql(statement), 1)[0]
+
+    def load(self, rows: Vectors, probes: Vectors) -> None:
+        load_docs(self.bench, rows, probes)
+        self.bench.sql("CREATE EXTENSION IF NOT EXISTS pg_patterns_vector")
+
+    def compare(self, label: str, rows: Vectors, probes: Vectors) -> None:
+        bench = self.bench
+        self.load(rows, probes)
+        bench.sql(
+            f"""DROP TABLE IF EXISTS {HNSW}; CREATE TABLE {HNSW} WITH (parallel_workers = 8) AS TABLE docs;
+                DROP ROLE IF EXISTS reader; CREATE ROLE reader; GRANT SELECT ON probes TO reader"""
+        )
+        for table in ("docs", HNSW):
+            bench.sql(
+                f"""CREATE INDEX ON {table} (id); GRANT SELECT ON {table} TO reader;
+                    ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;
+                    CREATE POLICY own ON {table} USING (tenant = current_setting('app.tenant')::int)"""
+            )
+        bench.sql(f"VACUUM ANALYZE {HNSW}")
+        ours_ms = self.build("docs", "patterns (embedding, tenant)")
+        classes = {"<->": "vector_l2_ops", "<=>": "vector_cosine_ops"}
+        hnsw_ms = self.build(HNSW, f"hnsw (embedding {classes[self.operator]})")
+        self.writes.append([label, "building", ours_ms, hnsw_ms, ratio(hnsw_ms, ours_ms)])
+        first_ms = bench.time_peer(lambda: bench.sql(self.query("docs", 0)), 1)[0]
+        self.writes.append([label, "the first search, which loads", first_ms, "–", "–"])
+        settle(bench, self.query("docs", 0))
+
+        for way in ways(len(rows)):
+            ours_ms, exact_ms, expected = self.beside_exact_scan(way)
+            hnsw_ms, found = self.search(HNSW, way, ITERATIVE)
+            self.ways.append([label, way.name, ours_ms, exact_ms, hnsw_ms, recall(found, expected)])
+        self.compare_far_rows(label)
+        self.compare_inserts(label)
+        self.compare_under_load(label)
+
+    def compare_far_rows(self, label: str) -> None:
+        """The planner expects 1% of the rows, and they are the farthest."""
+        self.bench.sql(
+            f"""CREATE TEMPORARY TABLE farthest AS SELECT id FROM docs WHERE region < 10;
+                UPDATE docs SET embedding = array_fill(-9, ARRAY[vector_dims(embedding)])::vector + embedding
+                WHERE id IN (TABLE farthest)"""
+        )
+        ours_ms, exact_ms = (
+            self.search("docs", Way("far", lambda _: "region < 10"), options, self.bench.runs)[0]
+            for options in ("", EXACT)
+        )
+        self.worst.append([label, "ORDER BY", ours_ms, exact_ms])
+        call = f"""SELECT * FROM patternMatch('SELECT id, embedding FROM docs WHERE region < 10',
+                                              {probe(0)}::real[], 10)"""
+        with_index, without = (
+            self.bench.time_with(call, cache_size=0, enable_indexscan=switch)
+            for switch in ("on", "off")
+        )
+        require_same("far rows", with_index.rows, without.rows)
+        self.worst.append([label, "patternMatch", with_index.total_ms, without.total_ms])
+        self.bench.sql(
+            f"""UPDATE docs SET embedding = other.embedding FROM {HNSW} other
+                WHERE docs.id = other.id AND docs.id IN (TABLE farthest); DROP TABLE farthest"""
+        )
+        self.bench.sql("VACUUM (INDEX_CLEANUP on) docs")
+
+    def compare_inserts(self, label: str) -> None:
+        """One statement of 200 rows, less the same without the index."""
+        self.bench.sql(f"CREATE TEMPORARY TABLE plain (LIKE {HNSW}); CREATE INDEX ON plain (id)")
+
+        def time_row(table: str) -> float:
+            rows = f"SELECT -1 - id, id, id, {SHIFTED} FROM probes WHERE id >= {PROBES - 200}"
+            return (
+                self.bench.time_peer(lambda: self.bench.sql(f"INSERT INTO {table} {rows}"), 1)[0]
+                / 200
+            )
+
+        plain_ms = time_row("plain")
+        ours_ms, hnsw_ms = time_row("docs") - plain_ms, time_row(HNSW) - plain_ms
+        self.writes.append([label, "inserting a row", ours_ms, hnsw_ms, ratio(hnsw_ms, ours_ms)])
+        self.bench.sql("DROP TABLE plain")
+
+    def compare_under_load(self, label: str) -> None:
+        plain = Way("plain")
+        expected = self.search("docs", plain, runs=5 * SEARCHES)[1]
+        methods = {"patterns": ("docs", "")} | {
+            f"HNSW, ef_search {ef}": (HNSW, f"{ITERATIVE} -c hnsw.ef_search={ef}")
+            for ef in (10, 40, 100, 400, 1000)
+        }
+        recalls = {
+            name: recall(self.search(table, plain, options, 5 * SEARCHES)[1], expected)
+            for name, (table, options) in methods.items()
+        }
+        for name, (table, options) in methods.items():
+            row = f"SELECT -1, 0, 0, {SHIFTED} FROM probes WHERE id = (SELECT (random() * {PROBES - 1})::int)"
+            with in_a_loop(f"INSERT INTO {table} {row}", 1 / WRITES_A_SECOND):
+                load = pgbench(self.bench, self.query(table, "{}"), CLIENTS, options)
+            self.loads.append([label, name, recalls[name], round(len(load.latencies_ms) / SECONDS)])
+
+
+def recall(found: list[set[Row]], expected: list[set[Row]]) -> str:
+    hits = sum(len(ours & theirs) for ours, theirs in zip(found, expected, strict=True))
+    return f"{hits / sum(map(len, expected)):.3f}"
+
+
+def has_pgvector(bench: Bench) -> bool:
+    if not bench.has_pgvector():
+        print("\nThe index's benchmarks need pgvector, which is missing.")
+    return bench.has_pgvector()
+
+
+def report(comparison: Comparison, name: str) -> None:
+    show = comparison.bench.report
+    header = ["rows", "way", "patterns", "exact scan", "HNSW", "its recall"]
+    show(f"{name}, one search", header, comparison.ways)
+    show(
+        f"{name}, {CLIENTS} clients and a writer",
+        ["rows", "index", "recall", "a second"],
+        comparison.loads,
+    )
+    show(f"{name}, writing", ["rows", "step", "patterns", "HNSW", "ratio"], comparison.writes)
+    show(f"{name}, far rows", ["rows", "query", "with the index", "without"], comparison.worst)
+
+
+def index(bench: Bench) -> None:
+    if not has_pgvector(bench):
+        return
+    comparison = Comparison(bench)
+    for rows, width in [(bench.scaled(1_000_000), 128), (bench.scaled(200_000), 768)]:
+        comparison.compare(f"{rows:,} × {width}", *clustered(bench, rows, width))
+    report(comparison, "index")
+
+
+def index_sentences(bench: Bench) -> None:
+    if (vectors := embeddings(bench.random())) is None:
+        print("\nThe sentence embeddings need sentence-transformers, which is missing.")
+    elif has_pgvector(bench):
+        comparison = Comparison(bench, "<=>")
+        rows, probes = vectors[PROBES:], vectors[:PROBES]
+        comparison.compare(f"{len(rows):,} × {rows.shape[1]}", rows, probes)
+        report(comparison, "index of sentences")
+
+
+def index_sizes(bench: Bench) -> None:
+    if not has_pgvector(bench):
+        return
+    comparison, rows = Comparison(bench), []
+    for count, width in [(bench.scaled(10_000_000), 128), (bench.scaled(2_000_000), 768)]:
+        comparison.load(*clustered(bench, count, width))
+        build_ms = comparison.build("docs", "patterns (embedding, tenant)")
+        first_ms = bench.time_peer(lambda: bench.sql(comparison.query("docs", 0)), 1)[0]
+        settle(bench, comparison.query("docs", 0))
+        ours_ms, exact_ms, _ = comparison.beside_exact_scan(Way("same connection"))
+        rows.append(
+            [
+                f"{count:,} × {width}",
+                build_ms,
+                first_ms,
+                ours_ms,
+                exact_ms,
+                ratio(exact_ms, ours_ms),
+            ]
+        )
+    header = ["rows", "building", "first search", "a search", "exact scan", "ratio"]
+    bench.report("index, large tables", header, [*rows])
+
+
+WORKLOADS = {"index": index, "index_sentences": index_sentences, "index_sizes": index_sizes}
