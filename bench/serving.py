@@ -55,7 +55,8 @@ def load_docs(bench: Bench, rows: Vectors, probes: Vectors) -> bool:
     has_pgvector = bench.has_pgvector()
     ids = np.arange(len(rows), dtype=np.int32)
     embeddings = as_pgvectors(rows) if has_pgvector else rows
-    load_table(bench, "docs", id=ids, tenant=ids % 1000, region=ids % 1000, embedding=embeddings)
+    tenants = np.random.default_rng(1).integers(1000, size=len(rows), dtype=np.int32)
+    load_table(bench, "docs", id=ids, tenant=tenants, region=tenants, embedding=embeddings)
     load_table(bench, "probes", id=np.arange(PROBES, dtype=np.int32), v=probes)
     bench.sql(
         "ALTER TABLE docs SET (parallel_workers = 8); ALTER TABLE probes ADD PRIMARY KEY (id)"

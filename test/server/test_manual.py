@@ -57,6 +57,7 @@ def test_the_demo_finds_what_it_planted(database):
     printed = psql(database, (ROOT / "examples/demo.sql").read_text())
     for planted in ("planted copy", "{basil,mozzarella,tomato}", "{fan_stall,overheat,shutdown}"):
         assert planted in printed
+    assert re.search(r"777777 \| +0.00\n.*\n index +\|", printed, re.S)
 
 
 def test_the_python_client(database, tmp_path):

@@ -30,7 +30,11 @@ OBJECTS = """
            ARRAY(SELECT attname || ' ' || format_type(atttypid, atttypmod) FROM pg_attribute
                  WHERE attrelid = typrelid AND NOT attisdropped ORDER BY attnum),
            ARRAY(SELECT pg_describe_object(d.refclassid, d.refobjid, d.refobjsubid) FROM pg_depend d
-                 WHERE (d.classid, d.objid) = (member.classid, member.objid) ORDER BY 1)
+                 WHERE (d.classid, d.objid) = (member.classid, member.objid) ORDER BY 1),
+           ARRAY(SELECT pg_describe_object(tableoid, oid, 0) FROM pg_amop
+                 WHERE amopfamily = objid UNION ALL
+                 SELECT pg_describe_object(tableoid, oid, 0) FROM pg_amproc
+                 WHERE amprocfamily = objid ORDER BY 1)
     FROM pg_extension e JOIN pg_depend member ON refobjid = e.oid AND deptype = 'e'
     LEFT JOIN pg_proc p ON (classid, objid) = (p.tableoid, p.oid)
     LEFT JOIN pg_namespace n ON (classid, objid) = (n.tableoid, n.oid)

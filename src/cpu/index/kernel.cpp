@@ -61,14 +61,16 @@ HWY_INLINE uint32_t passing_rows(const std::byte* panel, const Filter& filter) {
   return passing;
 }
 
-HWY_INLINE hn::Vec<Words> load_quad(const int32_t* words, size_t quad, size_t ahead) {
-  __builtin_prefetch(words + quad * kRows + ahead);
+// A panel is swept once for each vector of its rows. Meanwhile the sweeps fetch the next panel in
+// the order of its bytes, each its own part from `ahead` on.
+HWY_INLINE hn::Vec<Words> load_quad(const int32_t* words, size_t quad, const int32_t* ahead) {
+  __builtin_prefetch(ahead + quad * kLanes);
   return hn::Load(Words(), words + quad * kRows);
 }
 
 template <size_t kSearches>
-HWY_INLINE std::array<Vector, kSearches> multiply(const int32_t* words, size_t quads, size_t ahead,
-                                                  const Scoring* group) {
+HWY_INLINE std::array<Vector, kSearches> multiply(const int32_t* words, size_t quads,
+                                                  const int32_t* ahead, const Scoring* group) {
   std::array<hn::Vec<Words>, kSearches> sums;
   sums.fill(hn::Zero(Words()));
   auto spare_sums = sums;
@@ -107,7 +109,7 @@ HWY_INLINE std::array<Vector, kSearches> multiply(const int32_t* words, size_t q
 
 template <match::Form kForm, size_t kSearches>
 HWY_INLINE std::array<Vector, kSearches> add_columns(const int32_t* words, size_t quads,
-                                                     size_t ahead, const Scoring* group,
+                                                     const int32_t* ahead, const Scoring* group,
                                                      Vector scale, const float* centre) {
   const Floats tag;
   std::array<Vector, kSearches> sums;
@@ -150,14 +152,17 @@ HWY_FLATTEN void score_run(const IndexCopy& copy, size_t first, size_t end, Scor
         __builtin_prefetch(later + keys_at + byte);
       }
     }
-    // In words. Under a selective filter, the next panel will probably be skipped.
-    const size_t ahead = (std::popcount(any_passing) > 1 ? 32 : 0) * kRows;
+    // Under a selective filter, the next panel will probably be skipped.
+    const std::byte* next = panel + (std::popcount(any_passing) > 1 ? layout.bytes() : 0);
+    for (size_t byte = 0; byte < kRows * sizeof(RowTerms); byte += 64)
+      __builtin_prefetch(next + byte);
     for (size_t row = 0; row < kRows; row += kLanes) {
       if ((any_passing >> row & kAllLanes) == 0) continue;
       const Vector scale = hn::Load(tag, PanelLayout::scales(panel) + row);
       const Vector norm = hn::Load(tag, PanelLayout::norms(panel) + row);
       const Vector error = hn::Load(tag, PanelLayout::errors(panel) + row);
       const int32_t* words = layout.words(panel) + row;
+      const int32_t* ahead = layout.words(next) + row * layout.quads;
       std::array<Vector, kSearches> sums;
       if constexpr (is_integer_form(kForm)) {
         sums = multiply<kSearches>(words, layout.quads, ahead, group);

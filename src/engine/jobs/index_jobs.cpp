@@ -18,7 +18,6 @@ class ResidentIndex : public index::IndexCopy {
   std::atomic<uint64_t> last_update = 0;  // the number of the last that was completed
   std::atomic<bool> has_lost_rows = false;
   // For the call that has the claim.
-  std::atomic<uint64_t> update = 0;
   std::array<std::atomic<Stamp>, kIndexBranches> branches{};
 };
 
@@ -96,8 +95,8 @@ SearchIndex::Result search(Task& task, const ResidentIndex& copy, const IndexQue
 
 SearchIndex::Result begin_update(Task& task, const std::shared_ptr<ResidentIndex>& copy) {
   SearchIndex::Result result{SearchIndex::Outcome::kStale};
+  result.update = ++task.runner().index_updates;
   if (!copy) return result;
-  copy->update = ++task.runner().index_updates;
   result.copy = task.hold(std::shared_ptr<const Input>(copy));
   for (const std::atomic<Stamp>& branch : copy->branches) result.branches.push_back(branch);
   result.fitted_pages = copy->fitted_pages;
@@ -151,7 +150,6 @@ std::optional<InputId> MakeIndexCopy::run(Task& task) {
   }
   made->key = identity.key;
   made->fitted_pages = pages;
-  made->update = ++runner.index_updates;
   const auto kept =
       runner.store.keep(kNoSession, identity, {made, std::make_shared<Blob>()}, std::move(origin));
   return task.hold(std::shared_ptr<const Input>(kept, made.get()));
@@ -187,7 +185,7 @@ void EndIndexUpdate::run(Task& task) const {
     own.drop_pages_from(task.call(), pages);
     std::copy(branches.begin(), branches.end(), own.branches.begin());
     own.stamp = stamp;
-    own.last_update = own.update.load();
+    own.last_update = update;
     task.runner().store.note_rows(own.key, own.rows());
   }
   task.set_claim(nullptr);

@@ -27,6 +27,8 @@ struct SearchIndex {
     Outcome outcome = Outcome::kUnavailable;
     // Nothing for a pattern that a copy cannot serve.
     std::vector<std::optional<index::Proposals>> proposals{};
+    // Its number, for an update that begins. The backend reads no page for it before it has this.
+    uint64_t update = 0;
     // Of a stale copy, if there is one.
     std::optional<InputId> copy{};
     Buffer<index::Stamp> branches{};
@@ -76,6 +78,7 @@ struct EndIndexUpdate {
   void run(Task& task) const;
 
   InputId copy = 0;
+  uint64_t update = 0;
   index::Stamp stamp = 0;
   Buffer<index::Stamp> branches;
   uint32_t pages = 0;

@@ -121,7 +121,7 @@ void Batcher::lead(Task& task, Queue& queue, const Batch& batch, Pass pass,
     std::vector<Request*> requests;
     for (const auto& member : batch) requests.push_back(member->request.get());
     task.compute([&] { pass(requests); });
-    for (const auto& member : batch) member->report = task.report();
+    for (const auto& member : std::span(batch).subspan(1)) member->report = task.report();
   } catch (...) {
     end_pass(Member::State::kWaiting);
     throw;

@@ -56,7 +56,7 @@ class Update {
       call_.set_progress(static_cast<double>(summary_of(group)) / meta_.pages);
       send_pages(*stale.copy, changed_pages(*stale.copy, group));
     }
-    call_.jobs().run(engine::EndIndexUpdate{*stale.copy, meta_.stamp,
+    call_.jobs().run(engine::EndIndexUpdate{*stale.copy, stale.update, meta_.stamp,
                                             Buffer<Stamp>(std::span(meta_.branches)), meta_.pages});
     return stale.copy;
   }

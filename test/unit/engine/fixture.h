@@ -98,8 +98,8 @@ inline MakeIndexCopy index_copy(uint32_t width) {
       kIndexName, {}, {.width = width, .keys = 1}, 1, Buffer<std::byte>(ramp(3, width)->values())};
 }
 
-inline EndIndexUpdate index_update_to(InputId copy, index::Stamp stamp) {
-  return {copy, stamp, Buffer<index::Stamp>(kIndexBranches, stamp), 1000};
+inline EndIndexUpdate index_update_to(InputId copy, index::Stamp stamp, uint64_t update) {
+  return {copy, update, stamp, Buffer<index::Stamp>(kIndexBranches, stamp), 1000};
 }
 
 // Among the rows from number `first` on.

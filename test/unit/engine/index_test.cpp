@@ -37,7 +37,7 @@ class IndexJobs : public testing::TestWithParam<test::On> {
          client.run(CompareIndexPages{copy, 0, 0, Buffer<index::Stamp>(now, 1)})) {
       client.run(index_page(copy, page, kPageRows, kWidth));
     }
-    client.run(index_update_to(copy, now));
+    client.run(index_update_to(copy, now, result.update));
     return client.run(job);
   }
 
@@ -78,6 +78,18 @@ TEST_P(IndexJobs, EachSearchHasAllThatItsCallerSaw) {
   }
   for (std::future<void>& client : clients) client.get();
   EXPECT_EQ(connect()->run(ListResident{}).size(), 1U);
+}
+
+TEST_P(IndexJobs, AnUpdateThatBeganBeforeASearchDoesNotServeIt) {
+  const std::unique_ptr<Client> loader = connect();
+  const std::unique_ptr<Client> later = connect();
+  const uint64_t update = loader->run(index_search(1, 7, kWidth)).update;
+  auto waiting =
+      std::async(std::launch::async, [&] { return later->run(index_search(2, 7, kWidth)); });
+  while (!later->has_heard_progress) loader->run(HasKey{});
+  const InputId copy = loader->run(index_copy(kWidth)).value_or(0);
+  loader->run(index_update_to(copy, 1, update));
+  EXPECT_EQ(waiting.get().outcome, Outcome::kStale);
 }
 
 TEST_P(IndexJobs, AStalledUpdateHoldsNobodyUpAndIsTakenOver) {

@@ -87,10 +87,9 @@ std::optional<IndexRoute> IndexRoute::find(SqlCall& call, const MatchColumns& co
 
 std::optional<double> IndexRoute::allowance(const match::Goal& goal, size_t patterns,
                                             size_t width) const {
-  // A search that gives up should have cost under half a read and 2 ms. These were measured for
-  // that.
+  // These keep a search that gives up within half the time of a read, plus 2 ms.
   constexpr double kShareOfRead = 0.15;
-  constexpr double kProposalsInMillisecond = 400;
+  constexpr double kSpareProposals = 600;
   constexpr double kProposalsForExecutor = 10;
   // How many lie within max_distance is anyone's guess.
   constexpr size_t kUsualMatches = 10;
@@ -103,14 +102,22 @@ std::optional<double> IndexRoute::allowance(const match::Goal& goal, size_t patt
       std::fmod(read.planTree->total_cost, disable_cost) +
       read.planTree->plan_rows * row_pages * seq_page_cost * (row_pages > 0.25 ? 2 : 0.5);
 
-  const double spare = kShareOfRead * read_cost + kProposalsInMillisecond * proposal_cost() * 1.5;
+  // It also counts no gain from sharing the pages among workers. The share was measured on two
+  // cores.
+  const int workers = IsA(read.planTree, Gather) ? castNode(Gather, read.planTree)->num_workers : 0;
+  const double spare = kShareOfRead * read_cost / std::max(1.0, (workers + 1) / 2.0) +
+                       kSpareProposals * proposal_cost();
   const double rows = static_cast<double>(goal.k == match::kEveryRow ? kUsualMatches : goal.k) + 1;
   // Of several patterns, each has a run of the executor, and its rows are read a second time.
   const double each = patterns == 1
                           ? plan_.cost_of_rows(rows)
                           : 3 * plan_.cost_of_rows(rows) + kProposalsForExecutor * proposal_cost();
-  const double expected = plan_.startup_cost() + each * static_cast<double>(patterns);
-  if (expected > (uses_an_index(read) ? std::min(spare, read_cost) : spare)) return std::nullopt;
+  const double expected = each * static_cast<double>(patterns);
+  // A pass is always far quicker than a sequential scan, but perhaps not than another index.
+  if (expected > spare ||
+      (uses_an_index(read) && plan_.startup_cost() + expected > read_cost / 2)) {
+    return std::nullopt;
+  }
   return spare;
 }
 
