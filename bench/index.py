@@ -121,14 +121,16 @@ class Comparison:
         bench = self.bench
         self.load(rows, probes)
         bench.sql(
-            f"""DROP TABLE IF EXISTS {HNSW}; CREATE TABLE {HNSW} WITH (parallel_workers = 8) AS TABLE docs;
+            f"""DROP TABLE IF EXISTS {HNSW};
+                CREATE TABLE {HNSW} WITH (parallel_workers = 8) AS TABLE docs;
                 DROP ROLE IF EXISTS reader; CREATE ROLE reader; GRANT SELECT ON probes TO reader"""
         )
         for table in ("docs", HNSW):
             bench.sql(
                 f"""CREATE INDEX ON {table} (id); GRANT SELECT ON {table} TO reader;
                     ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;
-                    CREATE POLICY own ON {table} USING (tenant = current_setting('app.tenant')::int)"""
+                    CREATE POLICY own ON {table}
+                    USING (tenant = current_setting('app.tenant')::int)"""
             )
         bench.sql(f"VACUUM ANALYZE {HNSW}")
         ours_ms = self.build("docs", "patterns (embedding, tenant)")
@@ -150,9 +152,10 @@ class Comparison:
     def compare_far_rows(self, label: str) -> None:
         """The planner expects 1% of the rows, and they are the farthest."""
         self.bench.sql(
-            f"""CREATE TEMPORARY TABLE farthest AS SELECT id FROM docs WHERE region < 10;
-                UPDATE docs SET embedding = array_fill(-9, ARRAY[vector_dims(embedding)])::vector + embedding
-                WHERE id IN (TABLE farthest)"""
+            """CREATE TEMPORARY TABLE farthest AS SELECT id FROM docs WHERE region < 10;
+               UPDATE docs
+               SET embedding = embedding + array_fill(-9, ARRAY[vector_dims(embedding)])::vector
+               WHERE id IN (TABLE farthest)"""
         )
         ours_ms, exact_ms = (
             self.search("docs", Way("far", lambda _: "region < 10"), options, self.bench.runs)[0]
@@ -200,8 +203,9 @@ class Comparison:
             name: recall(self.search(table, plain, options, 5 * SEARCHES)[1], expected)
             for name, (table, options) in methods.items()
         }
+        row = f"""SELECT -1, 0, 0, {SHIFTED} FROM probes
+                  WHERE id = (SELECT (random() * {PROBES - 1})::int)"""
         for name, (table, options) in methods.items():
-            row = f"SELECT -1, 0, 0, {SHIFTED} FROM probes WHERE id = (SELECT (random() * {PROBES - 1})::int)"
             with in_a_loop(f"INSERT INTO {table} {row}", 1 / WRITES_A_SECOND):
                 load = pgbench(self.bench, self.query(table, "{}"), CLIENTS, options)
             self.loads.append([label, name, recalls[name], round(len(load.latencies_ms) / SECONDS)])

@@ -83,7 +83,8 @@ def test_a_cursor_outlives_changes_and_the_engine(database, db):
 def test_rescans_scrolling_and_parallel_workers(db):
     create_docs(db)
     lateral = f"""SELECT t, id FROM generate_series(0, 11) t,
-                  LATERAL (SELECT id FROM docs WHERE tenant = t ORDER BY {distance()} LIMIT 1 + t * t) d"""
+                  LATERAL (SELECT id FROM docs WHERE tenant = t
+                           ORDER BY {distance()} LIMIT 1 + t * t) d"""
     scrolled = f"""DECLARE c SCROLL CURSOR WITH HOLD FOR SELECT id FROM docs ORDER BY {distance()};
                    MOVE 90 IN c; MOVE BACKWARD 5 IN c"""
     with by_reading(db):
@@ -236,8 +237,8 @@ def test_more_pages_than_one_summary_holds(db):
     assert len(check_order(db, order, limit="ALL")) == 1995
     db.run(insertion([5000], 1100))
     with by_index(db):
-        query = f"EXPLAIN (ANALYZE, BUFFERS, FORMAT json) SELECT FROM docs WHERE tenant = 77 ORDER BY {order}"
-        plan = db.value(query)[0]["Plan"]
+        query = f"SELECT FROM docs WHERE tenant = 77 ORDER BY {order}"
+        plan = db.value(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT json) {query}")[0]["Plan"]
     assert plan["Shared Hit Blocks"] + plan["Shared Read Blocks"] < 20
     assert copies(db) == [(1996,)]
 

@@ -55,7 +55,8 @@ def test_a_tiny_or_empty_table(db):
 
 def test_ties_go_to_the_smaller_id(docs):
     docs.run(
-        f"INSERT INTO docs SELECT -(g * 37 % 101), 0, 0, {literal(PATTERN)} FROM generate_series(1, 100) g"
+        f"""INSERT INTO docs SELECT -(g * 37 % 101), 0, 0, {literal(PATTERN)}
+            FROM generate_series(1, 100) g"""
     )
     assert check_call(docs, match(more="3")) == [(-100, 0), (-99, 0), (-98, 0)]
     named = (
@@ -195,7 +196,7 @@ def test_it_gives_up_on_far_rows_and_then_prefers_the_cache(db):
     assert db.rows(f"SELECT * FROM {far}") == rows
     assert db.last_run("cached AND kernel NOT LIKE '%index%'")
     db.run(f"INSERT INTO docs SELECT -g, 0, 3, {literal(PATTERN)} FROM generate_series(1, 11) g")
-    db.run(f"INSERT INTO docs VALUES (0, 0, 3, '{{1,1,1,1,1,1}}')")
+    db.run("INSERT INTO docs VALUES (0, 0, 3, '{1,1,1,1,1,1}')")
     assert check_call(db, far)[0] == (-11, 0)
     assert not db.rows("SELECT FROM pg_patterns_resident() WHERE source LIKE '%note = 3'")
 
@@ -245,9 +246,8 @@ def test_a_few_queries_read_only_their_neighbours(docs, call):
 
 def test_many_queries_share_passes(db):
     create_docs(db, rows=40000, width=48)
-    db.run(
-        f"CREATE TABLE asked AS SELECT g, {numbers(48)} FROM generate_series(1, 70) g; ANALYZE asked"
-    )
+    db.run(f"CREATE TABLE asked AS SELECT g, {numbers(48)} FROM generate_series(1, 70) g")
+    db.run("ANALYZE asked")
     db.run("SET seq_page_cost = 50")
     assert len(check_call(db, f"knn_join('{ROWS}', 'asked', 2)")) == 140
     assert copies(db, "hits")[0][0] < 10

@@ -114,7 +114,8 @@ def test_the_copy_is_no_connections_own(database, db, shared_only):
     [
         f"SELECT id FROM docs ORDER BY {distance()} LIMIT 100",
         f"SELECT id FROM {MATCH}",
-        "SELECT id FROM knn_join('SELECT id, v FROM docs', 'SELECT 1, 1, 1, 1, 1, 1, 1 UNION SELECT 2, 0, 0, 0, 1, 1, 1')",
+        """SELECT id FROM knn_join('SELECT id, v FROM docs',
+               'SELECT 1, 1, 1, 1, 1, 1, 1 UNION SELECT 2, 0, 0, 0, 1, 1, 1')""",
     ],
     ids=["scan", "patternMatch", "knn_join"],
 )

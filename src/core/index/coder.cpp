@@ -3,12 +3,13 @@
 #include <array>
 #include <cfloat>
 
-#include "core/match/rows.h"
+#include "core/match/distance.h"
 
 namespace pgp::index {
 namespace {
 
 using match::Form;
+using match::is_moderate;
 using match::Metric;
 using match::Transform;
 using Values = std::span<double>;
@@ -44,11 +45,6 @@ double largest_size(Values values) {
 }
 bool are_finite(Values values) {
   return reduce(values, [](double value) { return value * 0; }) == 0;
-}
-
-// Beyond these, match::DistanceComputer changes to long double.
-bool is_moderate(double value) {
-  return value == 0 || (std::abs(value) > 1e-50 && std::abs(value) < 1e50);
 }
 
 // Exact below 2^51, and unlike std::nearbyint it needs no newer instruction to be vectorized.

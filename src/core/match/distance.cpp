@@ -123,11 +123,6 @@ Real distance_of_values(Metric metric, Values p, Values x, Real smoothing) {
   }
 }
 
-// No product of four such values leaves the range of double.
-bool is_moderate(double value) {
-  return value == 0 || (std::abs(value) > 1e-50 && std::abs(value) < 1e50);
-}
-
 template <class T>
 void subtract(const double* p, const T* x, size_t count, double* __restrict differences) {
   for (size_t i = 0; i < count; ++i) differences[i] = p[i] - x[i];

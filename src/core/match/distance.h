@@ -2,9 +2,16 @@
 // get here, so an answer has the same bits on every device.
 #pragma once
 
+#include <cmath>
+
 #include "core/match/space.h"
 
 namespace pgp::match {
+
+// No product of four such values leaves the range of double. Others are measured in long double.
+inline bool is_moderate(double value) {
+  return value == 0 || (std::abs(value) > 1e-50 && std::abs(value) < 1e50);
+}
 
 // Measures from one query at a time. Each thread needs its own.
 class alignas(MemoryBlock::kAlignment) DistanceComputer {

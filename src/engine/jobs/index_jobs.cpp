@@ -52,8 +52,9 @@ struct IndexRequest : Batcher::Request {
 
 void run_pass(Task& task, const ResidentIndex& copy, std::span<Batcher::Request* const> batch) {
   std::vector<const index::Search*> searches;
-  for (Batcher::Request* each : batch)
+  for (Batcher::Request* each : batch) {
     searches.push_back(&static_cast<IndexRequest*>(each)->search);
+  }
   Processors<index::Processor> processors = task.device().index_processors();
   std::vector<index::Proposals> found = propose(task.call(), processors, copy, searches);
   for (size_t i = 0; i < batch.size(); ++i) {
