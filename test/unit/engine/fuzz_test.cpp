@@ -100,7 +100,7 @@ TEST(Fuzz, DamagedJobsEndOnlyTheirLink) {
     const size_t whole = converse(server, script.bytes);
     unsigned broke_off = 0;
     unsigned went_through = 0;
-    for (int round = 0; round < 1500; ++round) {
+    for (int round = 0; round < 2000; ++round) {
       std::vector<std::byte> damaged = script.bytes;
       for (unsigned hits = 1 + random() % 2; hits > 0; --hits) {
         const std::array<size_t, 5> values{0, 1, 2, 255, random()};
