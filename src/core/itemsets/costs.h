@@ -12,6 +12,8 @@ namespace pgp::itemsets::costs {
 // One thread.
 inline constexpr double kScanItem = 1e-9;       // looking at one item of a basket
 inline constexpr double kCompressWord = 1e-9;   // BitKernels::compress
+inline constexpr double kBitmapWord = 3e-9;     // writing one word of a row, in Bitmaps::build
+inline constexpr double kCheckSet = 8e-9;       // looking up a given set's items in one basket
 inline constexpr double kCandidate = 3e-9;      // counting and judging one, beyond its blocks
 inline constexpr double kBatchedPrefix = 6e-8;  // making a node of a level, and visiting it
 // Reading a block from memory, against reading it from the cache.

@@ -68,6 +68,35 @@ TEST(CpuProcessor, CountsGivenSetsInSlicesAndBatches) {
       20000, 300);
 }
 
+TEST(GivenSets, AreCountedInTheBasketsOfTheirRarestItem) {
+  for (const size_t baskets : {1, 513, 4000}) {
+    expect_counts_as_by_scan({.overrides = {itemsets::Overrides::Strategy::kProjection}}, baskets,
+                             300);
+  }
+}
+
+// Bitmaps of all these items would take 1 GB, and so a thousand slices and many more checks.
+TEST(GivenSets, OnlyThoseOfCommonItemsTakeBitmaps) {
+  constexpr Code kItems = 100'000;
+  const Table table = sparse_table(5, 80'000, kItems, 4);
+  Table given;
+  for (Code item = 0; item + 1 < kItems; ++item) given.push_back({item, item + 1});
+  for (size_t i = 0; i < 300; ++i) {
+    given.push_back(table[i]);
+    std::ranges::sort(given.back());
+    given.back().erase(std::ranges::unique(given.back()).begin(), given.back().end());
+  }
+  const auto baskets = to_baskets(table);
+  Items items = first_items(baskets->item_count());
+  items.resize(kItems, kNoCode);
+  Miner miner({.settings = {.threads = 1, .slice_bytes = kMiB}});
+  const Buffer<uint32_t> counts = count_sets(miner.context(), *baskets, to_lists(given), items);
+  EXPECT_LT(miner.call().slices(), 50);
+  for (size_t i = 0; i < given.size(); i += i < 100 || i > kItems - 1000 ? 1 : 997) {
+    ASSERT_EQ(counts[i], count_by_scan(table, given[i])) << "set " << i;
+  }
+}
+
 TEST(CpuProcessor, CompressKeepsTheMarkedBitsInOrder) {
   std::mt19937_64 random(1);
   for (const itemsets::Word always : {itemsets::Word{0}, ~itemsets::Word{0}}) {
