@@ -66,6 +66,13 @@ void parallel_sort(Call& call, std::span<T> values, const Less& less = {}) {
   });
 }
 
+// For values that are nearly always few, and then not worth a task.
+template <class T, class Less = std::less<>>
+void sort_any(Call& call, std::span<T> values, const Less& less = {}) {
+  if (values.size() > 4096) return parallel_sort(call, values, less);
+  std::sort(values.begin(), values.end(), less);
+}
+
 // A stable sort by key(value), an unsigned integer of at most `key_bits` bits, in linear time.
 template <class T, class Key>
 void radix_sort(Call& call, Buffer<T>& values, unsigned key_bits, const Key& key) {

@@ -10,14 +10,25 @@
 namespace pgp::itemsets {
 namespace {
 
+// How many of a class of twins the search needs. A closed set has all of them or none. One of the
+// best k has at most max(k, min_size), or it would have k better subsets; and it passes over fewer
+// than k, or an exchange would give k better sets.
+size_t twins_needed(const Goal& goal) {
+  if (goal.kind != Kind::kAll) return 1;
+  if (!goal.top_k || *goal.top_k > UINT32_MAX) return SIZE_MAX;
+  return *goal.top_k + std::max(*goal.top_k, goal.min_size);
+}
+
 // `baskets` all hold the `required` items, which are sorted.
 PatternList find(const Context& context, const Baskets& baskets, const ItemRanking& ranking,
-                 std::span<const Code> required, const Goal& goal) {
+                 std::span<const Code> required, Goal goal) {
   const std::span<const Code> items(ranking.items.data(), ranking.reaching(goal.frequent));
+  const Twins twins(context, baskets, ranking, items.size(), twins_needed(goal));
+  if (goal.kind != Kind::kAll) goal.twins = &twins;
   Buffer<Extension> extensions;
   for (uint32_t row = 0; row < items.size(); ++row) {
     if (row % 65536 == 0) context.call.check();
-    if (!std::ranges::binary_search(required, items[row])) {
+    if (!twins.is_spare(items[row]) && !std::ranges::binary_search(required, items[row])) {
       extensions.push_back({row, ranking.counts[items[row]]});
     }
   }

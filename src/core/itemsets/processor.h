@@ -81,6 +81,7 @@ struct Overrides {
   Strategy strategy = Strategy::kAuto;
   size_t batch_limit = SIZE_MAX;
   bool always_narrow = false;
+  bool always_spare_twins = false;
 };
 
 // What a call computes with.

@@ -12,12 +12,6 @@ namespace {
 // Results are reported to the other threads in lots of this size.
 constexpr size_t kLot = 256;
 
-template <class T, class Less = std::less<>>
-void sort_any(Call& call, std::span<T> values, const Less& less = {}) {
-  if (values.size() > 4096) return parallel_sort(call, values, less);
-  std::sort(values.begin(), values.end(), less);
-}
-
 // Sorts a copy of `items`, and ends it with kNoCode.
 void sort_into(Call& call, Buffer<Code>& sorted, std::span<const Code> items) {
   sorted.clear();
@@ -58,8 +52,8 @@ size_t shortfall(size_t wanted, size_t present) { return wanted - std::min(wante
 
 bool Visitor::wants(NodeSize size, uint32_t count, size_t ahead) const {
   const size_t smallest = size.chosen + (goal_.kind == Kind::kAll ? 0 : size.implied);
-  if (smallest > goal_.max_size || size.chosen + size.implied + ahead < goal_.min_size ||
-      count < top_k_.threshold()) {
+  const size_t largest = size.chosen + size.implied + ahead + spare_twins_;
+  if (smallest > goal_.max_size || largest < goal_.min_size || count < top_k_.threshold()) {
     return false;
   }
   if (!is_cut_) return true;
@@ -132,12 +126,15 @@ void Visitor::record_leaves(std::span<const Extension> ahead, const Code* items)
 }
 
 void Visitor::record_closure(uint32_t count) {
-  const size_t size = chosen_.size() + implied_.size();
-  if (size < goal_.min_size) return;
-  expect(1);
   itemset_.clear();
   itemset_.append(chosen_);
   itemset_.append(implied_);
+  for (size_t i = spare_twins_ > 0 ? itemset_.size() : 0; i-- > 0;) {
+    itemset_.append(goal_.twins->spares_of(itemset_[i]));
+  }
+  const size_t size = itemset_.size();
+  if (size < goal_.min_size || size > goal_.max_size) return;
+  expect(1);
   sort_into(call_, sorted_chosen_, itemset_);
   record({{sorted_chosen_.data(), size}, count});
 }

@@ -14,6 +14,7 @@
 
 #include "core/itemsets/bitmaps.h"
 #include "core/itemsets/query.h"
+#include "core/itemsets/twins.h"
 #include "core/mining/pattern_list.h"
 #include "core/mining/top_k_threshold.h"
 
@@ -28,6 +29,8 @@ struct Goal {
   size_t required;  // the items that every result holds
   std::optional<uint64_t> top_k;
   Limits limits;
+  // For closed and maximal sets: the search leaves out the spare twins, and its results get them.
+  const Twins* twins = nullptr;
 
   bool looks_behind() const { return kind != Kind::kAll; }
 };
@@ -58,7 +61,11 @@ class alignas(64) Visitor : Immovable {
   };
 
   Visitor(Call& call, const Goal& goal, TopKThreshold& top_k, Totals& totals)
-      : call_(call), goal_(goal), top_k_(top_k), totals_(totals) {}
+      : call_(call),
+        goal_(goal),
+        spare_twins_(goal.twins != nullptr ? goal.twins->spare_count() : 0),
+        top_k_(top_k),
+        totals_(totals) {}
 
   const Goal& goal() const { return goal_; }
 
@@ -102,6 +109,7 @@ class alignas(64) Visitor : Immovable {
 
   Call& call_;
   const Goal goal_;
+  const size_t spare_twins_;
   TopKThreshold& top_k_;
   Totals& totals_;
 

@@ -81,6 +81,43 @@ TEST_P(EachStrategy, PrunesWhatCouldNeverBeListed) {
   EXPECT_EQ(mine(all_but_one(60), best(61)).back(), (Found{{0, 1}, 58}));
 }
 
+// Three baskets of 13 items have twins, and so have those made of few patterns without noise.
+TEST_P(EachStrategy, AgreesWithBruteForceWithoutSpareTwins) {
+  Way sparing = way();
+  sparing.overrides.always_spare_twins = true;
+  expect_same_as_brute_force(sparing, 70);
+}
+
+// Three large baskets, whose items fall into seven classes. Item i is in the baskets that are the
+// bits of 1 + i % 7.
+TEST_P(EachStrategy, ReadsLargeBasketsOnceForEachClassOfTwins) {
+  Table table(3);
+  for (const Code item : first_items(70'000)) {
+    for (size_t basket = 0; basket < 3; ++basket) {
+      if (((1 + item % 7) >> basket & 1) != 0) table[basket].push_back(item);
+    }
+  }
+  const auto mine_briefly = [&](const Table& mined, const Query& query) {
+    Way alone = way();
+    alone.settings.threads = 1;
+    Miner miner(alone);
+    miner.call().cancel_after(1000);
+    return miner.mine(*to_baskets(mined), query);
+  };
+  EXPECT_TRUE(mine_briefly(table, at_count(1, Kind::kMaximal)) ==
+              (std::vector<Found>{{table[0], 1}, {table[1], 1}, {table[2], 1}}));
+  const std::vector<Found> closed = mine_briefly(table, at_count(1, Kind::kClosed));
+  ASSERT_EQ(closed.size(), 7U);
+  EXPECT_EQ(std::pair(closed[0].items.size(), closed[0].count),
+            std::pair(size_t{10'000}, uint64_t{3}));
+  EXPECT_EQ(std::pair(closed[3].items.size(), closed[3].count),
+            std::pair(size_t{20'000}, uint64_t{2}));
+
+  Table apart(2);
+  for (const Code item : first_items(40'000)) apart[item % 2].push_back(item);
+  EXPECT_EQ(mine_briefly(apart, best(2, 2)), (std::vector<Found>{{{0, 2}, 1}, {{0, 4}, 1}}));
+}
+
 TEST_P(EachStrategy, AllowsExactlyMaxResults) {
   const Table table = random_table(3, 200, 12, 0.3);
   for (const Kind kind : {Kind::kAll, Kind::kClosed, Kind::kMaximal}) {

@@ -1,0 +1,31 @@
+// Twins are items that the same baskets hold. Large baskets have very many, and a search that took
+// each in turn would read those baskets once for each. It needs only the first few of a class.
+#pragma once
+
+#include "core/itemsets/item_ranking.h"
+
+namespace pgp::itemsets {
+
+class Twins {
+ public:
+  // Among the `frequent` items that some basket lacks, which begin `ranking`. All but the `kept`
+  // lowest of each class are spare. None are, if too few would be to matter.
+  Twins(const Context& context, const Baskets& baskets, const ItemRanking& ranking, size_t frequent,
+        size_t kept);
+
+  size_t spare_count() const { return spares_.values.size(); }
+  bool is_spare(Code item) const { return spare_count() > 0 && place_of_[item] == kSpare; }
+  // The spare twins of the lowest item of a class. Other items have none.
+  std::span<const Code> spares_of(Code item) const {
+    if (spare_count() == 0 || place_of_[item] >= kSpare) return {};
+    return spares_[place_of_[item]];
+  }
+
+ private:
+  static constexpr uint32_t kSpare = kNoCode - 1;
+
+  Lists spares_;
+  Buffer<uint32_t> place_of_;  // by item: its list in `spares_`, kSpare or kNoCode
+};
+
+}  // namespace pgp::itemsets
