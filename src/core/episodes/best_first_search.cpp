@@ -11,7 +11,9 @@ namespace {
 class BestFirstSearch {
  public:
   explicit BestFirstSearch(Search& search)
-      : search_(search), k_(search.request().selection.top_k.value_or(UINT64_MAX)) {}
+      : search_(search),
+        k_(search.request().selection.top_k.value_or(UINT64_MAX)),
+        floor_(search.least_count()) {}
 
   PatternList run() {
     events_ = search_.count_events();
@@ -20,7 +22,15 @@ class BestFirstSearch {
       if (search_.may_begin_with(events_[i].codes[0])) take(events_[i]);
     }
     // Larger rounds suit the processors; letting them grow slowly bounds the work they waste.
-    for (size_t extended = 0; enqueue_growing();) extended += extend(16 + extended / 2);
+    bool has_dived = false;
+    for (size_t extended = 0; enqueue_growing();) {
+      extended += extend(16 + extended / 2);
+      // By now a dive adds little to the work.
+      const size_t dive_cost = dive_width() * search_.request().selection.min_size;
+      if (has_dived || best_.size() == k_ || extended < 4 * dive_cost) continue;
+      has_dived = true;
+      dive();
+    }
 
     PatternList results;
     for (size_t index : best_) {
@@ -45,7 +55,8 @@ class BestFirstSearch {
   }
 
   bool may_enter(const Promise& promise) const {
-    if (best_.size() < k_) return promise.count >= search_.least_count();
+    if (promise.count < floor_) return false;
+    if (best_.size() < k_) return true;
     const Pattern worst = results_[best_[0]];
     if (promise.count != worst.count) return promise.count > worst.count;
     if (promise.size != worst.codes.size()) return promise.size < worst.codes.size();
@@ -54,7 +65,7 @@ class BestFirstSearch {
   }
 
   uint64_t least_count() const {
-    return best_.size() < k_ ? search_.least_count() : results_[best_[0]].count;
+    return best_.size() < k_ ? floor_ : std::max(floor_, results_[best_[0]].count);
   }
 
   auto less_promising() const {
@@ -103,42 +114,89 @@ class BestFirstSearch {
     return !queue_.empty();
   }
 
-  // Returns how many episodes it took from the queue.
-  size_t extend(size_t at_most) {
+  Buffer<Code> frequent_events() const {
     Buffer<Code> events;
     for (size_t i = 0; i < events_.size(); ++i) {
       if (events_[i].count >= least_count()) events.push_back(events_[i].codes[0]);
     }
-    at_most =
-        std::min({at_most, size_t{1} << 14, Candidates::kBatchSize / (events.size() + 1) + 1});
+    return events;
+  }
 
-    Buffer<size_t> chosen;
-    while (chosen.size() < at_most && !queue_.empty()) {
+  void add_extensions(Buffer<Code>& extensions, std::span<const Code> prefix,
+                      std::span<const Code> events) {
+    const auto followers = search_.followers().of(prefix, least_count(), events.size());
+    for (const Code event : followers.value_or(events)) {
+      if (search_.may_extend(prefix, event)) extensions.push_back(event);
+    }
+  }
+
+  size_t dive_width() const { return std::min<uint64_t>(k_, 4096) + 64; }
+
+  // Until it reaches min_size the search has no threshold, and keeps all that occurs even once.
+  // Following just the commonest episodes of each size finds k results soon, and so a floor.
+  void dive() {
+    const Buffer<Code> events = frequent_events();
+    PatternList level;
+    for (size_t i = 0; i < events_.size(); ++i) {
+      search_.call().check();
+      if (search_.may_begin_with(events_[i].codes[0])) level.add(events_[i]);
+    }
+    Buffer<Code> extensions;
+    for (size_t size = 1; size < search_.request().selection.min_size && !level.empty(); ++size) {
+      level.sort(search_.call());
+      level.keep_first(dive_width());
+      level.sort_ignoring_counts(search_.call());
+      Candidates candidates;
+      for (size_t i = 0; i < level.size() && !candidates.full(); ++i) {
+        search_.call().check();
+        extensions.clear();
+        add_extensions(extensions, level[i].codes, events);
+        candidates.add(level[i].codes, extensions, level[i].count);
+      }
+      level = {};
+      search_.count(candidates, floor_, [&](const Pattern& longer) { level.add(longer); });
+    }
+    level.sort(search_.call());
+    for (size_t i = 0, wanted = 0; i < level.size(); ++i) {
+      if (search_.is_wanted(level[i].codes) && ++wanted == k_) floor_ = level[i].count;
+    }
+  }
+
+  // Returns how many episodes it took from the queue.
+  size_t extend(size_t at_most) {
+    const Buffer<Code> events = frequent_events();
+    struct Choice {
+      size_t open;
+      size_t first;  // its events among `extensions`
+      size_t end;
+    };
+    Buffer<Choice> chosen;
+    Buffer<Code> extensions;
+    at_most = std::min(at_most, size_t{1} << 14);
+    while (chosen.size() < at_most && extensions.size() < Candidates::kBatchSize &&
+           !queue_.empty()) {
       search_.call().check();
       std::pop_heap(queue_.begin(), queue_.end(), less_promising());
       const size_t index = queue_.back();
       queue_.pop_back();
-      if (may_enter(promise_of(open_[index]))) {
-        chosen.push_back(index);
-      } else {
+      if (!may_enter(promise_of(open_[index]))) {
         queue_.clear();
+        break;
       }
+      const size_t first = extensions.size();
+      add_extensions(extensions, open_[index].codes, events);
+      chosen.push_back({index, first, extensions.size()});
     }
-    std::ranges::sort(chosen, [&](size_t a, size_t b) {
-      check_if_long(search_.call(), open_[a].codes.size());
-      return std::ranges::lexicographical_compare(open_[a].codes, open_[b].codes);
+    std::ranges::sort(chosen, [&](const Choice& a, const Choice& b) {
+      check_if_long(search_.call(), open_[a.open].codes.size());
+      return std::ranges::lexicographical_compare(open_[a.open].codes, open_[b.open].codes);
     });
 
     Candidates candidates;
-    Buffer<Code> extensions;
-    for (size_t index : chosen) {
+    for (const auto& [index, first, end] : chosen) {
       search_.call().check();
       const Pattern prefix = open_[index];
-      extensions.clear();
-      for (Code event : events) {
-        if (search_.may_extend(prefix.codes, event)) extensions.push_back(event);
-      }
-      candidates.add(prefix.codes, extensions, prefix.count);
+      candidates.add(prefix.codes, std::span(extensions).subspan(first, end - first), prefix.count);
     }
     deepest_ = std::max(deepest_, candidates.longest());
     search_.show_level(deepest_, taken_);
@@ -148,6 +206,7 @@ class BestFirstSearch {
 
   Search& search_;
   uint64_t k_;
+  uint64_t floor_;  // no result is rarer
   PatternList events_;
   PatternList results_;
   Buffer<size_t> best_;   // a heap over results_, the worst on top

@@ -27,7 +27,7 @@ struct Limits {
 enum class Frequency { kNonOverlapped, kMinimal, kSequences };
 
 struct Counting {
-  Limits limits;
+  Limits limits{};
   Frequency frequency = Frequency::kNonOverlapped;
   bool ordered = true;
 

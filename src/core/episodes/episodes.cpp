@@ -100,7 +100,7 @@ PatternList mine(Call& call, Processors<Processor>& processors, const EventLog& 
     results = search_best_first(search);
   } else {
     search.check_limit(fewest_results(call, log, request));
-    search_by_levels(search, true, [&](const PatternList& found) {
+    search_by_levels(search, 0, [&](const PatternList& found) {
       search.check_limit(results.size() + found.size());
       results.append(found);
     });
@@ -116,7 +116,7 @@ Rules mine_rules(Call& call, Processors<Processor>& processors, const EventLog& 
   Search search(call, processors, log, request);
   Counter counter(call, processors, LogView(call, log, request.counting));
   Rules result;
-  search_by_levels(search, min_confidence == 0, [&](const PatternList& found) {
+  search_by_levels(search, min_confidence, [&](const PatternList& found) {
     const Buffer<double> confidences = confidences_of(call, counter, found);
     for (size_t i = 0; i < found.size(); ++i) {
       call.check();

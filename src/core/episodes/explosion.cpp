@@ -8,8 +8,6 @@ namespace pgp::episodes {
 namespace {
 
 constexpr std::array<size_t, 8> kSetSizes{2, 3, 5, 8, 12, 20, 32, 64};
-constexpr uint32_t kLongestTried = 52;
-constexpr size_t kFollowed = 32;
 
 // The required events, and then the commonest.
 Buffer<Code> best_events(Call& call, const Timeline& timeline, const MiningRequest& request) {
@@ -71,110 +69,7 @@ double episodes_from(size_t events, uint32_t size, const MiningRequest& request)
   return count;
 }
 
-// The different episodes that remain when events are left out of one, by their last event.
-class Parts {
- public:
-  Parts(std::span<const Code> episode, bool keeps_first) : episode_(episode) {
-    BySize all{keeps_first ? 0.0 : 1.0};
-    for (size_t i = 0; i < episode.size(); ++i) {
-      BySize& own = ending_at_[i];
-      for (size_t size = 0; size <= i; ++size) own[size + 1] = all[size];
-      if (keeps_first && episode[i] == episode[0]) own[1] = 1;
-      for (size_t size = 1; size <= i + 1; ++size) all[size] += own[size];
-      // Whatever ended at an earlier event of this type may end here too.
-      for (size_t earlier = i; earlier-- > 0;) {
-        if (episode[earlier] != episode[i]) continue;
-        for (size_t size = 1; size <= i; ++size) all[size] -= ending_at_[earlier][size];
-        ending_at_[earlier] = {};
-        break;
-      }
-    }
-  }
-
-  double wanted_by(const Search& search) const {
-    double count = 0;
-    for (size_t i = 0; i < episode_.size(); ++i) {
-      if (!search.may_end_with(episode_[i])) continue;
-      for (size_t size = search.request().selection.min_size; size <= i + 1; ++size) {
-        count += ending_at_[i][size];
-      }
-    }
-    return count;
-  }
-
- private:
-  using BySize = std::array<double, kLongestTried + 1>;
-
-  std::span<const Code> episode_;
-  std::array<BySize, kLongestTried> ending_at_{};
-};
-
-// Favours variety, which multiplies the parts, and a count that leaves room to grow.
-double promise_of(const Pattern& episode) {
-  std::array<double, kLongestTried + 1> parts{1};
-  for (size_t i = 0; i < episode.codes.size(); ++i) {
-    size_t after_same = i;
-    while (after_same > 0 && episode.codes[after_same - 1] != episode.codes[i]) --after_same;
-    parts[i + 1] = 2 * parts[i] - (after_same > 0 ? parts[after_same - 1] : 0);
-  }
-  return std::log(parts[episode.codes.size()]) * static_cast<double>(episode.count);
-}
-
-// In the order that they had.
-PatternList most_promising(Call& call, const PatternList& episodes) {
-  Buffer<size_t> best;
-  Buffer<double> promises;
-  for (size_t i = 0; i < episodes.size(); ++i) {
-    call.check();
-    const double promise = promise_of(episodes[i]);
-    if (best.size() < kFollowed) {
-      best.push_back(i);
-      promises.push_back(promise);
-    } else if (double* least = std::ranges::min_element(promises); *least < promise) {
-      *least = promise;
-      best[least - promises.begin()] = i;
-    }
-  }
-  std::ranges::sort(best);
-  PatternList chosen;
-  for (const size_t index : best) chosen.add(episodes[index]);
-  return chosen;
-}
-
-// Below 2^53 the arithmetic was exact.
-uint64_t as_count(double count) { return static_cast<uint64_t>(std::min(count, 0x1p52)); }
-
 }  // namespace
-
-// Every part of a frequent episode is frequent too.
-uint64_t fewest_results_beyond(Search& search, const PatternList& events,
-                               const PatternList& level) {
-  const MiningRequest& request = search.request();
-  const auto limit = static_cast<double>(search.call().settings().max_results);
-  const uint32_t longest = std::min(request.selection.max_size, kLongestTried);
-  if (!request.counting.parts_bound_the_count() || !request.counting.ordered ||
-      std::exp2(longest) <= limit || level[0].codes.size() >= longest) {
-    return 0;
-  }
-  double results = 0;
-  for (PatternList followed = most_promising(search.call(), level); !followed.empty();) {
-    Candidates candidates;
-    for (size_t i = 0; i < followed.size(); ++i) {
-      const Pattern episode = followed[i];
-      results = std::max(results, Parts(episode.codes, search.is_anchored()).wanted_by(search));
-      for (size_t j = 0; j < events.size() && episode.codes.size() < longest; ++j) {
-        if (candidates.full() || !search.may_extend(episode.codes, events[j].codes[0])) continue;
-        candidates.add(episode.codes, events[j].codes, episode.count);
-      }
-    }
-    if (results > limit) break;
-    PatternList longer;
-    search.count(candidates, search.least_count(),
-                 [&](const Pattern& found) { longer.add(found); });
-    followed = most_promising(search.call(), longer);
-  }
-  return as_count(results);
-}
 
 uint64_t fewest_results(Call& call, const EventLog& log, const MiningRequest& request) {
   const Timeline& timeline = log.timeline();

@@ -1,6 +1,5 @@
 // Finds frequent episodes size by size (Mannila, Toivonen and Verkamo, 1997).
 #include <algorithm>
-#include <bit>
 
 #include "core/episodes/explosion.h"
 
@@ -15,7 +14,7 @@ class LevelSearch {
   LevelSearch(Search& search, FunctionRef<void(const PatternList&)> found)
       : search_(search), found_(found), events_(search.count_events()) {}
 
-  void run(bool each_makes_a_row) {
+  void run(double min_confidence) {
     for (size_t i = 0; i < events_.size(); ++i) {
       search_.call().check();
       if (search_.may_begin_with(events_[i].codes[0])) take(events_[i]);
@@ -24,8 +23,8 @@ class LevelSearch {
     for (size_t alarming = kAlarmingLevel; !next_.empty();) {
       level_ = std::exchange(next_, {});
       show_progress(0);
-      if (each_makes_a_row && level_.size() >= alarming) {
-        search_.check_limit(fewest_results_beyond(search_, events_, level_));
+      if (level_.size() >= alarming) {
+        search_.check_limit(fewest_results_beyond(search_, events_, level_, min_confidence));
         alarming = 8 * level_.size();
       }
       count_next_level();
@@ -69,17 +68,23 @@ class LevelSearch {
       }
     }
     const auto stem_of = [&](size_t i) { return (*list)[i].codes.first(stem.size()); };
-    size_t index = 0;
-    for (size_t step = std::bit_floor(list->size()); step > 0; step /= 2) {
-      const size_t probe = index + step - 1;
-      if (probe < list->size() && std::ranges::lexicographical_compare(stem_of(probe), stem)) {
-        index += step;
-      }
-    }
+    const size_t first = bisect<size_t>(0, list->size(), [&](size_t i) {
+      return !std::ranges::lexicographical_compare(stem_of(i), stem);
+    });
+    const size_t end = bisect<size_t>(
+        first, list->size(), [&](size_t i) { return !std::ranges::equal(stem_of(i), stem); });
+    const auto event_at = [&](size_t i) { return (*list)[i].codes.back(); };
     extensions_.clear();
-    for (; index < list->size() && std::ranges::equal(stem_of(index), stem); ++index) {
-      const Code event = (*list)[index].codes.back();
+    const auto offer = [&](Code event) {
       if (search_.may_extend(prefix, event)) extensions_.push_back(event);
+    };
+    if (const auto followers = search_.followers().of(prefix, search_.least_count(), end - first)) {
+      for (const Code event : *followers) {
+        const size_t i = bisect<size_t>(first, end, [&](size_t j) { return event_at(j) >= event; });
+        if (i < end && event_at(i) == event) offer(event);
+      }
+    } else {
+      for (size_t i = first; i < end; ++i) offer(event_at(i));
     }
     return extensions_;
   }
@@ -106,9 +111,9 @@ class LevelSearch {
 
 }  // namespace
 
-void search_by_levels(Search& search, bool each_makes_a_row,
+void search_by_levels(Search& search, double min_confidence,
                       FunctionRef<void(const PatternList&)> found) {
-  LevelSearch(search, found).run(each_makes_a_row);
+  LevelSearch(search, found).run(min_confidence);
 }
 
 }  // namespace pgp::episodes

@@ -35,7 +35,8 @@ Search::Search(Call& call, Processors<Processor>& processors, const EventLog& lo
       direction_(direction_for(log.timeline(), request)),
       first_event_(is_mirrored() ? request.ends_with : request.starts_with),
       last_event_(is_mirrored() ? request.starts_with : request.ends_with),
-      counter_(call, processors, LogView(call, log, request.counting, direction_)) {}
+      counter_(call, processors, LogView(call, log, request.counting, direction_)),
+      followers_(call, counter_.view()) {}
 
 bool Search::has_room_for_results() const {
   if (first_event_ == kNoCode || last_event_ == kNoCode) return false;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/episodes/counter.h"
+#include "core/episodes/followers.h"
 #include "core/mining/thresholds.h"
 
 namespace pgp::episodes {
@@ -26,6 +27,8 @@ class Search {
          const MiningRequest& request);
 
   Call& call() const { return call_; }
+  Processors<Processor>& processors() const { return processors_; }
+  const LogView& view() const { return counter_.view(); }
   const MiningRequest& request() const { return request_; }
   uint64_t least_count() const { return least_count_; }
   bool is_mirrored() const { return direction_ == Direction::kMirrored; }
@@ -35,6 +38,7 @@ class Search {
   PatternList count_events();
   bool may_begin_with(Code event) const { return !first_event_ || event == *first_event_; }
   bool may_extend(std::span<const Code> prefix, Code event) const;
+  Followers& followers() { return followers_; }
 
   // Calls visit(pattern) for each candidate with at least `least` occurrences, in order.
   void count(const Candidates& candidates, uint64_t least, FunctionRef<void(const Pattern&)> visit);
@@ -68,13 +72,14 @@ class Search {
   std::optional<Code> first_event_;
   std::optional<Code> last_event_;
   Counter counter_;
+  Followers followers_;
   std::optional<Counter> relaxed_counter_;
   Buffer<Code> reversed_;
 };
 
-// Calls found(episodes) with all frequent and wanted episodes, some at a time. If each of them
-// makes a row of the result, it throws 54000 as soon as it can tell that they will be too many.
-void search_by_levels(Search& search, bool each_makes_a_row,
+// Calls found(episodes) with all frequent and wanted episodes, some at a time. It throws 54000 as
+// soon as it can tell that too many of them will have `min_confidence` as rules.
+void search_by_levels(Search& search, double min_confidence,
                       FunctionRef<void(const PatternList&)> found);
 
 // The first top_k of the frequent and wanted episodes, in no order.

@@ -57,6 +57,7 @@ class Miner {
 
   test::TestCall& call() { return call_; }
   const EventLog& log() const { return log_; }
+  Processors<Processor>& processors() { return processors_; }
 
   std::vector<Tally> count(const Counting& counting, const std::vector<Episode>& episodes);
   std::vector<Row> occurrences(const Counting& counting, const Episode& episode);

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "core/episodes/explosion.h"
-#include "cpu/episodes/processor.h"
 #include "fixture.h"
 #include "support/errors.h"
 
@@ -100,14 +99,72 @@ TEST(Search, LookingAheadCountsThePartsOfAnEpisodeExactly) {
     const size_t first_rows = std::ranges::count(word, word[0]);
     if (request.starts_with && miner.log().timeline().rows_of(1).size() >= first_rows)
       request.ends_with = 1;
-    Processors<Processor> processors(miner.call(),
-                                     [&] { return cpu::make_episode_processor(miner.call()); }, {});
-    Search search(miner.call(), processors, miner.log(), request);
+    Search search(miner.call(), miner.processors(), miner.log(), request);
     PatternList level;
     level.add({episode_of(word.substr(0, 10)), 1});
-    EXPECT_EQ(fewest_results_beyond(search, search.count_events(), level),
+    EXPECT_EQ(fewest_results_beyond(search, search.count_events(), level, 0),
               miner.mine(request).size())
         << word << ", seed " << seed;
+  }
+}
+
+TEST(Search, LookingAheadNeverForeseesMoreRowsThanThereAre) {
+  std::array<size_t, 2> refusals{};  // where parts do not bound the count, and where they do
+  for (uint64_t seed = 0; seed < 2000; ++seed) {
+    Dice dice(seed);
+    const TestLog log = random_log(dice, 60, dice.between(1, 4), dice.between(2, 4), 1.5);
+    MiningRequest request;
+    request.counting = random_counting(dice, 12);
+    request.thresholds.min_count = dice.between(1, 3);
+    request.selection.max_size = 7;
+    request.repeats = !dice.one_in(5);
+    const bool as_rules = request.counting.ordered && dice.one_in(2);
+    const double min_confidence = as_rules ? dice.below(4) / 8.0 : 0;
+    request.selection.min_size = as_rules ? 2 : dice.between(1, 3);
+    if (request.counting.ordered && dice.one_in(4)) request.starts_with = dice.below(log.types);
+    if (request.counting.ordered && dice.one_in(4)) request.ends_with = dice.below(log.types);
+
+    const uint64_t limit = dice.between(1, 60);
+    Miner strict({}, log, {.max_results = limit});
+    Search search(strict.call(), strict.processors(), strict.log(), request);
+    const PatternList events = search.count_events();
+    PatternList level;
+    for (size_t i = 0; i < events.size(); ++i) {
+      if (search.may_begin_with(events[i].codes[0])) level.add(events[i]);
+    }
+    if (level.empty()) continue;
+    const uint64_t foreseen = fewest_results_beyond(search, events, level, min_confidence);
+    Miner miner({}, log);
+    const size_t rows =
+        (as_rules ? miner.rules(request, min_confidence) : miner.mine(request)).size();
+    ASSERT_LE(foreseen, rows) << "seed " << seed << ", " << describe(request.counting);
+    refusals[request.counting.parts_bound_the_count() ? 1 : 0] += foreseen > limit ? 1 : 0;
+  }
+  EXPECT_GT(std::ranges::min(refusals), 50);
+}
+
+// All 2^30 parts of the sequence are frequent. Ten million of them would not fit the memory.
+TEST(Search, EqualSequencesAreRefusedEarlyUnderEveryCounting) {
+  TestLog log{{}, 10, 30};
+  for (Code sequence = 0; sequence < log.sequences; ++sequence) {
+    for (int64_t time = 0; time < 30; ++time) {
+      log.records.push_back({time, 0, sequence, static_cast<Code>((11 + 7 * time) % 30)});
+    }
+  }
+  const test::ScopedLimit limit(test::host_memory(), 32 * kMiB);
+  for (const Counting& counting :
+       {Counting{}, Counting{.ordered = false}, Counting{.limits = {.max_gap = 100}},
+        Counting{.limits = {.max_gap = 5}}, Counting{.frequency = Frequency::kMinimal},
+        Counting{.frequency = Frequency::kSequences}}) {
+    MiningRequest request;
+    request.counting = counting;
+    request.thresholds.min_count = log.sequences;
+    EXPECT_EQ(test::error_of([&] { Miner({}, log).mine(request); }), ErrorCode::kLimitExceeded)
+        << describe(counting);
+    if (!counting.ordered) continue;
+    EXPECT_EQ(test::error_of([&] { Miner({}, log).rules(request, 0.8); }),
+              ErrorCode::kLimitExceeded)
+        << describe(counting);
   }
 }
 

@@ -1,0 +1,37 @@
+// Which events come soon enough after a prefix to extend it. In a log of many types, few do.
+#pragma once
+
+#include <optional>
+
+#include "core/episodes/event_log.h"
+
+namespace pgp::episodes {
+
+class Followers {
+ public:
+  Followers(Call& call, const LogView& view)
+      : call_(call), timeline_(view.timeline()), counting_(view.counting()) {}
+
+  // Sorted events, among which are all that extend `prefix` to `least` or more occurrences. They
+  // are valid until the next use. Nothing, if it is quicker to try `alternatives` events.
+  std::optional<std::span<const Code>> of(std::span<const Code> prefix, uint64_t least,
+                                          size_t alternatives);
+
+ private:
+  struct Rows {
+    Row begin;
+    Row end;
+  };
+
+  // Where an occurrence that has `row` can have the event that comes `steps` later.
+  Rows near(Row row, size_t steps) const;
+
+  Call& call_;
+  const Timeline& timeline_;
+  const Counting& counting_;
+  Buffer<Rows> windows_;
+  Buffer<Row> tallies_;  // by type, and all zeros between uses
+  Buffer<Code> events_;
+};
+
+}  // namespace pgp::episodes
