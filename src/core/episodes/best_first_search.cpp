@@ -2,7 +2,7 @@
 // best so far is the threshold, so no threshold is needed.
 #include <algorithm>
 
-#include "core/episodes/search.h"
+#include "core/episodes/room.h"
 #include "core/exec/sort.h"
 
 namespace pgp::episodes {
@@ -11,9 +11,7 @@ namespace {
 class BestFirstSearch {
  public:
   explicit BestFirstSearch(Search& search)
-      : search_(search),
-        k_(search.request().selection.top_k.value_or(UINT64_MAX)),
-        floor_(search.least_count()) {}
+      : search_(search), k_(search.request().selection.top_k.value_or(UINT64_MAX)), room_(search) {}
 
   PatternList run() {
     events_ = search_.count_events();
@@ -22,15 +20,7 @@ class BestFirstSearch {
       if (search_.may_begin_with(events_[i].codes[0])) take(events_[i]);
     }
     // Larger rounds suit the processors; letting them grow slowly bounds the work they waste.
-    bool has_dived = false;
-    for (size_t extended = 0; enqueue_growing();) {
-      extended += extend(16 + extended / 2);
-      // By now a dive adds little to the work.
-      const size_t dive_cost = dive_width() * search_.request().selection.min_size;
-      if (has_dived || best_.size() == k_ || extended < 4 * dive_cost) continue;
-      has_dived = true;
-      dive();
-    }
+    for (size_t extended = 0; enqueue_growing();) extended += extend(16 + extended / 2);
 
     PatternList results;
     for (size_t index : best_) {
@@ -55,8 +45,7 @@ class BestFirstSearch {
   }
 
   bool may_enter(const Promise& promise) const {
-    if (promise.count < floor_) return false;
-    if (best_.size() < k_) return true;
+    if (best_.size() < k_) return promise.count >= search_.least_count();
     const Pattern worst = results_[best_[0]];
     if (promise.count != worst.count) return promise.count > worst.count;
     if (promise.size != worst.codes.size()) return promise.size < worst.codes.size();
@@ -65,7 +54,7 @@ class BestFirstSearch {
   }
 
   uint64_t least_count() const {
-    return best_.size() < k_ ? floor_ : std::max(floor_, results_[best_[0]].count);
+    return best_.size() < k_ ? search_.least_count() : results_[best_[0]].count;
   }
 
   auto less_promising() const {
@@ -102,7 +91,8 @@ class BestFirstSearch {
   // Returns whether anything is left to extend.
   bool enqueue_growing() {
     const PatternList growing = std::exchange(growing_, {});
-    const Buffer<uint64_t> ceilings = search_.ceilings(growing);
+    Buffer<uint64_t> ceilings = search_.ceilings(growing);
+    room_.lower(growing, ceilings);
     for (size_t i = 0; i < growing.size(); ++i) {
       search_.call().check();
       const Pattern open{growing[i].codes, ceilings[i]};
@@ -127,38 +117,6 @@ class BestFirstSearch {
     const auto followers = search_.followers().of(prefix, least_count(), events.size());
     for (const Code event : followers.value_or(events)) {
       if (search_.may_extend(prefix, event)) extensions.push_back(event);
-    }
-  }
-
-  size_t dive_width() const { return std::min<uint64_t>(k_, 4096) + 64; }
-
-  // Until it reaches min_size the search has no threshold, and keeps all that occurs even once.
-  // Following just the commonest episodes of each size finds k results soon, and so a floor.
-  void dive() {
-    const Buffer<Code> events = frequent_events();
-    PatternList level;
-    for (size_t i = 0; i < events_.size(); ++i) {
-      search_.call().check();
-      if (search_.may_begin_with(events_[i].codes[0])) level.add(events_[i]);
-    }
-    Buffer<Code> extensions;
-    for (size_t size = 1; size < search_.request().selection.min_size && !level.empty(); ++size) {
-      level.sort(search_.call());
-      level.keep_first(dive_width());
-      level.sort_ignoring_counts(search_.call());
-      Candidates candidates;
-      for (size_t i = 0; i < level.size() && !candidates.full(); ++i) {
-        search_.call().check();
-        extensions.clear();
-        add_extensions(extensions, level[i].codes, events);
-        candidates.add(level[i].codes, extensions, level[i].count);
-      }
-      level = {};
-      search_.count(candidates, floor_, [&](const Pattern& longer) { level.add(longer); });
-    }
-    level.sort(search_.call());
-    for (size_t i = 0, wanted = 0; i < level.size(); ++i) {
-      if (search_.is_wanted(level[i].codes) && ++wanted == k_) floor_ = level[i].count;
     }
   }
 
@@ -206,7 +164,7 @@ class BestFirstSearch {
 
   Search& search_;
   uint64_t k_;
-  uint64_t floor_;  // no result is rarer
+  Room room_;
   PatternList events_;
   PatternList results_;
   Buffer<size_t> best_;   // a heap over results_, the worst on top

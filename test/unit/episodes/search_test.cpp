@@ -202,6 +202,43 @@ TEST(Search, TopKPrunesWithRequiredEventsAndSizes) {
                                                      {episode_of("AAAAAAAAAABZ"), 2, 1}}));
 }
 
+TEST(Search, TopKOfALargeMinSizeAgreesWithBruteForce) {
+  size_t compared = 0;
+  for (uint64_t seed = 0; seed < 300; ++seed) {
+    Dice dice(seed);
+    const TestLog log = random_log(dice, 70, dice.between(5, 9), 2, 2);
+    MiningRequest request;
+    request.counting = random_counting(dice, 30);
+    const uint32_t min_size = dice.between(4, 6);
+    request.selection = {min_size, min_size + 1, dice.between(1, 6)};
+    if (request.counting.ordered && dice.one_in(4)) request.starts_with = 0;
+    if (request.counting.ordered && dice.one_in(4)) request.ends_with = 1;
+    const auto expected = oracle::Oracle(log.records, log.types, request.counting).mine(request);
+    ASSERT_EQ(Miner({}, log).mine(request), expected)
+        << "seed " << seed << ", " << describe(request.counting);
+    compared += expected.size();
+  }
+  EXPECT_GT(compared, 500);
+}
+
+// Each moment of the short sequences has all four events, so 4^19 episodes occur 20 times. Only the
+// three long sequences can hold one of 20 events.
+TEST(Search, TopKIgnoresOccurrencesWithoutRoomToGrow) {
+  TestLog log{{}, 23, 4};
+  for (Code sequence = 0; sequence < log.sequences; ++sequence) {
+    const bool is_long = sequence < 3;
+    for (int64_t time = 0; time < (is_long ? 20 : 19); ++time) {
+      for (Code event = is_long ? 3 : 0; event < 4; ++event) {
+        log.records.push_back({time, 0, sequence, event});
+      }
+    }
+  }
+  MiningRequest request;
+  request.selection = {20, UINT32_MAX, 10};
+  const test::ScopedLimit limit(test::host_memory(), 32 * kMiB);
+  EXPECT_EQ(Miner({}, log).mine(request), (std::vector<Mined>{{Episode(20, 3), 3, 3}}));
+}
+
 TEST(Search, GivesUpOnPrefixesThatCannotReachTheLastEvent) {
   Dice dice(5);
   Miner miner({}, letters("ZZY" + random_word(dice, 3000, 20)));
