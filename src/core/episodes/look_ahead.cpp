@@ -118,6 +118,7 @@ PatternList most_promising(const Search& search, const PatternList& episodes) {
     Row rows_left;
     size_t index;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that an ordering is compared with
     auto operator<=>(const Choice&) const = default;
   };
   Buffer<Choice> best;

@@ -12,6 +12,7 @@ namespace pgp::pg {
 struct SortKey {
   enum class Kind : uint8_t { kNumber, kNan, kNull };
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that an ordering is compared with
   auto operator<=>(const SortKey&) const = default;
   bool is_within(double bound) const { return kind == Kind::kNumber && distance <= bound; }
 

@@ -20,7 +20,7 @@ void add_hint(void* /*argument*/) {
 uint32 page_checksum(Page page, BlockNumber number) {
   const auto* header = reinterpret_cast<PageHeader>(page);
   const std::array<uint64, 2> names{
-      uint64{number} << 32 | uint32{header->pd_lower} << 16 | header->pd_upper,
+      number * (uint64{1} << 32) | uint32{header->pd_lower} << 16 | header->pd_upper,
       trailer_of(page).stamp};
   pg_crc32c sum;
   INIT_CRC32C(sum);

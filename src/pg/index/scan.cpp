@@ -45,6 +45,7 @@ class OrderedScan : Immovable {
     SortKey key;
     uint64_t tuple;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that an ordering is compared with
     auto operator<=>(const Ranked&) const = default;
   };
 

@@ -16,7 +16,8 @@ void vacuum_page(const IndexVacuumInfo& info, BlockNumber number, IndexBulkDelet
   std::array<OffsetNumber, BLCKSZ / sizeof(Piece)> dead;
   int dead_count = 0;
   RowCounts change;
-  for (OffsetNumber item = FirstOffsetNumber; item <= PageGetMaxOffsetNumber(page); ++item) {
+  const OffsetNumber items = PageGetMaxOffsetNumber(page);
+  for (OffsetNumber item = FirstOffsetNumber; item <= items; ++item) {
     const std::string_view piece = piece_at(page, item);
     check_piece(info.index, number, piece);
     ItemPointerData tid = head_of(piece).tid;
