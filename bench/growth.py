@@ -110,7 +110,7 @@ EPISODES = Family(
             [*LOG_SIZES, "episodes", "rows types episodes"],
         ),
         "episode_occurrences": (
-            "episode_occurrences('log', '{{1,2}}', max_span => {span})",
+            "episode_occurrences('log', '{{1,2}}', max_span => 1000 * {span})",
             LOG_SIZES,
         ),
     },

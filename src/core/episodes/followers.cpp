@@ -54,10 +54,13 @@ std::optional<std::span<const Code>> Followers::of(std::span<const Code> prefix,
     if (timeline_.rows_of(prefix[i]).size() <= timeline_.rows_of(prefix[rarest]).size()) rarest = i;
   }
   const std::span<const Row> rows = timeline_.rows_of(prefix[rarest]);
-  size_t cost = rows.size() * kWindowCost;
+  // Ordered extensions share one sweep. Each unordered one goes through these rows on its own.
+  const double budget = static_cast<double>(alternatives) *
+                        static_cast<double>(counting_.ordered ? 1 : 1 + rows.size() / kWindowCost);
+  auto cost = static_cast<double>(rows.size() * kWindowCost);
   windows_.clear();
   Row covered = 0;
-  for (size_t i = 0; i < rows.size() && cost <= alternatives; ++i) {
+  for (size_t i = 0; i < rows.size() && cost <= budget; ++i) {
     if (i % 1024 == 1023) call_.check();
     const Rows window = near(rows[i], prefix.size() - rarest);
     const Row begin = std::max(window.begin, covered);
@@ -65,7 +68,7 @@ std::optional<std::span<const Code>> Followers::of(std::span<const Code> prefix,
     windows_.push_back({begin, covered = window.end});
     cost += window.end - begin;
   }
-  if (cost > alternatives) return std::nullopt;
+  if (cost > budget) return std::nullopt;
 
   if (tallies_.empty()) tallies_ = filled_buffer<Row>(call_, timeline_.types(), 0);
   events_.clear();

@@ -79,6 +79,28 @@ class Tallying : public Processor {
   size_t& tried_;
 };
 
+size_t candidates_tried(const TestLog& log, const MiningRequest& request) {
+  Miner miner({}, log);
+  size_t tried = 0;
+  Processors<Processor> processors(
+      miner.call(), [&] { return std::make_unique<Tallying>(miner.call(), tried); }, {});
+  EXPECT_GT(mine(miner.call(), processors, miner.log(), request).size(), 2000);
+  return tried;
+}
+
+TEST(Followers, UnorderedPairsOfCommonTypesAreNotAllTried) {
+  Dice dice(2);
+  TestLog log{{}, 1, 1000};
+  for (int64_t time = 0; time < 100'000; ++time) {
+    log.records.push_back({time, 0, 0, dice.below(log.types)});
+  }
+  MiningRequest request;
+  request.counting = {.limits = {.max_span = 3}, .ordered = false};
+  request.thresholds.min_count = 3;
+  request.selection.max_size = 2;
+  EXPECT_LT(candidates_tried(log, request), log.types * log.types / 20);
+}
+
 // Every other event is the same heartbeat, which all the others both precede and follow.
 TEST(Followers, CandidatesAreAboutAsManyAsTheEpisodesThatOccur) {
   Dice dice(1);
@@ -95,12 +117,7 @@ TEST(Followers, CandidatesAreAboutAsManyAsTheEpisodesThatOccur) {
       request.counting = counting;
       request.thresholds.min_count = 2;
       request.selection = {2, 3, top_k};
-      Miner miner({}, log);
-      size_t tried = 0;
-      Processors<Processor> processors(
-          miner.call(), [&] { return std::make_unique<Tallying>(miner.call(), tried); }, {});
-      EXPECT_GT(mine(miner.call(), processors, miner.log(), request).size(), 2000);
-      EXPECT_LT(tried, 10 * log.records.size()) << describe(counting);
+      EXPECT_LT(candidates_tried(log, request), 10 * log.records.size()) << describe(counting);
     }
   }
 }
