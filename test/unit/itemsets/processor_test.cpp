@@ -84,7 +84,7 @@ TEST(GivenSets, OnlyThoseOfCommonItemsTakeBitmaps) {
   for (size_t i = 0; i < 300; ++i) {
     given.push_back(table[i]);
     std::ranges::sort(given.back());
-    given.back().erase(std::ranges::unique(given.back()).begin(), given.back().end());
+    given.back().erase(std::unique(given.back().begin(), given.back().end()), given.back().end());
   }
   const auto baskets = to_baskets(table);
   Items items = first_items(baskets->item_count());
