@@ -8,6 +8,7 @@ namespace match {}
 namespace index {}
 namespace itemsets {}
 namespace episodes {}
+namespace series {}
 
 namespace gpu::match {
 using namespace pgp::match;
@@ -20,6 +21,9 @@ using namespace pgp::itemsets;
 }
 namespace gpu::episodes {
 using namespace pgp::episodes;
+}
+namespace gpu::series {
+using namespace pgp::series;
 }
 
 }  // namespace pgp

@@ -8,6 +8,7 @@ namespace match {}
 namespace index {}
 namespace itemsets {}
 namespace episodes {}
+namespace series {}
 
 namespace cpu::match {
 using namespace pgp::match;
@@ -20,6 +21,9 @@ using namespace pgp::itemsets;
 }
 namespace cpu::episodes {
 using namespace pgp::episodes;
+}
+namespace cpu::series {
+using namespace pgp::series;
 }
 
 }  // namespace pgp

@@ -1,5 +1,12 @@
 """One call of every function, on small seeded tables."""
 
+import bit_calls
+import rule_calls
+import sequence_calls
+import series_calls
+
+FAMILIES = [rule_calls, sequence_calls, series_calls, bit_calls]
+
 TABLES = """
     SELECT setseed(0.5);
     CREATE TABLE vectors AS
@@ -12,7 +19,7 @@ TABLES = """
     CREATE TABLE events AS
       SELECT g % 7 AS unit, g / 9 AS at, floor(5 * random())::int AS event
       FROM generate_series(1, 4000) g;
-    ANALYZE vectors, lines, events"""
+    ANALYZE vectors, lines, events;""" + "".join(family.TABLES for family in FAMILIES)
 
 _ROWS = "'SELECT id, v FROM vectors'"
 _QUERIES = "'SELECT id, v FROM vectors WHERE id <= 200'"
@@ -35,7 +42,8 @@ _ARGUMENTS = {
     "episode_occurrences": "'events', '{1,2,3}', max_span => 9",
 }
 
-CALLS = {name: f"{name}({arguments})" for name, arguments in _ARGUMENTS.items()}
+RELEASED_CALLS = {name: f"{name}({arguments})" for name, arguments in _ARGUMENTS.items()}
+CALLS = RELEASED_CALLS | {name: call for family in FAMILIES for name, call in family.CALLS.items()}
 
 
 def digest(call):
@@ -56,4 +64,4 @@ def big_calls(rows):
         "mine_rules": f"mine_rules('{baskets}', 0.0002, 0.1)",
         "mine_episodes": f"mine_episodes('{events}', 0.0001, max_span => 300, max_size => 3)",
         "episode_occurrences": f"episode_occurrences('{events}', '{{1,2}}')",
-    }
+    } | {name: call for family in FAMILIES for name, call in family.big_calls(rows).items()}

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from calls import CALLS
+from calls import CALLS, FAMILIES
 
 INTEGERS = ["0", "1", "2", "3", "7", "-1", "2147483647", "-2147483648"]
 BIG_INTEGERS = [*INTEGERS, "9223372036854775807", "-9223372036854775808", "4294967296"]
@@ -47,6 +47,9 @@ class Fuzzer:
 
     def __init__(self, seed):
         self.random = random.Random(seed)
+        self.family = next((family for family in FAMILIES if seed in family.CALLS), None)
+        self.options = OPTIONS | (self.family.OPTIONS if self.family else {})
+        self.values = VALUES | getattr(self.family, "VALUES", {})
 
     def rarely(self):
         return self.random.random() < 0.06
@@ -62,7 +65,7 @@ class Fuzzer:
         if kind.endswith("[]"):
             length = self.random.randint(0, 4) if self.rarely() else length
             return f"ARRAY[{', '.join(self.literal(kind[:-2]) for _ in range(length))}]::{kind}"
-        values = VALUES[kind]
+        values = self.values[kind]
         return (
             f"'{self.random.choice(values[:5] if self.random.random() < 0.8 else values)}'::{kind}"
         )
@@ -74,6 +77,8 @@ class Fuzzer:
 
     def shapes(self, function):
         """Column types for each table expression."""
+        if self.family:
+            return self.family.shapes(self, function)
         key, item = self.any_type(["int", "bigint"]), self.any_type(["int", "text", "numeric"])
         if "episode" in function:
             time = self.any_type([*NUMBERS, "date", "timestamptz"])
@@ -95,8 +100,8 @@ class Fuzzer:
     def argument(self, name, kind, shapes, limit_type):
         if name.endswith("_expr"):
             return self.table(shapes[name])
-        if name in OPTIONS and not self.rarely():
-            return f"'{self.random.choice(OPTIONS[name].split())}'"
+        if name in self.options and not self.rarely():
+            return f"'{self.random.choice(self.options[name].split())}'"
         if kind == "anyelement":
             return f"NULL::{self.any_type(['int', 'bigint'])}"
         aliases = {"double precision": "float8", "integer": "int", "boolean": "bool"}
@@ -112,12 +117,12 @@ class Fuzzer:
             for number, (name, kind) in enumerate(arguments)
             if number < required or self.random.random() < (0.8 if name == "min_count" else 0.2)
         ]
-        return f"SELECT count(r::text) FROM {function}({', '.join(given)}) r"
+        return f"SELECT count(r::text) FROM {function.split()[0]}({', '.join(given)}) r"
 
 
 @pytest.mark.parametrize("function", CALLS)
 def test_fuzz(db, function, rounds):
-    arguments, required = db.rows(SIGNATURE, function)[0]
+    arguments, required = db.rows(SIGNATURE, function.split()[0])[0]
     fuzzer = Fuzzer(function)
     db.set(max_results=100_000)
     db.run("SET statement_timeout = '60s'")

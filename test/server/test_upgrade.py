@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 import pytest
-from calls import CALLS, TABLES, digest
+from calls import RELEASED_CALLS, TABLES, digest
 from connections import Database, copy_by_dump
 from shards import require_plproxy
 
@@ -18,7 +18,7 @@ RELEASES = ["0.1.0"]
 HOME = '"My Tools"'
 
 CLUSTER_CALLS = {
-    f"cluster_{name}": "cluster_" + CALLS[name].replace("(", "('itself', ", 1)
+    f"cluster_{name}": "cluster_" + RELEASED_CALLS[name].replace("(", "('itself', ", 1)
     for name in ("patternMatch", "knn_join", "mine_itemsets", "mine_episodes")
 }
 
@@ -71,7 +71,7 @@ def create_views(database, extensions):
     """One on each function, named after it. The database is its own cluster's only shard."""
     db = database.connect()
     db.run(TABLES)
-    calls = dict(CALLS)
+    calls = dict(RELEASED_CALLS)
     if "pg_patterns_cluster" in extensions:
         calls |= CLUSTER_CALLS
         db.run(
@@ -130,7 +130,7 @@ def test_the_library_has_every_function_of_a_release(extensions, release):
         checked = released.connect().rows(
             "SELECT fmgr_c_validator(oid) FROM pg_proc WHERE probin = '$libdir/pg_patterns'"
         )
-        assert len(checked) > len(CALLS)
+        assert len(checked) > len(RELEASED_CALLS)
 
 
 @each_release
@@ -145,7 +145,7 @@ def test_grants_and_revokes_survive_an_upgrade_and_a_dump(extensions, release):
                 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA {HOME} TO pg_monitor"""
         )
         rights = db.rows(RIGHTS)
-        assert len(rights) > len(CALLS)
+        assert len(rights) > len(RELEASED_CALLS)
         update(db, extensions)
         assert db.rows(RIGHTS) == rights
         copy_by_dump(released, restored)

@@ -38,6 +38,11 @@ using Catalog = JobList<struct Begin, struct End,
                         struct MineRules, struct CountItemsets,
                         // episode_jobs.h
                         struct AppendEvents, struct BuildLog, struct MineEpisodes,
-                        struct MineEpisodeRules, struct CountEpisodes, struct FindOccurrences>;
+                        struct MineEpisodeRules, struct CountEpisodes, struct FindOccurrences
+#include "engine/jobs/rule_jobs.inc"
+#include "engine/jobs/sequence_jobs.inc"
+#include "engine/jobs/series_jobs.inc"
+#include "engine/jobs/bit_jobs.inc"
+                        >;
 
 }  // namespace pgp::engine

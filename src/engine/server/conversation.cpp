@@ -8,6 +8,10 @@
 #include "engine/jobs/index_jobs.h"
 #include "engine/jobs/itemset_jobs.h"
 #include "engine/jobs/match_jobs.h"
+#include "engine/jobs/rule_jobs.h"
+#include "engine/jobs/sequence_jobs.h"
+#include "engine/jobs/series_jobs.h"
+#include "engine/jobs/bit_jobs.h"
 #include "engine/jobs/status_jobs.h"
 
 namespace pgp::engine {

@@ -84,6 +84,9 @@ std::optional<double> rows_of_join(const PlannedArguments& arguments) {
 std::optional<double> rows_of_call(const PlannedArguments& arguments) {
   if (arguments.has("query_expr")) return rows_of_join(arguments);
   if (arguments.has("test_expr")) return arguments.rows_of("test_expr");
+  if (arguments.has("baskets_expr")) return arguments.rows_of("baskets_expr");
+  if (arguments.has("rules_expr")) return arguments.rows_of("rules_expr");
+  if (arguments.has("window_size")) return arguments.rows_of("series_expr");
   return arguments.count(arguments.has("k") ? "k" : "top_k");
 }
 
@@ -98,7 +101,8 @@ PGP_EXPORT(pgp_row_estimate) {
   entry_point([&] {
     const PlannedArguments arguments(*request);
     for (const char* name : {"table_expr", "query_expr", "train_expr", "test_expr", "itemsets_expr",
-                             "episodes_expr"}) {
+                             "episodes_expr", "rules_expr", "baskets_expr", "series_expr",
+                             "other_expr"}) {
       if (const std::optional<Datum> written = arguments.constant(name, TEXTOID)) {
         warn_of_ignored_with(request->root, *castNode(FuncExpr, request->node), *written);
       }

@@ -1,0 +1,1 @@
+// This family's part of the Catalog: ", struct Name" for each job.
