@@ -117,12 +117,12 @@ class Fuzzer:
             for number, (name, kind) in enumerate(arguments)
             if number < required or self.random.random() < (0.8 if name == "min_count" else 0.2)
         ]
-        return f"SELECT count(r::text) FROM {function.split()[0]}({', '.join(given)}) r"
+        return f"SELECT count(r::text) FROM {function.split('__')[0]}({', '.join(given)}) r"
 
 
 @pytest.mark.parametrize("function", CALLS)
 def test_fuzz(db, function, rounds):
-    arguments, required = db.rows(SIGNATURE, function.split()[0])[0]
+    arguments, required = db.rows(SIGNATURE, function.split("__")[0])[0]
     fuzzer = Fuzzer(function)
     db.set(max_results=100_000)
     db.run("SET statement_timeout = '60s'")
