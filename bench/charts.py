@@ -1,11 +1,10 @@
 """Draws each table of timings as a bar chart, and each of recall as curves."""
 
-import re
 from pathlib import Path
 
 import matplotlib
-from harness import Table, format_cell
 from matplotlib.figure import Figure
+from results import Table, format_cell
 
 
 def time_columns(table: Table) -> list[int]:
@@ -66,6 +65,5 @@ def draw_charts(tables: list[Table], folder: Path) -> None:
                 figure = draw(table, columns)
             else:
                 continue
-            name = "-".join(re.findall(r"[a-z_]+", table.title.lower()))
-            figure.savefig(folder / f"{name}.svg", metadata={"Date": None})
+            figure.savefig(folder / table.chart_name(), metadata={"Date": None})
     print(f"\nThe charts are in {folder}.")

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import psycopg
 from psycopg.rows import dict_row
+from results import Conditions, Table, format_cell, save
 
 Row = tuple[Any, ...]
 
@@ -30,13 +31,6 @@ class Timing:
     compute_ms: float
     rows: list[Row]
     last_run: dict[str, Any]
-
-
-@dataclass
-class Table:
-    title: str
-    header: Sequence[str]
-    rows: list[Sequence[object]]
 
 
 def peer(module: str) -> ModuleType | None:
@@ -71,22 +65,19 @@ def time_in_turns(choices: Mapping[str, Callable[[], Timing]]) -> dict[str, Timi
     return best
 
 
-def format_cell(value: object) -> str:
-    if value is None:
-        return "missing"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
-
-
 @dataclass
 class Bench:
     connection: psycopg.Connection[Row]
-    scale: float
+    conditions: Conditions
     runs: int
     data: Path | None
     devices: list[str]
+    results: Path
     tables: list[Table] = field(default_factory=list)
+
+    @property
+    def scale(self) -> float:
+        return self.conditions.scale
 
     def scaled(self, rows: int) -> int:
         return max(1, round(rows * self.scale))
@@ -171,8 +162,7 @@ class Bench:
         return statistics.median(times), result
 
     def report(self, title: str, header: Sequence[str], rows: list[Sequence[object]]) -> None:
-        """Prints a Markdown table. None shows as missing."""
-        self.tables.append(Table(title, header, rows))
-        print(f"\n### {title}\n")
-        for row in [header, ["---"] * len(header), *rows]:
-            print("| " + " | ".join(map(format_cell, row)) + " |", flush=True)
+        """Prints a table, and saves it at once in case a later workload fails."""
+        self.tables.append(Table(title, self.conditions, header, rows))
+        print(f"\n### {title}\n\n{self.tables[-1].markdown()}", end="", flush=True)
+        save(self.tables, self.results)

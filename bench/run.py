@@ -6,13 +6,16 @@ Each module here that defines WORKLOADS, a dict from names to functions of a Ben
 import argparse
 import importlib
 import os
+import platform
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import psycopg
 from charts import draw_charts
-from harness import Bench
+from harness import Bench, Row
+from results import Conditions
 
 
 def find_workloads() -> dict[str, Callable[[Bench], None]]:
@@ -23,13 +26,16 @@ def find_workloads() -> dict[str, Callable[[Bench], None]]:
     return found
 
 
-def describe_host(bench: Bench, cores: int) -> None:
-    gpus = [name for (name,) in bench.sql("SELECT name FROM pg_patterns_devices()")]
-    version = bench.sql("SHOW server_version")[0][0]
-    print(f"PostgreSQL {version}, {cores} cores, GPU: {', '.join(gpus) or 'none'}")
-    print(f"Scale {bench.scale:g}; times are in ms, the median of {bench.runs} runs.")
-    if not gpus:
-        bench.devices = [device for device in bench.devices if device != "gpu"]
+def conditions_of(connection: psycopg.Connection[Row], cores: int, scale: float) -> Conditions:
+    connection.execute("LOAD 'pg_patterns'")
+    ((gpu, postgres, assertions),) = connection.execute(
+        """SELECT (SELECT min(name) FROM pg_patterns_devices()),
+                  split_part(current_setting('server_version'), ' ', 1),
+                  current_setting('pg_patterns.fault', true) IS NOT NULL"""
+    )
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    model = re.sub(r"\(R\)| Processor", "", cpu[1]) if cpu else platform.machine()
+    return Conditions(gpu, model, cores, postgres, scale, assertions)
 
 
 def start_cuda(bench: Bench) -> None:
@@ -49,21 +55,26 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--devices", default="gpu,cpu")
     parser.add_argument("--data", type=Path, help="a folder with the public basket sets")
-    parser.add_argument("--charts", type=Path, default=Path("build/charts"), help="their folder")
+    parser.add_argument(
+        "--results",
+        type=Path,
+        default=Path("build/bench/results.jsonl"),
+        help="charts go beside it",
+    )
     options = parser.parse_args()
     if unknown := set(options.workload) - set(workloads):
         parser.error(f"unknown workload {', '.join(sorted(unknown))}")
 
     with psycopg.connect(autocommit=True) as connection:
-        devices = options.devices.split(",")
-        bench = Bench(connection, options.scale, options.runs, options.data, devices)
-        bench.sql("LOAD 'pg_patterns'")
-        describe_host(bench, cores)
+        conditions = conditions_of(connection, cores, options.scale)
+        print(f"{conditions}. Times are in ms, the median of {options.runs} runs.")
+        devices = [name for name in options.devices.split(",") if conditions.gpu or name != "gpu"]
+        bench = Bench(connection, conditions, options.runs, options.data, devices, options.results)
         if "gpu" in bench.devices:
             start_cuda(bench)
         for name in options.workload or workloads:
             workloads[name](bench)
-    draw_charts(bench.tables, options.charts)
+    draw_charts(bench.tables, options.results.parent)
 
 
 if __name__ == "__main__":
