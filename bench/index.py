@@ -44,7 +44,7 @@ class Way:
     connects: bool = False
 
 
-def ways(rows: int) -> list[Way]:
+def ways(rows: int, has_gpu: bool) -> list[Way]:
     def share(column: str, percent: int) -> Way:
         def where(run: int) -> str:
             first = run * 37 % (1000 - 10 * percent)
@@ -65,6 +65,7 @@ def ways(rows: int) -> list[Way]:
         Way("after an UPDATE", before=update),
         *[share(column, percent) for column in ("tenant", "region") for percent in (50, 10, 1)],
         Way("row security, 0.1%", options="-c role=reader -c app.tenant=7"),
+        *([Way("without the GPU", options="-c pg_patterns.device=cpu")] if has_gpu else []),
     ]
 
 
@@ -141,7 +142,7 @@ class Comparison:
         self.writes.append([label, "the first search, which loads", first_ms, "–", "–"])
         settle(bench, self.query("docs", 0))
 
-        for way in ways(len(rows)):
+        for way in ways(len(rows), "gpu" in bench.devices):
             ours_ms, exact_ms, expected = self.beside_exact_scan(way)
             hnsw_ms, found = self.search(HNSW, way, ITERATIVE)
             self.ways.append([label, way.name, ours_ms, exact_ms, hnsw_ms, recall(found, expected)])
