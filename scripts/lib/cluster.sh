@@ -27,16 +27,19 @@ copy_postgres() {
   find "$root" -type l -name 'pg_patterns*' -delete
 }
 
+install_this_tree() { make -s install DESTDIR="$1" >/dev/null; }
+
+# INSTALLER may name another command that puts the extension under a given root.
 install_privately() {
   local root=$CLUSTER_ROOT/install
   copy_postgres "$root"
   if [[ $("$root$SERVER_BIN/pg_config" --sharedir) == "$root"/* ]]; then
-    make -s install DESTDIR="$root" >/dev/null
+    "${INSTALLER:-install_this_tree}" "$root"
     chmod -R a+rX "$root"
     SERVER_BIN=$root$SERVER_BIN
   else
     echo "The PostgreSQL in $SERVER_BIN cannot run from a copy, so pg_patterns is installed there." >&2
-    make -s install >/dev/null
+    install_this_tree ''
   fi
 }
 

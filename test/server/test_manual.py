@@ -1,5 +1,7 @@
 """Every SQL example runs, and prints what the page says it prints."""
 
+import importlib
+import os
 import re
 import subprocess
 import sys
@@ -10,6 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 # A text block right after a SQL block is its output.
 EXAMPLE = re.compile(r"^```sql\n(.*?)^```\n(?:\n?```text\n(.*?)^```\n)?", re.S | re.M)
+PYTHON_EXAMPLE = re.compile(r"^```python\n(.*?)^```\n```text\n(.*?)^```\n", re.S | re.M)
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -46,6 +49,40 @@ def test_page(database, db, page):
         assert not output or cells(actual) == cells(output), sql
     if absent:
         pytest.skip(f"the rest passed, but some examples need {', '.join(sorted(absent))}")
+
+
+@pytest.mark.parametrize("client", ["psycopg", "sqlalchemy", "pandas"])
+def test_the_page_on_clients(database, client):
+    pytest.importorskip(client)
+    if client != "psycopg":
+        pytest.importorskip("sqlalchemy", minversion="2")
+    page = (ROOT / "docs/clients.md").read_text()
+    psql(database, EXAMPLE.search(page)[1])
+    section = re.split(f"^## {client}$", page, flags=re.I | re.M)[1]
+    code, output = PYTHON_EXAMPLE.search(section).groups()
+    environment = os.environ | {"PGDATABASE": database.name}
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == output
+    )
+
+
+def test_the_figures_are_those_that_were_measured(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    publish = importlib.import_module("publish")
+    tables = publish.load(publish.PUBLISHED)
+    for page in publish.pages():
+        assert publish.render(page, tables) == page.read_text(), page
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                assert anchor in anchors, (page, path, anchor)
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
