@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "pg/base/guard.h"
+#include "pg/call/held_rows.h"
 
 extern "C" {
 #include "funcapi.h"
@@ -12,7 +13,10 @@ extern "C" {
 namespace pgp::pg {
 
 ResultSet::ResultSet(FunctionCallInfo fcinfo, Call& call)
-    : call_(call), info_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)) {
+    : call_(call),
+      info_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)),
+      held_(HeldRows::of(fcinfo->flinfo)),
+      used_columns_(held_ != nullptr ? held_->used() : UINT32_MAX) {
   guarded([&] {
     // A table of one column has no row type of its own.
     const bool is_scalar = get_func_rettype(fcinfo->flinfo->fn_oid) != RECORDOID;
@@ -25,11 +29,28 @@ void ResultSet::expect(uint64_t rows) {
   call_.begin_phase("writing the result");
 }
 
+void ResultSet::store(Datum* datums, bool* nulls) {
+  guarded([&] { tuplestore_putvalues(info_->setResult, info_->setDesc, datums, nulls); });
+}
+
+void ResultSet::store_held_rows() {
+  std::array<Datum, HeldRows::kMostColumns> datums{};
+  std::array<bool, HeldRows::kMostColumns> nulls;
+  nulls.fill(true);
+  for (size_t row = 0; row < held_->size(); ++row) {
+    if (row % 64 == 0) call_.check();
+    held_->get(row, datums.data(), nulls.data());
+    store(datums.data(), nulls.data());
+  }
+  std::exchange(held_, nullptr)->clear();
+}
+
 void ResultSet::add_row(Datum* datums, bool* nulls, int columns) {
   if (columns != info_->setDesc->natts) {
     throw std::logic_error("the function's declaration does not fit this version of pg_patterns");
   }
-  guarded([&] { tuplestore_putvalues(info_->setResult, info_->setDesc, datums, nulls); });
+  if (held_ != nullptr && !held_->add(datums, nulls)) store_held_rows();
+  if (held_ == nullptr) store(datums, nulls);
   if (++written_ % 64 == 0 && written_ <= expected_) {
     call_.set_progress(static_cast<double>(written_) / static_cast<double>(expected_));
   }

@@ -2,6 +2,7 @@
 // thread and does not touch CUDA.
 #include "pg/base/settings.h"
 #include "pg/cache/cache_lookup.h"
+#include "pg/call/result_scan.h"
 #include "pg/scan/packing_node.h"
 
 #include "pg/base/api.h"
@@ -15,6 +16,7 @@ PG_MODULE_MAGIC;
 void _PG_init() {
   pgp::pg::define_settings();
   pgp::pg::register_packing_node();
+  pgp::pg::register_result_scan();
   pgp::pg::watch_for_drops();
 }
 }

@@ -8,7 +8,7 @@ std::optional<Datum> support_datum(uint64_t count, uint64_t population) {
 }
 
 void PatternRows::add(const Pattern& pattern) {
-  const Datum items = array_.of(texts_, pattern.codes);
+  const auto items = [&] { return array_.of(texts_, pattern.codes); };
   const Datum size = Int32GetDatum(pattern.codes.size());
   const Datum count = Int64GetDatum(pattern.count);
   const std::optional<Datum> support = support_datum(pattern.count, population_);
