@@ -23,6 +23,8 @@ if(NOT archs)
   list(GET archs -1 newest)
   set(cuda_flags -gencode=arch=compute_${newest},code=compute_${newest})
 endif()
+# Only this form of 9.0 has the warpgroup instructions.
+list(TRANSFORM archs REPLACE "^90$" 90a)
 foreach(arch IN LISTS archs)
   list(APPEND cuda_flags -gencode=arch=compute_${arch},code=sm_${arch})
 endforeach()

@@ -28,8 +28,13 @@ template <class... Parameters, class... Arguments>
 void launch(Call& call, void (*kernel)(Parameters...), const Grid& grid,
             const Arguments&... arguments) {
   if (grid.blocks.x == 0 || grid.blocks.y == 0 || grid.blocks.z == 0) return;
-  // More would need an attribute of the kernel, which all calls share.
-  assert(grid.shared_bytes <= 32 * kKiB);
+  // All calls share a kernel's attributes, so one that wants so much must always want the same.
+  if (grid.shared_bytes > 32 * kKiB) {
+    lease_of(call).context().run("preparing a kernel", [&] {
+      return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                  static_cast<int>(grid.shared_bytes));
+    });
+  }
   cudaLaunchConfig_t config{};
   config.gridDim = grid.blocks;
   config.blockDim = grid.threads;

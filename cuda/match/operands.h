@@ -26,8 +26,10 @@ struct TiledLayout {
   }
 };
 
-// Halves, in the order of the registers of mma.m16n8k16: for each tile and each step of 16 columns,
-// four fragments of 16 members, in which each lane finds its eight values side by side.
+// Halves, by tile and then by step of 16 columns. Rows lie as a warpgroup reads them from shared
+// memory: in squares of 8 rows by 8 columns, the step's two beside each other. Queries lie as the
+// registers of mma.m16n8k16 take them: in fragments of 16, where a lane finds the same four columns
+// of its two queries side by side.
 struct TensorLayout {
   static constexpr size_t kTile = 64;
   static constexpr size_t kStep = 16;
@@ -35,12 +37,13 @@ struct TensorLayout {
 
   PGP_HOST_DEVICE static size_t place(size_t member, uint32_t column, uint32_t columns, Side side) {
     const size_t step = member / kTile * (columns / kStep) + column / kStep;
+    if (side == Side::kRow) {
+      const size_t square = (step * 8 + member % kTile / 8) * 2 + column % kStep / 8;
+      return (square * 8 + member % 8) * 8 + column % 8;
+    }
     const size_t fragment = step * 4 + member % kTile / 16;
-    const size_t lane = member % 8 * 4 + column % 8 / 2;
-    const size_t later_member = member % 16 / 8;
-    const size_t later_column = column % 16 / 8;
-    const size_t pair =
-        side == Side::kQuery ? later_member + 2 * later_column : 2 * later_member + later_column;
+    const size_t lane = member % 8 * 4 + column % kStep / 4;
+    const size_t pair = member % 16 / 8 + column % 4 / 2 * 2;
     return (fragment * 32 + lane) * 8 + pair * 2 + column % 2;
   }
 };
@@ -49,5 +52,10 @@ void compare_in_tiles(Call& call, const Quantizer& quantizer, const Operands& op
                       size_t first_tile, size_t end_tile, const Lists& lists);
 void compare_on_tensor_cores(Call& call, const Operands& operands, size_t first_tile,
                              size_t end_tile, const Lists& lists);
+
+// The same, but faster where it suits.
+bool suits_warpgroups(Call& call, const Operands& operands, const Lists& lists);
+void compare_in_warpgroups(Call& call, const Operands& operands, size_t first_tile, size_t end_tile,
+                           const Lists& lists);
 
 }  // namespace pgp::gpu::match

@@ -200,10 +200,12 @@ class QuantizedSelector : public Selector {
   void compare(size_t first_tile, size_t end_tile, const Lists& lists) override {
     const Operands operands{queries_.data(), rows_->operand.data(), rows_->biases.data(),
                             rows_->row_numbers.data(), rows_->shape.columns};
-    if (rows_->shape.is_half) {
-      compare_on_tensor_cores(call_, operands, first_tile, end_tile, lists);
-    } else {
+    if (!rows_->shape.is_half) {
       compare_in_tiles(call_, rows_->quantizer, operands, first_tile, end_tile, lists);
+    } else if (suits_warpgroups(call_, operands, lists)) {
+      compare_in_warpgroups(call_, operands, first_tile, end_tile, lists);
+    } else {
+      compare_on_tensor_cores(call_, operands, first_tile, end_tile, lists);
     }
   }
 

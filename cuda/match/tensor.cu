@@ -1,12 +1,11 @@
 // The tensor kernel: scores as a half-precision matrix product that is never stored.
 //
-// A warp multiplies 64 queries by 64 rows at a time. The operands lie in the order of its
-// registers, so it loads them straight through the cache and never waits for another warp. The sums
+// A warp multiplies 64 queries by 64 rows at a time. The operands lie so that it loads
+// them straight through the cache into its registers, and never waits for another warp. The sums
 // start from the rows' biases, which leaves one minimum for each pair to find the few that pass.
 #include <algorithm>
 
-#include "cuda/common/launch.cuh"
-#include "cuda/match/operands.h"
+#include "cuda/match/score_queue.cuh"
 
 namespace pgp::gpu::match {
 namespace {
@@ -17,7 +16,6 @@ constexpr unsigned kFragments = 4;                       // of 16 members, on ea
 constexpr unsigned kStepLoads = kFragments * kWarpSize;  // of 16 bytes
 constexpr unsigned kOwnQueries = 2 * kFragments;         // that a thread has scores of
 constexpr unsigned kRowOctets = 2 * kFragments;          // a thread has two rows of each
-constexpr unsigned kOwnRows = 2 * kRowOctets;
 
 // c + a * b, for 16 queries and 8 rows over 16 columns.
 __device__ __forceinline__ float4 multiply_add(uint4 a, uint32_t b_low, uint32_t b_high, float4 c) {
@@ -43,12 +41,13 @@ __device__ __forceinline__ float4 multiply_add(uint4 a, uint32_t b_low, uint32_t
 // One lane's share of 16 columns of both sides.
 struct Step {
   uint4 queries[kFragments];
-  uint4 rows[kFragments];
+  uint2 rows[kRowOctets];
 
-  __device__ __forceinline__ void load(const uint4* query_step, const uint4* row_step) {
+  __device__ __forceinline__ void load(const uint4* query_step, const uint2* row_step) {
 #pragma unroll
     for (unsigned i = 0; i < kFragments; ++i) {
-      rows[i] = __ldg(row_step + i * kWarpSize);
+      rows[2 * i] = __ldg(row_step + 2 * i * kWarpSize);
+      rows[2 * i + 1] = __ldg(row_step + (2 * i + 1) * kWarpSize);
       queries[i] = __ldg(query_step + i * kWarpSize);
     }
   }
@@ -62,54 +61,15 @@ struct Scores {
   __device__ __forceinline__ void multiply(const Step& step, const Start& start) {
 #pragma unroll
     for (unsigned octet = 0; octet < kRowOctets; ++octet) {
-      const uint4 rows = step.rows[octet / 2];
+      const uint2 rows = step.rows[octet];
 #pragma unroll
       for (unsigned i = 0; i < kFragments; ++i) {
-        values[i][octet] = multiply_add(step.queries[i], octet % 2 == 0 ? rows.x : rows.z,
-                                        octet % 2 == 0 ? rows.y : rows.w, start(i, octet));
+        values[i][octet] = multiply_add(step.queries[i], rows.x, rows.y, start(i, octet));
       }
     }
   }
   __device__ __forceinline__ void add(const Step& step) {
     multiply(step, [this](unsigned i, unsigned octet) { return values[i][octet]; });
-  }
-
-  __device__ __forceinline__ float of(unsigned own_query, unsigned own_row) const {
-    const float4 four = values[own_query / 2][own_row / 2];
-    if (own_query % 2 == 0) return own_row % 2 == 0 ? four.x : four.y;
-    return own_row % 2 == 0 ? four.z : four.w;
-  }
-};
-
-// A thread that sees a score pass puts all its scores of that query here. The warp then works off
-// a full queue with every lane busy, and waits for the lists' counters only once.
-struct Queue {
-  static constexpr unsigned kSize = 2 * kWarpSize;
-
-  float cutoffs[kTile];  // of the warp's queries; the registers are all taken
-  float scores[kOwnRows][kSize];
-  uint32_t queries[kSize];
-  uint32_t first_places[kSize];
-
-  __device__ __forceinline__ void drain(unsigned count, const Operands& operands,
-                                        const Lists& lists) {
-    __syncwarp();
-#pragma unroll 1
-    for (unsigned slot = threadIdx.x % kWarpSize; slot < count; slot += kWarpSize) {
-      const uint32_t query = queries[slot];
-      const float cutoff = cutoffs[query % kTile];
-      uint32_t passed = 0;
-#pragma unroll 4
-      for (unsigned i = 0; i < kOwnRows; ++i) passed |= (scores[i][slot] <= cutoff ? 1U : 0U) << i;
-#pragma unroll 1
-      for (uint32_t place = lists.reserve(query, __popc(passed)); passed != 0;
-           passed &= passed - 1) {
-        const unsigned i = __ffs(passed) - 1;
-        const RowNumber row = operands.row_numbers[first_places[slot] + i / 2 * 8 + i % 2];
-        lists.put(query, place++, {scores[i][slot], scores[i][slot], row});
-      }
-    }
-    __syncwarp();
   }
 };
 
@@ -123,8 +83,8 @@ struct TensorJob {
 
 // Neighbouring warps have different queries and the same rows.
 __global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob job, Lists lists) {
-  __shared__ Queue queues[kWarps];
-  Queue& queue = queues[threadIdx.x / kWarpSize];
+  __shared__ ScoreQueue queues[kWarps];
+  ScoreQueue& queue = queues[threadIdx.x / kWarpSize];
   const unsigned lane = threadIdx.x % kWarpSize;
   const uint32_t warp = blockIdx.x * kWarps + threadIdx.x / kWarpSize;
   const uint32_t query_tile = warp % job.query_tiles;
@@ -133,10 +93,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob
   const uint32_t end_tile = min(job.end_tile, tile + job.tiles_per_warp);
 
   const uint32_t first_query = query_tile * kTile;
-  for (unsigned i = lane; i < kTile; i += kWarpSize) {
-    queue.cutoffs[i] = first_query + i < lists.queries ? lists.cutoffs[first_query + i] : NAN;
-  }
-  __syncwarp();
+  queue.load_cutoffs(lists, first_query);
   float2 biases[kRowOctets];
   const auto load_biases = [&](size_t of_tile) {
     const auto* pairs = reinterpret_cast<const float2*>(job.operands.biases + of_tile * kTile);
@@ -147,8 +104,9 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob
   const uint32_t tile_loads = job.operands.columns / TensorLayout::kStep * kStepLoads;
   const uint4* queries =
       static_cast<const uint4*>(job.operands.queries) + size_t{query_tile} * tile_loads + lane;
-  const uint4* rows =
-      static_cast<const uint4*>(job.operands.rows) + size_t{tile} * tile_loads + lane;
+  // In loads of half the size. A lane takes four of a row's columns.
+  const uint2* rows = static_cast<const uint2*>(job.operands.rows) + size_t{tile} * 2 * tile_loads +
+                      lane % 4 / 2 * 16 + lane / 4 * 2 + lane % 2;
   Step even;
   Step odd;
   even.load(queries, rows);
@@ -157,51 +115,30 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob
   for (; tile < end_tile; ++tile) {
     // While one step is multiplied, the next is on its way.
     Scores scores;
-    odd.load(queries + kStepLoads, rows + kStepLoads);
+    odd.load(queries + kStepLoads, rows + 2 * kStepLoads);
     scores.multiply(even, [&](unsigned, unsigned octet) {
       return float4{biases[octet].x, biases[octet].y, biases[octet].x, biases[octet].y};
     });
 #pragma unroll 1
     for (uint32_t offset = 2 * kStepLoads; offset < tile_loads; offset += 2 * kStepLoads) {
-      even.load(queries + offset, rows + offset);
+      even.load(queries + offset, rows + 2 * offset);
       scores.add(odd);
-      odd.load(queries + offset + kStepLoads, rows + offset + kStepLoads);
+      odd.load(queries + offset + kStepLoads, rows + 2 * (offset + kStepLoads));
       scores.add(even);
     }
-    rows += tile_loads;
+    rows += 2 * tile_loads;
     even.load(queries, rows);
     load_biases(tile + 1);
     scores.add(odd);
 
-    unsigned pending = 0;
-#pragma unroll
-    for (unsigned i = 0; i < kOwnQueries; ++i) {
-      float best = scores.of(i, 0);
-#pragma unroll
-      for (unsigned j = 1; j < kOwnRows; ++j) best = fminf(best, scores.of(i, j));
-      pending |= (best <= queue.cutoffs[8 * i + lane / 4] ? 1U : 0U) << i;
-    }
-    while (__any_sync(kFullWarp, pending != 0)) {
-#pragma unroll
-      for (unsigned i = 0; i < kOwnQueries; ++i) {
-        const bool passes = (pending >> i & 1) != 0;
-        const unsigned passing = __ballot_sync(kFullWarp, passes);
-        if (passing == 0 || queued > Queue::kSize - kWarpSize) continue;
-        if (passes) {
-          const unsigned slot = queued + __popc(passing & ((1U << lane) - 1));
-#pragma unroll
-          for (unsigned j = 0; j < kOwnRows; ++j) queue.scores[j][slot] = scores.of(i, j);
-          queue.queries[slot] = first_query + 8 * i + lane / 4;
-          queue.first_places[slot] = tile * kTile + lane % 4 * 2;
-          pending &= ~(1U << i);
-        }
-        queued += __popc(passing);
-      }
-      if (queued > Queue::kSize - kWarpSize) {
-        queue.drain(queued, job.operands, lists);
-        queued = 0;
-      }
-    }
+    // The cutoffs stay in shared memory, since the registers are all taken.
+    queue.offer<kOwnQueries>(
+        [&](unsigned i, unsigned j) { return score_in(scores.values[i / 2], i % 2, j); },
+        [&](unsigned i) { return queue.cutoffs[8 * i + lane / 4]; },
+        [&](unsigned i) {
+          return Run{first_query + 8 * i + lane / 4, tile};
+        },
+        queued, job.operands, lists);
   }
   queue.drain(queued, job.operands, lists);
 }

@@ -1,0 +1,194 @@
+// The tensor kernel for many queries on Hopper, whose warpgroups multiply straight from shared
+// memory.
+//
+// Each of a block's four warpgroups keeps 64 queries in its registers. The copy engine brings the
+// rows through a ring of stages, once for all four. While one looks through its scores, the others
+// keep the tensor cores busy.
+#include <algorithm>
+#include <array>
+
+#include "cuda/match/hopper.cuh"
+#include "cuda/match/score_queue.cuh"
+
+namespace pgp::gpu::match {
+namespace {
+
+constexpr unsigned kTile = TensorLayout::kTile;
+constexpr unsigned kGroups = 4;
+constexpr unsigned kGroupWarps = 4;
+constexpr unsigned kThreads = kGroups * kGroupWarps * kWarpSize;
+constexpr unsigned kStageTiles = 2;
+// The registers hold no more of a query.
+constexpr unsigned kMostColumns = 128;
+
+template <unsigned kSteps>
+struct Shared {
+  static constexpr unsigned kStages = kSteps <= 4 ? 8 : 4;
+
+  struct Stage {
+    uint16_t rows[kStageTiles][kSteps][kTile * TensorLayout::kStep];
+    float2 biases[kStageTiles][kTile / 2];
+  };
+
+  Stage stages[kStages];
+  hopper::Barrier filled[kStages];
+  hopper::Barrier emptied[kStages];
+  ScoreQueue queues[kGroups * kGroupWarps];
+};
+
+struct WarpgroupJob {
+  Operands operands;
+  uint32_t first_tile;
+  uint32_t end_tile;
+  uint32_t tiles_per_block;
+  uint32_t query_tiles;
+};
+
+// Blocks that differ in x have different queries and the same rows.
+template <unsigned kSteps>
+__global__ void __launch_bounds__(kThreads, 1)
+    multiply_in_warpgroups([[maybe_unused]] WarpgroupJob job, [[maybe_unused]] Lists lists) {
+#ifndef __CUDA_ARCH_FEAT_SM90_ALL
+  __trap();
+#else
+  constexpr unsigned kStages = Shared<kSteps>::kStages;
+  // The other stages let a warpgroup fall behind without holding up the rest.
+  constexpr unsigned kStagesAhead = kStages / 2;
+  extern __shared__ __align__(128) std::byte memory[];
+  auto& shared = *reinterpret_cast<Shared<kSteps>*>(memory);
+  const Operands& operands = job.operands;
+  const unsigned lane = threadIdx.x % kWarpSize;
+  const unsigned warp = threadIdx.x / kWarpSize;
+  const uint32_t first_tile = job.first_tile + blockIdx.y * job.tiles_per_block;
+  const uint32_t tiles = min(job.end_tile - first_tile, job.tiles_per_block);
+  const uint32_t turns = (tiles + kStageTiles - 1) / kStageTiles;
+  const unsigned groups = min(kGroups, job.query_tiles - blockIdx.x * kGroups);
+
+  const auto fill = [&](uint32_t turn) {
+    if (turn >= turns) return;
+    auto& stage = shared.stages[turn % kStages];
+    hopper::Barrier& filled = shared.filled[turn % kStages];
+    if (turn >= kStages) shared.emptied[turn % kStages].wait_for_end_of(turn / kStages - 1);
+    const size_t tile = first_tile + turn * kStageTiles;
+    const uint32_t count = min(kStageTiles, tiles - turn * kStageTiles);
+    filled.arrive_expecting(count * sizeof(stage) / kStageTiles);
+    filled.copy(stage.rows,
+                static_cast<const std::byte*>(operands.rows) + tile * sizeof(*stage.rows),
+                count * sizeof(*stage.rows));
+    filled.copy(stage.biases, operands.biases + tile * kTile, count * sizeof(*stage.biases));
+  };
+  if (threadIdx.x == 0) {
+    for (unsigned i = 0; i < kStages; ++i) {
+      shared.filled[i].init(1);
+      shared.emptied[i].init(groups * kGroupWarps);
+    }
+    for (unsigned turn = 0; turn < kStagesAhead; ++turn) fill(turn);
+  }
+  __syncthreads();
+  if (warp / kGroupWarps >= groups) return;
+
+  // A thread has scores of this query, and of the one eight further on.
+  const uint32_t query = blockIdx.x * kGroups * kTile + warp * 16 + lane / 4;
+  uint4 queries[kSteps];
+#pragma unroll
+  for (unsigned step = 0; step < kSteps; ++step) {
+    const auto pair = [&](unsigned later_query, unsigned later_column) {
+      const size_t place = TensorLayout::place(
+          query + 8 * later_query, step * TensorLayout::kStep + 8 * later_column + lane % 4 * 2,
+          kSteps * TensorLayout::kStep, Side::kQuery);
+      return static_cast<const uint32_t*>(operands.queries)[place / 2];
+    };
+    queries[step] = {pair(0, 0), pair(1, 0), pair(0, 1), pair(1, 1)};
+  }
+  ScoreQueue& queue = shared.queues[warp];
+  queue.load_cutoffs(lists, query / kTile * kTile);
+  const float cutoffs[2] = {queue.cutoffs[query % kTile], queue.cutoffs[query % kTile + 8]};
+
+  unsigned queued = 0;
+  for (uint32_t turn = 0; turn < turns; ++turn) {
+    const auto& stage = shared.stages[turn % kStages];
+    if (threadIdx.x == 0) fill(turn + kStagesAhead);
+    shared.filled[turn % kStages].wait_for_end_of(turn / kStages);
+    __syncwarp();
+    hopper::Product scores[kStageTiles];
+#pragma unroll
+    for (unsigned i = 0; i < 8 * kStageTiles; ++i) {
+      const float2 bias = stage.biases[i / 8][i % 8 * 4 + lane % 4];
+      scores[i / 8][i % 8] = {bias.x, bias.y, bias.x, bias.y};
+    }
+    const uint64_t rows = hopper::describe(stage.rows);
+    hopper::begin_products(scores);
+#pragma unroll
+    for (unsigned i = 0; i < kSteps * kStageTiles; ++i) {
+      const unsigned step = i / kStageTiles;
+      const unsigned tile = i % kStageTiles;
+      hopper::multiply_add(scores[tile], queries[step],
+                           rows + (tile * kSteps + step) * sizeof(**stage.rows) / 16);
+    }
+    hopper::end_products(scores);
+    if (lane == 0) shared.emptied[turn % kStages].arrive();
+
+    // The last stage may have one tile only.
+    const uint32_t tile = turn * kStageTiles;
+    queue.offer<2 * kStageTiles>(
+        [&](unsigned i, unsigned j) { return score_in(scores[i / 2], i % 2, j); },
+        [&](unsigned i) { return i < 2 || tile + 1 < tiles ? cutoffs[i % 2] : NAN; },
+        [&](unsigned i) {
+          return Run{query + i % 2 * 8, first_tile + tile + i / 2};
+        },
+        queued, operands, lists);
+  }
+  queue.drain(queued, operands, lists);
+#endif
+}
+
+// A multiprocessor takes one block at a time, so the blocks should fill whole waves.
+size_t stages_per_block(size_t stages, size_t query_blocks, size_t multiprocessors) {
+  constexpr size_t kStartInStages = 5;
+  const auto time_of = [&](size_t each) {
+    return ceil_div(query_blocks * ceil_div(stages, each), multiprocessors) *
+           (each + kStartInStages);
+  };
+  size_t best = stages;
+  for (size_t parts = 2; parts <= std::min(stages, multiprocessors); ++parts) {
+    best = std::min(best, ceil_div(stages, parts),
+                    [&](size_t a, size_t b) { return time_of(a) < time_of(b); });
+  }
+  return best;
+}
+
+struct Variant {
+  void (*kernel)(WarpgroupJob, Lists);
+  size_t shared_bytes;
+};
+
+template <unsigned kSteps>
+constexpr Variant kVariant{multiply_in_warpgroups<kSteps>, sizeof(Shared<kSteps>)};
+
+}  // namespace
+
+bool suits_warpgroups(Call& call, const Operands& operands, const Lists& lists) {
+  return device_of(call).capability() == 90 && operands.columns > 0 &&
+         operands.columns <= kMostColumns && lists.queries > 2 * kTile;
+}
+
+void compare_in_warpgroups(Call& call, const Operands& operands, size_t first_tile, size_t end_tile,
+                           const Lists& lists) {
+  constexpr std::array kVariants{kVariant<2>, kVariant<4>, kVariant<6>, kVariant<8>};
+  const Variant variant = kVariants.at(operands.columns / TensorLayout::kColumnMultiple - 1);
+  const size_t query_tiles = ceil_div(lists.queries, kTile);
+  const size_t query_blocks = ceil_div(query_tiles, kGroups);
+  const size_t tiles = end_tile - first_tile;
+  const size_t tiles_per_block =
+      kStageTiles * stages_per_block(ceil_div(tiles, kStageTiles), query_blocks,
+                                     device_of(call).multiprocessors());
+  const WarpgroupJob job{operands, static_cast<uint32_t>(first_tile),
+                         static_cast<uint32_t>(end_tile), static_cast<uint32_t>(tiles_per_block),
+                         static_cast<uint32_t>(query_tiles)};
+  launch(
+      call, variant.kernel,
+      {dim3(query_blocks, ceil_div(tiles, tiles_per_block)), dim3(kThreads), variant.shared_bytes},
+      job, lists);
+}
+
+}  // namespace pgp::gpu::match
