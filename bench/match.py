@@ -1,6 +1,6 @@
 """Pattern matching and k-NN, beside pgvector, torch, Faiss and scikit-learn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +9,15 @@ import numpy as np
 import psycopg
 from harness import Bench, Timing, ratio, require_same, time_in_turns
 from loading import load_table
-from match_peers import Matrix, faiss_neighbours, require_agreement, scikit_labels, torch_neighbours
+from match_peers import (
+    Found,
+    Matrix,
+    faiss_neighbours,
+    recall,
+    require_agreement,
+    scikit_labels,
+    torch_neighbours,
+)
 from numpy.typing import NDArray
 
 Report = list[Sequence[object]]
@@ -122,28 +130,28 @@ def load_examples(bench: Bench, rows: int, nominals: int = 0) -> tuple[Matrix, A
 def compare_compute(
     bench: Bench, label: str, call: str, neighbours: str, sides: tuple[Matrix, Matrix], k: int
 ) -> Report:
-    """Each device beside its peer. `neighbours` lists the ids that the peer should find."""
+    """Each device beside its peers. `neighbours` lists the ids that those should find."""
+    peers: dict[str, dict[str, Callable[[], Found]]] = {
+        "gpu": {
+            f"torch, {dtype}": partial(torch_neighbours, bench, *sides, k, dtype)
+            for dtype in ("float32", "float16")
+        },
+        "cpu": {"Faiss": partial(faiss_neighbours, bench, *sides, k)},
+    }
     report: Report = []
     for device in bench.devices:
-        first, repeated = time_on(bench, device, call, first=True), time_on(bench, device, call)
-        name, search = (
-            ("torch", torch_neighbours) if device == "gpu" else ("Faiss", faiss_neighbours)
-        )
-        peer_ms, theirs = search(bench, *sides, k)
+        timings = time_on(bench, device, call, first=True), time_on(bench, device, call)
+        own = [ms for timing in timings for ms in (timing.total_ms, timing.compute_ms)]
         with bench.settings(device=device):
-            require_agreement(name, numbers(bench, neighbours).reshape(-1, k), theirs)
-        report.append(
-            [
-                f"{label}, {device}",
-                first.total_ms,
-                first.compute_ms,
-                repeated.total_ms,
-                repeated.compute_ms,
-                name,
-                peer_ms,
-                ratio(peer_ms, repeated.compute_ms),
-            ]
-        )
+            ours = numbers(bench, neighbours).reshape(-1, k)
+        for name, search in peers[device].items():
+            peer_ms, theirs = search()
+            if "float16" not in name:
+                require_agreement(name, ours, theirs)
+            found = None if theirs is None else recall(ours, theirs)
+            report.append(
+                [f"{label}, {device}", *own, name, peer_ms, found, ratio(peer_ms, own[-1])]
+            )
     return report
 
 
@@ -155,6 +163,7 @@ COMPUTE_HEADER = [
     "its compute",
     "peer",
     "peer's compute",
+    "its recall",
     "ratio",
 ]
 
@@ -170,14 +179,15 @@ def knn(bench: Bench) -> None:
         neighbours = (
             f"SELECT id FROM knn_join('SELECT {columns} FROM train', 'test', 5, 'mixed_euclidean')"
         )
-        compute += compare_compute(bench, label, CLASSIFY, neighbours, (train, test), 5)
+        rows = compare_compute(bench, label, CLASSIFY, neighbours, (train, test), 5)
+        compute += rows
         peer_ms, theirs = scikit_labels(bench, train, labels, test, 5)
         require_agreement(
             "scikit-learn", numbers(bench, f"SELECT label::int FROM {CLASSIFY}"), theirs
         )
-        for row in compute[-len(bench.devices) :]:
-            assert isinstance(row[1], float)
-            whole.append([row[0], row[1], peer_ms, ratio(peer_ms, row[1])])
+        for name, first_ms in {row[0]: row[1] for row in rows}.items():
+            assert isinstance(first_ms, float)
+            whole.append([name, first_ms, peer_ms, ratio(peer_ms, first_ms)])
     bench.report("knn", COMPUTE_HEADER, compute)
     bench.report("knn, whole first call", ["input", "pg_patterns", "scikit-learn", "ratio"], whole)
 

@@ -1,4 +1,4 @@
-"""The peers' exact neighbours under l2. Each gives its milliseconds and its answers."""
+"""The peers' neighbours under l2. Each gives its milliseconds and its answers."""
 
 from typing import Any
 
@@ -12,18 +12,20 @@ MISSING: Found = (None, None)
 TORCH_TILE_BYTES = 4 << 30
 
 
-def torch_neighbours(bench: Bench, table: Matrix, queries: Matrix, k: int) -> Found:
-    """A single-precision matrix product and top-k, with both inputs on the GPU already."""
+def torch_neighbours(bench: Bench, table: Matrix, queries: Matrix, k: int, dtype: str) -> Found:
+    """A matrix product and top-k, with both inputs on the GPU already."""
     torch = peer("torch")
     if torch is None or "gpu" not in bench.devices or not torch.cuda.is_available():
         return MISSING
-    rows, asked = torch.from_numpy(table).cuda(), torch.from_numpy(queries).cuda()
+    rows, asked = (
+        torch.from_numpy(side).to("cuda", getattr(torch, dtype)) for side in (table, queries)
+    )
 
     def search() -> Any:
         norms = rows.square().sum(1)
         parts = [
             torch.addmm(norms, part, rows.T, alpha=-2).topk(k, largest=False).indices
-            for part in asked.split(max(1, TORCH_TILE_BYTES // (4 * len(table))))
+            for part in asked.split(max(1, TORCH_TILE_BYTES // (rows.element_size() * len(table))))
         ]
         return torch.cat(parts).cpu().numpy()
 
@@ -51,6 +53,10 @@ def scikit_labels(
         return MISSING
     model = neighbors.KNeighborsClassifier(k, algorithm="brute", n_jobs=-1)
     return bench.time_peer(lambda: model.fit(table, labels).predict(queries))
+
+
+def recall(ours: NDArray[Any], theirs: NDArray[Any]) -> str:
+    return f"{np.mean((ours[:, :, None] == theirs[:, None, :]).any(2)):.3f}"
 
 
 def require_agreement(what: str, ours: NDArray[Any], theirs: NDArray[Any] | None) -> None:
