@@ -12,7 +12,7 @@ def returning(bench: Bench) -> None:
 
     def nanoseconds(uses: str, suffix: str) -> float:
         timing = bench.time_with(f"SELECT {uses} FROM {CALL.format(items)} {suffix}", device="cpu")
-        return (timing.total_ms - timing.compute_ms) * 1e6 / 2**items
+        return (timing.total_ms - timing.compute_ms) * 1e6 / (1 << items)
 
     report = [
         (2**items - 1, name, nanoseconds(uses, ""), nanoseconds(uses, "WITH ORDINALITY"))
