@@ -1,1 +1,2 @@
 // This family's part of the Catalog: ", struct Name" for each job.
+, struct AppendPoints, struct BuildSeries, struct MatchSeries, struct ProfileSeries

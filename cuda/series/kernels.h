@@ -1,0 +1,54 @@
+// The series kernels. All pointers are to GPU memory, and each function only queues its work.
+#pragma once
+
+#include "core/series/join.h"
+#include "core/series/scan.h"
+#include "cuda/common/families.h"
+
+namespace pgp::gpu::series {
+
+// Appends the round's windows whose lower bound is within its cutoff. Without a band that is their
+// sum itself. `hits` has room for all.
+void bound_windows(Call& call, const ScanView& scan, const Round& round, Hit* hits,
+                   uint32_t* count);
+
+// A warp keeps the whole band in its registers.
+inline constexpr size_t kWidestBand = 511;
+
+// Replaces each lower bound by the sum along the best warping path, or by infinity if that is
+// beyond the cutoff.
+void warp_windows(Call& call, const ScanView& scan, double cutoff, Hit* hits, size_t count);
+
+// Where a warp has paused. All zeros is between two tiles.
+struct Walker {
+  Tile tile;
+  int32_t row;
+  double covariances[kTileDiagonals];
+};
+
+struct WalkProgress {
+  unsigned long long taken_tiles;
+  unsigned long long pauses;  // over all launches
+};
+
+struct Walk {
+  Matrix matrix;
+  Key* keys;
+  Walker* walkers;
+  WalkProgress* progress;
+};
+
+// How many walkers run at once.
+size_t most_walkers(Call& call, Scale scale);
+
+void clear_keys(Call& call, const Walk& walk);
+
+// What a tile costs depends on the data, so each walker watches the clock. It takes one tile after
+// another, and pauses after a few milliseconds. The walk is over when none has paused.
+void walk_tiles(Call& call, const Walk& walk, Scale scale, size_t walkers);
+
+// For the rows from `begin` to `end`, once the walk is over.
+void measure_nearest(Call& call, const Walk& walk, Scale scale, size_t begin, size_t end,
+                     Nearest* nearest);
+
+}  // namespace pgp::gpu::series

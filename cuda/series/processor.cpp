@@ -1,0 +1,87 @@
+#include "cuda/series/processor.h"
+
+#include "core/series/costs.h"
+#include "cuda/match/pacer.h"
+#include "cuda/series/scanner.h"
+
+namespace pgp::gpu::series {
+namespace {
+
+using gpu::match::Pacer;
+
+constexpr Share kJoin{Place::kGpu, 1};
+constexpr Share kWalkers{Place::kGpu, 2};
+
+class SeriesProcessor : public Processor {
+ public:
+  explicit SeriesProcessor(Call& call) : call_(call) {}
+
+  Place place() const override { return Place::kGpu; }
+
+  std::optional<size_t> begin_scan(const Scan& scan) override {
+    if (!Scanner::can_take(call_, scan)) return std::nullopt;
+    call_.note_kernel(scan.pattern.band > 0 ? "warp_dtw" : "thread_sliding");
+    lease_of(call_).set_priority(Priority::kShortWork);
+    return scanner_.emplace(call_, scan).slice_positions();
+  }
+
+  Buffer<Hit> scan(const Round& round) override { return scanner_->scan(round); }
+
+  std::optional<Buffer<Nearest>> find_nearest(const Join& join) override {
+    const size_t rows = join.rows.size();
+    const size_t bytes = join.bytes() + rows * (sizeof(Key) + sizeof(Nearest));
+    if (bytes + bytes / 8 + 64 * sizeof(Walker) > call_.room_for(kJoin)) return std::nullopt;
+    // A walker cannot pause within a row of fresh sums.
+    const size_t most = std::min<size_t>(most_walkers(call_, join.scale), join.shape().tiles());
+    const double sum_seconds =
+        fresh_sum_seconds(call_.gpu_profile(), static_cast<double>(join.length));
+    const auto in_time =
+        static_cast<size_t>(4 * Pacer::kLongestLaunch / (sum_seconds * kTileDiagonals));
+    if (in_time < 4 * static_cast<size_t>(device_of(call_).multiprocessors())) return std::nullopt;
+    call_.note_kernel("warp_diagonals");
+
+    std::vector<DeviceBuffer<std::byte>> arrays;
+    const Matrix matrix = join.matrix([&](auto array) {
+      return reinterpret_cast<decltype(array.data())>(
+          arrays.emplace_back(call_, std::as_bytes(array)).data());
+    });
+    const DeviceBuffer<Key> keys(call_, rows);
+    const DeviceBuffer<Nearest> measured(call_, rows);
+    DeviceBuffer<WalkProgress> progress(call_, 1);
+    DeviceBuffer<Walker> walkers(
+        call_, std::min({most, in_time, call_.room_for(kWalkers) / sizeof(Walker) + 1}));
+    const Walk walk{matrix, keys.data(), walkers.data(), progress.data()};
+    progress.zero();
+    walkers.zero();
+    clear_keys(call_, walk);
+    for (WalkProgress reached{};;) {
+      const auto pauses = reached.pauses;
+      walk_tiles(call_, walk, join.scale, walkers.size());
+      progress.download(call_, {&reached, 1});
+      if (reached.pauses == pauses) break;
+      call_.set_progress(matrix.share_before(reached.taken_tiles));
+    }
+
+    Pacer pacer(call_);
+    const auto at_once = static_cast<size_t>(Pacer::kLongestLaunch / sum_seconds) + 1;
+    for (size_t begin = 0; begin < rows; begin += at_once) {
+      const size_t end = std::min(rows, begin + at_once);
+      measure_nearest(call_, walk, join.scale, begin, end, measured.data());
+      pacer.note(sum_seconds * static_cast<double>(end - begin));
+    }
+    Buffer<Nearest> nearest(rows);
+    measured.download(call_, nearest);
+    return nearest;
+  }
+
+ private:
+  Call& call_;
+  std::optional<Scanner> scanner_;
+};
+
+}  // namespace
+}  // namespace pgp::gpu::series
+
+std::unique_ptr<pgp::series::Processor> pgp::gpu::make_series_processor(Call& call) {
+  return std::make_unique<series::SeriesProcessor>(call);
+}

@@ -1,0 +1,65 @@
+#include "core/series/costs.h"
+
+namespace pgp::series {
+
+double bounding_seconds(const GpuProfile& gpu, const Pattern& pattern, double windows) {
+  return windows * static_cast<double>(pattern.length()) * 10 / double_rate(gpu);
+}
+
+double warping_seconds(const GpuProfile& gpu, const Pattern& pattern, double windows) {
+  if (pattern.band == 0) return 0;
+  const size_t cells = pattern.length() * 2 * round_up(pattern.band + 1, 32);
+  return windows * static_cast<double>(cells) * 12 / double_rate(gpu);
+}
+
+double fresh_sum_seconds(const GpuProfile& gpu, double length) {
+  return (2000 + 16 * length) / double_rate(gpu);
+}
+
+Cost cost_of(const Call& call, const Scan& scan) {
+  // How much is abandoned depends on the data. These shares are between a random walk's and
+  // noise's.
+  constexpr double kShareSummed = 0.2;
+  constexpr double kShareWarped = 0.01;
+  const GpuProfile& gpu = call.gpu_profile();
+  const Pattern& pattern = scan.pattern;
+  const auto windows = static_cast<double>(scan.positions());
+  const auto length = static_cast<double>(pattern.length());
+  const double warped = pattern.band > 0 ? std::min(windows, 4096 + windows * kShareWarped) : 0;
+  const double cells = length * static_cast<double>(2 * pattern.band + 1);
+  const double bytes = windows * static_cast<double>(scan.bytes_per_position());
+  const double rounds = 1 + std::max(0.0, std::log2(windows / 4096) / 2);
+  const auto resident = static_cast<double>(scan.set.derived().bytes(Place::kGpu));
+  return {.cpu = (windows * (1.5e-9 + kShareSummed * length * 8e-11) + warped * cells * 1e-10) /
+                 call.threads(),
+          .gpu = rounds * (pattern.band > 0 ? 20 * gpu.launch_seconds + 2e-7 * length
+                                            : 12 * gpu.launch_seconds) +
+                 bytes / gpu.memory_bandwidth +
+                 kShareSummed * bounding_seconds(gpu, pattern, windows) +
+                 warping_seconds(gpu, pattern, warped),
+          .upload = gpu.upload_seconds(std::max(0.0, bytes - resident))};
+}
+
+Cost cost_of(const Call& call, const Join& join) {
+  const GpuProfile& gpu = call.gpu_profile();
+  const auto rows = static_cast<double>(join.rows.size());
+  const auto columns = static_cast<double>(join.columns.size());
+  const double half = join.is_symmetric() ? 0.5 : 1;
+  const double steps =
+      half * rows * (columns + kTileDiagonals) * (join.scale == Scale::kNone ? 1.8 : 1);
+  const double fresh_sums =
+      rows +
+      half * (columns * static_cast<double>(join.rows.restart_count() + join.shape().blocks) +
+              rows * static_cast<double>(join.columns.restart_count()));
+  const auto length = static_cast<double>(join.length);
+  // A warp takes one tile, so a small matrix takes as long as its longest.
+  const double longest_tile =
+      kTileDiagonals * (3e-7 + length * 3e-9) +
+      std::min({rows, columns, static_cast<double>(join.block_rows())}) * 3e-7;
+  return {.cpu = (steps * 2e-10 + fresh_sums * (1e-8 + length * 1e-10)) / call.threads(),
+          .gpu = 30 * gpu.launch_seconds + gpu.upload_seconds(static_cast<double>(join.bytes())) +
+                 longest_tile + steps * 6 / double_rate(gpu) +
+                 fresh_sums * fresh_sum_seconds(gpu, length)};
+}
+
+}  // namespace pgp::series

@@ -1,0 +1,24 @@
+// How long the steps take on each device. The figures are fitted to `scripts/bench series_choice`.
+#pragma once
+
+#include "core/series/join.h"
+#include "core/series/scan.h"
+
+namespace pgp::series {
+
+// Double-precision multiply-adds a second. Only the GPUs for data centres, which are also those
+// with the widest tensor cores, have more than a token of them.
+inline double double_rate(const GpuProfile& gpu) {
+  return gpu.scalar_rate / (gpu.tensor_rate > 12 * gpu.scalar_rate ? 2 : 64);
+}
+
+// On the GPU, if nothing is abandoned early.
+double bounding_seconds(const GpuProfile& gpu, const Pattern& pattern, double windows);
+double warping_seconds(const GpuProfile& gpu, const Pattern& pattern, double windows);
+// On the GPU, for one of many.
+double fresh_sum_seconds(const GpuProfile& gpu, double length);
+
+Cost cost_of(const Call& call, const Scan& scan);
+Cost cost_of(const Call& call, const Join& join);
+
+}  // namespace pgp::series

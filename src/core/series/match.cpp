@@ -1,0 +1,123 @@
+// The windows are scanned in rounds of growing size, in an order that samples the whole input from
+// the start. After each round the radius falls, and with it the work that the next can abandon.
+#include "core/series/match.h"
+
+#include "core/base/text.h"
+#include "core/exec/sort.h"
+#include "core/series/costs.h"
+
+namespace pgp::series {
+namespace {
+
+constexpr size_t kFirstTiles = 4;
+constexpr size_t kGrowth = 4;
+
+// The windows seen so far that may still be taken, or make another one overlap.
+class Shortlist {
+ public:
+  Shortlist(Call& call, const SeriesSet& set, const Search& search)
+      : call_(call),
+        set_(set),
+        search_(search),
+        limit_{search.radius, UINT32_MAX},
+        is_covered_(set.values().size()) {}
+
+  double cutoff() const { return cutoff_of(limit_.distance, length(), search_.scale); }
+
+  void add(std::span<const Hit> hits, size_t slice_begin) {
+    const double most = cutoff();
+    for (const Hit& hit : hits) {
+      call_.check();
+      if (hit.square > most) continue;
+      const Match match{distance_of(hit.square, length(), search_.scale),
+                        static_cast<Position>(slice_begin + hit.position)};
+      if (match <= limit_) matches_.push_back(match);
+    }
+  }
+
+  // No window overlaps two that are more than twice the exclusion apart. So each of k such windows
+  // is taken in the end, or else a nearer one of its own, and nothing after the last is wanted.
+  void tighten() {
+    if (matches_.size() < search_.k || matches_.size() < sorted_ + sorted_ / 2) return;
+    const Buffer<Match> apart = take(2 * search_.exclusion);
+    if (apart.size() == search_.k) {
+      limit_ = apart.back();
+      matches_.resize(std::upper_bound(matches_.begin(), matches_.end(), limit_) -
+                      matches_.begin());
+    }
+    sorted_ = matches_.size();
+  }
+
+  Buffer<Match> take(size_t exclusion) {
+    sort_any(call_, std::span(matches_));
+    const auto cover = [&](const Match& match, bool is_covered) {
+      const auto [begin, end] = set_.exclusion_zone(match.position, exclusion);
+      std::fill(is_covered_.begin() + begin, is_covered_.begin() + end, is_covered);
+    };
+    Buffer<Match> taken;
+    for (size_t i = 0; i < matches_.size() && taken.size() < search_.k; ++i) {
+      call_.check();
+      if (is_covered_[matches_[i].position]) continue;
+      taken.push_back(matches_[i]);
+      cover(matches_[i], true);
+    }
+    for (const Match& match : taken) {
+      call_.check();
+      cover(match, false);
+    }
+    return taken;
+  }
+
+ private:
+  size_t length() const { return search_.pattern.size(); }
+
+  Call& call_;
+  const SeriesSet& set_;
+  const Search& search_;
+  Match limit_;  // the last that can matter
+  Buffer<Match> matches_;
+  size_t sorted_ = 0;  // how many there were after the last tightening
+  Vector<bool> is_covered_;
+};
+
+}  // namespace
+
+Buffer<Match> find_matches(Call& call, Processors<Processor>& processors, const SeriesSet& set,
+                           const Search& search) {
+  const size_t length = search.pattern.size();
+  if (length > set.longest() || search.radius < 0) return {};
+  const Pattern pattern(call, search.pattern, search.scale, search.band);
+  Scan scan{set, pattern, nullptr};
+  if (search.scale == Scale::kZscore) {
+    scan.zscores = set.derived().find_or_make<Zscores>(call, concat(length), [&] {
+      return std::make_shared<Zscores>(call, set.values(), length);
+    });
+  }
+  Processor* processor = &processors.pick(cost_of(call, scan));
+  std::optional<size_t> slice = processor->begin_scan(scan);
+  if (!slice) {
+    processor = &processors.cpu();
+    slice = processor->begin_scan(scan);
+  }
+
+  Shortlist shortlist(call, set, search);
+  size_t scanned = 0;  // tiles
+  for (size_t begin = 0; begin < scan.positions(); begin += *slice) {
+    const size_t end = std::min(begin + *slice, scan.positions());
+    const size_t tiles = ceil_div(end - begin, kScanTile);
+    for (size_t done = 0; done < tiles;) {
+      shortlist.tighten();
+      const size_t count = std::min(tiles - done, std::max(kFirstTiles, scanned * (kGrowth - 1)));
+      const Round round{begin, end, match::Shuffle(tiles), done, done + count, shortlist.cutoff()};
+      shortlist.add(processor->scan(round), begin);
+      done += count;
+      scanned += count;
+      call.set_progress(std::min(
+          1.0, static_cast<double>(scanned * kScanTile) / static_cast<double>(scan.positions())));
+    }
+    call.add_slices(1);
+  }
+  return shortlist.take(search.exclusion);
+}
+
+}  // namespace pgp::series

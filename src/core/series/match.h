@@ -1,0 +1,29 @@
+// match_series: the windows that are nearest to a pattern.
+#pragma once
+
+#include "core/series/processor.h"
+
+namespace pgp::series {
+
+struct Search {
+  Buffer<double> pattern;  // at least two values, none beyond largest_value()
+  Scale scale = Scale::kZscore;
+  size_t band = 0;  // of warping; 0 is the Euclidean distance
+  size_t exclusion = 0;
+  uint64_t k = UINT64_MAX;
+  double radius = HUGE_VAL;
+};
+
+struct Match {
+  auto operator<=>(const Match&) const = default;
+
+  double distance;
+  Position position;
+};
+
+// Takes windows by distance and position, and passes over any that overlaps one taken. No value of
+// the set may be beyond largest_value(), nor the pattern longer than kLongestWindow.
+Buffer<Match> find_matches(Call& call, Processors<Processor>& processors, const SeriesSet& set,
+                           const Search& search);
+
+}  // namespace pgp::series

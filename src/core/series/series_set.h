@@ -1,0 +1,64 @@
+// The decoded input of the series functions.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/data/input.h"
+#include "core/memory/buffer.h"
+
+namespace pgp::series {
+
+// A point's place among those of all series. A window has that of its first point.
+using Position = uint32_t;
+
+// It leaves room in 31 bits for a tile that reaches past the end.
+inline constexpr size_t kMostPoints = 2'000'000'000;
+
+// One row as it is read.
+struct Point {
+  int64_t time;
+  double value;  // NaN if it is missing
+  Code series;
+};
+
+// Orders the points by series and time. Returns the first that shares both with the next, if any.
+std::optional<Point> sort_points(Call& call, Buffer<Point>& points, size_t series);
+
+// All series end to end, each followed by a NaN. So a window takes part just if it holds no NaN.
+class SeriesSet : public Input {
+ public:
+  // Kernels may read this many NaNs past the end.
+  static constexpr size_t kPadding = 64;
+
+  // The points are sorted.
+  SeriesSet(Call& call, std::span<const Point> points, size_t series);
+
+  size_t bytes() const override { return values_.bytes() + times_.bytes() + begins_.bytes(); }
+
+  std::span<const double> values() const { return {values_.data(), begins_.back()}; }
+  int64_t time(Position position) const { return times_[position]; }
+
+  Code series_of(Position position) const;
+  Position begin(Code series) const { return begins_[series]; }
+
+  // The points of the longest series.
+  size_t longest() const { return longest_; }
+  double largest_magnitude() const { return largest_magnitude_; }
+
+  // The positions of the windows that overlap one, as a half-open range that includes it.
+  struct Zone {
+    Position begin;
+    Position end;
+  };
+  Zone exclusion_zone(Position position, size_t exclusion) const;
+
+ private:
+  Buffer<double> values_;
+  Buffer<int64_t> times_;
+  Buffer<Position> begins_;  // of each series, and then the end
+  size_t longest_ = 0;
+  double largest_magnitude_ = 0;
+};
+
+}  // namespace pgp::series

@@ -1,0 +1,97 @@
+// The windows of a profile, prepared for the walk along diagonals. See docs/internals/series.md.
+#pragma once
+
+#include <array>
+
+#include "core/series/moments.h"
+#include "core/series/scale.h"
+#include "core/series/series_set.h"
+
+namespace pgp::series {
+
+// What a kernel needs of a window for each pair.
+enum Term {
+  kChange,  // half of the value that has entered less the one that has left
+  kSwing,   // the sum of those two, each less its window's mean
+  kWeight,  // under zscore the inverse of the norm, and otherwise the variance
+  kOrigin,  // these two only for unscaled windows: the first value,
+  kMean,    // and the mean less that
+  kTermCount
+};
+
+constexpr size_t term_count(Scale scale) { return scale == Scale::kZscore ? kOrigin : kTermCount; }
+
+template <Scale kScale, class V>
+using Terms = std::array<V, term_count(kScale)>;
+
+// Scores are lowered by this share of the windows' variances. It is far more than their usual
+// error, so equal windows all score below 0, and the first of them is taken.
+inline constexpr double kTieMargin = 0x1p-36;
+
+// In host or GPU memory.
+struct WindowsView {
+  // The frame for a window's exact distance. Under zscore it gives the window the norm 1.
+  PGP_HOST_DEVICE Frame<double> distance_frame(uint32_t window, Scale scale) const {
+    if (scale == Scale::kNone) return {0, 1, 0};
+    const Frame<double> frame = frames[window];
+    const double weight = terms[kWeight][window];
+    return {frame.origin, frame.factor * weight, frame.shift * weight};
+  }
+
+  const double* values;
+  const Position* positions;
+  const Frame<double>* frames;  // they centre a window, and scale it as its terms are
+  std::array<const double*, kTermCount> terms;
+  // The windows at which every diagonal starts afresh, and for each window how many come before it.
+  const uint32_t* restarts;
+  const uint32_t* restarts_before;
+  int32_t count;
+};
+
+// Those that take part, by position, numbered from 0.
+class Windows {
+ public:
+  // The terms go on this far at both ends, with values that leave a covariance as it is.
+  static constexpr size_t kPadding = 384;
+
+  Windows(Call& call, const SeriesSet& set, size_t length, Scale scale);
+
+  size_t size() const { return positions_.size(); }
+  size_t restart_count() const { return restarts_.size(); }
+  std::span<const Position> positions() const { return positions_; }
+  // Under zscore constant windows have no correlation, and are kept apart.
+  std::span<const Position> constant_positions() const { return constant_positions_; }
+
+  // place(array) is given each array as a span, and returns where the kernels find it.
+  template <class Place>
+  WindowsView view(const Place& place) const {
+    WindowsView view{place(set_.values()),
+                     place(positions()),
+                     place(std::span<const Frame<double>>(frames_)),
+                     {},
+                     place(std::span<const uint32_t>(restarts_)),
+                     place(std::span<const uint32_t>(restarts_before_)),
+                     static_cast<int32_t>(size())};
+    for (size_t term = 0; term < term_count(scale_); ++term) {
+      view.terms[term] = place(std::span<const double>(terms_[term])) + kPadding;
+    }
+    return view;
+  }
+
+  // Of all the arrays of a view.
+  size_t bytes() const;
+
+ private:
+  void fill(Call& call, const Moments& moments, size_t length);
+
+  const SeriesSet& set_;
+  Scale scale_;
+  Buffer<Position> positions_;
+  Buffer<Position> constant_positions_;
+  Buffer<Frame<double>> frames_;
+  std::array<Buffer<double>, kTermCount> terms_;
+  Buffer<uint32_t> restarts_;
+  Buffer<uint32_t> restarts_before_;
+};
+
+}  // namespace pgp::series

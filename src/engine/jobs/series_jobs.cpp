@@ -1,0 +1,105 @@
+#include "engine/jobs/series_jobs.h"
+
+#include "cpu/series/processor.h"
+#include "cuda/series/processor.h"
+
+namespace pgp::engine {
+namespace {
+
+using series::SeriesSet;
+
+constexpr size_t kGrain = 1 << 15;
+
+struct SeriesDraft : Draft {
+  Buffer<series::Point> points;
+};
+
+template <class Work>
+auto compute(Task& task, const Work& work) {
+  return task.compute([&] {
+    Call& call = task.call();
+    Processors<series::Processor>::Factory make_gpu;
+    if constexpr (gpu::kBuilt) make_gpu = [&] { return gpu::make_series_processor(call); };
+    Processors<series::Processor> processors(
+        call, [&] { return cpu::make_series_processor(call); }, make_gpu);
+    return work(processors);
+  });
+}
+
+void check(const SeriesSet& set, size_t length, size_t exclusion, series::Scale scale) {
+  require(length >= 2 && length <= series::kLongestWindow && exclusion <= INT32_MAX);
+  require(set.largest_magnitude() <= largest_value(scale));
+}
+
+WindowName name_of(const SeriesSet& set, series::Position position) {
+  const Code series = set.series_of(position);
+  return {series, position - set.begin(series) + 1, set.time(position)};
+}
+
+template <class Row, class Found, class Describe>
+Buffer<Row> rows_of(Call& call, const Buffer<Found>& found, const Describe& describe) {
+  Buffer<Row> rows(found.size());
+  call.parallel_ranges(rows.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+    for (size_t i = begin; i < end; ++i) rows[i] = describe(found[i]);
+  });
+  return rows;
+}
+
+}  // namespace
+
+void AppendPoints::run(Task& task) {
+  move_or_append(task.call(), task.draft<SeriesDraft>()->points, points);
+}
+
+BuildSeries::Result BuildSeries::run(Task& task) {
+  Call& call = task.call();
+  last.run(task);
+  const auto draft = task.take_draft<SeriesDraft>();
+  Buffer<series::Point>& points = draft->points;
+  require(divisor > 0 && series <= series_codes.size() && are_below(series_codes, series));
+  call.parallel_ranges(points.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+    for (size_t i = begin; i < end; ++i) {
+      require(points[i].series < series_codes.size());
+      points[i].series = series_codes[points[i].series];
+      if (i < finer_points) points[i].time /= divisor;
+    }
+  });
+  if (const auto repeated = sort_points(call, points, series)) return {repeated};
+  const auto set = std::make_shared<SeriesSet>(call, points, series);
+  return {std::nullopt,
+          {task.hold(set), set->bytes(), points.size()},
+          set->longest(),
+          set->largest_magnitude()};
+}
+
+Buffer<MatchSeries::Row> MatchSeries::run(Task& task) const {
+  const auto& input = task.input<SeriesSet>(set);
+  check(input, search.pattern.size(), search.exclusion, search.scale);
+  require(search.k > 0 && std::ranges::all_of(search.pattern, [&](double value) {
+            return std::abs(value) <= largest_value(search.scale);
+          }));
+  const Buffer<series::Match> matches = compute(
+      task, [&](auto& processors) { return find_matches(task.call(), processors, input, search); });
+  return rows_of<Row>(task.call(), matches, [&](const series::Match& match) {
+    return Row{name_of(input, match.position),
+               input.time(match.position + search.pattern.size() - 1), match.distance};
+  });
+}
+
+Buffer<ProfileSeries::Row> ProfileSeries::run(Task& task) const {
+  const auto& input = task.input<SeriesSet>(set);
+  const auto& searched = task.input<SeriesSet>(other.value_or(set));
+  for (const SeriesSet* each : {&input, &searched}) {
+    check(*each, options.length, options.exclusion, options.scale);
+  }
+  const Buffer<series::ProfileEntry> entries = compute(task, [&](auto& processors) {
+    return profile_of(task.call(), processors, input, other ? &searched : nullptr, options);
+  });
+  return rows_of<Row>(task.call(), entries, [&](const series::ProfileEntry& entry) {
+    return Row{name_of(input, entry.position),
+               std::isinf(entry.distance) ? WindowName{} : name_of(searched, entry.nearest),
+               entry.distance};
+  });
+}
+
+}  // namespace pgp::engine

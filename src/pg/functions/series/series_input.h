@@ -1,0 +1,35 @@
+// Reading time series.
+#pragma once
+
+#include "core/series/scale.h"
+#include "pg/call/sql_call.h"
+#include "pg/functions/episodes/time_type.h"
+#include "pg/functions/match/numbers.h"
+#include "pg/types/dictionary.h"
+
+namespace pgp::pg {
+
+// A table expression that gives (time, value), (series, time, value) or (series, values[]).
+struct SeriesTable {
+  // Throws 42804 for any other shape.
+  SeriesTable(const Arguments& arguments, std::string_view argument);
+
+  bool has_series() const { return expression.columns().size() == 3 || !values.is_scalar(); }
+
+  TableExpr expression;
+  NumberColumn values;  // the last column
+};
+
+struct SeriesFacts {
+  std::optional<Dictionary> names;
+  TimeScale times;
+  size_t longest = 0;
+  double largest_magnitude = 0;
+};
+
+using SeriesInput = Loaded<SeriesFacts>;
+
+// Throws 22000 for a value that is too large for `scale`.
+SeriesInput load_series(SqlCall& call, const SeriesTable& table, series::Scale scale);
+
+}  // namespace pgp::pg
