@@ -229,10 +229,12 @@ class TileWalk {
 #pragma unroll
     for (int d = 0; d < kPerLane; ++d) {
       const int column = first_column + d;
-      if (column < first_allowed || column >= matrix_.columns.count) continue;
-      best = min(best, key_of(ranks[d], column));
+      const bool is_allowed = column >= first_allowed && column < matrix_.columns.count;
+      // A branch here would have the loads of the keys wait for each other.
+      const int rank = is_allowed ? ranks[d] : INT_MAX;
+      best = min(best, key_of(rank, column));
       Key& key = column_keys[spaced(turn + d)];
-      key = min(key, key_of(ranks[d], row));
+      key = min(key, key_of(rank, row));
     }
     __syncwarp();
     if (!__any_sync(kFullWarp, best < chunk_.row_keys[step])) return;

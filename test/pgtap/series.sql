@@ -1,0 +1,125 @@
+BEGIN;
+SELECT no_plan();
+
+CREATE TEMP TABLE hill (t int, v int);
+INSERT INTO hill SELECT t, v FROM unnest('{0,0,1,3,1,0,0,0,50,70,50,0}'::int[]) WITH ORDINALITY u(v, t) ORDER BY hashint8(t);
+
+-- The three shapes of input
+SELECT results_eq(
+  $$SELECT * FROM match_series('hill', '{1,3,1}', max_distance => 0)$$,
+  $$VALUES (NULL, 3::bigint, '3', '5', 0::float8), (NULL, 9, '9', '11', 0)$$,
+  '(time, value) in any order; a shape is found at any level and size');
+SELECT results_eq(
+  $$SELECT series, start, first_time FROM match_series('SELECT s, 10 * t, v FROM hill, unnest(''{10,9}''::int[]) s', '{1,3,1}', 3)$$,
+  $$VALUES ('9', 3::bigint, '30'), ('9', 9, '90'), ('10', 3, '30')$$,
+  '(series, time, value); ties come in the order of the series'' type');
+SELECT results_eq(
+  format($$SELECT * FROM match_series('VALUES (''a'', ''[5:9]={9,1,3,1,9}''::%s[])', '{1,3,1}', 1, scale => 'none')$$, type),
+  $$VALUES ('a', 2::bigint, '2', '4', 0::float8)$$, format('(series, %s[]) counts from 1', type))
+FROM unnest('{smallint,int,bigint,real,float8,numeric}'::text[]) type;
+SELECT is((SELECT start FROM match_series('SELECT 1, array_agg(g) FROM generate_series(1, 5000) g', '{3000,3001}', 1, scale => 'none')),
+          3000::bigint, 'a long array');
+SELECT is((SELECT start FROM match_series('SELECT * FROM hill WHERE t > $1', '{1,3,1}', 1, params => '{4}')), 5::bigint, 'params');
+SELECT is((SELECT count(DISTINCT series) FROM match_series('VALUES (1.0, 1, 1), (1.00, 2, 2)', '{1,2}')), 1::bigint,
+          'equal names are one series');
+
+-- Times
+SELECT is((SELECT first_time || ' to ' || last_time
+           FROM match_series(format('VALUES (%L::%s, 2), (%L, 1)', b, type, a), '{1,2}', scale => 'none', max_distance => 0)),
+          a || ' to ' || b, format('times of type %s', type))
+FROM (VALUES ('bigint', '-9223372036854775808', '9223372036854775807'), ('float8', '0.1', '0.25'),
+             ('numeric', '-1700000000000000001', '5'), ('date', '2024-02-28', '2024-03-01'),
+             ('timestamp', '2024-01-01 00:00:00', '2024-01-01 00:00:00.5'), ('time', '09:00:00', '10:30:00'),
+             ('interval', '-00:00:01', '49:00:00')) t(type, a, b);
+
+-- Distances
+SELECT is((SELECT distance FROM match_series('VALUES (1, ''{4,6}''::int[])', '{1,2}', scale => 'NONE')), 5::float8, 'unscaled');
+SELECT results_eq(
+  $$SELECT start, distance FROM match_series('VALUES (1, ''{7,7,7,7,8}''::int[])', '{2,2,2,2}', exclusion => 0)$$,
+  $$VALUES (1::bigint, 0::float8), (2, 2)$$, 'a constant window is all zeros');
+SELECT results_eq(
+  $$SELECT distance FROM unnest('{0,1,2,99}'::int[]) b,
+           match_series('VALUES (1, ''{0,0,0,3,0}''::int[])', '{0,4,0,0,0}', metric => 'dtw', scale => 'none', band => b)$$,
+  $$VALUES (5::float8), (5), (1), (1)$$, 'the band limits warping');
+SELECT results_eq(
+  $$SELECT distance FROM generate_series(10, 11) m,
+           match_series('SELECT g, 3 * (g = 4)::int FROM generate_series(1, $1::int) g', '{0,4}'::float8[] || array_fill(0::float8, ARRAY[m - 2]),
+                        metric => 'dtw', scale => 'none', params => ARRAY[m::text])$$,
+  $$VALUES (5::float8), (1)$$, 'the band is a tenth of the window, rounded up');
+SELECT is((SELECT start FROM match_series('SELECT t, v + 1e15 + (t = 7)::int * 1e200 FROM hill', '{1,3,1}', 1, max_distance => 0)),
+          3::bigint, 'a large offset and a spike');
+
+-- Exclusion
+SELECT is((SELECT array_agg(start) FROM match_series('SELECT g, g FROM generate_series(1, 12) g', '{1,2,3,4,5}', exclusion => e)),
+          starts::bigint[], format('exclusion %s', coalesce(e::text, 'by default')))
+FROM (VALUES (NULL, '{1,4,7}'), (0, '{1,2,3,4,5,6,7,8}'), (6, '{1,8}'), (2147483647, '{1}')) t(e, starts);
+
+-- The profile
+SELECT results_eq(
+  $$SELECT * FROM series_profile('VALUES (''a'', ''{0,1,5,0,1}''::int[]), (''b'', ''{4,8}'')', 2, 'none')$$,
+  $$VALUES ('a', 1::bigint, '1', 0::float8, 'a', 4::bigint, '4'), ('a', 2, '2', sqrt(17), 'a', 4, '4'),
+           ('a', 3, '3', sqrt(26), 'a', 1, '1'), ('a', 4, '4', 0, 'a', 1, '1'), ('b', 1, '1', sqrt(18), 'a', 2, '2')$$,
+  'the nearest in any series');
+SELECT results_eq(
+  $$SELECT * FROM series_profile('VALUES (1, 1), (2, 5), (3, 2)', 2)$$,
+  $$VALUES (NULL, 1::bigint, '1', NULL::float8, NULL, NULL::bigint, NULL), (NULL, 2, '2', NULL, NULL, NULL, NULL)$$,
+  'no nearest');
+SELECT results_eq(
+  $$SELECT * FROM series_profile('VALUES (1, 1), (2, 3), (3, 1)', 3, other_expr => 'SELECT ''h'', date ''2024-01-01'' + t, v FROM hill')$$,
+  $$VALUES (NULL, 1::bigint, '1', 0::float8, 'h', 3::bigint, '2024-01-04')$$, 'other_expr has its own names and times');
+SELECT is((SELECT max(distance) FROM series_profile('hill', 3, other_expr => 'hill')), 0::float8, 'other_expr knows no exclusion');
+SELECT is((SELECT ARRAY[count(*), count(distance)] FROM series_profile('hill', 3, other_expr => 'SELECT * FROM hill WHERE false')),
+          '{10,0}', 'an empty other_expr');
+
+-- What takes no part
+SELECT is((SELECT array_agg(start ORDER BY start) FROM series_profile(points, 2)), '{1,4,7}', format('gaps in %s', points))
+FROM (VALUES ($$VALUES (1, '{1,2,NULL,4,6,NaN,1,0}'::float8[]), (2, NULL), (3, '{}'), (NULL, '{1,2}')$$),
+             ($$SELECT t, v FROM unnest('{1,2,NULL,4,6,NaN,1,0}'::numeric[]) WITH ORDINALITY u(v, t) UNION ALL SELECT NULL, 1$$)) t(points);
+SELECT is_empty(format('SELECT * FROM %s', call), call)
+FROM (VALUES ($$match_series('hill', NULL)$$), ($$match_series('hill', array_fill(1, '{13}'))$$),
+             ($$match_series('hill', '{1,2}', max_distance => -1)$$), ($$match_series('SELECT * FROM hill WHERE false', '{1,2}')$$),
+             ($$series_profile('hill', 13)$$), ($$series_profile('hill', 2147483647)$$),
+             ($$series_profile('SELECT t, t, v FROM hill WHERE false', 2)$$)) t(call);
+
+-- Errors
+SELECT throws_ok(format('SELECT * FROM %s', call), code::char(5), message, call)
+FROM (VALUES
+  ($$match_series(NULL, '{1,2}')$$, '22004', 'series_expr must not be NULL'),
+  ($$series_profile('hill', NULL)$$, '22004', 'window_size must not be NULL'),
+  ($$series_profile('hill', 1)$$, '22023', 'window_size must be at least 2, but is 1'),
+  ($$series_profile('hill', 2, 'range')$$, '22023', NULL),
+  ($$series_profile('hill', 2, exclusion => -1)$$, '22023', 'exclusion must be at least 0, but is -1'),
+  ($$series_profile('hill', 2, other_expr => 'DELETE FROM hill')$$, '22023', NULL),
+  ($$match_series('hill', '{}')$$, '22023', 'pattern must have at least 2 values, but is empty'),
+  ($$match_series('hill', '{1}')$$, '22023', NULL),
+  ($$match_series('hill', '{1,NULL}')$$, '22023', 'pattern holds a NULL'),
+  ($$match_series('hill', '{1,NaN}')$$, '22023', 'pattern holds NaN'),
+  ($$match_series('hill', '{1,-Infinity}')$$, '22023', 'pattern holds -Infinity'),
+  ($$match_series('hill', '{1,1e151}', scale => 'none')$$, '22023', NULL),
+  ($$match_series('hill', '{1,2}', 0)$$, '22023', NULL),
+  ($$match_series('hill', '{1,2}', metric => 'l1')$$, '22023', NULL),
+  ($$match_series('hill', '{1,2}', max_distance => 'NaN')$$, '22023', NULL),
+  ($$match_series('hill', '{1,2}', band => 1)$$, '22023', 'band must be NULL under the metric l2, but is 1'),
+  ($$match_series('hill', '{1,2}', metric => 'dtw', band => -1)$$, '22023', NULL),
+  ($$series_profile('SELECT v FROM hill', 2)$$, '42804', NULL),
+  ($$series_profile('SELECT t, t, v, v FROM hill', 2)$$, '42804', NULL),
+  ($$series_profile('SELECT t::text, v FROM hill', 2)$$, '42804', NULL),
+  ($$series_profile('SELECT t, v::text FROM hill', 2)$$, '42804', NULL),
+  ($$series_profile('SELECT 1, t, ARRAY[v] FROM hill', 2)$$, '42804', NULL),
+  ($$series_profile('SELECT point(1, 1), t, v FROM hill', 2)$$, '42804', NULL),
+  ($$series_profile('hill', 2, other_expr => 'SELECT 1')$$, '42804', NULL),
+  ($$series_profile('VALUES (1, 5), (1, 5)', 2)$$, '22000', 'series_expr has two values at time 1'),
+  ($$series_profile('VALUES (0.1, 5), (0.1000001, 6)', 2)$$, '22000', 'series_expr has two values at time 0.1'),
+  ($$series_profile('hill', 2, other_expr => 'VALUES (''b'', 4, 5), (''a'', 4, 5), (''b'', 4, NULL)')$$, '22000',
+   'other_expr has two values at time 4 of series "b"'),
+  ($$series_profile('VALUES (7, ARRAY[1]), (7, ARRAY[2])', 2)$$, '22000', 'series_expr has two values at position 1 of series "7"'),
+  ($$series_profile('VALUES (7, ''{1,-Infinity}''::real[])', 2)$$, '22000', 'series_expr has the value -Infinity at position 2 of series "7"'),
+  ($$series_profile('VALUES (''infinity''::date, 1)', 2)$$, '22000', 'a time of series_expr is "infinity", which is not finite'),
+  ($$series_profile('VALUES (interval ''1 month'', 1)', 2)$$, '22000', NULL),
+  ($$series_profile('VALUES (1, 1e301)', 2)$$, '22000', NULL),
+  ($$series_profile('VALUES (1, 1e151)', 2, 'none')$$, '22000', NULL),
+  ($$series_profile('SELECT 1, array_fill(0::real, ''{1048577}'')', 1048577)$$, '54000', NULL)
+) t(call, code, message);
+
+SELECT * FROM finish();
+ROLLBACK;
