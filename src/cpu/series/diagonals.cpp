@@ -138,7 +138,8 @@ class TileWalk {
     for (int64_t part = 0; part < kTileDiagonals / kPart; ++part) {
       auto passes = hn::FirstN(Doubles(), 0);
 #pragma GCC unroll 8
-      for (int64_t i = part * kPart; i < (part + 1) * kPart; i += kLanes) {
+      for (size_t done = 0; done < kPart; done += kLanes) {
+        const int64_t i = part * kPart + static_cast<int64_t>(done);
         const Terms<kScale, Vector> other = column_terms(columns, first + i);
         const Vector covariance = advance(load(&covariances_[i]), own, other);
         store(covariance, &covariances_[i]);

@@ -166,10 +166,10 @@ TEST_P(Profile, ThreadsAndMemoryChangeNothing) {
 }
 
 TEST_P(Profile, CanBeCancelled) {
-  const Sample sample = walk(1'000'000);
+  const Sample sample = walk(400'000);
   test::TestCall call(GetParam());
   Processors<Processor> processors = processors_for(call);
-  call.cancel_after(20'000);
+  call.cancel_after(3000);
   EXPECT_THROW(profile_of(call, processors, *sample.set, nullptr, {2000, Scale::kNone, 0}),
                test::Cancelled);
 }
