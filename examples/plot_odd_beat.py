@@ -19,9 +19,9 @@ ODD_BEAT = 19
 MAKE_SIGNAL = """
     CREATE TEMP TABLE ecg AS
     SELECT t, sin(t / 400.0) / 5 + random() / 25
-              + 0.15 * exp(-((phase - 0.2) / 0.04) ^ 2)
-              + exp(-least(((phase - 0.4) / CASE WHEN odd THEN 0.05 ELSE 0.02 END) ^ 2, 99))
-              + CASE WHEN odd THEN -0.3 ELSE 0.3 END * exp(-((phase - 0.7) / 0.06) ^ 2) AS mv
+              + 0.15 / cosh((phase - 0.2) / 0.03)
+              + 1 / cosh((phase - 0.4) / CASE WHEN odd THEN 0.04 ELSE 0.015 END)
+              + CASE WHEN odd THEN -0.3 ELSE 0.3 END / cosh((phase - 0.7) / 0.04) AS mv
     FROM generate_series(0, %(beats)s * %(points)s - 1) t,
          LATERAL (SELECT mod(t, %(points)s)::float8 / %(points)s, t / %(points)s = %(odd)s)
            b(phase, odd)"""

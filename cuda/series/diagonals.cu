@@ -68,6 +68,7 @@ class TileWalk {
   __device__ void run(Walker& walker) {
     tile_ = walker.tile;
     row_ = walker.row;
+    next_restart_ = walker.next_restart;
 #pragma unroll
     for (int i = 0; i < kPerLane; ++i) covariances_[i] = walker.covariances[i * kWarpSize + lane()];
     while (!is_late()) {
@@ -75,12 +76,13 @@ class TileWalk {
         walk_chunk();
       } else if (!take_tile()) {
         walker.tile = {};
-        walker.row = 0;
+        walker.row = walker.next_restart = 0;
         return;
       }
     }
     walker.tile = tile_;
     walker.row = row_;
+    walker.next_restart = next_restart_;
 #pragma unroll
     for (int i = 0; i < kPerLane; ++i) walker.covariances[i * kWarpSize + lane()] = covariances_[i];
     if (lane() == 0) atomicAdd(&walk_.progress->pauses, 1);
@@ -177,9 +179,9 @@ class TileWalk {
       for (int turn = 0; turn < kPerLane; ++turn) {
         const int step = first + turn;
         if (!kIsPlain && step >= steps) return has_new_keys;
-        if (!kIsPlain && has_restarts) {
-          restart(row_ + step);
-          if (is_late()) steps = step + 1;
+        if (!kIsPlain && has_restarts && !restart(row_ + step)) {
+          steps = step;
+          return has_new_keys;
         }
         load_column(turn + kPerLane - 1);
         const WindowTerms row = chunk_.rows[step];
@@ -204,12 +206,18 @@ class TileWalk {
     return has_new_keys;
   }
 
-  __device__ void restart(int row) {
+  // Returns false if it has paused, since a row of fresh sums over long windows takes long.
+  __device__ bool restart(int row) {
     double* own = &chunk_.covariances[spaced(lane() * kPerLane)];
 #pragma unroll
     for (int d = 0; d < kPerLane; ++d) own[d] = covariances_[d];
     __syncwarp();
+    bool has_paused = false;
     matrix_.for_each_restart(tile_, row, [&](int column) {
+      if (has_paused || column < next_restart_) return;
+      next_restart_ = column;
+      has_paused = is_late();
+      if (has_paused) return;
       const double sum = sum_pair<false>(matrix_, row, matrix_.rows.frames[row], column,
                                          matrix_.columns.frames[column]);
       if (lane() == 0) chunk_.covariances[spaced(column - row - tile_.diagonal)] = sum;
@@ -217,6 +225,8 @@ class TileWalk {
     __syncwarp();
 #pragma unroll
     for (int d = 0; d < kPerLane; ++d) covariances_[d] = own[d];
+    if (!has_paused) next_restart_ = 0;
+    return !has_paused;
   }
 
   // Each column belongs to one lane in a step, and the row to all.
@@ -249,6 +259,7 @@ class TileWalk {
   long long deadline_;
   Tile tile_;
   int row_;
+  int next_restart_;
   double covariances_[kPerLane];
 };
 

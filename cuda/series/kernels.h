@@ -23,6 +23,7 @@ void warp_windows(Call& call, const ScanView& scan, double cutoff, Hit* hits, si
 struct Walker {
   Tile tile;
   int32_t row;
+  int32_t next_restart;  // the columns before it have their fresh sums in that row
   double covariances[kTileDiagonals];
 };
 

@@ -31,13 +31,6 @@ class SeriesProcessor : public Processor {
     const size_t rows = join.rows.size();
     const size_t bytes = join.bytes() + rows * (sizeof(Key) + sizeof(Nearest));
     if (bytes + bytes / 8 + 64 * sizeof(Walker) > call_.room_for(kJoin)) return std::nullopt;
-    // A walker cannot pause within a row of fresh sums.
-    const size_t most = std::min<size_t>(most_walkers(call_, join.scale), join.shape().tiles());
-    const double sum_seconds =
-        fresh_sum_seconds(call_.gpu_profile(), static_cast<double>(join.length));
-    const auto in_time =
-        static_cast<size_t>(4 * Pacer::kLongestLaunch / (sum_seconds * kTileDiagonals));
-    if (in_time < 4 * static_cast<size_t>(device_of(call_).multiprocessors())) return std::nullopt;
     call_.note_kernel("warp_diagonals");
 
     std::vector<DeviceBuffer<std::byte>> arrays;
@@ -48,8 +41,9 @@ class SeriesProcessor : public Processor {
     const DeviceBuffer<Key> keys(call_, rows);
     const DeviceBuffer<Nearest> measured(call_, rows);
     DeviceBuffer<WalkProgress> progress(call_, 1);
-    DeviceBuffer<Walker> walkers(
-        call_, std::min({most, in_time, call_.room_for(kWalkers) / sizeof(Walker) + 1}));
+    DeviceBuffer<Walker> walkers(call_,
+                                 std::min<size_t>({most_walkers(call_, join.scale), matrix.tiles(),
+                                                   call_.room_for(kWalkers) / sizeof(Walker) + 1}));
     const Walk walk{matrix, keys.data(), walkers.data(), progress.data()};
     progress.zero();
     walkers.zero();
@@ -63,6 +57,8 @@ class SeriesProcessor : public Processor {
     }
 
     Pacer pacer(call_);
+    const double sum_seconds =
+        fresh_sum_seconds(call_.gpu_profile(), static_cast<double>(join.length));
     const auto at_once = static_cast<size_t>(Pacer::kLongestLaunch / sum_seconds) + 1;
     for (size_t begin = 0; begin < rows; begin += at_once) {
       const size_t end = std::min(rows, begin + at_once);

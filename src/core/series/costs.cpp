@@ -56,7 +56,7 @@ Cost cost_of(const Call& call, const Join& join) {
   const double longest_tile =
       kTileDiagonals * (3e-7 + length * 3e-9) +
       std::min({rows, columns, static_cast<double>(join.block_rows())}) * 3e-7;
-  return {.cpu = (steps * 2e-10 + fresh_sums * (1e-8 + length * 1e-10)) / call.threads(),
+  return {.cpu = (steps * 3e-10 + fresh_sums * (1e-8 + length * 1e-10)) / call.threads(),
           .gpu = 30 * gpu.launch_seconds + gpu.upload_seconds(static_cast<double>(join.bytes())) +
                  longest_tile + steps * 6 / double_rate(gpu) +
                  fresh_sums * fresh_sum_seconds(gpu, length)};

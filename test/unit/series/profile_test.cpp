@@ -104,6 +104,11 @@ TEST_P(Profile, LengthsAroundEachEdge) {
   }
 }
 
+TEST_P(Profile, TheLongestWindow) {
+  const Sample sample({make_values(Shape::kLargeOffset, kLongestWindow + 5, random_)});
+  check(sample, nullptr, {kLongestWindow, Scale::kZscore, 1});
+}
+
 TEST_P(Profile, ExclusionHoldsWithinASeriesOnly) {
   std::vector<Values> series;
   for (const size_t count : {400, 10, 11, 600}) {
@@ -185,6 +190,15 @@ TEST(ProfileOnTheGpu, AWalkOfManyLaunchesGivesTheBitsOfTheCpu) {
     EXPECT_EQ(run_profile({On::kGpu}, sample, nullptr, {100, scale, 25}),
               run_profile({On::kCpu, {.threads = 16}}, sample, nullptr, {100, scale, 25}));
   }
+}
+
+TEST(ProfileOnTheGpu, AWalkerPausesWithinARowOfLongSums) {
+  SKIP_WITHOUT_GPU();
+  std::mt19937 random(9);
+  const Sample sample({make_values(Shape::kWalk, 401'000, random)});
+  const ProfileOptions options{400'000, Scale::kZscore, 100};
+  EXPECT_EQ(run_profile({On::kGpu}, sample, nullptr, options),
+            run_profile({}, sample, nullptr, options));
 }
 
 TEST(ProfileOnTheCpu, EveryInstructionSet) {
