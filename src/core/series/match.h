@@ -15,6 +15,7 @@ struct Search {
 };
 
 struct Match {
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 of a comparison for one
   auto operator<=>(const Match&) const = default;
 
   double distance;
