@@ -25,7 +25,7 @@ SELECT * FROM patternMatch('SELECT name, x FROM shops', '{0}');
 SELECT * FROM patternMatch('SELECT id, kind FROM shops', '{0}');
 SELECT * FROM patternMatch('SELECT id, now() FROM shops', '{0}');
 SELECT * FROM patternMatch('SELECT id FROM shops', '{0}');
-SELECT * FROM patternMatch('SELECT id, x FROM shops', '{0}', metric => 'hamming');
+SELECT * FROM patternMatch('SELECT id, x FROM shops', '{0}', metric => 'minkowski');
 SELECT * FROM patternMatch('SELECT id, x FROM shops', '{0}', metric => 'gower');
 SELECT * FROM patternMatch('SELECT id, x FROM shops', '{0}', metric => 'kl');
 SELECT * FROM patternMatch('SELECT id, x FROM shops', '{0}', smoothing => 1);

@@ -5,6 +5,7 @@
 #include <array>
 #include <cassert>
 
+#include "cuda/match/bit_processor.h"
 #include "cuda/match/pacer.h"
 #include "cuda/match/selector.h"
 #include "cuda/match/shortlist_pass.h"
@@ -55,6 +56,7 @@ class MatchProcessor : public Processor {
   }
 
   size_t batch_size(const Problem& problem, const Attempt& attempt) override {
+    if (problem.table.is_packed) return for_bits(problem, attempt).batch_size(problem, attempt);
     const SelectorState& state = state_for(problem, attempt.kernel);
     const size_t query_bytes = Candidates::kBytesPerEntry * least_capacity(problem, attempt) + 64 +
                                state.selector->bytes_per_query();
@@ -75,6 +77,9 @@ class MatchProcessor : public Processor {
   std::unique_ptr<Pass> start(const Problem& problem, Buffer<RowNumber> queries,
                               const Attempt& attempt) override {
     assert(!queries.empty() && std::ranges::is_sorted(queries));
+    if (problem.table.is_packed) {
+      return for_bits(problem, attempt).start(problem, std::move(queries), attempt);
+    }
     SelectorState& state = state_for(problem, attempt.kernel);
     Selector& selector = *state.selector;
     selector.load_queries(problem, queries);
@@ -95,11 +100,23 @@ class MatchProcessor : public Processor {
   }
 
  private:
+  void choose_priority(const Problem& problem, Kernel kernel) {
+    if (gpu_seconds(gpu_, problem, kernel) <= kShortSearchSeconds) {
+      lease_of(call_).set_priority(Priority::kShortWork);
+    }
+  }
+
+  Processor& for_bits(const Problem& problem, const Attempt& attempt) {
+    if (!for_bits_) {
+      choose_priority(problem, attempt.kernel);
+      for_bits_ = make_bit_processor(call_, wanted_);
+    }
+    return *for_bits_;
+  }
+
   SelectorState& state_for(const Problem& problem, Kernel kernel) {
     if (!feed_) {
-      if (gpu_seconds(gpu_, problem, kernel) <= kShortSearchSeconds) {
-        lease_of(call_).set_priority(Priority::kShortWork);
-      }
+      choose_priority(problem, kernel);
       feed_.emplace(call_, problem);
     }
     SelectorState& state = states_[static_cast<size_t>(kernel)];
@@ -162,6 +179,7 @@ class MatchProcessor : public Processor {
   Pacer pacer_;
   std::optional<TableFeed> feed_;
   std::array<SelectorState, 4> states_;
+  std::unique_ptr<Processor> for_bits_;
 };
 
 }  // namespace

@@ -48,6 +48,19 @@ def test_every_metric(cluster, layout):
             assert cluster.same("knn_join", f"{POINTS}, {queries}, {goal}, metric => '{metric}'")
 
 
+@pytest.mark.parametrize("metric", ["hamming", "jaccard"])
+def test_bits_of_every_type(cluster, metric):
+    """The bytes include a quote and a backslash, which the queries' text must carry."""
+    query = """SELECT i, (i * 37)::bit(5), nullif(i % 40, 3) % 3 = 0, ARRAY[i % 7 = 0, i % 2 = 0],
+                      ('{\\\\x222222,\\\\x5c0027,\\\\xff7b2c}'::bytea[])[1 + i % 3], B''::varbit
+               FROM generate_series(1, 300) i"""
+    cluster.load("hashes", "a bit(5), b bool, c bool[], d bytea, e varbit", query, "even")
+    queries = "'SELECT * FROM hashes WHERE key % 20 = 1 OR key < 5'"
+    for goal in ("k => 7", "max_distance => 0.8", "k => 2, exclude_self => true"):
+        assert cluster.same("knn_join", f"'hashes', {queries}, {goal}, metric => '{metric}'")
+    assert cluster.same("patternMatch", f"'hashes', bit_pattern(X'a5222222'), 9, '{metric}'")
+
+
 def test_nothing_to_match(points):
     none = "'SELECT key, v FROM points WHERE false'"
     assert points.same("patternMatch", f"{none}, '{{1,2,3}}'") == []

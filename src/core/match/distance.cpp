@@ -1,6 +1,7 @@
 #include "core/match/distance.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <stdexcept>
 
@@ -123,6 +124,16 @@ Real distance_of_values(Metric metric, Values p, Values x, Real smoothing) {
   }
 }
 
+double distance_of_bits(Metric metric, const BitWord* p, const BitWord* x, size_t words) {
+  uint32_t differing = 0;
+  for (size_t i = 0; i < words; ++i) differing += std::popcount(p[i] ^ x[i]);
+  if (metric == Metric::kHamming || differing == 0) return differing;
+  uint32_t either = 0;
+  for (size_t i = 0; i < words; ++i) either += std::popcount(p[i] | x[i]);
+  // One rounding, so that equal fractions tie and 3/10 is within a max_distance of 0.3.
+  return static_cast<double>(differing) / either;
+}
+
 template <class T>
 void subtract(const double* p, const T* x, size_t count, double* __restrict differences) {
   for (size_t i = 0; i < count; ++i) differences[i] = p[i] - x[i];
@@ -136,8 +147,8 @@ DistanceComputer::DistanceComputer(const Space& space, const Rows& table, const 
       queries_(queries),
       uses_differences_(space.info().transform == Transform::kIdentity &&
                         space.info().form != Form::kProduct),
-      query_values_(table.width),
-      row_values_(table.width) {}
+      query_values_(table.is_packed ? 0 : table.width),
+      row_values_(query_values_.size()) {}
 
 bool DistanceComputer::load(const Rows& rows, size_t row, bool rounds, double* to) const {
   const std::span<double> values(to, rows.width);
@@ -156,14 +167,18 @@ bool DistanceComputer::load(const Rows& rows, size_t row, bool rounds, double* t
 }
 
 void DistanceComputer::set_query(size_t query) {
-  if (std::exchange(query_, query) == query) return;
+  if (std::exchange(query_, query) == query || table_.is_packed) return;
   query_is_moderate_ = load(queries_, query, space_.rounds_queries(), query_values_.data()) &&
                        is_moderate(space_.smoothing());
 }
 
 double DistanceComputer::distance_to(size_t row) {
-  if (uses_differences_) return distance_of_differences(row);
   const Metric metric = space_.metric();
+  if (table_.is_packed) {
+    return distance_of_bits(metric, queries_.words(query_), table_.words(row),
+                            words_for(table_.width));
+  }
+  if (uses_differences_) return distance_of_differences(row);
   if (load(table_, row, false, row_values_.data()) && query_is_moderate_) {
     return distance_of_values<double>(metric, query_values_, row_values_, space_.smoothing());
   }

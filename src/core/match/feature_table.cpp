@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/base/error.h"
+#include "core/exec/loops.h"
 
 namespace pgp::match {
 namespace {
@@ -52,11 +53,14 @@ Rows FeatureTable::rows() const {
           .count = count(),
           .width = width,
           .nominals = static_cast<uint32_t>(cardinalities.size()),
-          .is_double = is_double};
+          .is_double = is_double,
+          .is_packed = is_packed,
+          .are_incomplete = are_incomplete.empty() ? nullptr : are_incomplete.data()};
 }
 
 size_t FeatureTable::bytes() const {
-  return values_.bytes() + ids.bytes() + id_images.bytes() + outcomes.bytes() + codes.bytes();
+  return values_.bytes() + ids.bytes() + id_images.bytes() + outcomes.bytes() + codes.bytes() +
+         are_incomplete.bytes();
 }
 
 void FeatureTable::add_row(int64_t id) {
@@ -73,6 +77,7 @@ std::byte* FeatureTable::append_but_values(const FeatureTable& more) {
   id_images.append(more.id_images);
   outcomes.append(more.outcomes);
   codes.append(more.codes);
+  are_incomplete.append(more.are_incomplete);
   std::ranges::transform(more.ids, ids.extend(more.count()),
                          [&](int64_t id) { return id + shift; });
   incomplete_rows += more.incomplete_rows;
@@ -88,6 +93,7 @@ bool FeatureTable::is_consistent() const {
   return width <= kMaxFeatures && (count() == 0 || values_.size() >= values().size() + kPadding) &&
          (number_types.empty() || count() == 0 || number_types.size() == width) &&
          (outcomes.empty() || outcomes.size() == count()) &&
+         (are_incomplete.empty() || are_incomplete.size() == count()) &&
          codes.size() == count() * cardinalities.size() &&
          (id_images.empty() || std::ranges::all_of(ids, has_image));
 }
@@ -95,6 +101,7 @@ bool FeatureTable::is_consistent() const {
 std::unique_ptr<FeatureTable> FeatureTable::copy(Call& call) const {
   auto made = std::make_unique<FeatureTable>();
   made->is_double = is_double;
+  made->is_packed = is_packed;
   made->width = width;
   made->number_types = number_types;
   made->cardinalities = cardinalities;
@@ -110,6 +117,7 @@ std::unique_ptr<FeatureTable> FeatureTable::copy(Call& call) const {
   duplicate(made->id_images, id_images);
   duplicate(made->outcomes, outcomes);
   duplicate(made->codes, codes);
+  duplicate(made->are_incomplete, are_incomplete);
   return made;
 }
 
@@ -119,6 +127,7 @@ void FeatureTable::shrink_to_fit() {
   id_images.shrink_to_fit();
   outcomes.shrink_to_fit();
   codes.shrink_to_fit();
+  are_incomplete.shrink_to_fit();
 }
 
 void FeatureTable::clear_rows(MemoryBlock for_values) {
@@ -127,6 +136,7 @@ void FeatureTable::clear_rows(MemoryBlock for_values) {
   id_images.clear();
   outcomes.clear();
   codes.clear();
+  are_incomplete.clear();
   incomplete_rows = 0;
 }
 
@@ -136,8 +146,11 @@ void FeatureTable::insert_missing(Call& call, size_t column, size_t added) {
     number_types.insert(number_types.begin() + static_cast<ptrdiff_t>(column), added,
                         NumberType::kExact);
   }
-  values_.resize(count() * rows().value_bytes() + kPadding);
-  if (is_double) {
+  values_.resize(count() * value_bytes() + kPadding);
+  if (is_packed) {
+    for_each_piece(call, std::span(values_),
+                   [](std::span<std::byte> piece) { std::ranges::fill(piece, std::byte{0}); });
+  } else if (is_double) {
     widen_rows(call, reinterpret_cast<double*>(values_.data()), count(), old_width, column, added);
   } else {
     widen_rows(call, reinterpret_cast<float*>(values_.data()), count(), old_width, column, added);

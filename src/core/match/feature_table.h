@@ -31,18 +31,17 @@ class FeatureTable : public Input {
   size_t bytes() const override;
   // What the rows take of that.
   size_t used_bytes() const {
-    return count() * (width * (is_double ? 8 : 4) + sizeof(int64_t)) + id_images.size() +
-           outcomes.size() * sizeof(double) + codes.size() * sizeof(Code);
+    return count() * (value_bytes() + sizeof(int64_t)) + id_images.size() +
+           outcomes.size() * sizeof(double) + codes.size() * sizeof(Code) + are_incomplete.size();
   }
-  std::span<const std::byte> values() const {
-    return {values_.data(), count() * rows().value_bytes()};
-  }
+  std::span<const std::byte> values() const { return {values_.data(), count() * value_bytes()}; }
 
-  // Makes room for the numbers of one more row, which counts once add_row() is called.
+  // Makes room for the numbers or words of one more row, which counts once add_row() is called.
   template <class T>
   T* next_numbers() {
-    const size_t start = count() * width * sizeof(T);
-    const size_t needed = start + width * sizeof(T) + kPadding;
+    const size_t bytes = std::is_same_v<T, BitWord> ? value_bytes() : width * sizeof(T);
+    const size_t start = count() * bytes;
+    const size_t needed = start + bytes + kPadding;
     if (needed > values_.size()) values_.extend(needed - values_.size());
     return reinterpret_cast<T*>(values_.data() + start);
   }
@@ -61,24 +60,26 @@ class FeatureTable : public Input {
   void shrink_to_fit();
   // Forgets the rows and keeps their memory, unless it is given other memory for the values.
   void clear_rows(MemoryBlock for_values = {});
-  // Adds `added` missing numbers to every row, before the number at `column`.
+  // Adds `added` missing numbers to every row, before the number at `column`. Packed rows must all
+  // be incomplete.
   void insert_missing(Call& call, size_t column, size_t added);
 
   template <class Archive>
   void save(Archive& archive) const {
-    archive.put(is_double, width, number_types, ids, id_images, outcomes, codes, cardinalities,
-                incomplete_rows);
+    archive.put(is_double, is_packed, width, number_types, ids, id_images, outcomes, codes,
+                cardinalities, are_incomplete, incomplete_rows);
     archive.put_array(std::span(values_.data(), count() > 0 ? values().size() + kPadding : 0));
   }
   template <class Archive>
   void load(Archive& archive) {
-    archive.get(is_double, width, number_types, ids, id_images, outcomes, codes, cardinalities,
-                incomplete_rows, values_);
+    archive.get(is_double, is_packed, width, number_types, ids, id_images, outcomes, codes,
+                cardinalities, are_incomplete, incomplete_rows, values_);
   }
   // Whether the sizes of what was loaded agree.
   bool is_consistent() const;
 
   bool is_double = false;
+  bool is_packed = false;
   uint32_t width = 0;
   std::vector<NumberType> number_types;  // for each number of a row, or empty if all are exact
   Buffer<int64_t> ids;
@@ -86,10 +87,15 @@ class FeatureTable : public Input {
   Buffer<double> outcomes;
   Buffer<Code> codes;
   std::vector<Code> cardinalities;  // for each nominal feature, its number of distinct values
+  Buffer<uint8_t> are_incomplete;   // see Rows
 
   size_t incomplete_rows = 0;  // that were kept
 
  private:
+  size_t value_bytes() const {
+    return Rows{.width = width, .is_double = is_double, .is_packed = is_packed}.value_bytes();
+  }
+
   Buffer<std::byte> values_;
 };
 

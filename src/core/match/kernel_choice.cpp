@@ -24,12 +24,24 @@ struct Speed {
 constexpr Speed kCpuScan{3e-6, 2.5e-10, 6e-11, 64, 1, 6};
 constexpr Speed kCpuTiled{3e-5, 2e-9, 1.6e-11, 4, 12, 30};
 
-Speed cpu_speed(Kernel kernel) { return kernel == Kernel::kScan ? kCpuScan : kCpuTiled; }
+// For these a column is 32 bits.
+constexpr Speed kCpuBitScan{3e-6, 2.5e-10, 1.5e-10, 8, 1, 1};
+constexpr Speed kCpuBitTiles{3e-5, 6e-10, 2e-11, 2, 4, 1};
+
+Speed cpu_speed(const Problem& problem, Kernel kernel) {
+  if (problem.table.is_packed) return kernel == Kernel::kScan ? kCpuBitScan : kCpuBitTiles;
+  return kernel == Kernel::kScan ? kCpuScan : kCpuTiled;
+}
 
 // Each figure is a number of launches, bytes or operations, fitted to timings on an H200.
-Speed gpu_speed(const GpuProfile& gpu, Kernel kernel) {
+Speed gpu_speed(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {
   const double launch = gpu.launch_seconds;
   const double byte = 1 / gpu.memory_bandwidth;
+  if (problem.table.is_packed) {
+    if (kernel == Kernel::kScan) return {25 * launch, 1.2 * byte, 3.75 * byte, 8, 1, 1};
+    if (kernel == Kernel::kTiled) return {40 * launch, 8 * byte, 9 / gpu.scalar_rate, 1, 64, 1};
+    return {40 * launch, 8 * byte, 5 / gpu.tensor_rate, 8, 64, 1};
+  }
   if (kernel == Kernel::kScan) return {25 * launch, 1.2 * byte, 3.75 * byte, 4, 1, 1.4};
   if (kernel == Kernel::kTiled) {
     return {27 * launch, 38 * byte, 2.8 / gpu.scalar_rate, 4, 128, 3.7, true};
@@ -46,7 +58,9 @@ constexpr double kLogarithmSeconds = 8e-9;
 constexpr size_t kWidestTensorRow = 16384;
 
 double columns_of(const Problem& problem, Kernel kernel) {
-  if (kernel == Kernel::kScan) return static_cast<double>(problem.table.value_bytes()) / 4;
+  if (kernel == Kernel::kScan || problem.table.is_packed) {
+    return static_cast<double>(problem.table.value_bytes()) / 4;
+  }
   const Arithmetic arithmetic =
       kernel == Kernel::kTensor ? Arithmetic::kHalfProduct : Arithmetic::kDirect;
   return static_cast<double>(QuantizerPlan::width_of(problem.space, problem.table, arithmetic));
@@ -82,6 +96,7 @@ double seconds_of(const Problem& problem, Kernel kernel, const Speed& speed) {
 }
 
 bool can_do(const Problem& problem, Kernel kernel) {
+  if (problem.table.is_packed) return kernel != Kernel::kAuto;
   if (kernel == Kernel::kScan) return problem.space.can_scan();
   if (kernel != Kernel::kTensor) return kernel == Kernel::kTiled;
   const Form form = problem.space.form();
@@ -106,27 +121,29 @@ std::string_view name_of(Kernel kernel) {
 
 Kernel choose_cpu_kernel(const Problem& problem) {
   return fastest(problem, {Kernel::kScan, Kernel::kTiled},
-                 [](Kernel kernel) { return cpu_speed(kernel); });
+                 [&](Kernel kernel) { return cpu_speed(problem, kernel); });
 }
 
 Kernel choose_gpu_kernel(const GpuProfile& gpu, const Problem& problem, Kernel wanted) {
   // A streamed slice has one query, and the other kernels fit themselves to a whole table.
   if (problem.input == nullptr) return Kernel::kScan;
-  if (can_do(problem, wanted)) return wanted;
-  return fastest(problem, {Kernel::kScan, Kernel::kTiled, Kernel::kTensor},
-                 [&](Kernel kernel) { return gpu_speed(gpu, kernel); });
+  const bool lacks_tensors = problem.table.is_packed && !gpu.has_bit_tensors;
+  const Kernel best = lacks_tensors ? Kernel::kTiled : Kernel::kTensor;
+  if (wanted <= best && can_do(problem, wanted)) return wanted;
+  return fastest(problem, {Kernel::kScan, Kernel::kTiled, best},
+                 [&](Kernel kernel) { return gpu_speed(gpu, problem, kernel); });
 }
 
 double gpu_seconds_per_pair(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {
-  return seconds_per_pair(problem, kernel, gpu_speed(gpu, kernel));
+  return seconds_per_pair(problem, kernel, gpu_speed(gpu, problem, kernel));
 }
 
 double gpu_seconds(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {
-  return seconds_of(problem, kernel, gpu_speed(gpu, kernel));
+  return seconds_of(problem, kernel, gpu_speed(gpu, problem, kernel));
 }
 
 double gpu_seconds_to_quantize_row(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {
-  return seconds_per_row(problem, kernel, gpu_speed(gpu, kernel));
+  return seconds_per_row(problem, kernel, gpu_speed(gpu, problem, kernel));
 }
 
 Cost estimate_cost(const Call& call, const Problem& problem) {
@@ -140,11 +157,12 @@ Cost estimate_cost(const Call& call, const Problem& problem) {
                                                    : problem.most_neighbours());
   const double per_value =
       problem.space.info().is_divergence ? kLogarithmSeconds : kExactSecondsPerValue;
-  const double exact = queries * kept * (kExactSecondsPerPair + table.width * per_value);
+  const double values = table.is_packed ? columns_of(problem, Kernel::kScan) : table.width;
+  const double exact = queries * kept * (kExactSecondsPerPair + values * per_value);
 
   // The CPU measures a row exactly whenever it is among the best so far.
   const Kernel on_cpu = choose_cpu_kernel(problem);
-  const double cpu = seconds_of(problem, on_cpu, cpu_speed(on_cpu)) +
+  const double cpu = seconds_of(problem, on_cpu, cpu_speed(problem, on_cpu)) +
                      exact * (1 + std::log(std::max(1.0, rows / std::max(kept, 1.0))));
   // Little work does not wake the threads, and a scan is soon limited by the memory's bandwidth.
   const auto shared = [&](double seconds, double most_threads) {

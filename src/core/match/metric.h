@@ -2,11 +2,12 @@
 //
 // To add a metric, give it a row in kMetrics and its formula in distance.cpp. The tiled and tensor
 // kernels know only the Transform and the Form that the row names, and the scan is skipped for a
-// metric that has no entry in scan_bounds-inl.h.
+// metric that has no entry in scan_bounds-inl.h. The metrics of bits have kernels of their own.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <type_traits>
 
@@ -24,6 +25,8 @@ enum class Metric : uint8_t {
   kKlSkipZeros,
   kMixedEuclidean,
   kGower,
+  kHamming,
+  kJaccard,
 };
 
 enum class Scale : uint8_t { kNone, kZscore, kRange };
@@ -48,11 +51,16 @@ enum class Form : uint8_t {
   kMixtureEntropy,
   kSquaresOfPresent,  // these two ignore a feature that is missing on either side
   kMeanOfPresent,
+  kDifferingBits,
+  kShareOfDifferingBits,  // among those that either side has
 };
+
+constexpr bool takes_bits(Form form) { return form >= Form::kDifferingBits; }
 
 // Whether a mixed metric can have this form.
 constexpr bool takes_nominals(Form form) {
-  return form == Form::kSquares || form == Form::kAbsolute || form >= Form::kSquaresOfPresent;
+  return form == Form::kSquares || form == Form::kAbsolute || form == Form::kSquaresOfPresent ||
+         form == Form::kMeanOfPresent;
 }
 
 struct MetricInfo {
@@ -65,13 +73,14 @@ struct MetricInfo {
   bool is_divergence = false;  // takes smoothing, and no negative values
   bool can_be_negative = false;
 
+  constexpr bool takes_bits() const { return match::takes_bits(form); }
   // A row that sums to 0 has no shares.
   constexpr bool needs_shares() const {
     return transform == Transform::kShares || transform == Transform::kLogShares;
   }
 };
 
-inline constexpr std::array<MetricInfo, 11> kMetrics{{
+inline constexpr std::array<MetricInfo, 13> kMetrics{{
     {Metric::kL2, "l2", "euclidean", Transform::kIdentity, Form::kSquares},
     {Metric::kL1, "l1", "manhattan", Transform::kIdentity, Form::kAbsolute},
     {Metric::kChebyshev, "chebyshev", "", Transform::kIdentity, Form::kLargest},
@@ -114,7 +123,12 @@ inline constexpr std::array<MetricInfo, 11> kMetrics{{
      .transform = Transform::kIdentity,
      .form = Form::kAbsolute,
      .is_mixed = true},
+    {Metric::kHamming, "hamming", "", Transform::kIdentity, Form::kDifferingBits},
+    {Metric::kJaccard, "jaccard", "tanimoto", Transform::kIdentity, Form::kShareOfDifferingBits},
 }};
+
+inline constexpr auto kMetricsOfNumbers =
+    std::span(kMetrics).first(static_cast<size_t>(Metric::kHamming));
 
 constexpr const MetricInfo& info_of(Metric metric) { return kMetrics[static_cast<size_t>(metric)]; }
 
@@ -128,7 +142,7 @@ struct MetricOptions {
 template <auto kValue>
 using Constant = std::integral_constant<decltype(kValue), kValue>;
 
-// Calls visit(Constant<form>()).
+// Calls visit(Constant<form>()) for a form of numbers.
 template <class Visit>
 auto with_form(Form form, const Visit& visit) {
   switch (form) {
@@ -144,10 +158,9 @@ auto with_form(Form form, const Visit& visit) {
       return visit(Constant<Form::kMixtureEntropy>());
     case Form::kSquaresOfPresent:
       return visit(Constant<Form::kSquaresOfPresent>());
-    case Form::kMeanOfPresent:
-      break;
+    default:
+      return visit(Constant<Form::kMeanOfPresent>());
   }
-  return visit(Constant<Form::kMeanOfPresent>());
 }
 
 // The metrics up to this one have a scan.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/exec/loops.h"
+#include "core/match/pattern_rows.h"
 
 namespace pgp::match {
 namespace {
@@ -33,10 +34,9 @@ void search_patterns(Call& call, Processors<Processor>& processors, const Featur
                      Stay stay, const MetricOptions& options, std::span<const double> patterns,
                      const Goal& goal, FunctionRef<void(size_t, std::span<const Neighbour>)> take) {
   const Space space(options, table.is_double);
-  Rows queries = one_row(patterns.first(table.width));
-  queries.count = patterns.size() / table.width;
+  const PatternRows queries(options.metric, patterns, table.width);
   const Input* input = stay == Stay::kResident ? &table : nullptr;
-  search(call, {space, table.rows(), queries, goal, input}, processors, false,
+  search(call, {space, table.rows(), queries.rows(), goal, input}, processors, false,
          [&](const Ranking& ranking) {
            for (size_t query = ranking.begin(); query < ranking.end(); ++query) {
              take(query, ranking.neighbours(query));

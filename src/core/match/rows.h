@@ -19,6 +19,11 @@ inline constexpr double kInfinity = HUGE_VAL;
 using RowNumber = uint32_t;
 inline constexpr size_t kMaxRows = UINT32_MAX - 1024;
 
+// Bits are packed as PostgreSQL packs them, the first in the highest place of the first byte. Zeros
+// fill a row's last word.
+using BitWord = uint64_t;
+PGP_HOST_DEVICE constexpr size_t words_for(size_t bits) { return ceil_div(bits, 64); }
+
 // A missing number is NaN, and a missing nominal value kNoCode.
 struct Rows {
   const void* values = nullptr;  // row after row, with no padding
@@ -26,11 +31,16 @@ struct Rows {
   const int64_t* ids = nullptr;
   const double* outcomes = nullptr;  // the labels' codes or the targets, if there are any
   size_t count = 0;
-  uint32_t width = 0;  // numbers in a row
+  uint32_t width = 0;  // numbers or bits in a row
   uint32_t nominals = 0;
   bool is_double = false;
+  bool is_packed = false;  // the values are bits
+  // No bit can be missing, so packed rows that may be incomplete have a flag each.
+  const uint8_t* are_incomplete = nullptr;
 
-  PGP_HOST_DEVICE size_t value_bytes() const { return size_t{width} * (is_double ? 8 : 4); }
+  PGP_HOST_DEVICE size_t value_bytes() const {
+    return is_packed ? words_for(width) * sizeof(BitWord) : size_t{width} * (is_double ? 8 : 4);
+  }
   size_t row_bytes() const { return value_bytes() + nominals * sizeof(Code); }
 
   template <class T>
@@ -39,6 +49,9 @@ struct Rows {
   }
   PGP_HOST_DEVICE double number(size_t row, size_t column) const {
     return is_double ? numbers<double>(row)[column] : numbers<float>(row)[column];
+  }
+  PGP_HOST_DEVICE const BitWord* words(size_t row) const {
+    return static_cast<const BitWord*>(values) + row * words_for(width);
   }
   PGP_HOST_DEVICE const Code* codes_of(size_t row) const { return codes + row * nominals; }
 
@@ -54,6 +67,7 @@ struct Rows {
     rows.codes = codes_of(begin);
     rows.ids = ids != nullptr ? ids + begin : nullptr;
     rows.outcomes = outcomes != nullptr ? outcomes + begin : nullptr;
+    rows.are_incomplete = are_incomplete != nullptr ? are_incomplete + begin : nullptr;
     rows.count = end - begin;
     return rows;
   }

@@ -11,6 +11,9 @@ namespace {
 // Under the plain metrics a query must be complete, and under some it must have shares.
 bool is_usable(const Problem& problem, size_t query) {
   const Rows& queries = problem.queries;
+  if (queries.is_packed) {
+    return queries.are_incomplete == nullptr || queries.are_incomplete[query] == 0;
+  }
   const MetricInfo& info = problem.space.info();
   bool has_shares = !info.needs_shares() || problem.space.smoothing() > 0;
   for (size_t column = 0; column < queries.width; ++column) {

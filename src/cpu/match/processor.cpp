@@ -1,6 +1,7 @@
 #include "cpu/match/processor.h"
 
 #include "core/match/quantizer.h"
+#include "cpu/match/bit_tiles.h"
 #include "cpu/match/scan.h"
 #include "cpu/match/tiled.h"
 
@@ -13,7 +14,8 @@ class MatchPass : public Pass {
       : call_(call), queries_(std::move(queries)), kernel_(kernel) {}
 
   Buffer<RowNumber> finish(Ranking& ranking) override {
-    (kernel_ == Kernel::kScan ? scan : compare_tiles)(call_, queries_, ranking);
+    const auto compare = ranking.problem().table.is_packed ? compare_bit_tiles : compare_tiles;
+    (kernel_ == Kernel::kScan ? scan : compare)(call_, queries_, ranking);
     return {};
   }
 
@@ -30,13 +32,16 @@ class MatchProcessor : public Processor {
   Place place() const override { return Place::kHost; }
 
   Kernel choose_kernel(const Problem& problem) const override {
-    const bool is_forced =
-        wanted_ == Kernel::kTiled || (wanted_ == Kernel::kScan && problem.space.can_scan());
+    const bool can_scan = problem.space.can_scan() || problem.table.is_packed;
+    const bool is_forced = wanted_ == Kernel::kTiled || (wanted_ == Kernel::kScan && can_scan);
     return is_forced ? wanted_ : choose_cpu_kernel(problem);
   }
 
   size_t batch_size(const Problem& problem, const Attempt& attempt) override {
-    const size_t width = QuantizerPlan::width_of(problem.space, problem.table, Arithmetic::kDirect);
+    const Rows& table = problem.table;
+    const size_t width = table.is_packed
+                             ? table.value_bytes() / 4
+                             : QuantizerPlan::width_of(problem.space, table, Arithmetic::kDirect);
     const size_t room = call_.room_for(workspace::kQueryBatch);
     // Each batch quantizes the whole table again, which many queries must pay for.
     if (attempt.kernel == Kernel::kTiled) return room / (4 * width + 128) + 1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/match/distance.h"
+#include "core/match/pattern_rows.h"
 #include "core/match/problem.h"
 
 namespace pgp::cpu {
@@ -18,9 +19,11 @@ class RowScreen : Immovable {
 
  private:
   match::Rows make_room(bool rows_are_double);
+  bool passes_scan() const;
 
   match::Space space_;
   Buffer<double> pattern_;
+  match::PatternRows query_;
   match::FeatureTable table_;
   match::Problem problem_;
   match::DistanceComputer computer_;

@@ -5,6 +5,7 @@
 
 #include "core/match/scan_query.h"
 #include "cpu/dispatch.h"
+#include "cpu/match/bit_kernels.h"
 #include "cpu/match/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -118,12 +119,12 @@ namespace {
 
 constexpr size_t kMostRowsPerStep = 64;
 
-template <class T>
-void scan_table(Call& call, std::span<const RowNumber> queries, Ranking& ranking) {
+// query_at(i) gives the i-th query as `kernel` takes it.
+template <class Kernel, class QueryAt>
+void scan_table(Call& call, std::span<const RowNumber> queries, Ranking& ranking, Kernel kernel,
+                const QueryAt& query_at) {
   const Problem& problem = ranking.problem();
   const Rows& table = problem.table;
-  const Buffer<T> runs = make_scan_queries<T>(problem, queries);
-  const size_t run_size = runs.size() / queries.size();
   const size_t row_bytes = std::max<size_t>(table.row_bytes(), 64);
   // A step's rows stay in the nearest cache for all the queries, and the radius falls between
   // steps.
@@ -139,19 +140,30 @@ void scan_table(Call& call, std::span<const RowNumber> queries, Ranking& ranking
       call.check();
       for (size_t i = 0; i < queries.size(); ++i) {
         const size_t count =
-            scan_rows(problem.space.metric(), table, begin, std::min(last, begin + step),
-                      &runs[i * run_size], ranking.radius(queries[i]), passed.data());
+            kernel(problem.space.metric(), table, begin, std::min(last, begin + step), query_at(i),
+                   ranking.radius(queries[i]), passed.data());
         if (count > 0) ranking.offer(queries[i], std::span(passed).first(count), thread);
       }
     }
   });
 }
 
+template <class T>
+void scan_numbers(Call& call, std::span<const RowNumber> queries, Ranking& ranking) {
+  const Buffer<T> runs = make_scan_queries<T>(ranking.problem(), queries);
+  const size_t run_size = runs.size() / queries.size();
+  scan_table(call, queries, ranking, scan_rows, [&](size_t i) { return &runs[i * run_size]; });
+}
+
 }  // namespace
 
 void scan(Call& call, std::span<const RowNumber> queries, Ranking& ranking) {
-  const bool is_double = ranking.problem().table.is_double;
-  (is_double ? scan_table<double> : scan_table<float>)(call, queries, ranking);
+  const Problem& problem = ranking.problem();
+  if (problem.table.is_packed) {
+    return scan_table(call, queries, ranking, scan_bit_rows,
+                      [&](size_t i) { return problem.queries.words(queries[i]); });
+  }
+  (problem.table.is_double ? scan_numbers<double> : scan_numbers<float>)(call, queries, ranking);
 }
 
 }  // namespace pgp::cpu::match

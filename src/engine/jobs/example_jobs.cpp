@@ -10,7 +10,8 @@ namespace {
 using match::FeatureTable;
 
 bool have_one_shape(const FeatureTable& a, const FeatureTable& b) {
-  return a.width == b.width && a.is_double == b.is_double &&
+  return a.width == b.width && a.is_double == b.is_double && a.is_packed == b.is_packed &&
+         a.are_incomplete.empty() == b.are_incomplete.empty() &&
          a.cardinalities.size() == b.cardinalities.size() &&
          a.outcomes.empty() == b.outcomes.empty() && a.id_images.empty() == b.id_images.empty();
 }
@@ -38,10 +39,12 @@ class ExampleDraft : public Draft {
     if (!table_) {
       table_ = std::make_shared<FeatureTable>();
       table_->is_double = rows->is_double;
+      table_->is_packed = rows->is_packed;
       table_->width = rows->width;
       table_->cardinalities = rows->cardinalities;
     }
-    require(table_->count() == 0 ? table_->width == rows->width : have_one_shape(*table_, *rows));
+    require(table_->count() == 0 ? table_->rows().value_bytes() == rows->rows().value_bytes()
+                                 : have_one_shape(*table_, *rows));
     std::unique_lock moving(values_mutex_, std::defer_lock);
     if (!table_->has_room_for(*rows)) {
       moving.lock();

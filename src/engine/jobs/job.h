@@ -66,7 +66,7 @@ PGP_LAST_VALUE(Fault::kGpuTrap);
 PGP_LAST_VALUE(Scope::kStatement);
 PGP_LAST_VALUE(DeviceSetting::kCpu);
 PGP_LAST_VALUE(match::Kernel::kTensor);
-PGP_LAST_VALUE(match::Metric::kGower);
+PGP_LAST_VALUE(match::Metric::kJaccard);
 PGP_LAST_VALUE(match::Missing::kSkip);
 PGP_LAST_VALUE(match::NumberType::kDouble);
 PGP_LAST_VALUE(match::Scale::kRange);

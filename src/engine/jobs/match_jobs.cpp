@@ -4,15 +4,23 @@
 #include <numeric>
 
 #include "core/exec/sort.h"
+#include "core/match/pattern_rows.h"
 
 namespace pgp::engine {
 namespace {
 
 using match::FeatureTable;
 
+bool suits(const FeatureTable& table, const match::MetricOptions& options) {
+  const bool takes_bits = match::info_of(options.metric).takes_bits();
+  return (table.is_packed == takes_bits || (table.count() == 0 && !table.is_packed)) &&
+         (!takes_bits || options.scale == match::Scale::kNone);
+}
+
 void check(const FeatureTable& table, const match::PatternQuery& query) {
   require(query.goal.k > 0 && !query.goal.exclude_self && !query.pattern.empty() &&
           !match::info_of(query.options.metric).is_mixed && table.cardinalities.empty() &&
+          suits(table, query.options) &&
           (table.count() == 0 || table.width == query.pattern.size()));
 }
 
@@ -87,8 +95,8 @@ class KnnSearch {
         table_(task, asked.table, asked.table_gaps),
         queries_(task, asked.queries, asked.query_gaps) {
     const size_t nominals = table_->cardinalities.size();
-    require(asked.goal.k > 0 && asked.nominal_codes.size() == nominals &&
-            queries_->cardinalities.size() == nominals &&
+    require(asked.goal.k > 0 && suits(*table_, asked.options) && suits(*queries_, asked.options) &&
+            asked.nominal_codes.size() == nominals && queries_->cardinalities.size() == nominals &&
             (nominals == 0 || match::info_of(asked.options.metric).is_mixed) &&
             (table_->count() == 0 || queries_->count() == 0 || table_->width == queries_->width));
     translate_codes();
@@ -201,9 +209,7 @@ FetchExamples::Result FetchExamples::run(Task& task) const {
   Result result{Buffer<int64_t>(std::span(rows.ids)), Buffer<double>(rows.count() * rows.width)};
   for (size_t row = 0; row < rows.count(); ++row) {
     task.call().check();
-    for (size_t i = 0; i < rows.width; ++i) {
-      result.numbers[row * rows.width + i] = rows.rows().number(row, i);
-    }
+    match::unpack_row(rows.rows(), row, result.numbers.data() + row * rows.width);
   }
   return result;
 }

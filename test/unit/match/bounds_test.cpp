@@ -62,7 +62,7 @@ double expect_half_products_within_bound(const Scenario& scenario) {
 
 TEST(Bounds, HoldForHalfPrecisionProductsAndAreNotIdle) {
   Generator random(21);
-  for (const MetricInfo& info : kMetrics) {
+  for (const MetricInfo& info : kMetricsOfNumbers) {
     if (info.form != Form::kSquares && info.form != Form::kProduct) continue;
     double used = 0;
     for (const size_t width : {1, 2, 3, 40}) {
@@ -83,7 +83,7 @@ TEST(RowScreen, AdmitsExactlyTheRowsThatAreAmongTheBestSoFar) {
   const auto number = [&] { return random.chance(0.2) ? 0 : std::ceil(random.uniform() * 3); };
   const Examples rows = random.examples(400, 5, number);
   const Example pattern{0, {1, 2, 0, 3, 1}, {}};
-  for (const MetricInfo& info : kMetrics) {
+  for (const MetricInfo& info : kMetricsOfNumbers) {
     if (info.is_mixed) continue;
     TestCall call;
     const Prepared prepared(call, {rows, {pattern}, {info.metric}});

@@ -25,7 +25,7 @@ void expect_like_oracle(const Scenario& scenario) {
 
 TEST(Distance, FollowsEachFormulaAtEveryMagnitude) {
   Generator random(1);
-  for (const MetricInfo& info : kMetrics) {
+  for (const MetricInfo& info : kMetricsOfNumbers) {
     for (const double size : {1.0, 1e-200, 1e200, 1e307}) {
       for (const size_t width : {1, 3, 4, 13}) {
         const auto number = [&] { return random.chance(0.3) ? 0 : random.uniform() * size; };
@@ -50,7 +50,7 @@ TEST(Distance, ScalesTheSmallestAndTheWidestRanges) {
 
 TEST(Distance, AppliesSmoothingAndScaling) {
   Generator random(2);
-  for (const MetricInfo& info : kMetrics) {
+  for (const MetricInfo& info : kMetricsOfNumbers) {
     for (const Scale scale : {Scale::kZscore, Scale::kRange}) {
       Scenario scenario{random.uniform_examples(40, 6), random.uniform_examples(8, 6)};
       for (Example& row : scenario.table) row.numbers[2] = 0.25;
@@ -85,7 +85,7 @@ TEST(Distance, TreatsMissingAndNominalValuesAsAsked) {
 
 TEST(Distance, IsExactlyZeroFromARowToItself) {
   Generator random(4);
-  for (const MetricInfo& info : kMetrics) {
+  for (const MetricInfo& info : kMetricsOfNumbers) {
     if (info.metric == Metric::kInnerProduct) continue;
     // These are no floats, so the queries have to be rounded as the table was.
     const Examples rows = random.examples(20, 7, [&] { return random.uniform() / 3; });

@@ -22,7 +22,7 @@ class Search : public KernelTest {
   }
 
   static void for_every_metric(Scenario scenario) {
-    for (const MetricInfo& info : kMetrics) {
+    for (const MetricInfo& info : kMetricsOfNumbers) {
       scenario.options.metric = info.metric;
       expect_exact(scenario);
     }
@@ -33,7 +33,7 @@ class Search : public KernelTest {
 FOR_EVERY_VARIANT(Search);
 
 TEST_P(Search, EveryKernelFindsTheNearestUnderEveryMetric) {
-  for (const MetricInfo& info : kMetrics) {
+  for (const MetricInfo& info : kMetricsOfNumbers) {
     for (const bool is_double : {false, true}) {
       const size_t width = is_double ? 6 : 19;
       expect_exact_unaided({random.uniform_examples(300, width),
@@ -67,7 +67,8 @@ TEST_P(Search, EveryKernelHandlesMixedFeatures) {
 TEST_P(Search, IsExactAroundTheEdgesOfTiles) {
   size_t turn = 0;
   const auto check = [&](size_t rows, size_t queries, size_t width) {
-    for (const Metric metric : {Metric::kL2, kMetrics[turn++ % kMetrics.size()].metric}) {
+    for (const Metric metric :
+         {Metric::kL2, kMetricsOfNumbers[turn++ % kMetricsOfNumbers.size()].metric}) {
       expect_exact({random.uniform_examples(rows, width),
                     random.uniform_examples(queries, width),
                     {metric},
@@ -85,7 +86,7 @@ TEST_P(Search, IsExactAroundTheEdgesOfTiles) {
 }
 
 TEST_P(Search, FiltersManyRowsWithoutHelp) {
-  for (const MetricInfo& info : kMetrics) {
+  for (const MetricInfo& info : kMetricsOfNumbers) {
     expect_exact_unaided(
         {random.uniform_examples(6000, 12), random.uniform_examples(6, 12), {info.metric}});
   }
@@ -111,7 +112,7 @@ TEST_P(Search, TakesAnyKAndAnyRadius) {
 
 TEST_P(Search, AppliesScalingAndSmoothing) {
   const auto number = [&] { return random.chance(0.5) ? 0 : std::floor(random.uniform() * 100); };
-  for (const MetricInfo& info : kMetrics) {
+  for (const MetricInfo& info : kMetricsOfNumbers) {
     Scenario scenario{random.examples(1000, 10, number), random.examples(8, 10, number)};
     for (const Scale scale : {Scale::kZscore, Scale::kRange}) {
       scenario.options = info.is_divergence

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pg/functions/match/bit_decoder.h"
 #include "pg/functions/match/numbers.h"
 #include "pg/types/value_order.h"
 
@@ -28,6 +29,8 @@ Error unusable_feature(const TableExpr& table, size_t index, const match::Metric
     hint = concat("Cast it with ::", name.substr(0, name.rfind("sparsevec")), "vector.");
   } else if (type.oid == JSONOID || type.oid == JSONBOID) {
     hint = "For an array of numbers, select translate(...::text, '[]', '{}')::float8[].";
+  } else if (bit_column_of(type) && type.oid != BOOLOID) {
+    hint = "To compare its bits, pass metric => 'hamming' or 'jaccard'.";
   } else if (is_nominal(type)) {
     hint =
         concat("The metric ", metric.name, " takes only numbers. The knn functions take nominal ",
@@ -41,6 +44,28 @@ Error unusable_feature(const TableExpr& table, size_t index, const match::Metric
       metric.is_mixed
           ? "a number, an array of numbers, a vector, text, a boolean, an enum or a uuid"
           : "a number, an array of numbers or a vector",
+      std::move(hint));
+}
+
+Error no_bits(const TableExpr& table, size_t index, const match::MetricInfo& metric) {
+  const ValueType& type = table.columns()[index].type;
+  const std::optional<ValueType> element = type.element();
+  std::string hint = "Turn it into a boolean with a comparison, or leave it out.";
+  if (type.oid == INT8OID) {
+    hint = "Cast a hash with ::bit(64).";
+  } else if (type.is_integer()) {
+    hint = "Cast a hash with ::bigint::bit(64), or with ::int::bit(32) if it has only 32 bits.";
+  } else if (element && element->is_integer()) {
+    hint = "Cast an array of zeros and ones with ::int[]::boolean[].";
+  } else if (NumberColumn::of(type) && type.category() != TYPCATEGORY_NUMERIC) {
+    hint = "For the signs of its numbers, select ARRAY(SELECT x > 0 FROM unnest(...::real[]) x).";
+  } else if (type.category() == TYPCATEGORY_STRING) {
+    hint = "Cast zeros and ones with ::varbit. For hexadecimal digits, select decode(..., 'hex').";
+  } else if (type.oid == UUIDOID) {
+    hint = "Select uuid_send(...).";
+  }
+  return table.wrong_column_type(
+      index, concat("bit, varbit, bytea, boolean or boolean[] under the metric ", metric.name),
       std::move(hint));
 }
 
@@ -96,7 +121,7 @@ Datum IdType::from_value(Datum id) const {
 
 MatchColumns::MatchColumns(const TableExpr& table, const IdType& id_type, Outcome outcome_kind,
                            const match::MetricInfo& metric)
-    : source(table), outcome(outcome_kind) {
+    : source(table), outcome(outcome_kind), are_bits(metric.takes_bits()) {
   for (const Column& column : table.columns()) types.push_back(column.type);
   if (types.size() <= first_feature()) {
     constexpr std::array kShapes{"(id, feature, ...)", "(id, label, feature, ...)",
@@ -113,7 +138,8 @@ MatchColumns::MatchColumns(const TableExpr& table, const IdType& id_type, Outcom
     }
   }
   for (size_t index = first_feature(); index < types.size(); ++index) {
-    if (NumberColumn::of(types[index])) continue;
+    if (are_bits && !bit_column_of(types[index])) throw no_bits(table, index, metric);
+    if (are_bits || NumberColumn::of(types[index])) continue;
     if (!metric.is_mixed || !is_nominal(types[index])) throw unusable_feature(table, index, metric);
     nominals.push_back(index);
   }

@@ -59,6 +59,7 @@ struct MatchColumns {
 
   const TableExpr& source;
   Outcome outcome;
+  bool are_bits;
   std::vector<ValueType> types;
   std::vector<size_t> nominals;
 };

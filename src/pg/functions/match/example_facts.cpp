@@ -17,19 +17,23 @@ size_t ExampleFacts::check_for(const match::MetricOptions& options,
 }
 
 Error wrong_width(std::string_view argument, std::string_view id, size_t features,
-                  std::string_view other, size_t expected) {
+                  std::string_view other, size_t expected, bool are_bits) {
   return {ErrorCode::kBadValue,
           concat("the row of ", argument, " with id ", id, " has ", features,
-                 features == 1 ? " feature" : " features", ", but ", other, " has ", expected),
-          "Give all rows the same features. Each element of an array counts as one."};
+                 are_bits ? " bit" : " feature", features == 1 ? "" : "s", ", but ", other, " has ",
+                 expected),
+          are_bits
+              ? "Give all rows as many bits. A cast to bit(n) pads or cuts a string on the right."
+              : "Give all rows the same features. Each element of an array counts as one."};
 }
 
-void check_feature_limit(std::string_view holder, size_t features) {
+void check_feature_limit(std::string_view holder, size_t features, bool are_bits) {
+  const char* unit = are_bits ? "bits" : "features";
   if (features <= match::kMaxFeatures) return;
   throw Error(ErrorCode::kLimitExceeded,
-              concat(holder, " has ", features, " features, but at most ", match::kMaxFeatures,
+              concat(holder, " has ", features, " ", unit, ", but at most ", match::kMaxFeatures,
                      " are allowed"),
-              "Use fewer features.");
+              concat("Use fewer ", unit, "."));
 }
 
 }  // namespace pgp::pg

@@ -42,8 +42,8 @@ inline constexpr std::string_view kNoShares = "features that sum to 0";
 
 // `other` is what has the expected number, as in "the pattern".
 Error wrong_width(std::string_view argument, std::string_view id, size_t features,
-                  std::string_view other, size_t expected);
+                  std::string_view other, size_t expected, bool are_bits);
 // Throws 54000 beyond kMaxFeatures. `holder` is what has them.
-void check_feature_limit(std::string_view holder, size_t features);
+void check_feature_limit(std::string_view holder, size_t features, bool are_bits);
 
 }  // namespace pgp::pg

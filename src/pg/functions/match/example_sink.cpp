@@ -29,8 +29,9 @@ Remark rounded_bigint_remark(size_t feature_column) {
               "feature column ", feature_column,
               " has a bigint that float8 cannot hold, so different values may count as equal"),
           .hint =
-              "Cast a hash or an id to text, for mixed_euclidean or gower. Subtract an offset "
-              "from a quantity, or cast it to float8 to accept the rounding."};
+              "Cast a hash to bit(64), for hamming. Cast an id to text, for mixed_euclidean or "
+              "gower. Subtract an offset from a quantity, or cast it to float8 to accept the "
+              "rounding."};
 }
 
 }  // namespace
@@ -43,7 +44,7 @@ int64_t unsorted_id(match::FeatureTable& table, const ValueType& type, Datum id)
 
 std::string ExampleSink::layout(const MatchColumns& columns, const Options& options) {
   return concat("examples, outcome ", static_cast<int>(columns.outcome),
-                options.keeps_incomplete ? ", incomplete" : "",
+                columns.are_bits ? ", bits" : "", options.keeps_incomplete ? ", incomplete" : "",
                 options.sorts_ids || columns.types[0].is_integer() ? "" : ", unsorted ids");
 }
 
@@ -51,7 +52,7 @@ ExampleSink::ExampleSink(SqlCall& call, const MatchColumns& columns, const Optio
     : call_(call),
       columns_(columns),
       options_(options),
-      numbers_(columns.types, columns.first_feature()),
+      features_(FeatureDecoder::make(columns.types, columns.first_feature(), columns.are_bits)),
       slice_bytes_(call.jobs().slice_bytes()) {
   if (!columns.types[0].is_integer() && options.sorts_ids) ids_.emplace(call, columns.types[0]);
   if (columns.outcome == Outcome::kLabel) labels_.emplace(call, columns.types[1]);
@@ -63,15 +64,14 @@ ExampleSink::ExampleSink(SqlCall& call, const MatchColumns& columns, const Optio
     // The only nominal types of variable length are the strings.
     vector_texts_.emplace_back(type.storage.length == -1 ? looks_like_vector : nullptr);
   }
-  facts.is_double = numbers_.needs_double();
+  facts.is_double = features_->shape().is_double;
   facts.width = options_.pattern_width.value_or(0);
   slice = new_slice();
 }
 
 engine::TablePointer ExampleSink::new_slice() const {
   auto made = std::make_shared<match::FeatureTable>();
-  made->is_double = facts.is_double;
-  made->width = facts.width;
+  features_->give_shape(*made, facts.width);
   made->cardinalities.resize(nominals_.size());
   return made;
 }
@@ -102,16 +102,16 @@ void ExampleSink::decode(const Datum* values, const bool* nulls) {
   if (columns_.outcome != Outcome::kNone && nulls[1]) {
     return skip(labels_ ? "a NULL label" : "a NULL target");
   }
-  numbers_.open(values, nulls);
-  bool is_complete = !numbers_.has_nulls();
+  features_->open(values, nulls);
+  bool is_complete = !features_->has_nulls();
   if (!is_complete && !options_.keeps_incomplete) return skip(kNullFeature);
-  if (numbers_.width() != slice->width || !has_rows_ || options_.keeps_incomplete) {
+  if (features_->width() != slice->width || !has_rows_ || options_.keeps_incomplete) {
     check_width(values[0]);
   }
-  if (const std::optional<size_t> index = numbers_.first_rounded_bigint()) {
+  if (const std::optional<size_t> index = features_->first_rounded_bigint()) {
     remark(rounded_bigint_remark(*index + 1 - columns_.first_feature()));
   }
-  const cpu::NumberFacts seen = numbers_.write(*slice);
+  const cpu::NumberFacts seen = features_->write(*slice);
   if (!seen.all_finite || seen.all_zero || (seen.may_be_negative && !facts.first_negative)) {
     inspect_numbers(values[0], seen, is_complete);
   }
@@ -124,6 +124,9 @@ void ExampleSink::decode(const Datum* values, const bool* nulls) {
     }
   }
   if (columns_.outcome != Outcome::kNone) slice->outcomes.push_back(outcome_of(values));
+  if (slice->is_packed && options_.keeps_incomplete) {
+    slice->are_incomplete.push_back(is_complete ? 0 : 1);
+  }
   if (!is_complete) {
     ++slice->incomplete_rows;
     ++facts.incomplete_rows;
@@ -134,9 +137,10 @@ void ExampleSink::decode(const Datum* values, const bool* nulls) {
 }
 
 void ExampleSink::check_width(Datum id) {
-  const size_t features = numbers_.width() + nominals_.size();
-  if (features > match::kMaxFeatures) check_feature_limit(describe_row(id), features);
-  numbers_.learn_widths([&](size_t place, size_t added) {
+  const size_t features = features_->width() + nominals_.size();
+  if (features > match::kMaxFeatures)
+    check_feature_limit(describe_row(id), features, columns_.are_bits);
+  features_->learn_widths([&](size_t place, size_t added) {
     if (!has_rows_) return;
     const engine::Gap gap{place, added};
     gap.insert_into(call_, *slice);
@@ -145,17 +149,18 @@ void ExampleSink::check_width(Datum id) {
   });
   if (!std::exchange(has_rows_, true)) {
     facts.first_id = text_of_id(id);
-    if (!options_.pattern_width) slice->width = facts.width = numbers_.width();
+    if (!options_.pattern_width) slice->width = facts.width = features_->width();
   }
-  if (numbers_.width() != slice->width) {
+  if (features_->width() != slice->width) {
     throw wrong_width(
         columns_.source.argument(), text_of_id(id), features,
         options_.pattern_width ? "the pattern" : concat("the row with id ", facts.first_id),
-        slice->width + nominals_.size());
+        slice->width + nominals_.size(), columns_.are_bits);
   }
-  if (features == 0 && !numbers_.has_null_column()) {
+  if (features == 0 && !features_->has_null_column()) {
     throw Error(ErrorCode::kBadValue, concat(describe_row(id), " has no features"),
-                "Leave out the rows whose arrays are empty.");
+                concat("Leave out the rows whose ", columns_.are_bits ? "bit strings" : "arrays",
+                       " are empty."));
   }
 }
 
@@ -198,8 +203,8 @@ Examples ExampleSink::finish() {
     facts.nominal_values.emplace_back(call_, nominals_[i], job.nominal_codes.emplace_back());
     slice->cardinalities[i] = facts.nominal_values.back().size();
   }
-  facts.column_widths = numbers_.known_widths();
-  slice->number_types = numbers_.number_types();
+  facts.column_widths = features_->known_widths();
+  slice->number_types = features_->number_types();
   job.last_rows = std::move(slice);
   const engine::Built built = call_.jobs().run(job);
   return {std::move(facts), built};

@@ -5,7 +5,8 @@
 #include "pg/call/sql_call.h"
 #include "pg/functions/match/columns.h"
 #include "pg/functions/match/example_facts.h"
-#include "pg/functions/match/number_decoder.h"
+#include "pg/functions/match/feature_decoder.h"
+#include "pg/functions/match/numbers.h"
 #include "pg/types/interner.h"
 #include "pg/types/value_watch.h"
 
@@ -55,7 +56,7 @@ class ExampleSink : public RowSink {
   SqlCall& call_;
   const MatchColumns& columns_;
   Options options_;
-  NumberDecoder numbers_;
+  std::unique_ptr<FeatureDecoder> features_;
   std::optional<NumberColumn> target_;
   std::optional<Interner> ids_;
   std::optional<Interner> labels_;

@@ -104,9 +104,10 @@ void KnnInputs::match_widths(engine::KnnProblem& problem) const {
   const size_t asking = find_gaps(queries_, table_, problem.query_gaps) + nominals;
   if (asking != searched) {
     throw wrong_width(query_columns_.source.argument(), queries_.first_id, asking,
-                      concat("each row of ", table_columns_.source.argument()), searched);
+                      concat("each row of ", table_columns_.source.argument()), searched,
+                      table_columns_.are_bits);
   }
-  check_feature_limit("each row", asking);
+  check_feature_limit("each row", asking, table_columns_.are_bits);
 }
 
 engine::KnnProblem KnnInputs::problem() const {

@@ -53,10 +53,12 @@ match::MetricOptions metric_options(const Arguments& arguments, Metric usual) {
                            options.smoothing,
                            "Only kl, jensen_shannon and kl_skip_zeros take smoothing.");
   }
-  if (options.scale != Scale::kNone && metric.is_divergence) {
+  if (options.scale != Scale::kNone && (metric.is_divergence || metric.takes_bits())) {
     throw invalid_argument("scale", concat("be none under the metric ", metric.name),
                            pg::quoted(arguments.text("scale").value_or("")),
-                           "Leave scale out, or choose a metric that is no divergence.");
+                           metric.is_divergence
+                               ? "Leave scale out, or choose a metric that is no divergence."
+                               : "Leave scale out. Bits cannot be scaled.");
   }
   return options;
 }
@@ -105,16 +107,20 @@ std::optional<Buffer<double>> pattern_argument(const Arguments& arguments,
   const std::optional<Datum> datum = arguments.datum("pattern");
   if (!datum) return std::nullopt;
   const ArrayView array(*datum);
-  const char* one_for_each = "Give one finite number for each feature.";
+  const match::MetricInfo& metric = match::info_of(options.metric);
+  const char* one_for_each = metric.takes_bits()
+                                 ? "Give a 0 or a 1 for each bit, as bit_pattern(B'1010') does."
+                                 : "Give one finite number for each feature.";
   if (array.size() == 0) throw bad_pattern("is empty", one_for_each);
-  check_feature_limit("pattern", array.size());
+  check_feature_limit("pattern", array.size(), metric.takes_bits());
   if (array.has_nulls()) throw bad_pattern("holds a NULL", one_for_each);
 
   Buffer<double> pattern(array.size());
   const cpu::NumberFacts facts = cpu::copy_numbers(pattern.data(), array.data(), array.size());
-  const match::MetricInfo& metric = match::info_of(options.metric);
   for (const double value : pattern) {
-    if (!std::isfinite(value)) throw bad_pattern(concat("holds ", value), one_for_each);
+    if (metric.takes_bits() ? value != 0 && value != 1 : !std::isfinite(value)) {
+      throw bad_pattern(concat("holds ", value), one_for_each);
+    }
     if (value < 0 && metric.is_divergence) {
       throw bad_pattern(concat("holds ", value, ", but ", metric.name, " takes no negative values"),
                         "Choose a metric that is no divergence.");

@@ -18,7 +18,7 @@ NumberDecoder::NumberDecoder(std::span<const ValueType> columns, size_t first) {
     const std::optional<NumberColumn> column = NumberColumn::of(columns[index]);
     if (!column) continue;
     columns_.push_back({index, *column, column->is_scalar() ? std::optional(1) : std::nullopt});
-    needs_double_ = needs_double_ || !column->fits_real();
+    shape_.is_double = shape_.is_double || !column->fits_real();
     watches_bigints_ = watches_bigints_ || column->holds_bigints();
     unknown_widths_ += column->is_scalar() ? 0 : 1;
   }

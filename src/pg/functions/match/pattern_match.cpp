@@ -32,7 +32,7 @@ PGP_FUNCTION(pattern_match) {
   if (table.input.count > 0) {
     if (table.width != pattern->size()) {
       throw wrong_width(source.argument(), table.first_id, table.width, "the pattern",
-                        pattern->size());
+                        pattern->size(), columns.are_bits);
     }
     const match::Stay stay = table.is_whole ? match::Stay::kResident : match::Stay::kPassing;
     results->take(

@@ -21,8 +21,9 @@ struct PatternRequest {
   }
   // Of a decoded row, but for the image of its id.
   size_t row_bytes() const {
-    return pattern.size() * (NumberDecoder(columns.types, 1).needs_double() ? 8 : 4) +
-           sizeof(int64_t);
+    match::Rows rows = FeatureDecoder::make(columns.types, 1, columns.are_bits)->shape();
+    rows.width = pattern.size();
+    return rows.value_bytes() + sizeof(int64_t);
   }
   // By the planner's estimate.
   size_t expected_bytes() const {

@@ -143,7 +143,7 @@ Examples scan_for_pattern(SqlCall& call, const PatternRequest& request, const Ca
   std::optional<RowFilterRecipe> recipe;
   if (feeds) {
     const uint64_t ticket = call.jobs().run(engine::OpenFeed{allowance, request.expected_bytes()});
-    recipe = worker_feed(ticket, request.pattern.size());
+    recipe = worker_feed(ticket, request.pattern.size(), request.columns.are_bits);
     // The leader gets only odd rows, and those that the workers found no room for.
     allowance = ceil_div(allowance, 8);
   } else if (filters) {

@@ -9,6 +9,7 @@ namespace {
 struct Request {
   uint64_t ticket;
   size_t width;
+  bool are_bits;
 };
 
 // The leader gets whatever its facts, notices and errors depend on: the first row, the first with a
@@ -17,21 +18,20 @@ class Feed : public RowFilter {
  public:
   Feed(std::span<const ValueType> columns, const Request& request)
       : id_(columns[0]),
-        numbers_(columns, 1),
+        features_(FeatureDecoder::make(columns, 1, request.are_bits)),
         job_{request.ticket, std::make_shared<match::FeatureTable>()},
         link_(backend().links.acquire(LinkPool::Need::kIfRunning)) {
-    job_.rows->is_double = numbers_.needs_double();
-    job_.rows->width = request.width;
+    features_->give_shape(*job_.rows, request.width);
     if (link_) link_->set_listener(&listener_);
   }
 
   bool keeps(const Datum* values, const bool* nulls) override {
     if (!link_ || nulls[0]) return true;
     match::FeatureTable& slice = *job_.rows;
-    numbers_.open(values, nulls);
-    if (numbers_.has_nulls() || numbers_.width() != slice.width) return true;
-    if (numbers_.first_rounded_bigint() || !std::exchange(has_passed_row_, true)) return true;
-    const cpu::NumberFacts facts = numbers_.write(slice);
+    features_->open(values, nulls);
+    if (features_->has_nulls() || features_->width() != slice.width) return true;
+    if (features_->first_rounded_bigint() || !std::exchange(has_passed_row_, true)) return true;
+    const cpu::NumberFacts facts = features_->write(slice);
     if (!facts.all_finite || facts.all_zero) return true;
     if (facts.may_be_negative && !has_passed_negative_) {
       has_passed_negative_ = is_negative(slice.rows());
@@ -77,7 +77,7 @@ class Feed : public RowFilter {
   }
 
   ValueType id_;
-  NumberDecoder numbers_;
+  std::unique_ptr<FeatureDecoder> features_;
   engine::FeedExamples job_;
   InterruptListener listener_;
   std::unique_ptr<PooledLink> link_;
@@ -88,8 +88,8 @@ class Feed : public RowFilter {
 
 }  // namespace
 
-RowFilterRecipe worker_feed(uint64_t ticket, size_t width) {
-  const Request request{ticket, width};
+RowFilterRecipe worker_feed(uint64_t ticket, size_t width, bool are_bits) {
+  const Request request{ticket, width, are_bits};
   return {"pgp_make_match_feed", {reinterpret_cast<const char*>(&request), sizeof(request)}};
 }
 

@@ -9,6 +9,6 @@
 namespace pgp::pg {
 
 // Every row that the leader does not see was sent. If the engine then has fewer, some were lost.
-RowFilterRecipe worker_feed(uint64_t ticket, size_t width);
+RowFilterRecipe worker_feed(uint64_t ticket, size_t width, bool are_bits);
 
 }  // namespace pgp::pg

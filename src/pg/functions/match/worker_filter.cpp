@@ -1,7 +1,7 @@
 #include "pg/functions/match/worker_filter.h"
 
 #include "cpu/match/row_screen.h"
-#include "pg/functions/match/number_decoder.h"
+#include "pg/functions/match/feature_decoder.h"
 
 namespace pgp::pg {
 namespace {
@@ -23,16 +23,17 @@ class MatchFilter : public RowFilter {
  public:
   MatchFilter(std::span<const ValueType> columns, const Request& request,
               std::span<const double> pattern)
-      : numbers_(columns, 1),
-        screen_(request.options, numbers_.needs_double(), pattern, request.goal),
+      : features_(
+            FeatureDecoder::make(columns, 1, match::info_of(request.options.metric).takes_bits())),
+        screen_(request.options, features_->shape().is_double, pattern, request.goal),
         is_divergence_(match::info_of(request.options.metric).is_divergence) {}
 
   bool keeps(const Datum* values, const bool* nulls) override {
     if (nulls[0]) return true;
-    numbers_.open(values, nulls);
-    if (numbers_.has_nulls() || numbers_.width() != screen_.table().width) return true;
-    if (numbers_.first_rounded_bigint()) return true;
-    const cpu::NumberFacts facts = numbers_.write(screen_.table());
+    features_->open(values, nulls);
+    if (features_->has_nulls() || features_->width() != screen_.table().width) return true;
+    if (features_->first_rounded_bigint()) return true;
+    const cpu::NumberFacts facts = features_->write(screen_.table());
     if (!facts.all_finite || (is_divergence_ && (facts.may_be_negative || facts.all_zero))) {
       return true;
     }
@@ -40,7 +41,7 @@ class MatchFilter : public RowFilter {
   }
 
  private:
-  NumberDecoder numbers_;
+  std::unique_ptr<FeatureDecoder> features_;
   cpu::RowScreen screen_;
   bool is_divergence_;
 };

@@ -1,0 +1,43 @@
+// The CPU's inner loops for hamming and jaccard.
+#pragma once
+
+#include <array>
+
+#include "core/match/bit_cutoff.h"
+#include "cpu/families.h"
+
+namespace pgp::cpu::match {
+
+// Writes those of the rows from `begin` to `end` that may be within `radius`, and returns their
+// number.
+size_t scan_bit_rows(Metric metric, const Rows& table, size_t begin, size_t end,
+                     const BitWord* query, double radius, RowNumber* passed);
+
+// A panel has some rows side by side, so that each lane of a vector has one: first their numbers of
+// set bits, and then their bits, 32 at a time.
+struct BitPanels {
+  static constexpr size_t kRows = 32;
+
+  explicit BitPanels(size_t width) : lanes(ceil_div(width, 32)) {}
+  size_t size() const { return (1 + lanes) * kRows; }
+
+  size_t lanes;  // that one row fills
+};
+
+// `rows` are at most a panel's. The places beyond them hold zeros.
+void fill_bit_panel(const Rows& table, std::span<const RowNumber> rows, uint32_t* panel);
+
+struct BitGroup {
+  static constexpr size_t kQueries = 4;
+
+  std::array<const BitWord*, kQueries> queries;
+  std::array<BitCutoff, kQueries> cutoffs;
+  std::array<uint32_t, kQueries> hits;  // a bit for each row of a panel
+};
+
+// Returns the first of `count` panels with a row that passes a cutoff, and sets the group's hits.
+// Returns `count` if there is none.
+size_t find_bit_hits(const BitPanels& layout, const uint32_t* panels, size_t count,
+                     BitGroup& group);
+
+}  // namespace pgp::cpu::match
