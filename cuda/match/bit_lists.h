@@ -34,11 +34,12 @@ struct BitLists {
   Metric metric;
 
 #ifdef __CUDACC__
-  // Whether the pair's key is within the cutoff. It needs no division.
+  // Whether the pair's key is within the cutoff. It needs no division and no branch.
   __device__ bool admits(BitKey cutoff, const BitPair& pair) const {
     const uint64_t beyond = (cutoff >> 32) + (pair.rank <= static_cast<Code>(cutoff) ? 1 : 0);
-    if (metric == Metric::kHamming) return pair.differing < beyond;
-    return uint64_t{pair.differing} * kJaccardScale < beyond * max(pair.either, 1U);
+    const bool is_share = metric == Metric::kJaccard;
+    return uint64_t{pair.differing} * (is_share ? kJaccardScale : 1) <
+           beyond * (is_share ? max(pair.either, 1U) : 1);
   }
 
   // No row within the cutoff is farther than this.

@@ -202,17 +202,18 @@ struct Backlog {
       const uint32_t first = first_places[slot];
       const uint32_t query_bits = job.queries.members[query].bits;
       const BitKey cutoff = lists.cutoffs[query];
+      const auto* members = reinterpret_cast<const uint2*>(job.rows.members + first);
       const auto pair_at = [&](unsigned i) {
-        const uint2 row = __ldg(reinterpret_cast<const uint2*>(job.rows.members + first + i));
+        const uint2 row = __ldg(members + i);
         const uint32_t either = query_bits + row.x - counts[i][slot];
         return BitPair{either - counts[i][slot], either, row.y};
       };
       uint32_t passed = 0;
 #pragma unroll 8
-      for (unsigned i = 0; i < kOwnRows; ++i) {
-        const BitPair pair = pair_at(i);
-        passed |= (pair.rank != kNoCode && lists.admits(cutoff, pair) ? 1U : 0U) << i;
-      }
+      for (unsigned i = 0; i < kOwnRows; ++i)
+        passed |= (lists.admits(cutoff, pair_at(i)) ? 1U : 0U) << i;
+      // The last tile may have places without a row.
+      passed &= (1U << min(job.rows.count - first, kOwnRows)) - 1;
       if (passed == 0) continue;
 #pragma unroll 1
       for (uint32_t to = lists.reserve(query, __popc(passed)); passed != 0; passed &= passed - 1) {
