@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from harness import Bench, Timing, peer, ratio, require_same
+from loading import _load
 from numpy.typing import NDArray
 
 Bits = NDArray[np.uint8]
@@ -40,12 +41,7 @@ def load_bits(bench: Bench, name: str, packed: Bits) -> None:
         strict=True,
     ):
         records[field] = value
-    bench.sql(f"DROP TABLE IF EXISTS {name}")
-    bench.sql(f"CREATE UNLOGGED TABLE {name} (id int, v bit({8 * width}))")
-    with bench.connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT binary)".encode()) as copy:
-        for part in (b"PGCOPY\n\xff\r\n\0" + bytes(8), records.tobytes(), b"\xff\xff"):
-            copy.write(part)
-    bench.sql(f"VACUUM (FREEZE, ANALYZE) {name}")
+    _load(bench, name, f"id int, v bit({8 * width})", iter([records.tobytes()]))
 
 
 def nearest_by_numpy(packed: Bits, query: int, metric: str) -> list[tuple[int, float]]:
