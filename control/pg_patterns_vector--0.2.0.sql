@@ -41,3 +41,9 @@ CREATE OPERATOR CLASS halfvec_ip_ops FOR TYPE halfvec USING patterns
 FAMILY halfvec_ops AS STORAGE halfvec;
 CREATE OPERATOR CLASS halfvec_l1_ops FOR TYPE halfvec USING patterns
 FAMILY halfvec_ops AS STORAGE halfvec;
+
+-- These bring their operators into pg_patterns' own family, and take them along when dropped.
+CREATE OPERATOR CLASS bit_hamming_ops FOR TYPE bit USING patterns FAMILY bit_ops AS
+    OPERATOR 6 <~> (bit, bit) FOR ORDER BY float_ops;
+CREATE OPERATOR CLASS bit_jaccard_ops FOR TYPE bit USING patterns FAMILY bit_ops AS
+    OPERATOR 7 <%> (bit, bit) FOR ORDER BY float_ops;

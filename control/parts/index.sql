@@ -22,6 +22,15 @@ CREATE OPERATOR <~> (LEFTARG = float8[], RIGHTARG = bytea, FUNCTION = pg_pattern
 CREATE OPERATOR CLASS float8_array_ops DEFAULT FOR TYPE float8[] USING patterns AS
     OPERATOR 1 <~> (float8[], bytea) FOR ORDER BY float_ops;
 
+-- As <~>, it would make pgvector's own <~> ambiguous between a varbit and a literal.
+CREATE FUNCTION pg_patterns_distance(bit, bytea) RETURNS float8
+AS 'MODULE_PATHNAME', 'pgp_pattern_distance' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION pg_patterns_distance(bit, bytea)
+IS 'internal: the order in which patternMatch reads an index';
+CREATE OPERATOR <~~> (LEFTARG = bit, RIGHTARG = bytea, FUNCTION = pg_patterns_distance);
+CREATE OPERATOR CLASS bit_ops DEFAULT FOR TYPE bit USING patterns AS
+    OPERATOR 1 <~~> (bit, bytea) FOR ORDER BY float_ops;
+
 -- Filter columns
 CREATE OPERATOR FAMILY integer_ops USING patterns;
 CREATE OPERATOR CLASS int2_ops DEFAULT FOR TYPE int2 USING patterns FAMILY integer_ops AS

@@ -80,6 +80,17 @@ __global__ void __launch_bounds__(kTileRows)
     });
 #pragma unroll
     for (uint32_t i = 0; i < kSearches; ++i) sums[i] = static_cast<float>(products[i]);
+  } else if constexpr (match::takes_bits(kForm)) {
+    const int32_t* probes = static_cast<const int32_t*>(job.quads) + first_quad;
+    int32_t common[kSearches] = {};
+    sweep(words, job.layout.quads, [&](uint32_t quad, int32_t word) {
+#pragma unroll
+      for (uint32_t i = 0; i < kSearches; ++i) {
+        common[i] += __popc(word & __ldg(probes + quad * kSearches + i));
+      }
+    });
+#pragma unroll
+    for (uint32_t i = 0; i < kSearches; ++i) sums[i] = static_cast<float>(common[i]);
   } else {
     const float4* probes = static_cast<const float4*>(job.quads) + first_quad;
     sweep(words, job.layout.quads, [&](uint32_t quad, int32_t word) {
@@ -103,7 +114,12 @@ __global__ void __launch_bounds__(kTileRows)
   for (uint32_t i = 0; i < kSearches; ++i) {
     if ((passing >> i & 1) == 0) continue;
     const uint32_t search = first_search + i;
-    const float score = score_of<kForm>(sums[i], job.heads[search].terms, scale, norm, error);
+    float score = score_of<kForm>(sums[i], job.heads[search].terms, scale, norm, error);
+    // Counts tie so often that they would fill the lists. A fraction from the slot tells them
+    // apart.
+    if constexpr (kForm == match::Form::kDifferingBits) {
+      score += static_cast<float>(static_cast<Slot>(slot) * 0x9e3779b9U) * 0x1p-33F;
+    }
     if (!(score <= lists.cutoffs[search])) continue;
     // The lists would count -Infinity as the highest score.
     const float finite = fmaxf(score, 2 * Probe::kLowestScore);

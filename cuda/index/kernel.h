@@ -25,7 +25,8 @@ struct ScoringJob {
   uint32_t panel_count = 0;
   match::Shuffle tiles{1};
   uint32_t group_size = 1;
-  // For each group and each quad, that quad of every search in the group: four integers or floats.
+  // For each group and each quad, that quad of every search in the group: four integers, floats or
+  // bytes of bits.
   const void* quads = nullptr;
   const float* centre = nullptr;
   const SearchHead* heads = nullptr;

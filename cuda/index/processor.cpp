@@ -38,7 +38,9 @@ class Batch {
       }
       all.ranges.append(filter.ranges);
     }
-    const size_t quads = is_integer_form(copy.coder().form())
+    const match::Form form = copy.coder().form();
+    const size_t quads = match::takes_bits(form) ? add<uint8_t>(interleave(searches, &Probe::bits))
+                         : is_integer_form(form)
                              ? add<int16_t>(interleave(searches, &Probe::integers))
                              : add<float>(interleave(searches, &Probe::numbers));
     const size_t centre = add(copy.coder().kernel_centre());

@@ -1,9 +1,11 @@
 #include "core/index/coder.h"
 
 #include <array>
+#include <bit>
 #include <cfloat>
 
 #include "core/match/distance.h"
+#include "core/match/pattern_rows.h"
 
 namespace pgp::index {
 namespace {
@@ -81,10 +83,33 @@ double set_integers(Probe& probe, Values values) {
   return std::sqrt(sum_of_squares(values)) * (1 + 0x1p-20) + std::sqrt(squares) * step * 0x1p-40;
 }
 
+RowTerms encode_bits(const CopyShape& shape, const std::byte* row, int32_t* words) {
+  int bits = 0;
+  for (size_t quad = 0; quad < shape.layout().quads; ++quad) {
+    uint32_t word = 0;
+    std::memcpy(&word, row + quad * sizeof(word), sizeof(word));
+    bits += std::popcount(word);
+    words[quad * PanelLayout::kRows] = static_cast<int32_t>(word);
+  }
+  return {0, static_cast<float>(bits), 0};
+}
+
+Probe probe_of_bits(const CopyShape& shape, std::span<const double> pattern) {
+  const match::PatternRows packed(shape.metric, pattern, pattern.size());
+  Probe probe;
+  probe.bits.append({static_cast<const uint8_t*>(packed.rows().values),
+                     size_t{shape.layout().quads} * PanelLayout::kQuad});
+  for (const uint8_t byte : probe.bits)
+    probe.terms.squared_norm += static_cast<float>(std::popcount(byte));
+  probe.form = match::info_of(shape.metric).form;
+  return probe;
+}
+
 }  // namespace
 
 Coder::Coder(Call& call, const CopyShape& shape, std::span<const std::byte> sample)
     : shape_(shape), centre_(shape.layout().quads * PanelLayout::kQuad, 0) {
+  if (shape.holds_bits()) return;
   const size_t columns = centre_.size();
   Buffer<double> rows;
   Buffer<double> values;
@@ -186,6 +211,7 @@ Coder::Rank Coder::transform(Values values) const {
 }
 
 RowTerms Coder::encode(const std::byte* row, int32_t* words, Buffer<double>& scratch) const {
+  if (shape_.holds_bits()) return encode_bits(shape_, row, words);
   const Rank rank = load(row, scratch);
   if (rank != Rank::kBounded) return rank == Rank::kFirst ? kFirstRow : kLastRow;
   const Values values(scratch);
@@ -224,6 +250,7 @@ RowTerms Coder::encode(const std::byte* row, int32_t* words, Buffer<double>& scr
 }
 
 std::optional<Probe> Coder::probe(std::span<const double> pattern, Precision precision) const {
+  if (shape_.holds_bits()) return probe_of_bits(shape_, pattern);
   const match::MetricInfo& metric = match::info_of(shape_.metric);
   Buffer<double> values(centre_.size(), 0);
   for (size_t i = 0; i < pattern.size(); ++i) {
@@ -232,6 +259,7 @@ std::optional<Probe> Coder::probe(std::span<const double> pattern, Precision pre
   if (transform(values) != Rank::kBounded) return std::nullopt;
 
   Probe probe;
+  probe.form = form();
   const double rounding = rounding_of(values.size(), precision);
   probe.can_be_negative = metric.can_be_negative;
   probe.relative = rounding;

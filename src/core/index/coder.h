@@ -9,13 +9,20 @@
 #include "core/index/panels.h"
 #include "core/index/probe.h"
 #include "core/match/metric.h"
+#include "core/match/rows.h"
 
 namespace pgp::index {
 
 // What one copy of an index serves.
 struct CopyShape {
-  size_t row_bytes() const { return size_t{width} * (is_double ? 8 : 4); }
+  bool holds_bits() const { return match::info_of(metric).takes_bits(); }
+  size_t row_bytes() const {
+    return match::Rows{.width = width, .is_double = is_double, .is_packed = holds_bits()}
+        .value_bytes();
+  }
+  // Each takes a byte of the copy.
   uint32_t columns() const {
+    if (holds_bits()) return ceil_div(width, 8);
     return match::info_of(metric).transform == match::Transform::kLogsAndMask ? 2 * width : width;
   }
   PanelLayout layout() const {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/match/metric.h"
 #include "core/memory/buffer.h"
 
 namespace pgp::index {
@@ -11,7 +12,7 @@ namespace pgp::index {
 // What scores-inl.h needs of a probe beside its columns.
 struct ProbeTerms {
   float step = 0;          // of its integers
-  float squared_norm = 0;  // of step * integers
+  float squared_norm = 0;  // of step * integers, or of its bits
   float shrink = 1;        // allows for the rounding of a sum
   float per_error = 1;
   float per_norm = 0;
@@ -24,6 +25,9 @@ struct Probe {
   // No row with this score or a higher one is nearer. -Infinity for a row without a bound.
   double least_distance(float score) const {
     if (score <= kLowestScore) return -HUGE_VAL;
+    // Bits often tie, and an exact bound lets a scan return a row before it has read its equals.
+    if (form == match::Form::kDifferingBits) return std::floor(score);
+    if (form == match::Form::kShareOfDifferingBits && score == 1) return 1;
     long double least = origin + factor * (score - std::abs(score) * 0x1p-20L);
     if (!can_be_negative) least = std::max(least, 0.0L);
     if (is_half_square) least *= least / 2;
@@ -32,9 +36,11 @@ struct Probe {
                           can_be_negative ? -HUGE_VAL : 0);
   }
 
-  // One of the two, by the metric's form, padded with zeros to whole quads.
+  match::Form form = match::Form::kSquares;
+  // One of the three, by the form, padded with zeros to whole quads.
   Buffer<int16_t> integers;
   Buffer<float> numbers;
+  Buffer<uint8_t> bits;
   ProbeTerms terms;
 
   long double origin = 0;

@@ -42,19 +42,24 @@ class Processor : public ProcessorBase {
 // Calls visit(match::Constant<form>()) for a form that an index's metric can have.
 template <class Visit>
 auto with_index_form(match::Form form, const Visit& visit) {
+  constexpr auto kCount = match::Form::kDifferingBits;
+  constexpr auto kShare = match::Form::kShareOfDifferingBits;
+  if (form == kCount) return visit(match::Constant<kCount>());
+  if (form == kShare) return visit(match::Constant<kShare>());
   return match::with_form(form, [&](auto any) {
     return visit(match::Constant<std::min(decltype(any)::value, match::Form::kMixtureEntropy)>());
   });
 }
 
-// These forms take a product of integers, and the others go through the columns as floats.
+// These forms take a product of integers, and the others of numbers go through the columns as
+// floats.
 PGP_HOST_DEVICE constexpr bool is_integer_form(match::Form form) {
   return form == match::Form::kSquares || form == match::Form::kProduct;
 }
 
 // What one column of one pair costs, where a product of integers is 1.
 constexpr double weight_of(match::Form form) {
-  if (is_integer_form(form)) return 1;
+  if (is_integer_form(form) || match::takes_bits(form)) return 1;
   return form == match::Form::kMixtureEntropy ? 40 : 5;
 }
 

@@ -3,7 +3,7 @@
 // Each processor includes this inside its own namespace, with the functions that
 // core/match/terms-inl.h lists, and square_root(a).
 
-// For a form that is not is_integer_form(). `row` is the row's byte times its scale.
+// For a form of numbers that is not is_integer_form(). `row` is the row's byte times its scale.
 template <match::Form kForm, class V>
 PGP_KERNEL_INLINE V add_column(V sum, V probe, V centre, V row) {
   if constexpr (kForm == match::Form::kAbsolute) {
@@ -36,6 +36,14 @@ PGP_KERNEL_INLINE V score_of(V sum, const ProbeTerms& probe, V scale, V norm, V 
   } else if constexpr (kForm == match::Form::kProduct) {
     const V margin = multiply_add(error, splat(sum, probe.per_error), product);
     return splat(sum, 0) - multiply_add(norm, splat(sum, probe.per_norm), margin);
+  } else if constexpr (match::takes_bits(kForm)) {
+    // `sum` counts the bits that both have.
+    const V either = norm + splat(sum, probe.squared_norm) - sum;
+    if constexpr (kForm == match::Form::kDifferingBits) {
+      return either - sum - error;
+    } else {
+      return (either - sum) / larger(either, splat(sum, 1)) - error;
+    }
   } else if constexpr (kForm == match::Form::kMixtureEntropy) {
     return square_root(sum * shrink) - error;
   } else {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "cpu/dispatch.h"
 #include "cpu/match/targets.h"
@@ -11,6 +12,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/match/bit_count-inl.h"
 #include "cpu/match/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -107,6 +109,27 @@ HWY_INLINE std::array<Vector, kSearches> multiply(const int32_t* words, size_t q
   return products;
 }
 
+template <size_t kSearches>
+HWY_INLINE std::array<Vector, kSearches> count_common(const int32_t* words, size_t quads,
+                                                      const int32_t* ahead, const Scoring* group) {
+  const hn::RebindToUnsigned<Words> tag;
+  const auto counts = count_bits<kSearches>(tag, quads, [&](size_t quad, const auto& add) HWY_ATTR {
+    const auto row = hn::BitCast(tag, load_quad(words, quad, ahead));
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kSearches; ++i) {
+      uint32_t own = 0;
+      std::memcpy(&own, &group[i].search->probe.bits[quad * sizeof(own)], sizeof(own));
+      add(i, row & hn::Set(tag, own));
+    }
+  });
+  std::array<Vector, kSearches> sums;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kSearches; ++i) {
+    sums[i] = hn::ConvertTo(Floats(), hn::BitCast(Words(), counts[i]));
+  }
+  return sums;
+}
+
 template <match::Form kForm, size_t kSearches>
 HWY_INLINE std::array<Vector, kSearches> add_columns(const int32_t* words, size_t quads,
                                                      const int32_t* ahead, const Scoring* group,
@@ -166,6 +189,8 @@ HWY_FLATTEN void score_run(const IndexCopy& copy, size_t first, size_t end, Scor
       std::array<Vector, kSearches> sums;
       if constexpr (is_integer_form(kForm)) {
         sums = multiply<kSearches>(words, layout.quads, ahead, group);
+      } else if constexpr (match::takes_bits(kForm)) {
+        sums = count_common<kSearches>(words, layout.quads, ahead, group);
       } else {
         sums = add_columns<kForm, kSearches>(words, layout.quads, ahead, group, scale,
                                              copy.coder().kernel_centre().data());

@@ -131,7 +131,7 @@ SearchIndex::Result SearchIndex::run(Task& task) const {
 }
 
 std::optional<InputId> MakeIndexCopy::run(Task& task) {
-  require(shape.metric <= match::kLastScannedMetric && shape.width > 0 &&
+  require(!match::info_of(shape.metric).is_mixed && shape.width > 0 &&
           shape.width <= match::kMaxFeatures && shape.keys <= index::kMostKeys &&
           sample.size() % shape.row_bytes() == 0);
   Runner& runner = task.runner();

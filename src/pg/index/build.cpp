@@ -98,7 +98,7 @@ class PageWriter {
 };
 
 struct Build {
-  NumberColumn features;
+  FeatureColumn features;
   PageWriter* writer = nullptr;
   Scratch per_row{};
   int64 rows = 0;

@@ -2,14 +2,7 @@
 
 namespace pgp::pg {
 
-std::optional<NumberColumn> feature_column(Oid type) {
-  const ValueType described = ValueType::of(type, InvalidOid);
-  std::optional<NumberColumn> column = NumberColumn::of(described);
-  const bool is_vector = column && !column->is_scalar() && !described.element();
-  return is_vector || type == FLOAT4ARRAYOID || type == FLOAT8ARRAYOID ? column : std::nullopt;
-}
-
-NumberColumn check_columns(Relation relation) {
+FeatureColumn check_columns(Relation relation) {
   const auto wrong_column = [&](int column, const char* wanted) {
     return Error(
         ErrorCode::kWrongColumns,
@@ -17,8 +10,8 @@ NumberColumn check_columns(Relation relation) {
                ValueType::of(relation->rd_opcintype[column], InvalidOid).name()),
         "Name one column of features first, and then the columns to filter by.");
   };
-  const std::optional<NumberColumn> features = feature_column(relation->rd_opcintype[0]);
-  if (!features) throw wrong_column(0, "real[], float8[], a vector or a halfvec");
+  const std::optional<FeatureColumn> features = FeatureColumn::of(relation->rd_opcintype[0]);
+  if (!features) throw wrong_column(0, "real[], float8[], bit, a vector or a halfvec");
   for (int column = 1; column < IndexRelationGetNumberOfKeyAttributes(relation); ++column) {
     if (!has_ordered_keys(relation->rd_opcintype[column]) &&
         relation->rd_support[column] == InvalidOid) {
@@ -28,7 +21,7 @@ NumberColumn check_columns(Relation relation) {
   return *features;
 }
 
-NewRow::NewRow(Relation relation, const NumberColumn& features, ItemPointer tid,
+NewRow::NewRow(Relation relation, const FeatureColumn& features, ItemPointer tid,
                const Datum* values, const bool* nulls)
     : key_bytes_((IndexRelationGetNumberOfKeyAttributes(relation) - 1) * sizeof(Key)) {
   for (int column = 1; column < IndexRelationGetNumberOfKeyAttributes(relation); ++column) {
@@ -38,8 +31,8 @@ NewRow::NewRow(Relation relation, const NumberColumn& features, ItemPointer tid,
   head_.tid = *tid;
   head_.is_incomplete = run.packed == nullptr ? 1 : 0;
   head_.width = run.count;
-  if (run.packed != nullptr && run.count <= match::kMaxFeatures) {
-    numbers_ = {run.packed, run.count * features.stored_bytes()};
+  if (run.packed != nullptr && features.stores_values(run.count)) {
+    numbers_ = {run.packed, features.stored_bytes(run.count)};
   }
 }
 

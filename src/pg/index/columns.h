@@ -1,21 +1,18 @@
 // What an index's columns may be, and the row that it stores for their values.
 #pragma once
 
-#include "pg/functions/match/numbers.h"
+#include "pg/index/feature_column.h"
 #include "pg/index/keys.h"
 
 namespace pgp::pg {
 
-// Nothing if an index cannot hold this type as its features.
-std::optional<NumberColumn> feature_column(Oid type);
-
 // Throws 42804 unless the features come first and only filter columns follow.
-NumberColumn check_columns(Relation relation);
+FeatureColumn check_columns(Relation relation);
 
 // One row on its way into an index. It points into the values and the current memory context.
 class NewRow {
  public:
-  NewRow(Relation relation, const NumberColumn& features, ItemPointer tid, const Datum* values,
+  NewRow(Relation relation, const FeatureColumn& features, ItemPointer tid, const Datum* values,
          const bool* nulls);
 
   // Calls put(piece), which returns the page that it went to. The first piece comes last, so that

@@ -54,7 +54,8 @@ constexpr PageKind kind_of(BlockNumber page) {
 }
 
 // An item of a page of rows. A row's first piece goes on with its keys, and every piece with some
-// bytes of its numbers. A row that is incomplete or has over kMaxFeatures numbers stores none.
+// bytes of its numbers or bits. A row that is incomplete or has over kMaxFeatures numbers stores
+// none.
 struct Piece {
   uint32 checksum;  // of the rest of the item
   ItemPointerData tid;

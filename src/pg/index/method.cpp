@@ -56,7 +56,7 @@ bool validate_class(Oid operator_class) {
   bool is_valid =
       has_ordered_keys(type) ||
       get_opfamily_proc(get_opclass_family(operator_class), type, type, kHashSupport) != InvalidOid;
-  entry_point([&] { is_valid = is_valid || feature_column(type).has_value(); });
+  entry_point([&] { is_valid = is_valid || FeatureColumn::of(type).has_value(); });
   return is_valid;
 }
 
@@ -74,7 +74,7 @@ double proposal_cost() { return random_page_cost / 4 + cpu_index_tuple_cost; }
 
 PGP_EXPORT(pgp_index_handler) {
   IndexAmRoutine* method = makeNode(IndexAmRoutine);
-  method->amstrategies = 5;
+  method->amstrategies = static_cast<uint16>(Strategy::kJaccard);
   method->amsupport = kHashSupport;
   method->amcanorderbyop = true;
   method->amcanmulticol = true;

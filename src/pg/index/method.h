@@ -18,6 +18,8 @@ enum class Strategy : uint16 {
   kCosine,
   kInnerProduct,
   kL1,
+  kHamming,
+  kJaccard,
 };
 
 bool is_patterns_index(Relation relation);

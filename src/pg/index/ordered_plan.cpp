@@ -25,6 +25,9 @@ extern "C" {
 namespace pgp::pg {
 namespace {
 
+// The type of the operator class that a column of `type` gets.
+Oid class_type_of(Oid type) { return type == VARBITOID ? BITOID : type; }
+
 // The operator <~> for `type`, if one of these tables has an index on that type.
 Oid find_operator(const List* tables, Oid type) {
   Oid found = InvalidOid;
@@ -77,7 +80,8 @@ struct DistanceOrder {
       distance =
           &makeVar(castNode(Var, features)->varno, number, FLOAT8OID, -1, InvalidOid, 0)->xpr;
     } else {
-      if (getBaseType(exprType(reinterpret_cast<Node*>(features))) != type) return false;
+      if (class_type_of(getBaseType(exprType(reinterpret_cast<Node*>(features)))) != type)
+        return false;
       distance = distance_from(features);
     }
     TargetEntry* column = makeTargetEntry(distance, number, pstrdup("distance"), false);
@@ -169,7 +173,7 @@ bool is_ordered_scan(const Plan* plan) {
 PlannedStmt* make_plan(const TableExpr& table) {
   PreparedQuery& prepared = table.prepared();
   const List* tables = prepared.plan_dependencies().relations;
-  const Oid type = table.columns().back().type.oid;
+  const Oid type = class_type_of(table.columns().back().type.oid);
   Query* query = guarded([&]() -> Query* {
     const Oid distance = find_operator(tables, type);
     if (distance == InvalidOid || !may_execute(get_opcode(distance))) return nullptr;

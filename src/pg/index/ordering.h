@@ -23,9 +23,9 @@ struct SortKey {
 class Ordering : Immovable {
  public:
   // With no key, or with NULL as its argument, all rows are equal.
-  Ordering(const NumberColumn& features, const ScanKeyData* key);
+  Ordering(const FeatureColumn& features, const ScanKeyData* key);
 
-  // Empty if all rows are equal.
+  // Empty if no copy can serve it, as when all rows are equal.
   std::span<const double> pattern() const { return pattern_; }
   const match::MetricOptions& options() const { return options_; }
   index::Precision precision() const {
@@ -39,12 +39,13 @@ class Ordering : Immovable {
  private:
   double ask_pgvector(const NumberRun& row);
 
-  NumberColumn features_;
+  FeatureColumn features_;
   match::MetricOptions options_;
   Buffer<double> pattern_;
   std::optional<PatternDistance> own_;
   // pgvector's operator, and its two arguments.
   FmgrInfo* function_ = nullptr;
+  size_t width_ = 0;
   Buffer<char> argument_;
   Buffer<char> row_;
 };

@@ -10,16 +10,20 @@ namespace {
 // A packed pattern is all doubles: the metric's number, the smoothing, and the pattern.
 constexpr size_t kHeaderBytes = 2 * sizeof(double);
 
-match::MetricOptions unpack_options(std::string_view packed) {
+match::MetricOptions unpack_options(const FeatureColumn& features, std::string_view packed) {
   const size_t width = (packed.size() - std::min(packed.size(), kHeaderBytes)) / sizeof(double);
   if (width > 0 && width <= match::kMaxFeatures && packed.size() % sizeof(double) == 0) {
     const auto metric = load_unaligned<double>(packed.data());
     const auto smoothing = load_unaligned<double>(packed.data() + sizeof(double));
-    if (metric >= 0 && metric <= static_cast<int>(match::kLastScannedMetric) && smoothing >= 0) {
-      return {static_cast<match::Metric>(static_cast<int>(metric)), smoothing};
+    if (metric >= 0 && metric < match::kMetrics.size() && smoothing >= 0) {
+      const match::MetricInfo& info = match::kMetrics[static_cast<size_t>(metric)];
+      if (!info.is_mixed && info.takes_bits() == features.holds_bits())
+        return {info.metric, smoothing};
     }
   }
-  throw Error(ErrorCode::kInvalidArgument, "the operator <~> is internal to patternMatch",
+  throw Error(ErrorCode::kInvalidArgument,
+              concat("the operator ", features.holds_bits() ? "<~~>" : "<~>",
+                     " is internal to patternMatch"),
               "Call patternMatch, which uses the index by itself.");
 }
 
@@ -32,14 +36,14 @@ Buffer<double> unpack_pattern(std::string_view packed) {
 
 // What one place in a plan keeps between rows.
 struct Site {
-  NumberColumn features;
+  FeatureColumn features;
   std::string packed{};
   std::optional<PatternDistance> distance{};
 };
 
 Site& site_of(FmgrInfo* function) {
   if (function->fn_extra == nullptr) {
-    const std::optional<NumberColumn> features = feature_column(guarded([&] {
+    const std::optional<FeatureColumn> features = FeatureColumn::of(guarded([&] {
       Oid* types = nullptr;
       int count = 0;
       get_func_signature(function->fn_oid, &types, &count);
@@ -61,27 +65,27 @@ Datum pack_pattern(const match::MetricOptions& options, std::span<const double> 
   return text_datum({reinterpret_cast<const char*>(packed.data()), packed.size() * sizeof(double)});
 }
 
-PatternDistance::PatternDistance(const NumberColumn& features, std::string_view packed)
+PatternDistance::PatternDistance(const FeatureColumn& features, std::string_view packed)
     : features_(features),
-      options_(unpack_options(packed)),
+      options_(unpack_options(features, packed)),
       pattern_(unpack_pattern(packed)),
+      query_(options_.metric, pattern_, pattern_.size()),
       row_(pattern_.size()),
-      space_(options_, !features.fits_real()),
-      computer_(space_, row_view(), match::one_row(pattern_)) {
+      space_(options_, row_view().is_double),
+      computer_(space_, row_view(), query_.rows()) {
   computer_.set_query(0);
 }
 
 match::Rows PatternDistance::row_view() const {
-  match::Rows rows = match::one_row(row_);
-  rows.is_double = !features_.fits_real();
+  match::Rows rows = features_.shape(pattern_.size());
+  rows.values = row_.data();
+  rows.count = 1;
   return rows;
 }
 
 double PatternDistance::of(const NumberRun& row) {
   if (row.count != pattern_.size()) return -match::kInfinity;
-  const cpu::NumberFacts facts = features_.fits_real()
-                                     ? features_.copy(row, reinterpret_cast<float*>(row_.data()))
-                                     : features_.copy(row, row_.data());
+  const cpu::NumberFacts facts = features_.write_row(row, row_.data());
   if (!facts.all_finite) return -match::kInfinity;
   if (facts.may_be_negative && space_.info().is_divergence) {
     const match::Rows view = row_view();

@@ -1,8 +1,10 @@
-// The operator <~>, by which an index serves patternMatch: a row's distance from a packed pattern.
+// The operator <~>, or <~~> for bits, by which an index serves patternMatch: a row's distance from
+// a packed pattern.
 #pragma once
 
 #include "core/match/distance.h"
-#include "pg/functions/match/numbers.h"
+#include "core/match/pattern_rows.h"
+#include "pg/index/feature_column.h"
 
 namespace pgp::pg {
 
@@ -12,7 +14,7 @@ Datum pack_pattern(const match::MetricOptions& options, std::span<const double> 
 class PatternDistance : Immovable {
  public:
   // Throws 22023 unless `packed` holds the bytes of a pack_pattern().
-  PatternDistance(const NumberColumn& features, std::string_view packed);
+  PatternDistance(const FeatureColumn& features, std::string_view packed);
 
   const match::MetricOptions& options() const { return options_; }
   std::span<const double> pattern() const { return pattern_; }
@@ -24,10 +26,11 @@ class PatternDistance : Immovable {
  private:
   match::Rows row_view() const;
 
-  NumberColumn features_;
+  FeatureColumn features_;
   match::MetricOptions options_;
   Buffer<double> pattern_;
-  Buffer<double> row_;  // or floats
+  match::PatternRows query_;
+  Buffer<double> row_;  // or floats, or bits
   match::Space space_;
   match::DistanceComputer computer_;
 };

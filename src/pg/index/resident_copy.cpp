@@ -77,12 +77,7 @@ class Update {
   }
 
   void append_numbers(Buffer<std::byte>& to, const StoredRow& row) const {
-    std::byte* place = to.extend(shape_.row_bytes());
-    if (reader_.features().stored_bytes() == sizeof(uint16_t)) {
-      reader_.features().copy(row.numbers, reinterpret_cast<float*>(place));
-    } else {
-      std::memcpy(place, row.numbers.packed, shape_.row_bytes());
-    }
+    reader_.features().write_row(row.numbers, to.extend(shape_.row_bytes()));
   }
 
   // Empty only if no row has the pattern's width.
@@ -153,7 +148,7 @@ std::vector<std::optional<index::Proposals>> search_copy(BackendCall& call, RowR
                                                          const match::MetricOptions& options,
                                                          size_t width, engine::IndexQuery query) {
   const index::CopyShape shape{options.metric, options.smoothing, static_cast<uint32_t>(width),
-                               !reader.features().fits_real(), meta.keys};
+                               reader.features().shape(width).is_double, meta.keys};
   SearchIndex job{identity_of(reader.relation(), shape), meta.stamp, {}, std::move(query)};
   SearchIndex::Result result = call.compute(job);
   if (result.outcome == SearchIndex::Outcome::kStale) {

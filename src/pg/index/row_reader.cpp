@@ -72,9 +72,9 @@ std::optional<StoredRow> RowReader::assemble(BlockNumber page, OffsetNumber item
                                              std::string_view first) {
   const Piece head = head_of(first);
   const uint64_t tuple = tuple_named(head.tid);
-  const bool has_numbers = head.is_incomplete == 0 && head.width <= match::kMaxFeatures;
+  const bool has_numbers = head.is_incomplete == 0 && features_.stores_values(head.width);
   const size_t key_bytes = (IndexRelationGetNumberOfKeyAttributes(relation_) - 1) * sizeof(Key);
-  const size_t bytes = key_bytes + (has_numbers ? head.width * features_.stored_bytes() : 0);
+  const size_t bytes = key_bytes + (has_numbers ? features_.stored_bytes(head.width) : 0);
   std::string_view body = first.substr(sizeof(Piece));
   if (head.next != InvalidBlockNumber) {
     wide_row_.clear();

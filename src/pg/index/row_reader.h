@@ -24,7 +24,7 @@ class RowReader : Immovable {
   explicit RowReader(Relation relation) : relation_(relation), features_(check_columns(relation)) {}
 
   Relation relation() const { return relation_; }
-  const NumberColumn& features() const { return features_; }
+  const FeatureColumn& features() const { return features_; }
 
   // For reading all of an index without crowding others out of the shared buffers. The result lies
   // in the current memory context.
@@ -43,7 +43,7 @@ class RowReader : Immovable {
   std::optional<StoredRow> assemble(BlockNumber page, OffsetNumber item, std::string_view first);
 
   Relation relation_;
-  NumberColumn features_;
+  FeatureColumn features_;
   PGAlignedBlock page_;
   PGAlignedBlock piece_;
   Buffer<char> wide_row_;

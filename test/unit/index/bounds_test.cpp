@@ -68,7 +68,7 @@ size_t check_pairs(Call& call, const CopyShape& shape, Data data, Precision prec
 
 void check_every_metric(test::On device, std::initializer_list<uint32_t> widths) {
   test::TestCall call(device);
-  for (const match::MetricInfo& metric : match::kMetrics) {
+  for (const match::MetricInfo& metric : match::kMetricsOfNumbers) {
     if (metric.is_mixed) continue;
     for (const Data data : kAllData) {
       size_t bounded = 0;
@@ -140,7 +140,7 @@ TEST_P(Bounds, HoldForSumsInSinglePrecision) {
 
 TEST_P(Bounds, LeaveFewRowsToMeasure) {
   test::TestCall call(GetParam());
-  for (const match::MetricInfo& metric : match::kMetrics) {
+  for (const match::MetricInfo& metric : match::kMetricsOfNumbers) {
     if (metric.is_mixed) continue;
     for (const Data data : {Data::kUniform, Data::kLargeOffset}) {
       // Shares and directions differ by less than the bounds allow for rounding.

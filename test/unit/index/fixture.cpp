@@ -1,6 +1,7 @@
 #include "index/fixture.h"
 
 #include "core/match/distance.h"
+#include "core/match/pattern_rows.h"
 #include "cpu/index/processor.h"
 #include "cuda/index/processor.h"
 
@@ -8,6 +9,9 @@ namespace pgp::index {
 namespace {
 
 void append_numbers(Buffer<std::byte>& to, const CopyShape& shape, const Numbers& row) {
+  if (shape.holds_bits()) {
+    return match::pack_bits(row, reinterpret_cast<match::BitWord*>(to.extend(shape.row_bytes())));
+  }
   const std::vector<float> floats(row.begin(), row.end());
   to.append(shape.is_double ? std::as_bytes(std::span(row)) : std::as_bytes(std::span(floats)));
 }

@@ -97,7 +97,8 @@ std::optional<double> IndexRoute::allowance(const match::Goal& goal, size_t patt
 
   // The planner leaves out decoding, and the pages of values that are stored out of line.
   const PlannedStmt& read = *columns_->source.plan();
-  const double row_pages = static_cast<double>(width * sizeof(float)) / BLCKSZ;
+  const size_t row_bytes = columns_->are_bits ? width / 8 : width * sizeof(float);
+  const double row_pages = static_cast<double>(row_bytes) / BLCKSZ;
   const double read_cost =
       std::fmod(read.planTree->total_cost, disable_cost) +
       read.planTree->plan_rows * row_pages * seq_page_cost * (row_pages > 0.25 ? 2 : 0.5);
