@@ -23,7 +23,8 @@ def create_bits(db, width, rows=1500, of_type="varbit", operator_class=""):
     insert_bits(db, range(1, rows + 1), width)
     db.run(f"""
         INSERT INTO docs VALUES (0, 0, NULL), (-1, 1, 0::bit({width})), (-2, 2, 0::bit({width}));
-        CREATE INDEX docs_index ON docs USING patterns (v {operator_class}, tenant); ANALYZE docs""")
+        CREATE INDEX docs_index ON docs USING patterns (v {operator_class}, tenant);
+        ANALYZE docs""")
 
 
 def row(id):
@@ -52,7 +53,8 @@ def test_the_matching_functions_use_it_while_the_table_changes(db, width, of_typ
 
 def test_an_expression_of_a_bigint(db):
     db.run("""
-        CREATE TABLE docs AS SELECT g AS id, hashint8extended(g, 0) AS h FROM generate_series(1, 2000) g;
+        CREATE TABLE docs AS SELECT g AS id, hashint8extended(g, 0) AS h
+        FROM generate_series(1, 2000) g;
         CREATE INDEX ON docs USING patterns ((h::bit(64))); ANALYZE docs""")
     pattern = "bit_pattern(hashint8extended(7, 0)::bit(64))"
     call = f"patternMatch('SELECT id, h::bit(64) FROM docs', {pattern}, 3, 'hamming')"
