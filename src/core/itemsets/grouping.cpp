@@ -37,18 +37,21 @@ void for_each_run(Call& call, std::span<const Run> runs, size_t baskets, const A
 
 }  // namespace
 
+Lists list_runs(Call& call, std::span<const Run> runs, Buffer<Code> items) {
+  Lists lists;
+  size_t* const ends = lists.starts.extend(runs.size());
+  for (size_t i = 0, end = 0; i < runs.size(); ++i) {
+    if (i % kRunsBetweenChecks == 0) call.check();
+    ends[i] = end += runs[i].items;
+  }
+  lists.values = std::move(items);
+  return lists;
+}
+
 Lists group_runs(Call& call, std::span<const Run> runs, Buffer<Code> items, size_t baskets) {
   Lists lists;
   size_t* const ends = lists.starts.extend(baskets);
-  if (runs.size() == baskets) {
-    for (size_t i = 0, end = 0; i < baskets; ++i) {
-      if (i % kRunsBetweenChecks == 0) call.check();
-      ends[i] = end += runs[i].items;
-    }
-    lists.values = std::move(items);
-    return lists;
-  }
-
+  if (baskets == 0) return lists;
   call.parallel_ranges(baskets, kMiB, [&](size_t begin, size_t end, unsigned) {
     std::fill(ends + begin, ends + end, 0);
   });

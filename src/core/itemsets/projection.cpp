@@ -4,10 +4,10 @@
 #include <array>
 #include <vector>
 
-#include "core/base/prefetch.h"
 #include "core/exec/loops.h"
 #include "core/itemsets/costs.h"
 #include "core/itemsets/depth_first.h"
+#include "core/itemsets/holders.h"
 
 namespace pgp::itemsets {
 namespace {
@@ -21,42 +21,6 @@ struct Projection {
   Lists baskets;
   Lists holders;  // for each item, the baskets that hold it
 };
-
-// Fills `holders` from `baskets`. Each part of the baskets has its own place in every item's list.
-void list_holders(Call& call, Projection& projection, size_t parts) {
-  const Lists& baskets = projection.baskets;
-  const size_t items = projection.items.size();
-  const Buffer<size_t> runs =
-      cut_into_runs(baskets, ceil_div(baskets.values.size() + baskets.size(), parts));
-  parts = runs.size() - 1;
-  Buffer<size_t> places = filled_buffer<size_t>(call, parts * items, 0);
-  const auto for_each_item = [&](const auto& action) {
-    call.parallel_for(parts, [&](size_t part, unsigned) {
-      size_t* own = &places[part * items];
-      for (size_t basket = runs[part]; basket < runs[part + 1]; ++basket) {
-        if (basket % 64 == 0) call.check();
-        for_each_piece(call, baskets[basket], [&](std::span<const uint32_t> piece) {
-          for (const uint32_t item : piece) action(basket, own[item]);
-        });
-      }
-    });
-  };
-  for_each_item([](size_t, size_t& tally) { ++tally; });
-  Lists& holders = projection.holders;
-  holders.starts.resize(1);
-  size_t total = 0;
-  for (size_t item = 0; item < items; ++item) {
-    if (item % 65536 == 65535) call.check();
-    for (size_t part = 0; part < parts; ++part) {
-      total += std::exchange(places[part * items + item], total);
-    }
-    holders.starts.push_back(total);
-  }
-  holders.values.clear();
-  for_each_item([out = holders.values.extend(total)](size_t basket, size_t& place) {
-    out[place++] = basket;
-  });
-}
 
 // One thread's part of the search.
 class Projector : Immovable {
@@ -97,24 +61,11 @@ class Projector : Immovable {
   }
 
  private:
-  template <class Action>
-  void for_each_basket(const Lists& baskets, std::span<const uint32_t> holders,
-                       const Action& action) {
-    for (size_t i = 0; i < holders.size(); ++i) {
-      if (i % 64 == 63) context_.call.check();
-      if (i + 16 < holders.size()) {
-        prefetch(&baskets.starts[holders[i + 16]]);
-        prefetch(baskets[holders[i + 8]].data());
-      }
-      action(i, baskets[holders[i]]);
-    }
-  }
-
   // Fills `extensions_`, and returns how many are behind.
   size_t count_extensions(const Projection& parent, uint32_t item) {
     uint32_t* const tallies = slots_.data();
     uint32_t* end = touched_.data();
-    for_each_basket(parent.baskets, parent.holders[item], [&](size_t, auto basket) {
+    for_each_holder(context_.call, parent.baskets, parent.holders[item], [&](size_t, auto basket) {
       for (const uint32_t other : basket) {
         *end = other;
         end += tallies[other]++ == 0 ? 1 : 0;
@@ -167,7 +118,7 @@ class Projector : Immovable {
     bitmaps_.clear_bits(context_.call);
     const size_t stride = bitmaps_.stride();
     with_positions(parent, &bitmaps_.items()[1], [&](const uint32_t* rows) {
-      for_each_basket(parent.baskets, holders, [&](size_t index, auto basket) {
+      for_each_holder(context_.call, parent.baskets, holders, [&](size_t index, auto basket) {
         Word* column = bitmaps_.row(0) + index / kWordBits;
         const Word bit = Word{1} << (index % kWordBits);
         for (const uint32_t item : basket) column[rows[item] * stride] |= bit;
@@ -186,7 +137,7 @@ class Projector : Immovable {
     uint32_t* const first = own.baskets.values.extend(total + 1);
     with_positions(parent, own.items.extend(extensions_.size()), [&](const uint32_t* positions) {
       uint32_t* out = first;
-      for_each_basket(parent.baskets, holders, [&](size_t, auto basket) {
+      for_each_holder(context_.call, parent.baskets, holders, [&](size_t, auto basket) {
         for (const uint32_t item : basket) {
           *out = positions[item] - 1;
           out += *out != kNoCode ? 1 : 0;
@@ -196,7 +147,7 @@ class Projector : Immovable {
       });
     });
     own.baskets.values.pop_back();
-    list_holders(context_.call, own, 1);
+    list_holders(context_.call, own.baskets, own.items.size(), own.holders);
   }
 
   const Context& context_;
@@ -218,8 +169,7 @@ Projection project_root(Call& call, const Root& root) {
     projection.items.push_back(root.items[extension.row]);
   }
   projection.baskets = map_values(call, root.baskets.lists(), positions);
-  const size_t worthwhile = projection.baskets.values.size() / (4 * projection.items.size() + 4096);
-  list_holders(call, projection, std::clamp<size_t>(worthwhile, 1, call.threads()));
+  list_holders(call, projection.baskets, projection.items.size(), projection.holders);
   return projection;
 }
 

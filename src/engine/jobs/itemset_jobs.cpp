@@ -3,7 +3,7 @@
 #include "core/exec/loops.h"
 #include "core/itemsets/count.h"
 #include "core/itemsets/mine.h"
-#include "cpu/itemsets/processor.h"
+#include "engine/jobs/basket_work.h"
 
 namespace pgp::engine {
 namespace {
@@ -18,18 +18,6 @@ struct BasketDraft : Draft {
   size_t basket_numbers = 0;
   size_t item_numbers = 0;
 };
-
-template <class Work>
-auto compute(Task& task, const Work& work) {
-  return task.compute([&] {
-    Processors<itemsets::Processor> processors = task.device().itemset_processors();
-    return work(Context{task.call(), processors, cpu::bit_kernels()});
-  });
-}
-
-bool ascends(std::span<const Code> codes) {
-  return std::ranges::adjacent_find(codes, std::greater_equal()) == codes.end();
-}
 
 }  // namespace
 
@@ -67,7 +55,9 @@ Built BuildBaskets::run(Task& task) {
       for (size_t i = begin; i < end; ++i) runs[i].basket = basket_groups[runs[i].basket];
     });
   }
-  itemsets::Lists lists = group_runs(call, runs, std::move(draft->items), baskets);
+  itemsets::Lists lists = basket_groups.empty() && runs.size() == baskets
+                              ? list_runs(call, runs, std::move(draft->items))
+                              : group_runs(call, runs, std::move(draft->items), baskets);
   runs = {};
   const auto built = std::make_shared<Baskets>(call, std::move(lists), item_count, item_codes);
   return {task.hold(built), built->bytes(), built->size()};
@@ -78,7 +68,7 @@ PatternList MineItemsets::run(Task& task) const {
   require(ascends(containing) && are_below(containing, input.item_count()) &&
           is_valid(thresholds) && is_valid(selection));
   const auto mine = sorts ? itemsets::mine : itemsets::mine_unsorted;
-  return compute(task, [&](const Context& context) {
+  return compute_on_baskets(task, [&](const Context& context) {
     return mine(context, input, {thresholds, kind, selection, containing});
   });
 }
@@ -89,21 +79,15 @@ itemsets::Rules MineRules::run(Task& task) const {
   if (consequent_in) query.consequent_in = *consequent_in;
   require(is_valid(thresholds) && max_size > 0 && max_consequent_size > 0 &&
           (!consequent_in || are_below(*consequent_in, input.item_count())));
-  return compute(task, [&](const Context& context) { return mine_rules(context, input, query); });
+  return compute_on_baskets(
+      task, [&](const Context& context) { return mine_rules(context, input, query); });
 }
 
 Buffer<uint32_t> CountItemsets::run(Task& task) const {
   const auto& input = task.input<Baskets>(baskets);
-  require(!sets.starts.empty() && sets.starts[0] == 0 && std::ranges::is_sorted(sets.starts) &&
-          sets.starts.back() == sets.values.size() && are_below(sets.values, items.size()) &&
-          std::ranges::all_of(
-              items, [&](Code item) { return item == kNoCode || item < input.item_count(); }));
-  for (size_t i = 0; i < sets.size(); ++i) {
-    task.call().check();
-    require(ascends(sets[i]));
-  }
-  return compute(task,
-                 [&](const Context& context) { return count_sets(context, input, sets, items); });
+  require_sets(task.call(), sets, items, input);
+  return compute_on_baskets(
+      task, [&](const Context& context) { return count_sets(context, input, sets, items); });
 }
 
 }  // namespace pgp::engine

@@ -20,7 +20,7 @@ struct BuildBaskets {
 
   AppendBaskets last;
   size_t baskets = 0;
-  Buffer<Code> basket_groups{};  // for each number, if some of them are one basket
+  Buffer<Code> basket_groups{};  // each number's basket, unless that is the number itself
   size_t item_count = 0;
   Buffer<Code> item_codes{};
 };

@@ -94,16 +94,28 @@ class BasketSink : public RowSink {
   BasketInput finish() {
     engine::BuildBaskets job{std::move(slice_), run_count_};
     if (keys_) job.baskets = group_equal(call_, *keys_, job.basket_groups);
+    return build(job);
+  }
+
+  Loaded<NamedBasketFacts> finish_named() {
+    engine::BuildBaskets job{std::move(slice_)};
+    Dictionary ids(call_, keys_.value(), job.basket_groups);
+    job.baskets = ids.size();
+    BasketInput baskets = build(job);
+    return {{std::move(baskets.items), std::move(ids)}, baskets.input};
+  }
+
+ private:
+  // An array adds less than this again, so a run's length cannot overflow.
+  static constexpr uint32_t kLongestRun = uint32_t{1} << 31;
+
+  BasketInput build(engine::BuildBaskets& job) {
     keys_.reset();
     Dictionary items(call_, items_, job.item_codes);
     job.item_count = items.size();
     const engine::Built built = call_.jobs().run(job);
     return {{std::move(items)}, built};
   }
-
- private:
-  // An array adds less than this again, so a run's length cannot overflow.
-  static constexpr uint32_t kLongestRun = uint32_t{1} << 31;
 
   void add_flags(const Datum* values, const bool* nulls) {
     for (size_t i = 1; i < flag_numbers_.size(); ++i) {
@@ -165,6 +177,14 @@ BasketInput load_baskets(SqlCall& call, const TableExpr& table) {
     BasketSink sink(call, table);
     call.read(table, sink);
     return sink.finish();
+  });
+}
+
+Loaded<NamedBasketFacts> load_named_baskets(SqlCall& call, const TableExpr& table) {
+  return call.load<NamedBasketFacts>(table, "named " + layout_of(table), [&](const CacheLookup&) {
+    BasketSink sink(call, table);
+    call.read(table, sink);
+    return sink.finish_named();
   });
 }
 

@@ -13,9 +13,17 @@ struct BasketFacts {
 
 using BasketInput = Loaded<BasketFacts>;
 
+// The baskets lie in the order of their ids.
+struct NamedBasketFacts {
+  Dictionary items;
+  Dictionary ids;
+};
+
 // Throws 42804 unless the table has one of those shapes. Returns the type of its items.
 ValueType check_basket_columns(const TableExpr& table);
 
 BasketInput load_baskets(SqlCall& call, const TableExpr& table);
+// For a table that has a column for the basket.
+Loaded<NamedBasketFacts> load_named_baskets(SqlCall& call, const TableExpr& table);
 
 }  // namespace pgp::pg

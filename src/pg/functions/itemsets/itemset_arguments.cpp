@@ -49,4 +49,12 @@ Buffer<Code> noticed_codes_of(SqlCall& call, const BasketInput& baskets,
   return as_set(call, find_named(call, Family::kItemsets, baskets.items, items.texts, items.name));
 }
 
+std::optional<Buffer<Code>> allowed_codes_of(SqlCall& call, const BasketInput& baskets,
+                                             const std::optional<ItemsArgument>& items) {
+  if (!items) return std::nullopt;
+  Buffer<Code> allowed = noticed_codes_of(call, baskets, *items);
+  if (!allowed.empty() && allowed.back() == kNoCode) allowed.pop_back();
+  return allowed;
+}
+
 }  // namespace pgp::pg

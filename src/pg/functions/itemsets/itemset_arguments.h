@@ -28,5 +28,8 @@ Buffer<Code> codes_of(Call& call, const BasketInput& baskets, const ItemsArgumen
 // The same, with a NOTICE of those that it lacks. On a shard they are no news.
 Buffer<Code> noticed_codes_of(SqlCall& call, const BasketInput& baskets,
                               const ItemsArgument& items);
+// For a list that limits one side of a rule: the same without the kNoCode.
+std::optional<Buffer<Code>> allowed_codes_of(SqlCall& call, const BasketInput& baskets,
+                                             const std::optional<ItemsArgument>& items);
 
 }  // namespace pgp::pg

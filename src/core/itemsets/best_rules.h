@@ -1,0 +1,86 @@
+// The rules of mine_top_rules: their order, and the best ones so far.
+#pragma once
+
+#include <span>
+
+#include "core/exec/call.h"
+#include "core/memory/buffer.h"
+
+namespace pgp::itemsets {
+
+enum class RuleOrder { kLeverage, kLift, kConfidence };
+
+// What decides a rule's place, short of its items.
+struct RuleCounts {
+  uint32_t both;
+  uint32_t antecedent;
+  uint32_t consequent;
+  uint32_t antecedent_size;
+};
+
+// Rounded from the exact difference, so that it falls as the rules' order says.
+double leverage_of(const RuleCounts& counts, uint32_t baskets);
+
+struct TopRule {
+  RuleCounts counts;
+  Code consequent;
+  double improvement = 0;
+  double p_value = 0;
+  size_t start = 0;  // of its antecedent, in TopRules::items
+};
+
+struct TopRules {
+  // The antecedent is sorted.
+  void add(TopRule rule, std::span<const Code> antecedent) {
+    rule.start = items.size();
+    rules.push_back(rule);
+    items.append(antecedent);
+  }
+  std::span<const Code> antecedent(const TopRule& rule) const {
+    return {items.data() + rule.start, rule.counts.antecedent_size};
+  }
+
+  Buffer<TopRule> rules;
+  Buffer<Code> items;
+};
+
+// Once it has k rules, the last of them is the bar that others have to pass. The bar only rises.
+class BestRules {
+ public:
+  BestRules(Call& call, RuleOrder order, uint64_t k, uint32_t baskets)
+      : call_(call), order_(order), k_(k), baskets_(baskets) {}
+
+  // False if the counts alone put `a` after `b`.
+  bool is_no_worse(const RuleCounts& a, const RuleCounts& b) const { return compare(a, b) >= 0; }
+  bool reaches_bar(const RuleCounts& counts) const {
+    return !has_bar_ || is_no_worse(counts, bar().counts);
+  }
+  // The same with the items, which settle a tie.
+  bool passes_bar(const TopRule& rule, std::span<const Code> antecedent) const {
+    return !has_bar_ || precedes(rule, antecedent, bar());
+  }
+  // The least count with which a rule could reach the bar, even without any exception; more than
+  // `consequent` if none could. It is no less for a larger antecedent.
+  uint64_t least_count(uint32_t consequent, uint32_t antecedent_size) const;
+
+  // The rules pass the bar, and are new. Throws 54000 past max_results.
+  void add(const TopRules& found);
+  // The best k, in the order of the result.
+  TopRules take();
+
+ private:
+  // Positive if `a` is better.
+  int compare(const RuleCounts& a, const RuleCounts& b) const;
+  bool precedes(const TopRule& rule, std::span<const Code> antecedent, const TopRule& kept) const;
+  const TopRule& bar() const { return kept_.rules[k_ - 1]; }
+  void cut();
+
+  Call& call_;
+  RuleOrder order_;
+  uint64_t k_;
+  uint32_t baskets_;
+  TopRules kept_;
+  bool has_bar_ = false;
+};
+
+}  // namespace pgp::itemsets
