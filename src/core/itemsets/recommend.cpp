@@ -65,6 +65,8 @@ struct OfferIndex {
         rarest.values.push_back(std::ranges::min(antecedent, {}, count_of));
       }
       rarest.end_list();
+      antecedents.values.append(antecedent);
+      antecedents.end_list();
     }
     list_holders(call, rarest, rules.items.size(), filed);
     for (Code value = 0; value < rules.items.size(); ++value) {
@@ -74,6 +76,7 @@ struct OfferIndex {
   }
 
   Buffer<Offer> offers;
+  Lists antecedents;           // of each offer, so that a block reads them in order
   Lists filed;                 // by value: the offers whose antecedent has none rarer
   Buffer<Word> unconditional;  // a bit for each offer
   Buffer<Code> value_of;       // by item; kNoCode if no rule names it
@@ -82,12 +85,11 @@ struct OfferIndex {
 // One thread's part.
 class Recommender : Immovable {
  public:
-  Recommender(Call& call, const ScoredRules& rules, const OfferIndex& index, uint64_t k)
+  Recommender(Call& call, const OfferIndex& index, uint64_t k)
       : call_(call),
-        rules_(rules),
         index_(index),
         k_(k),
-        slot_of_(filled_buffer<uint32_t>(call, rules.items.size(), 0)),
+        slot_of_(filled_buffer<uint32_t>(call, index.filed.size(), 0)),
         slots_(1, Slot{}) {}
 
   // For at most kBlockBits baskets.
@@ -96,7 +98,7 @@ class Recommender : Immovable {
     for (size_t word = 0; word < marked_.size() && wanting_ != Bits{}; ++word) {
       if (word % 256 == 0) call_.check();
       for (Word left = marked_[word]; left != 0; left &= left - 1) {
-        apply(index_.offers[word * kWordBits + std::countr_zero(left)]);
+        apply(word * kWordBits + std::countr_zero(left));
       }
     }
     return by_basket(begin);
@@ -153,8 +155,9 @@ class Recommender : Immovable {
     }
   }
 
-  void apply(Offer offer) {
-    const std::span<const Code> antecedent = rules_.antecedents[offer.rule];
+  void apply(size_t place) {
+    const Offer offer = index_.offers[place];
+    const std::span<const Code> antecedent = index_.antecedents[place];
     check_if_long(call_, antecedent.size());
     Bits takers;
     const Bits& served = slots_[slot_of_[offer.value]].has_or_got;
@@ -196,7 +199,6 @@ class Recommender : Immovable {
   }
 
   Call& call_;
-  const ScoredRules& rules_;
   const OfferIndex& index_;
   uint64_t k_;
   Buffer<uint32_t> slot_of_;  // by value
@@ -222,7 +224,7 @@ Buffer<Recommendation> recommend(const Context& context, const Baskets& baskets,
   Vector<std::unique_ptr<Recommender>> recommenders(call.threads());
   call.parallel_ranges(baskets.size(), kBlockBits, [&](size_t begin, size_t end, unsigned thread) {
     auto& own = recommenders[thread];
-    if (!own) own = std::make_unique<Recommender>(call, rules, index, k);
+    if (!own) own = std::make_unique<Recommender>(call, index, k);
     blocks[begin / kBlockBits] = own->run(baskets.lists(), begin, end);
     if (thread == 0) call.set_progress(static_cast<double>(end) / baskets.size());
   });
