@@ -6,20 +6,9 @@
 #include "engine/jobs/basket_work.h"
 
 namespace pgp::engine {
-namespace {
 
 using itemsets::Baskets;
 using itemsets::Context;
-
-struct BasketDraft : Draft {
-  Buffer<itemsets::Run> runs;
-  Buffer<Code> items;
-  // One more than the largest number.
-  size_t basket_numbers = 0;
-  size_t item_numbers = 0;
-};
-
-}  // namespace
 
 void AppendBaskets::run(Task& task) {
   Call& call = task.call();

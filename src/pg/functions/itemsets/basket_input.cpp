@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "engine/jobs/itemset_jobs.h"
+#include "pg/functions/itemsets/basket_feed.h"
 #include "pg/functions/mining/item_remarks.h"
+#include "pg/scan/packing_node.h"
 #include "pg/types/value_order.h"
 
 namespace pgp::pg {
@@ -71,6 +73,7 @@ class BasketSink : public RowSink {
   }
 
   void row(const Datum* values, const bool* nulls) override {
+    ++rows_seen_;
     if (keys_ && nulls[0]) return skip("a NULL basket");
     const Code key = keys_ ? keys_->add(values[0]) : 0;
     Buffer<itemsets::Run>& runs = slice_.runs;
@@ -91,6 +94,27 @@ class BasketSink : public RowSink {
     runs.back().items += slice_.items.size() - before;
   }
 
+  void read(const TableExpr& table) {
+    Dispatcher& jobs = call_.jobs();
+    // If workers lose rows, the call reads them again without a feed.
+    if (!can_feed_baskets(table) || !can_pack(table.plan()) || table.is_volatile() ||
+        !jobs.has_link() || !jobs.is_first_attempt()) {
+      call_.read(table, *this);
+      return;
+    }
+    const RowFilterRecipe recipe = basket_feed(jobs.run(engine::OpenBasketFeed{}));
+    const uint64_t rows = call_.read(table, *this, &recipe);
+    // The slice may lie in the link's ring, which the next answer needs.
+    jobs.run(slice_);
+    slice_ = {};
+    engine::CloseBasketFeed::Result fed = jobs.run(engine::CloseBasketFeed{});
+    if (fed.rows != rows - rows_seen_) {
+      throw engine::StartOver(Error(ErrorCode::kEngineFailed,
+                                    "a parallel worker could not pass its rows to the engine"));
+    }
+    if (fed.rows > 0) number(fed);
+  }
+
   BasketInput finish() {
     engine::BuildBaskets job{std::move(slice_), run_count_};
     if (keys_) job.baskets = group_equal(call_, *keys_, job.basket_groups);
@@ -108,6 +132,19 @@ class BasketSink : public RowSink {
  private:
   // An array adds less than this again, so a run's length cannot overflow.
   static constexpr uint32_t kLongestRun = uint32_t{1} << 31;
+
+  void number(engine::CloseBasketFeed::Result& fed) {
+    engine::NumberFedBaskets job;
+    for_each_piece(call_, std::span(fed.ids), [&](std::span<uint64_t> piece) {
+      for (const Datum id : piece) job.baskets.push_back(keys_->add(id));
+    });
+    for_each_piece(call_, std::span(fed.items), [&](std::span<Code> piece) {
+      for (const Code item : piece) job.numbers.push_back(items_.add(item));
+    });
+    job.items = std::move(fed.items);
+    run_count_ += fed.runs;
+    call_.jobs().run(job);
+  }
 
   BasketInput build(engine::BuildBaskets& job) {
     keys_.reset();
@@ -149,6 +186,7 @@ class BasketSink : public RowSink {
   size_t slice_bytes_;
   engine::AppendBaskets slice_;
   size_t run_count_ = 0;
+  uint64_t rows_seen_ = 0;
 };
 
 }  // namespace
@@ -175,7 +213,7 @@ ValueType check_basket_columns(const TableExpr& table) {
 BasketInput load_baskets(SqlCall& call, const TableExpr& table) {
   return call.load<BasketFacts>(table, layout_of(table), [&](const CacheLookup&) {
     BasketSink sink(call, table);
-    call.read(table, sink);
+    sink.read(table);
     return sink.finish();
   });
 }
@@ -183,7 +221,7 @@ BasketInput load_baskets(SqlCall& call, const TableExpr& table) {
 Loaded<NamedBasketFacts> load_named_baskets(SqlCall& call, const TableExpr& table) {
   return call.load<NamedBasketFacts>(table, "named " + layout_of(table), [&](const CacheLookup&) {
     BasketSink sink(call, table);
-    call.read(table, sink);
+    sink.read(table);
     return sink.finish_named();
   });
 }
