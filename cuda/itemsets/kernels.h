@@ -30,6 +30,11 @@ struct BatchView {
   size_t weight;
 };
 
+// How many blocks of so many rows one launch may read: about 20 ms of the slowest kernel.
+inline size_t launch_blocks(Call& call, size_t rows) {
+  return (size_t{1} << 24) * device_of(call).multiprocessors() / rows;
+}
+
 // One kernel, with what it has worked out for one batch.
 class BatchCounter {
  public:

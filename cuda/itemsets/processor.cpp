@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/itemsets/costs.h"
+#include "cuda/itemsets/compress.h"
 #include "cuda/itemsets/direct.h"
 #include "cuda/itemsets/kernels.h"
 #include "cuda/runtime/gpu_copy.h"
@@ -100,17 +101,26 @@ class ItemsetProcessor : public Processor {
     const std::shared_ptr<ResidentBitmaps> resident = make_resident(call_, bitmaps);
     const DeviceBatch resident_batch(call_, batch);
     const auto counter = make_counter(bitmaps, batch, resident_batch.view());
-    // About 20 ms of the slowest kernel.
-    const size_t launch_blocks =
-        (size_t{1} << 24) * device_of(call_).multiprocessors() / counter->rows_read();
     const size_t slice_blocks = call_.slice_bytes(SIZE_MAX) / (bitmaps.rows() * kBlockBytes);
-    const size_t blocks = std::max<size_t>(std::min(launch_blocks, slice_blocks), 1);
+    const size_t blocks =
+        std::max<size_t>(std::min(launch_blocks(call_, counter->rows_read()), slice_blocks), 1);
     if (resident) {
       count_resident(bitmaps, resident->words.data(), *counter, blocks);
     } else {
       count_streamed(bitmaps, *counter, blocks);
     }
     resident_batch.download_counts(call_, batch);
+  }
+
+  std::optional<Buffer<Word>> compress(const Bitmaps& bitmaps, const Batch& batch,
+                                       std::span<const uint32_t> counts) override {
+    const std::shared_ptr<ResidentBitmaps> resident = make_resident(call_, bitmaps);
+    if (!resident) return std::nullopt;
+    const DeviceBatch resident_batch(call_, batch);
+    const Slice all = slice_of(resident->words.data(), bitmaps.stride(), bitmaps.blocks());
+    auto words = compress_rows(call_, all, batch, resident_batch.view(), counts);
+    if (words) call_.note_kernel("compress");
+    return words;
   }
 
  private:

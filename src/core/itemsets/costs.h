@@ -63,6 +63,23 @@ inline Cost of_counting(const Context& context, const Counting& work, const Bitm
                      bitmaps.is_on_gpu() ? 0 : bitmaps.bytes(Place::kHost));
 }
 
+// What a depth-first search needs of some nodes: the rows of their extensions, over their baskets.
+struct Compressing {
+  double rows = 0;  // that are read, those of the prefixes included
+  double bytes = 0;
+};
+
+// With all threads, and on the GPU for bitmaps that are there.
+inline Cost of_compressing(const Context& context, const Compressing& work, size_t baskets) {
+  const GpuProfile& profile = context.call.gpu_profile();
+  return {.cpu = work.rows * baskets / kWordBits * kCompressWord / context.call.threads(),
+          .gpu = GpuTimes(profile).round_trip + work.rows * baskets / 8 / profile.memory_bandwidth +
+                 profile.upload_seconds(work.bytes)};
+}
+
+// The share of such a setup that one level bears, since it serves several.
+inline constexpr double kSetupShare = 0.25;
+
 // Counting all pairs among `items` items on one thread, over bitmaps and over lists.
 inline double of_bitmap_pairs(const BitKernels& kernels, double items, double baskets) {
   return items * items / 2 * (blocks_of(baskets) * kernels.block_seconds + kCandidate);

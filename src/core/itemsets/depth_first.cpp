@@ -18,7 +18,27 @@ void DepthFirstSearch::run(const Bitmaps& bitmaps, std::span<const uint32_t> pre
   root.extensions.clear();
   root.extensions.append(extensions);
   open(root, count, behind);
+  search_from_root();
+}
 
+void DepthFirstSearch::run_compressed(const Bitmaps& bitmaps, const Word* words, uint32_t count,
+                                      std::span<const Extension> extensions, size_t behind) {
+  Node& root = node_at(0);
+  Bitmaps& own = root.own_bitmaps;
+  own.reset(extensions.size(), count);
+  std::copy_n(words, own.rows() * own.stride(), own.row(0));
+  root.extensions.clear();
+  for (uint32_t row = 0; row < own.rows(); ++row) {
+    own.items()[row] = bitmaps.items()[extensions[row].row];
+    root.extensions.push_back({row, extensions[row].count});
+  }
+  root.bitmaps = &own;
+  root.baskets = nullptr;
+  open(root, count, behind);
+  search_from_root();
+}
+
+void DepthFirstSearch::search_from_root() {
   for (size_t depth = 1; depth > 0;) {
     Node& parent = *path_[depth - 1];
     if (parent.next == parent.behind) {

@@ -20,6 +20,9 @@ class DepthFirstSearch : Immovable {
   // those that all rows of `prefix` hold.
   void run(const Bitmaps& bitmaps, std::span<const uint32_t> prefix, uint32_t count,
            std::span<const Extension> extensions, size_t behind);
+  // The same for a node whose extensions have been compressed to `words`; see Processor::compress.
+  void run_compressed(const Bitmaps& bitmaps, const Word* words, uint32_t count,
+                      std::span<const Extension> extensions, size_t behind);
 
  private:
   struct Node {
@@ -34,6 +37,7 @@ class DepthFirstSearch : Immovable {
     Bitmaps own_bitmaps;
   };
 
+  void search_from_root();
   Node& node_at(size_t depth);
   void restrict_to(Node& node, uint32_t row);
   void count(const Node& node, std::span<Extension> extensions);

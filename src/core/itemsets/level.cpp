@@ -80,8 +80,14 @@ Level::Outlook Level::outlook() const {
       setup += rows * bitmaps_->words() * costs::kCompressWord;
       row = row_seconds(rows, costs::blocks_of(nodes_[node].count));
     }
-    // The setup serves several levels.
-    outlook.depth_first_seconds += setup / 4 + (candidates + ahead) * (row + costs::kCandidate);
+    outlook.depth_first_seconds +=
+        setup * costs::kSetupShare + (candidates + ahead) * (row + costs::kCandidate);
+
+    outlook.compressing.rows += depth_ + rows;
+    outlook.compressing.bytes += compressed_bytes(node);
+    outlook.compressed_seconds +=
+        (candidates + ahead) *
+        (row_seconds(rows, costs::blocks_of(nodes_[node].count)) + costs::kCandidate);
   }
   outlook.largest_share /= std::max(outlook.children.candidates, 1.0);
   return outlook;
@@ -251,29 +257,63 @@ void Level::count_wholes(Processor& processor) {
   }
 }
 
-void Level::finish_depth_first() {
-  Call& call = context_.call;
+size_t Level::compressed_bytes(size_t node) const {
+  return Bitmaps::bytes_for(nodes_[node].branching.size(), nodes_[node].count);
+}
+
+// The largest subtrees go first so that the threads end together, unless there is a threshold to
+// raise.
+Buffer<uint32_t> Level::parents_in_order() const {
   Buffer<uint32_t> parents;
   for (size_t node = 0; node < nodes_.size(); ++node) {
     if (nodes_[node].branching.ahead > 0) parents.push_back(node);
   }
-  // The largest subtrees go first so that the threads end together, unless there is a threshold to
-  // raise.
   const bool by_count = visitors_.goal().top_k.has_value();
-  radix_sort(call, parents, by_count ? 32 : 8, [&](uint32_t node) {
+  radix_sort(context_.call, parents, by_count ? 32 : 8, [&](uint32_t node) {
     return ~(by_count ? nodes_[node].count : std::min(nodes_[node].branching.ahead, 255U));
   });
+  return parents;
+}
+
+void Level::finish_depth_first(Processor& processor) {
+  Call& call = context_.call;
+  const Buffer<uint32_t> parents = parents_in_order();
+  const size_t room = call.room_for(workspace::kGatheredBitmaps);
+  const size_t limit = context_.batch_limit(processor);
   std::vector<std::unique_ptr<DepthFirstSearch>> searches(call.threads());
-  call.parallel_for(parents.size(), [&](size_t task, unsigned thread) {
-    if (!searches[thread]) {
-      searches[thread] = std::make_unique<DepthFirstSearch>(context_, visitors_[thread]);
+  for (size_t first = 0, end = 0; first < parents.size(); first = end) {
+    Batch batch;
+    Buffer<uint32_t> counts;
+    Buffer<size_t> starts(1, 0);  // in words
+    for (; processor.place() == Place::kGpu && end < parents.size(); ++end) {
+      const size_t node = parents[end];
+      const size_t bytes = starts.back() * sizeof(Word) + compressed_bytes(node);
+      if (bytes > room || batch.weight() >= limit) break;
+      batch.prefix_rows.append(batch_.prefix(node));
+      batch.candidates.append(extensions_of(node));
+      batch.end_prefix();
+      counts.push_back(nodes_[node].count);
+      starts.push_back(bytes / sizeof(Word));
     }
-    const size_t node = parents[task];
-    move_to(visitors_[thread], node);
-    searches[thread]->run(*bitmaps_, batch_.prefix(node), nodes_[node].count, extensions_of(node),
-                          nodes_[node].branching.behind);
-    if (thread == 0) call.set_progress(static_cast<double>(task) / parents.size());
-  });
+    const auto words = counts.empty() ? std::nullopt : processor.compress(*bitmaps_, batch, counts);
+    if (!words) end = parents.size();
+
+    call.parallel_for(end - first, [&](size_t task, unsigned thread) {
+      auto& search = searches[thread];
+      if (!search) search = std::make_unique<DepthFirstSearch>(context_, visitors_[thread]);
+      const size_t node = parents[first + task];
+      const uint32_t count = nodes_[node].count;
+      const size_t behind = nodes_[node].branching.behind;
+      move_to(visitors_[thread], node);
+      if (words) {
+        search->run_compressed(*bitmaps_, &(*words)[starts[task]], count, extensions_of(node),
+                               behind);
+      } else {
+        search->run(*bitmaps_, batch_.prefix(node), count, extensions_of(node), behind);
+      }
+      if (thread == 0) call.set_progress(static_cast<double>(first + task) / parents.size());
+    });
+  }
   call.add_slices(1);
   next_parent_ = nodes_.size();
 }

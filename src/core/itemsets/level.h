@@ -26,7 +26,9 @@ class Level : Immovable {
     size_t parents = 0;
     costs::Counting children;
     double depth_first_seconds = 0;  // for the children alone, on one thread
-    double largest_share = 0;        // of the candidates, below one parent
+    costs::Compressing compressing;
+    double compressed_seconds = 0;  // the same, once all parents have been compressed
+    double largest_share = 0;       // of the candidates, below one parent
   };
   Outlook outlook() const;
 
@@ -39,8 +41,9 @@ class Level : Immovable {
   // First drops the baskets and items that no longer matter, where that pays.
   void count(Processor& processor);
   void visit(Processor& processor);
-  // Searches all that lies below the level.
-  void finish_depth_first();
+  // Searches all that lies below the level, on threads. A GPU first compresses the bitmaps for each
+  // node, which is most of the work where the baskets are many.
+  void finish_depth_first(Processor& processor);
 
  private:
   struct Node {
@@ -68,6 +71,8 @@ class Level : Immovable {
   void fill(Level& level, size_t index, const Child& child) const;
   void visit_leaves(std::span<const Child> leaves);
   void count_wholes(Processor& processor);
+  Buffer<uint32_t> parents_in_order() const;
+  size_t compressed_bytes(size_t node) const;
 
   const Context& context_;
   const Root& root_;

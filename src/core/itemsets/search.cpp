@@ -17,8 +17,36 @@ std::shared_ptr<Bitmaps> kept_bitmaps(const Root& root) {
   return bitmaps && bitmaps->rows() >= root.items.size() ? bitmaps : nullptr;
 }
 
+// What going on below the pairs costs with bitmaps, if items meet just by chance. The search by
+// projection has that in its price, since it gathers each item's baskets anyway.
+Cost expect_below_pairs(const Context& context, const Root& root, const Goal& goal) {
+  const size_t baskets = root.baskets.size();
+  const std::span<const Extension> items = root.extensions;
+  costs::Counting counting;
+  costs::Compressing compressing;
+  // The items come by rising count, so those that are frequent with one begin ever earlier.
+  for (size_t i = 0, first = items.size(); i < items.size(); ++i) {
+    const double least = static_cast<double>(goal.frequent) * baskets / items[i].count;
+    while (first > 0 && items[first - 1].count >= least) --first;
+    const double ahead = items.size() - std::max(first, i + 1);
+    const double rows = goal.looks_behind() ? items.size() - first : ahead;
+    if (ahead < 2) continue;
+    counting.prefixes += ahead;
+    counting.candidates += ahead * (rows - 1) / (goal.looks_behind() ? 1 : 2);
+    compressing.rows += rows;
+    compressing.bytes += Bitmaps::bytes_for(rows, items[i].count);
+  }
+  if (counting.prefixes == 0 || (!goal.looks_behind() && root.chosen.size() + 2 >= goal.max_size)) {
+    return {};
+  }
+  const Cost level_wise = costs::of_counting(context, counting, baskets, 0);
+  const Cost depth_first = costs::of_compressing(context, compressing, baskets);
+  return {std::min(level_wise.cpu, depth_first.cpu), std::min(level_wise.gpu, depth_first.gpu)};
+}
+
 // The processor for the pairs, or null if the data is better searched by projection.
-Processor* choose_for_pairs(const Context& context, const Root& root, const Bitmaps* kept) {
+Processor* choose_for_pairs(const Context& context, const Root& root, const Goal& goal,
+                            const Bitmaps* kept) {
   const double items = root.extensions.size();
   const size_t baskets = root.baskets.size();
   const size_t bytes = Bitmaps::bytes_for(root.items.size(), baskets);
@@ -36,8 +64,9 @@ Processor* choose_for_pairs(const Context& context, const Root& root, const Bitm
   const double pairs = items * (items - 1) / 2;
   Cost cost = costs::of_counting(context, {items, pairs}, baskets,
                                  kept != nullptr && kept->is_on_gpu() ? 0 : bytes);
-  cost.cpu += building;
-  cost.gpu += building;
+  const Cost below = expect_below_pairs(context, root, goal);
+  cost.cpu += building + below.cpu;
+  cost.gpu += building + below.gpu;
   const double by_projection =
       (costs::of_list_pairs(root.occurrences, baskets) + 4 * values * costs::kScanItem) / threads;
   const bool projection_wins = context.overrides.strategy == Strategy::kAuto &&
@@ -47,20 +76,38 @@ Processor* choose_for_pairs(const Context& context, const Root& root, const Bitm
   return projection_wins && processor.place() == Place::kHost ? nullptr : &processor;
 }
 
-// The processor for the children of `level`, or null if it is better finished depth-first.
-Processor* choose_for_children(const Context& context, const Level& level) {
+// How to go on below a level.
+struct Way {
+  Processor& processor;
+  bool is_depth_first;
+};
+
+Way choose_for_children(const Context& context, const Level& level) {
   const Level::Outlook outlook = level.outlook();
-  if (outlook.parents == 0 || context.overrides.strategy == Strategy::kDepthFirst) return nullptr;
-  Cost cost = costs::of_counting(context, outlook.children, level.bitmaps());
+  if (outlook.parents == 0) return {context.processors.cpu(), true};
+  const Bitmaps& bitmaps = level.bitmaps();
+  Cost cost = costs::of_counting(context, outlook.children, bitmaps);
+  if (context.overrides.strategy != Strategy::kAuto) {
+    return {context.processors.pick(cost), context.overrides.strategy == Strategy::kDepthFirst};
+  }
   // A subtree stays on one thread, and grows faster than its number of children.
-  const double share = std::max(1.0 / context.call.threads(), 4 * outlook.largest_share);
-  const double depth_first = outlook.depth_first_seconds * std::min(share, 1.0);
-  const bool balanced = share <= 2.0 / context.call.threads() || level.depth() > 3;
-  const bool depth_first_wins =
-      context.overrides.strategy == Strategy::kAuto && balanced && depth_first < cost.cpu;
-  if (depth_first_wins) cost.cpu = depth_first;
+  const double threads = context.call.threads();
+  const double share = std::clamp(4 * outlook.largest_share, 1 / threads, 1.0);
+  const bool balanced = share <= 2 / threads || level.depth() > 3;
+  const double on_cpu = outlook.depth_first_seconds * share;
+  const double after_gpu =
+      outlook.compressed_seconds * share +
+      costs::of_compressing(context, outlook.compressing, bitmaps.baskets()).gpu *
+          costs::kSetupShare;
+  const bool wins_on_cpu = balanced && on_cpu < cost.cpu;
+  const bool wins_on_gpu =
+      balanced && after_gpu < cost.gpu &&
+      (bitmaps.is_on_gpu() ||
+       bitmaps.bytes(Place::kHost) <= context.call.room_for(workspace::kResidentCopy));
+  if (wins_on_cpu) cost.cpu = on_cpu;
+  if (wins_on_gpu) cost.gpu = after_gpu;
   Processor& processor = context.processors.pick(cost);
-  return depth_first_wins && processor.place() == Place::kHost ? nullptr : &processor;
+  return {processor, processor.place() == Place::kHost ? wins_on_cpu : wins_on_gpu};
 }
 
 std::optional<Buffer<Pair>> count_pairs_directly(Processor& processor, const Root& root,
@@ -98,11 +145,11 @@ void search_level_wise(const Context& context, const Root& root, Visitors& visit
     }
     if (!parent.has_more_children()) path.pop_back();
     level->visit(processor);
-    if (Processor* next = choose_for_children(context, *level)) {
-      path.push_back({std::move(level), next});
-    } else {
+    if (const Way next = choose_for_children(context, *level); next.is_depth_first) {
       context.call.begin_phase("searching depth-first");
-      level->finish_depth_first();
+      level->finish_depth_first(next.processor);
+    } else {
+      path.push_back({std::move(level), &next.processor});
     }
   }
 }
@@ -111,7 +158,7 @@ void search_level_wise(const Context& context, const Root& root, Visitors& visit
 
 void search(const Context& context, const Root& root, Visitors& visitors) {
   std::shared_ptr<Bitmaps> bitmaps = kept_bitmaps(root);
-  Processor* processor = choose_for_pairs(context, root, bitmaps.get());
+  Processor* processor = choose_for_pairs(context, root, visitors.goal(), bitmaps.get());
   if (processor == nullptr) {
     bitmaps.reset();
     return search_by_projection(context, root, visitors);

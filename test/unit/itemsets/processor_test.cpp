@@ -171,7 +171,9 @@ TEST_P(GpuProcessor, EveryKernelCountsRightly) {
   // So many items make the pairs worth counting directly.
   const auto baskets = to_baskets(sparse_table(1, 1000, 4000, 3));
   const Query query{.thresholds = {std::nullopt, 1}, .selection = {1, 3, std::nullopt}};
-  Miner miner(way());
+  Way level_wise = way();
+  level_wise.overrides.strategy = itemsets::Overrides::Strategy::kLevelWise;
+  Miner miner(level_wise);
   EXPECT_TRUE(miner.mine(*baskets, query) == Miner().mine(*baskets, query));
   const char* const names[] = {"candidate_wise", "transaction_wise", "candidate_wise", "tensor"};
   const std::string used = comma_list(miner.call().kernels());

@@ -1,0 +1,155 @@
+// One kernel lists the baskets that hold each prefix, and a second picks their bits out of each
+// row.
+#include "cuda/itemsets/compress.h"
+
+#include <algorithm>
+
+#include "cuda/common/warp.cuh"
+#include "cuda/itemsets/vectors.cuh"
+
+namespace pgp::gpu::itemsets {
+namespace {
+
+constexpr unsigned kThreads = 256;
+static_assert(kBlockBits % kThreads == 0);
+
+// Where the results of one prefix lie, from the start of its launch's.
+struct Target {
+  size_t first_holder;
+  size_t first_word;
+  uint32_t holders;
+  uint32_t stride;  // in words
+};
+
+// Prefixes from `first_prefix` on, one for each column of the grid.
+struct Targets {
+  uint32_t first_prefix;
+  const Target* targets;
+  uint32_t* listed;  // how many holders each has so far
+  uint32_t* holders;
+  Word* words;
+};
+
+// The order of the list is left to chance. Neighbours stay together, which is what the cache needs.
+__global__ void __launch_bounds__(kThreads)
+    list_holders(Slice all, uint32_t first_vector, BatchView batch, Targets out) {
+  const uint32_t prefix = out.first_prefix + blockIdx.x;
+  const uint32_t vector = first_vector + blockIdx.y * kThreads + threadIdx.x;
+  uint4 common = all_bits(vector < all.width);
+  const uint4* column = all.vectors + min(vector, all.width - 1);
+  for (uint32_t i = batch.prefix_starts[prefix]; i < batch.prefix_starts[prefix + 1]; ++i) {
+    common = common & __ldg(column + batch.prefix_rows[i] * all.stride);
+  }
+  const Scanned<uint32_t> found = warp_scan<uint32_t>(__popc(common.x) + __popc(common.y) +
+                                                      __popc(common.z) + __popc(common.w));
+  uint32_t first = 0;
+  if (lane() == 0 && found.all != 0) first = atomicAdd(&out.listed[prefix], found.all);
+  uint32_t* holder = out.holders + out.targets[prefix].first_holder +
+                     __shfl_sync(kFullWarp, first, 0) + found.before;
+  const uint32_t parts[] = {common.x, common.y, common.z, common.w};
+#pragma unroll
+  for (unsigned part = 0; part < 4; ++part) {
+    for (uint32_t left = parts[part]; left != 0; left &= left - 1) {
+      *holder++ = vector * kVectorBits + part * 32 + (__ffs(left) - 1);
+    }
+  }
+}
+
+// A lane has one basket, so a vote gives 32 bits of the new row. It writes the padding too.
+__global__ void __launch_bounds__(kThreads) pick_bits(Slice all, BatchView batch, Targets out) {
+  const uint32_t prefix = out.first_prefix + blockIdx.x;
+  const Target target = out.targets[prefix];
+  const Extension* candidates = batch.candidates + batch.candidate_starts[prefix];
+  const uint32_t rows = batch.candidate_starts[prefix + 1] - batch.candidate_starts[prefix];
+  for (size_t bit = blockIdx.y * kThreads + threadIdx.x; bit < target.stride * kWordBits;
+       bit += gridDim.y * kThreads) {
+    const bool is_held = bit < target.holders;
+    const uint32_t basket = is_held ? out.holders[target.first_holder + bit] : 0;
+    const uint32_t* from = reinterpret_cast<const uint32_t*>(all.vectors) + basket / 32;
+    uint32_t* to = reinterpret_cast<uint32_t*>(out.words + target.first_word) + bit / 32;
+    // Several loads are under way before the first vote waits for one.
+    constexpr uint32_t kLot = 4;
+    for (uint32_t first = 0; first < rows; first += kLot) {
+      uint32_t parts[kLot];
+#pragma unroll
+      for (uint32_t i = 0; i < kLot; ++i) {
+        parts[i] = __ldg(from + candidates[min(first + i, rows - 1)].row * all.stride * 4);
+      }
+#pragma unroll
+      for (uint32_t i = 0; i < kLot; ++i) {
+        const uint32_t votes = __ballot_sync(kFullWarp, is_held && (parts[i] >> basket % 32 & 1));
+        if (lane() == 0 && first + i < rows) to[size_t{first + i} * target.stride * 2] = votes;
+      }
+    }
+  }
+}
+
+// Prefixes whose results are on the GPU at one time.
+struct Lot {
+  uint32_t first = 0;
+  uint32_t end = 0;
+  size_t holders = 0;
+  size_t words = 0;
+
+  size_t bytes() const { return holders * sizeof(uint32_t) + words * sizeof(Word); }
+};
+
+// Nothing if one prefix alone needs more than `room`.
+std::optional<Buffer<Lot>> plan_lots(const Batch& batch, std::span<const uint32_t> counts,
+                                     size_t room, Buffer<Target>& targets) {
+  Buffer<Lot> lots(1, Lot{});
+  for (uint32_t prefix = 0; prefix < batch.prefixes(); ++prefix) {
+    const auto stride = static_cast<uint32_t>(Bitmaps::bytes_for(1, counts[prefix]) / sizeof(Word));
+    const size_t rows = batch.candidate_starts[prefix + 1] - batch.candidate_starts[prefix];
+    const Lot own{prefix, prefix + 1, counts[prefix], rows * stride};
+    if (own.bytes() > room) return std::nullopt;
+    if (lots.back().bytes() + own.bytes() > room) lots.push_back({prefix});
+    Lot& lot = lots.back();
+    targets.push_back({lot.holders, lot.words, counts[prefix], stride});
+    lot = {lot.first, own.end, lot.holders + own.holders, lot.words + own.words};
+  }
+  return lots;
+}
+
+}  // namespace
+
+std::optional<Buffer<Word>> compress_rows(Call& call, const Slice& all, const Batch& batch,
+                                          const BatchView& view, std::span<const uint32_t> counts) {
+  // A lot has at most half a billion bits to pick, which bounds the second kernel's time.
+  Buffer<Target> targets;
+  const auto lots = plan_lots(batch, counts, call.room_for(workspace::kGpuBitmapSlice), targets);
+  if (!lots) return std::nullopt;
+  const DeviceBuffer<Target> resident_targets(call, targets);
+  DeviceBuffer<uint32_t> listed(call, batch.prefixes());
+  listed.zero();
+
+  size_t total = 0;
+  for (const Lot& lot : *lots) total += lot.words;
+  Buffer<Word> words;
+  words.reserve(total);
+  for (const Lot& lot : *lots) {
+    const DeviceBuffer<uint32_t> holders(call, lot.holders);
+    const DeviceBuffer<Word> picked(call, lot.words);
+    const Targets out{lot.first, resident_targets.data(), listed.data(), holders.data(),
+                      picked.data()};
+    const unsigned prefixes = lot.end - lot.first;
+    const size_t rows = batch.prefix_starts[lot.end] - batch.prefix_starts[lot.first];
+    const size_t step = std::clamp<size_t>(
+        launch_blocks(call, rows + 4 * prefixes) * kBlockVectors / kThreads, 1, 65535);
+    const size_t pieces = ceil_div(all.width, kThreads);
+    for (size_t piece = 0; piece < pieces; piece += step) {
+      if (piece > 0) lease_of(call).compute().wait(call);
+      launch(call, list_holders, {dim3(prefixes, std::min(step, pieces - piece)), dim3(kThreads)},
+             all, static_cast<uint32_t>(piece * kThreads), view, out);
+    }
+    // Enough for the prefix with most baskets, unless the others' idle blocks would cost more.
+    const size_t most = std::ranges::max(counts.subspan(lot.first, prefixes));
+    const size_t shares = std::min({most / (8 * kThreads), kMiB / prefixes, size_t{65534}}) + 1;
+    launch(call, pick_bits, {dim3(prefixes, shares), dim3(kThreads)}, all, view, out);
+    picked.download(call, {words.extend(lot.words), lot.words});
+    call.add_slices(1);
+  }
+  return words;
+}
+
+}  // namespace pgp::gpu::itemsets
