@@ -17,7 +17,8 @@ OFFERS_IN_SQL = """
     SELECT id, item, score FROM (
       SELECT id, item, score, row_number() OVER (PARTITION BY id ORDER BY score DESC, item) AS rank
       FROM (SELECT id, item, max(score) AS score FROM some_baskets
-            JOIN scored ON antecedent <@ items AND item <> ALL (items) GROUP BY id, item) best) ranked
+            JOIN scored ON antecedent <@ items AND item <> ALL (items)
+            GROUP BY id, item) best) ranked
     WHERE rank <= 5 ORDER BY id, rank"""
 
 

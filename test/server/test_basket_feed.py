@@ -46,11 +46,14 @@ def test_no_basket_is_lost(db, shared_only, shape, kind, large, leader):
 
 def test_rows_beyond_the_allowance_pass_through_the_leader(db, shared_only):
     db.run("""
-        CREATE TABLE baskets AS SELECT array_fill(g % 50, ARRAY[100]) FROM generate_series(1, 20000) g;
+        CREATE TABLE baskets AS
+          SELECT array_fill(g % 50, ARRAY[100]) FROM generate_series(1, 20000) g;
         ANALYZE baskets""")
     db.run(WITH_WORKERS)
     db.set(memory_limit="24MB")
-    assert db.rows("SELECT DISTINCT count, support FROM mine_itemsets('baskets', 0.01)") == [(400, 0.02)]
+    assert db.rows("SELECT DISTINCT count, support FROM mine_itemsets('baskets', 0.01)") == [
+        (400, 0.02)
+    ]
 
 
 @pytest.mark.parametrize("fault", ["host_memory", "engine_memory"])
