@@ -56,6 +56,7 @@ std::vector<Row> by_brute_force(const Table& table, const itemsets::ScoredRules&
       }
     }
     std::vector<Row> own;
+    own.reserve(offers.size());
     for (const auto& [value, all] : offers) {
       own.emplace_back(basket, std::get<0>(*all.begin()), value, std::get<2>(*all.begin()));
     }
