@@ -35,22 +35,6 @@ class PatternSink : public RowSink {
   const TableExpr& patterns_;
 };
 
-ValueList as_type(Call& call, const ValueList& values, const ValueType& type,
-                  std::string_view source) {
-  const TextCast text_of(values.type());
-  const Scratch scratch;
-  const InContext in_scratch(scratch);
-  ValueList converted(type);
-  for (size_t i = 0; i < values.size(); ++i) {
-    call.check();
-    converted.push_back(values.type().oid == type.oid
-                            ? values[i]
-                            : type.parse(text_of(values[i]), ErrorCode::kBadValue, source));
-    scratch.reset();
-  }
-  return converted;
-}
-
 }  // namespace
 
 void check_pattern_column(const TableExpr& patterns) { element_type(patterns); }
@@ -58,7 +42,27 @@ void check_pattern_column(const TableExpr& patterns) { element_type(patterns); }
 GivenPatterns read_patterns(SqlCall& call, const TableExpr& patterns, const Dictionary& table) {
   PatternSink sink(call, patterns);
   call.read(patterns, sink);
-  const ValueList given = as_type(call, sink.elements.values(), table.type(), patterns.argument());
+  ValueList given(table.type());
+  append_given(call, sink.elements.values(), patterns.argument(), given);
+  return patterns_of(call, given, table, std::move(sink.numbers), std::move(sink.ends));
+}
+
+void append_given(Call& call, const ValueList& values, std::string_view source, ValueList& given) {
+  const ValueType& type = given.type();
+  const TextCast text_of(values.type());
+  const Scratch scratch;
+  const InContext in_scratch(scratch);
+  for (size_t i = 0; i < values.size(); ++i) {
+    call.check();
+    given.push_back(values.type().oid == type.oid
+                        ? values[i]
+                        : type.parse(text_of(values[i]), ErrorCode::kBadValue, source));
+    scratch.reset();
+  }
+}
+
+GivenPatterns patterns_of(Call& call, const ValueList& given, const Dictionary& table,
+                          Buffer<Code> numbers, Buffer<size_t> ends) {
   const Buffer<Code> found = table.find(call, given);
 
   Interner spellings(call, table.type());
@@ -70,15 +74,14 @@ GivenPatterns read_patterns(SqlCall& call, const TableExpr& patterns, const Dict
   Buffer<Code> spelling_codes;
   Dictionary dictionary(call, spellings, spelling_codes);
   recode(call, given_codes, spelling_codes);
-  recode(call, sink.numbers, given_codes);
+  recode(call, numbers, given_codes);
 
   Buffer<Code> in_table(dictionary.size());
   for (size_t i = 0; i < given.size(); ++i) {
     call.check();
     in_table[given_codes[i]] = found[i];
   }
-  return {std::move(dictionary), std::move(in_table), std::move(sink.numbers),
-          std::move(sink.ends)};
+  return {std::move(dictionary), std::move(in_table), std::move(numbers), std::move(ends)};
 }
 
 }  // namespace pgp::pg

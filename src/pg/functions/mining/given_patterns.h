@@ -33,4 +33,11 @@ void check_pattern_column(const TableExpr& patterns);
 // one that the table's type cannot read.
 GivenPatterns read_patterns(SqlCall& call, const TableExpr& patterns, const Dictionary& table);
 
+// The two steps of read_patterns() after the read, for rows of another shape. The first appends
+// `values` to `given`, whose type is the table's, and throws 22000 if that cannot read one.
+void append_given(Call& call, const ValueList& values, std::string_view source, ValueList& given);
+// `numbers` are positions in `given`.
+GivenPatterns patterns_of(Call& call, const ValueList& given, const Dictionary& table,
+                          Buffer<Code> numbers, Buffer<size_t> ends);
+
 }  // namespace pgp::pg
