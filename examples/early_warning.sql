@@ -14,14 +14,15 @@ CREATE VIEW january AS SELECT * FROM site_log WHERE at < '2026-02-01';
 CREATE VIEW february AS SELECT * FROM site_log WHERE at >= '2026-02-01';
 
 CREATE TABLE warnings AS
-SELECT antecedent, confidence
-FROM mine_episode_rules('january', min_count => 50, min_confidence => 0.5, max_span => '5 min',
+SELECT antecedent, consequent, confidence
+FROM mine_episode_rules('january', min_count => 50, min_confidence => 0.05, max_span => '5 min',
                         ends_with => 'outage');
 
-SELECT antecedent, round(confidence::numeric, 2) AS in_january,
-       round(came_true.count::numeric / nullif(warned.count, 0), 2) AS in_february
-FROM warnings,
-     count_episodes('february', 'SELECT $1::text[]', max_span => '5 min',
-                    params => ARRAY[antecedent::text]) warned,
-     count_episodes('february', 'SELECT $1::text[] || ''outage''::text', max_span => '5 min',
-                    params => ARRAY[antecedent::text]) came_true;
+-- The same measure in both months. A lift near 1 would mean that outages come as often without the
+-- alarms, and nine in ten warnings come at least lag_p10 seconds ahead.
+SELECT antecedent, round(w.confidence::numeric, 2) AS in_january,
+       round(f.confidence::numeric, 2) AS in_february, f.triggers AS warned, f.hits AS came_true,
+       round(f.baseline::numeric, 4) AS by_chance, round(f.lift) AS lift, round(f.lag_p10) AS seconds_ahead
+FROM count_episode_rules('february', 'SELECT antecedent, consequent FROM warnings', max_span => '5 min') f
+JOIN warnings w USING (antecedent, consequent)
+ORDER BY in_february DESC;

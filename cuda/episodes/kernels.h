@@ -1,6 +1,7 @@
 // The ways to count a batch of candidates in one slice.
 #pragma once
 
+#include "core/episodes/processor.h"
 #include "cuda/episodes/log_slice.h"
 #include "cuda/episodes/processor.h"
 

@@ -5,7 +5,12 @@
 #include <memory>
 #include <string_view>
 
-#include "core/episodes/processor.h"
+#include "core/exec/call.h"
+
+// The settings need only the names below, and nearly every file includes them.
+namespace pgp::episodes {
+class Processor;
+}
 
 namespace pgp::gpu {
 

@@ -185,7 +185,11 @@ class WindowSweep {
     const Reach* reach = task_.sweep.log.rows.reach;
     const Row index = base + lane();
     Window window{kNoRow, 0, 0, 0};
-    if (index < last) window = window_after(task_.occurrence(index), reach);
+    if (index < last) {
+      const Occurrence own = task_.occurrence(index);
+      window =
+          task_.band.joins ? window_beside(own, task_.sweep.log.rows) : window_after(own, reach);
+    }
     Row next_begin = __shfl_down_sync(kFullWarp, window.begin, 1);
     if (separately_) {
       window.start = index;

@@ -15,15 +15,24 @@ constexpr double kTasksPerMultiprocessor = 160;
 void SweepPlan::add(const LogSlice& slice, const OccurrenceList& list, std::span<const Code> events,
                     uint32_t first_target) {
   if (list.size == 0) return;
+  const size_t later = count_later(events);
+  add_bands(slice, list, events.first(later), first_target);
+  add_bands(slice, list, events.subspan(later), first_target + later);
+}
+
+void SweepPlan::add_bands(const LogSlice& slice, const OccurrenceList& list,
+                          std::span<const Code> events, uint32_t first_target) {
   const std::span<const Code> rank_of_type = slice.rank_of_type();
   const std::span<Slot> added(slots_.extend(events.size()), events.size());
   for (uint32_t i = 0; i < events.size(); ++i) {
-    added[i] = {events[i], rank_of_type[events[i]], first_target + i};
+    const Code event = event_of(events[i]);
+    added[i] = {event, rank_of_type[event], first_target + i};
   }
   if (rank_of_type.size() > kBandWidth) std::ranges::sort(added, {}, &Slot::place);
   for (Slot* slot = added.data(); slot != slots_.end();) {
     Band band{};
     band.list = list;
+    band.joins = joins(events[0]);
     band.first_rank = rank_of_type.size() > kBandWidth ? slot->place : 0;
     band.first_slot = slot - slots_.data();
     for (; slot != slots_.end() && slot->place - band.first_rank < kBandWidth; ++slot) {
@@ -36,7 +45,7 @@ void SweepPlan::add(const LogSlice& slice, const OccurrenceList& list, std::span
 
 void SweepPlan::finish(Call& call, const LogSlice& slice, double typical_window, bool overlapping) {
   const auto steps_per_occurrence = [&](const Band& band) {
-    double window = std::min<double>(typical_window, longest_scan(band.slots));
+    double window = std::min<double>(band.joins ? 1 : typical_window, longest_scan(band.slots));
     if (!overlapping) window = std::min(window, static_cast<double>(slice.rows()) / band.list.size);
     return 1 + window / 32;
   };

@@ -25,7 +25,7 @@ struct Slot {
   uint32_t target;  // what the planner's caller knows it by
 };
 
-// A prefix, with those of its extensions that fit one table. A task is a chunk of its list.
+// A prefix, with extensions of one kind that fit one table. A task is a chunk of its list.
 struct Band {
   OccurrenceList list;
   uint32_t first_rank;
@@ -34,6 +34,7 @@ struct Band {
   uint32_t first_task;
   uint32_t chunks;
   Row chunk_size;
+  bool joins;         // whether the extensions join the prefix's last step
   size_t first_cell;  // it has a cell for each chunk and slot
 };
 
@@ -68,6 +69,9 @@ class SweepPlan {
   }
 
  private:
+  void add_bands(const LogSlice& slice, const OccurrenceList& list, std::span<const Code> events,
+                 uint32_t first_target);
+
   Buffer<Band> bands_;
   Buffer<Slot> slots_;
   size_t cells_ = 0;

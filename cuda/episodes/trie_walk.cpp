@@ -26,7 +26,9 @@ class TrieWalk {
   TrieWalk(const Job& job, Measure measure, std::span<Row> prefix_ends)
       : job_(job),
         measure_(measure),
-        keep_(measure == Measure::kContinuations ? Keep::kAll : keep_for(job.view.counting())),
+        keep_(measure == Measure::kContinuations
+                  ? Keep::kAll
+                  : keep_for(job.view.counting(), job.candidates.has_joins())),
         prefix_ends_(prefix_ends) {}
 
   void run() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/episodes/processor.h"
 #include "cuda/common/families.h"
 #include "cuda/episodes/processor.h"
 

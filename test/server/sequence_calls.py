@@ -1,12 +1,41 @@
-TABLES = ""  # statements, each ending in a semicolon
-CALLS = {}  # name: call. A name is a function's, or "function__variant"; the fuzzer also reads VALUES, if there is one
-OPTIONS = {}  # for the fuzzer: an argument's name, and words that it takes, for these CALLS
+"""mine_sequences and count_episode_rules, for the tests that run every function."""
+
+TABLES = """
+    CREATE TABLE visits AS
+      SELECT g / 10 AS visitor, floor(6 * random())::int AS day, floor(8 * random() ^ 2)::int AS page
+      FROM generate_series(1, 4000) g;
+    CREATE TABLE trails AS
+      SELECT visitor, array_agg(page ORDER BY day, page) AS pages FROM visits GROUP BY visitor;
+    ANALYZE visits, trails;"""
+
+CALLS = {
+    "mine_sequences": "mine_sequences('visits', 0.1, max_gap => 3)",
+    "mine_sequences__closed": "mine_sequences('visits', top_k => 30, kind => 'closed', "
+    "containing => '{3}')",
+    "mine_sequences__maximal": "mine_sequences('trails', 0.2, kind => 'maximal', max_size => 3)",
+    "count_episode_rules": "count_episode_rules('events', "
+    "'VALUES (ARRAY[1, 2], 0), (ARRAY[3], 3), (ARRAY[3], 9)', max_span => 4)",
+}
+OPTIONS = {}
 
 
 def big_calls(rows):
-    return {}
+    series = f"FROM (SELECT generate_series(1, {rows}) AS g) s"
+    visits = f"SELECT g / 12, g / 2, abs(hashint4(g) % 12) {series}"
+    events = f"SELECT g % 50, g, abs(hashint4(g) % 12) {series}"
+    rules = "SELECT ARRAY[g / 12], g % 12 FROM generate_series(0, 143) g"
+    return {
+        "mine_sequences": f"mine_sequences('{visits}', 0.02, kind => 'closed')",
+        "count_episode_rules": f"count_episode_rules('{events}', '{rules}', max_span => 300)",
+    }
 
 
 def shapes(fuzzer, name):
     """Column types for each table expression of one of CALLS."""
-    raise NotImplementedError
+    key = fuzzer.any_type(["int", "bigint", "numeric"])
+    item = fuzzer.any_type(["int", "text", "numeric"])
+    items = item.removesuffix("[]") + "[]"
+    time = fuzzer.any_type(["int", "bigint", "float8", "numeric", "date", "timestamptz"])
+    two_columns = [time, item] if name == "count_episode_rules" else [key, items]
+    logs = [two_columns, [key, time, item], [key, time, items], [key, time, item, "int"]]
+    return {"table_expr": fuzzer.random.choice(logs), "rules_expr": [items, item]}

@@ -8,6 +8,17 @@
 namespace pgp::episodes {
 namespace {
 
+// An event that joins a step ranks before one that begins the next.
+bool comes_before(std::span<const Code> a, std::span<const Code> b) {
+  const auto rank = [](Code code) { return code ^ kJoins; };
+  return std::ranges::lexicographical_compare(a, b, {}, rank, rank);
+}
+
+bool is_better(const Pattern& a, const Pattern& b) {
+  const bool is_tie = a.count == b.count && a.codes.size() == b.codes.size();
+  return is_tie ? comes_before(a.codes, b.codes) : ranks_before(a, b);
+}
+
 class BestFirstSearch {
  public:
   explicit BestFirstSearch(Search& search)
@@ -20,7 +31,10 @@ class BestFirstSearch {
       if (search_.may_begin_with(events_[i].codes[0])) take(events_[i]);
     }
     // Larger rounds suit the processors; letting them grow slowly bounds the work they waste.
-    for (size_t extended = 0; enqueue_growing();) extended += extend(16 + extended / 2);
+    // Until there is a result nothing else bounds it, and the first may lie many rounds deep.
+    for (size_t extended = 0; enqueue_growing();) {
+      extended += extend(16 + extended / (best_.empty() ? 16 : 2));
+    }
 
     PatternList results;
     for (size_t index : best_) {
@@ -39,8 +53,7 @@ class BestFirstSearch {
   };
 
   Promise promise_of(const Pattern& open) const {
-    return {open.count,
-            std::max<size_t>(open.codes.size() + 1, search_.request().selection.min_size),
+    return {open.count, std::max(open.codes.size() + 1, search_.least_size(open.codes)),
             open.codes};
   }
 
@@ -49,8 +62,8 @@ class BestFirstSearch {
     const Pattern worst = results_[best_[0]];
     if (promise.count != worst.count) return promise.count > worst.count;
     if (promise.size != worst.codes.size()) return promise.size < worst.codes.size();
-    return search_.is_mirrored() || !std::ranges::lexicographical_compare(
-                                        worst.codes.first(promise.events.size()), promise.events);
+    return search_.is_mirrored() ||
+           !comes_before(worst.codes.first(promise.events.size()), promise.events);
   }
 
   uint64_t least_count() const {
@@ -63,22 +76,26 @@ class BestFirstSearch {
       const Promise b = promise_of(open_[right]);
       if (a.count != b.count) return a.count < b.count;
       if (a.size != b.size) return a.size > b.size;
-      return std::ranges::lexicographical_compare(b.events, a.events);
+      return comes_before(b.events, a.events);
     };
   }
 
   void take(const Pattern& pattern) {
     ++taken_;
-    if (search_.is_wanted(pattern.codes)) offer(search_.oriented(pattern));
+    if (search_.is_wanted(pattern.codes)) {
+      if (search_.kind() == Kind::kAll) {
+        offer(search_.oriented(pattern));
+      } else {
+        unchecked_.add(pattern);
+      }
+    }
     if (search_.may_grow(pattern.codes) && may_enter(promise_of(pattern))) growing_.add(pattern);
   }
 
   void offer(const Pattern& result) {
-    const auto better = [this](size_t a, size_t b) {
-      return ranks_before(results_[a], results_[b]);
-    };
+    const auto better = [this](size_t a, size_t b) { return is_better(results_[a], results_[b]); };
     if (best_.size() == k_) {
-      if (!ranks_before(result, results_[best_[0]])) return;
+      if (!is_better(result, results_[best_[0]])) return;
       std::pop_heap(best_.begin(), best_.end(), better);
       best_.pop_back();
     }
@@ -90,6 +107,11 @@ class BestFirstSearch {
 
   // Returns whether anything is left to extend.
   bool enqueue_growing() {
+    const PatternList closed = search_.closed_of(std::exchange(unchecked_, {}));
+    for (size_t i = 0; i < closed.size(); ++i) {
+      search_.call().check();
+      offer(closed[i]);
+    }
     const PatternList growing = std::exchange(growing_, {});
     Buffer<uint64_t> ceilings = search_.ceilings(growing);
     room_.lower(growing, ceilings);
@@ -115,8 +137,10 @@ class BestFirstSearch {
   void add_extensions(Buffer<Code>& extensions, std::span<const Code> prefix,
                       std::span<const Code> events) {
     const auto followers = search_.followers().of(prefix, least_count(), events.size());
-    for (const Code event : followers.value_or(events)) {
-      if (search_.may_extend(prefix, event)) extensions.push_back(event);
+    for (const Code mark : search_.marks()) {
+      for (const Code event : followers.value_or(events)) {
+        if (search_.may_extend(prefix, event | mark)) extensions.push_back(event | mark);
+      }
     }
   }
 
@@ -167,11 +191,12 @@ class BestFirstSearch {
   Room room_;
   PatternList events_;
   PatternList results_;
-  Buffer<size_t> best_;   // a heap over results_, the worst on top
-  PatternList growing_;   // counted, and not yet queued
-  PatternList open_;      // with their ceilings for counts
-  Buffer<size_t> queue_;  // a heap over open_, the most promising on top
-  uint64_t taken_ = 0;    // episodes that passed the threshold of their time
+  Buffer<size_t> best_;    // a heap over results_, the worst on top
+  PatternList unchecked_;  // wanted, if they prove closed
+  PatternList growing_;    // counted, and not yet queued
+  PatternList open_;       // with their ceilings for counts
+  Buffer<size_t> queue_;   // a heap over open_, the most promising on top
+  uint64_t taken_ = 0;     // episodes that passed the threshold of their time
   size_t deepest_ = 2;
 };
 

@@ -17,7 +17,9 @@ void Candidates::add(std::span<const Code> events, std::span<const Code> more, R
     prefix_codes_.append(events);
     longest_ = std::max(longest_, events.size() + 1);
     trie_nodes_ += events.size() - shared;
+    has_joins_ = has_joins_ || std::ranges::any_of(events.subspan(shared), joins);
   }
+  has_joins_ = has_joins_ || joins(more.back());
   extensions_.append(more);
   groups_.back().last = size();
 }
@@ -28,6 +30,7 @@ void Candidates::clear() {
   extensions_.clear();
   longest_ = 0;
   trie_nodes_ = 0;
+  has_joins_ = false;
 }
 
 Candidates Candidates::part(size_t first, size_t last) const {
@@ -46,8 +49,15 @@ size_t Candidates::group_of(size_t candidate) const {
 }
 
 uint32_t Candidates::end_of_child(const Node& node, uint32_t first) const {
-  const auto event_of = [&](uint32_t index) { return prefix(groups_[index])[node.depth]; };
-  return gallop(first + 1, node.last, [&](Row index) { return event_of(index) > event_of(first); });
+  const auto code_of = [&](uint32_t index) { return prefix(groups_[index])[node.depth]; };
+  return gallop(first + 1, node.last, [&](Row index) { return code_of(index) > code_of(first); });
+}
+
+void leave_out(std::span<const Code> pattern, size_t place, Buffer<Code>& part) {
+  part.clear();
+  part.append(pattern.first(place));
+  part.append(pattern.subspan(place + 1));
+  if (!joins(pattern[place]) && place < part.size()) part[place] = event_of(part[place]);
 }
 
 }  // namespace pgp::episodes

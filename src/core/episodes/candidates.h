@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/episodes/counting.h"
+#include "core/episodes/steps.h"
 #include "core/memory/buffer.h"
 
 namespace pgp::episodes {
@@ -30,7 +31,7 @@ class Candidates {
   };
 
   // Adds `events` extended by each of `more`. Episodes must come in order of prefix, then last
-  // event.
+  // event. The events may be marked as in steps.h.
   void add(std::span<const Code> events, std::span<const Code> more, Row prefix_count = kNoRow);
   void clear();
   // A copy of the candidates [first, last).
@@ -40,6 +41,7 @@ class Candidates {
   bool empty() const { return extensions_.empty(); }
   bool full() const { return size() >= kBatchSize || prefix_codes_.size() >= 8 * kBatchSize; }
   size_t longest() const { return longest_; }
+  bool has_joins() const { return has_joins_; }
   // Whether the episodes are long and share so little that each is best counted on its own.
   bool are_long_and_apart() const { return longest_ > 16 && trie_nodes_ > 2 * size(); }
 
@@ -79,6 +81,19 @@ class Candidates {
   Buffer<Code> extensions_;
   size_t longest_ = 0;
   size_t trie_nodes_ = 0;
+  bool has_joins_ = false;
 };
+
+// How many of the sorted `extensions` begin a step. The rest join one.
+inline size_t count_later(std::span<const Code> extensions) {
+  return std::ranges::lower_bound(extensions, kJoins) - extensions.begin();
+}
+
+inline bool has_event(std::span<const Code> pattern, Code event) {
+  return std::ranges::find(pattern, event, event_of) != pattern.end();
+}
+
+// Sets `part` to the pattern without the item at `place`.
+void leave_out(std::span<const Code> pattern, size_t place, Buffer<Code>& part);
 
 }  // namespace pgp::episodes

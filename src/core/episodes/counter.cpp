@@ -43,8 +43,8 @@ struct Work {
 
 Work work_of(const LogView& view, const Candidates& candidates) {
   const Timeline& timeline = view.timeline();
-  const auto rows_of = [&](Code type) {
-    return static_cast<double>(timeline.rows_of(type).size());
+  const auto rows_of = [&](Code code) {
+    return static_cast<double>(timeline.rows_of(event_of(code)).size());
   };
   Work work;
   for (const Candidates::Group& group : candidates.groups()) {

@@ -56,22 +56,26 @@ void latest_ordered(Call& call, const Timeline& timeline, const Reach* reach,
   std::ranges::fill(rows, end);
   for (size_t next = episode.size() - 1; next > 0;) {
     call.check();
-    const Row too_near = gallop_back(reach[end].sequence_begin, rows[next],
-                                     [&](Row row) { return reach[row].after > rows[next]; });
+    const bool is_joined = joins(episode[next]);
+    const Row too_near =
+        is_joined ? rows[next] : gallop_back(reach[end].sequence_begin, rows[next], [&](Row row) {
+          return reach[row].after > rows[next];
+        });
     Row& row = rows[next - 1];
-    row = last_row_before(timeline, episode[next - 1], std::min(too_near, row + 1));
-    if (reach[row].until > rows[next]) {
+    row = last_row_before(timeline, event_of(episode[next - 1]), std::min(too_near, row + 1));
+    const Row until = is_joined ? end_of_moment(timeline.moment_begin.data(), row, timeline.rows())
+                                : reach[row].until;
+    if (until > rows[next]) {
       --next;
     } else {
-      rows[next++] = reach[row].until - 1;
+      rows[next++] = until - 1;
     }
   }
 }
 
 void latest_unordered(const Timeline& timeline, std::span<const Code> episode,
                       std::span<const size_t> later_repeats, Row end, std::span<Row> rows) {
-  const Row moment_end =
-      gallop(end + 1, timeline.rows(), [&](Row row) { return timeline.moment_begin[row] > end; });
+  const Row moment_end = end_of_moment(timeline.moment_begin.data(), end, timeline.rows());
   for (size_t i = 0; i < episode.size(); ++i) {
     rows[i] = last_row_before(timeline, episode[i], moment_end, later_repeats[i]);
   }
@@ -166,8 +170,14 @@ Buffer<Row> find_occurrences(Call& call, Processors<Processor>& processors, cons
                              const Counting& counting, std::span<const Code> episode) {
   call.begin_phase("finding occurrences");
   const Timeline& timeline = log.timeline();
+  if (episode.empty() || episode.size() > timeline.rows() || !has_all(timeline, episode)) return {};
+  return occurrences_of(call, processors, log, counting, episode);
+}
+
+Buffer<Row> occurrences_of(Call& call, Processors<Processor>& processors, const EventLog& log,
+                           const Counting& counting, std::span<const Code> episode) {
+  const Timeline& timeline = log.timeline();
   const size_t size = episode.size();
-  if (size == 0 || size > timeline.rows() || !has_all(timeline, episode)) return {};
   Counter counter(call, processors, LogView(call, log, counting));
   Buffer<Code> sorted;
   const Buffer<Row> ends = counter.find_ends(as_candidate(call, episode, counting.ordered, sorted));

@@ -21,10 +21,7 @@ uint64_t times(size_t steps, uint64_t gap) {
 Followers::Rows Followers::near(Row row, size_t steps) const {
   const Limits& limits = counting_.limits;
   const Code sequence = timeline_.sequence_of(row);
-  const auto between = [&](Row earlier, Row later) {
-    return static_cast<uint64_t>(timeline_.times[later]) -
-           static_cast<uint64_t>(timeline_.times[earlier]);
-  };
+  const auto between = [&](Row earlier, Row later) { return timeline_.elapsed(earlier, later); };
   const uint64_t longest = std::min(limits.max_span, times(steps, limits.max_gap));
   Row end = gallop(row + 1, timeline_.sequence_begin[sequence + 1],
                    [&](Row other) { return between(row, other) > longest; });
@@ -40,7 +37,7 @@ Followers::Rows Followers::near(Row row, size_t steps) const {
     }
     end = next;
   }
-  const uint64_t shortest = times(steps, limits.min_gap);
+  const uint64_t shortest = may_join_ ? 0 : times(steps, limits.min_gap);
   return {gallop(row + 1, end, [&](Row other) { return between(row, other) >= shortest; }), end};
 }
 
@@ -49,11 +46,12 @@ Followers::Rows Followers::near(Row row, size_t steps) const {
 std::optional<std::span<const Code>> Followers::of(std::span<const Code> prefix, uint64_t least,
                                                    size_t alternatives) {
   if (alternatives < kWindowCost) return std::nullopt;
+  const auto rows_at = [&](size_t place) { return timeline_.rows_of(event_of(prefix[place])); };
   size_t rarest = 0;
   for (size_t i = 1; i < prefix.size(); ++i) {
-    if (timeline_.rows_of(prefix[i]).size() <= timeline_.rows_of(prefix[rarest]).size()) rarest = i;
+    if (rows_at(i).size() <= rows_at(rarest).size()) rarest = i;
   }
-  const std::span<const Row> rows = timeline_.rows_of(prefix[rarest]);
+  const std::span<const Row> rows = rows_at(rarest);
   // Ordered extensions share one sweep. Each unordered one goes through these rows on its own.
   const double budget = static_cast<double>(alternatives) *
                         static_cast<double>(counting_.ordered ? 1 : 1 + rows.size() / kWindowCost);

@@ -9,8 +9,9 @@ namespace pgp::episodes {
 
 class Followers {
  public:
-  Followers(Call& call, const LogView& view)
-      : call_(call), timeline_(view.timeline()), counting_(view.counting()) {}
+  // With `may_join` the events of the prefix's last moment count as well.
+  Followers(Call& call, const LogView& view, bool may_join = false)
+      : call_(call), timeline_(view.timeline()), counting_(view.counting()), may_join_(may_join) {}
 
   // Sorted events, among which are all that extend `prefix` to `least` or more occurrences. They
   // are valid until the next use. Nothing, if it is quicker to try `alternatives` events.
@@ -29,6 +30,7 @@ class Followers {
   Call& call_;
   const Timeline& timeline_;
   const Counting& counting_;
+  bool may_join_;
   Buffer<Rows> windows_;
   Buffer<Row> tallies_;  // by type, and all zeros between uses
   Buffer<Code> events_;

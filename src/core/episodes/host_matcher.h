@@ -23,6 +23,22 @@ class HostMatcher {
     matcher.count(progress, end, found);
   }
 
+  // Calls found(begin, end) with the rows of each sequence with an occurrence, while it returns
+  // true.
+  template <class Found>
+  void for_each_sequence(std::span<const Code> episode, const Found& found) {
+    cursors_.resize(episode.size());
+    Matcher matcher(log_, source_, counting_.frequency, counting_.ordered, cursors_.data(),
+                    cursors_.size());
+    matcher.open(episode.data(), episode.back(), log_.begin);
+    for (Row row = log_.begin; (row = matcher.next_start(row)) != kNoRow;) {
+      const Row begin = log_.reach[row].sequence_begin;
+      row = gallop(row, log_.end,
+                   [&](Row other) { return log_.reach[other].sequence_begin > begin; });
+      if (!found(begin, row)) return;
+    }
+  }
+
  private:
   struct Source : ListSource {
     void seek(Cursor& cursor, Row limit) {

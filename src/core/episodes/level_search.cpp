@@ -59,32 +59,40 @@ class LevelSearch {
   // suffix, if such episodes are searched, or else the one that lacks the prefix's last event.
   std::span<const Code> extensions_of(std::span<const Code> prefix) {
     const PatternList* list = &level_;
-    std::span<const Code> stem = prefix.subspan(1);
-    if (search_.is_anchored()) {
-      stem = prefix.first(prefix.size() - 1);
-      if (stem.empty() || !search_.request().counting.parts_bound_the_count()) {
-        list = &events_;
-        stem = {};
-      }
+    const bool by_suffix = search_.is_exhaustive();
+    leave_out(prefix, by_suffix ? 0 : prefix.size() - 1, stem_);
+    if (!by_suffix && (stem_.empty() || !search_.request().counting.parts_bound_the_count())) {
+      list = &events_;
+      stem_.clear();
     }
-    const auto stem_of = [&](size_t i) { return (*list)[i].codes.first(stem.size()); };
+    const auto stem_of = [&](size_t i) { return (*list)[i].codes.first(stem_.size()); };
     const size_t first = bisect<size_t>(0, list->size(), [&](size_t i) {
-      return !std::ranges::lexicographical_compare(stem_of(i), stem);
+      return !std::ranges::lexicographical_compare(stem_of(i), stem_);
     });
     const size_t end = bisect<size_t>(
-        first, list->size(), [&](size_t i) { return !std::ranges::equal(stem_of(i), stem); });
-    const auto event_at = [&](size_t i) { return (*list)[i].codes.back(); };
+        first, list->size(), [&](size_t i) { return !std::ranges::equal(stem_of(i), stem_); });
+    const auto code_at = [&](size_t i) { return (*list)[i].codes.back(); };
+    const auto followers = search_.followers().of(prefix, search_.least_count(), end - first);
+    // If the stem lacks all of the prefix's last step, what joins that step follows the stem.
+    const bool has_last_step = !stem_.empty() && (by_suffix || joins(prefix.back()));
+
     extensions_.clear();
-    const auto offer = [&](Code event) {
-      if (search_.may_extend(prefix, event)) extensions_.push_back(event);
-    };
-    if (const auto followers = search_.followers().of(prefix, search_.least_count(), end - first)) {
-      for (const Code event : *followers) {
-        const size_t i = bisect<size_t>(first, end, [&](size_t j) { return event_at(j) >= event; });
-        if (i < end && event_at(i) == event) offer(event);
+    for (const Code mark : search_.marks()) {
+      const Code stem_mark = has_last_step ? mark : 0;
+      const auto offer = [&](Code event) {
+        if (search_.may_extend(prefix, event | mark)) extensions_.push_back(event | mark);
+      };
+      if (followers) {
+        for (const Code event : *followers) {
+          const Code code = event | stem_mark;
+          const size_t i = bisect<size_t>(first, end, [&](size_t j) { return code_at(j) >= code; });
+          if (i < end && code_at(i) == code) offer(event);
+        }
+      } else {
+        for (size_t i = first; i < end; ++i) {
+          if ((code_at(i) & kJoins) == stem_mark) offer(event_of(code_at(i)));
+        }
       }
-    } else {
-      for (size_t i = first; i < end; ++i) offer(event_at(i));
     }
     return extensions_;
   }
@@ -105,6 +113,7 @@ class LevelSearch {
   PatternList level_;  // in lexicographic order
   PatternList next_;
   PatternList results_;
+  Buffer<Code> stem_;
   Buffer<Code> extensions_;
   uint64_t taken_ = 0;  // frequent episodes, wanted or not
 };

@@ -29,22 +29,36 @@ bool is_sure_antecedent(const Search& search, Code event, uint64_t count, double
 }
 
 // The rows that come of leaving events out of an episode, if those parts all reach its count. A
-// part takes each event at its first chance, so none is counted twice.
-double rows_of_parts(const Search& search, const Pattern& episode, const Leaps& leaps,
+// part takes each event at its first chance, so none is counted twice. Parts that differ only in
+// their steps count as one.
+double rows_of_parts(const Search& search, const Pattern& episode, Leaps leaps,
                      double min_confidence) {
   const MiningRequest& request = search.request();
-  const std::span<const Code> events = episode.codes;
+  std::array<Code, kLongestTried> unmarked{};
+  const std::span<const Code> events(
+      unmarked.begin(), std::ranges::transform(episode.codes, unmarked.begin(), event_of).out);
   const auto is_first_from = [&](size_t begin, size_t place) {
     return std::find(&events[begin], &events[place], events[place]) == &events[place];
   };
+  // No part leaves out the first place of a required event.
+  size_t latest_start = events.size();
+  size_t earliest_end = 0;
+  for (const Code event : search.required()) {
+    const size_t place = std::ranges::find(events, event) - events.begin();
+    if (place == events.size()) return 0;
+    for (size_t i = 0; i < place; ++i) leaps[i] = std::min(leaps[i], place);
+    latest_start = std::min(latest_start, place);
+    earliest_end = std::max(earliest_end, place);
+  }
   const auto may_end_at = [&](size_t place) {
-    return request.ends_with.value_or(events[place]) == events[place];
+    return place >= earliest_end && request.ends_with.value_or(events[place]) == events[place];
   };
   // By last position and size.
   std::array<std::array<double, kLongestTried + 1>, kLongestTried> parts{};
   double rows = 0;
   for (size_t i = 0; i < events.size(); ++i) {
-    if (request.starts_with.value_or(events[i]) == events[i] && is_first_from(0, i)) {
+    if (i <= latest_start && request.starts_with.value_or(events[i]) == events[i] &&
+        is_first_from(0, i)) {
       parts[i][1] = 1;
       if (request.selection.min_size <= 1 && may_end_at(i)) ++rows;
     }
@@ -70,7 +84,7 @@ double rows_by_occurrences(const Search& search, std::span<const Code> episode,
   Counting counting = search.request().counting;
   if (counting.frequency == Frequency::kMinimal) counting.frequency = Frequency::kNonOverlapped;
   const EventLog& log = search.view().log();
-  const Buffer<Row> rows = find_occurrences(call, search.processors(), log, counting, episode);
+  const Buffer<Row> rows = occurrences_of(call, search.processors(), log, counting, episode);
   const size_t count = rows.size() / episode.size();
   if (count < search.least_count()) return 0;
   Leaps leaps = any_leaps(episode.size());
@@ -100,8 +114,8 @@ double promise_of(const Pattern& episode) {
 // The rows that the log takes to show these events in order. The fewer, the more may follow.
 Row rows_to_show(const Timeline& timeline, std::span<const Code> events) {
   Row shown = 0;
-  for (const Code event : events) {
-    const std::span<const Row> rows = timeline.rows_of(event);
+  for (const Code code : events) {
+    const std::span<const Row> rows = timeline.rows_of(event_of(code));
     const auto row = std::ranges::lower_bound(rows, shown);
     if (row == rows.end()) return kNoRow;
     shown = *row + 1;
@@ -146,13 +160,14 @@ PatternList most_promising(const Search& search, const PatternList& episodes) {
 PatternList grown_from(Search& search, const PatternList& episodes, const PatternList& events) {
   const MiningRequest& request = search.request();
   const size_t most = Candidates::kBatchSize * 8 / std::max<size_t>(episodes[0].codes.size(), 8);
+  const std::span<const Code> marks = search.marks();
   PatternList tried;
   Buffer<Code> longer;
   for (size_t i = 0; i < episodes.size(); ++i) {
     const Pattern episode = episodes[i];
-    for (size_t j = 0; j < events.size() && tried.size() < most; ++j) {
+    for (size_t j = 0; j < events.size() * marks.size() && tried.size() < most; ++j) {
       search.call().check();
-      const Code event = events[j].codes[0];
+      const Code event = events[j / marks.size()].codes[0] | marks[j % marks.size()];
       longer.clear();
       longer.append(episode.codes);
       longer.push_back(event);
@@ -185,9 +200,9 @@ uint64_t fewest_results_beyond(Search& search, const PatternList& events, const 
   const MiningRequest& request = search.request();
   const auto limit = static_cast<double>(search.call().settings().max_results);
   const uint32_t longest = std::min(request.selection.max_size, kLongestTried);
-  // The parts of a contiguous episode are few.
-  if (request.counting.limits.contiguous || std::exp2(longest) <= limit ||
-      level[0].codes.size() >= longest) {
+  // The parts of a contiguous episode are few, and those of any pattern need not be closed.
+  if (request.counting.limits.contiguous || search.kind() != Kind::kAll ||
+      std::exp2(longest) <= limit || level[0].codes.size() >= longest) {
     return 0;
   }
   double rows = 0;

@@ -6,16 +6,9 @@
 #pragma once
 
 #include "core/episodes/reach.h"
+#include "core/episodes/steps.h"
 
 namespace pgp::episodes {
-
-// The rows [begin, end) of a log. The arrays are indexed by row.
-struct Stretch {
-  const Reach* reach;
-  const Row* moment_begin;
-  Row begin;
-  Row end;
-};
 
 struct Cursor {
   uint32_t key;  // the event, as the source knows it
@@ -61,9 +54,21 @@ class Matcher {
 
   // Begins to look for `prefix` and then `last`, among the rows from `from` on.
   PGP_HOST_DEVICE void open(const Code* prefix, Code last, Row from) {
-    for (uint32_t i = 0; i < size_; ++i)
-      cursors_[i] = source_.open(i + 1 < size_ ? prefix[i] : last);
+    prefix_ = prefix;
+    last_code_ = last;
+    has_joins_ = false;
+    for (uint32_t i = 0; i < size_; ++i) {
+      cursors_[i] = source_.open(event_of(code_at(i)));
+      has_joins_ = has_joins_ || joins(code_at(i));
+    }
     from_ = from;
+  }
+
+  // The first row, from `from` on, at which an occurrence starts; kNoRow if there is none. `from`
+  // must not decrease from one use to the next.
+  PGP_HOST_DEVICE Row next_start(Row from) {
+    from_ = from;
+    return find(log_.end, log_.end) ? first_ : kNoRow;
   }
 
   // No occurrence that is still to be counted starts before this row.
@@ -100,6 +105,10 @@ class Matcher {
   }
 
  private:
+  PGP_HOST_DEVICE Code code_at(uint32_t index) const {
+    return index + 1 < size_ ? prefix_[index] : last_code_;
+  }
+
   PGP_HOST_DEVICE void skip_to(Row min_start) {
     from_ = gallop(lesser(greater(from_, min_start), log_.end), log_.end,
                    [&](Row row) { return log_.moment_begin[row] >= min_start; });
@@ -127,11 +136,14 @@ class Matcher {
     for (uint32_t index = 0; from_ < start_limit;) {
       Row from = from_;
       Row limit = start_limit;
+      const bool is_joined = has_joins_ && joins(code_at(index));
       if (index > 0) {
-        const Reach before = log_.reach[cursors_[index - 1].row];
+        const Row previous = cursors_[index - 1].row;
+        const Reach before = log_.reach[previous];
         if (index == 1) span_end = before.span_end;
-        from = before.after;
-        limit = lesser(lesser(before.until, span_end), end_limit);
+        from = is_joined ? previous + 1 : before.after;
+        limit = is_joined ? end_of_moment(log_.moment_begin, previous, log_.end) : before.until;
+        limit = lesser(lesser(limit, span_end), end_limit);
       }
       const Row row = seek(index, from, limit);
       if (index == 0) from_ = lesser(row, log_.end);
@@ -145,6 +157,8 @@ class Matcher {
       if (row >= span_end) {
         bring_within_span_of(row);
         index = 0;
+      } else if (is_joined) {
+        cursors_[--index].row = log_.moment_begin[row];
       } else {
         Row& before = cursors_[--index].row;
         before = gallop_back(before, row, [&](Row other) { return log_.reach[other].until > row; });
@@ -183,6 +197,9 @@ class Matcher {
   uint32_t size_;
   Frequency frequency_;
   bool ordered_;
+  bool has_joins_ = false;
+  const Code* prefix_ = nullptr;
+  Code last_code_ = 0;
   Row from_ = 0;
   Row first_ = 0;
   Row last_ = 0;

@@ -28,8 +28,8 @@ class Processor : public ProcessorBase {
 inline double prefix_occurrences(const Timeline& timeline, const Candidates& candidates,
                                  const Candidates::Group& group) {
   size_t occurrences = group.prefix_size > 0 ? group.prefix_count : 0;
-  for (const Code type : candidates.prefix(group)) {
-    occurrences = std::min(occurrences, timeline.rows_of(type).size());
+  for (const Code code : candidates.prefix(group)) {
+    occurrences = std::min(occurrences, timeline.rows_of(event_of(code)).size());
   }
   return static_cast<double>(occurrences);
 }

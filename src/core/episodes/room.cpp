@@ -21,7 +21,8 @@ Room::Room(const Search& search)
     : call_(search.call()),
       timeline_(search.view().timeline()),
       counting_(search.request().counting),
-      min_size_(needs_own_moments(counting_) ? search.request().selection.min_size : 1) {
+      min_size_(needs_own_moments(counting_) ? search.request().selection.min_size : 1),
+      may_join_(search.may_join()) {
   if (min_size_ <= kLeastMissing) return;
   size_t all_moments = 0;
   for (Code sequence = 0; sequence < timeline_.sequences(); ++sequence) {
@@ -29,7 +30,7 @@ Room::Room(const Search& search)
     for (Row row = timeline_.sequence_begin[sequence]; row < timeline_.sequence_begin[sequence + 1];
          ++row) {
       if (row % 65536 == 0) call_.check();
-      moments += timeline_.moment_begin[row] == row ? 1 : 0;
+      moments += may_join_ || timeline_.moment_begin[row] == row ? 1 : 0;
     }
     all_moments += moments;
     if (moments < min_size_) continue;
@@ -54,7 +55,7 @@ void Room::lower(const PatternList& episodes, std::span<uint64_t> ceilings) cons
 uint64_t Room::count_filled(std::span<const Code> prefix) const {
   const ListSource source{timeline_.rows_by_type.data(), timeline_.type_begin.data()};
   Buffer<Cursor> cursors;
-  for (const Code event : prefix) cursors.push_back(source.open(event));
+  for (const Code code : prefix) cursors.push_back(source.open(event_of(code)));
   uint64_t count = 0;
   unsigned steps = 0;
   for (const Code sequence : long_sequences_) {
@@ -69,7 +70,7 @@ uint64_t Room::count_filled(std::span<const Code> prefix) const {
         row = cursor.row;
         if (row >= end) break;
       }
-      row = gallop(row + 1, end, [&](Row other) { return timeline_.moment_begin[other] > row; });
+      row = may_join_ ? row + 1 : end_of_moment(timeline_.moment_begin.data(), row, end);
       if (++matched < min_size_) continue;
       ++count;
       matched = 0;

@@ -22,6 +22,7 @@ class Room {
   const Timeline& timeline_;
   const Counting& counting_;
   size_t min_size_;
+  bool may_join_;                // then each row counts as a moment
   Buffer<Code> long_sequences_;  // of min_size moments or more
   uint64_t most_ = 0;            // the count of any min_size events
   bool pays_ = false;

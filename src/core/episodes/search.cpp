@@ -1,10 +1,12 @@
 #include "core/episodes/search.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/base/text.h"
 #include "core/exec/result_limit.h"
+#include "core/exec/sort.h"
 
 namespace pgp::episodes {
 namespace {
@@ -27,21 +29,25 @@ Direction direction_for(const Timeline& timeline, const MiningRequest& request) 
 }  // namespace
 
 Search::Search(Call& call, Processors<Processor>& processors, const EventLog& log,
-               const MiningRequest& request)
+               const MiningRequest& request, const std::optional<SequenceOptions>& sequences)
     : call_(call),
       processors_(processors),
       request_(request),
+      sequences_(sequences),
+      may_join_(sequences && log.timeline().has_ties),
       least_count_(request.thresholds.least_count(log.population(request.counting.frequency))),
       direction_(direction_for(log.timeline(), request)),
       first_event_(is_mirrored() ? request.ends_with : request.starts_with),
       last_event_(is_mirrored() ? request.starts_with : request.ends_with),
       counter_(call, processors, LogView(call, log, request.counting, direction_)),
-      followers_(call, counter_.view()) {}
+      followers_(call, counter_.view(), may_join_),
+      closure_(call, counter_.view()) {}
 
 bool Search::has_room_for_results() const {
   if (first_event_ == kNoCode || last_event_ == kNoCode) return false;
   const Timeline& timeline = counter_.view().timeline();
-  const uint32_t min_size = request_.selection.min_size;
+  const size_t min_size = least_size({});
+  if (min_size > request_.selection.max_size) return false;
   if (!request_.repeats && min_size > timeline.types()) return false;
   for (Code sequence = 0; sequence < timeline.sequences(); ++sequence) {
     call_.check();
@@ -57,6 +63,7 @@ PatternList Search::count_events() {
   call_.begin_phase("counting level 1");
   const Timeline& timeline = counter_.view().timeline();
   bool has_last_event = !last_event_;
+  size_t missing = required().size();
   Candidates candidates;
   for (Code type = 0; type < timeline.types(); ++type) {
     call_.check();
@@ -65,17 +72,25 @@ PatternList Search::count_events() {
     count(candidates, least_count_, [&](const Pattern& event) {
       events.add(event);
       has_last_event = has_last_event || event.codes[0] == last_event_;
+      missing -= std::ranges::binary_search(required(), event.codes[0]) ? 1 : 0;
     });
     candidates.clear();
   }
-  return has_last_event ? std::move(events) : PatternList();
+  return has_last_event && missing == 0 ? std::move(events) : PatternList();
 }
 
-bool Search::may_extend(std::span<const Code> prefix, Code event) const {
+bool Search::may_extend(std::span<const Code> prefix, Code code) const {
+  const Code event = event_of(code);
+  if (joins(code) && (!may_join_ || event <= event_of(prefix.back()))) return false;
   if (!request_.counting.ordered && event < prefix.back()) return false;
   const bool is_final = prefix.size() + 1 == request_.selection.max_size;
   if (last_event_ && is_final && event != *last_event_) return false;
   return request_.repeats || std::ranges::find(prefix, event) == prefix.end();
+}
+
+std::span<const Code> Search::marks() const {
+  static constexpr std::array<Code, 2> kMarks{0, kJoins};
+  return std::span(kMarks).first(may_join_ ? 2 : 1);
 }
 
 void Search::count(const Candidates& candidates, uint64_t least,
@@ -96,47 +111,14 @@ void Search::count(const Candidates& candidates, uint64_t least,
 }
 
 bool Search::is_wanted(std::span<const Code> episode) const {
-  return episode.size() >= request_.selection.min_size && may_end_with(episode.back());
+  return episode.size() == least_size(episode) && may_end_with(episode.back());
 }
 
-// Whatever grows from an episode to the required last event holds an occurrence of the episode and
-// that event, once steps of any length are allowed.
-Buffer<uint64_t> Search::ceilings(const PatternList& episodes) {
-  Buffer<uint64_t> counts(episodes.size());
-  for (size_t i = 0; i < episodes.size(); ++i) {
-    call_.check();
-    counts[i] = episodes[i].count;
-  }
-  // If the log lacks the last event, the search has no episodes.
-  if (!last_event_ || episodes.empty()) return counts;
-
-  const bool minimal = request_.counting.frequency == Frequency::kMinimal;
-  if (!relaxed_counter_) {
-    Counting relaxed = request_.counting;
-    relaxed.limits.max_gap = kNoLimit;
-    relaxed.limits.contiguous = false;
-    relaxed_counter_.emplace(call_, processors_,
-                             LogView(call_, counter_.view().log(), relaxed, direction_));
-  }
-  PatternList closed;
-  Buffer<Code> events;
-  for (size_t i = 0; i < episodes.size(); ++i) {
-    call_.check();
-    events.clear();
-    events.append(episodes[i].codes);
-    events.push_back(*last_event_);
-    closed.add({events});
-  }
-  const Buffer<Tally> tallies = relaxed_counter_->count(closed);
-  const size_t last_event_rows = counter_.view().timeline().rows_of(*last_event_).size();
-  for (size_t i = 0; i < episodes.size(); ++i) {
-    call_.check();
-    // Several minimal windows may hold the same shorter one, but each ends at a row of its own.
-    uint64_t ceiling = minimal && tallies[i].count > 0 ? last_event_rows : tallies[i].count;
-    if (!may_extend(episodes[i].codes, *last_event_)) ceiling = 0;
-    counts[i] = std::min(counts[i], ceiling);
-  }
-  return counts;
+size_t Search::least_size(std::span<const Code> episode) const {
+  check_if_long(call_, episode.size() * required().size());
+  const auto is_missing = [&](Code event) { return !has_event(episode, event); };
+  const size_t missing = std::ranges::count_if(required(), is_missing);
+  return std::max<size_t>(episode.size() + missing, request_.selection.min_size);
 }
 
 Pattern Search::oriented(const Pattern& pattern) {
@@ -148,7 +130,7 @@ Pattern Search::oriented(const Pattern& pattern) {
 
 void Search::check_limit(uint64_t rows) const {
   check_result_limit(call_, rows,
-                     request_.repeats
+                     request_.repeats && !sequences_
                          ? "Set or lower max_span or max_size, pass repeats => false, raise "
                            "min_support or min_count"
                          : "Set or lower max_span or max_size, raise min_support or min_count");
@@ -156,7 +138,7 @@ void Search::check_limit(uint64_t rows) const {
 
 void Search::show_level(size_t level, uint64_t episodes_found) const {
   call_.begin_phase(concat("counting level ", level, " after finding ", episodes_found,
-                           episodes_found == 1 ? " episode" : " episodes"));
+                           sequences_ ? " pattern" : " episode", episodes_found == 1 ? "" : "s"));
 }
 
 }  // namespace pgp::episodes

@@ -1,10 +1,12 @@
-// The space of episodes that a mining call searches.
+// The space of episodes, or of sequential patterns, that a mining call searches.
 #pragma once
 
 #include <optional>
 
+#include "core/episodes/closure.h"
 #include "core/episodes/counter.h"
 #include "core/episodes/followers.h"
+#include "core/itemsets/query.h"
 #include "core/mining/thresholds.h"
 
 namespace pgp::episodes {
@@ -19,12 +21,20 @@ struct MiningRequest {
   std::optional<Code> ends_with;
 };
 
+using itemsets::Kind;
+
+// What a search for sequential patterns adds to a request that counts sequences.
+struct SequenceOptions {
+  Kind kind = Kind::kAll;
+  std::span<const Code> containing{};  // sorted and distinct
+};
+
 // Episodes grow at their end, from a required first event if there is one. For a required last
 // event the search runs in the mirrored log, so "first" and "end" here are in its own direction.
 class Search {
  public:
   Search(Call& call, Processors<Processor>& processors, const EventLog& log,
-         const MiningRequest& request);
+         const MiningRequest& request, const std::optional<SequenceOptions>& sequences = {});
 
   Call& call() const { return call_; }
   Processors<Processor>& processors() const { return processors_; }
@@ -32,25 +42,44 @@ class Search {
   const MiningRequest& request() const { return request_; }
   uint64_t least_count() const { return least_count_; }
   bool is_mirrored() const { return direction_ == Direction::kMirrored; }
-  bool is_anchored() const { return first_event_.has_value(); }
+  // Whether events may join a step, as well as begin one.
+  bool may_join() const { return may_join_; }
+  Kind kind() const { return sequences_ ? sequences_->kind : Kind::kAll; }
+  // The events that a wanted episode has somewhere.
+  std::span<const Code> required() const {
+    return sequences_ ? sequences_->containing : std::span<const Code>();
+  }
+  // Whether it grows every frequent episode, and so meets the suffixes of those that it meets.
+  bool is_exhaustive() const { return !first_event_ && required().empty() && kind() == Kind::kAll; }
 
   // The frequent events, in order. None if the call can have no result.
   PatternList count_events();
   bool may_begin_with(Code event) const { return !first_event_ || event == *first_event_; }
-  bool may_extend(std::span<const Code> prefix, Code event) const;
+  bool may_extend(std::span<const Code> prefix, Code code) const;
+  // The marks that an added event may bear, in order.
+  std::span<const Code> marks() const;
   Followers& followers() { return followers_; }
 
   // Calls visit(pattern) for each candidate with at least `least` occurrences, in order.
   void count(const Candidates& candidates, uint64_t least, FunctionRef<void(const Pattern&)> visit);
 
   bool may_end_with(Code event) const { return !last_event_ || event == *last_event_; }
-  // Of an episode that the search has reached.
+  // Of an episode that the search has reached, whatever its kind.
   bool is_wanted(std::span<const Code> episode) const;
+  // The size that an episode must grow to before it is wanted.
+  size_t least_size(std::span<const Code> episode) const;
   bool may_grow(std::span<const Code> episode) const {
     return episode.size() < request_.selection.max_size;
   }
   // For each episode, a count that no wanted episode that grows from it exceeds.
   Buffer<uint64_t> ceilings(const PatternList& episodes);
+
+  Closure& closure() { return closure_; }
+  PatternList closed_of(const PatternList& patterns) {
+    return flagged(call_, patterns, closure_.are_closed(patterns));
+  }
+  // Whether ceilings() has cut off patterns for their kind.
+  bool has_met_dead_ends() const { return has_met_dead_ends_; }
 
   // The pattern as the call returns it. Its events are valid until the next use.
   Pattern oriented(const Pattern& pattern);
@@ -63,16 +92,24 @@ class Search {
 
  private:
   bool has_room_for_results() const;
+  Counter& relaxed_counter();
+  void lower_to_reach_last_event(const PatternList& episodes, Code last_event,
+                                 std::span<uint64_t> counts);
+  void lower_to_reach_required(const PatternList& patterns, std::span<uint64_t> counts);
 
   Call& call_;
   Processors<Processor>& processors_;
   const MiningRequest& request_;
+  std::optional<SequenceOptions> sequences_;
+  bool may_join_;
   uint64_t least_count_;
   Direction direction_;
   std::optional<Code> first_event_;
   std::optional<Code> last_event_;
   Counter counter_;
   Followers followers_;
+  Closure closure_;
+  bool has_met_dead_ends_ = false;
   std::optional<Counter> relaxed_counter_;
   Buffer<Code> reversed_;
 };
@@ -82,7 +119,7 @@ class Search {
 void search_by_levels(Search& search, double min_confidence,
                       FunctionRef<void(const PatternList&)> found);
 
-// The first top_k of the frequent and wanted episodes, in no order.
+// The first top_k of the frequent and wanted episodes, or of the closed ones, in no order.
 PatternList search_best_first(Search& search);
 
 }  // namespace pgp::episodes

@@ -103,12 +103,16 @@ Timeline copy_distinct(Call& call, const Buffer<Record>& records, size_t sequenc
     Row moment = kNoRow;  // the last that begins in it
   };
   Buffer<Piece> pieces(ceil_div(records.size(), kGrain));
+  std::atomic<bool> has_ties = false;
   call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
     Piece piece;
+    Row moments = 0;
     for (size_t i = begin; i < end; ++i) {
       if (starts_moment(i)) piece.moment = piece.rows;
+      moments += starts_moment(i) ? 1 : 0;
       piece.rows += is_distinct(i) ? 1 : 0;
     }
+    if (moments < piece.rows) has_ties = true;
     pieces[begin / kGrain] = piece;
   });
   Piece before;
@@ -120,6 +124,7 @@ Timeline copy_distinct(Call& call, const Buffer<Record>& records, size_t sequenc
 
   Timeline timeline;
   allocate_rows(timeline, before.rows, sequences);
+  timeline.has_ties = has_ties;
   call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
     auto [row, moment] = pieces[begin / kGrain];
     for (size_t i = begin; i < end; ++i) {
@@ -180,6 +185,11 @@ Code Timeline::sequence_of(Row row) const {
                      [&](Code sequence) { return sequence_begin[sequence + 1] > row; });
 }
 
+Code Timeline::sequence_of(Row row, Code from) const {
+  return gallop(from, sequences(),
+                [&](Code sequence) { return sequence_begin[sequence + 1] > row; });
+}
+
 size_t Timeline::bytes() const {
   return times.bytes() + events.bytes() + moment_begin.bytes() + recency.bytes() +
          sequence_begin.bytes() + rows_by_type.bytes() + type_begin.bytes();
@@ -222,11 +232,37 @@ bool rounding_merges_times(Call& call, std::span<const Record> records,
   return merges;
 }
 
+Timeline part_of(Call& call, const Timeline& timeline, std::span<const Code> sequences) {
+  Buffer<Row> begins(1, 0);
+  for (const Code sequence : sequences) {
+    call.check();
+    begins.push_back(begins.back() + timeline.sequence_begin[sequence + 1] -
+                     timeline.sequence_begin[sequence]);
+  }
+  Timeline part;
+  allocate_rows(part, begins.back(), sequences.size());
+  part.sequence_begin = std::move(begins);
+  part.has_ties = timeline.has_ties;
+  call.parallel_ranges(part.rows(), kGrain, [&](size_t begin, size_t end, unsigned) {
+    Code own = part.sequence_of(begin);
+    for (Row row = begin; row < end; ++row) {
+      own += part.sequence_begin[own + 1] == row ? 1 : 0;
+      const Row shift = timeline.sequence_begin[sequences[own]] - part.sequence_begin[own];
+      part.times[row] = timeline.times[row + shift];
+      part.events[row] = timeline.events[row + shift];
+      part.moment_begin[row] = timeline.moment_begin[row + shift] - shift;
+    }
+  });
+  index_types(call, part, timeline.types());
+  return part;
+}
+
 Timeline mirror_of(Call& call, const Timeline& timeline) {
   const Row rows = timeline.rows();
   const Code sequences = timeline.sequences();
   Timeline mirror;
   allocate_rows(mirror, rows, sequences);
+  mirror.has_ties = timeline.has_ties;
   call.parallel_ranges(rows, kGrain, [&](size_t begin, size_t end, unsigned) {
     Row moment_end = begin;
     for (Row row = begin; row < end; ++row) {

@@ -40,6 +40,7 @@ struct Timeline {
   Buffer<Row> sequence_begin;  // by sequence, and then the number of rows
   Buffer<Row> rows_by_type;
   Buffer<Row> type_begin;  // in rows_by_type; by type, and then the number of rows
+  bool has_ties = false;   // if not, no moment has several rows
 
   Row rows() const { return static_cast<Row>(times.size()); }
   Code sequences() const { return static_cast<Code>(sequence_begin.size() - 1); }
@@ -48,6 +49,12 @@ struct Timeline {
     return {rows_by_type.data() + type_begin[type], rows_by_type.data() + type_begin[type + 1]};
   }
   Code sequence_of(Row row) const;
+  // The same, if it is likely to come soon after the sequence `from`.
+  Code sequence_of(Row row, Code from) const;
+  // It is exact over the whole range of times.
+  uint64_t elapsed(Row earlier, Row later) const {
+    return static_cast<uint64_t>(times[later]) - static_cast<uint64_t>(times[earlier]);
+  }
   size_t bytes() const;
 };
 
@@ -58,6 +65,9 @@ Timeline make_timeline(Call& call, Buffer<Record> records, size_t sequences, siz
 // make_timeline() does.
 bool rounding_merges_times(Call& call, std::span<const Record> records,
                            std::span<const RoundedTime> rounded, size_t sequences);
+
+// The log of just these sequences, which must be in order.
+Timeline part_of(Call& call, const Timeline& timeline, std::span<const Code> sequences);
 
 // The same log with time running backwards.
 Timeline mirror_of(Call& call, const Timeline& timeline);

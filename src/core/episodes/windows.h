@@ -28,8 +28,9 @@ enum class Keep {
   kFirstOfSequence  // nor does the start matter
 };
 
-inline Keep keep_for(const Counting& counting) {
-  if (counting.limits.bounds_steps()) return Keep::kAll;
+// An event may join a step at any of its ends, and not only at the first.
+inline Keep keep_for(const Counting& counting, bool has_joins) {
+  if (counting.limits.bounds_steps() || has_joins) return Keep::kAll;
   const bool any_will_do =
       counting.frequency == Frequency::kSequences && counting.limits.max_span == kNoLimit;
   return any_will_do ? Keep::kFirstOfSequence : Keep::kFirstOfStart;
@@ -40,6 +41,12 @@ PGP_HOST_DEVICE inline Window window_after(const Occurrence& occurrence, const R
   const Reach last = reach[occurrence.end];
   return {last.after, lesser(last.until, reach[occurrence.start].span_end), occurrence.start,
           last.sequence_begin};
+}
+
+// The rows that may join the last step of `occurrence`. A moment's rows are in order of event.
+PGP_HOST_DEVICE inline Window window_beside(const Occurrence& occurrence, const Stretch& log) {
+  return {occurrence.end + 1, end_of_moment(log.moment_begin, occurrence.end, log.end),
+          occurrence.start, log.reach[occurrence.end].sequence_begin};
 }
 
 }  // namespace pgp::episodes

@@ -190,8 +190,9 @@ class CpuProcessor : public Processor {
     Buffer<double> work(1, 0);
     for (const Candidates::Group& group : candidates.groups()) {
       const double occurrences = prefix_occurrences(view.timeline(), candidates, group);
-      for (const Code event : candidates.extensions(group)) {
-        const double seeks = std::min<double>(occurrences, view.timeline().rows_of(event).size());
+      for (const Code code : candidates.extensions(group)) {
+        const double seeks =
+            std::min<double>(occurrences, view.timeline().rows_of(event_of(code)).size());
         work.push_back(work.back() + 1 + seeks * (group.prefix_size + 1));
       }
     }

@@ -25,7 +25,8 @@ Sweeper::Sweeper(Call& call, const LogView& view, const Reach* reach, const Cand
       measure_(measure),
       ends_raise_min_start_(measure == Measure::kCounts &&
                             view.counting().frequency == Frequency::kNonOverlapped),
-      keep_(measure == Measure::kCounts ? keep_for(view.counting()) : Keep::kAll),
+      keep_(measure == Measure::kCounts ? keep_for(view.counting(), candidates.has_joins())
+                                        : Keep::kAll),
       levels_(candidates.longest()),
       slot_of_type_(timeline_.types(), kNoSlot) {}
 
@@ -34,6 +35,18 @@ Sweeper::Sweeper(Call& call, const LogView& view, const Reach* reach, const Cand
 template <class Consume>
 void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> events,
                     bool firsts_only, bool separately, const Consume& consume) {
+  const size_t later = count_later(events);
+  if (later > 0)
+    sweep_windows<false>(list, events.first(later), 0, firsts_only, separately, consume);
+  if (later < events.size())
+    sweep_windows<true>(list, events.subspan(later), later, false, separately, consume);
+}
+
+// The same for events of one kind, whose slots begin at `first_slot`.
+template <bool kJoined, class Consume>
+void Sweeper::sweep_windows(std::span<const Occurrence> list, std::span<const Code> events,
+                            uint32_t first_slot, bool firsts_only, bool separately,
+                            const Consume& consume) {
   std::array<Window, 256> windows;
   size_t window_count = 0;
   size_t window_rows = 0;
@@ -56,7 +69,7 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
   const auto look_up = [&](const Window& window) {
     call_.check();
     while (cursors_.size() < events.size())
-      cursors_.push_back(source.open(events[cursors_.size()]));
+      cursors_.push_back(source.open(event_of(events[cursors_.size()])));
     for (uint32_t slot = 0; slot < events.size(); ++slot) {
       Cursor& cursor = cursors_[slot];
       for (Row from = window.begin;; from = cursor.row + 1) {
@@ -66,7 +79,7 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
         }
         if (cursor.row >= window.end) break;
         if (hits_.size == Hits::kCapacity) drain();
-        hits_.slot[hits_.size] = slot;
+        hits_.slot[hits_.size] = first_slot + slot;
         hits_.row[hits_.size] = cursor.row;
         hits_.start[hits_.size] = window.start;
         hits_.sequence_begin[hits_.size++] = window.sequence_begin;
@@ -76,11 +89,13 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
   };
 
   cursors_.clear();
-  for (uint32_t slot = 0; slot < events.size(); ++slot) slot_of_type_[events[slot]] = slot;
+  for (uint32_t slot = 0; slot < events.size(); ++slot)
+    slot_of_type_[event_of(events[slot])] = first_slot + slot;
   const size_t longest_scan = kRowsPerSeek * events.size();
   // Copies, which the compiler knows that no store changes.
   const Reach* reach = reach_;
   const Row end = end_;
+  const Stretch log{reach, timeline_.moment_begin.data(), 0, end};
   const Code* log_events = timeline_.events.data();
   for (size_t i = 0; i < list.size(); ++i) {
     if (i % 65536 == 0) call_.check();
@@ -88,11 +103,11 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
     prefetch(&reach[coming.start]);
     prefetch(&reach[coming.end]);
     prefetch(&log_events[coming.end]);
-    Window window = window_after(list[i], reach);
+    Window window = kJoined ? window_beside(list[i], log) : window_after(list[i], reach);
     window.end = std::min(window.end, end);
     if (separately) {
       window.start = i;
-    } else if (i + 1 < list.size()) {
+    } else if (!kJoined && i + 1 < list.size()) {
       window.end = std::min(window.end, reach[list[i + 1].end].after);
     }
     // The usual case, without a branch on whether the window is empty.
@@ -120,7 +135,7 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
   }
   scan_windows();
   drain();
-  for (Code event : events) slot_of_type_[event] = kNoSlot;
+  for (const Code code : events) slot_of_type_[event_of(code)] = kNoSlot;
 }
 
 void Sweeper::count(std::span<const Occurrence> list, const Candidates::Group& group) {

@@ -34,6 +34,10 @@ class Sweeper {
   template <class Consume>
   void sweep(std::span<const Occurrence> list, std::span<const Code> events, bool firsts_only,
              bool separately, const Consume& consume);
+  template <bool kJoined, class Consume>
+  void sweep_windows(std::span<const Occurrence> list, std::span<const Code> events,
+                     uint32_t first_slot, bool firsts_only, bool separately,
+                     const Consume& consume);
 
   Call& call_;
   const Timeline& timeline_;

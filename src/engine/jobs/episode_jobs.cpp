@@ -14,14 +14,6 @@ struct LogDraft : Draft {
   Buffer<episodes::RoundedTime> rounded;
 };
 
-template <class Work>
-auto compute(Task& task, const Work& work) {
-  return task.compute([&] {
-    Processors<episodes::Processor> processors = task.device().episode_processors();
-    return work(processors);
-  });
-}
-
 void check(const EventLog& log, const episodes::MiningRequest& request) {
   require(is_valid(request.thresholds) && is_valid(request.selection));
   for (const std::optional<Code>& event : {request.starts_with, request.ends_with}) {
@@ -72,7 +64,7 @@ BuildLog::Result BuildLog::run(Task& task) {
 PatternList MineEpisodes::run(Task& task) const {
   const auto& input = task.input<EventLog>(log);
   check(input, request);
-  return compute(task, [&](auto& processors) {
+  return compute_on_log(task, [&](auto& processors) {
     return episodes::mine(task.call(), processors, input, request);
   });
 }
@@ -80,7 +72,7 @@ PatternList MineEpisodes::run(Task& task) const {
 episodes::Rules MineEpisodeRules::run(Task& task) const {
   const auto& input = task.input<EventLog>(log);
   check(input, request);
-  return compute(task, [&](auto& processors) {
+  return compute_on_log(task, [&](auto& processors) {
     return episodes::mine_rules(task.call(), processors, input, request, min_confidence);
   });
 }
@@ -88,7 +80,7 @@ episodes::Rules MineEpisodeRules::run(Task& task) const {
 Buffer<episodes::Tally> CountEpisodes::run(Task& task) const {
   const auto& input = task.input<EventLog>(log);
   require(episodes.is_consistent());
-  return compute(task, [&](auto& processors) {
+  return compute_on_log(task, [&](auto& processors) {
     return episodes::count(task.call(), processors, input, counting, episodes);
   });
 }
@@ -97,7 +89,7 @@ FindOccurrences::Result FindOccurrences::run(Task& task) const {
   const auto& input = task.input<EventLog>(log);
   require(!episode.empty());
   Result found;
-  found.rows = compute(task, [&](auto& processors) {
+  found.rows = compute_on_log(task, [&](auto& processors) {
     return episodes::find_occurrences(task.call(), processors, input, counting, episode);
   });
   found.sequences.resize(found.rows.size() / episode.size());

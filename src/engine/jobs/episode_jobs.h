@@ -6,6 +6,15 @@
 
 namespace pgp::engine {
 
+// Returns work(processors).
+template <class Work>
+auto compute_on_log(Task& task, const Work& work) {
+  return task.compute([&] {
+    Processors<episodes::Processor> processors = task.device().episode_processors();
+    return work(processors);
+  });
+}
+
 // Sequences and events are numbered in order of appearance, and records from the log's first on.
 struct AppendEvents {
   void run(Task& task);

@@ -1,1 +1,2 @@
 // This family's part of the Catalog: ", struct Name" for each job.
+, struct MineSequences, struct MeasureEpisodeRules

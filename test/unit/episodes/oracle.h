@@ -31,13 +31,16 @@ class Oracle {
   std::vector<Mined> mine(const MiningRequest& request) const;
   std::vector<Mined> rules(MiningRequest request, double min_confidence) const;
 
- private:
   using Rows = std::vector<Row>;
 
+  // Sorted and distinct.
+  const std::vector<Record>& rows() const { return rows_; }
+  std::vector<Rows> all_occurrences(const Episode& episode) const;
+
+ private:
   bool later(Row a, Row b) const;
   bool may_follow(Row before, Row row) const;
   void complete(const Episode& episode, Rows& rows, std::vector<Rows>& all) const;
-  std::vector<Rows> all_occurrences(const Episode& episode) const;
   std::vector<Rows> counted(const std::vector<Rows>& all) const;
   double confidence(const Episode& episode) const;
 

@@ -15,11 +15,6 @@ namespace {
 
 using episodes::Row;
 
-LogInput load(SqlCall& call, const LogArguments& arguments) {
-  if (const std::optional<Remark>& warning = arguments.counting.warning()) call.remark(*warning);
-  return load_log(call, arguments.table, arguments.columns);
-}
-
 // mining_request(), with a NOTICE of each named event that the log lacks. On a shard it is no news.
 episodes::MiningRequest noticed_request(SqlCall& call, const LogInput& log,
                                         const LogArguments& arguments, const Thresholds& thresholds,
@@ -29,14 +24,6 @@ episodes::MiningRequest noticed_request(SqlCall& call, const LogInput& log,
     if (text) find_named(call, Family::kEpisodes, log.events, {&*text, 1}, name);
   }
   return mining_request(call, log, arguments, thresholds, selection);
-}
-
-void check_episode_size(size_t size) {
-  constexpr size_t kMostEvents = 1'000'000;
-  if (size <= kMostEvents) return;
-  throw Error(ErrorCode::kLimitExceeded,
-              concat("an episode has ", size, " events, more than the limit of ", kMostEvents),
-              "Give each episode as an array of its own.");
 }
 
 std::vector<std::string> episode_argument(const Arguments& arguments) {
@@ -116,7 +103,7 @@ PGP_FUNCTION(mine_episodes) {
   const LogArguments arguments(call.arguments());
   const Thresholds thresholds = thresholds_argument(call.arguments());
   const Selection selection = selection_argument(call.arguments());
-  const LogInput log = load(call, arguments);
+  const LogInput log = load_log(call, arguments);
   const auto request = noticed_request(call, log, arguments, thresholds, selection);
   const PatternList found = call.compute(engine::MineEpisodes{log.input.id, request});
   const uint64_t population = log.population(request.counting.frequency);
@@ -129,7 +116,7 @@ PGP_FUNCTION(mine_episode_rules) {
   const double min_confidence = min_confidence_argument(call.arguments());
   Selection selection;
   selection.max_size = rule_size_argument(call.arguments());
-  const LogInput log = load(call, arguments);
+  const LogInput log = load_log(call, arguments);
   const auto request = noticed_request(call, log, arguments, thresholds, selection);
   const episodes::Rules found =
       call.compute(engine::MineEpisodeRules{log.input.id, request, min_confidence});
@@ -150,24 +137,16 @@ PGP_FUNCTION(count_episodes) {
   const LogArguments arguments(call.arguments());
   const TableExpr episodes_expr(call.arguments(), "episodes_expr");
   check_pattern_column(episodes_expr);
-  const LogInput log = load(call, arguments);
+  const LogInput log = load_log(call, arguments);
   const episodes::Counting counting = arguments.counting.in(log.scale);
   const GivenPatterns given = read_patterns(call, episodes_expr, log.events);
-  PatternList in_log;
-  Buffer<Code> events;
-  for (size_t i = 0; i < given.size(); ++i) {
-    call.check();
-    check_episode_size(given[i].size());
-    events.clear();
-    for (const Code event : given[i]) events.push_back(given.in_table[event]);
-    in_log.add({events});
-  }
   const Buffer<episodes::Tally> tallies =
-      call.compute(engine::CountEpisodes{log.input.id, counting, std::move(in_log)});
+      call.compute(engine::CountEpisodes{log.input.id, counting, episodes_in_log(call, given)});
 
   PatternRows rows(call, Family::kEpisodes, given.dictionary.values(),
                    log.population(counting.frequency));
   call.results().expect(given.size());
+  Buffer<Code> events;
   for (size_t i = 0; i < given.size(); ++i) {
     events.clear();
     events.append(given[i]);
@@ -179,7 +158,7 @@ PGP_FUNCTION(count_episodes) {
 PGP_FUNCTION(episode_occurrences) {
   const LogArguments arguments(call.arguments());
   const std::vector<std::string> texts = episode_argument(call.arguments());
-  const LogInput log = load(call, arguments);
+  const LogInput log = load_log(call, arguments);
   Buffer<Code> episode = find_named(call, Family::kEpisodes, log.events, texts, "episode");
   const engine::FindOccurrences job{log.input.id, arguments.counting.in(log.scale),
                                     std::move(episode)};

@@ -11,6 +11,32 @@ std::optional<Code> event_argument(SqlCall& call, const LogInput& log, std::stri
 
 }  // namespace
 
+LogInput load_log(SqlCall& call, const LogArguments& arguments) {
+  if (const std::optional<Remark>& warning = arguments.counting.warning()) call.remark(*warning);
+  return load_log(call, arguments.table, arguments.columns);
+}
+
+void check_episode_size(size_t size) {
+  constexpr size_t kMostEvents = 1'000'000;
+  if (size <= kMostEvents) return;
+  throw Error(ErrorCode::kLimitExceeded,
+              concat("an episode has ", size, " events, more than the limit of ", kMostEvents),
+              "Give each episode as an array of its own.");
+}
+
+PatternList episodes_in_log(Call& call, const GivenPatterns& given) {
+  PatternList in_log;
+  Buffer<Code> events;
+  for (size_t i = 0; i < given.size(); ++i) {
+    call.check();
+    check_episode_size(given[i].size());
+    events.clear();
+    for (const Code event : given[i]) events.push_back(given.in_table[event]);
+    in_log.add({events});
+  }
+  return in_log;
+}
+
 episodes::MiningRequest mining_request(SqlCall& call, const LogInput& log,
                                        const LogArguments& arguments, const Thresholds& thresholds,
                                        const Selection& selection) {

@@ -1,6 +1,6 @@
 #include "pg/functions/episodes/log_input.h"
 
-#include "engine/jobs/episode_jobs.h"
+#include "pg/functions/episodes/record_feed.h"
 #include "pg/functions/mining/item_remarks.h"
 
 extern "C" {
@@ -10,8 +10,6 @@ extern "C" {
 
 namespace pgp::pg {
 namespace {
-
-constexpr size_t kGrain = 1 << 17;
 
 bool fits(Millionths value) { return value >= INT64_MIN && value <= INT64_MAX; }
 
@@ -23,7 +21,7 @@ class LogSink : public RowSink {
         scale_(columns.time),
         events_(call, columns.event),
         jsonb_arrays_(watch_for_jsonb_arrays(columns.event)),
-        slice_records_(call.jobs().slice_bytes() / sizeof(episodes::Record)) {
+        feed_(call) {
     if (columns.sequence) sequences_.emplace(call, *columns.sequence);
     if (columns.has_event_arrays && columns.event.oid == BOOLOID) {
       remark(boolean_array_remark(Family::kEpisodes));
@@ -52,8 +50,8 @@ class LogSink : public RowSink {
   }
 
   LogInput finish() {
-    engine::BuildLog job{.last = std::move(slice_),
-                         .sequences = std::min<size_t>(records_, 1),
+    engine::BuildLog job{.last = feed_.take_last(),
+                         .sequences = std::min<size_t>(feed_.size(), 1),
                          .finer_records = records_in_millionths_,
                          .divisor = kMillion};
     LogFacts facts{Dictionary(call_, events_, job.event_codes), std::nullopt, scale_};
@@ -76,16 +74,7 @@ class LogSink : public RowSink {
     const int64_t time = time_of(values[columns_.time_index], rest);
     const int64_t tiebreak = columns_.tiebreak ? columns_.tiebreak->integer(values[3]) : 0;
     const Code sequence = sequences_ ? sequences_->add(values[0]) : 0;
-    for (const Code event : events) {
-      if (rest != 0) slice_.rounded.push_back({records_, rest});
-      slice_.records.push_back({time, tiebreak, sequence, event});
-      if (++records_ % kGrain == 0) call_.check();
-      if (slice_.records.size() >= slice_records_) [[unlikely]] {
-        call_.jobs().run(slice_);
-        slice_.records.clear(call_.jobs().slice_memory());
-        slice_.rounded.clear();
-      }
-    }
+    for (const Code event : events) feed_.add({time, tiebreak, sequence, event}, rest);
   }
 
   // Sets `rest` if the time is rounded.
@@ -136,7 +125,7 @@ class LogSink : public RowSink {
       are_all_whole_ = are_all_whole_ && static_cast<int64_t>(time) % kMillion == 0;
       return static_cast<int64_t>(time);
     }
-    if (scale_.step == 1) records_in_millionths_ = records_;
+    if (scale_.step == 1) records_in_millionths_ = feed_.size();
     if (!are_all_whole_ || time % kMillion != 0 || !fits(time / kMillion)) {
       throw out_of_range(
           value, "Times must fit bigint, and lie within 9.2e12 of zero if any has a fraction.");
@@ -165,9 +154,7 @@ class LogSink : public RowSink {
   Interner events_;
   ValueWatch jsonb_arrays_;
   std::optional<Interner> sequences_;
-  size_t slice_records_;
-  engine::AppendEvents slice_;
-  size_t records_ = 0;
+  RecordFeed feed_;
   size_t records_in_millionths_ = 0;  // before the step became a million
   bool are_all_whole_ = true;
   Buffer<Code> elements_;

@@ -1,0 +1,207 @@
+// The counts come from the processors. Lags and chances need the times at every trigger, so the
+// threads list each antecedent's ends for them, as in windows.h.
+#include "core/episodes/rule_measures.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "core/episodes/chances.h"
+#include "core/episodes/episodes.h"
+#include "core/episodes/windows.h"
+#include "core/exec/loops.h"
+#include "core/exec/sort.h"
+
+namespace pgp::episodes {
+namespace {
+
+// Sequences are numbered in the order of the input's rows. Summed in fixed point, their chances do
+// not depend on that.
+class ChanceSum {
+ public:
+  void add(double chances) { total_ += static_cast<unsigned __int128>(chances * kScale); }
+  double value() const { return static_cast<double>(total_) / kScale; }
+
+ private:
+  static constexpr double kScale = 0x1p95;  // there are fewer than 2^32 triggers
+
+  unsigned __int128 total_ = 0;
+};
+
+// The ends of one antecedent after another, on one thread.
+class Triggers {
+ public:
+  Triggers(Call& call, const LogView& view, const Reach* reach)
+      : call_(call), timeline_(view.timeline()), counting_(view.counting()), reach_(reach) {}
+
+  // The antecedent must outlive the next use.
+  void list(std::span<const Code> antecedent) {
+    size_t done = listed_.size();
+    if (done == 0 || done > antecedent.size() ||
+        !std::ranges::equal(listed_, antecedent.first(done))) {
+      ends_.clear();
+      for (const Row row : rows_of(antecedent[0])) add(ends_, {timeline_.moment_begin[row], row});
+      done = 1;
+    }
+    for (; done < antecedent.size() && !ends_.empty(); ++done) extend(antecedent[done]);
+    listed_ = antecedent;
+  }
+
+  // All but the count. `chances` is null if none are wanted, or if the log lacks the consequent.
+  RuleMeasures measure(Code consequent, const Chances* chances) {
+    const std::span<const Row> rows = rows_of(consequent);
+    const auto place_from = [&](Row place, Row row) {
+      return gallop(place, rows.size(), [&](Row i) { return rows[i] >= row; });
+    };
+    RuleMeasures measures;
+    ChanceSum chance_hits;
+    lags_.clear();
+    Code sequence = 0;
+    Row next = 0;
+    for (size_t i = 0; i < ends_.size();) {
+      sequence = timeline_.sequence_of(ends_[i].end, sequence);
+      const Row sequence_end = timeline_.sequence_begin[sequence + 1];
+      const Row first = next = place_from(next, timeline_.sequence_begin[sequence]);
+      const Row last = place_from(first, sequence_end);
+      const size_t hits_before = lags_.size();
+      unsigned __int128 covered = 0;
+      for (; i < ends_.size() && ends_[i].end < sequence_end; ++i) {
+        if (i % 16384 == 0) call_.check();
+        if (first == last) continue;
+        const Window window = window_after(ends_[i], reach_);
+        next = place_from(next, window.begin);
+        if (next < last && rows[next] < window.end)
+          lags_.push_back(timeline_.elapsed(ends_[i].end, rows[next]));
+        if (chances != nullptr) covered += chances->covered(first, last, longest_wait(ends_[i]));
+      }
+      if (covered > 0)
+        chance_hits.add(static_cast<double>(covered) / chances->moments_of(sequence));
+      ++measures.triggers;
+      measures.hits += lags_.size() > hits_before ? 1 : 0;
+    }
+    if (counting_.frequency != Frequency::kSequences) {
+      measures.triggers = ends_.size();
+      measures.hits = lags_.size();
+    }
+    measures.chance_hits = chance_hits.value();
+    if (!lags_.empty()) measures.lags = lag_percentiles();
+    return measures;
+  }
+
+ private:
+  std::span<const Row> rows_of(Code event) const {
+    return event < timeline_.types() ? timeline_.rows_of(event) : std::span<const Row>();
+  }
+
+  void add(Buffer<Occurrence>& list, Occurrence occurrence) {
+    if (list.size() % 65536 == 0) call_.check();
+    list.push_back(occurrence);
+  }
+
+  void extend(Code event) {
+    const std::span<const Row> rows = rows_of(event);
+    longer_.clear();
+    Row place = 0;
+    for (size_t i = 0; i < ends_.size(); ++i) {
+      if (i % 16384 == 0) call_.check();
+      Window window = window_after(ends_[i], reach_);
+      if (i + 1 < ends_.size()) window.end = std::min(window.end, reach_[ends_[i + 1].end].after);
+      place = gallop(place, rows.size(), [&](Row at) { return rows[at] >= window.begin; });
+      for (; place < rows.size() && rows[place] < window.end; ++place)
+        add(longer_, {window.start, rows[place]});
+    }
+    std::swap(ends_, longer_);
+  }
+
+  uint64_t longest_wait(const Occurrence& trigger) const {
+    const Limits& limits = counting_.limits;
+    if (limits.max_span == kNoLimit) return limits.max_gap;
+    return std::min(limits.max_gap,
+                    limits.max_span - timeline_.elapsed(trigger.start, trigger.end));
+  }
+
+  // As percentile_disc picks them.
+  std::array<uint64_t, kLagPercentiles.size()> lag_percentiles() {
+    unsigned comparisons = 0;
+    const auto less = [&](uint64_t a, uint64_t b) {
+      if (++comparisons % 65536 == 0) call_.check();
+      return a < b;
+    };
+    std::array<uint64_t, kLagPercentiles.size()> picked{};
+    uint64_t* unsorted = lags_.begin();
+    for (size_t i = 0; i < picked.size(); ++i) {
+      const double rank = std::ceil(kLagPercentiles[i] * static_cast<double>(lags_.size()));
+      uint64_t* own = &lags_[static_cast<size_t>(rank) - 1];
+      std::nth_element(std::exchange(unsorted, own), own, lags_.end(), less);
+      picked[i] = *own;
+    }
+    return picked;
+  }
+
+  Call& call_;
+  const Timeline& timeline_;
+  const Counting& counting_;
+  const Reach* reach_;
+  std::span<const Code> listed_;
+  Buffer<Occurrence> ends_;
+  Buffer<Occurrence> longer_;
+  Buffer<uint64_t> lags_;
+};
+
+// Sorted and distinct, without those that the log lacks.
+Buffer<Code> consequents_of(Call& call, const Timeline& timeline, const PatternList& rules) {
+  Buffer<Code> events;
+  for (size_t i = 0; i < rules.size(); ++i) {
+    call.check();
+    if (rules[i].codes.back() < timeline.types()) events.push_back(rules[i].codes.back());
+  }
+  parallel_sort(call, std::span(events));
+  events.resize(std::unique(events.begin(), events.end()) - events.begin());
+  return events;
+}
+
+}  // namespace
+
+Buffer<RuleMeasures> measure_rules(Call& call, Processors<Processor>& processors,
+                                   const EventLog& log, const Counting& counting, TimeAxis axis,
+                                   const PatternList& rules) {
+  const Buffer<Tally> tallies = count(call, processors, log, counting, rules);
+  call.begin_phase("measuring rules");
+  const Timeline& timeline = log.timeline();
+  const Buffer<Code> consequents =
+      has_baseline(counting) ? consequents_of(call, timeline, rules) : Buffer<Code>();
+  Vector<std::optional<Chances>> chances(consequents.size());
+  call.parallel_for(chances.size(), [&](size_t i, unsigned) {
+    chances[i].emplace(call, timeline, consequents[i], counting.limits.min_gap, axis);
+  });
+  const auto chances_of = [&](Code event) -> const Chances* {
+    const size_t i = std::ranges::lower_bound(consequents, event) - consequents.begin();
+    return i < chances.size() && consequents[i] == event ? &*chances[i] : nullptr;
+  };
+
+  const auto antecedent_of = [&](size_t i) {
+    return rules[i].codes.first(rules[i].codes.size() - 1);
+  };
+  Buffer<size_t> order = iota_buffer<size_t>(call, rules.size());
+  parallel_sort(call, std::span(order), [&](size_t a, size_t b) {
+    check_if_long(call, std::min(rules[a].codes.size(), rules[b].codes.size()));
+    return std::ranges::lexicographical_compare(antecedent_of(a), antecedent_of(b));
+  });
+  const LogView view(call, log, counting);
+  const Reach* reach = view.stretch(call).reach;
+  Buffer<RuleMeasures> measures(rules.size());
+  const size_t grain = std::clamp<size_t>(rules.size() / (size_t{8} * call.threads()), 1, 64);
+  call.parallel_ranges(rules.size(), grain, [&](size_t first, size_t last, unsigned) {
+    call.set_progress(static_cast<double>(first) / static_cast<double>(rules.size()));
+    Triggers triggers(call, view, reach);
+    for (const size_t i : std::span(order).subspan(first, last - first)) {
+      triggers.list(antecedent_of(i));
+      const Code consequent = rules[i].codes.back();
+      measures[i] = triggers.measure(consequent, chances_of(consequent));
+      measures[i].count = tallies[i].count;
+    }
+  });
+  return measures;
+}
+
+}  // namespace pgp::episodes
