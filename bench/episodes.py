@@ -144,6 +144,13 @@ def alarms(bench: Bench) -> None:
     time_on_devices(bench, f"alarms: {rows:,} events, {found}", mine_alarms())
 
 
+def alarm_sets(bench: Bench) -> None:
+    load_alarms(bench, bench.scaled(ALARMS) // 10, bench.scaled(100))
+    arguments = "0.001, max_span => 100, ordered => false"
+    query = f"SELECT {DIGEST} FROM mine_episodes('alarm_log', {arguments})"
+    time_on_devices(bench, "alarms: unordered episodes", query)
+
+
 def alarm_shapes(bench: Bench) -> None:
     """Growth with the number of events, and the same events in one sequence or in very many."""
     most = bench.scaled(ALARMS)
@@ -199,6 +206,7 @@ WORKLOADS = {
     "letters": letters,
     "letter_kernels": letter_kernels,
     "alarms": alarms,
+    "alarm_sets": alarm_sets,
     "alarm_shapes": alarm_shapes,
     "episode_choice": episode_choice,
 }

@@ -7,6 +7,8 @@
 
 namespace pgp::gpu::episodes {
 
+class KeptLists;
+
 // Counts the occurrences that lie wholly in the slice.
 struct Job {
   Call& call;
@@ -15,6 +17,7 @@ struct Job {
   const Candidates& candidates;
   const Row* min_starts;  // by candidate, from the slices before; null if they do not matter
   Progress* progress;     // by candidate; zeros at first
+  KeptLists* kept;        // null unless the slice is the whole log
 };
 
 // A min_start in Job::progress for a candidate that was not counted after all.

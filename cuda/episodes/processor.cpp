@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/episodes/host_matcher.h"
 #include "core/episodes/slices.h"
+#include "cuda/episodes/kept_lists.h"
 #include "cuda/episodes/kernels.h"
 #include "cuda/episodes/tuning.h"
 
@@ -85,6 +86,10 @@ class GpuProcessor : public Processor {
     }
   }
 
+  KeptLists* kept_for(const LogView& view, const LogSlice& slice) {
+    return slice.rows() == view.timeline().rows() ? &kept_ : nullptr;
+  }
+
   // Returns the bounds.
   Buffer<Row> cut_into_slices(const LogView& view, EpisodeKernel kernel) const {
     const Timeline& timeline = view.timeline();
@@ -141,16 +146,23 @@ class GpuProcessor : public Processor {
     DeviceBuffer<uint8_t> marks(call_, ends != nullptr ? slice.rows() : 0);
     progress.zero();
     marks.zero();
-    const Job job{call_, view, slice, candidates, min_starts.data(), progress.data()};
+    Job job{
+        call_, view, slice, candidates, min_starts.data(), progress.data(), kept_for(view, slice)};
 
     const bool sweeps = tuning.kernel == EpisodeKernel::kIndexed && ends == nullptr &&
                         (view.counting().ordered || candidates.longest() == 1) &&
                         !candidates.are_long_and_apart();
+    const auto try_sweeps = [&](KeptLists* kept) {
+      job.kept = kept;
+      if (fits_in_memory([&] { count_by_sweeps(job); })) return true;
+      progress.zero();
+      kept_.clear();
+      return false;
+    };
+    const bool is_counted =
+        sweeps && (try_sweeps(job.kept) || (job.kept != nullptr && try_sweeps(nullptr)));
     // Matchers need no memory for lists.
-    if (!sweeps || !fits_in_memory([&] { count_by_sweeps(job); })) {
-      if (sweeps) progress.zero();
-      count_by_matchers(job, tuning, marks.data());
-    }
+    if (!is_counted) count_by_matchers(job, tuning, marks.data());
 
     if (ends != nullptr) {
       Buffer<uint8_t> is_end(marks.size());
@@ -195,7 +207,9 @@ class GpuProcessor : public Processor {
     DeviceBuffer<Progress> progress(call_, candidates.size());
     progress.zero();
     Buffer<Row> prefix_ends(candidates.groups().size(), 0);
-    sweep_continuations({call_, view, slice, candidates, nullptr, progress.data()}, prefix_ends);
+    sweep_continuations(
+        {call_, view, slice, candidates, nullptr, progress.data(), kept_for(view, slice)},
+        prefix_ends);
     Buffer<Progress> counted(candidates.size());
     progress.download(call_, counted);
     for (size_t index = 0; index < prefix_ends.size(); ++index) {
@@ -209,6 +223,7 @@ class GpuProcessor : public Processor {
 
   Call& call_;
   EpisodeTuning wanted_;
+  KeptLists kept_;
 };
 
 }  // namespace

@@ -29,6 +29,13 @@ __device__ inline Entry entry_at(const Entry* table, uint32_t place) {
   return place < kBandWidth ? table[place] : Entry{kNoRow, 0};
 }
 
+// Makes a table take no type. All lanes call this.
+__device__ inline void close_table(Entry* table) {
+  __syncwarp();
+  for (unsigned i = lane(); i < kBandWidth; i += kWarpSize) table[i] = {kNoRow, 0};
+  __syncwarp();
+}
+
 struct Task {
   __device__ Task(const Sweep& whole, unsigned index)
       : sweep(whole),
@@ -61,11 +68,7 @@ __device__ void for_each_task(const Sweep& sweep, const TaskQueue& queue, const 
   while (true) {
     const unsigned index = __shfl_sync(kFullWarp, lane() == 0 ? taker.take() : 0, 0);
     if (index >= queue.last) return;
-    __syncwarp();
-    for (unsigned i = lane(); i < kBandWidth; i += kWarpSize) {
-      workspace.table[i] = {kNoRow, 0};
-    }
-    __syncwarp();
+    close_table(workspace.table);
     body(Task(sweep, index), workspace);
   }
 }

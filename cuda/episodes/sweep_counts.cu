@@ -4,7 +4,7 @@
 // once. So each chunk guesses the min_starts at its start, by first running through a few
 // occurrences of the chunk before, and the guesses are then checked against what that chunk really
 // left.
-#include "cuda/episodes/sweep.cuh"
+#include "cuda/episodes/lister.cuh"
 #include "cuda/episodes/sweep_steps.h"
 
 namespace pgp::gpu::episodes {
@@ -85,10 +85,42 @@ struct Counter {
   bool ends_raise_min_start;
 };
 
+// Two visitors with a table each.
+struct CounterAndLister {
+  __device__ void visit(const Window& window, Row row, uint32_t place, bool is_first) {
+    lister.visit(window, row, place, is_first);
+    counter.visit(window, row, place, is_first);
+  }
+  __device__ void visit_list(const Window& window, uint32_t place, const Row* rows, Row count) {
+    lister.visit_list(window, place, rows, count);
+    counter.visit_list(window, place, rows, count);
+  }
+  __device__ void visit_packed(const Window& window, Row row, uint32_t place) {
+    lister.visit_packed(window, row, place);
+    counter.visit_packed(window, row, place);
+  }
+
+  Counter counter;
+  Lister<false> lister;
+};
+
+template <bool kSizes>
+__device__ auto visitor_for(const Task& task, const Counter& counter) {
+  if constexpr (kSizes) {
+    __shared__ Entry tables[kSweepWarps][kBandWidth];
+    Entry* table = tables[threadIdx.x / kWarpSize];
+    close_table(table);
+    return CounterAndLister{counter, {table, nullptr, task.sweep.keep == Keep::kAll}};
+  } else {
+    return counter;
+  }
+}
+
 // With `repairs` it sweeps only the chunks that guessed wrong, from what the chunk before left.
+template <bool kSizes>
 __global__ void __launch_bounds__(kSweepThreads)
     count_chunks(const __grid_constant__ Sweep sweep, const Cells cells, const bool repairs,
-                 const TaskQueue queue) {
+                 uint64_t* sizes, const TaskQueue queue) {
   for_each_task(sweep, queue, [&](const Task& task, Workspace& workspace) {
     const Occurrence first = task.occurrence(task.first());
     bool wrong = false;
@@ -103,13 +135,14 @@ __global__ void __launch_bounds__(kSweepThreads)
     if (repairs && __any_sync(kFullWarp, wrong) == 0) return;
 
     const bool separately = cells.measure == Measure::kContinuations;
-    Counter counter{workspace.table, sweep.log.rows.reach[first.end].sequence_begin,
-                    cells.measure == Measure::kNonOverlapped};
+    auto visitor =
+        visitor_for<kSizes>(task, {workspace.table, sweep.log.rows.reach[first.end].sequence_begin,
+                                   cells.measure == Measure::kNonOverlapped});
     const bool runs_up = task.chunk > 0 && !repairs && !separately;
     const Row bounds[] = {task.first() - (runs_up ? kRunUp : 0), task.first(), task.last()};
 #pragma unroll 1
     for (int part = 0; part < 2; ++part) {
-      WindowSweep(task, workspace, counter, separately)
+      WindowSweep(task, workspace, visitor, separately)
           .run(part == 0 ? bounds[0] : bounds[1], part == 0 ? bounds[1] : bounds[2]);
       __syncwarp();
       for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
@@ -123,7 +156,12 @@ __global__ void __launch_bounds__(kSweepThreads)
           cell.tally = entry.value;
         }
       }
+      // The run-up belongs to the lists of the chunk before.
+      if constexpr (kSizes) {
+        if (part == 0) clear_sizes(task, visitor.lister.table);
+      }
     }
+    if constexpr (kSizes) store_sizes(task, visitor.lister.table, sizes);
   });
 }
 
@@ -190,16 +228,18 @@ void count_single_events(const Job& job, size_t count) {
          job.min_starts, job.progress);
 }
 
-void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep, Measure measure) {
+void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep, Measure measure,
+                      uint64_t* sizes) {
   const DeviceBuffer<Cell> memory(job.call, plan.cells());
   const Cells cells{memory.data(), job.min_starts, measure};
-  const Grid sweeping = sweep_grid(job.call, count_chunks, plan.tasks());
   const Grid adding = grid_for(size_t{plan.tasks()} * kWarpSize);
   const bool guesses = plan.tasks() > plan.bands().size() &&
                        (measure == Measure::kNonOverlapped || measure == Measure::kMinimal);
   for (int round = 0;; ++round) {
+    const auto kernel = round == 0 && sizes != nullptr ? count_chunks<true> : count_chunks<false>;
+    const Grid sweeping = sweep_grid(job.call, kernel, plan.tasks());
     run_tasks(job.call, 0, plan.tasks(), [&](const TaskQueue& queue) {
-      launch(job.call, count_chunks, sweeping, sweep, cells, round > 0, queue);
+      launch(job.call, kernel, sweeping, sweep, cells, round > 0, sizes, queue);
     });
     if (!guesses || round == kRepairRounds) break;
     DeviceBuffer<unsigned> flag(job.call, 1);

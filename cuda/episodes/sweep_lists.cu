@@ -1,79 +1,33 @@
 // Making the occurrence lists of a prefix's extensions: one sweep sizes them, and one fills them.
 #include <cub/device/device_scan.cuh>
 
-#include "cuda/episodes/sweep.cuh"
+#include "cuda/episodes/lister.cuh"
 #include "cuda/episodes/sweep_steps.h"
 
 namespace pgp::gpu::episodes {
 namespace {
 
-// An entry's value is where the type's next occurrence goes.
-template <bool kWrites>
-struct Lister {
-  __device__ void visit(const Window& window, Row row, uint32_t place, bool is_first) {
-    if (keeps_all) return visit_packed(window, row, place);
-    if (place < kBandWidth && is_first) add_first(window, row, place);
-  }
-
-  __device__ void visit_packed(const Window& window, Row row, uint32_t place) {
-    if (keeps_all && !kWrites) {
-      if (place < kBandWidth && table[place].min_start == 0) atomicAdd(&table[place].value, 1);
-      return;
-    }
-    const Entry entry = entry_at(table, place);
-    const bool wanted = window.start >= entry.min_start;
-    unsigned kept = lanes_alike(wanted, place);
-    Row min_start = 0;
-    if (!keeps_all) {
-      const Cleared cleared(kept, window.start, window.start + 1, entry.min_start);
-      kept = cleared.lanes;
-      min_start = cleared.min_start;
-    }
-    __syncwarp();
-    if (!wanted || (kept >> lane() & 1) == 0) return;
-    const unsigned before = __popc(kept & lanes_before());
-    if (kWrites) out[entry.value + before] = {window.start, row};
-    if (before == 0) table[place] = {min_start, entry.value + __popc(kept)};
-  }
-
-  __device__ void visit_list(const Window& window, uint32_t place, const Row* rows, Row count) {
-    if (!keeps_all) return add_first(window, rows[0], place);
-    Entry& entry = table[place];
-    if (entry.min_start != 0) return;
-    count = gallop(0, count, [&](Row i) { return rows[i] >= window.end; });
-    for (Row i = 0; kWrites && i < count; ++i) out[entry.value + i] = {window.start, rows[i]};
-    entry.value += count;
-  }
-
-  __device__ void add_first(const Window& window, Row row, uint32_t place) {
-    const Entry entry = table[place];
-    if (window.start < entry.min_start) return;
-    if (kWrites) out[entry.value] = {window.start, row};
-    table[place] = {window.start + 1, entry.value + 1};
-  }
-
-  Entry* table;
-  Occurrence* out;
-  bool keeps_all;
-};
-
-// A slot's cells lie together, so that their running sum lays out its list.
-__device__ size_t cell_of(const Band& band, uint32_t slot, uint32_t chunk) {
-  return band.first_cell + size_t{slot} * band.chunks + chunk;
-}
-
 __global__ void __launch_bounds__(kSweepThreads)
     size_chunks(const __grid_constant__ Sweep sweep, uint64_t* sizes, const TaskQueue queue) {
   for_each_task(sweep, queue, [&](const Task& task, Workspace& workspace) {
-    for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
-      workspace.table[task.slot(i).place].min_start = 0;
-    }
+    clear_sizes(task, workspace.table);
     Lister<false> lister{workspace.table, nullptr, sweep.keep == Keep::kAll};
     WindowSweep(task, workspace, lister, false).run(task.first(), task.last());
-    for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
-      sizes[cell_of(task.band, i, task.chunk)] = workspace.table[task.slot(i).place].value;
-    }
+    store_sizes(task, workspace.table, sizes);
   });
+}
+
+// A warp for each task.
+__global__ void drop_rare_cells(const __grid_constant__ Sweep sweep, const uint32_t tasks,
+                                const Progress* progress, const bool counts_sequences,
+                                const uint64_t least, uint64_t* sizes) {
+  if (global_thread() / kWarpSize >= tasks) return;
+  const Task task(sweep, global_thread() / kWarpSize);
+  for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
+    const Progress& own = progress[task.slot(i).target];
+    if ((counts_sequences ? own.sequences : own.count) < least)
+      sizes[cell_of(task.band, i, task.chunk)] = 0;
+  }
 }
 
 struct Destination {
@@ -87,12 +41,16 @@ __global__ void __launch_bounds__(kSweepThreads)
     fill_chunks(const __grid_constant__ Sweep sweep, const uint64_t* cell_begin,
                 const Destination to, const TaskQueue queue) {
   for_each_task(sweep, queue, [&](const Task& task, Workspace& workspace) {
+    bool has_any = false;
     for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
       const uint32_t slot = task.band.first_slot + i;
       if (slot < to.first_slot || slot >= to.last_slot) continue;
-      const uint64_t begin = cell_begin[cell_of(task.band, i, task.chunk)] - to.begin;
-      workspace.table[task.slot(i).place] = {0, static_cast<uint32_t>(begin)};
+      const uint64_t* begin = &cell_begin[cell_of(task.band, i, task.chunk)];
+      if (begin[0] == begin[1]) continue;
+      workspace.table[task.slot(i).place] = {0, static_cast<uint32_t>(begin[0] - to.begin)};
+      has_any = true;
     }
+    if (__any_sync(kFullWarp, has_any) == 0) return;
     Lister<true> lister{workspace.table, to.lists, sweep.keep == Keep::kAll};
     WindowSweep(task, workspace, lister, false).run(task.first(), task.last());
   });
@@ -110,14 +68,26 @@ __global__ void gather_slot_begins(const Band* bands, const uint64_t* cell_begin
 
 }  // namespace
 
-ListLayout lay_out_lists(Call& call, const SweepPlan& plan, const Sweep& sweep) {
-  ListLayout layout{DeviceBuffer<uint64_t>(call, plan.cells() + 1),
-                    Buffer<uint64_t>(plan.slots().size() + 1)};
-  uint64_t* cells = layout.cell_begin.data();
-  layout.cell_begin.zero();
+DeviceBuffer<uint64_t> size_lists(Call& call, const SweepPlan& plan, const Sweep& sweep) {
+  DeviceBuffer<uint64_t> sizes(call, plan.cells() + 1);
+  sizes.zero();
   const Grid grid = sweep_grid(call, size_chunks, plan.tasks());
-  run_tasks(call, 0, plan.tasks(),
-            [&](const TaskQueue& queue) { launch(call, size_chunks, grid, sweep, cells, queue); });
+  run_tasks(call, 0, plan.tasks(), [&](const TaskQueue& queue) {
+    launch(call, size_chunks, grid, sweep, sizes.data(), queue);
+  });
+  return sizes;
+}
+
+void drop_rare_lists(const Job& job, const SweepPlan& plan, const Sweep& sweep, uint64_t* sizes) {
+  launch(job.call, drop_rare_cells, grid_for(size_t{plan.tasks()} * kWarpSize), sweep, plan.tasks(),
+         job.progress, job.view.counting().frequency == Frequency::kSequences,
+         job.candidates.grows_from(), sizes);
+}
+
+ListLayout lay_out_lists(Call& call, const SweepPlan& plan, const Sweep& sweep,
+                         DeviceBuffer<uint64_t> sizes) {
+  ListLayout layout{std::move(sizes), Buffer<uint64_t>(plan.slots().size() + 1)};
+  uint64_t* cells = layout.cell_begin.data();
   run_cub(call, [&](void* scratch, size_t& bytes, cudaStream_t stream) {
     return cub::DeviceScan::ExclusiveSum(scratch, bytes, cells, layout.cell_begin.size(), stream);
   });

@@ -11,8 +11,16 @@ enum class Measure { kNonOverlapped, kMinimal, kSequences, kContinuations };
 // Counts the candidates of one event, which are the first `count`.
 void count_single_events(const Job& job, size_t count);
 
-// Counts the plan's extensions into job.progress. Their targets are candidates.
-void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep, Measure measure);
+// Counts the plan's extensions into job.progress. Their targets are candidates. If `sizes` is
+// given, the same sweep does the work of size_lists().
+void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep, Measure measure,
+                      uint64_t* sizes);
+
+// How many occurrences each cell of the plan has, and one spare element.
+DeviceBuffer<uint64_t> size_lists(Call& call, const SweepPlan& plan, const Sweep& sweep);
+
+// Sets the sizes of the extensions that do not grow to 0, once they have been counted.
+void drop_rare_lists(const Job& job, const SweepPlan& plan, const Sweep& sweep, uint64_t* sizes);
 
 // Where the occurrences of each of a plan's extensions go, if their lists are laid end to end.
 struct ListLayout {
@@ -20,7 +28,8 @@ struct ListLayout {
   Buffer<uint64_t> slot_begin;  // and then the total
 };
 
-ListLayout lay_out_lists(Call& call, const SweepPlan& plan, const Sweep& sweep);
+ListLayout lay_out_lists(Call& call, const SweepPlan& plan, const Sweep& sweep,
+                         DeviceBuffer<uint64_t> sizes);
 
 // The lists of the slots [first, last).
 DeviceBuffer<Occurrence> fill_lists(Call& call, const SweepPlan& plan, const Sweep& sweep,

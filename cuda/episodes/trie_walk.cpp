@@ -2,6 +2,7 @@
 // the lists fit in memory, and depth first where they do not.
 #include <algorithm>
 
+#include "cuda/episodes/kept_lists.h"
 #include "cuda/episodes/sweep_steps.h"
 
 namespace pgp::gpu::episodes {
@@ -36,17 +37,37 @@ class TrieWalk {
     if (const Candidates::Group* events = candidates.own_group(candidates.root())) {
       count_single_events(job_, events->last);
     }
-    const std::span<const Row> type_begin = job_.slice.type_begin();
-    Buffer<Prefix> prefixes;
-    candidates.for_each_child(candidates.root(), [&](Code event, const Candidates::Node& node) {
-      const Row* rows = job_.slice.log().lists.rows_by_type + type_begin[event];
-      prefixes.push_back({node, {nullptr, rows, type_begin[event + 1] - type_begin[event]}});
-    });
-    visit(prefixes, {});
+    if (job_.kept != nullptr && job_.kept->open(job_.call, job_.slice, keep_, candidates))
+      kept_ = job_.kept;
+    visit(starting_points(), {});
     while (!waiting_.empty()) descend();
   }
 
  private:
+  // For each group, the longest part of its prefix whose list is at hand.
+  Buffer<Prefix> starting_points() const {
+    const Candidates& candidates = job_.candidates;
+    const std::span<const Row> type_begin = job_.slice.type_begin();
+    Buffer<Prefix> prefixes;
+    std::span<const Code> previous;
+    for (uint32_t index = 0; index < candidates.groups().size(); ++index) {
+      job_.call.check();
+      const std::span<const Code> prefix = candidates.prefix(candidates.groups()[index]);
+      if (prefix.empty()) continue;
+      const Row first = type_begin[prefix[0]];
+      KeptLists::Found start{1,
+                             {nullptr, job_.slice.log().lists.rows_by_type + first,
+                              type_begin[prefix[0] + 1] - first}};
+      if (kept_ != nullptr) start = kept_->find(prefix).value_or(start);
+      if (!std::ranges::equal(std::exchange(previous, prefix.first(start.depth)),
+                              prefix.first(start.depth))) {
+        prefixes.push_back({{index, index, start.depth}, start.list});
+      }
+      ++prefixes.back().node.last;
+    }
+    return prefixes;
+  }
+
   void count(std::span<const Prefix> prefixes) {
     const Candidates& candidates = job_.candidates;
     SweepPlan plan;
@@ -60,7 +81,38 @@ class TrieWalk {
     if (plan.empty()) return;
     plan.finish(job_.call, job_.slice, job_.view.typical_window(),
                 measure_ == Measure::kContinuations);
-    count_extensions(job_, plan, plan.sweep(job_.slice, keep_), measure_);
+    const Sweep sweep = plan.sweep(job_.slice, keep_);
+    const bool keeps =
+        kept_ != nullptr && candidates.grows_from() > 0 && kept_->room(job_.call) > 0;
+    DeviceBuffer<uint64_t> sizes(job_.call, keeps ? plan.cells() + 1 : 0);
+    sizes.zero();
+    count_extensions(job_, plan, sweep, measure_, sizes.data());
+    if (!keeps) return;
+    drop_rare_lists(job_, plan, sweep, sizes.data());
+    keep_lists(plan, sweep, lay_out_lists(job_.call, plan, sweep, std::move(sizes)));
+  }
+
+  // Of as many of the plan's candidates as there is room for.
+  void keep_lists(const SweepPlan& plan, const Sweep& sweep, const ListLayout& layout) {
+    const Candidates& candidates = job_.candidates;
+    const Buffer<uint64_t>& begins = layout.slot_begin;
+    const uint32_t last =
+        std::ranges::upper_bound(begins, kept_->room(job_.call)) - begins.begin() - 1;
+    if (begins[last] == 0) return;
+    DeviceBuffer<Occurrence> lists = fill_lists(job_.call, plan, sweep, layout, 0, last);
+    const Occurrence* occurrences = lists.data();
+    kept_->hold(std::move(lists));
+    Buffer<Code> episode;
+    for (uint32_t slot = 0; slot < last; ++slot) {
+      const auto size = static_cast<Row>(begins[slot + 1] - begins[slot]);
+      if (size == 0) continue;
+      job_.call.check();
+      const uint32_t candidate = plan.slots()[slot].target;
+      episode.clear();
+      episode.append(candidates.prefix(candidates.groups()[candidates.group_of(candidate)]));
+      episode.push_back(candidates.extensions()[candidate]);
+      kept_->add(episode, {occurrences + begins[slot], nullptr, size});
+    }
   }
 
   // `lists` holds the prefixes' occurrences.
@@ -80,7 +132,9 @@ class TrieWalk {
     }
     if (parents.plan.empty()) return;
     parents.plan.finish(job_.call, job_.slice, job_.view.typical_window(), false);
-    parents.layout = lay_out_lists(job_.call, parents.plan, parents.plan.sweep(job_.slice, keep_));
+    const Sweep sweep = parents.plan.sweep(job_.slice, keep_);
+    parents.layout =
+        lay_out_lists(job_.call, parents.plan, sweep, size_lists(job_.call, parents.plan, sweep));
     waiting_.push_back(std::move(parents));
   }
 
@@ -113,6 +167,7 @@ class TrieWalk {
   Measure measure_;
   Keep keep_;
   std::span<Row> prefix_ends_;
+  KeptLists* kept_ = nullptr;  // if they suit this walk
   Vector<Parents> waiting_;
 };
 

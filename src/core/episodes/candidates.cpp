@@ -35,6 +35,7 @@ void Candidates::clear() {
 
 Candidates Candidates::part(size_t first, size_t last) const {
   Candidates copy;
+  copy.grows_from_ = grows_from_;
   for (size_t index = group_of(first); first < last; ++index) {
     const Group& group = groups_[index];
     const size_t end = std::min<size_t>(group.last, last);

@@ -33,6 +33,10 @@ class Candidates {
   // Adds `events` extended by each of `more`. Episodes must come in order of prefix, then last
   // event. The events may be marked as in steps.h.
   void add(std::span<const Code> events, std::span<const Code> more, Row prefix_count = kNoRow);
+  // For candidates of one size: those with this count or more are the prefixes of later batches, so
+  // a processor may keep their occurrences. It is 0 if that is not known.
+  void set_grows_from(uint64_t count) { grows_from_ = count; }
+  uint64_t grows_from() const { return grows_from_; }
   void clear();
   // A copy of the candidates [first, last).
   Candidates part(size_t first, size_t last) const;
@@ -82,6 +86,7 @@ class Candidates {
   size_t longest_ = 0;
   size_t trie_nodes_ = 0;
   bool has_joins_ = false;
+  uint64_t grows_from_ = 0;
 };
 
 // How many of the sorted `extensions` begin a step. The rest join one.

@@ -16,10 +16,7 @@ class HostMatcher {
   template <class Found>
   void count(std::span<const Code> prefix, Code last, Row begin, Row end, Progress& progress,
              const Found& found) {
-    cursors_.resize(prefix.size() + 1);
-    Matcher matcher(log_, source_, counting_.frequency, counting_.ordered, cursors_.data(),
-                    cursors_.size());
-    matcher.open(prefix.data(), last, begin);
+    Matcher matcher = open(prefix, last, begin);
     matcher.count(progress, end, found);
   }
 
@@ -27,16 +24,21 @@ class HostMatcher {
   // true.
   template <class Found>
   void for_each_sequence(std::span<const Code> episode, const Found& found) {
-    cursors_.resize(episode.size());
-    Matcher matcher(log_, source_, counting_.frequency, counting_.ordered, cursors_.data(),
-                    cursors_.size());
-    matcher.open(episode.data(), episode.back(), log_.begin);
+    Matcher matcher = open(episode.first(episode.size() - 1), episode.back(), log_.begin);
     for (Row row = log_.begin; (row = matcher.next_start(row)) != kNoRow;) {
       const Row begin = log_.reach[row].sequence_begin;
       row = gallop(row, log_.end,
                    [&](Row other) { return log_.reach[other].sequence_begin > begin; });
       if (!found(begin, row)) return;
     }
+  }
+
+  // Calls found(first row, last row) for each row at which an occurrence starts.
+  template <class Found>
+  void for_each_start(std::span<const Code> episode, const Found& found) {
+    Matcher matcher = open(episode.first(episode.size() - 1), episode.back(), log_.begin);
+    for (Row row = log_.begin; (row = matcher.next_start(row)) != kNoRow; ++row)
+      found(row, matcher.last());
   }
 
  private:
@@ -49,6 +51,14 @@ class HostMatcher {
     Call& call;
     unsigned seeks = 0;
   };
+
+  Matcher<Source> open(std::span<const Code> prefix, Code last, Row from) {
+    cursors_.resize(prefix.size() + 1);
+    Matcher matcher(log_, source_, counting_.frequency, counting_.ordered, cursors_.data(),
+                    cursors_.size());
+    matcher.open(prefix.data(), last, from);
+    return matcher;
+  }
 
   Source source_;
   Counting counting_;

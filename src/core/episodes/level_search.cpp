@@ -36,6 +36,9 @@ class LevelSearch {
     Call& call = search_.call();
     const Buffer<uint64_t> ceilings = search_.ceilings(level_);
     Candidates candidates;
+    if (level_[0].codes.size() + 1 < search_.request().selection.max_size) {
+      candidates.set_grows_from(search_.least_count());
+    }
     for (size_t i = 0; i < level_.size(); ++i) {
       call.check();
       const Pattern prefix = level_[i];

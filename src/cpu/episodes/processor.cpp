@@ -7,6 +7,7 @@
 
 #include "core/episodes/host_matcher.h"
 #include "core/episodes/slices.h"
+#include "cpu/episodes/set_sweeper.h"
 #include "cpu/episodes/sweeper.h"
 
 namespace pgp::cpu::episodes {
@@ -184,7 +185,7 @@ class CpuProcessor : public Processor {
     });
   }
 
-  // Counts each candidate by itself, but for the single events.
+  // Counts all but the single events without the trie: each by itself, or by its unordered prefix.
   void match(const LogView& view, const Candidates& candidates, Recorder record) {
     const Stretch log = view.stretch(call_);
     Buffer<double> work(1, 0);
@@ -197,17 +198,32 @@ class CpuProcessor : public Processor {
       }
     }
     const Buffer<Task> tasks = make_tasks(view.timeline(), candidates.size(), work);
-    call_.parallel_for(tasks.size(), [&](size_t index, unsigned) {
+    Vector<std::unique_ptr<SetSweeper>> sweepers(call_.threads());
+    call_.parallel_for(tasks.size(), [&](size_t index, unsigned thread) {
       const Task& task = tasks[index];
-      HostMatcher matcher(call_, view, {log.reach, log.moment_begin, task.begin, task.end});
+      const Stretch part{log.reach, log.moment_begin, task.begin, task.end};
+      HostMatcher matcher(call_, view, part);
       const Candidates::Group* group = &candidates.groups()[candidates.group_of(task.first)];
-      for (size_t i = task.first; i < task.last; ++i) {
-        if (i == group->last) ++group;
+      for (size_t first = task.first; first < task.last; first = group++->last) {
         if (group->prefix_size == 0) continue;
-        Progress progress;
-        matcher.count(candidates.prefix(*group), candidates.extensions()[i], task.begin, task.end,
-                      progress, [](Row, Row) {});
-        record(i, progress);
+        const std::span<const Code> prefix = candidates.prefix(*group);
+        size_t last = std::min(group->last, task.last);
+        // Only the first extension of a sorted prefix can repeat one of its events.
+        const size_t first_new = first + (candidates.extensions()[first] == prefix.back() ? 1 : 0);
+        const auto events = candidates.extensions().subspan(first_new, last - first_new);
+        if (!view.counting().ordered && SetSweeper::pays(view, candidates, *group, events)) {
+          auto& sweeper = sweepers[thread];
+          if (!sweeper) sweeper = std::make_unique<SetSweeper>(call_, view);
+          const std::span<const Progress> counted = sweeper->count(part, prefix, events);
+          for (size_t i = 0; i < counted.size(); ++i) record(first_new + i, counted[i]);
+          last = first_new;
+        }
+        for (size_t i = first; i < last; ++i) {
+          Progress progress;
+          matcher.count(prefix, candidates.extensions()[i], task.begin, task.end, progress,
+                        [](Row, Row) {});
+          record(i, progress);
+        }
       }
     });
   }

@@ -1,6 +1,7 @@
 // Logs that are long enough to be shared among threads, chunks, buffers and slices. The reference
 // is one matcher that runs through the whole log, which the brute-force tests vouch for.
 #include "core/episodes/host_matcher.h"
+#include "cpu/episodes/set_sweeper.h"
 #include "fixture.h"
 #include "support/errors.h"
 #include "support/instruction_sets.h"
@@ -56,6 +57,31 @@ void expect_counts_of_one_matcher(const Device& device, uint64_t trials) {
 
 TEST(Sweeps, AgreeWithOneMatcherOnEveryInstructionSet) {
   test::for_every_instruction_set([] { expect_counts_of_one_matcher(std::nullopt, 12); });
+}
+
+TEST(Sweeps, OfAnUnorderedPrefixAgreeWithOneMatcher) {
+  for (uint64_t seed = 0; seed < 300; ++seed) {
+    Dice dice(seed);
+    const size_t types = dice.between(2, 12);
+    Miner miner({}, random_log(dice, 600, seed % 2 == 0 ? 1 : 25, types, dice.one_in(2) ? 0.3 : 2));
+    Counting counting{.ordered = false};
+    if (!dice.one_in(4)) counting.limits.max_span = dice.below(20);
+    Episode prefix = random_episodes(dice, 1, types - 1, 1, 4)[0];
+    std::ranges::sort(prefix);
+    Episode events;
+    std::vector<Episode> episodes;
+    for (Code event = prefix.back() + 1; event < types; ++event) {
+      events.push_back(event);
+      episodes.emplace_back(prefix).push_back(event);
+    }
+    const LogView view(miner.call(), miner.log(), counting);
+    cpu::episodes::SetSweeper sweeper(miner.call(), view);
+    std::vector<Tally> tallies;
+    for (const Progress& own : sweeper.count(view.stretch(miner.call()), prefix, events)) {
+      tallies.push_back(tally_of(own, counting.frequency));
+    }
+    ASSERT_EQ(tallies, matched(miner, counting, episodes)) << "seed " << seed;
+  }
 }
 
 class LargeLog : public OnDevice {};
@@ -173,6 +199,27 @@ TEST_P(Gpu, ALogLargerThanTheMemoryLimitIsCountedInSlices) {
   Miner miner(GetParam(), log);
   EXPECT_EQ(miner.count(counting, episodes), expected);
   EXPECT_GT(miner.call().slices(), 4);
+}
+
+// With less memory, fewer of a level's lists are kept for the next.
+TEST(KeptLists, DeepSearchesAgreeWithTheCpuWhateverIsKept) {
+  SKIP_WITHOUT_GPU();
+  for (uint64_t seed = 0; seed < 12; ++seed) {
+    Dice dice(seed);
+    const TestLog log = random_log(dice, 40'000, seed % 2 == 0 ? 3 : 2000, seed < 8 ? 5 : 400, 1);
+    MiningRequest request;
+    request.counting = random_counting(dice, 40);
+    request.counting.ordered = true;
+    request.thresholds.min_count = seed < 8 ? 3 : 30;
+    request.selection.max_size = seed < 8 ? 5 : 3;
+    const std::vector<Mined> expected = Miner({}, log).rules(request, 0);
+    for (const size_t bytes : {8 * kMiB, 24 * kMiB, kGiB}) {
+      const test::ScopedLimit limit(test::gpu_memory(), bytes);
+      ASSERT_EQ(Miner(gpu::EpisodeTuning{gpu::EpisodeKernel::kIndexed}, log).rules(request, 0),
+                expected)
+          << bytes << ", " << describe(request.counting);
+    }
+  }
 }
 
 TEST_P(Gpu, SaysSoIfTheMemoryLimitIsTooSmall) {
