@@ -2,7 +2,8 @@
 
 TABLES = """
     CREATE TABLE visits AS
-      SELECT g / 10 AS visitor, floor(6 * random())::int AS day, floor(8 * random() ^ 2)::int AS page
+      SELECT g / 10 AS visitor, floor(6 * random())::int AS day,
+             floor(8 * random() ^ 2)::int AS page
       FROM generate_series(1, 4000) g;
     CREATE TABLE trails AS
       SELECT visitor, array_agg(page ORDER BY day, page) AS pages FROM visits GROUP BY visitor;

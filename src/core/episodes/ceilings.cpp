@@ -18,8 +18,10 @@ Buffer<uint64_t> Search::ceilings(const PatternList& episodes) {
   if (kind() != Kind::kAll) {
     const Buffer<bool> dead_ends = closure_.are_dead_ends(episodes);
     for (size_t i = 0; i < episodes.size(); ++i) {
-      if (dead_ends[i]) counts[i] = 0;
-      has_met_dead_ends_ = has_met_dead_ends_ || dead_ends[i];
+      if (!dead_ends[i]) continue;
+      call_.check();
+      counts[i] = 0;
+      if (kind() == Kind::kMaximal) dead_ends_.add(episodes[i]);
     }
   }
   return counts;

@@ -78,8 +78,8 @@ class Search {
   PatternList closed_of(const PatternList& patterns) {
     return flagged(call_, patterns, closure_.are_closed(patterns));
   }
-  // Whether ceilings() has cut off patterns for their kind.
-  bool has_met_dead_ends() const { return has_met_dead_ends_; }
+  // Under Kind::kMaximal, those that ceilings() has met since the last use.
+  PatternList take_dead_ends() { return std::exchange(dead_ends_, {}); }
 
   // The pattern as the call returns it. Its events are valid until the next use.
   Pattern oriented(const Pattern& pattern);
@@ -109,7 +109,7 @@ class Search {
   Counter counter_;
   Followers followers_;
   Closure closure_;
-  bool has_met_dead_ends_ = false;
+  PatternList dead_ends_;
   std::optional<Counter> relaxed_counter_;
   Buffer<Code> reversed_;
 };

@@ -1,69 +1,13 @@
 #include "core/episodes/sequences.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "core/episodes/explosion.h"
+#include "core/episodes/maximal_filter.h"
 #include "core/exec/loops.h"
 
 namespace pgp::episodes {
 namespace {
-
-// Picks the maximal patterns from the levels of a search. Most others are part of a pattern of the
-// next level, and only those that are not may need a look at the log.
-class MaximalFilter {
- public:
-  MaximalFilter(Search& search, FunctionRef<void(const PatternList&)> found)
-      : search_(search), call_(search.call()), found_(found) {}
-
-  // Some patterns of one size, in the order of the search.
-  void add(const PatternList& patterns) {
-    if (!longer_.empty() && patterns[0].codes.size() > longer_[0].codes.size()) end_level();
-    call_.parallel_ranges(patterns.size(), 1024, [&](size_t first, size_t last, unsigned) {
-      Buffer<Code> part;
-      for (size_t i = first; i < last; ++i) strike_parts(patterns[i].codes, part);
-    });
-    longer_.append(patterns);
-  }
-
-  void finish() {
-    end_level();
-    end_level();
-  }
-
- private:
-  void strike_parts(std::span<const Code> pattern, Buffer<Code>& part) {
-    for (size_t left_out = 0; left_out < pattern.size(); ++left_out) {
-      call_.check();
-      leave_out(pattern, left_out, part);
-      const size_t index = bisect<size_t>(0, shorter_.size(), [&](size_t i) {
-        return !std::ranges::lexicographical_compare(shorter_[i].codes, part);
-      });
-      if (index < shorter_.size() && std::ranges::equal(shorter_[index].codes, part)) {
-        std::atomic_ref(stands_[index]).store(false, std::memory_order_relaxed);
-      }
-    }
-  }
-
-  void end_level() {
-    PatternList standing = flagged(call_, shorter_, stands_);
-    if (!standing.empty() &&
-        (search_.has_met_dead_ends() || !search_.may_grow(standing[0].codes))) {
-      standing =
-          flagged(call_, standing, search_.closure().are_maximal(standing, search_.least_count()));
-    }
-    found_(standing);
-    shorter_ = std::exchange(longer_, {});
-    stands_ = filled_buffer(call_, shorter_.size(), true);
-  }
-
-  Search& search_;
-  Call& call_;
-  FunctionRef<void(const PatternList&)> found_;
-  PatternList shorter_;
-  Buffer<bool> stands_;  // for each of those, until a longer one has it as a part
-  PatternList longer_;
-};
 
 // The sequences that have all the items, of which there must be some.
 Buffer<Code> sequences_with(Call& call, const Timeline& timeline, std::span<const Code> items) {

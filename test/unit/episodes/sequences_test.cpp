@@ -145,6 +145,21 @@ TEST(SequenceSearch, FindsClosedAndMaximalPatternsWithoutListingTheirParts) {
   }
 }
 
+// ACD is a part of ABCD and AECD alone, and the search skips both for ABECD.
+TEST(SequenceSearch, APatternIsNotMaximalIfOnlySkippedOnesAreOneItemLarger) {
+  TestLog log{{}, 0, 5};
+  for (const std::string_view word : {"ABECD", "ABECD", "ACD"}) {
+    for (Record record : letters(word).records) {
+      record.sequence = log.sequences;
+      log.records.push_back(record);
+    }
+    ++log.sequences;
+  }
+  Miner miner({}, log);
+  const SequenceRequest request{{}, {{}, 2}, {}, Kind::kMaximal};
+  EXPECT_EQ(mined(miner, request), (Patterns{{{{1, 0}, {2, 1}, {3, 4}, {4, 2}, {5, 3}}, 2}}));
+}
+
 TEST(SequenceSearch, AnExplosionIsRefusedEarly) {
   const test::ScopedLimit limit(test::host_memory(), 32 * kMiB);
   for (const int64_t width : {1, 4, 60}) {
