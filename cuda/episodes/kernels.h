@@ -1,10 +1,13 @@
 // The ways to count a batch of candidates in one slice.
 #pragma once
 
+#include "core/episodes/processor.h"
 #include "cuda/episodes/log_slice.h"
 #include "cuda/episodes/processor.h"
 
 namespace pgp::gpu::episodes {
+
+class KeptLists;
 
 // Counts the occurrences that lie wholly in the slice.
 struct Job {
@@ -14,6 +17,7 @@ struct Job {
   const Candidates& candidates;
   const Row* min_starts;  // by candidate, from the slices before; null if they do not matter
   Progress* progress;     // by candidate; zeros at first
+  KeptLists* kept;        // null unless the slice is the whole log
 };
 
 // A min_start in Job::progress for a candidate that was not counted after all.
