@@ -1,4 +1,4 @@
-// How long the steps take on each device. The figures are fitted to `scripts/bench series_choice`.
+// Estimates of how long the steps take on each device. `scripts/bench series_choice` checks them.
 #pragma once
 
 #include "core/series/join.h"
