@@ -73,23 +73,16 @@ def _large(bench: Bench, name: str, generate: Generator, count: int, support: fl
             timings[f"{device}, first"] = bench.time_sql(_counted(call), first=True)
             timings[f"{device}, repeated"] = bench.time_sql(_counted(call))
     ours = _totals(bench, call)
-    bench.report(
-        f"{name}: {count:,} baskets, {ours[0]:,} itemsets",
-        ["call", "whole", "read", "compute"],
-        [[label, t.total_ms, t.read_ms, t.compute_ms] for label, t in timings.items()],
-    )
     theirs = pyfim.race(baskets, least)
     if theirs:
         require_same(name, ours, theirs.totals)
     their_ms = theirs.ms if theirs else None
-    bench.report(
-        f"{name} beside pyfim" + (f" ({theirs.miner}, one run)" if theirs else ""),
-        ["call", "pg_patterns", "pyfim", "ratio"],
-        [
-            [label, t.total_ms, their_ms, ratio(their_ms, t.total_ms)]
-            for label, t in timings.items()
-        ],
-    )
+    rows: list[Sequence[object]] = []
+    for label, own in timings.items():
+        times = [own.total_ms, own.read_ms, own.compute_ms, their_ms]
+        rows.append([label, count, ours[0], *times, ratio(their_ms, own.total_ms)])
+    header = ["call", "baskets", "itemsets", "whole", "its read", "its compute", "pyfim", "ratio"]
+    bench.report(f"{name} beside pyfim", header, rows)
     bench.sql(f"DROP TABLE {name}")
 
 
