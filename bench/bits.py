@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from harness import Bench, Timing, peer, ratio, require_same
-from loading import _load
+from loading import load_binary
 from numpy.typing import NDArray
 
 Bits = NDArray[np.uint8]
@@ -41,7 +41,7 @@ def load_bits(bench: Bench, name: str, packed: Bits) -> None:
         strict=True,
     ):
         records[field] = value
-    _load(bench, name, f"id int, v bit({8 * width})", iter([records.tobytes()]))
+    load_binary(bench, name, f"id int, v bit({8 * width})", iter([records.tobytes()]))
 
 
 def nearest_by_numpy(packed: Bits, query: int, metric: str) -> list[tuple[int, float]]:

@@ -54,7 +54,7 @@ def _field(values: NDArray[Any]) -> NDArray[np.uint8]:
     return _with_length(np.hstack([part.reshape(rows, -1) for part in parts]))
 
 
-def _load(bench: Bench, name: str, columns: str, chunks: Iterator[bytes]) -> None:
+def load_binary(bench: Bench, name: str, columns: str, chunks: Iterator[bytes]) -> None:
     with bench.connection.transaction():
         bench.sql(f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} ({columns})")
         statement = f"COPY {name} FROM STDIN (FORMAT binary, FREEZE)".encode()
@@ -78,7 +78,7 @@ def load_table(bench: Bench, name: str, **columns: NDArray[Any]) -> None:
             yield np.hstack([count, *fields]).tobytes()
 
     declared = ", ".join(f"{column} {_sql_type(values)}" for column, values in columns.items())
-    _load(bench, name, declared, chunks())
+    load_binary(bench, name, declared, chunks())
 
 
 def load_lists(bench: Bench, name: str, items: NDArray[Any], lengths: NDArray[Any]) -> None:
@@ -100,4 +100,4 @@ def load_lists(bench: Bench, name: str, items: NDArray[Any], lengths: NDArray[An
             places = np.repeat(4 * (np.cumsum(sizes) - sizes), words.shape[1])
             yield np.insert(body.view("<u2").ravel(), places, words.ravel()).tobytes()
 
-    _load(bench, name, "id int, items int[]", chunks())
+    load_binary(bench, name, "id int, items int[]", chunks())

@@ -29,17 +29,16 @@ def rank(table: Table) -> tuple[str, bool, float]:
 
 
 def titled(tables: list[Table], title: str) -> list[Table]:
-    found = sorted((table for table in tables if table.title == title), key=rank)
-    if not found:
-        raise SystemExit(f'the manual asks for "{title}", which has not been measured')
-    return found
+    return sorted((table for table in tables if table.title == title), key=rank)
 
 
 def render(page: Path, tables: list[Table]) -> str:
     def answer(request: re.Match[str]) -> str:
         kind, title = request.groups()
         found = titled(tables, title)
-        if kind == "chart":
+        if not found:
+            body = "*Not measured yet.*\n"
+        elif kind == "chart":
             chart = os.path.relpath(FOLDER / found[0].chart_name(), page.parent)
             body = f"![{title}]({chart})\n"
         else:
@@ -63,7 +62,10 @@ def main() -> None:
     for page, rendered in [(page, render(page, tables)) for page in pages()]:
         page.write_text(rendered)
     save(tables, PUBLISHED)
-    draw_charts([titled(tables, title)[0] for kind, title in requests if kind == "chart"], FOLDER)
+    charted = [titled(tables, title)[:1] for kind, title in requests if kind == "chart"]
+    draw_charts([table for first in charted for table in first], FOLDER)
+    for title in sorted(wanted - {table.title for table in tables}):
+        print(f"Not measured: {title}")
 
 
 if __name__ == "__main__":

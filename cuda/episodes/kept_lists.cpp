@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace pgp::gpu::episodes {
-namespace {
-
-// For each of the two levels that are held at a time.
-constexpr Share kKeptLevel{Place::kGpu, 6, 16 * kGiB};
-
-}  // namespace
 
 bool KeptLists::open(Call& call, const LogSlice& slice, Keep keep, const Candidates& candidates) {
   const bool grows = candidates.grows_from() > 0;
@@ -42,7 +36,7 @@ std::optional<KeptLists::Found> KeptLists::find(std::span<const Code> prefix) co
 }
 
 size_t KeptLists::room(Call& call) const {
-  const size_t bytes = call.room_for(kKeptLevel);
+  const size_t bytes = call.room_for(workspace::kGpuKeptLevel);
   return (bytes - std::min(bytes, coming_.bytes)) / sizeof(Occurrence);
 }
 

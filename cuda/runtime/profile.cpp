@@ -83,6 +83,8 @@ GpuProfile profile_of(const Context& context, int ordinal) {
   const double link = time_link(context, stream);
   return {.memory_bandwidth = std::max(bits / 8, link),
           .scalar_rate = cycles * throughput_of(capability).scalar,
+          .double_rate = cycles * throughput_of(capability).scalar /
+                         attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio),
           .tensor_rate = cycles * throughput_of(capability).tensor,
           // Later GPUs emulate the instruction.
           .has_bit_tensors = capability >= 80 && capability <= 90,

@@ -9,9 +9,6 @@ namespace {
 
 using gpu::match::Pacer;
 
-constexpr Share kJoin{Place::kGpu, 1};
-constexpr Share kWalkers{Place::kGpu, 2};
-
 class SeriesProcessor : public Processor {
  public:
   explicit SeriesProcessor(Call& call) : call_(call) {}
@@ -30,7 +27,8 @@ class SeriesProcessor : public Processor {
   std::optional<Buffer<Nearest>> find_nearest(const Join& join) override {
     const size_t rows = join.rows.size();
     const size_t bytes = join.bytes() + rows * (sizeof(Key) + sizeof(Nearest));
-    if (bytes + bytes / 8 + 64 * sizeof(Walker) > call_.room_for(kJoin)) return std::nullopt;
+    if (bytes + bytes / 8 + 64 * sizeof(Walker) > call_.room_for(workspace::kGpuProfile))
+      return std::nullopt;
     call_.note_kernel("warp_diagonals");
 
     std::vector<DeviceBuffer<std::byte>> arrays;
@@ -41,9 +39,9 @@ class SeriesProcessor : public Processor {
     const DeviceBuffer<Key> keys(call_, rows);
     const DeviceBuffer<Nearest> measured(call_, rows);
     DeviceBuffer<WalkProgress> progress(call_, 1);
-    DeviceBuffer<Walker> walkers(call_,
-                                 std::min<size_t>({most_walkers(call_, join.scale), matrix.tiles(),
-                                                   call_.room_for(kWalkers) / sizeof(Walker) + 1}));
+    DeviceBuffer<Walker> walkers(
+        call_, std::min<size_t>({most_walkers(call_, join.scale), matrix.tiles(),
+                                 call_.room_for(workspace::kGpuWalkers) / sizeof(Walker) + 1}));
     const Walk walk{matrix, keys.data(), walkers.data(), progress.data()};
     progress.zero();
     walkers.zero();

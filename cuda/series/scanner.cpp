@@ -9,9 +9,6 @@ namespace {
 
 using gpu::match::Pacer;
 
-constexpr Share kSlice{Place::kGpu, 4, 256 * kMiB};
-constexpr Share kHits{Place::kGpu, 2, 32 * kMiB};
-
 }  // namespace
 
 struct Scanner::ValuesCopy : GpuCopy {
@@ -44,7 +41,7 @@ bool Scanner::can_take(Call& call, const Scan& scan) {
   const size_t least_bytes = kScanTile * (scan.bytes_per_position() + sizeof(Hit)) +
                              pattern.length() * 2 * sizeof(PatternPoint);
   return pattern.band <= kWidestBand && seconds <= 2 * Pacer::kLongestLaunch &&
-         least_bytes <= call.room_for(kSlice);
+         least_bytes <= call.room_for(workspace::kGpuSeriesSlice);
 }
 
 Scanner::Scanner(Call& call, const Scan& scan) : call_(call), scan_(scan), count_(call, 1) {
@@ -60,7 +57,8 @@ Scanner::Scanner(Call& call, const Scan& scan) : call_(call), scan_(scan), count
   slice_positions_ = scan.positions();
   if (bytes > call.slice_bytes(SIZE_MAX) ||
       (!is_resident && bytes > call.room_for(workspace::kResidentCopy))) {
-    const size_t slice_bytes = std::min(call.slice_bytes(SIZE_MAX), call.room_for(kSlice));
+    const size_t slice_bytes =
+        std::min(call.slice_bytes(SIZE_MAX), call.room_for(workspace::kGpuSeriesSlice));
     slice_positions_ = std::max(kScanTile, slice_bytes / scan.bytes_per_position());
     return;
   }
@@ -98,7 +96,7 @@ Buffer<Hit> Scanner::scan(const Round& round) {
         Pacer::kLongestLaunch / bounding_seconds(call_.gpu_profile(), pattern, kScanTile);
     const size_t tiles =
         std::min({static_cast<size_t>(in_time), ceil_div(slice_positions_, kScanTile),
-                  call_.room_for(kHits) / (kScanTile * sizeof(Hit))});
+                  call_.room_for(workspace::kGpuSeriesHits) / (kScanTile * sizeof(Hit))});
     hits_ = {call_, std::max<size_t>(tiles, 1) * kScanTile};
   }
 

@@ -3,7 +3,8 @@
 import random
 
 import pytest
-from calls import CALLS, FAMILIES
+from calls import CALLS
+from families import FAMILIES
 
 INTEGERS = ["0", "1", "2", "3", "7", "-1", "2147483647", "-2147483648"]
 BIG_INTEGERS = [*INTEGERS, "9223372036854775807", "-9223372036854775808", "4294967296"]
@@ -27,9 +28,6 @@ VALUES = {
     "point": ["(1,2)"],
 }
 OPTIONS = {
-    "metric": "l2 L1 chebyshev cosine correlation inner_product kl jensen_shannon kl_skip_zeros "
-    "mixed_euclidean gower",
-    "scale": "none zscore range",
     "missing": "impute skip",
     "weights": "uniform distance linear",
     "kind": "all closed maximal",
@@ -39,16 +37,17 @@ SIGNATURE = """
     SELECT (SELECT array_agg(ARRAY[proargnames[n], format_type(type, NULL)] ORDER BY n)
             FROM unnest(proargtypes::oid[]) WITH ORDINALITY t(type, n)), pronargs - pronargdefaults
     FROM pg_proc WHERE proname = lower(%s)"""
-NUMBERS = ["int", "smallint", "bigint", "real", "float8", "numeric"]
 
 
 class Fuzzer:
     """Mostly makes what the contract accepts, so that calls get past the first check."""
 
-    def __init__(self, seed):
-        self.random = random.Random(seed)
-        self.family = next((family for family in FAMILIES if seed in family.CALLS), None)
-        self.options = OPTIONS | (self.family.OPTIONS if self.family else {})
+    NUMBERS = ("int", "smallint", "bigint", "real", "float8", "numeric")
+
+    def __init__(self, name):
+        self.random = random.Random(name)
+        self.family = next(family for family in FAMILIES if name in family.CALLS)
+        self.options = OPTIONS | getattr(self.family, "OPTIONS", {})
         self.values = VALUES | getattr(self.family, "VALUES", {})
 
     def rarely(self):
@@ -75,28 +74,6 @@ class Fuzzer:
         rows = [", ".join(map(self.literal, types)) for _ in range(self.random.randint(1, 9))]
         return f"$q$SELECT * FROM (VALUES ({'), ('.join(rows)})) t WHERE {not self.rarely()}$q$"
 
-    def shapes(self, function):
-        """Column types for each table expression."""
-        if self.family:
-            return self.family.shapes(self, function)
-        key, item = self.any_type(["int", "bigint"]), self.any_type(["int", "text", "numeric"])
-        if "episode" in function:
-            time = self.any_type([*NUMBERS, "date", "timestamptz"])
-            shape = self.random.choice([[time, item], [key, time, item], [key, time, item, key]])
-            return {"table_expr": shape, "episodes_expr": [item.removesuffix("[]") + "[]"]}
-        if "itemsets" in function or "rules" in function:
-            items = item.removesuffix("[]") + "[]"
-            shape = self.random.choice([[key, item], [items], [key, items]])
-            return {"table_expr": shape, "itemsets_expr": [items]}
-        features = self.random.choice(
-            [[self.any_type(NUMBERS) for _ in range(2)], [self.random.choice(NUMBERS) + "[]"]]
-        )
-        if "knn" in function and self.random.random() < 0.3:
-            features.append(self.any_type(["text", "bool", "uuid"]))
-        rows = [key, *features]
-        train = [key, self.any_type(NUMBERS), *features]
-        return {"table_expr": rows, "query_expr": rows, "test_expr": rows, "train_expr": train}
-
     def argument(self, name, kind, shapes, limit_type):
         if name.endswith("_expr"):
             return self.table(shapes[name])
@@ -110,7 +87,7 @@ class Fuzzer:
         return self.literal(kind)
 
     def call(self, function, arguments, required):
-        shapes = self.shapes(function)
+        shapes = self.family.shapes(self, function)
         limit_type = self.any_type(["int", "float8", "numeric", "interval", "text"])
         given = [
             f"{name} => {self.argument(name, kind, shapes, limit_type)}"

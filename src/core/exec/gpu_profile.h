@@ -10,6 +10,7 @@ namespace pgp {
 struct GpuProfile {
   double memory_bandwidth = 4.8e12;  // bytes a second
   double scalar_rate = 3.35e13;      // single-precision multiply-adds a second
+  double double_rate = 1.67e13;      // double-precision ones
   double tensor_rate = 5.35e14;      // half-precision ones, on the tensor cores
   bool has_bit_tensors = true;       // whether those also multiply bits
   double link_bandwidth = 5e10;      // bytes a second from pinned host memory

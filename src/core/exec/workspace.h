@@ -51,6 +51,13 @@ inline constexpr Share kGpuLogSlice{Place::kGpu, 3};
 inline constexpr Share kGpuEpisodeBatch{Place::kGpu, 2};
 inline constexpr Share kGpuOccurrenceLists{Place::kGpu, 6, 512 * kMiB};  // for each level
 inline constexpr Share kGpuCursors{Place::kGpu, 2, 256 * kMiB};
+inline constexpr Share kGpuKeptLevel{Place::kGpu, 6, 16 * kGiB};  // two are held at a time
+
+// Series
+inline constexpr Share kGpuSeriesSlice{Place::kGpu, 4, 256 * kMiB};
+inline constexpr Share kGpuSeriesHits{Place::kGpu, 2, 32 * kMiB};
+inline constexpr Share kGpuProfile{Place::kGpu, 1};
+inline constexpr Share kGpuWalkers{Place::kGpu, 2};
 
 }  // namespace workspace
 }  // namespace pgp

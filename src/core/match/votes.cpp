@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/exec/loops.h"
 #include "core/exec/sort.h"
 
 namespace pgp::match {
@@ -103,12 +102,16 @@ Ballots classify(Call& call, const Problem& problem, Processors<Processor>& proc
                                               weights, ranks, loose.data() + i * most);
       }
     });
-    for (size_t i = 0; i < count; ++i) {
-      if (i % 1024 == 0) call.check();
-      append_in_pieces<Vote>(call, ballots.votes,
-                             {loose.data() + i * most, ballots.ends[first + i]});
-      ballots.ends[first + i] = ballots.votes.size();
-    }
+    size_t total = ballots.votes.size();
+    for (size_t& end : std::span(ballots.ends).subspan(first, count)) end = total += end;
+    ballots.votes.extend(total - ballots.votes.size());
+    call.parallel_ranges(count, queries_per_task(problem), [&](size_t begin, size_t end, unsigned) {
+      for (size_t i = begin; i < end; ++i) {
+        const size_t size = ballots.of(first + i).size();
+        std::copy_n(loose.data() + i * most, size,
+                    ballots.votes.data() + ballots.ends[first + i] - size);
+      }
+    });
   });
   return ballots;
 }

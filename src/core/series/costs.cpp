@@ -3,17 +3,17 @@
 namespace pgp::series {
 
 double bounding_seconds(const GpuProfile& gpu, const Pattern& pattern, double windows) {
-  return windows * static_cast<double>(pattern.length()) * 10 / double_rate(gpu);
+  return windows * static_cast<double>(pattern.length()) * 10 / gpu.double_rate;
 }
 
 double warping_seconds(const GpuProfile& gpu, const Pattern& pattern, double windows) {
   if (pattern.band == 0) return 0;
   const size_t cells = pattern.length() * 2 * round_up(pattern.band + 1, 32);
-  return windows * static_cast<double>(cells) * 12 / double_rate(gpu);
+  return windows * static_cast<double>(cells) * 12 / gpu.double_rate;
 }
 
 double fresh_sum_seconds(const GpuProfile& gpu, double length) {
-  return (2000 + 16 * length) / double_rate(gpu);
+  return (2000 + 16 * length) / gpu.double_rate;
 }
 
 Cost cost_of(const Call& call, const Scan& scan) {
@@ -58,7 +58,7 @@ Cost cost_of(const Call& call, const Join& join) {
       std::min({rows, columns, static_cast<double>(join.block_rows())}) * 3e-7;
   return {.cpu = (steps * 3e-10 + fresh_sums * (1e-8 + length * 1e-10)) / call.threads(),
           .gpu = 30 * gpu.launch_seconds + gpu.upload_seconds(static_cast<double>(join.bytes())) +
-                 longest_tile + steps * 6 / double_rate(gpu) +
+                 longest_tile + steps * 6 / gpu.double_rate +
                  fresh_sums * fresh_sum_seconds(gpu, length)};
 }
 

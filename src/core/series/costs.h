@@ -6,12 +6,6 @@
 
 namespace pgp::series {
 
-// Double-precision multiply-adds a second. Only the GPUs for data centres, which are also those
-// with the widest tensor cores, have more than a token of them.
-inline double double_rate(const GpuProfile& gpu) {
-  return gpu.scalar_rate / (gpu.tensor_rate > 12 * gpu.scalar_rate ? 2 : 64);
-}
-
 // On the GPU, if nothing is abandoned early.
 double bounding_seconds(const GpuProfile& gpu, const Pattern& pattern, double windows);
 double warping_seconds(const GpuProfile& gpu, const Pattern& pattern, double windows);

@@ -18,31 +18,36 @@ struct JobList {
 };
 
 // Begin and End are no jobs, but enclose those of one call.
-using Catalog = JobList<struct Begin, struct End,
-                        // status_jobs.h
-                        struct Alive, struct Status, struct ListResident, struct ListDevices,
-                        // cache_jobs.h
-                        struct WouldKeep, struct HasKey, struct Vouch, struct Open, struct Keep,
-                        struct NoteSize, struct EndSite, struct DropRelation, struct Release,
-                        // example_jobs.h
-                        struct AppendExamples, struct WidenExamples, struct OpenFeed,
-                        struct FeedExamples, struct BuildExamples,
-                        // match_jobs.h
-                        struct MatchPattern, struct MatchSlice, struct FetchExamples,
-                        struct AnticipateKnn, struct KnnJoin, struct KnnClassify, struct KnnRegress,
-                        // index_jobs.h
-                        struct SearchIndex, struct MakeIndexCopy, struct CompareIndexPages,
-                        struct ReplaceIndexPages, struct EndIndexUpdate,
-                        // itemset_jobs.h
-                        struct AppendBaskets, struct BuildBaskets, struct MineItemsets,
-                        struct MineRules, struct CountItemsets,
-                        // episode_jobs.h
-                        struct AppendEvents, struct BuildLog, struct MineEpisodes,
-                        struct MineEpisodeRules, struct CountEpisodes, struct FindOccurrences
-#include "engine/jobs/rule_jobs.inc"
-#include "engine/jobs/sequence_jobs.inc"
-#include "engine/jobs/series_jobs.inc"
-#include "engine/jobs/bit_jobs.inc"
-                        >;
+using Catalog =
+    JobList<struct Begin, struct End,
+            // status_jobs.h
+            struct Alive, struct Status, struct ListResident, struct ListDevices,
+            // cache_jobs.h
+            struct WouldKeep, struct HasKey, struct Vouch, struct Open, struct Keep,
+            struct NoteSize, struct EndSite, struct DropRelation, struct Release,
+            // example_jobs.h
+            struct AppendExamples, struct WidenExamples, struct OpenFeed, struct FeedExamples,
+            struct BuildExamples,
+            // match_jobs.h
+            struct MatchPattern, struct MatchSlice, struct FetchExamples, struct AnticipateKnn,
+            struct KnnJoin, struct KnnClassify, struct KnnRegress,
+            // index_jobs.h
+            struct SearchIndex, struct MakeIndexCopy, struct CompareIndexPages,
+            struct ReplaceIndexPages, struct EndIndexUpdate,
+            // itemset_jobs.h
+            struct AppendBaskets, struct BuildBaskets, struct MineItemsets, struct MineRules,
+            struct CountItemsets,
+            // basket_feed_jobs.h
+            struct OpenBasketFeed, struct FeedBaskets, struct CloseBasketFeed,
+            struct NumberFedBaskets,
+            // rule_jobs.h
+            struct MineTopRules, struct Recommend,
+            // episode_jobs.h
+            struct AppendEvents, struct BuildLog, struct MineEpisodes, struct MineEpisodeRules,
+            struct CountEpisodes, struct FindOccurrences,
+            // sequence_jobs.h
+            struct MineSequences, struct MeasureEpisodeRules,
+            // series_jobs.h
+            struct AppendPoints, struct BuildSeries, struct MatchSeries, struct ProfileSeries>;
 
 }  // namespace pgp::engine

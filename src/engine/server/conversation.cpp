@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "core/exec/machine.h"
+#include "engine/jobs/basket_feed_jobs.h"
 #include "engine/jobs/cache_jobs.h"
 #include "engine/jobs/episode_jobs.h"
 #include "engine/jobs/index_jobs.h"
@@ -11,7 +12,6 @@
 #include "engine/jobs/rule_jobs.h"
 #include "engine/jobs/sequence_jobs.h"
 #include "engine/jobs/series_jobs.h"
-#include "engine/jobs/bit_jobs.h"
 #include "engine/jobs/status_jobs.h"
 
 namespace pgp::engine {

@@ -27,7 +27,8 @@ std::string table_expr_text(const Arguments& arguments, std::string_view argumen
 
 TableExpr::TableExpr(const Arguments& arguments, std::string_view argument)
     : argument_(argument),
-      is_main_(argument == "table_expr" || argument == "train_expr"),
+      is_main_(argument == "table_expr" || argument == "train_expr" || argument == "series_expr" ||
+               argument == "baskets_expr"),
       text_{argument_, required_text(arguments, argument), arguments.datum("params")},
       query_(text_) {
   const List* targets = query_->query()->targetList;

@@ -75,7 +75,7 @@ PGP_FUNCTION(knn_classify) {
     const std::span<const match::Vote> votes = found.ballots.of(query);
     if (votes.empty()) return call.results().add(inputs.query_id(id), kNull, kNull, kNull);
     call.results().add(inputs.query_id(id), labels.datum(votes[0].label),
-                       Float8GetDatum(votes[0].share), json.of(votes));
+                       Float8GetDatum(votes[0].share), [&] { return json.of(votes); });
   });
 }
 

@@ -1,6 +1,6 @@
 #include "pg/functions/match/worker_feed.h"
 
-#include "pg/engine/backend.h"
+#include "pg/engine/feed_link.h"
 #include "pg/functions/match/example_sink.h"
 
 namespace pgp::pg {
@@ -19,14 +19,12 @@ class Feed : public RowFilter {
   Feed(std::span<const ValueType> columns, const Request& request)
       : id_(columns[0]),
         features_(FeatureDecoder::make(columns, 1, request.are_bits)),
-        job_{request.ticket, std::make_shared<match::FeatureTable>()},
-        link_(backend().links.acquire(LinkPool::Need::kIfRunning)) {
+        job_{request.ticket, std::make_shared<match::FeatureTable>()} {
     features_->give_shape(*job_.rows, request.width);
-    if (link_) link_->set_listener(&listener_);
   }
 
   bool keeps(const Datum* values, const bool* nulls) override {
-    if (!link_ || nulls[0]) return true;
+    if (!link_.is_open() || nulls[0]) return true;
     match::FeatureTable& slice = *job_.rows;
     features_->open(values, nulls);
     if (features_->has_nulls() || features_->width() != slice.width) return true;
@@ -43,7 +41,7 @@ class Feed : public RowFilter {
   }
 
   void finish() override {
-    if (link_) send(true);
+    if (link_.is_open()) send(true);
   }
 
  private:
@@ -55,33 +53,12 @@ class Feed : public RowFilter {
     return false;
   }
 
-  // The engine takes slices in while the next are decoded.
-  void send(bool is_last) {
-    constexpr unsigned kMostUnanswered = 4;
-    const WaitEvent waiting;
-    try {
-      link_->send(job_);
-      const bool has_room = ++unanswered_ < kMostUnanswered || receive();
-      if (has_room && !is_last) return job_.rows->clear_rows(link_->lend());
-      while (unanswered_ > 0) receive();
-      backend().links.give_back(std::move(link_));
-    } catch (const std::exception&) {
-      // The leader finds rows missing, and starts over.
-      link_ = nullptr;
-    }
-  }
-
-  bool receive() {
-    --unanswered_;
-    return link_->receive<engine::FeedExamples>();
-  }
+  void send(bool is_last) { job_.rows->clear_rows(link_.send(job_, is_last)); }
 
   ValueType id_;
   std::unique_ptr<FeatureDecoder> features_;
   engine::FeedExamples job_;
-  InterruptListener listener_;
-  std::unique_ptr<PooledLink> link_;
-  unsigned unanswered_ = 0;
+  FeedLink<engine::FeedExamples> link_;
   bool has_passed_row_ = false;
   bool has_passed_negative_ = false;
 };

@@ -130,9 +130,10 @@ PGP_FUNCTION(match_series) {
 
   WindowColumns columns(input);
   add_rows(call, rows, [&](const engine::MatchSeries::Row& row) {
-    call.results().add(columns.series(row.window), Int64GetDatum(row.window.start),
-                       columns.time(row.window.first_time), columns.time(row.last_time),
-                       Float8GetDatum(row.distance));
+    call.results().add(
+        columns.series(row.window), Int64GetDatum(row.window.start),
+        [&] { return columns.time(row.window.first_time); },
+        [&] { return columns.time(row.last_time); }, Float8GetDatum(row.distance));
   });
 }
 
@@ -160,13 +161,14 @@ PGP_FUNCTION(series_profile) {
   WindowColumns nearest(other ? *other : input);
   add_rows(call, rows, [&](const engine::ProfileSeries::Row& row) {
     const auto add = [&](const auto&... about_nearest) {
-      call.results().add(own.series(row.window), Int64GetDatum(row.window.start),
-                         own.time(row.window.first_time), about_nearest...);
+      call.results().add(
+          own.series(row.window), Int64GetDatum(row.window.start),
+          [&] { return own.time(row.window.first_time); }, about_nearest...);
     };
     const std::optional<Datum> null;
     if (std::isinf(row.distance)) return add(null, null, null, null);
     add(Float8GetDatum(row.distance), nearest.series(row.nearest), Int64GetDatum(row.nearest.start),
-        nearest.time(row.nearest.first_time));
+        [&] { return nearest.time(row.nearest.first_time); });
   });
 }
 

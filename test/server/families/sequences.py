@@ -1,4 +1,4 @@
-"""mine_sequences and count_episode_rules, for the tests that run every function."""
+"""mine_sequences and count_episode_rules."""
 
 TABLES = """
     CREATE TABLE visits AS
@@ -17,7 +17,6 @@ CALLS = {
     "count_episode_rules": "count_episode_rules('events', "
     "'VALUES (ARRAY[1, 2], 0), (ARRAY[3], 3), (ARRAY[3], 9)', max_span => 4)",
 }
-OPTIONS = {}
 
 
 def big_calls(rows):
@@ -32,7 +31,6 @@ def big_calls(rows):
 
 
 def shapes(fuzzer, name):
-    """Column types for each table expression of one of CALLS."""
     key = fuzzer.any_type(["int", "bigint", "numeric"])
     item = fuzzer.any_type(["int", "text", "numeric"])
     items = item.removesuffix("[]") + "[]"

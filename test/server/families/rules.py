@@ -1,4 +1,4 @@
-"""Calls of mine_top_rules, count_rules and recommend, for calls.py."""
+"""mine_top_rules, count_rules and recommend."""
 
 TABLES = """
     CREATE TABLE offers AS
@@ -26,7 +26,6 @@ def big_calls(rows):
 
 
 def shapes(fuzzer, name):
-    """Column types for each table expression of one of CALLS."""
     key, item = fuzzer.any_type(["int", "text"]), fuzzer.any_type(["int", "text", "numeric"])
     items = item.removesuffix("[]") + "[]"
     baskets = fuzzer.random.choice([[key, item], [key, items]])

@@ -1,4 +1,4 @@
-"""The series functions' part of calls.py."""
+"""match_series and series_profile."""
 
 TABLES = """
     CREATE TABLE signals AS
@@ -30,8 +30,6 @@ def big_calls(rows):
 
 
 def shapes(fuzzer, name):
-    """Column types for each table expression of one of CALLS."""
-
     def shape():
         series = fuzzer.any_type(["int", "text", "numeric"])
         time = fuzzer.any_type(["int", "float8", "numeric", "date", "timestamptz", "interval"])

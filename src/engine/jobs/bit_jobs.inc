@@ -1,1 +1,0 @@
-// This family's part of the Catalog: ", struct Name" for each job.

@@ -1,2 +1,0 @@
-// This family's part of the Catalog: ", struct Name" for each job.
-, struct MineSequences, struct MeasureEpisodeRules
