@@ -45,6 +45,43 @@ MATCHING = Family(
     },
 )
 
+BITS = Family(
+    {"rows": 20_000, "bits": 256, "queries": 100, "k": 20},
+    {
+        "hashes": """SELECT g AS id, decode(repeat(md5(g::text), {bits} / 128), 'hex') AS v
+                     FROM generate_series(1, {rows}) g""",
+        "equal": "SELECT id, (SELECT v FROM hashes WHERE id = 1) FROM hashes",
+    },
+    {
+        f"knn_join, {metric} of {table}": (
+            f"knn_join('{table}', 'SELECT * FROM {table} WHERE id <= {{queries}}', {{k}}, '{metric}')",
+            ["rows", "bits", "queries", "k"],
+        )
+        for metric, table in [("jaccard", "hashes"), ("hamming", "equal")]
+    },
+)
+
+SHAPE = "ARRAY(SELECT sin(9.0 * g / {window}) FROM generate_series(1, {window}) g)"
+# The profile of a series with itself compares all pairs, so it is left out.
+SERIES = Family(
+    {"points": 20_000, "window": 32, "k": 10},
+    {
+        "walk": """SELECT g, sum(hashint4(g) / 2e9::float8) OVER (ORDER BY g)
+                   FROM generate_series(1, {points}) g"""
+    },
+    {
+        "match_series": (f"match_series('walk', {SHAPE}, {{k}})", ["points", "window", "k"]),
+        "match_series, dtw": (
+            f"match_series('walk', {SHAPE}, {{k}}, 'dtw', band => 3)",
+            ["points", "window", "k"],
+        ),
+        "series_profile": (
+            "series_profile('walk', {window}, other_expr => 'SELECT * FROM walk WHERE g <= 2000')",
+            ["points", "window"],
+        ),
+    },
+)
+
 # The popular items are the low ones, and their frequent sets are the same at every size.
 BASKET_SIZES = ["baskets", "items", "baskets items", "length"]
 ITEMSETS = Family(
@@ -60,6 +97,15 @@ ITEMSETS = Family(
         "mine_rules": ("mine_rules('lines', 0.005, 0.1)", BASKET_SIZES),
         "count_itemsets": (
             "count_itemsets('lines', 'given')",
+            [*BASKET_SIZES, "sets", "baskets items sets"],
+        ),
+        "mine_top_rules": ("mine_top_rules('lines')", BASKET_SIZES),
+        "count_rules": (
+            "count_rules('lines', 'SELECT a[:1], a[2] FROM given g(a)')",
+            [*BASKET_SIZES, "sets", "baskets items sets"],
+        ),
+        "recommend": (
+            "recommend('SELECT a[:1], a[2], a[1] FROM given g(a)', 'lines')",
             [*BASKET_SIZES, "sets", "baskets items sets"],
         ),
     },
@@ -109,6 +155,14 @@ EPISODES = Family(
             "count_episodes('log', 'given', max_span => {span})",
             [*LOG_SIZES, "episodes", "rows types episodes"],
         ),
+        "count_episode_rules": (
+            "count_episode_rules('log', 'SELECT a[:1], a[2] FROM given g(a)', max_span => {span})",
+            [*LOG_SIZES, "episodes", "rows types episodes"],
+        ),
+        "mine_sequences": (
+            "mine_sequences('log', min_count => 2, max_span => {span}, max_size => 2)",
+            LOG_SIZES,
+        ),
         "episode_occurrences": (
             "episode_occurrences('log', '{{1,2}}', max_span => 1000 * {span})",
             LOG_SIZES,
@@ -137,7 +191,7 @@ def time_calls(
 
 def growth(bench: Bench) -> None:
     rows: list[Sequence[object]] = []
-    for family in (MATCHING, ITEMSETS, LARGE_BASKETS, EPISODES):
+    for family in (MATCHING, BITS, SERIES, ITEMSETS, LARGE_BASKETS, EPISODES):
         small = time_calls(bench, family, "", list(family.calls))
         users: dict[str, list[str]] = {}
         for name, (_, dimensions) in family.calls.items():
