@@ -54,7 +54,8 @@ BITS = Family(
     },
     {
         f"knn_join, {metric} of {table}": (
-            f"knn_join('{table}', 'SELECT * FROM {table} WHERE id <= {{queries}}', {{k}}, '{metric}')",
+            f"knn_join('{table}', 'SELECT * FROM {table} WHERE id <= {{queries}}', {{k}}, "
+            f"'{metric}')",
             ["rows", "bits", "queries", "k"],
         )
         for metric, table in [("jaccard", "hashes"), ("hamming", "equal")]
