@@ -54,7 +54,7 @@ def mine_letters(level: int = 3) -> str:
     return f"SELECT {DIGEST} FROM mine_episodes('letter_log', {arguments})"
 
 
-def time_on_devices(bench: Bench, title: str, query: str) -> None:
+def time_on_devices(bench: Bench, title: str, events: int, query: str) -> None:
     """Reports a first and a repeated call on each device, and checks that all agree."""
     rows: list[Sequence[object]] = []
     timings: dict[str, Timing] = {}
@@ -64,8 +64,17 @@ def time_on_devices(bench: Bench, title: str, query: str) -> None:
             again = timings[device] = bench.time_sql(query)
         require_same(title, first.rows, again.rows)
         require_same(title, again.rows, timings[bench.devices[0]].rows)
-        rows.append([device, first.total_ms, first.compute_ms, again.total_ms, again.compute_ms])
-    header = ["device", "first call", "its compute", "repeated call", "its compute"]
+        times = [first.total_ms, first.compute_ms, again.total_ms, again.compute_ms]
+        rows.append([device, events, again.rows[0][0], *times])
+    header = [
+        "device",
+        "events",
+        "episodes",
+        "first call",
+        "its compute",
+        "repeated call",
+        "its compute",
+    ]
     bench.report(title, header, rows)
     if timings.keys() == {"gpu", "cpu"}:
         speedup = ratio(timings["cpu"].compute_ms, timings["gpu"].compute_ms)
@@ -80,7 +89,7 @@ def letters(bench: Bench) -> None:
             [f"SELECT regexp_split_to_array('{word}', '')"],
         )
         require_same(word, ours[0][0], count_by_scanning(codes, word))
-    time_on_devices(bench, f"letters: all episodes of up to 3 in {len(codes):,}", mine_letters())
+    time_on_devices(bench, "letters: all episodes of up to 3", len(codes), mine_letters())
 
 
 def letter_kernels(bench: Bench) -> None:
@@ -140,15 +149,16 @@ def alarms(bench: Bench) -> None:
     require_same(
         "planted episodes", [episode for episode in PLANTED if episode in frequent], PLANTED
     )
-    found = f"{candidates_of(frequent):,} candidates, {len(frequent):,} frequent"
-    time_on_devices(bench, f"alarms: {rows:,} events, {found}", mine_alarms())
+    time_on_devices(bench, "alarms: on each device", rows, mine_alarms())
+    print(f"The search counts {candidates_of(frequent):,} candidates.")
 
 
 def alarm_sets(bench: Bench) -> None:
-    load_alarms(bench, bench.scaled(ALARMS) // 10, bench.scaled(100))
+    rows = bench.scaled(ALARMS) // 10
+    load_alarms(bench, rows, bench.scaled(100))
     arguments = "0.001, max_span => 100, ordered => false"
     query = f"SELECT {DIGEST} FROM mine_episodes('alarm_log', {arguments})"
-    time_on_devices(bench, "alarms: unordered episodes", query)
+    time_on_devices(bench, "alarms: unordered episodes", rows, query)
 
 
 def alarm_shapes(bench: Bench) -> None:
