@@ -29,10 +29,10 @@ Buffer<Code> best_events(Call& call, const Timeline& timeline, const MiningReque
 
 // For each size, a count that every episode of that many of `events` reaches. A sequence is cut
 // into stretches that each hold all the events; any episode occurs in as many stretches as it has
-// events.
+// events. Sequences that are too short for `least_stretches` are passed over.
 std::array<uint64_t, kLongestTried + 1> sure_counts(Call& call, const Timeline& timeline,
                                                     std::span<const Code> events,
-                                                    Frequency frequency) {
+                                                    Frequency frequency, uint32_t least_stretches) {
   std::array<uint64_t, kLongestTried + 1> counts{};
   Buffer<uint8_t> bit_of(timeline.types(), UINT8_MAX);
   for (size_t i = 0; i < events.size(); ++i) bit_of[events[i]] = i;
@@ -41,6 +41,8 @@ std::array<uint64_t, kLongestTried + 1> sure_counts(Call& call, const Timeline& 
     uint64_t stretches = 0;
     uint64_t seen = 0;
     Row begin = timeline.sequence_begin[sequence];
+    if (sequence % 1024 == 0) call.check();
+    if (timeline.sequence_begin[sequence + 1] - begin < least_stretches * events.size()) continue;
     for (Row row = begin; row < timeline.sequence_begin[sequence + 1]; ++row) {
       if (row % 65536 == 0) call.check();
       const unsigned bit = bit_of[timeline.events[row]];
@@ -75,9 +77,10 @@ uint64_t fewest_results(Call& call, const EventLog& log, const MiningRequest& re
   const Timeline& timeline = log.timeline();
   const Limits& limits = request.counting.limits;
   const uint32_t longest = std::min(request.selection.max_size, kLongestTried);
+  const auto limit = static_cast<double>(call.settings().max_results);
   if (limits.bounds_steps() || limits.max_span != kNoLimit || limits.min_gap > 0 ||
       !request.counting.ordered || request.starts_with == kNoCode || request.ends_with == kNoCode ||
-      2 * std::pow(timeline.types(), longest) <= static_cast<double>(call.settings().max_results)) {
+      2 * std::pow(timeline.types(), longest) <= limit) {
     return 0;
   }
   const Frequency frequency = request.counting.frequency;
@@ -88,7 +91,12 @@ uint64_t fewest_results(Call& call, const EventLog& log, const MiningRequest& re
     if (index > 0 && kSetSizes[index - 1] >= best.size()) return;
     const auto events = std::span(best).first(std::min(kSetSizes[index], best.size()));
     if (events.empty()) return;
-    const auto counts = sure_counts(call, timeline, events, frequency);
+    // Only a sequence with room for episodes of this size can help to pass the limit.
+    uint32_t telling_size = 0;
+    for (double rows = 0; rows <= limit && telling_size < longest;) {
+      rows += episodes_from(events.size(), ++telling_size, request);
+    }
+    const auto counts = sure_counts(call, timeline, events, frequency, telling_size);
     for (uint32_t size = 1; size <= longest && counts[size] >= least; ++size) {
       results[index] += episodes_from(events.size(), size, request);
     }
