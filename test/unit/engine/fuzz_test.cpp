@@ -2,6 +2,10 @@
 #include <poll.h>
 
 #include "engine/fixture.h"
+#include "engine/jobs/basket_feed_jobs.h"
+#include "engine/jobs/rule_jobs.h"
+#include "engine/jobs/sequence_jobs.h"
+#include "engine/jobs/series_jobs.h"
 #include "engine/protocol/build_id.h"
 
 namespace pgp::engine {
@@ -70,6 +74,35 @@ void add_episodes(Script& script) {
              FindOccurrences{0, request.counting, first_numbers<Code>(2)});
 }
 
+void add_rules(Script& script) {
+  Recommend offer{0, {{}, {}, Buffer<double>(1, 0.5), first_numbers<Code>(3)}, 2};
+  offer.rules.antecedents.values.push_back(0);
+  offer.rules.antecedents.end_list();
+  offer.rules.consequents.values.push_back(2);
+  offer.rules.consequents.end_list();
+  script.add(OpenBasketFeed{}, CloseBasketFeed{},
+             NumberFedBaskets{{}, first_numbers<Code>(2), first_numbers<Code>(2)},
+             random_baskets(5, 4, 1), MineTopRules{0, {.max_p = 1}, {first_numbers<Code>(3)}},
+             offer);
+}
+
+void add_sequences(Script& script) {
+  MeasureEpisodeRules measure{0, episodes_within(3, 1).counting, {}, {}};
+  measure.rules.add({first_numbers<Code>(2)});
+  const MineSequences mine{0, {.thresholds = {{}, 1}, .containing = first_numbers<Code>(1)}};
+  script.add(random_log(9, 3, 1), mine, measure);
+}
+
+void add_series(Script& script) {
+  BuildSeries build{{Buffer<series::Point>(7, {})}, 1, first_numbers<Code>(1)};
+  for (int i = 0; i < 7; ++i) {
+    build.last.points[i].time = i;
+    build.last.points[i].value = i * i % 5;
+  }
+  script.add(build, MatchSeries{0, {.pattern = first_numbers<double>(3), .band = 1}},
+             ProfileSeries{0, {}, {3}}, ProfileSeries{0, 0, {2}});
+}
+
 // Returns how many bytes the engine answers with before it hangs up.
 size_t converse(Server& server, const std::vector<std::byte>& bytes) {
   const Descriptor socket = socket_to(server);
@@ -88,7 +121,8 @@ size_t converse(Server& server, const std::vector<std::byte>& bytes) {
 TEST(Fuzz, DamagedJobsEndOnlyTheirLink) {
   Server server({.host_bytes = 64 * kMiB}, [] { return false; });
   std::mt19937 random(15);
-  for (const auto add_jobs : {add_matching, add_index, add_itemsets, add_episodes}) {
+  for (const auto add_jobs : {add_matching, add_index, add_itemsets, add_rules, add_episodes,
+                              add_sequences, add_series}) {
     Script script;
     script.put(Hello{.build = kBuildId}, SessionId{1});
     script.add(Begin{{.max_results = 1000}, settings_for(test::On::kCpu, 8 * kMiB)});
