@@ -1,8 +1,8 @@
 """What the tests of every function leave out of hamming and jaccard."""
 
 import pytest
-from bit_calls import CALLS
 from calls import digest
+from families.bits import CALLS
 from test_fuzz import SIGNATURE, Fuzzer
 from test_parallel_read import WITH_WORKERS, outcome
 
