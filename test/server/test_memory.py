@@ -47,7 +47,10 @@ def test_a_match_streams_ten_times_the_limit(db, real_memory):
 
 
 def test_the_cache_is_given_up_first(db):
-    first, second = (digest(big_calls(rows)["mine_itemsets"]) for rows in (400_000, 400_001))
+    # Without columns a result takes no memory.
+    first, second = (
+        f"SELECT FROM {big_calls(rows)['mine_itemsets']}" for rows in (400_000, 400_001)
+    )
     # On the GPU the search takes so little host memory that both inputs would fit.
     db.set(device="cpu", threads=1, engine="local")
     db.run(first)

@@ -40,6 +40,7 @@ Admission::Ticket::~Ticket() {
   {
     const std::lock_guard lock(admission_.mutex_);
     admission_.tickets_.erase(place_);
+    for (Ticket* other : admission_.tickets_) other->had_company_ |= has_crowded(*other);
     if (runs_alone()) admission_.apply_limit();
     admission_.changed_.notify_all();
   }
@@ -48,6 +49,13 @@ Admission::Ticket::~Ticket() {
 
 bool Admission::Ticket::holds_much() const {
   return call_.memory(Place::kHost)->used() + call_.memory(Place::kGpu)->used() >= kMiB;
+}
+
+// A call that runs alone does not wait for those that hold little, and they may grow afterwards.
+bool Admission::Ticket::has_crowded(const Ticket& other) const {
+  return other.number_ != 0 && other.runs_alone() &&
+         other.applicant_.session != applicant_.session &&
+         call_.memory(Place::kHost)->peak() + call_.memory(Place::kGpu)->peak() >= kMiB;
 }
 
 bool Admission::Ticket::is_first_in_line() const {
@@ -107,7 +115,8 @@ void Admission::Ticket::wait_for_turn() {
 
 bool Admission::Ticket::may_fit_later() {
   const std::lock_guard lock(admission_.mutex_);
-  return had_company_ ||
+  const auto is_company = [&](const Ticket* other) { return other->has_crowded(*this); };
+  return had_company_ || std::ranges::any_of(admission_.tickets_, is_company) ||
          (admission_.is_default_ && admission_.memory_.limit() < applicant_.memory_limit);
 }
 

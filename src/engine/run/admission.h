@@ -46,6 +46,7 @@ class Admission : Immovable {
     bool holds_much() const;
 
     // These need the mutex.
+    bool has_crowded(const Ticket& other) const;
     bool is_first_in_line() const;
     bool is_blocked();
     bool try_start();
