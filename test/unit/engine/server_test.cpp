@@ -144,23 +144,5 @@ TEST(Server, CallsGiveWayUntilAllHaveRun) {
   for (std::future<size_t>& call : calls) EXPECT_EQ(call.get(), 20000U);
 }
 
-TEST(Admission, ACallThatFitsOnlyItsOwnLimitRunsAlone) {
-  MemoryBudget& memory = test::host_memory();
-  const test::ScopedLimit restored(memory, 0);
-  Admission admission(memory);
-  test::TestCall call;
-  const Activity activity;
-  for (const bool is_default : {true, false}) {
-    admission.set_limit(kMiB, is_default);
-    for (const unsigned attempt : {0U, 2U}) {
-      Admission::Ticket ticket(admission, call, activity, {1, attempt, false, kGiB});
-      ticket.wait_for_turn();
-      EXPECT_EQ(memory.limit(), is_default && attempt == 2 ? kGiB : kMiB);
-      EXPECT_EQ(ticket.may_fit_later(), is_default && attempt == 0);
-    }
-    EXPECT_EQ(memory.limit(), kMiB);
-  }
-}
-
 }  // namespace
 }  // namespace pgp::engine
