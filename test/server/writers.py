@@ -41,7 +41,10 @@ def writing(connect, width=WIDTH, vacuums=True, seed=0):
     def write(number):
         db, draw = connect(), random.Random(2 * seed + number)
         db.run("SET deadlock_timeout = '20ms'")
-        while not done.wait(0.002):
+        is_last = False
+        # One more after the end, so that a server which has gone is always noticed.
+        while not is_last:
+            is_last = done.wait(0.002)
             counts[write_at_random(db, draw, width, vacuums)] += 1
 
     with ThreadPoolExecutor(2) as pool:
