@@ -150,19 +150,34 @@ class IndexProcessor : public Processor {
     }
   }
 
-  // A list that has overflowed, or that has more ties than `room` allows for, stays declined.
+  // Lists with more ties than `room` allows for take a second download. One that has overflowed,
+  // or for which there is no memory, stays declined.
   void collect(const match::Lists& lists, size_t room, std::span<std::optional<Shortlist>> found) {
+    const size_t longest = download(lists, room, found);
+    const size_t bytes = found.size() * (1 + longest) * sizeof(Scored);
+    if (longest > room && bytes <= call_.room_for(workspace::kRankings)) {
+      download(lists, longest, found);
+    }
+  }
+
+  // Fills in the lists of up to `room` rows, and returns the length of the longest of all.
+  size_t download(const match::Lists& lists, size_t room,
+                  std::span<std::optional<Shortlist>> found) {
     Buffer<Scored> entries(found.size() * (1 + room));
     const DeviceBuffer<Scored> gathered(call_, entries.size());
     gather_lists(call_, lists, room, gathered.data());
     gathered.download(call_, entries);
+    size_t longest = 0;
     for (size_t i = 0; i < found.size(); ++i) {
       const Scored* own = &entries[i * (1 + room)];
       const auto [cutoff, count] = own[0];
-      if (std::isnan(cutoff) || count > room) continue;
+      if (std::isnan(cutoff)) continue;
+      longest = std::max<size_t>(longest, count);
+      if (count > room) continue;
       found[i] = {Buffer<Scored>(std::span(own + 1, count)),
                   std::isinf(cutoff) ? std::nullopt : std::optional(cutoff)};
     }
+    return longest;
   }
 
   Call& call_;

@@ -74,7 +74,8 @@ def test_every_cuda_call(gpu_db, faulty, name, fault, sqlstate, warnings):
         faulty.notices.clear()
         assert faulty.value(query) == answer
         fell_back = faulty.last_run("device") == "cpu"
-        assert [level for level, _ in faulty.notices] == ["WARNING"] * warnings * fell_back
+        levels = [level for level, _ in faulty.notices if level != "NOTICE"]
+        assert levels == ["WARNING"] * warnings * fell_back
     assert chance > 1
     assert faulty.value(query) == answer
 

@@ -80,8 +80,10 @@ def test_a_standby_during_replay_and_after_promotion(rounds):
                     check_snapshot(replica, draw)
 
 
-def test_an_index_that_outgrows_the_engines_memory(shared_only):
-    with Server("tight", "pg_patterns.engine_memory = 4MB") as server:
+# With the last two the copy would just fit at some step, and leave no room for a search.
+@pytest.mark.parametrize("kb", [4096, 4600, 5100])
+def test_an_index_that_outgrows_the_engines_memory(shared_only, kb):
+    with Server("tight", f"pg_patterns.engine_memory = {kb}") as server:
         db = start(server, rows=3000, width=200)
         order = distance([0.5] * 200)
         check_order(db, order)
@@ -89,7 +91,7 @@ def test_an_index_that_outgrows_the_engines_memory(shared_only):
         for step in range(4):
             db.run(insertion(range(5000 * step, 5000 * step + 5000), 200))
             check_order(db, order, "note = 2", 2000)
-            assert db.engine("host_bytes") <= 4 << 20
+            assert db.engine("host_bytes") <= kb << 10
         assert not copies(db)
         check_call(db, f"patternMatch('SELECT id, v FROM docs', {literal([0.5] * 200)}, 5)")
 

@@ -43,6 +43,20 @@ bool finds_room(const Work& work) {
   }
 }
 
+// Calls need room beside a copy, and a local call has the same limit.
+size_t room_for_copy(const Runner& runner) {
+  const size_t limit = runner.resources.host_memory->limit();
+  return runner.is_shared ? limit / 8 * 7 : limit / 2;
+}
+
+// Lists that would not fit beside the copy are left to the backend, which reads the index's pages.
+bool lists_fit(const Runner& runner, const ResidentIndex& copy, size_t searches, size_t wanted) {
+  // A list has up to twice the rows wanted, each with its score and then its proposal.
+  constexpr size_t kRowBytes = 2 * (sizeof(index::Scored) + sizeof(index::Proposal));
+  return copy.bytes() + searches * std::min(2 * wanted, copy.rows()) * kRowBytes <=
+         runner.resources.host_memory->limit();
+}
+
 struct IndexRequest : Batcher::Request {
   explicit IndexRequest(index::Search asked) : search(std::move(asked)) {}
 
@@ -70,6 +84,7 @@ SearchIndex::Result search(Task& task, const ResidentIndex& copy, const IndexQue
   const size_t count = query.patterns.size() / shape.width;
   require(query.patterns.size() == count * shape.width && count <= kMostPatterns &&
           query.wanted > 0 && query.filter.suits(shape.keys));
+  if (!lists_fit(task.runner(), copy, count, query.wanted)) return {};
   std::vector<std::shared_ptr<IndexRequest>> requests(count);
   std::vector<Batcher::Request*> batch;
   for (size_t i = 0; i < count; ++i) {
@@ -136,16 +151,15 @@ std::optional<InputId> MakeIndexCopy::run(Task& task) {
           sample.size() % shape.row_bytes() == 0);
   Runner& runner = task.runner();
   runner.store.forget(identity.key);
-  // Calls need room beside it, and a local call has the same limit.
-  const std::shared_ptr<MemoryBudget>& budget = runner.resources.host_memory;
-  const size_t room = runner.is_shared ? budget->limit() / 8 * 7 : budget->limit() / 2;
+  const size_t room = room_for_copy(runner);
   std::shared_ptr<ResidentIndex> made;
   const auto make = [&] {
     made = std::make_shared<ResidentIndex>(index::Coder(task.call(), shape, sample), origin.rows,
-                                           budget);
+                                           runner.resources.host_memory);
   };
   if (sample.empty() || origin.rows > match::kMaxRows ||
-      index::IndexCopy::bytes_for(shape, origin.rows) > room || !finds_room(make)) {
+      index::IndexCopy::bytes_for(shape, origin.rows) > room || !finds_room(make) ||
+      made->bytes() > room) {
     task.set_claim(nullptr);
     return std::nullopt;
   }
@@ -173,7 +187,9 @@ Buffer<uint32_t> CompareIndexPages::run(Task& task) const {
 void ReplaceIndexPages::run(Task& task) const {
   ResidentIndex& own = held_copy(task, copy);
   require(rows.suits(own.coder().shape()));
-  if (own.has_lost_rows || finds_room([&] { own.replace(task.call(), rows); })) return;
+  if (own.has_lost_rows) return;
+  const auto replace = [&] { own.replace(task.call(), rows); };
+  if (finds_room(replace) && own.bytes() <= room_for_copy(task.runner())) return;
   own.has_lost_rows = true;
   task.runner().store.forget(own.key);
 }

@@ -20,7 +20,7 @@ struct SearchIndex {
   enum class Outcome : uint8_t {
     kAnswered,
     kStale,        // the call now has the claim to update the copy, and must end that
-    kUnavailable,  // there is no room for a copy, or its update has stalled
+    kUnavailable,  // there is no room for a copy or the lists, or its update has stalled
   };
 
   struct Result {
