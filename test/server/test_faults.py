@@ -66,7 +66,7 @@ def test_every_cuda_call(gpu_db, faulty, name, fault, sqlstate, warnings):
         if (outcome := faulty.sqlstate(query)) is None:
             break
         assert outcome == sqlstate
-        if name == "patternMatch":
+        if name.startswith("patternMatch"):
             # Under auto it takes the GPU only for rows that are cached.
             faulty.set(device="cpu", cache_size="1GB")
             faulty.run(query)
