@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/exec/fresh_memory.h"
+
 namespace pgp::gpu {
 namespace {
 
@@ -59,6 +61,7 @@ void Staging::download(Call& call, void* to, const void* from, size_t bytes, con
     return slot;
   };
   size_t coming = bytes > 0 ? request(0) : 0;
+  touch_on_threads(call, std::span(static_cast<std::byte*>(to), bytes));
   for (size_t done = 0; done < bytes; done += slot_bytes_) {
     const size_t slot = coming;
     if (done + slot_bytes_ < bytes) coming = request(done + slot_bytes_);

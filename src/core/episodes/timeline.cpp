@@ -9,6 +9,7 @@
 
 #include "core/base/error.h"
 #include "core/episodes/gallop.h"
+#include "core/exec/fresh_memory.h"
 #include "core/exec/sort.h"
 
 namespace pgp::episodes {
@@ -34,10 +35,29 @@ bool is_sorted(Call& call, std::span<const Record> records, const Less& less) {
   return sorted;
 }
 
-// Logs mostly arrive in order of time, and then only the rows of each time need sorting.
-void sort_short(std::span<Record> records) {
+// Returns false if the records have too many runs in order of time for merging to pay.
+bool merge_runs(std::span<Record> records) {
   const auto earlier = [](const Record& a, const Record& b) { return a.time < b.time; };
-  if (!std::is_sorted(records.begin(), records.end(), earlier)) {
+  std::array<Record*, 65> bounds{records.data()};
+  Record* const end = records.data() + records.size();
+  size_t runs = 0;
+  for (; bounds[runs] != end; ++runs) {
+    if (runs + 1 == bounds.size()) return false;
+    bounds[runs + 1] = std::is_sorted_until(bounds[runs], end, earlier);
+  }
+  for (size_t step = 1; step < runs; step *= 2) {
+    for (size_t run = 0; run + step < runs; run += 2 * step) {
+      std::inplace_merge(bounds[run], bounds[run + step], bounds[std::min(run + 2 * step, runs)],
+                         earlier);
+    }
+  }
+  return true;
+}
+
+// Logs mostly arrive in order of time, from each parallel worker. Once those runs are merged, only
+// the rows of each time need sorting.
+void sort_short(std::span<Record> records) {
+  if (records.size() <= 16 || !merge_runs(records)) {
     std::sort(records.begin(), records.end(), kInOrder);
     return;
   }
@@ -82,10 +102,13 @@ void sort_records(Call& call, Buffer<Record>& records, size_t sequences) {
   }
 }
 
-void allocate_rows(Timeline& timeline, size_t rows, size_t sequences) {
+void allocate_rows(Call& call, Timeline& timeline, size_t rows, size_t sequences) {
   timeline.times.resize(rows);
   timeline.moment_begin.resize(rows);
   timeline.events.resize(rows + Timeline::kPadding);
+  touch_on_threads(call, std::span(timeline.times));
+  touch_on_threads(call, std::span(timeline.moment_begin));
+  touch_on_threads(call, std::span(timeline.events));
   std::fill_n(timeline.events.data() + rows, Timeline::kPadding, 0);
   timeline.sequence_begin.resize(sequences + 1);
   timeline.sequence_begin.back() = rows;
@@ -123,7 +146,7 @@ Timeline copy_distinct(Call& call, const Buffer<Record>& records, size_t sequenc
   }
 
   Timeline timeline;
-  allocate_rows(timeline, before.rows, sequences);
+  allocate_rows(call, timeline, before.rows, sequences);
   timeline.has_ties = has_ties;
   call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
     auto [row, moment] = pieces[begin / kGrain];
@@ -148,6 +171,8 @@ void index_types(Call& call, Timeline& timeline, size_t types) {
   timeline.recency.resize(rows + Timeline::kPadding);
   std::fill_n(timeline.recency.data() + rows, Timeline::kPadding, 0);
   timeline.rows_by_type.resize(rows);
+  touch_on_threads(call, std::span(timeline.recency));
+  touch_on_threads(call, std::span(timeline.rows_by_type));
   call.parallel_ranges(rows, kGrain, [&](size_t begin, size_t end, unsigned) {
     std::iota(timeline.rows_by_type.data() + begin, timeline.rows_by_type.data() + end, begin);
     std::array<Row, 4096> seen_at{};
@@ -240,7 +265,7 @@ Timeline part_of(Call& call, const Timeline& timeline, std::span<const Code> seq
                      timeline.sequence_begin[sequence]);
   }
   Timeline part;
-  allocate_rows(part, begins.back(), sequences.size());
+  allocate_rows(call, part, begins.back(), sequences.size());
   part.sequence_begin = std::move(begins);
   part.has_ties = timeline.has_ties;
   call.parallel_ranges(part.rows(), kGrain, [&](size_t begin, size_t end, unsigned) {
@@ -261,7 +286,7 @@ Timeline mirror_of(Call& call, const Timeline& timeline) {
   const Row rows = timeline.rows();
   const Code sequences = timeline.sequences();
   Timeline mirror;
-  allocate_rows(mirror, rows, sequences);
+  allocate_rows(call, mirror, rows, sequences);
   mirror.has_ties = timeline.has_ties;
   call.parallel_ranges(rows, kGrain, [&](size_t begin, size_t end, unsigned) {
     Row moment_end = begin;

@@ -9,6 +9,7 @@
 
 #include "core/base/bisect.h"
 #include "core/exec/call.h"
+#include "core/exec/fresh_memory.h"
 #include "core/memory/buffer.h"
 
 namespace pgp {
@@ -83,6 +84,7 @@ void radix_sort(Call& call, Buffer<T>& values, unsigned key_bits, const Key& key
   const size_t piece = std::clamp<size_t>(ceil_div(count, call.threads()), 32768, 1 << 20);
   const size_t pieces = ceil_div(count, piece);
   Buffer<T> scratch(count);
+  touch_on_threads(call, std::span(scratch));
   Buffer<size_t> places;
   for (unsigned shift = 0; shift < key_bits; shift += digit_bits) {
     const auto for_each_value = [&](auto visit) {

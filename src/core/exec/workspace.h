@@ -17,6 +17,9 @@ namespace workspace {
 // Reading
 inline constexpr Share kKeptRows{Place::kHost, 3};
 inline constexpr Share kStreamedRows{Place::kHost, 16};
+// Parallel workers feed so much, and pass the rest to their leader. Rows in lanes are copied later.
+inline constexpr Share kFedRows{Place::kHost, 2};
+inline constexpr Share kRowsInLanes{Place::kHost, 6};
 
 // An input, or a form of it, that stays on the GPU. One that is larger passes through in slices.
 inline constexpr Share kResidentCopy{Place::kGpu, 2};

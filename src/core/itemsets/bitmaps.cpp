@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/exec/fresh_memory.h"
 #include "core/exec/loops.h"
 
 namespace pgp::itemsets {
@@ -11,6 +12,7 @@ std::shared_ptr<Bitmaps> Bitmaps::build(Call& call, const Baskets& baskets,
   auto bitmaps = std::make_shared<Bitmaps>();
   const size_t rows = items.size();
   bitmaps->reset(rows, end - begin);
+  touch_on_threads(call, std::span(bitmaps->bits_));
   std::ranges::copy(items, bitmaps->items_.begin());
   // Other items go to a spare row, which saves a branch that cannot be predicted.
   Buffer<uint32_t> row_of = filled_buffer<uint32_t>(call, baskets.item_count(), rows);

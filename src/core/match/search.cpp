@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/exec/fresh_memory.h"
 #include "core/exec/loops.h"
 
 namespace pgp::match {
@@ -115,11 +116,23 @@ NeighbourLists find_neighbours(Call& call, const Problem& problem,
   NeighbourLists lists;
   lists.ends.resize(problem.queries.count);
   search(call, problem, processors, limits_results, [&](const Ranking& ranking) {
+    size_t total = lists.neighbours.size();
     for (size_t query = ranking.begin(); query < ranking.end(); ++query) {
-      call.check();
-      append_in_pieces(call, lists.neighbours, ranking.neighbours(query));
-      lists.ends[query] = lists.neighbours.size();
+      lists.ends[query] = total += ranking.neighbours(query).size();
     }
+    const size_t added = total - lists.neighbours.size();
+    touch_on_threads(call, std::span(lists.neighbours.extend(added), added));
+    const size_t count = ranking.end() - ranking.begin();
+    call.parallel_ranges(
+        count, ceil_div(4096 * count, added + 1), [&](size_t begin, size_t end, unsigned) {
+          for (size_t query = ranking.begin() + begin; query < ranking.begin() + end; ++query) {
+            Neighbour* to =
+                lists.neighbours.data() + lists.ends[query] - ranking.neighbours(query).size();
+            for_each_piece(call, ranking.neighbours(query), [&](std::span<const Neighbour> piece) {
+              to = std::ranges::copy(piece, to).out;
+            });
+          }
+        });
   });
   return lists;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/exec/fresh_memory.h"
 #include "core/exec/sort.h"
 
 namespace pgp::match {
@@ -104,7 +105,8 @@ Ballots classify(Call& call, const Problem& problem, Processors<Processor>& proc
     });
     size_t total = ballots.votes.size();
     for (size_t& end : std::span(ballots.ends).subspan(first, count)) end = total += end;
-    ballots.votes.extend(total - ballots.votes.size());
+    const size_t added = total - ballots.votes.size();
+    touch_on_threads(call, std::span(ballots.votes.extend(added), added));
     call.parallel_ranges(count, queries_per_task(problem), [&](size_t begin, size_t end, unsigned) {
       for (size_t i = begin; i < end; ++i) {
         const size_t size = ballots.of(first + i).size();

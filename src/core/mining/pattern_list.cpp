@@ -4,6 +4,7 @@
 #include <bit>
 #include <vector>
 
+#include "core/exec/fresh_memory.h"
 #include "core/exec/sort.h"
 
 namespace pgp {
@@ -92,6 +93,8 @@ PatternList PatternList::join(Call& call, std::span<PatternList> lists) {
   all.entries_.reserve(entry_count);
   all.codes_.resize(code_count);
   for (size_t i = 1; i < lists.size(); ++i) entries[i] = all.entries_.extend(lists[i].size());
+  touch_on_threads(call, std::span(all.entries_));
+  touch_on_threads(call, std::span(all.codes_));
 
   const size_t parts = ceil_div(code_count + entry_count, kCopyGrain * lists.size());
   call.parallel_for((lists.size() - 1) * parts, [&](size_t task, unsigned) {

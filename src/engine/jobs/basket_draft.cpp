@@ -1,50 +1,46 @@
 #include "engine/jobs/basket_draft.h"
 
-#include <algorithm>
-#include <numeric>
-
 namespace pgp::engine {
+namespace {
 
-BasketFeed::Lane& BasketFeed::lane_of(uint32_t worker) {
-  constexpr uint32_t kMostWorkers = 1024;
-  require(worker <= kMostWorkers);
-  const std::lock_guard lock(lanes_mutex_);
-  return lanes_[worker];
+using itemsets::Run;
+
+size_t one_past_largest(Call& call, std::span<const Code> numbers) {
+  size_t end = 0;
+  for_each_piece(call, numbers, [&](std::span<const Code> piece) {
+    for (const Code number : piece) end = std::max(end, size_t{number} + 1);
+  });
+  return end;
 }
 
-bool BasketFeed::add(uint32_t worker, const FedRuns& more) {
-  Code largest = 0;
-  for (const Code item : more.items) largest = std::max(largest, item);
-  require(largest < FedRuns::kItemLimit &&
-          (more.ids.empty() || more.ids.size() == more.lengths.size()) &&
-          std::accumulate(more.lengths.begin(), more.lengths.end(), size_t{0}) ==
-              more.items.size());
-  const std::shared_lock adding(adding_);
-  if (is_closed_) return false;
-  const BudgetScope charged(budget_);
-  Lane& lane = lane_of(worker);
-  const std::lock_guard lock(lane.mutex);
-  // If memory runs out halfway, the lane is dropped, and the leader finds its rows missing.
-  FedRuns runs = std::exchange(lane.runs, {});
-  if (largest >= lane.has_item.size()) {
-    const size_t added = largest + 1 - lane.has_item.size();
-    std::fill_n(lane.has_item.extend(added), added, false);
-  }
-  bool* const has_item = lane.has_item.data();
-  for (const Code item : more.items) has_item[item] = true;
-  runs.rows += more.rows;
-  runs.ids.append(more.ids);
-  runs.lengths.append(more.lengths);
-  runs.items.append(more.items);
-  lane.runs = std::move(runs);
-  const size_t bytes = more.ids.size() * sizeof(uint64_t) +
-                       (more.lengths.size() + more.items.size()) * sizeof(uint32_t);
-  return (bytes_ += bytes) < allowance_;
+}  // namespace
+
+uint64_t OpenBasketFeed::run(Task& task) const {
+  return Feed::open<BasketDraft>(task, has_ids ? 2 : 1,
+                                 task.call().room_for(workspace::kRowsInLanes));
 }
 
-void BasketFeed::close() {
-  const std::lock_guard lock(adding_);
-  is_closed_ = true;
+bool FeedBaskets::run(Session& session) const {
+  size_t in_runs = 0;
+  for (const Run& run : runs) in_runs += run.items;
+  require(in_runs == items.size());
+  return Feed::add<BasketDraft>(session, head, [&](BasketDraft&, BasketDraft::LaneRows& own) {
+    own.runs.append(runs);
+    own.items.append(items);
+    return runs.size() * sizeof(Run) + items.size() * sizeof(Code);
+  });
+}
+
+void BasketDraft::take_in(Call& call, std::span<Lane* const> lanes,
+                          std::span<const Buffer<Code>> numbers) {
+  const bool has_ids = numbers.size() == 2;
+  item_numbers = std::max(item_numbers, one_past_largest(call, numbers[0]));
+  basket_numbers = std::max(basket_numbers, has_ids ? one_past_largest(call, numbers[1]) : 1);
+  append_lanes(call, runs, lanes, &LaneRows::runs, [&](Run run, const Lane& lane) {
+    return Run{has_ids ? lane.numbers[1][run.basket] : 0, run.items};
+  });
+  append_lanes(call, items, lanes, &LaneRows::items,
+               [](Code item, const Lane& lane) { return lane.numbers[0][item]; });
 }
 
 }  // namespace pgp::engine

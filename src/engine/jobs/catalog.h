@@ -25,9 +25,11 @@ using Catalog =
             // cache_jobs.h
             struct WouldKeep, struct HasKey, struct Vouch, struct Open, struct Keep,
             struct NoteSize, struct EndSite, struct DropRelation, struct Release,
+            // feed.h
+            struct CloseFeed, struct NumberFeed,
             // example_jobs.h
-            struct AppendExamples, struct WidenExamples, struct OpenFeed, struct FeedExamples,
-            struct BuildExamples,
+            struct AppendExamples, struct WidenExamples, struct OpenExampleFeed,
+            struct FeedExamples, struct BuildExamples,
             // match_jobs.h
             struct MatchPattern, struct MatchSlice, struct FetchExamples, struct AnticipateKnn,
             struct KnnJoin, struct KnnClassify, struct KnnRegress,
@@ -37,14 +39,15 @@ using Catalog =
             // itemset_jobs.h
             struct AppendBaskets, struct BuildBaskets, struct MineItemsets, struct MineRules,
             struct CountItemsets,
-            // basket_feed_jobs.h
-            struct OpenBasketFeed, struct FeedBaskets, struct CloseBasketFeed,
-            struct NumberFedBaskets,
+            // basket_draft.h
+            struct OpenBasketFeed, struct FeedBaskets,
             // rule_jobs.h
             struct MineTopRules, struct Recommend,
             // episode_jobs.h
             struct AppendEvents, struct BuildLog, struct MineEpisodes, struct MineEpisodeRules,
             struct CountEpisodes, struct FindOccurrences,
+            // log_draft.h
+            struct OpenEventFeed, struct FeedEvents,
             // sequence_jobs.h
             struct MineSequences, struct MeasureEpisodeRules,
             // series_jobs.h

@@ -2,17 +2,14 @@
 
 #include <atomic>
 
+#include "engine/jobs/log_draft.h"
+
 namespace pgp::engine {
 namespace {
 
 using episodes::EventLog;
 
 constexpr size_t kGrain = 1 << 17;
-
-struct LogDraft : Draft {
-  Buffer<episodes::Record> records;
-  Buffer<episodes::RoundedTime> rounded;
-};
 
 void check(const EventLog& log, const episodes::MiningRequest& request) {
   require(is_valid(request.thresholds) && is_valid(request.selection));

@@ -17,24 +17,32 @@ bool have_one_shape(const FeatureTable& a, const FeatureTable& b) {
 }
 
 // Several threads may append at once. They copy side by side, and stop only while the table moves.
-class ExampleDraft : public Draft {
+class ExampleDraft : public Feed {
  public:
-  void open_feed(const OpenFeed& feed) {
+  struct Range {
+    size_t begin;
+    size_t end;
+  };
+  // The rows themselves go to the table at once.
+  struct LaneRows : Rows {
+    Buffer<Range> ranges;
+  };
+
+  void expect(const OpenExampleFeed& feed) {
     const std::lock_guard lock(mutex_);
-    allowance_ = feed.allowance;
-    expected_bytes_ = std::min(feed.expected_bytes, feed.allowance);
+    feed_ = feed;
   }
 
-  // Takes over the first table, if that is `ours`. Returns whether there is room for more.
-  bool append(TablePointer& rows, bool is_ours) {
+  // Takes over the first table, if that is `ours`. Returns where the rows are.
+  Range append(TablePointer& rows, bool is_ours) {
     require(rows && rows->is_consistent());
     std::unique_lock lock(mutex_);
-    if (is_closed_) return false;
-    if (rows->count() == 0) return true;
-    const BudgetScope charged(budget_);
+    if (is_spoiled() || rows->count() == 0) return {};
+    const BudgetScope charged(budget);
+    has_fed_rows_ = has_fed_rows_ || !is_ours;
     if (!table_ && is_ours) {
       table_ = std::move(rows);
-      return true;
+      return {0, table_->count()};
     }
     if (!table_) {
       table_ = std::make_shared<FeatureTable>();
@@ -43,44 +51,80 @@ class ExampleDraft : public Draft {
       table_->width = rows->width;
       table_->cardinalities = rows->cardinalities;
     }
-    require(table_->count() == 0 ? table_->rows().value_bytes() == rows->rows().value_bytes()
-                                 : have_one_shape(*table_, *rows));
+    if (table_->count() == 0 ? table_->rows().value_bytes() != rows->rows().value_bytes()
+                             : !have_one_shape(*table_, *rows)) {
+      // Each worker goes by its own first row. A read without them names the rows that differ.
+      require(has_fed_rows_);
+      spoil();
+      return {};
+    }
     std::unique_lock moving(values_mutex_, std::defer_lock);
     if (!table_->has_room_for(*rows)) {
       moving.lock();
       grow_towards_estimate();
     }
-    std::byte* place = append_or_close(*rows);
+    std::byte* place = append_or_spoil(*rows);
     if (moving) moving.unlock();
-    const bool has_room = table_->used_bytes() < allowance_;
+    const Range range{table_->count() - rows->count(), table_->count()};
     const std::span<std::byte> page = is_ours ? std::span<std::byte>() : claim_fresh_page();
     const std::shared_lock copying(values_mutex_);
     lock.unlock();
     touch_pages(page);
     std::ranges::copy(rows->values(), place);
-    return has_room;
+    return range;
   }
 
   void widen(Call& call, const Gap& gap) {
     const std::scoped_lock lock(mutex_, values_mutex_);
+    // Fed rows have the whole width already.
+    if (has_fed_rows_) return spoil();
     if (table_) gap.insert_into(call, *table_);
   }
 
-  void close() override {
-    const std::scoped_lock lock(mutex_, values_mutex_);
-    is_closed_ = true;
+  // Once it is closed. Null if it has no rows.
+  TablePointer take() {
+    require(!is_spoiled());
+    return std::move(table_);
   }
 
-  // Once it is closed. Null if it has no rows.
-  TablePointer take() { return std::move(table_); }
-
  private:
+  void take_in(Call& call, std::span<Lane* const> lanes,
+               std::span<const Buffer<Code>> numbers) override {
+    if (numbers.empty() || !table_) return;
+    require(table_->cardinalities.size() == feed_.nominals &&
+            (!feed_.lists_ids || table_->id_images.empty()) &&
+            (!feed_.lists_labels || !table_->outcomes.empty()));
+    for (const Lane* lane : lanes) {
+      const Buffer<Range>& ranges = static_cast<const LaneRows&>(*lane->rows).ranges;
+      call.parallel_for(ranges.size(), [&](size_t index, unsigned) {
+        for (size_t row = ranges[index].begin; row < ranges[index].end; ++row) {
+          number_row(row, lane->numbers);
+        }
+      });
+    }
+  }
+
+  void number_row(size_t row, std::span<const FedNumbers> numbers) {
+    auto column = numbers.begin();
+    if (feed_.lists_ids) table_->ids[row] = (*column++)[table_->ids[row]];
+    if (feed_.lists_labels) {
+      double& label = table_->outcomes[row];
+      require(label >= 0 && label < kNoCode);
+      label = (*column++)[static_cast<size_t>(label)];
+    }
+    for (Code& code : std::span(table_->codes).subspan(row * feed_.nominals, feed_.nominals)) {
+      code = (*column++)[code];
+    }
+  }
+
   // All workers wait while the table moves, so it takes long steps. But the estimate may be far too
   // high, so nothing is evicted for it.
   void grow_towards_estimate() {
     const size_t used = table_->values().size();
-    const size_t step = std::min(std::max(2 * used, 32 * kMiB), budget_->unused() / 4);
-    const size_t bytes = std::min(used + step, expected_bytes_);
+    const size_t step = std::min(std::max(2 * used, 32 * kMiB), budget->unused() / 4);
+    const size_t expected =
+        std::min(feed_.expected_rows, match::kMaxRows) * table_->rows().value_bytes();
+    const size_t bytes = std::min({used + step, expected, feed_.allowance});
     if (bytes > used + 8 * kMiB) table_->reserve_values(bytes);
   }
 
@@ -93,22 +137,22 @@ class ExampleDraft : public Draft {
     return memory.subspan(std::exchange(touched_bytes_, touched_bytes_ + kHugePage), kHugePage);
   }
 
-  // A worker's failure must not leave half a slice to its leader, which then finds rows missing.
-  std::byte* append_or_close(const FeatureTable& rows) {
-    is_closed_ = true;
-    std::byte* place = table_->append_but_values(rows);
-    is_closed_ = false;
-    return place;
+  // Half a slice must not meet the next one.
+  std::byte* append_or_spoil(const FeatureTable& rows) {
+    try {
+      return table_->append_but_values(rows);
+    } catch (...) {
+      spoil();
+      throw;
+    }
   }
 
-  std::shared_ptr<MemoryBudget> budget_ = BudgetScope::current();
   std::mutex mutex_;
   std::shared_mutex values_mutex_;
   TablePointer table_;
-  size_t allowance_ = SIZE_MAX;
-  size_t expected_bytes_ = 0;
+  OpenExampleFeed feed_;
   size_t touched_bytes_ = 0;
-  bool is_closed_ = false;
+  bool has_fed_rows_ = false;
 };
 
 // Replaces every `stride`-th number, from `first` on, by its code.
@@ -137,15 +181,18 @@ void AppendExamples::run(Task& task) { task.draft<ExampleDraft>()->append(rows, 
 
 void WidenExamples::run(Task& task) const { task.draft<ExampleDraft>()->widen(task.call(), gap); }
 
-uint64_t OpenFeed::run(Task& task) const {
-  const auto draft = task.draft<ExampleDraft>();
-  draft->open_feed(*this);
-  return task.runner().drafts.add(draft);
+uint64_t OpenExampleFeed::run(Task& task) const {
+  const size_t columns = (lists_ids ? 1 : 0) + (lists_labels ? 1 : 0) + size_t{nominals};
+  task.draft<ExampleDraft>()->expect(*this);
+  return Feed::open<ExampleDraft>(task, columns, allowance);
 }
 
 bool FeedExamples::run(Session& session) {
-  const auto draft = std::dynamic_pointer_cast<ExampleDraft>(session.runner().drafts.find(ticket));
-  return draft && draft->append(rows, false);
+  return Feed::add<ExampleDraft>(session, head,
+                                 [&](ExampleDraft& draft, ExampleDraft::LaneRows& own) {
+                                   own.ranges.push_back(draft.append(rows, false));
+                                   return rows->used_bytes();
+                                 });
 }
 
 Built BuildExamples::run(Task& task) {
@@ -156,13 +203,7 @@ Built BuildExamples::run(Task& task) {
   if (!table || table->count() == 0) table = shape;
   table->number_types = shape->number_types;
   table->cardinalities = shape->cardinalities;
-  // Only a worker's failure leaves it otherwise.
-  if (!table->is_consistent()) {
-    table = std::make_shared<FeatureTable>();
-    return {task.hold(table)};
-  }
-
-  require(nominal_codes.size() == table->cardinalities.size());
+  require(table->is_consistent() && nominal_codes.size() == table->cardinalities.size());
   require(id_codes.empty() || table->id_images.empty());
   if (!id_codes.empty()) recode(call, table->ids, id_codes);
   if (!label_codes.empty()) recode(call, table->outcomes, label_codes);

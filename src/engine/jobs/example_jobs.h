@@ -1,7 +1,7 @@
 // Putting a table of features together from the slices that a backend decodes.
 #pragma once
 
-#include "engine/jobs/job.h"
+#include "engine/jobs/feed.h"
 
 namespace pgp::engine {
 
@@ -28,19 +28,22 @@ struct WidenExamples {
   Gap gap;
 };
 
-// Lets parallel workers append rows too, until there are `allowance` bytes. Returns their ticket.
-struct OpenFeed {
+// Lets parallel workers append about `allowance` bytes of rows too. Returns their ticket.
+struct OpenExampleFeed {
   uint64_t run(Task& task) const;
 
   size_t allowance = 0;
-  size_t expected_bytes = 0;
+  size_t expected_rows = 0;
+  // The listed columns, in this order.
+  bool lists_ids = false;
+  bool lists_labels = false;
+  uint32_t nominals = 0;
 };
 
-// Returns whether more rows are welcome. If the feed has ended, these are lost.
 struct FeedExamples {
   bool run(Session& session);
 
-  uint64_t ticket = 0;
+  FeedHead head;
   TablePointer rows;
 };
 

@@ -1,5 +1,7 @@
 #include "engine/jobs/itemset_jobs.h"
 
+#include "engine/jobs/basket_draft.h"
+
 #include "core/exec/loops.h"
 #include "core/itemsets/count.h"
 #include "core/itemsets/mine.h"

@@ -3,7 +3,7 @@
 
 #include "core/itemsets/grouping.h"
 #include "core/itemsets/rules.h"
-#include "engine/jobs/basket_feed_jobs.h"
+#include "engine/jobs/job.h"
 
 namespace pgp::engine {
 

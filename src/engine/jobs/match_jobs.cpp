@@ -230,7 +230,7 @@ KnnJoin::Result KnnJoin::run(Task& task) const {
   });
   // In place, since the result may be most of what the call holds.
   Buffer<match::Match> matches = std::move(lists.neighbours).recast<match::Match>();
-  task.call().parallel_ranges(matches.size(), 65536, [&](size_t begin, size_t end, unsigned) {
+  task.call().parallel_ranges(matches.size(), 8192, [&](size_t begin, size_t end, unsigned) {
     for (size_t i = begin; i < end; ++i) {
       const auto neighbour = std::bit_cast<match::Neighbour>(matches[i]);
       matches[i].id = search.table().ids[neighbour.row];

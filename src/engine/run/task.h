@@ -99,6 +99,11 @@ class Task : MemoryBudget::Reserve, Immovable {
   template <class T>
   std::shared_ptr<T> draft() {
     if (!draft_) draft_ = std::make_shared<T>();
+    return held_draft<T>();
+  }
+
+  template <class T>
+  std::shared_ptr<T> held_draft() {
     std::shared_ptr<T> typed = std::dynamic_pointer_cast<T>(draft_);
     require(typed != nullptr);
     return typed;

@@ -30,4 +30,10 @@ struct RowFilterRecipe {
   std::string state;
 };
 
+// As a part of a recipe's state, which load_unaligned() reads.
+template <class Plain>
+std::string state_of(const Plain& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof(value)};
+}
+
 }  // namespace pgp::pg

@@ -1,9 +1,6 @@
 #include "pg/types/interner.h"
 
 #include <algorithm>
-#include <functional>
-
-#include "core/exec/loops.h"
 
 namespace pgp::pg {
 namespace {
@@ -25,8 +22,8 @@ Datum datum_of(uint64_t word, int length) {
 
 }  // namespace
 
-Interner::Interner(Call& call, const ValueType& type)
-    : call_(call),
+Interner::Interner(std::function<void()> check, const ValueType& type)
+    : check_(std::move(check)),
       values_(type),
       word_mask_(type.storage.by_value ? UINT64_MAX >> (64 - 8 * type.storage.length) : 0),
       slots_(16, Slot{0, kNoCode}) {}
@@ -38,7 +35,7 @@ size_t Interner::add_elements(Datum array, Buffer<Code>& numbers) {
     Code* out = numbers.extend(elements.size());
     const char* data = elements.data();
     for (size_t i = 0, count = elements.size(); i < count; ++i) {
-      if (i % 4096 == 4095) call_.check();
+      if (i % 4096 == 4095) check_();
       out[i] = add_word(load_unaligned<uint32_t>(data + i * sizeof(uint32_t)));
     }
     return 0;
@@ -50,9 +47,18 @@ size_t Interner::add_elements(Datum array, Buffer<Code>& numbers) {
     } else {
       numbers.push_back(add(element));
     }
-    if ((numbers.size() + nulls) % 4096 == 0) call_.check();
+    if ((numbers.size() + nulls) % 4096 == 0) check_();
   });
   return nulls;
+}
+
+template <class T>
+void Interner::fill(std::span<T> values, T value) const {
+  constexpr size_t kPiece = size_t{1} << 20;
+  for (size_t done = 0; done < values.size(); done += kPiece) {
+    if (done > 0) check_();
+    std::fill_n(&values[done], std::min(kPiece, values.size() - done), value);
+  }
 }
 
 template <class Matches>
@@ -85,8 +91,7 @@ Code Interner::add_new_word(uint64_t word) {
   if (is_small) {
     if (word >= direct_.size()) {
       const size_t added = word + 1 - direct_.size();
-      for_each_piece(call_, std::span(direct_.extend(added), added),
-                     [](std::span<Code> piece) { std::ranges::fill(piece, kNoCode); });
+      fill(std::span(direct_.extend(added), added), kNoCode);
     }
     direct_[word] = number;
   }
@@ -95,7 +100,7 @@ Code Interner::add_new_word(uint64_t word) {
 
 Code Interner::add_image(std::string_view image) {
   // Callers count values between their checks, and a long one is worth many.
-  if (image.size() > 1024) call_.check();
+  if (image.size() > 1024) check_();
   const auto hash = static_cast<uint32_t>(std::hash<std::string_view>()(image));
   Slot& slot = find_slot(hash, [&](Datum value) { return values_.image_of(value) == image; });
   if (slot.number == kNoCode) {
@@ -118,12 +123,10 @@ Code Interner::next_number() const {
 
 void Interner::grow_slots() {
   Buffer<Slot> grown(2 * slots_.size());
-  call_.parallel_ranges(grown.size(), 1 << 20, [&](size_t begin, size_t end, unsigned) {
-    std::fill(&grown[begin], grown.data() + end, Slot{0, kNoCode});
-  });
+  fill(std::span(grown), Slot{0, kNoCode});
   const size_t mask = grown.size() - 1;
   for (size_t from = 0; from < slots_.size(); ++from) {
-    if (from % 65536 == 0) call_.check();
+    if (from % 65536 == 0) check_();
     if (slots_[from].number == kNoCode) continue;
     size_t to = slots_[from].hash & mask;
     while (grown[to].number != kNoCode) to = (to + 1) & mask;

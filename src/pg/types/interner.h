@@ -1,6 +1,8 @@
 // The first step from values to codes, taken for every row.
 #pragma once
 
+#include <functional>
+
 #include "core/exec/call.h"
 #include "pg/types/value_list.h"
 
@@ -10,12 +12,17 @@ namespace pgp::pg {
 // (1.0 and 1.00) get two numbers, which a Dictionary or group_equal() merges after the read.
 class Interner {
  public:
-  Interner(Call& call, const ValueType& type);
+  // `check` is called now and then during long work, and throws to end it.
+  Interner(std::function<void()> check, const ValueType& type);
+  Interner(Call& call, const ValueType& type) : Interner([&call] { call.check(); }, type) {}
 
   Code add(Datum value) {
     if (!values_.type().storage.by_value) return add_image(values_.image_of(value));
     return add_word(value & word_mask_);
   }
+
+  // For a type that is passed by reference.
+  Code add_image(std::string_view image);
 
   // Appends the number of each element of an array of this type. Returns how many were NULL.
   size_t add_elements(Datum array, Buffer<Code>& numbers);
@@ -37,13 +44,15 @@ class Interner {
     return add_new_word(word);
   }
   Code add_new_word(uint64_t word);
-  Code add_image(std::string_view image);
   template <class Matches>
   Slot& find_slot(uint32_t hash, const Matches& matches);
   Code next_number() const;
   void grow_slots();
 
-  Call& call_;
+  template <class T>
+  void fill(std::span<T> values, T value) const;
+
+  std::function<void()> check_;
   ValueList values_;
   uint64_t word_mask_;
   // Small words, which most ids and items are, index this table. The rest are hashed.

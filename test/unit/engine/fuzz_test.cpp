@@ -2,7 +2,8 @@
 #include <poll.h>
 
 #include "engine/fixture.h"
-#include "engine/jobs/basket_feed_jobs.h"
+#include "engine/jobs/basket_draft.h"
+#include "engine/jobs/log_draft.h"
 #include "engine/jobs/rule_jobs.h"
 #include "engine/jobs/sequence_jobs.h"
 #include "engine/jobs/series_jobs.h"
@@ -74,23 +75,27 @@ void add_episodes(Script& script) {
              FindOccurrences{0, request.counting, first_numbers<Code>(2)});
 }
 
+NumberFeed numbering(size_t columns) {
+  NumberFeed job;
+  while (job.numbers.size() < columns) job.numbers.push_back(first_numbers<Code>(2));
+  return job;
+}
+
 void add_rules(Script& script) {
   Recommend offer{0, {{}, {}, Buffer<double>(1, 0.5), first_numbers<Code>(3)}, 2};
   offer.rules.antecedents.values.push_back(0);
   offer.rules.antecedents.end_list();
   offer.rules.consequents.values.push_back(2);
   offer.rules.consequents.end_list();
-  script.add(OpenBasketFeed{}, CloseBasketFeed{},
-             NumberFedBaskets{{}, first_numbers<Code>(2), first_numbers<Code>(2)},
-             random_baskets(5, 4, 1), MineTopRules{0, {.max_p = 1}, {first_numbers<Code>(3)}},
-             offer);
+  script.add(OpenBasketFeed{}, CloseFeed{}, numbering(1), random_baskets(5, 4, 1),
+             MineTopRules{0, {.max_p = 1}, {first_numbers<Code>(3)}}, offer);
 }
 
 void add_sequences(Script& script) {
   MeasureEpisodeRules measure{0, episodes_within(3, 1).counting, {}, {}};
   measure.rules.add({first_numbers<Code>(2)});
   const MineSequences mine{0, {.thresholds = {{}, 1}, .containing = first_numbers<Code>(1)}};
-  script.add(random_log(9, 3, 1), mine, measure);
+  script.add(OpenEventFeed{true}, CloseFeed{}, numbering(2), random_log(9, 3, 1), mine, measure);
 }
 
 void add_series(Script& script) {

@@ -84,13 +84,14 @@ TEST_P(SideBySide, OneCallReadsAnInputAndAllSearchIt) {
 
 TEST_P(SideBySide, WorkersFeedOneTable) {
   Client leader(server, 1, settings());
-  const uint64_t ticket = leader.run(OpenFeed{kGiB, 100 * kMiB});
+  const uint64_t ticket = leader.run(OpenExampleFeed{kGiB, 250000});
   on_threads(4, [&](unsigned thread) {
     Client worker(server, thread + 2, settings());
     for (size_t slice = thread; slice < 80; slice += 4) {
-      EXPECT_TRUE(worker.run(FeedExamples{ticket, ramp(500, 100, slice * 500)}));
+      EXPECT_TRUE(worker.run(FeedExamples{{ticket, thread, 500}, ramp(500, 100, slice * 500)}));
     }
   });
+  EXPECT_EQ(leader.run(CloseFeed{}).rows, 40000U);
   const InputId table = leader.run(build_of(ramp(0, 100))).id;
   const match::Matches all =
       leader.run(MatchPattern{table, match::Stay::kPassing, nearest_to(0, 100, match::kEveryRow)});
@@ -98,7 +99,7 @@ TEST_P(SideBySide, WorkersFeedOneTable) {
   for (size_t i = 0; i < all.rows.size(); ++i) {
     ASSERT_EQ(all.rows[i], (match::Match{10.0 * static_cast<double>(i), static_cast<int64_t>(i)}));
   }
-  EXPECT_FALSE(leader.run(FeedExamples{ticket, ramp(1, 100)}));
+  EXPECT_FALSE(leader.run(FeedExamples{{ticket, 0, 1}, ramp(1, 100)}));
 }
 
 TEST_P(SideBySide, ACancelAndALimitEndOnlyTheirOwnCall) {

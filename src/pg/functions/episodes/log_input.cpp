@@ -1,6 +1,9 @@
 #include "pg/functions/episodes/log_input.h"
 
-#include "pg/functions/episodes/record_feed.h"
+#include "engine/jobs/log_draft.h"
+#include "pg/feed/leader_feed.h"
+#include "pg/functions/episodes/event_feed.h"
+#include "pg/functions/episodes/record_slices.h"
 #include "pg/functions/episodes/time_reader.h"
 #include "pg/functions/mining/item_remarks.h"
 
@@ -15,7 +18,7 @@ class LogSink : public RowSink {
         times_(columns.time, "table_expr"),
         events_(call, columns.event),
         jsonb_arrays_(watch_for_jsonb_arrays(columns.event)),
-        feed_(call) {
+        records_(call) {
     if (columns.sequence) sequences_.emplace(call, *columns.sequence);
     if (columns.has_event_arrays && columns.event.oid == BOOLOID) {
       remark(boolean_array_remark(Family::kEpisodes));
@@ -23,6 +26,7 @@ class LogSink : public RowSink {
   }
 
   void row(const Datum* values, const bool* nulls) override {
+    ++rows_seen_;
     for (size_t i = 0; i < columns_.count; ++i) {
       if (nulls[i]) [[unlikely]] {
         static constexpr std::string_view kReasons[] = {"a NULL sequence", "a NULL time",
@@ -40,13 +44,29 @@ class LogSink : public RowSink {
       if (elements_.empty()) return skip("an array without events");
       add(values, elements_);
     }
-    if (jsonb_arrays_.finds(events_.values())) remark(jsonb_array_remark(Family::kEpisodes));
+    watch_events();
+  }
+
+  void read(const TableExpr& table) {
+    if (!counts_exactly(columns_.time) || !may_feed(call_, table)) {
+      call_.read(table, *this);
+      return;
+    }
+    const RowFilterRecipe recipe =
+        event_feed(call_.jobs().run(engine::OpenEventFeed{sequences_.has_value()}));
+    const uint64_t rows = call_.read(table, *this, &recipe);
+    fed_rows_ = rows - rows_seen_;
+    call_.jobs().run(records_.take_last());
+    std::vector<Interner*> listed{&events_};
+    if (sequences_) listed.push_back(&*sequences_);
+    take_in_feed(call_, fed_rows_, listed);
+    watch_events();
   }
 
   LogInput finish() {
     engine::BuildLog job{
-        .last = feed_.take_last(),
-        .sequences = std::min<size_t>(feed_.size(), 1),
+        .last = records_.take_last(),
+        .sequences = std::min<size_t>(records_.size() + fed_rows_, 1),
         .finer_records = times_.times_in_finer_step() > 0 ? records_in_millionths_ : 0,
         .divisor = kMillion};
     LogFacts facts{Dictionary(call_, events_, job.event_codes), std::nullopt, times_.scale()};
@@ -64,13 +84,17 @@ class LogSink : public RowSink {
   }
 
  private:
+  void watch_events() {
+    if (jsonb_arrays_.finds(events_.values())) call_.remark(jsonb_array_remark(Family::kEpisodes));
+  }
+
   void add(const Datum* values, std::span<const Code> events) {
     uint64_t rest = 0;
     const int64_t time = times_.read(values[columns_.time_index], rest);
     const int64_t tiebreak = columns_.tiebreak ? columns_.tiebreak->integer(values[3]) : 0;
     const Code sequence = sequences_ ? sequences_->add(values[0]) : 0;
-    for (const Code event : events) feed_.add({time, tiebreak, sequence, event}, rest);
-    if (times_.scale().step == 1) records_in_millionths_ = feed_.size();
+    for (const Code event : events) records_.add({time, tiebreak, sequence, event}, rest);
+    if (times_.scale().step == 1) records_in_millionths_ = records_.size();
   }
 
   SqlCall& call_;
@@ -79,8 +103,10 @@ class LogSink : public RowSink {
   Interner events_;
   ValueWatch jsonb_arrays_;
   std::optional<Interner> sequences_;
-  RecordFeed feed_;
+  RecordSlices records_;
   size_t records_in_millionths_ = 0;
+  uint64_t rows_seen_ = 0;
+  uint64_t fed_rows_ = 0;
   Buffer<Code> elements_;
 };
 
@@ -115,7 +141,7 @@ LogColumns::LogColumns(const TableExpr& table)
 LogInput load_log(SqlCall& call, const TableExpr& table, const LogColumns& columns) {
   LogInput log = call.load<LogFacts>(table, "event log", [&](const CacheLookup&) {
     LogSink sink(call, columns);
-    call.read(table, sink);
+    sink.read(table);
     return sink.finish();
   });
   if (log.has_merged_times) {

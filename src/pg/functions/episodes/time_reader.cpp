@@ -25,22 +25,32 @@ void require_times(const TableExpr& table, size_t index, std::string_view shapes
                                 std::move(hint));
 }
 
-int64_t TimeReader::read_other(Datum time, uint64_t& rest) {
-  switch (scale_.type.oid) {
+bool counts_exactly(const ValueType& type) {
+  return type.is_integer() || type.oid == DATEOID || type.oid == TIMESTAMPOID ||
+         type.oid == TIMESTAMPTZOID || type.oid == TIMEOID;
+}
+
+std::optional<int64_t> exact_time(const ValueType& type, Datum time) {
+  switch (type.oid) {
     case DATEOID:
-      if (DATE_NOT_FINITE(DatumGetDateADT(time))) throw not_finite(time);
+      if (DATE_NOT_FINITE(DatumGetDateADT(time))) return std::nullopt;
       return DatumGetDateADT(time);
     case TIMESTAMPOID:
     case TIMESTAMPTZOID:
-      if (TIMESTAMP_NOT_FINITE(DatumGetTimestamp(time))) throw not_finite(time);
+      if (TIMESTAMP_NOT_FINITE(DatumGetTimestamp(time))) return std::nullopt;
       return DatumGetTimestamp(time);
     case TIMEOID:
       return DatumGetTimeADT(time);
-    case INTERVALOID:
-      return read_interval(time);
     default:
-      return read_fraction(time, rest);
+      return type.integer(time);
   }
+}
+
+int64_t TimeReader::read_other(Datum time, uint64_t& rest) {
+  if (scale_.type.oid == INTERVALOID) return read_interval(time);
+  if (!counts_exactly(scale_.type)) return read_fraction(time, rest);
+  if (const std::optional<int64_t> exact = exact_time(scale_.type, time)) return *exact;
+  throw not_finite(time);
 }
 
 int64_t TimeReader::read_interval(Datum interval) const {

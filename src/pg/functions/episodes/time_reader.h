@@ -9,6 +9,11 @@ namespace pgp::pg {
 // Throws 42804 unless the column holds times. `shapes` is what the function takes.
 void require_times(const TableExpr& table, size_t index, std::string_view shapes);
 
+// Whether the times of a type are integers as they are stored.
+bool counts_exactly(const ValueType& type);
+// For such a type. Nothing if the time is not finite.
+std::optional<int64_t> exact_time(const ValueType& type, Datum time);
+
 // Turns times into integers, and finds the step that those stand for.
 class TimeReader {
  public:

@@ -1,6 +1,6 @@
 #include "pg/functions/episodes/trace_input.h"
 
-#include "pg/functions/episodes/record_feed.h"
+#include "pg/functions/episodes/record_slices.h"
 #include "pg/functions/mining/item_remarks.h"
 
 namespace pgp::pg {
@@ -14,7 +14,7 @@ class TraceSink : public RowSink {
         sequences_(call, columns.sequence),
         items_(call, columns.item),
         jsonb_arrays_(watch_for_jsonb_arrays(columns.item)),
-        feed_(call) {
+        records_(call) {
     if (columns.item.oid == BOOLOID) remark(boolean_array_remark(Family::kItemsets));
   }
 
@@ -28,7 +28,7 @@ class TraceSink : public RowSink {
     int64_t position = 0;
     for (const Code item : elements_) {
       while (with_nulls && with_nulls->is_null(position)) ++position;
-      feed_.add({++position, 0, filled_, item});
+      records_.add({++position, 0, filled_, item});
     }
     filled_ += elements_.empty() ? 0 : 1;
     if (jsonb_arrays_.finds(items_.values())) remark(jsonb_array_remark(Family::kItemsets));
@@ -36,7 +36,7 @@ class TraceSink : public RowSink {
 
   LogInput finish() {
     refuse_equal_sequences();
-    engine::BuildLog job{.last = feed_.take_last(), .sequences = filled_};
+    engine::BuildLog job{.last = records_.take_last(), .sequences = filled_};
     LogFacts facts{Dictionary(call_, items_, job.event_codes), std::nullopt,
                    TimeScale(columns_.time)};
     job.types = facts.events.size();
@@ -71,7 +71,7 @@ class TraceSink : public RowSink {
   Interner sequences_;
   Interner items_;
   ValueWatch jsonb_arrays_;
-  RecordFeed feed_;
+  RecordSlices records_;
   size_t rows_ = 0;
   Code filled_ = 0;  // the rows with an item
   Buffer<Code> elements_;

@@ -5,10 +5,11 @@
 #include <set>
 #include <vector>
 
+#include "engine/jobs/basket_draft.h"
 #include "engine/jobs/itemset_jobs.h"
+#include "pg/feed/leader_feed.h"
 #include "pg/functions/itemsets/basket_feed.h"
 #include "pg/functions/mining/item_remarks.h"
-#include "pg/scan/packing_node.h"
 #include "pg/types/value_order.h"
 
 namespace pgp::pg {
@@ -90,33 +91,29 @@ class BasketSink : public RowSink {
     } else {
       slice_.items.push_back(items_.add(values[item_column_]));
     }
-    if (jsonb_arrays_.finds(items_.values())) remark(jsonb_array_remark(Family::kItemsets));
+    watch_items();
     runs.back().items += slice_.items.size() - before;
   }
 
   void read(const TableExpr& table) {
-    Dispatcher& jobs = call_.jobs();
-    // If workers lose rows, the call reads them again without a feed.
-    if (!can_feed_baskets(table) || !can_pack(table.plan()) || table.is_volatile() ||
-        !jobs.has_link() || !jobs.is_first_attempt()) {
+    if (is_one_hot(table) || !may_feed(call_, table)) {
       call_.read(table, *this);
       return;
     }
-    const RowFilterRecipe recipe = basket_feed(jobs.run(engine::OpenBasketFeed{}));
+    const RowFilterRecipe recipe =
+        basket_feed(call_.jobs().run(engine::OpenBasketFeed{keys_.has_value()}));
     const uint64_t rows = call_.read(table, *this, &recipe);
-    // The slice may lie in the link's ring, which the next answer needs.
-    jobs.run(slice_);
+    call_.jobs().run(slice_);
     slice_ = {};
-    engine::CloseBasketFeed::Result fed = jobs.run(engine::CloseBasketFeed{});
-    if (fed.rows != rows - rows_seen_) {
-      throw engine::StartOver(Error(ErrorCode::kEngineFailed,
-                                    "a parallel worker could not pass its rows to the engine"));
-    }
-    if (fed.rows > 0) number(fed);
+    std::vector<Interner*> listed{&items_};
+    if (keys_) listed.push_back(&*keys_);
+    take_in_feed(call_, rows - rows_seen_, listed);
+    rows_seen_ = rows;
+    watch_items();
   }
 
   BasketInput finish() {
-    engine::BuildBaskets job{std::move(slice_), run_count_};
+    engine::BuildBaskets job{std::move(slice_), rows_seen_};
     if (keys_) job.baskets = group_equal(call_, *keys_, job.basket_groups);
     return build(job);
   }
@@ -133,17 +130,8 @@ class BasketSink : public RowSink {
   // An array adds less than this again, so a run's length cannot overflow.
   static constexpr uint32_t kLongestRun = uint32_t{1} << 31;
 
-  void number(engine::CloseBasketFeed::Result& fed) {
-    engine::NumberFedBaskets job;
-    for_each_piece(call_, std::span(fed.ids), [&](std::span<uint64_t> piece) {
-      for (const Datum id : piece) job.baskets.push_back(keys_->add(id));
-    });
-    for_each_piece(call_, std::span(fed.items), [&](std::span<Code> piece) {
-      for (const Code item : piece) job.numbers.push_back(items_.add(item));
-    });
-    job.items = std::move(fed.items);
-    run_count_ += fed.runs;
-    call_.jobs().run(job);
+  void watch_items() {
+    if (jsonb_arrays_.finds(items_.values())) call_.remark(jsonb_array_remark(Family::kItemsets));
   }
 
   BasketInput build(engine::BuildBaskets& job) {
@@ -172,7 +160,6 @@ class BasketSink : public RowSink {
       slice_.items.clear(call_.jobs().slice_memory());
     }
     slice_.runs.push_back({key, 0});
-    ++run_count_;
   }
 
   SqlCall& call_;
@@ -185,7 +172,6 @@ class BasketSink : public RowSink {
   std::optional<Interner> keys_;
   size_t slice_bytes_;
   engine::AppendBaskets slice_;
-  size_t run_count_ = 0;
   uint64_t rows_seen_ = 0;
 };
 

@@ -1,5 +1,8 @@
 #include "pg/functions/match/example_sink.h"
 
+#include "pg/feed/leader_feed.h"
+#include "pg/functions/match/example_feed.h"
+
 namespace pgp::pg {
 namespace {
 
@@ -90,6 +93,38 @@ void ExampleSink::row(const Datum* values, const bool* nulls) {
   if (slice->used_bytes() >= slice_bytes_) append_slice();
 }
 
+void ExampleSink::read() {
+  if (!may_feed(call_, columns_.source)) {
+    call_.read(columns_.source, *this);
+    return;
+  }
+  const RowFilterRecipe recipe = open_feed(call_.room_for(workspace::kFedRows));
+  take_in_fed_rows(call_.read(columns_.source, *this, &recipe));
+}
+
+RowFilterRecipe ExampleSink::open_feed(size_t allowance) {
+  const engine::OpenExampleFeed job{
+      allowance, static_cast<size_t>(std::min(columns_.source.estimated_rows(), 1e12)),
+      ids_.has_value(), labels_.has_value(), static_cast<uint32_t>(nominals_.size())};
+  return example_feed(call_.jobs().run(job), columns_, options_);
+}
+
+void ExampleSink::take_in_fed_rows(uint64_t rows) {
+  append_slice();
+  slice = new_slice();
+  std::vector<Interner*> listed;
+  if (ids_) listed.push_back(&*ids_);
+  if (labels_) listed.push_back(&*labels_);
+  for (Interner& nominal : nominals_) listed.push_back(&nominal);
+  take_in_feed(call_, rows - rows_seen, listed);
+  for (size_t i = 0; i < nominals_.size(); ++i) watch_nominal(i);
+}
+
+void ExampleSink::watch_nominal(size_t nominal) {
+  if (!vector_texts_[nominal].finds(nominals_[nominal].values())) return;
+  call_.remark(vector_text_remark(columns_.nominals[nominal] + 1 - columns_.first_feature()));
+}
+
 void ExampleSink::append_slice() {
   engine::AppendExamples job{std::move(slice)};
   call_.jobs().run(job);
@@ -98,6 +133,7 @@ void ExampleSink::append_slice() {
 }
 
 void ExampleSink::decode(const Datum* values, const bool* nulls) {
+  ++rows_seen;
   if (nulls[0]) return skip("a NULL id");
   if (columns_.outcome != Outcome::kNone && nulls[1]) {
     return skip(labels_ ? "a NULL label" : "a NULL target");
@@ -119,9 +155,7 @@ void ExampleSink::decode(const Datum* values, const bool* nulls) {
     const size_t index = columns_.nominals[i];
     slice->codes.push_back(nulls[index] ? kNoCode : nominals_[i].add(values[index]));
     is_complete = is_complete && !nulls[index];
-    if (vector_texts_[i].finds(nominals_[i].values())) {
-      remark(vector_text_remark(index + 1 - columns_.first_feature()));
-    }
+    watch_nominal(i);
   }
   if (columns_.outcome != Outcome::kNone) slice->outcomes.push_back(outcome_of(values));
   if (slice->is_packed && options_.keeps_incomplete) {

@@ -33,9 +33,16 @@ class ExampleSink : public RowSink {
   ExampleSink(SqlCall& call, const MatchColumns& columns, const Options& options);
 
   void row(const Datum* values, const bool* nulls) override;
+  // Through parallel workers' feeds where it can.
+  void read();
   Examples finish();
 
  protected:
+  // Lets the workers send about `allowance` bytes of rows past this sink. After the read, which has
+  // given so many `rows` in all, take_in_fed_rows() must follow.
+  RowFilterRecipe open_feed(size_t allowance);
+  void take_in_fed_rows(uint64_t rows);
+
   // Adds the row to `slice`, or leaves it out.
   void decode(const Datum* values, const bool* nulls);
   // Hands the slice on, to become part of the input.
@@ -44,12 +51,14 @@ class ExampleSink : public RowSink {
 
   engine::TablePointer slice;
   ExampleFacts facts;
+  uint64_t rows_seen = 0;
 
  private:
   std::string text_of_id(Datum id) const;
   std::string describe_row(Datum id) const;
   void check_width(Datum id);
   void inspect_numbers(Datum id, const cpu::NumberFacts& seen, bool is_complete);
+  void watch_nominal(size_t nominal);
   double outcome_of(const Datum* values);
   int64_t id_of(Datum id);
 

@@ -82,7 +82,7 @@ KnnInputs::KnnInputs(SqlCall& call, const TableExpr& table, const TableExpr& que
 Examples KnnInputs::read(const MatchColumns& columns, const ExampleSink::Options& layout) {
   const SqlCall::Timer timer = call_.time_reading();
   ExampleSink sink(call_, columns, layout);
-  call_.read(columns.source, sink);
+  sink.read();
   return sink.finish();
 }
 

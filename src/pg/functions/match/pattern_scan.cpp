@@ -3,7 +3,7 @@
 #include "cpu/match/processor.h"
 #include "engine/jobs/match_jobs.h"
 #include "pg/base/settings.h"
-#include "pg/functions/match/worker_feed.h"
+#include "pg/feed/leader_feed.h"
 #include "pg/functions/match/worker_filter.h"
 #include "pg/scan/packing_node.h"
 
@@ -26,28 +26,24 @@ class PatternSink : public ExampleSink {
   }
 
   void row(const Datum* values, const bool* nulls) override {
-    ++rows_seen_;
     decode(values, nulls);
     if (slice->used_bytes() >= slice_end_) [[unlikely]] {
       end_slice();
     }
   }
 
-  uint64_t rows_seen() const { return rows_seen_; }
+  using ExampleSink::open_feed;
+  using ExampleSink::rows_seen;
 
-  // `fed` rows have gone straight from parallel workers to the engine.
-  Examples finish_scan(uint64_t fed) {
+  // The read has given so many `rows`.
+  Examples finish_scan(uint64_t rows, bool has_feed) {
     const bool is_whole = keeps_rows();
     if (!is_whole) {
       search_slice();
       collect();
     }
-    const size_t expected = kept_rows_ + slice->count() + fed;
+    if (has_feed) take_in_fed_rows(rows);
     Examples examples = allowance_ > 0 ? finish() : Examples{std::move(facts)};
-    if (examples.input.count != expected) {
-      throw engine::StartOver(Error(ErrorCode::kEngineFailed,
-                                    "a parallel worker could not pass its rows to the engine"));
-    }
     examples.is_whole = is_whole;
     examples.input.bytes += passed_bytes_;
     return examples;
@@ -64,12 +60,14 @@ class PatternSink : public ExampleSink {
     // On the CPU, a slice should stay in its cache.
     slice_end_ = std::min(call_.slice_bytes(streams_to_gpu_ ? 8 * kMiB : 512 * kKiB),
                           call_.room_for(workspace::kStreamedRows));
+    if (const size_t limit = engine_limits().host_bytes; streams_to_gpu_ && limit > 0) {
+      slice_end_ = std::min(slice_end_, limit / workspace::kStreamedRows.divisor);
+    }
   }
 
   void end_slice() {
     if (keeps_rows()) {
       kept_bytes_ += slice->used_bytes();
-      kept_rows_ += slice->count();
       append_slice();
       // Slices that are searched reuse their memory, which a slot of the ring does not allow.
       if (!keeps_rows()) slice = new_slice();
@@ -114,8 +112,6 @@ class PatternSink : public ExampleSink {
   std::optional<Dispatcher::Pending<engine::MatchSlice>> under_way_;
   size_t allowance_;
   size_t slice_end_ = 0;
-  uint64_t rows_seen_ = 0;
-  size_t kept_rows_ = 0;
   size_t kept_bytes_ = 0;
   size_t passed_bytes_ = 0;
 };
@@ -131,30 +127,24 @@ bool is_selective(const match::Goal& goal) {
 Examples scan_for_pattern(SqlCall& call, const PatternRequest& request, const CacheLookup& lookup,
                           MatchResults& results) {
   const TableExpr& source = request.columns.source;
-  size_t allowance = lookup.opened().allowance;
+  const size_t allowance = lookup.opened().allowance;
   // Rows that pass through the leader of a parallel read slow it down. That is worth it only once a
   // second call shows that keeping them pays.
   const bool spares_leader =
       can_pack(source.plan()) && (allowance == 0 || !lookup.opened().is_repeat);
-  const bool feeds = spares_leader && allowance > 0 && lookup.is_for_server() &&
-                     call.jobs().has_link() && call.jobs().is_first_attempt();
+  const bool feeds =
+      spares_leader && allowance > 0 && lookup.is_for_server() && may_feed(call, source);
   const bool filters = spares_leader && !feeds && is_selective(request.goal);
 
+  // Beside a feed the leader gets only odd rows, and those that the workers found no room for.
+  const size_t own_allowance = feeds ? ceil_div(allowance, 8) : allowance;
+  PatternSink sink(call, request, filters ? 0 : own_allowance, results);
   std::optional<RowFilterRecipe> recipe;
-  if (feeds) {
-    const uint64_t ticket = call.jobs().run(engine::OpenFeed{allowance, request.expected_bytes()});
-    recipe = worker_feed(ticket, request.pattern.size(), request.columns.are_bits);
-    // The leader gets only odd rows, and those that the workers found no room for.
-    allowance = ceil_div(allowance, 8);
-  } else if (filters) {
-    recipe = worker_filter(request.options, request.goal, request.pattern);
-    allowance = 0;
-  }
-  PatternSink sink(call, request, allowance, results);
+  if (feeds) recipe = sink.open_feed(allowance);
+  if (filters) recipe = worker_filter(request.options, request.goal, request.pattern);
   const uint64_t rows = call.read(source, sink, recipe ? &*recipe : nullptr);
-  const uint64_t unseen = rows - sink.rows_seen();
-  Examples examples = sink.finish_scan(feeds ? unseen : 0);
-  if (filters) examples.input.bytes += unseen * request.row_bytes();
+  Examples examples = sink.finish_scan(rows, feeds);
+  if (filters) examples.input.bytes += (rows - sink.rows_seen) * request.row_bytes();
   return examples;
 }
 

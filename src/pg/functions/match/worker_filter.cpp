@@ -50,8 +50,7 @@ class MatchFilter : public RowFilter {
 
 RowFilterRecipe worker_filter(const match::MetricOptions& options, const match::Goal& goal,
                               std::span<const double> pattern) {
-  const Request request{options, goal};
-  std::string state(reinterpret_cast<const char*>(&request), sizeof(request));
+  std::string state = state_of(Request{options, goal});
   state.append(reinterpret_cast<const char*>(pattern.data()), pattern.size_bytes());
   return {"pgp_make_match_filter", std::move(state)};
 }

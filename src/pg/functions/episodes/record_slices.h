@@ -6,9 +6,9 @@
 
 namespace pgp::pg {
 
-class RecordFeed {
+class RecordSlices {
  public:
-  explicit RecordFeed(SqlCall& call)
+  explicit RecordSlices(SqlCall& call)
       : call_(call), slice_records_(call.jobs().slice_bytes() / sizeof(episodes::Record)) {}
 
   // `rest` is what rounding took from its time.
@@ -25,7 +25,7 @@ class RecordFeed {
 
   size_t size() const { return size_; }
   // What has not been sent.
-  engine::AppendEvents take_last() { return std::move(slice_); }
+  engine::AppendEvents take_last() { return std::exchange(slice_, {}); }
 
  private:
   SqlCall& call_;
