@@ -69,7 +69,6 @@ def time_in_turns(choices: Mapping[str, Callable[[], Timing]]) -> dict[str, Timi
 class Bench:
     connection: psycopg.Connection[Row]
     conditions: Conditions
-    runs: int
     data: Path | None
     devices: list[str]
     results: Path
@@ -78,6 +77,10 @@ class Bench:
     @property
     def scale(self) -> float:
         return self.conditions.scale
+
+    @property
+    def runs(self) -> int:
+        return self.conditions.runs
 
     def scaled(self, rows: int) -> int:
         return max(1, round(rows * self.scale))

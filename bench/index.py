@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import psycopg
 from harness import Bench, Row, ratio, require_same
+from loading import load_table, load_unordered
 from sentences import embeddings
 from serving import (
     CLIENTS,
@@ -110,12 +111,12 @@ class Comparison:
         return ours_ms, exact_ms, found
 
     def build(self, table: str, method: str) -> float:
-        with self.bench.settings(maintenance_work_mem="3GB", max_parallel_maintenance_workers=8):
+        with self.bench.settings(maintenance_work_mem="3GB", max_parallel_maintenance_workers=14):
             statement = f"CREATE INDEX ON {table} USING {method}"
             return self.bench.time_peer(lambda: self.bench.sql(statement), 1)[0]
 
-    def load(self, rows: Vectors, probes: Vectors) -> None:
-        load_docs(self.bench, rows, probes)
+    def load(self, rows: Vectors, probes: Vectors, load: Callable[..., None] = load_table) -> None:
+        load_docs(self.bench, rows, probes, load)
         self.bench.sql("CREATE EXTENSION IF NOT EXISTS pg_patterns_vector")
 
     def compare(self, label: str, rows: Vectors, probes: Vectors) -> None:
@@ -123,7 +124,7 @@ class Comparison:
         self.load(rows, probes)
         bench.sql(
             f"""DROP TABLE IF EXISTS {HNSW};
-                CREATE TABLE {HNSW} WITH (parallel_workers = 8) AS TABLE docs;
+                CREATE TABLE {HNSW} WITH (parallel_workers = 14) AS TABLE docs;
                 DROP ROLE IF EXISTS reader; CREATE ROLE reader; GRANT SELECT ON probes TO reader"""
         )
         for table in ("docs", HNSW):
@@ -260,7 +261,7 @@ def index_sizes(bench: Bench) -> None:
         return
     comparison, rows = Comparison(bench), []
     for count, width in [(bench.scaled(10_000_000), 128), (bench.scaled(2_000_000), 768)]:
-        comparison.load(*clustered(bench, count, width))
+        comparison.load(*clustered(bench, count, width), load_unordered)
         build_ms = comparison.build("docs", "patterns (embedding, tenant)")
         first_ms = bench.time_peer(lambda: bench.sql(comparison.query("docs", 0)), 1)[0]
         settle(bench, comparison.query("docs", 0))

@@ -1,10 +1,12 @@
 """Makes tables of NumPy arrays, through binary COPY."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from harness import Bench
+import psycopg
+from harness import Bench, Row
 from numpy.typing import NDArray
 
 # The name and the OID of the SQL type for each NumPy type.
@@ -54,31 +56,57 @@ def _field(values: NDArray[Any]) -> NDArray[np.uint8]:
     return _with_length(np.hstack([part.reshape(rows, -1) for part in parts]))
 
 
-def load_binary(bench: Bench, name: str, columns: str, chunks: Iterator[bytes]) -> None:
-    with bench.connection.transaction():
-        bench.sql(f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} ({columns})")
-        statement = f"COPY {name} FROM STDIN (FORMAT binary, FREEZE)".encode()
-        with bench.connection.cursor().copy(statement) as copy:
-            copy.write(b"PGCOPY\n\xff\r\n\0" + bytes(8))
-            for chunk in chunks:
-                copy.write(chunk)
-            copy.write(b"\xff\xff")
+def _copy(connection: psycopg.Connection[Row], statement: str, chunks: Iterator[bytes]) -> None:
+    with connection.cursor().copy(statement.encode()) as copy:
+        copy.write(b"PGCOPY\n\xff\r\n\0" + bytes(8))
+        for chunk in chunks:
+            copy.write(chunk)
+        copy.write(b"\xff\xff")
+
+
+def _vacuum(bench: Bench, name: str) -> None:
     # The usual sample of long arrays takes longer than the load.
     with bench.settings(default_statistics_target=5):
         bench.sql(f"VACUUM ANALYZE {name}")
 
 
+def load_binary(bench: Bench, name: str, columns: str, chunks: Iterator[bytes]) -> None:
+    with bench.connection.transaction():
+        bench.sql(f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} ({columns})")
+        _copy(bench.connection, f"COPY {name} FROM STDIN (FORMAT binary, FREEZE)", chunks)
+    _vacuum(bench, name)
+
+
+def _declared(columns: dict[str, NDArray[Any]]) -> str:
+    return ", ".join(f"{column} {_sql_type(values)}" for column, values in columns.items())
+
+
+def _chunks(columns: dict[str, NDArray[Any]], part: int = 0, parts: int = 1) -> Iterator[bytes]:
+    rows = len(next(iter(columns.values())))
+    for start in range(part * ROWS_PER_CHUNK, rows, parts * ROWS_PER_CHUNK):
+        fields = [_field(values[start : start + ROWS_PER_CHUNK]) for values in columns.values()]
+        count = _bytes(np.full(len(fields[0]), len(fields), np.int16))
+        yield np.hstack([count, *fields]).tobytes()
+
+
 def load_table(bench: Bench, name: str, **columns: NDArray[Any]) -> None:
     """A matrix becomes a column of arrays, and byte strings of one length become text."""
+    load_binary(bench, name, _declared(columns), _chunks(columns))
 
-    def chunks() -> Iterator[bytes]:
-        for start in range(0, len(next(iter(columns.values()))), ROWS_PER_CHUNK):
-            fields = [_field(values[start : start + ROWS_PER_CHUNK]) for values in columns.values()]
-            count = _bytes(np.full(len(fields[0]), len(fields), np.int16))
-            yield np.hstack([count, *fields]).tobytes()
 
-    declared = ", ".join(f"{column} {_sql_type(values)}" for column, values in columns.items())
-    load_binary(bench, name, declared, chunks())
+def load_unordered(bench: Bench, name: str, **columns: NDArray[Any]) -> None:
+    """The same through several connections, for many gigabytes. It is not logged."""
+    parts = min(bench.conditions.cores, 12)
+
+    def load_part(part: int) -> None:
+        with psycopg.connect(autocommit=True) as connection:
+            statement = f"COPY {name} FROM STDIN (FORMAT binary)"
+            _copy(connection, statement, _chunks(columns, part, parts))
+
+    bench.sql(f"DROP TABLE IF EXISTS {name}; CREATE UNLOGGED TABLE {name} ({_declared(columns)})")
+    with ThreadPoolExecutor(parts) as pool:
+        list(pool.map(load_part, range(parts)))
+    _vacuum(bench, name)
 
 
 def load_lists(bench: Bench, name: str, items: NDArray[Any], lengths: NDArray[Any]) -> None:

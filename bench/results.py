@@ -15,11 +15,13 @@ class Conditions:
     postgres: str
     scale: float
     assertions: bool
+    runs: int
 
     def __str__(self) -> str:
         parts = [self.gpu or "No GPU", f"{self.cores} cores of {self.cpu}"]
         parts.append(f"PostgreSQL {self.postgres}")
         parts += [f"scale {self.scale:g}"] if self.scale != 1 else []
+        parts += [f"medians of {self.runs}"] if self.runs != 5 else []
         parts += ["assertions on"] if self.assertions else []
         return ", ".join(parts)
 

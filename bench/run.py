@@ -26,7 +26,9 @@ def find_workloads() -> dict[str, Callable[[Bench], None]]:
     return found
 
 
-def conditions_of(connection: psycopg.Connection[Row], cores: int, scale: float) -> Conditions:
+def conditions_of(
+    connection: psycopg.Connection[Row], cores: int, scale: float, runs: int
+) -> Conditions:
     connection.execute("LOAD 'pg_patterns'")
     ((gpu, postgres, assertions),) = connection.execute(
         """SELECT (SELECT min(name) FROM pg_patterns_devices()),
@@ -35,7 +37,7 @@ def conditions_of(connection: psycopg.Connection[Row], cores: int, scale: float)
     )
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     model = re.sub(r"\(R\)| Processor", "", cpu[1]) if cpu else platform.machine()
-    return Conditions(gpu, model, cores, postgres, scale, assertions)
+    return Conditions(gpu, model, cores, postgres, scale, assertions, runs)
 
 
 def start_cuda(bench: Bench) -> None:
@@ -66,10 +68,10 @@ def main() -> None:
         parser.error(f"unknown workload {', '.join(sorted(unknown))}")
 
     with psycopg.connect(autocommit=True) as connection:
-        conditions = conditions_of(connection, cores, options.scale)
-        print(f"{conditions}. Times are in ms, the median of {options.runs} runs.")
+        conditions = conditions_of(connection, cores, options.scale, options.runs)
+        print(f"{conditions}. Times are in ms.")
         devices = [name for name in options.devices.split(",") if conditions.gpu or name != "gpu"]
-        bench = Bench(connection, conditions, options.runs, options.data, devices, options.results)
+        bench = Bench(connection, conditions, options.data, devices, options.results)
         if "gpu" in bench.devices:
             start_cuda(bench)
         for name in options.workload or workloads:

@@ -42,21 +42,27 @@ def clustered(bench: Bench, rows: int, width: int) -> tuple[Vectors, Vectors]:
     random = bench.random()
     centres = random.standard_normal((CLUSTERS, width), np.float32)
 
-    def draw(count: int) -> Vectors:
-        vectors = centres[random.integers(CLUSTERS, size=count)]
-        vectors += random.standard_normal((count, width), np.float32) / 2
-        return vectors
+    def fill(part: Vectors, own: np.random.Generator) -> None:
+        own.standard_normal(dtype=np.float32, out=part)
+        part /= 2
+        part += centres[own.integers(CLUSTERS, size=len(part))]
 
-    return draw(rows), draw(PROBES)
+    vectors = np.empty((rows + PROBES, width), np.float32)
+    with ThreadPoolExecutor() as pool:
+        seeds = map(np.random.default_rng, random.integers(2**32, size=64))
+        list(pool.map(fill, np.array_split(vectors, 64), seeds))
+    return vectors[:rows], vectors[rows:]
 
 
-def load_docs(bench: Bench, rows: Vectors, probes: Vectors) -> bool:
+def load_docs(
+    bench: Bench, rows: Vectors, probes: Vectors, load: Callable[..., None] = load_table
+) -> bool:
     """Returns whether the column is of pgvector's type."""
     has_pgvector = bench.has_pgvector()
     ids = np.arange(len(rows), dtype=np.int32)
     embeddings = as_pgvectors(rows) if has_pgvector else rows
     tenants = np.random.default_rng(1).integers(1000, size=len(rows), dtype=np.int32)
-    load_table(bench, "docs", id=ids, tenant=tenants, region=tenants, embedding=embeddings)
+    load(bench, "docs", id=ids, tenant=tenants, region=tenants, embedding=embeddings)
     load_table(bench, "probes", id=np.arange(PROBES, dtype=np.int32), v=probes)
     bench.sql(
         "ALTER TABLE docs SET (parallel_workers = 8); ALTER TABLE probes ADD PRIMARY KEY (id)"

@@ -19,7 +19,7 @@ constexpr size_t kLargeGroup = size_t{1} << 16;
 template <class T, class Value>
 unsigned bits_needed(Call& call, const Buffer<T>& elements, const Value& value) {
   std::atomic<uint64_t> all = 0;
-  call.parallel_ranges(elements.size(), kCopyGrain, [&](size_t begin, size_t end, unsigned) {
+  call.parallel_ranges(elements.size(), kLargeGroup, [&](size_t begin, size_t end, unsigned) {
     uint64_t bits = 0;
     for (size_t i = begin; i < end; ++i) bits |= value(elements[i]);
     all |= bits;

@@ -36,10 +36,10 @@ struct Batcher::Member {
 };
 
 struct Batcher::Queue {
-  // While the host ranks what one pass on the GPU has found, the next pass can run there.
-  bool has_free_lane() const { return passes < (is_on_gpu ? 2U : 1U); }
+  // While the host ranks what one pass on the GPU has found, the next ones can run there.
+  bool has_room() const { return passes < (is_on_gpu ? 3U : 1U); }
   void wake_next() {
-    if (!waiting.empty() && has_free_lane()) waiting.front()->changed.notify_one();
+    if (!waiting.empty() && has_room()) waiting.front()->changed.notify_one();
   }
 
   Terms terms;
@@ -139,7 +139,7 @@ bool Batcher::answer(Task& task, const Input& rows, const match::MetricOptions& 
   Member& own = *membership.own;
   call.begin_phase("searching");
   for (std::unique_lock lock(mutex_); own.state != Member::State::kAnswered;) {
-    if (own.state == Member::State::kWaiting && membership.queue->has_free_lane()) {
+    if (own.state == Member::State::kWaiting && membership.queue->has_room()) {
       const Batch batch = membership.take_batch();
       try {
         lead(task, *membership.queue, batch, pass, lock);
