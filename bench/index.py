@@ -111,9 +111,15 @@ class Comparison:
         return ours_ms, exact_ms, found
 
     def build(self, table: str, method: str) -> float:
-        with self.bench.settings(maintenance_work_mem="3GB", max_parallel_maintenance_workers=14):
+        workers = min(self.bench.conditions.cores - 1, 14)
+        self.bench.sql(f"ALTER TABLE {table} SET (parallel_workers = {workers})")
+        with self.bench.settings(
+            maintenance_work_mem="3GB", max_parallel_maintenance_workers=workers
+        ):
             statement = f"CREATE INDEX ON {table} USING {method}"
-            return self.bench.time_peer(lambda: self.bench.sql(statement), 1)[0]
+            ms = self.bench.time_peer(lambda: self.bench.sql(statement), 1)[0]
+        self.bench.sql(f"ALTER TABLE {table} SET (parallel_workers = 8)")
+        return ms
 
     def load(self, rows: Vectors, probes: Vectors, load: Callable[..., None] = load_table) -> None:
         load_docs(self.bench, rows, probes, load)
@@ -124,7 +130,7 @@ class Comparison:
         self.load(rows, probes)
         bench.sql(
             f"""DROP TABLE IF EXISTS {HNSW};
-                CREATE TABLE {HNSW} WITH (parallel_workers = 14) AS TABLE docs;
+                CREATE TABLE {HNSW} WITH (parallel_workers = 8) AS TABLE docs;
                 DROP ROLE IF EXISTS reader; CREATE ROLE reader; GRANT SELECT ON probes TO reader"""
         )
         for table in ("docs", HNSW):
@@ -259,25 +265,16 @@ def index_sentences(bench: Bench) -> None:
 def index_sizes(bench: Bench) -> None:
     if not has_pgvector(bench):
         return
-    comparison, rows = Comparison(bench), []
+    comparison = Comparison(bench)
+    header = ["rows", "building", "first search", "a search", "exact scan", "ratio"]
     for count, width in [(bench.scaled(10_000_000), 128), (bench.scaled(2_000_000), 768)]:
         comparison.load(*clustered(bench, count, width), load_unordered)
         build_ms = comparison.build("docs", "patterns (embedding, tenant)")
         first_ms = bench.time_peer(lambda: bench.sql(comparison.query("docs", 0)), 1)[0]
         settle(bench, comparison.query("docs", 0))
         ours_ms, exact_ms, _ = comparison.beside_exact_scan(Way("same connection"))
-        rows.append(
-            [
-                f"{count:,} × {width}",
-                build_ms,
-                first_ms,
-                ours_ms,
-                exact_ms,
-                ratio(exact_ms, ours_ms),
-            ]
-        )
-    header = ["rows", "building", "first search", "a search", "exact scan", "ratio"]
-    bench.report("index, large tables", header, [*rows])
+        row = [count, build_ms, first_ms, ours_ms, exact_ms, ratio(exact_ms, ours_ms)]
+        bench.report(f"index, a large table of {width} numbers", header, [row])
 
 
 WORKLOADS = {"index": index, "index_sentences": index_sentences, "index_sizes": index_sizes}

@@ -20,19 +20,20 @@ SQL_TYPES = {
 ROWS_PER_CHUNK = 50_000
 
 
-def as_pgvectors(matrix: NDArray[np.float32]) -> NDArray[np.void]:
-    """One value of pgvector's type for each row."""
-    rows, width = matrix.shape
-    vectors = np.zeros(rows, [("width", ">i2"), ("unused", ">i2"), ("numbers", ">f4", width)])
-    vectors["width"], vectors["numbers"] = width, matrix
-    return vectors
+class _Vectors(np.ndarray[Any, np.dtype[np.float32]]):
+    """Marks a matrix, and its slices."""
+
+
+def as_pgvectors(matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each row is loaded as a value of pgvector's type."""
+    return matrix.view(_Vectors)
 
 
 def _sql_type(values: NDArray[Any]) -> str:
     if values.dtype.kind == "S":
         return "text"
-    if values.dtype.kind == "V":
-        return f"vector({values['width'][0]})"
+    if isinstance(values, _Vectors):
+        return f"vector({values.shape[1]})"
     return SQL_TYPES[values.dtype.name][0] + ("[]" if values.ndim == 2 else "")
 
 
@@ -51,6 +52,9 @@ def _field(values: NDArray[Any]) -> NDArray[np.uint8]:
     if values.ndim == 1:
         return _with_length(_bytes(values))
     rows, width = values.shape
+    if isinstance(values, _Vectors):
+        head = np.tile(_bytes(np.array([width, 0], np.int16)).ravel(), (rows, 1))
+        return _with_length(np.hstack([head, _bytes(values).reshape(rows, -1)]))
     header = np.array([1, 0, SQL_TYPES[values.dtype.name][1], width, 1], np.int32)
     parts = [np.tile(_bytes(header).ravel(), (rows, 1)), _with_length(_bytes(values))]
     return _with_length(np.hstack([part.reshape(rows, -1) for part in parts]))

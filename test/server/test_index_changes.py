@@ -179,6 +179,35 @@ def test_a_concurrent_build(database, db):
     check(db)
 
 
+@pytest.mark.parametrize(("rows", "width", "how"), [(150000, 6, ""), (6000, 2300, "CONCURRENTLY")])
+def test_a_parallel_build(database, db, rows, width, how):
+    """Every process waits at its first row until all three have one."""
+    db.run(f"""
+        CREATE TABLE docs WITH (parallel_workers = 2) AS
+          SELECT g AS id, g % 10 AS tenant, g % 7 AS note,
+                 CASE WHEN g % 999 > 0 THEN array_fill(g::real, ARRAY[{width}]) END AS v
+          FROM generate_series(1, {rows}) g;
+        CREATE FUNCTION held(id int) RETURNS bool IMMUTABLE PARALLEL SAFE LANGUAGE plpgsql
+          AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN id > 100; END';
+        SELECT pg_advisory_lock(1)""")
+    builder = database.connect()
+    builder.run("SET maintenance_work_mem = '1GB'")
+    with ThreadPoolExecutor(1) as pool:
+        build = f"CREATE INDEX {how} docs_index ON docs USING patterns (v, tenant) WHERE held(id)"
+        building = pool.submit(builder.run, build)
+        waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+        try:
+            wait_until(lambda: db.value(waiting) == 3, "all have begun")
+        finally:
+            db.run("SELECT pg_advisory_unlock(1)")
+        building.result()
+    assert db.value("SELECT reltuples FROM pg_class WHERE relname = 'docs_index'") == rows - 100
+    db.run(insertion(range(rows + 1, rows + 51), width))
+    db.run("DELETE FROM docs WHERE id BETWEEN 201 AND 250")
+    db.run("VACUUM (INDEX_CLEANUP on) docs")
+    assert len(check_order(db, distance([0.5] * width), "held(id)", "ALL")) == rows - 100
+
+
 def test_a_build_shows_its_progress(database, db):
     create_docs(db, rows=500)
     db.run(

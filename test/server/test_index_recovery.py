@@ -69,6 +69,7 @@ def test_a_standby_during_replay_and_after_promotion(rounds):
             with writing(lambda: Session(primary.connect())):
                 for _ in range(40 * rounds):
                     check_snapshot(replica, draw)
+            db.run("ALTER TABLE docs SET (parallel_workers = 2); SET maintenance_work_mem = '1GB'")
             db.run(
                 f"REINDEX INDEX docs_index; INSERT INTO docs VALUES (-1, 0, 0, {literal(PATTERN)})"
             )

@@ -1,100 +1,51 @@
-// CREATE INDEX. Nobody else sees the pages yet, so each is written and logged once.
+// CREATE INDEX, by the backend and any parallel workers. Each writes the rows that it scans.
 #include "pg/base/scratch.h"
 #include "pg/index/columns.h"
 #include "pg/index/method.h"
+#include "pg/index/page_writer.h"
 
 extern "C" {
+#include "access/genam.h"
+#include "access/parallel.h"
+#include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "access/xloginsert.h"
+#include "catalog/index.h"
 #include "commands/progress.h"
+#include "optimizer/optimizer.h"
+#include "storage/spin.h"
 #include "utils/backend_progress.h"
+#include "utils/snapmgr.h"
 }
 
 namespace pgp::pg {
 namespace {
 
-// Its methods are called inside guarded().
-class PageWriter {
- public:
-  explicit PageWriter(Relation relation)
-      : relation_(relation), strategy_(GetAccessStrategy(BAS_BULKWRITE)), stamp_(new_stamp()) {
-    init_metapage(metapage_.data, relation);
-    UnlockReleaseBuffer(extend());
+struct Totals {
+  void add(const Totals& part) {
+    table_rows += part.table_rows;
+    counts.rows += part.counts.rows;
+    counts.incomplete_rows += part.counts.incomplete_rows;
+    has_broken_hot_chain = has_broken_hot_chain || part.has_broken_hot_chain;
   }
 
-  BlockNumber put(std::string_view piece) {
-    counts_.add(head_of(piece), 1);
-    // A piece that fills a page leaves the other one open for the small ends of wide rows.
-    OpenPage& page = piece.size() == kLargestPiece ? full_ : filling_;
-    if (page.is_open() && PageGetFreeSpace(page.image.data) < MAXALIGN(piece.size())) close(page);
-    if (!page.is_open()) {
-      if (kind_of(meta().pages) == PageKind::kSummary) write_summary();
-      page.buffer = extend();
-      LockBuffer(page.buffer, BUFFER_LOCK_UNLOCK);
-      page.number = meta().pages++;
-      init_page(page.image.data, PageKind::kRows);
-    }
-    add_piece(page.image.data, piece);
-    return page.number;
-  }
+  double table_rows = 0;
+  RowCounts counts{};
+  bool has_broken_hot_chain = false;
+};
 
-  void finish() {
-    for (OpenPage* page : {&filling_, &full_}) {
-      if (page->is_open()) close(*page);
-    }
-    meta().rows = counts_.rows;
-    meta().incomplete_rows = counts_.incomplete_rows;
-    write(lock_new_page(relation_, kMetaPage), metapage_.data);
-    FreeAccessStrategy(strategy_);
-  }
+// In the memory that a parallel build shares, beside the scan of the table.
+struct SharedBuild {
+  static constexpr uint64 kKey = 1;
+  static constexpr uint64 kScanKey = 2;
 
- private:
-  struct OpenPage {
-    bool is_open() const { return buffer != InvalidBuffer; }
-
-    PGAlignedBlock image;
-    PageBuffer buffer = InvalidBuffer;  // pinned
-    BlockNumber number = InvalidBlockNumber;
-  };
-
-  Meta& meta() { return contents_of<Meta>(metapage_.data); }
-
-  PageBuffer extend() const {
-    return ReadBufferExtended(relation_, MAIN_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, strategy_);
-  }
-
-  // All pages get the same stamp, so a summary can be written before its pages. Readers go by the
-  // metapage's count of those.
-  void write_summary() {
-    PGAlignedBlock image;
-    init_page(image.data, PageKind::kSummary);
-    contents_of<Summary>(image.data).fill(stamp_);
-    meta().branches[branch_of(group_of(meta().pages++))] = stamp_;
-    write(extend(), image.data);
-  }
-
-  void close(OpenPage& page) {
-    LockBuffer(page.buffer, BUFFER_LOCK_EXCLUSIVE);
-    write(std::exchange(page.buffer, InvalidBuffer), page.image.data);
-  }
-
-  void write(PageBuffer buffer, Page image) const {
-    seal_page(image, BufferGetBlockNumber(buffer), stamp_);
-    START_CRIT_SECTION();
-    std::memcpy(BufferGetPage(buffer), image, BLCKSZ);
-    MarkBufferDirty(buffer);
-    if (RelationNeedsWAL(relation_)) log_newpage_buffer(buffer, true);
-    END_CRIT_SECTION();
-    UnlockReleaseBuffer(buffer);
-  }
-
-  Relation relation_;
-  BufferAccessStrategy strategy_;
-  Stamp stamp_;
-  PGAlignedBlock metapage_;
-  OpenPage filling_;
-  OpenPage full_;
-  RowCounts counts_;
+  Oid table;
+  Oid index;
+  bool is_concurrent;
+  Stamp stamp;
+  slock_t mutex{};
+  Totals of_workers{};
 };
 
 struct Build {
@@ -115,24 +66,101 @@ void add_row(Relation relation, ItemPointer tid, Datum* values, bool* nulls, boo
     });
   });
   build.per_row.reset();
+  if (IsParallelWorker()) return;
   pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, ++build.rows);
+}
+
+// Writes what this process gets of a `shared` scan, or else the whole table.
+Totals write_rows(Relation table, Relation relation, IndexInfo* info, Stamp stamp,
+                  ParallelTableScanDesc shared) {
+  Totals totals;
+  entry_point([&] {
+    Build build{check_columns(relation)};
+    guarded([&] {
+      PageWriter writer(relation, stamp);
+      build.writer = &writer;
+      TableScanDesc scan = shared != nullptr ? table_beginscan_parallel(table, shared) : nullptr;
+      totals.table_rows = table_index_build_scan(table, relation, info, true, !IsParallelWorker(),
+                                                 add_row, &build, scan);
+      totals.counts = writer.finish();
+    });
+  });
+  totals.has_broken_hot_chain = info->ii_BrokenHotChain;
+  return totals;
+}
+
+Totals write_rows_in_parallel(Relation table, Relation relation, IndexInfo* info, Stamp stamp,
+                              int workers) {
+  EnterParallelMode();
+  ParallelContext* context =
+      CreateParallelContext("$libdir/pg_patterns", "pgp_build_index_part", workers);
+  // As in PostgreSQL's own builds, only a concurrent one leaves out what it cannot see.
+  Snapshot snapshot =
+      info->ii_Concurrent ? RegisterSnapshot(GetTransactionSnapshot()) : SnapshotAny;
+  const Size scan_bytes = table_parallelscan_estimate(table, snapshot);
+  shm_toc_estimate_chunk(&context->estimator, sizeof(SharedBuild));
+  shm_toc_estimate_chunk(&context->estimator, scan_bytes);
+  shm_toc_estimate_keys(&context->estimator, 2);
+  InitializeParallelDSM(context);
+  auto* build = new (shm_toc_allocate(context->toc, sizeof(SharedBuild)))
+      SharedBuild{RelationGetRelid(table), RelationGetRelid(relation), info->ii_Concurrent, stamp};
+  SpinLockInit(&build->mutex);
+  auto* scan = static_cast<ParallelTableScanDesc>(shm_toc_allocate(context->toc, scan_bytes));
+  table_parallelscan_initialize(table, scan, snapshot);
+  shm_toc_insert(context->toc, SharedBuild::kKey, build);
+  shm_toc_insert(context->toc, SharedBuild::kScanKey, scan);
+
+  LaunchParallelWorkers(context);
+  Totals totals = write_rows(table, relation, info, stamp, scan);
+  WaitForParallelWorkersToFinish(context);
+  totals.add(build->of_workers);
+  if (info->ii_Concurrent) UnregisterSnapshot(snapshot);
+  DestroyParallelContext(context);
+  ExitParallelMode();
+  return totals;
 }
 
 }  // namespace
 
+// The asm label gives it a name that a worker can look up.
+__attribute__((visibility("default"))) void build_index_part(
+    dsm_segment* segment, shm_toc* contents) asm("pgp_build_index_part");
+
+void build_index_part(dsm_segment* /*segment*/, shm_toc* contents) {
+  auto* build = static_cast<SharedBuild*>(shm_toc_lookup(contents, SharedBuild::kKey, false));
+  void* scan = shm_toc_lookup(contents, SharedBuild::kScanKey, false);
+  // The locks that the leader holds.
+  const LOCKMODE on_table = build->is_concurrent ? ShareUpdateExclusiveLock : ShareLock;
+  const LOCKMODE on_index = build->is_concurrent ? RowExclusiveLock : AccessExclusiveLock;
+  Relation table = table_open(build->table, on_table);
+  Relation relation = index_open(build->index, on_index);
+  IndexInfo* info = BuildIndexInfo(relation);
+  info->ii_Concurrent = build->is_concurrent;
+  const Totals own =
+      write_rows(table, relation, info, build->stamp, static_cast<ParallelTableScanDesc>(scan));
+  SpinLockAcquire(&build->mutex);
+  build->of_workers.add(own);
+  SpinLockRelease(&build->mutex);
+  index_close(relation, on_index);
+  table_close(table, on_table);
+}
+
 IndexBuildResult* build_index(Relation table, Relation relation, IndexInfo* info) {
+  entry_point([&] { check_columns(relation); });
+  const Stamp stamp = new_stamp();
+  // TRUNCATE builds too, and a table's parallel_workers would give it workers.
+  const int workers =
+      RelationGetNumberOfBlocks(table) == 0
+          ? 0
+          : plan_create_index_workers(RelationGetRelid(table), RelationGetRelid(relation));
+  add_metapage(relation);
+  const Totals totals = workers > 0 ? write_rows_in_parallel(table, relation, info, stamp, workers)
+                                    : write_rows(table, relation, info, stamp, nullptr);
+  write_metapage(relation, stamp, totals.counts);
+  info->ii_BrokenHotChain = totals.has_broken_hot_chain;
   auto* result = static_cast<IndexBuildResult*>(palloc0(sizeof(IndexBuildResult)));
-  entry_point([&] {
-    Build build{check_columns(relation)};
-    guarded([&] {
-      PageWriter writer(relation);
-      build.writer = &writer;
-      result->heap_tuples =
-          table_index_build_scan(table, relation, info, true, true, add_row, &build, nullptr);
-      writer.finish();
-    });
-    result->index_tuples = static_cast<double>(build.rows);
-  });
+  result->heap_tuples = totals.table_rows;
+  result->index_tuples = static_cast<double>(totals.counts.rows);
   return result;
 }
 
