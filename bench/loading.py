@@ -1,5 +1,6 @@
 """Makes tables of NumPy arrays, through binary COPY."""
 
+import select
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,6 +19,7 @@ SQL_TYPES = {
     "float64": ("float8", 701),
 }
 ROWS_PER_CHUNK = 50_000
+PIECE_BYTES = 1 << 18
 
 
 class _Vectors(np.ndarray[Any, np.dtype[np.float32]]):
@@ -64,7 +66,11 @@ def _copy(connection: psycopg.Connection[Row], statement: str, chunks: Iterator[
     with connection.cursor().copy(statement.encode()) as copy:
         copy.write(b"PGCOPY\n\xff\r\n\0" + bytes(8))
         for chunk in chunks:
-            copy.write(chunk)
+            # libpq would queue it all, and move the whole queue after each piece that it sends.
+            for start in range(0, len(chunk), PIECE_BYTES):
+                copy.write(chunk[start : start + PIECE_BYTES])
+                while connection.pgconn.flush():
+                    select.select([], [connection], [])
         copy.write(b"\xff\xff")
 
 
