@@ -48,7 +48,7 @@ def draw_recall(table: Table) -> Figure:
             lines.setdefault(index.split(",")[0], []).append((float(recall), float(rate)))
         for name, points in lines.items():
             axes.plot(*zip(*points, strict=True), "o-", label=name)
-        axes.set(yscale="log", xlabel="recall", ylabel="searches a second", title=label)
+        axes.set(ylim=(0, None), xlabel="recall", ylabel="searches a second", title=label)
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False)
     return figure
