@@ -100,9 +100,9 @@ PGP_EXPORT(pgp_row_estimate) {
   std::optional<double> rows;
   entry_point([&] {
     const PlannedArguments arguments(*request);
-    for (const char* name : {"table_expr", "query_expr", "train_expr", "test_expr", "itemsets_expr",
-                             "episodes_expr", "rules_expr", "baskets_expr", "series_expr",
-                             "other_expr"}) {
+    for (const char* name :
+         {"table_expr", "query_expr", "train_expr", "test_expr", "itemsets_expr", "episodes_expr",
+          "rules_expr", "baskets_expr", "series_expr", "other_expr"}) {
       if (const std::optional<Datum> written = arguments.constant(name, TEXTOID)) {
         warn_of_ignored_with(request->root, *castNode(FuncExpr, request->node), *written);
       }
