@@ -39,6 +39,26 @@ def test_every_function(tables, name):
 
 
 @pytest.mark.parametrize(
+    ("call", "columns", "first"),
+    [
+        ("count_itemsets('lines', {})", "ARRAY[n]", "itemset"),
+        ("count_rules('lines', {})", "ARRAY[n], 0", "antecedent"),
+        ("count_episodes('events', {})", "ARRAY[n]", "episode"),
+        ("count_episode_rules('events', {})", "ARRAY[n], 0", "antecedent"),
+    ],
+)
+def test_given_patterns_keep_their_order(tables, call, columns, first):
+    tables.run(f"""{WITH_WORKERS}; RESET pg_patterns.cache_size;
+        CREATE TABLE given AS SELECT n FROM generate_series(50000, 1, -1) n; ANALYZE given""")
+    given = f"'SELECT {columns} FROM given'"
+    # This leaves a parallel plan of the same text.
+    if columns == "ARRAY[n]":
+        tables.run(f"SELECT FROM mine_itemsets({given}, 0.5)")
+    order = tables.value(f"SELECT array_agg({first}[1]::int) FROM {call.format(given)}")
+    assert order == list(range(50000, 0, -1))
+
+
+@pytest.mark.parametrize(
     "expression",
     [
         "SELECT basket, item FROM lines WHERE basket = 5",

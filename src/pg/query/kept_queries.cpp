@@ -42,6 +42,7 @@ Digest name_of(const QueryText& written, const Digest& settings) {
   return guarded([&] {
     Hasher hasher;
     hasher.add(settings);
+    hasher.add(written.order);
     hasher.add_text(written.text);
     hasher.add_text(parameters);
     return hasher.digest();

@@ -20,7 +20,7 @@ class QueryLease : Immovable {
   PreparedQuery* operator->() const { return held_.front().query.get(); }
 
   struct Entry {
-    Digest name;  // of the text, the parameters and the planning_settings()
+    Digest name;  // of the QueryText and the planning_settings()
     std::unique_ptr<PreparedQuery> query;
     size_t bytes = 0;
   };

@@ -278,7 +278,7 @@ SPIPlanPtr parse_query(const QueryText& query, MemoryContext lasting) {
             ? bind(linitial_node(RawStmt, statements), source, *query.parameters, lasting)
             : NIL;
     const SPIPrepareOptions options{use_constants, constants, RAW_PARSE_DEFAULT,
-                                    CURSOR_OPT_PARALLEL_OK};
+                                    query.order == RowOrder::kAny ? CURSOR_OPT_PARALLEL_OK : 0};
     SPI_connect();
     plan = SPI_prepare_extended(source, &options);
     auto* prepared = static_cast<CachedPlanSource*>(linitial(SPI_plan_get_plan_sources(plan)));

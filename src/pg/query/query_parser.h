@@ -12,11 +12,15 @@ struct _SPI_plan;  // NOLINT(bugprone-reserved-identifier)
 
 namespace pgp::pg {
 
+// Parallel workers mix the rows, so a query whose order shows in the result runs without them.
+enum class RowOrder { kAny, kAsGiven };
+
 // A table expression as the caller wrote it.
 struct QueryText {
   std::string_view argument;
   std::string_view text;
   std::optional<Datum> parameters;  // a text[]
+  RowOrder order = RowOrder::kAny;
 };
 
 // Throws 22023 unless the text is one table's name or one plain query. The parameters become

@@ -25,11 +25,11 @@ std::string table_expr_text(const Arguments& arguments, std::string_view argumen
   return std::string(required_text(arguments, argument));
 }
 
-TableExpr::TableExpr(const Arguments& arguments, std::string_view argument)
+TableExpr::TableExpr(const Arguments& arguments, std::string_view argument, RowOrder order)
     : argument_(argument),
       is_main_(argument == "table_expr" || argument == "train_expr" || argument == "series_expr" ||
                argument == "baskets_expr"),
-      text_{argument_, required_text(arguments, argument), arguments.datum("params")},
+      text_{argument_, required_text(arguments, argument), arguments.datum("params"), order},
       query_(text_) {
   const List* targets = query_->query()->targetList;
   for (int i = 0; i < list_length(targets); ++i) {

@@ -24,7 +24,7 @@ std::string table_expr_text(const Arguments& arguments, std::string_view argumen
 class TableExpr : Immovable {
  public:
   // Throws 22004 if the argument is NULL and 22023 if it is not one query that only reads.
-  TableExpr(const Arguments& arguments, std::string_view argument);
+  TableExpr(const Arguments& arguments, std::string_view argument, RowOrder order = RowOrder::kAny);
 
   const std::string& argument() const { return argument_; }
   // Whether this is the function's first table expression, the one that is searched or mined.

@@ -42,7 +42,7 @@ class RowTally {
   std::vector<Remark> remarks_;
 };
 
-// Decodes rows, which come in any order.
+// Decodes rows, which come in any order unless the TableExpr says otherwise.
 class RowSink {
  public:
   virtual ~RowSink() = default;

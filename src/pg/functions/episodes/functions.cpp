@@ -135,7 +135,7 @@ PGP_FUNCTION(mine_episode_rules) {
 
 PGP_FUNCTION(count_episodes) {
   const LogArguments arguments(call.arguments());
-  const TableExpr episodes_expr(call.arguments(), "episodes_expr");
+  const TableExpr episodes_expr(call.arguments(), "episodes_expr", RowOrder::kAsGiven);
   check_pattern_column(episodes_expr);
   const LogInput log = load_log(call, arguments);
   const episodes::Counting counting = arguments.counting.in(log.scale);

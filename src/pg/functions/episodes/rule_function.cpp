@@ -86,7 +86,7 @@ double lag_of(uint64_t steps, const TimeScale& scale) {
 
 PGP_FUNCTION(count_episode_rules) {
   const LogArguments arguments(call.arguments());
-  const TableExpr rules_expr(call.arguments(), "rules_expr");
+  const TableExpr rules_expr(call.arguments(), "rules_expr", RowOrder::kAsGiven);
   const ValueType element = antecedent_element(rules_expr);
   const LogInput log = load_log(call, arguments);
   EpisodeRuleSink sink(call, rules_expr, element);

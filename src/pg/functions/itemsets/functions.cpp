@@ -24,7 +24,7 @@ PGP_FUNCTION(mine_itemsets) {
 
 PGP_FUNCTION(count_itemsets) {
   const TableExpr table(call.arguments(), "table_expr");
-  const TableExpr sets_table(call.arguments(), "itemsets_expr");
+  const TableExpr sets_table(call.arguments(), "itemsets_expr", RowOrder::kAsGiven);
   check_basket_columns(table);
   check_pattern_column(sets_table);
 

@@ -153,7 +153,7 @@ PGP_FUNCTION(mine_rules) {
 
 PGP_FUNCTION(count_rules) {
   const TableExpr table(call.arguments(), "table_expr");
-  const TableExpr rules_table(call.arguments(), "rules_expr");
+  const TableExpr rules_table(call.arguments(), "rules_expr", RowOrder::kAsGiven);
   check_basket_columns(table);
   check_rule_columns(rules_table, RuleColumns::kSides);
 
