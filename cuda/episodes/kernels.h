@@ -23,12 +23,16 @@ struct Job {
 // A min_start in Job::progress for a candidate that was not counted after all.
 inline constexpr Row kUnsettled = kNoRow;
 
-// A matcher for each candidate. If `ends` is given, sets it to 1 at each occurrence's last row,
-// numbered from the slice's first.
-void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* ends = nullptr);
+// A matcher for each candidate, or for just those in `chosen`. If `ends` is given, sets it to 1 at
+// each occurrence's last row, numbered from the slice's first.
+void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* ends,
+                       std::span<const uint32_t> chosen = {});
 
 // A sweep for each prefix, for ordered candidates.
 void count_by_sweeps(const Job& job);
+
+// For unordered candidates: a sweep for each prefix where that pays, and matchers for the rest.
+void count_sets(const Job& job, const EpisodeTuning& tuning);
 
 // Gives the continued ends as `count`, and each group's prefix ends in `prefix_ends`.
 void sweep_continuations(const Job& job, std::span<Row> prefix_ends);

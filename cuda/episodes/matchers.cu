@@ -21,6 +21,7 @@ struct Batch {
   const Candidates::Group* groups;
   const Code* prefix_codes;
   const Code* extensions;
+  const uint32_t* chosen;  // the candidates to count, if not all
   uint32_t group_count;
   uint32_t size;
   uint32_t longest;
@@ -91,11 +92,11 @@ struct IndexSource : ListSource {
 template <class Source>
 class Reader {
  public:
-  __device__ Reader(const Batch& batch, Source& source, uint32_t candidate, Cursor* local_cursors)
+  __device__ Reader(const Batch& batch, Source& source, uint32_t index, Cursor* local_cursors)
       : batch_(batch),
+        candidate_(batch.chosen != nullptr ? batch.chosen[index] : index),
         group_(batch.groups[bisect<Row>(0, batch.group_count,
-                                        [&](Row i) { return batch.groups[i].last > candidate; })]),
-        candidate_(candidate),
+                                        [&](Row i) { return batch.groups[i].last > candidate_; })]),
         matcher_(batch.log.rows, source, batch.frequency, batch.ordered,
                  batch.longest <= kLocalCursors
                      ? local_cursors
@@ -108,6 +109,7 @@ class Reader {
       progress.min_start = greater(progress.min_start, batch_.min_starts[candidate_]);
     return progress;
   }
+  __device__ void store(const Progress& progress) const { batch_.progress[candidate_] = progress; }
   __device__ void open(Row from) {
     matcher_.open(batch_.prefix_codes + group_.prefix_begin, batch_.extensions[candidate_], from);
   }
@@ -125,8 +127,8 @@ class Reader {
 
  private:
   const Batch& batch_;
-  Candidates::Group group_;
   uint32_t candidate_;
+  Candidates::Group group_;
   Matcher<Source> matcher_;
 };
 
@@ -146,16 +148,16 @@ __global__ void __launch_bounds__(kMaxBlockSize)
   Cursor cursors[kLocalCursors];
   TaskTaker taker(queue);
   for (unsigned task; (task = take_for_block(taker)) < queue.last;) {
-    const uint32_t candidate = task * blockDim.x + threadIdx.x;
-    const bool active = candidate < batch.size;
-    Reader reader(batch, source, active ? candidate : 0, cursors);
+    const uint32_t index = task * blockDim.x + threadIdx.x;
+    const bool active = index < batch.size;
+    Reader reader(batch, source, active ? index : 0, cursors);
     Progress progress = active ? reader.so_far() : Progress{};
     reader.open(batch.begin);
     for (Row row = batch.begin; row < batch.end;) {
       row = source.load(row, batch.end);
       if (active) reader.count(progress, row, batch.ends != nullptr);
     }
-    if (active) batch.progress[candidate] = progress;
+    if (active) reader.store(progress);
   }
 }
 
@@ -186,8 +188,8 @@ __global__ void __launch_bounds__(kMaxBlockSize)
   Source source(batch.log);
   Cursor cursors[kLocalCursors];
   TaskTaker taker(queue);
-  for (unsigned candidate; (candidate = take_for_block(taker)) < queue.last;) {
-    Reader reader(batch, source, candidate, cursors);
+  for (unsigned index; (index = take_for_block(taker)) < queue.last;) {
+    Reader reader(batch, source, index, cursors);
     Progress total = reader.so_far();
     Row count = 0;
     Row sequences = 0;
@@ -230,7 +232,7 @@ __global__ void __launch_bounds__(kMaxBlockSize)
     }
     total.count += scan_block(count, Plus()).all;
     total.sequences += scan_block(sequences, Plus()).all;
-    if (threadIdx.x == 0) batch.progress[candidate] = total;
+    if (threadIdx.x == 0) reader.store(total);
   }
 }
 
@@ -258,11 +260,13 @@ void run(const Job& job, Kernel kernel, Batch batch, size_t tasks, unsigned thre
 
 }  // namespace
 
-void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* ends) {
+void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* ends,
+                       std::span<const uint32_t> chosen) {
   const Candidates& candidates = job.candidates;
   const DeviceBuffer<Candidates::Group> groups(job.call, candidates.groups());
   const DeviceBuffer<Code> prefix_codes(job.call, candidates.prefix_codes());
   const DeviceBuffer<Code> extensions(job.call, candidates.extensions());
+  const DeviceBuffer<uint32_t> indexes(job.call, chosen);
   Batch batch{};
   batch.log = job.slice.log();
   batch.frequency = job.view.counting().frequency;
@@ -270,8 +274,9 @@ void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* end
   batch.groups = groups.data();
   batch.prefix_codes = prefix_codes.data();
   batch.extensions = extensions.data();
+  batch.chosen = indexes.data();
   batch.group_count = groups.size();
-  batch.size = candidates.size();
+  batch.size = chosen.empty() ? candidates.size() : chosen.size();
   batch.longest = candidates.longest();
   batch.min_starts = job.min_starts;
   batch.progress = job.progress;

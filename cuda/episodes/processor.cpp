@@ -87,7 +87,7 @@ class GpuProcessor : public Processor {
   }
 
   KeptLists* kept_for(const LogView& view, const LogSlice& slice) {
-    return slice.rows() == view.timeline().rows() ? &kept_ : nullptr;
+    return view.counting().ordered && slice.rows() == view.timeline().rows() ? &kept_ : nullptr;
   }
 
   // Returns the bounds.
@@ -150,11 +150,13 @@ class GpuProcessor : public Processor {
         call_, view, slice, candidates, min_starts.data(), progress.data(), kept_for(view, slice)};
 
     const bool sweeps = tuning.kernel == EpisodeKernel::kIndexed && ends == nullptr &&
-                        (view.counting().ordered || candidates.longest() == 1) &&
                         !candidates.are_long_and_apart();
     const auto try_sweeps = [&](KeptLists* kept) {
       job.kept = kept;
-      if (fits_in_memory([&] { count_by_sweeps(job); })) return true;
+      const auto sweep = [&] {
+        view.counting().ordered ? count_by_sweeps(job) : count_sets(job, tuning);
+      };
+      if (fits_in_memory(sweep)) return true;
       progress.zero();
       kept_.clear();
       return false;

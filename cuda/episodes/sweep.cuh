@@ -45,6 +45,9 @@ struct Task {
   __device__ Row first() const { return chunk * band.chunk_size; }
   __device__ Row last() const { return lesser(first() + band.chunk_size, band.list.size); }
   __device__ const Slot& slot(uint32_t index) const { return sweep.slots[band.first_slot + index]; }
+  __device__ uint32_t place_of(uint32_t tag) const {
+    return (tag >> kRecencyBits) - band.first_rank;
+  }
 
   __device__ Occurrence occurrence(Row index) const {
     if (band.list.rows == nullptr) return band.list.occurrences[index];
@@ -52,6 +55,12 @@ struct Task {
     const Row row = band.list.rows[index];
     if (sweep.keep != Keep::kFirstOfSequence) return {rows.moment_begin[row], row};
     return {greater(rows.reach[row].sequence_begin, rows.begin), row};
+  }
+
+  // No occurrence that is met in this chunk starts before here. The chunk must not be the first.
+  __device__ Row earliest_start() const {
+    if (sweep.keep != Keep::kMinimalWindows) return occurrence(first()).start;
+    return sweep.log.rows.moment_begin[occurrence(first() - 1).start];
   }
 
   const Sweep& sweep;
@@ -173,14 +182,10 @@ class WindowSweep {
     for (Row base = 0; base < rows; base += kWarpSize) {
       const PackedRow packed = next;
       if (base + kWarpSize < rows) next = fetch(base + kWarpSize);
-      visitor_.visit_packed(packed.window, packed.row, place_of(packed.tag));
+      visitor_.visit_packed(packed.window, packed.row, task_.place_of(packed.tag));
       __syncwarp();
     }
     return true;
-  }
-
-  __device__ uint32_t place_of(uint32_t tag) const {
-    return (tag >> kRecencyBits) - task_.band.first_rank;
   }
 
   // Puts the windows that are not empty first, and returns how many they are.
@@ -219,7 +224,7 @@ class WindowSweep {
   }
 
   __device__ void visit(const Window& window, Row offset, uint32_t tag) {
-    visitor_.visit(window, window.begin + offset + lane(), place_of(tag),
+    visitor_.visit(window, window.begin + offset + lane(), task_.place_of(tag),
                    (tag & kMaxRecency) >= lane());
     __syncwarp();
   }

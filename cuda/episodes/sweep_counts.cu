@@ -5,6 +5,7 @@
 // occurrences of the chunk before, and the guesses are then checked against what that chunk really
 // left.
 #include "cuda/episodes/lister.cuh"
+#include "cuda/episodes/set_sweep.cuh"
 #include "cuda/episodes/sweep_steps.h"
 
 namespace pgp::gpu::episodes {
@@ -37,11 +38,12 @@ struct Cells {
     return cells[task.band.first_cell + size_t{chunk} * task.band.slots + slot];
   }
 
-  // MinStarts that the chunk's first occurrence clears are all alike to it.
-  __device__ bool guessed_wrong(const Task& task, uint32_t slot, Row first_start) const {
+  // The min_starts that all the chunk's occurrences clear are alike to it.
+  __device__ bool guessed_wrong(const Task& task, uint32_t slot) const {
     if (task.chunk == 0 || measure == Measure::kSequences || measure == Measure::kContinuations) {
       return false;
     }
+    const Row first_start = task.earliest_start();
     return greater(at(task, task.chunk, slot).entry_min_start, first_start) !=
            greater(at(task, task.chunk - 1, slot).exit_min_start, first_start);
   }
@@ -117,7 +119,7 @@ __device__ auto visitor_for(const Task& task, const Counter& counter) {
 }
 
 // With `repairs` it sweeps only the chunks that guessed wrong, from what the chunk before left.
-template <bool kSizes>
+template <bool kSizes, bool kSets>
 __global__ void __launch_bounds__(kSweepThreads)
     count_chunks(const __grid_constant__ Sweep sweep, const Cells cells, const bool repairs,
                  uint64_t* sizes, const TaskQueue queue) {
@@ -127,7 +129,7 @@ __global__ void __launch_bounds__(kSweepThreads)
     for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
       Row min_start = cells.min_starts != nullptr ? cells.min_starts[task.slot(i).target] : 0;
       if (repairs && task.chunk > 0) {
-        wrong = wrong || cells.guessed_wrong(task, i, first.start);
+        wrong = wrong || cells.guessed_wrong(task, i);
         min_start = cells.at(task, task.chunk - 1, i).exit_min_start;
       }
       workspace.table[task.slot(i).place].min_start = min_start;
@@ -137,13 +139,18 @@ __global__ void __launch_bounds__(kSweepThreads)
     const bool separately = cells.measure == Measure::kContinuations;
     auto visitor =
         visitor_for<kSizes>(task, {workspace.table, sweep.log.rows.reach[first.end].sequence_begin,
-                                   cells.measure == Measure::kNonOverlapped});
+                                   kSets || cells.measure == Measure::kNonOverlapped});
     const bool runs_up = task.chunk > 0 && !repairs && !separately;
     const Row bounds[] = {task.first() - (runs_up ? kRunUp : 0), task.first(), task.last()};
 #pragma unroll 1
     for (int part = 0; part < 2; ++part) {
-      WindowSweep(task, workspace, visitor, separately)
-          .run(part == 0 ? bounds[0] : bounds[1], part == 0 ? bounds[1] : bounds[2]);
+      const Row begin = part == 0 ? bounds[0] : bounds[1];
+      const Row end = part == 0 ? bounds[1] : bounds[2];
+      if constexpr (kSets) {
+        SetSweep(task, workspace, visitor).run(begin, end);
+      } else {
+        WindowSweep(task, workspace, visitor, separately).run(begin, end);
+      }
       __syncwarp();
       for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
         Entry& entry = workspace.table[task.slot(i).place];
@@ -180,7 +187,7 @@ __global__ void add_up_chunks(const __grid_constant__ Sweep sweep, const Cells c
     return false;
   };
   for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
-    const bool wrong = cells.guessed_wrong(task, i, first.start);
+    const bool wrong = cells.guessed_wrong(task, i);
     if (progress == nullptr) {
       if (wrong) *any_wrong = 1;
       continue;
@@ -236,7 +243,9 @@ void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep,
   const bool guesses = plan.tasks() > plan.bands().size() &&
                        (measure == Measure::kNonOverlapped || measure == Measure::kMinimal);
   for (int round = 0;; ++round) {
-    const auto kernel = round == 0 && sizes != nullptr ? count_chunks<true> : count_chunks<false>;
+    auto kernel =
+        round == 0 && sizes != nullptr ? count_chunks<true, false> : count_chunks<false, false>;
+    if (sweep.keep == Keep::kMinimalWindows) kernel = count_chunks<false, true>;
     const Grid sweeping = sweep_grid(job.call, kernel, plan.tasks());
     run_tasks(job.call, 0, plan.tasks(), [&](const TaskQueue& queue) {
       launch(job.call, kernel, sweeping, sweep, cells, round > 0, sizes, queue);

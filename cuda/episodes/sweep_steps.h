@@ -8,6 +8,11 @@ namespace pgp::gpu::episodes {
 
 enum class Measure { kNonOverlapped, kMinimal, kSequences, kContinuations };
 
+inline Measure measure_of(Frequency frequency) {
+  if (frequency == Frequency::kNonOverlapped) return Measure::kNonOverlapped;
+  return frequency == Frequency::kMinimal ? Measure::kMinimal : Measure::kSequences;
+}
+
 // Counts the candidates of one event, which are the first `count`.
 void count_single_events(const Job& job, size_t count);
 

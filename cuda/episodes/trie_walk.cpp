@@ -171,15 +171,10 @@ class TrieWalk {
   Vector<Parents> waiting_;
 };
 
-Measure measure_of(Frequency frequency) {
-  if (frequency == Frequency::kNonOverlapped) return Measure::kNonOverlapped;
-  return frequency == Frequency::kMinimal ? Measure::kMinimal : Measure::kSequences;
-}
-
 }  // namespace
 
 void count_by_sweeps(const Job& job) {
-  assert(job.view.counting().ordered || job.candidates.longest() == 1);
+  assert(job.view.counting().ordered);
   TrieWalk(job, measure_of(job.view.counting().frequency), {}).run();
 }
 

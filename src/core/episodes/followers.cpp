@@ -52,7 +52,7 @@ std::optional<std::span<const Code>> Followers::of(std::span<const Code> prefix,
     if (rows_at(i).size() <= rows_at(rarest).size()) rarest = i;
   }
   const std::span<const Row> rows = rows_at(rarest);
-  // Ordered extensions share one sweep. Each unordered one goes through these rows on its own.
+  // Ordered extensions share one sweep. Each unordered one may go through these rows on its own.
   const double budget = static_cast<double>(alternatives) *
                         static_cast<double>(counting_.ordered ? 1 : 1 + rows.size() / kWindowCost);
   auto cost = static_cast<double>(rows.size() * kWindowCost);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/episodes/event_log.h"
+#include "core/episodes/set_windows.h"
 
 namespace pgp::episodes {
 
@@ -33,12 +34,12 @@ class HostMatcher {
     }
   }
 
-  // Calls found(first row, last row) for each row at which an occurrence starts.
+  // Calls found(window) for the minimal windows of a sorted, unordered episode.
   template <class Found>
-  void for_each_start(std::span<const Code> episode, const Found& found) {
-    Matcher matcher = open(episode.first(episode.size() - 1), episode.back(), log_.begin);
-    for (Row row = log_.begin; (row = matcher.next_start(row)) != kNoRow; ++row)
-      found(row, matcher.last());
+  void for_each_minimal_window(std::span<const Code> episode, const Found& found) {
+    cursors_.resize(episode.size());
+    find_minimal_windows(log_, source_, episode.data(), episode.size(), cursors_.data(), log_.begin,
+                         log_.end, found);
   }
 
  private:

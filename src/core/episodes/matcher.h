@@ -71,9 +71,6 @@ class Matcher {
     return find(log_.end, log_.end) ? first_ : kNoRow;
   }
 
-  // The last row of the occurrence that next_start() has found, which is as early as it can be.
-  PGP_HOST_DEVICE Row last() const { return last_; }
-
   // No occurrence that is still to be counted starts before this row.
   PGP_HOST_DEVICE Row from() const { return from_; }
 

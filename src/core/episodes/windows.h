@@ -24,8 +24,9 @@ struct alignas(16) Window {
 // Which of a prefix's occurrences its extensions need.
 enum class Keep {
   kAll,
-  kFirstOfStart,    // no step can be too long, so an earlier end is never worse
-  kFirstOfSequence  // nor does the start matter
+  kFirstOfStart,     // no step can be too long, so an earlier end is never worse
+  kFirstOfSequence,  // nor does the start matter
+  kMinimalWindows    // of an unordered prefix, each from its very first row; see set_windows.h
 };
 
 // An event may join a step at any of its ends, and not only at the first.

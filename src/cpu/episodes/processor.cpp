@@ -207,18 +207,17 @@ class CpuProcessor : public Processor {
       for (size_t first = task.first; first < task.last; first = group++->last) {
         if (group->prefix_size == 0) continue;
         const std::span<const Code> prefix = candidates.prefix(*group);
-        size_t last = std::min(group->last, task.last);
-        // Only the first extension of a sorted prefix can repeat one of its events.
-        const size_t first_new = first + (candidates.extensions()[first] == prefix.back() ? 1 : 0);
-        const auto events = candidates.extensions().subspan(first_new, last - first_new);
-        if (!view.counting().ordered && SetSweeper::pays(view, candidates, *group, events)) {
+        const size_t last = std::min(group->last, task.last);
+        const size_t swept =
+            view.counting().ordered ? last : first_swept_set(view, candidates, *group, first, last);
+        if (swept < last) {
           auto& sweeper = sweepers[thread];
           if (!sweeper) sweeper = std::make_unique<SetSweeper>(call_, view);
-          const std::span<const Progress> counted = sweeper->count(part, prefix, events);
-          for (size_t i = 0; i < counted.size(); ++i) record(first_new + i, counted[i]);
-          last = first_new;
+          const std::span<const Progress> counted =
+              sweeper->count(part, prefix, candidates.extensions().subspan(swept, last - swept));
+          for (size_t i = 0; i < counted.size(); ++i) record(swept + i, counted[i]);
         }
-        for (size_t i = first; i < last; ++i) {
+        for (size_t i = first; i < swept; ++i) {
           Progress progress;
           matcher.count(prefix, candidates.extensions()[i], task.begin, task.end, progress,
                         [](Row, Row) {});

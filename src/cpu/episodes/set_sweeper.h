@@ -1,8 +1,4 @@
 // Counts the extensions of an unordered prefix together, in one pass around its minimal windows.
-//
-// An occurrence of the prefix and a new event holds one of those windows. If the event comes after
-// it, the last window before the event is the best. Otherwise the event lies after the start of the
-// window before, or else that one would be better. So each window has its own rows to look at.
 #pragma once
 
 #include "core/episodes/host_matcher.h"
@@ -16,10 +12,6 @@ class SetSweeper {
  public:
   SetSweeper(Call& call, const LogView& view);
 
-  // Whether count() is likely to beat a matcher for each of the events.
-  static bool pays(const LogView& view, const Candidates& candidates,
-                   const Candidates::Group& group, std::span<const Code> events);
-
   // In `log`, which must be whole sequences. The prefix has none of the events. The result has an
   // element for each, and is valid until the next use.
   std::span<const Progress> count(const Stretch& log, std::span<const Code> prefix,
@@ -27,7 +19,7 @@ class SetSweeper {
 
  private:
   // The window's neighbours start at `floor` and end at `ceiling`.
-  void sweep_around(const Reach* reach, Occurrence window, Row floor, Row ceiling);
+  void sweep_around(const Reach* reach, const MinimalWindow& window, Row floor, Row ceiling);
   template <class Complete>
   void visit(Row begin, Row end, Row sequence_begin, const Complete& complete);
 

@@ -88,6 +88,30 @@ class LargeLog : public OnDevice {};
 
 TEST_P(LargeLog, CountsAgreeWithOneMatcher) { expect_counts_of_one_matcher(GetParam(), 60); }
 
+// Prefixes with many extensions, so that they are swept. Rare ones have long surroundings.
+TEST_P(LargeLog, UnorderedExtensionsAgreeWithOneMatcher) {
+  for (uint64_t seed = 0; seed < 30; ++seed) {
+    Dice dice(seed);
+    const size_t sequences = std::array{1, 1, 3, 40, 3000}[seed % 5];
+    const size_t types = std::array{12, 40, 700}[seed % 3];
+    const TestLog log = random_log(dice, 20'000, sequences, types, dice.one_in(2) ? 0.4 : 2);
+    Counting counting{.ordered = false};
+    if (dice.one_in(3)) counting.frequency = Frequency::kSequences;
+    if (!dice.one_in(4)) counting.limits.max_span = dice.below(dice.one_in(2) ? 10 : 3000);
+    std::vector<Episode> episodes;
+    for (const Episode& prefix : random_episodes(dice, types < 100 ? 40 : 8, types * 3 / 4, 1, 4)) {
+      for (Code event = std::ranges::max(prefix); event < types; ++event) {
+        episodes.emplace_back(prefix).push_back(event);
+      }
+    }
+    // With little memory the prefixes' lists are made in several batches.
+    const test::ScopedLimit limit(test::gpu_memory(), seed % 4 == 0 ? kMiB : kGiB);
+    Miner miner(GetParam(), log, {.threads = 3, .slice_bytes = dice.one_in(3) ? 64 * kKiB : 0});
+    ASSERT_EQ(miner.count(counting, episodes), matched(miner, counting, episodes))
+        << "seed " << seed << ": " << describe(counting);
+  }
+}
+
 TEST_P(LargeLog, LongEpisodes) {
   for (uint64_t seed = 0; seed < 12; ++seed) {
     Dice dice(seed);
@@ -106,6 +130,14 @@ TEST_P(LargeLog, PeriodicLog) {
                                       episode_of("BA")};
   EXPECT_EQ(miner.count({}, episodes), (std::vector<Tally>{{5000, 1}, {3000, 1}, {15'000, 1}}));
   EXPECT_EQ(miner.count({.limits = {}, .ordered = false}, {episode_of("AAAAAAA")})[0].count, 2143);
+}
+
+TEST_P(LargeLog, PeriodicLogWithUnorderedExtensions) {
+  Miner miner(GetParam(), letters(repeated("ABCDEF", 7000)));
+  std::vector<Episode> episodes;
+  for (Code event = 1; event < 6; ++event) episodes.emplace_back(7, 0).push_back(event);
+  EXPECT_EQ(miner.count({.limits = {}, .ordered = false}, episodes),
+            std::vector(5, Tally{1000, 1}));
 }
 
 TEST_P(LargeLog, AnOccurrenceMayCrossManySlices) {
