@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import psycopg
+import pytest
 from psycopg.pq import ExecStatus
 
 
@@ -62,6 +63,11 @@ class Session:
 
     def last_run(self, column):
         return self.value(f"SELECT {column} FROM pg_patterns_last_run()")
+
+    def skip_without_icu(self):
+        # Unlike "unicode", this collation exists only in a build with ICU.
+        if not self.rows("SELECT FROM pg_collation WHERE collname = 'und-x-icu'"):
+            pytest.skip("this PostgreSQL has no ICU")
 
     def is_on_gpu(self):
         return self.value("SELECT current_setting('pg_patterns.device', true)") == "gpu"

@@ -156,8 +156,7 @@ def test_limits_of_time(cluster):
 def test_items_follow_their_type(cluster, by_levels, item_type, spellings):
     """Each of three values has a spelling for each shard, and is rare on shard 3."""
     if "folded" in item_type:
-        if not cluster.db.rows("SELECT 1 FROM pg_collation WHERE collprovider = 'i' LIMIT 1"):
-            pytest.skip("needs ICU")
+        cluster.db.skip_without_icu()
         cluster.everywhere(
             "CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', "
             "deterministic = false)"

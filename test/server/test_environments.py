@@ -17,9 +17,9 @@ def test_other_server_encodings(encoding):
 
 
 def test_a_nondeterministic_collation(db):
+    db.skip_without_icu()
     options = "provider = icu, locale = 'und-u-ks-level2', deterministic = false"
-    if db.sqlstate(f"CREATE COLLATION any_case ({options})"):
-        pytest.skip("this PostgreSQL has no ICU")
+    db.run(f"CREATE COLLATION any_case ({options})")
     db.run("""
         CREATE TABLE t (who text COLLATE any_case, at int, what text COLLATE any_case);
         INSERT INTO t VALUES ('x', 1, 'b'), ('X', 2, 'A'), ('y', 3, 'B'), ('Y', 4, 'a')""")

@@ -100,8 +100,7 @@ def test_the_scan_returns_only_rows_that_pass(db, of_type, values, conditions):
 
 
 def test_text_that_is_equal_under_its_collation(db):
-    if not db.rows("SELECT FROM pg_collation WHERE collprovider = 'i'"):
-        pytest.skip("needs ICU")
+    db.skip_without_icu()
     db.run(
         """CREATE COLLATION any_case
            (provider = icu, locale = '@colStrength=secondary', deterministic = false)"""
