@@ -57,10 +57,11 @@ struct Task {
     return {greater(rows.reach[row].sequence_begin, rows.begin), row};
   }
 
-  // No occurrence that is met in this chunk starts before here. The chunk must not be the first.
+  // No occurrence that is met in this chunk starts before here.
   __device__ Row earliest_start() const {
     if (sweep.keep != Keep::kMinimalWindows) return occurrence(first()).start;
-    return sweep.log.rows.moment_begin[occurrence(first() - 1).start];
+    const Stretch& rows = sweep.log.rows;
+    return chunk > 0 ? rows.moment_begin[occurrence(first() - 1).start] : rows.begin;
   }
 
   const Sweep& sweep;

@@ -39,11 +39,10 @@ struct Cells {
   }
 
   // The min_starts that all the chunk's occurrences clear are alike to it.
-  __device__ bool guessed_wrong(const Task& task, uint32_t slot) const {
+  __device__ bool guessed_wrong(const Task& task, uint32_t slot, Row first_start) const {
     if (task.chunk == 0 || measure == Measure::kSequences || measure == Measure::kContinuations) {
       return false;
     }
-    const Row first_start = task.earliest_start();
     return greater(at(task, task.chunk, slot).entry_min_start, first_start) !=
            greater(at(task, task.chunk - 1, slot).exit_min_start, first_start);
   }
@@ -125,11 +124,12 @@ __global__ void __launch_bounds__(kSweepThreads)
                  uint64_t* sizes, const TaskQueue queue) {
   for_each_task(sweep, queue, [&](const Task& task, Workspace& workspace) {
     const Occurrence first = task.occurrence(task.first());
+    const Row first_start = task.earliest_start();
     bool wrong = false;
     for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
       Row min_start = cells.min_starts != nullptr ? cells.min_starts[task.slot(i).target] : 0;
       if (repairs && task.chunk > 0) {
-        wrong = wrong || cells.guessed_wrong(task, i);
+        wrong = wrong || cells.guessed_wrong(task, i, first_start);
         min_start = cells.at(task, task.chunk - 1, i).exit_min_start;
       }
       workspace.table[task.slot(i).place].min_start = min_start;
@@ -137,6 +137,7 @@ __global__ void __launch_bounds__(kSweepThreads)
     if (repairs && __any_sync(kFullWarp, wrong) == 0) return;
 
     const bool separately = cells.measure == Measure::kContinuations;
+    // The rows around a minimal window give several starts, of which one may count.
     auto visitor =
         visitor_for<kSizes>(task, {workspace.table, sweep.log.rows.reach[first.end].sequence_begin,
                                    kSets || cells.measure == Measure::kNonOverlapped});
@@ -179,6 +180,7 @@ __global__ void add_up_chunks(const __grid_constant__ Sweep sweep, const Cells c
   const Task task(sweep, global_thread() / kWarpSize);
   const Occurrence first = task.occurrence(task.first());
   const Row open_sequence = sweep.log.rows.reach[first.end].sequence_begin;
+  const Row first_start = task.earliest_start();
   const auto was_counted_before = [&](uint32_t slot) {
     for (uint32_t chunk = task.chunk; chunk-- > 0;) {
       if (cells.at(task, chunk, slot).exit_min_start > open_sequence) return true;
@@ -187,7 +189,7 @@ __global__ void add_up_chunks(const __grid_constant__ Sweep sweep, const Cells c
     return false;
   };
   for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
-    const bool wrong = cells.guessed_wrong(task, i);
+    const bool wrong = cells.guessed_wrong(task, i, first_start);
     if (progress == nullptr) {
       if (wrong) *any_wrong = 1;
       continue;
