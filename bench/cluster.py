@@ -26,16 +26,7 @@ pg_patterns.device = cpu
 pg_patterns.threads = 1"""
 START = f"for f in packages cluster shards; do . scripts/lib/$f.sh; done; start_shards {SHARDS}"
 QUEST_SUPPORTS = (0.02, 0.01, 0.005)
-HEADER = ["call", "plain", "1 shard", f"{SHARDS} shards", "ratio"]
-CPU_HEADER = [
-    "call",
-    "plain",
-    "1 shard",
-    "its coordinator",
-    f"busiest of {SHARDS}",
-    "their coordinator",
-    "ratio",
-]
+HEADER = ["call", "plain", "1 shard", f"{SHARDS} shards", "ratio", "busiest shard", "coordinator"]
 
 
 @dataclass
@@ -112,15 +103,11 @@ class Cluster:
 
 
 def report(bench: Bench, title: str, results: dict[str, list[Measured]]) -> None:
-    times: list[Sequence[object]] = []
-    work: list[Sequence[object]] = []
+    rows: list[Sequence[object]] = []
     for label, (plain, one, all_) in results.items():
-        times.append([label, plain.ms, one.ms, all_.ms, ratio(all_.ms, one.ms)])
-        path = ratio(all_.shard_cpu + all_.own_cpu, one.shard_cpu + one.own_cpu)
-        cpu = [plain.shard_cpu, one.shard_cpu, one.own_cpu, all_.shard_cpu, all_.own_cpu]
-        work.append([label, *cpu, path])
-    bench.report(title, HEADER, times)
-    bench.report(f"{title}, CPU time", CPU_HEADER, work)
+        times = [plain.ms, one.ms, all_.ms, ratio(all_.ms, one.ms)]
+        rows.append([label, *times, all_.shard_cpu, all_.own_cpu])
+    bench.report(title, HEADER, rows)
 
 
 def match(cluster: Cluster) -> None:
@@ -134,7 +121,7 @@ def match(cluster: Cluster) -> None:
         query = f"SELECT * FROM {{}}patternMatch({{}}'{{}}', ARRAY{pattern}, 10, '{metric}')"
         label = f"{metric}, {'first' if first else 'repeated'}"
         results[label] = cluster.compare(query, bench.runs * (1 if first else 4), first)
-    report(bench, f"match on a cluster: {len(ids):,} rows", results)
+    report(bench, "match on a cluster", results)
 
 
 def quest(cluster: Cluster) -> None:
@@ -153,7 +140,7 @@ def quest(cluster: Cluster) -> None:
         with bench.settings(work_mem="1GB"):
             measured = cluster.compare(query, bench.runs, first=True)
         results[f"{support:.1%}: {measured[0].rows[0][0]:,} itemsets"] = measured
-    report(bench, f"quest on a cluster: {len(baskets.lengths):,} baskets", results)
+    report(bench, "quest on a cluster", results)
 
 
 def start_shards(bench: Bench) -> None:
@@ -172,7 +159,7 @@ def start_shards(bench: Bench) -> None:
 def on_cluster(workload: Callable[[Cluster], None]) -> Callable[[Bench], None]:
     def run(bench: Bench) -> None:
         if not bench.sql("SELECT 1 FROM pg_available_extensions WHERE name = 'plproxy'"):
-            bench.report(f"{workload.__name__} on a cluster", HEADER, [["PL/Proxy"] + [None] * 4])
+            print("\nThe cluster's benchmarks need PL/Proxy, which is missing.")
             return
         if not bench.sql("SELECT 1 FROM pg_foreign_server WHERE srvname = 'shards'"):
             start_shards(bench)

@@ -58,6 +58,10 @@ def time_pgvector(bench: Bench, operator: str | None, workers: int) -> Timing | 
         return Timing(ms, 0, 0, rows, {})
 
 
+def beside_pgvector(operator: str | None, theirs_ms: float | None, ours: Timing) -> list[object]:
+    return [theirs_ms, ratio(theirs_ms, ours.total_ms)] if operator else ["–", "–"]
+
+
 def load_match_tables(bench: Bench) -> None:
     load_vectors(
         bench, "vectors", bench.random().random((bench.scaled(1_000_000), 128), np.float32)
@@ -88,24 +92,15 @@ def match(bench: Bench) -> None:
             if theirs:
                 require_same(metric, found, theirs.rows)
             peer_ms[workers] = theirs.total_ms if theirs else None
-            label = f"{metric}, {workers} workers"
-            first.append(
-                [label, ours.total_ms, peer_ms[workers], ratio(peer_ms[workers], ours.total_ms)]
-            )
+            beside = beside_pgvector(operator, peer_ms[workers], ours)
+            first.append([f"{metric}, {workers} workers", ours.total_ms, *beside])
         for device in bench.devices:
             with bench.settings(device=device):
                 bench.sql(query(0))
                 ours = bench.time_sql(query)
             require_same("cached", ours.last_run["cached"], True)
-            repeated.append(
-                [
-                    f"{metric}, {device}",
-                    ours.total_ms,
-                    ours.compute_ms,
-                    peer_ms[0],
-                    ratio(peer_ms[0], ours.total_ms),
-                ]
-            )
+            beside = beside_pgvector(operator, peer_ms[0], ours)
+            repeated.append([f"{metric}, {device}", ours.total_ms, ours.compute_ms, *beside])
     bench.report("match, first call", ["metric", "pg_patterns", "pgvector", "ratio"], first)
     header = ["metric", "pg_patterns", "compute", "pgvector, serial", "ratio"]
     bench.report("match, repeated call", header, repeated)

@@ -115,7 +115,7 @@ def ways(bench: Bench, label: str, has_pgvector: bool) -> Report:
 
     compare("first call, 8 workers", 8, release)
     settle(bench, OURS.format(0))
-    report.append([label, "same connection", bench.time_sql(OURS.format).total_ms, None, None])
+    report.append([label, "same connection", bench.time_sql(OURS.format).total_ms, "–", "–"])
     compare("new connection", 2)
     return report
 
