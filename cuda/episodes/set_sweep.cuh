@@ -15,6 +15,8 @@ class SetSweep {
       : task_(task), log_(task.sweep.log), table_(workspace.table), visitor_(visitor) {}
 
   __device__ void run(Row first, Row last) {
+    // The caller's lanes have each set a part of the table.
+    __syncwarp();
     for (Row base = first; base < last; base += kWarpSize) {
       own_ = base + lane() < last ? surroundings_of(base + lane()) : Surroundings{};
       const Row length = own_.end - own_.begin;
