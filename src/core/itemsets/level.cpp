@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/exec/fresh_memory.h"
 #include "core/exec/sort.h"
 #include "core/itemsets/depth_first.h"
 #include "core/itemsets/narrowing.h"
@@ -99,8 +100,10 @@ std::unique_ptr<Level> Level::next_children(size_t batch_limit) {
   const Visitor& judge = visitors_[0];
   Buffer<Child> children;
   Buffer<Child> leaves;
-  while (has_more_children() &&
-         batch.weight() + level->inherited_.size() + leaves.size() < batch_limit) {
+  uint32_t rows = 0;
+  uint32_t candidates = 0;
+  size_t implied = 0;
+  while (has_more_children() && implied + rows + candidates + leaves.size() < batch_limit) {
     const Node& parent = nodes_[next_parent_];
     const auto [behind, ahead] = parent.branching;
     if (next_child_ == ahead) {
@@ -121,13 +124,15 @@ std::unique_ptr<Level> Level::next_children(size_t batch_limit) {
     }
     children.push_back(child);
     const uint32_t inherited = parent.inherited + parent.gained;
-    level->nodes_.push_back(
-        {count_of(child), branching, 0, level->inherited_.size(), inherited, 0});
-    level->inherited_.extend(inherited);
-    batch.prefix_rows.extend(size.chosen - root_.chosen.size());
-    batch.candidates.extend(branching.size());
-    batch.end_prefix();
+    level->nodes_.push_back({count_of(child), branching, 0, implied, inherited, 0});
+    implied += inherited;
+    batch.prefix_starts.push_back(rows += size.chosen - root_.chosen.size());
+    batch.candidate_starts.push_back(candidates += branching.size());
   }
+  level->inherited_.resize(implied);
+  batch.prefix_rows.resize(rows);
+  batch.candidates.resize(candidates);
+  touch_on_threads(context_.call, std::span(batch.candidates));
   context_.call.set_progress(static_cast<double>(next_parent_) / nodes_.size());
 
   context_.call.parallel_ranges(children.size(), grain_for(context_.call, children.size()),

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/exec/fresh_memory.h"
+
 namespace pgp::itemsets {
 namespace {
 
@@ -66,6 +68,7 @@ void tile_band(const Batch& batch, uint32_t first, uint32_t end, Part& part, Cel
 Tiling tile(Call& call, const Batch& batch, size_t rows) {
   Tiling tiling;
   tiling.cells.resize(batch.candidates.size());
+  touch_on_threads(call, std::span(tiling.cells));
   std::vector<Part> parts(call.threads());
   const size_t bands = ceil_div(batch.prefixes(), Tile::kPrefixes);
   const size_t grain = ceil_div(bands * 8192, batch.weight()) * Tile::kPrefixes;
