@@ -12,7 +12,7 @@ namespace {
 
 // Seconds for each part of the work.
 struct Rates {
-  double batch;  // for each event of the longest candidate
+  double batch;  // for each event of the longest candidate that has to be swept
   double candidate;
   double occurrence;  // of a prefix
   double window_row;
@@ -120,9 +120,9 @@ Buffer<Result> answer_in_order(Call& call, const PatternList& episodes, const An
 
 Cost Counter::cost_of(const Candidates& candidates) const {
   const Work work = work_of(view_, candidates);
-  const auto seconds = [&](const Rates& rates, double threads, bool has_reach) {
+  const auto seconds = [&](const Rates& rates, double threads, bool has_reach, size_t most_sweeps) {
     const double reach = has_reach ? 0 : rates.reach * view_.timeline().rows();
-    return rates.batch * static_cast<double>(std::min<size_t>(candidates.longest(), 16)) +
+    return rates.batch * static_cast<double>(std::min(candidates.longest(), most_sweeps)) +
            (rates.candidate * static_cast<double>(candidates.size()) +
             rates.occurrence * work.occurrences + rates.window_row * work.window_rows +
             rates.seek * work.seeks + reach) /
@@ -130,15 +130,20 @@ Cost Counter::cost_of(const Candidates& candidates) const {
   };
   const GpuProfile& gpu = call_.gpu_profile();
   const bool resident = view_.log().derived().bytes(Place::kGpu) > 0;
+  const bool has_reach = candidates.longest() == 1 || view_.has_stretch();
   return {
-      .cpu = seconds(kCpuRates, call_.threads(), candidates.longest() == 1 || view_.has_stretch()),
-      .gpu = seconds(rates_of(gpu), 1, resident),
+      .cpu = seconds(kCpuRates, call_.threads(), has_reach, 16),
+      .gpu = seconds(rates_of(gpu), 1, resident, gpu_has_lists_ ? 2 : 16),
       .upload = resident ? 0 : gpu.upload_seconds(kUploadedBytesPerRow * view_.timeline().rows())};
 }
 
 Buffer<Tally> Counter::count(const Candidates& candidates) {
   Buffer<Tally> tallies(candidates.size());
-  if (!candidates.empty()) processors_.pick(cost_of(candidates)).count(view_, candidates, tallies);
+  if (candidates.empty()) return tallies;
+  Processor& processor = processors_.pick(cost_of(candidates));
+  processor.count(view_, candidates, tallies);
+  gpu_has_lists_ =
+      processor.place() == Place::kGpu && view_.counting().ordered && candidates.grows_from() > 0;
   return tallies;
 }
 

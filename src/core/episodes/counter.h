@@ -27,6 +27,7 @@ class Counter {
   Call& call_;
   Processors<Processor>& processors_;
   LogView view_;
+  bool gpu_has_lists_ = false;  // of the last batch, whose episodes are the next prefixes
 };
 
 }  // namespace pgp::episodes
