@@ -61,17 +61,20 @@ def time_on_devices(bench: Bench, title: str, events: int, query: str) -> None:
     for device in bench.devices:
         with bench.settings(device=device, cache_size="2GB"):
             first = bench.time_sql(query, first=True)
+            with bench.settings(max_parallel_workers_per_gather=8):
+                parallel = bench.time_sql(query, first=True)
             again = timings[device] = bench.time_sql(query)
+        require_same(title, parallel.rows, again.rows)
         require_same(title, first.rows, again.rows)
         require_same(title, again.rows, timings[bench.devices[0]].rows)
-        times = [first.total_ms, first.compute_ms, again.total_ms, again.compute_ms]
+        times = [first.total_ms, parallel.total_ms, again.total_ms, again.compute_ms]
         rows.append([device, events, again.rows[0][0], *times])
     header = [
         "device",
         "events",
         "episodes",
         "first call",
-        "its compute",
+        "with 8 workers",
         "repeated call",
         "its compute",
     ]
