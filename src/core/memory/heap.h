@@ -1,17 +1,19 @@
-// Small blocks come from malloc, which keeps what is freed. This bounds how much it keeps.
+// Memory that does not lie on huge pages. What is freed is kept for reuse, within one bound for the
+// whole process.
 #pragma once
 
 #include <cstddef>
 
 namespace pgp {
 
-// `bytes` is a multiple of `alignment`. Returns null if the system refuses.
+// `bytes` is a multiple of `alignment`, and that at most a page. Returns null if the system
+// refuses.
 void* heap_allocate(size_t bytes, size_t alignment);
 void heap_free(void* memory, size_t bytes) noexcept;
 
-// Gives the freed memory back to the system if there is much of it. Call it before mapping more.
+// Gives freed small blocks back to the system if there are many. Call it before mapping more.
 void trim_heap() noexcept;
-// The same, however little there is.
+// Gives back all that is freed, however little.
 void release_heap() noexcept;
 
 }  // namespace pgp
