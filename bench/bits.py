@@ -45,15 +45,18 @@ def load_bits(bench: Bench, name: str, packed: Bits) -> None:
 
 
 def nearest_by_numpy(packed: Bits, query: int, metric: str) -> list[tuple[int, float]]:
-    def count(words: NDArray[np.uint64]) -> Any:
-        return np.bitwise_count(words).sum(axis=1, dtype=np.float64)
+    # Debian 12's NumPy has no bitwise_count.
+    ones = np.array([word.bit_count() for word in range(2**16)], np.uint8)
 
-    words = packed.view(np.uint64)
+    def count(words: NDArray[np.uint16]) -> Any:
+        return ones[words].sum(axis=1, dtype=np.float64)
+
+    words = packed.view(np.uint16)
     distances = count(words ^ words[query])
     if metric == "jaccard":
         distances /= np.maximum(count(words | words[query]), 1)
     near = np.flatnonzero(distances <= np.partition(distances, K)[K])
-    return [(int(row), distances[row]) for row in near[distances[near].argsort(stable=True)][:K]]
+    return [(int(row), distances[row]) for row in near[distances[near].argsort(kind="stable")][:K]]
 
 
 def time_join(bench: Bench, table: str, packed: Bits, queries: int, metric: str) -> Timing:
