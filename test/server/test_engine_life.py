@@ -304,5 +304,8 @@ def test_a_postmaster_that_is_pid_1_with_a_small_dev_shm():
         assert process.wait(60) == 0
     log = server.log()
     shutil.rmtree(server.folder)
-    assert log.count("terminated by signal") == 1
+    # The shutdown may also end the program that asked for it, which is logged without a PID.
+    assert re.findall(r"LOG:  (.*) \(PID \d+\) was terminated by signal", log) == [
+        'background worker "pg_patterns watcher"'
+    ]
     assert not re.search(r"server process .* exited", log)
