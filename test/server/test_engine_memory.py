@@ -3,6 +3,7 @@
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from calls import big_calls, digest
@@ -122,18 +123,33 @@ def test_a_call_that_waits_for_a_lock_gives_its_memory_to_the_holder_of_the_lock
     assert holder.value("SELECT last_value FROM drawn") == 80001
 
 
-def test_the_limits_come_from_the_configuration_alone(connect):
-    db = connect()
-    db.run(f"SELECT * FROM {join(80000)}")
-    assert db.sqlstate("SET pg_patterns.engine_memory = '1GB'") == "55P02"
+@contextmanager
+def configured(db, name, value):
+    def reload(change, expected):
+        db.run(f"ALTER SYSTEM {change}")
+        db.run("SELECT pg_reload_conf()")
+        wait_until(lambda: db.value(f"SHOW {name}") == expected, "it is reloaded")
+
+    before = db.value(f"SHOW {name}")
     try:
-        db.run("ALTER SYSTEM SET pg_patterns.engine_memory = '8MB'")
-        db.run("SELECT pg_reload_conf()")
-        wait_until(lambda: db.engine("host_bytes") <= 8 << 20, "the engine has shrunk")
+        reload(f"SET {name} = '{value}'", value)
+        yield
     finally:
-        db.run("ALTER SYSTEM RESET pg_patterns.engine_memory")
-        db.run("SELECT pg_reload_conf()")
-        wait_until(lambda: db.value("SHOW pg_patterns.engine_memory") == "48MB", "it is reset")
+        reload(f"RESET {name}", before)
+
+
+@pytest.mark.parametrize(
+    ("setting", "column"), [("engine_memory", "host_bytes"), ("engine_gpu_memory", "gpu_bytes")]
+)
+def test_the_limits_come_from_the_configuration_alone(connect, setting, column):
+    db = connect()
+    assert db.sqlstate(f"SET pg_patterns.{setting} = '1GB'") == "55P02"
+    if column == "gpu_bytes" and not db.is_on_gpu():
+        pytest.skip("needs device = gpu")
+    db.run(f"SELECT * FROM {join(80000)}")
+    assert db.engine(column) > 8 << 20
+    with configured(db, f"pg_patterns.{setting}", "8MB"):
+        wait_until(lambda: db.engine(column) <= 8 << 20, "the engine has shrunk")
 
 
 def test_many_connections_share_a_small_gpu(gpu_db):

@@ -60,6 +60,11 @@ bool MemoryBudget::give_up_one() const {
          (parent_ && parent_->give_up_one());
 }
 
+void MemoryBudget::shrink_to_limit() const {
+  while (used() > limit() && give_up_one()) {
+  }
+}
+
 size_t MemoryBudget::limit() const {
   return std::min<size_t>(limit_, parent_ ? parent_->limit() : kUnlimited);
 }

@@ -58,6 +58,8 @@ class MemoryBudget : Immovable {
 
   // From its own reserve, or else from the parent's.
   bool give_up_one() const;
+  // Gives up the reserve while more is used than a lowered limit allows.
+  void shrink_to_limit() const;
 
   // The lower of its own and the parent's.
   size_t limit() const;

@@ -11,7 +11,7 @@ void Admission::set_limit(size_t bytes, bool is_default) {
     is_default_ = is_default;
     apply_limit();
   }
-  evict();
+  memory_.shrink_to_limit();
 }
 
 void Admission::apply_limit() {
@@ -22,11 +22,6 @@ void Admission::apply_limit() {
     }
   }
   memory_.set_limit(limit);
-}
-
-void Admission::evict() {
-  while (memory_.used() > memory_.limit() && memory_.give_up_one()) {
-  }
 }
 
 Admission::Ticket::Ticket(Admission& admission, Call& call, const Activity& activity,
@@ -44,7 +39,8 @@ Admission::Ticket::~Ticket() {
     if (runs_alone()) admission_.apply_limit();
     admission_.changed_.notify_all();
   }
-  if (runs_alone()) admission_.evict();
+  // The limit may have fallen while the call held its inputs.
+  admission_.memory_.shrink_to_limit();
 }
 
 bool Admission::Ticket::holds_much() const {

@@ -76,7 +76,6 @@ class Admission : Immovable {
  private:
   // Needs the mutex.
   void apply_limit();
-  void evict();
 
   MemoryBudget& memory_;
   std::mutex mutex_;

@@ -19,6 +19,24 @@ bool is_out_of_order(gpu::State state) {
 
 }  // namespace
 
+void SharedGpu::set_memory_limit(size_t bytes) {
+  {
+    const std::lock_guard lock(mutex_);
+    memory_limit_ = bytes;
+  }
+  apply_memory_limit();
+}
+
+void SharedGpu::apply_memory_limit() {
+  {
+    const std::lock_guard lock(mutex_);
+    const size_t limit =
+        memory_limit_ != 0 ? memory_limit_ : runtime_.status().free_bytes_at_start / 2;
+    if (limit != 0) resources_.gpu_memory->set_limit(limit);
+  }
+  resources_.gpu_memory->shrink_to_limit();
+}
+
 void SharedGpu::drop_copies() {
   while (resources_.gpu_memory->give_up_one()) {
   }
@@ -50,6 +68,8 @@ DeviceChoice::DeviceChoice(SharedGpu& shared, Call& call, const DeviceSettings& 
 }
 
 DeviceChoice::~DeviceChoice() {
+  // The limit may have fallen while the call held its copies.
+  shared_.resources_.gpu_memory->shrink_to_limit();
   const std::lock_guard lock(shared_.mutex_);
   --shared_.running_calls_;
 }
@@ -80,15 +100,7 @@ void DeviceChoice::begin() {
 void DeviceChoice::start() {
   if (call_.gpu_lease()) return;
   shared_.runtime_.start(call_, settings_.cuda_device);
-  MemoryBudget& budget = *call_.resources().gpu_memory;
-  if (const size_t limit = shared_.memory_limit_; limit != 0) {
-    budget.set_limit(limit);
-  } else if (const size_t free_bytes = shared_.runtime_.status().free_bytes_at_start;
-             free_bytes != 0) {
-    budget.set_limit(free_bytes / 2);
-  }
-  while (budget.used() > budget.limit() && budget.give_up_one()) {
-  }
+  shared_.apply_memory_limit();
 }
 
 bool DeviceChoice::use_gpu(const Cost& cost) {

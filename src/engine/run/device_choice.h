@@ -1,7 +1,6 @@
 // Applies the settings that choose a device and its kernels.
 #pragma once
 
-#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -35,7 +34,7 @@ class SharedGpu : Immovable {
   explicit SharedGpu(Resources& resources) : resources_(resources) {}
 
   // For all calls together; 0 is half of what is free when the GPU starts.
-  void set_memory_limit(size_t bytes) { memory_limit_ = bytes; }
+  void set_memory_limit(size_t bytes);
 
   // Gives back the GPU and all that is kept on it, unless a call is running.
   void release();
@@ -52,13 +51,14 @@ class SharedGpu : Immovable {
  private:
   friend class DeviceChoice;
 
+  void apply_memory_limit();
   void drop_copies();
   void stop();
 
   Resources& resources_;
   gpu::Runtime runtime_;
-  std::atomic<size_t> memory_limit_ = 0;
   std::mutex mutex_;
+  size_t memory_limit_ = 0;
   unsigned running_calls_ = 0;
   GpuLedger ledger_;
   Clock::time_point last_tried_;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "engine/run/task.h"
 #include "support/test_call.h"
 
 namespace pgp::engine {
@@ -43,6 +44,43 @@ TEST(Admission, ACallThatRunsAloneTriesAgainOnlyIfAnotherHasGrownBesideIt) {
     EXPECT_EQ(alone.may_fit_later(), bytes > kMiB);
     early.reset();
     EXPECT_EQ(alone.may_fit_later(), bytes > kMiB);
+  }
+}
+
+// One resident input, which cannot go while a call uses it.
+struct OneInput : MemoryBudget::Reserve {
+  explicit OneInput(MemoryBudget& budget) : memory(budget) {
+    memory.set_reserve(this);
+    memory.charge(8 * kMiB);
+  }
+  bool give_up_one(Place place) override {
+    const size_t bytes = spare_bytes(place);
+    memory.refund(bytes);
+    return bytes > 0;
+  }
+  size_t spare_bytes(Place /*place*/) override { return is_in_use ? 0 : memory.used(); }
+
+  MemoryBudget& memory;
+  bool is_in_use = false;
+};
+
+TEST(Admission, ALoweredLimitHoldsAtOnceOrWhenTheCallEnds) {
+  for (const Place place : {Place::kHost, Place::kGpu}) {
+    for (const bool is_in_use : {false, true}) {
+      Runner runner(MemoryBudget::Owner::kEngine);
+      OneInput input(runner.resources.memory(place));
+      Session session(runner, 1);
+      test::TestCall call;
+      {
+        const Task task(session, call, {});
+        input.is_in_use = is_in_use;
+        runner.admission.set_limit(kMiB, false);
+        runner.gpu.set_memory_limit(kMiB);
+        EXPECT_EQ(input.memory.used(), is_in_use ? 8 * kMiB : 0);
+        input.is_in_use = false;
+      }
+      EXPECT_EQ(input.memory.used(), 0);
+    }
   }
 }
 
