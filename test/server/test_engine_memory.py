@@ -143,10 +143,10 @@ def configured(db, name, value):
 )
 def test_the_limits_come_from_the_configuration_alone(connect, setting, column):
     db = connect()
-    assert db.sqlstate(f"SET pg_patterns.{setting} = '1GB'") == "55P02"
     if column == "gpu_bytes" and not db.is_on_gpu():
         pytest.skip("needs device = gpu")
     db.run(f"SELECT * FROM {join(80000)}")
+    assert db.sqlstate(f"SET pg_patterns.{setting} = '1GB'") == "55P02"
     assert db.engine(column) > 8 << 20
     with configured(db, f"pg_patterns.{setting}", "8MB"):
         wait_until(lambda: db.engine(column) <= 8 << 20, "the engine has shrunk")

@@ -146,7 +146,8 @@ def test_row_security_and_rights(docs):
     assert len(check_call(docs, match(), uses_index=False)) == 10
     docs.run("SET ROLE pg_signal_backend")
     assert docs.sqlstate(f"SELECT * FROM {match()}") == "42501"
-    assert docs.rows("SELECT DISTINCT rows FROM pg_patterns_resident()") == [(None,)]
+    counts = "SELECT DISTINCT rows FROM pg_patterns_resident() WHERE database = current_database()"
+    assert docs.rows(counts) == [(None,)]
 
 
 @pytest.mark.parametrize(
