@@ -281,6 +281,9 @@ def race(writer, readers, writes):
             hits += look(reader)
         return hits
 
+    # On a busy GPU, starting CUDA could outlast all the writes.
+    for reader in readers:
+        look(reader)
     with ThreadPoolExecutor(len(readers)) as pool:
         results = [pool.submit(read, reader) for reader in readers]
         try:

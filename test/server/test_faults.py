@@ -77,6 +77,8 @@ def test_every_cuda_call(gpu_db, faulty, name, fault, sqlstate, warnings):
         levels = [level for level, _ in faulty.notices if level != "NOTICE"]
         assert levels == ["WARNING"] * warnings * fell_back
     assert chance > 1
+    # The number of CUDA calls may differ from run to run, so the last chance could still strike.
+    faulty.set(fault="none")
     assert faulty.value(query) == answer
 
 
