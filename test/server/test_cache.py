@@ -281,9 +281,9 @@ def race(writer, readers, writes):
             hits += look(reader)
         return hits
 
-    # On a busy GPU, starting CUDA could outlast all the writes.
+    # On a busy GPU, starting CUDA could outlast all the writes. Other rows leave the cache cold.
     for reader in readers:
-        look(reader)
+        look(reader, "VALUES (1, 0)")
     with ThreadPoolExecutor(len(readers)) as pool:
         results = [pool.submit(read, reader) for reader in readers]
         try:
