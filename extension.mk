@@ -46,9 +46,16 @@ remember = mkdir -p $(@D) && echo "$(1)" | cmp -s - $@ || echo "$(1)" >$@
 $(OBJECTS)/options: FORCE
 	@$(call remember,$(PGP_CXXFLAGS))
 
-$(OBJECTS)/%.o: src/pg/%.cpp $(OBJECTS)/options
+COMPILE = $(CMAKE_CXX_COMPILER_LAUNCHER) $(CXX) $(PGP_CXXFLAGS) -MMD -MP
+PRECOMPILED := $(OBJECTS)/precompiled.h
+
+$(PRECOMPILED).gch: src/pg/precompiled.h $(OBJECTS)/options
+	@echo '#include "pg/precompiled.h"' >$(PRECOMPILED)
+	@$(COMPILE) -MF $(PRECOMPILED).d -x c++-header -c $(PRECOMPILED) -o $@
+
+$(OBJECTS)/%.o: src/pg/%.cpp $(PRECOMPILED).gch
 	@mkdir -p $(@D) && echo "Building $<"
-	@$(CMAKE_CXX_COMPILER_LAUNCHER) $(CXX) $(PGP_CXXFLAGS) -MMD -MP -c $< -o $@
+	@$(COMPILE) -include $(PRECOMPILED) -fpch-preprocess -c $< -o $@
 
 $(CMAKE_BUILD)/options: FORCE
 	@$(call remember,$(CMAKE_OPTIONS))
@@ -96,4 +103,4 @@ print-nvcc:
 print-cxxflags:
 	@echo $(PGP_CXXFLAGS)
 
--include $(OBJS:.o=.d)
+-include $(OBJS:.o=.d) $(PRECOMPILED).d
