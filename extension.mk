@@ -6,17 +6,12 @@ endif
 CMAKE_BUILD := $(BUILD)/cmake
 OBJECTS := $(BUILD)/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
 LIBRARIES := $(foreach layer,engine cuda cpu core,$(CMAKE_BUILD)/libpgp_$(layer).a)
-PARTS := control/parts/common.sql $(filter-out %/common.sql,$(sort $(wildcard control/parts/*.sql)))
-# The last release had these parts. The upgrade script changes their objects, and adds the other parts.
-RELEASED_PARTS := $(foreach part,common episodes itemsets match shards,control/parts/$(part).sql)
 
 MODULE_big = pg_patterns
 OBJS := $(patsubst src/pg/%.cpp,$(OBJECTS)/%.o,$(wildcard src/pg/*/*.cpp src/pg/*/*/*.cpp))
 MODULEDIR = extension
-DATA = $(wildcard control/*.control control/*.sql)
-UPGRADE := $(BUILD)/pg_patterns--0.1.0--$(EXTVERSION).sql
-DATA_built = $(BUILD)/pg_patterns--$(EXTVERSION).sql $(BUILD)/pg_patterns_cluster--$(EXTVERSION).sql \
-  $(UPGRADE)
+DATA = $(wildcard control/*.control control/upgrade/*.sql)
+DATA_built = $(patsubst control/%.control,$(BUILD)/%--$(EXTVERSION).sql,$(wildcard control/*.control))
 SHLIB_LINK = $(LIBRARIES) $(shell cat $(CMAKE_BUILD)/link_flags 2>/dev/null) -pthread -lstdc++ -lm \
   -Wl,--exclude-libs,ALL $(SANITIZE_FLAGS)
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
@@ -85,12 +80,10 @@ uninstall-engine:
 
 $(shlib): $(LIBRARIES) .linked
 
-$(BUILD)/pg_patterns--$(EXTVERSION).sql: $(PARTS)
-$(BUILD)/pg_patterns_cluster--$(EXTVERSION).sql: $(sort $(wildcard control/cluster_parts/*.sql))
-$(UPGRADE): control/upgrade_parts/from_0.1.0.sql $(filter-out $(RELEASED_PARTS),$(PARTS))
-$(DATA_built):
+# An extension's install script is the files of its folder, in the order of their names.
+$(DATA_built): $(BUILD)/%--$(EXTVERSION).sql: $(wildcard control/install/* control/install/*/*.sql)
 	@mkdir -p $(@D)
-	cat $^ </dev/null >$@
+	cat $(sort $(wildcard control/install/$*/*.sql)) >$@
 
 # Each suite's program goes to $(CMAKE_BUILD)/test/unit. UNIT names one, such as match_test.
 unit-tests: libraries
