@@ -83,7 +83,6 @@ DECLARE
     (SELECT pg_catalog.textsend(extnamespace::pg_catalog.regnamespace::pg_catalog.text)
      FROM pg_catalog.pg_extension
      WHERE extname OPERATOR(pg_catalog.=) 'pg_patterns'
-       AND extversion OPERATOR(pg_catalog.<>) '0.1.0'
        AND pg_catalog.has_schema_privilege(extnamespace, 'USAGE'))
     FROM pg_catalog.set_config('client_connection_check_interval', '100ms', false)$query$;
   statements CONSTANT text[] := ARRAY(
@@ -195,9 +194,8 @@ BEGIN
   END;
   IF '' = ANY (shards.schemas) THEN
     PERFORM patterns_cluster.fail(shards, array_position(shards.schemas, ''), '42883',
-      'pg_patterns 0.2.0 or later is not available', '',
-      'Run CREATE EXTENSION pg_patterns there, in a schema that the mapped user may use, '
-      'or ALTER EXTENSION pg_patterns UPDATE.');
+      'pg_patterns is not available', '',
+      'Run CREATE EXTENSION pg_patterns there, in a schema that the mapped user may use.');
   END IF;
   RETURN shards;
 END $$;

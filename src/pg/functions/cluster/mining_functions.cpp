@@ -1,5 +1,4 @@
-#include "pg/functions/cluster/mining_functions.h"
-
+// cluster_mine_itemsets and cluster_mine_episodes. They check what they can before a shard starts.
 #include "core/cluster/mine.h"
 #include "pg/base/settings.h"
 #include "pg/functions/cluster/proxy_transport.h"
@@ -15,9 +14,9 @@ namespace {
 // PL/Proxy has set the client's encoding, to which this converts, to the coordinator's.
 constexpr std::string_view kReply = "pg_catalog.textsend(reply)";
 
-void mine_on_shards(SqlCall& call, Family family, cluster::Query query,
-                    cluster::Transport& transport) {
-  call.jobs().use_own_threads();
+void mine_on_shards(SqlCall& call, Family family, cluster::Query query, std::string_view function,
+                    std::string_view passed) {
+  ProxyTransport transport(call, {function, concat(kRequest, ", ", passed), kReply});
   cluster::Shards shards(call, transport, current_styles());
   call.skip_rows(family == Family::kItemsets ? "a NULL basket" : "a NULL",
                  shards.survey().skipped_rows);
@@ -33,7 +32,7 @@ void mine_on_shards(SqlCall& call, Family family, cluster::Query query,
 
 }  // namespace
 
-void mine_itemsets_on_shards(SqlCall& call, Connect connect) {
+PGP_FUNCTION(cluster_itemsets) {
   const Arguments& arguments = call.arguments();
   table_expr_text(arguments, "table_expr");
   const itemsets::Query plain = itemset_query(arguments);
@@ -45,12 +44,11 @@ void mine_itemsets_on_shards(SqlCall& call, Connect connect) {
                 "Mine all itemsets, and narrow them with top_k, max_size or containing.");
   }
   const std::string passed = passed_on(arguments, {"table_expr", "containing"});
-  mine_on_shards(
-      call, Family::kItemsets, {plain.thresholds, plain.selection, containing},
-      *connect(call, {"pg_patterns_shard_itemsets", concat(kRequest, ", ", passed), kReply}));
+  mine_on_shards(call, Family::kItemsets, {plain.thresholds, plain.selection, containing},
+                 "pg_patterns_shard_itemsets", passed);
 }
 
-void mine_episodes_on_shards(SqlCall& call, Connect connect) {
+PGP_FUNCTION(cluster_episodes) {
   const Arguments& arguments = call.arguments();
   table_expr_text(arguments, "table_expr");
   const CountingArguments checked(arguments, std::nullopt);
@@ -61,12 +59,7 @@ void mine_episodes_on_shards(SqlCall& call, Connect connect) {
   const std::string passed =
       passed_on(arguments, {"table_expr", "max_span", "min_gap", "max_gap", "contiguous",
                             "frequency", "ordered", "repeats", "starts_with", "ends_with"});
-  mine_on_shards(
-      call, Family::kEpisodes, query,
-      *connect(call, {"pg_patterns_shard_episodes", concat(kRequest, ", ", passed), kReply}));
+  mine_on_shards(call, Family::kEpisodes, query, "pg_patterns_shard_episodes", passed);
 }
-
-PGP_FUNCTION(cluster_itemsets) { mine_itemsets_on_shards(call, connect_by<ProxyTransport>); }
-PGP_FUNCTION(cluster_episodes) { mine_episodes_on_shards(call, connect_by<ProxyTransport>); }
 
 }  // namespace pgp::pg
