@@ -48,7 +48,7 @@ def cpu_ms(server: Bench) -> float:
 
 
 @dataclass
-class Cluster:
+class Shards:
     """Each shard has a table `part`, and the first has all rows in `whole` as well."""
 
     coordinator: Bench
@@ -110,41 +110,41 @@ def report(bench: Bench, title: str, results: dict[str, list[Measured]]) -> None
     bench.report(title, HEADER, rows)
 
 
-def match(cluster: Cluster) -> None:
-    bench = cluster.coordinator
+def match(shards: Shards) -> None:
+    bench = shards.coordinator
     vectors = bench.random().random((bench.scaled(1_000_000), 128), np.float32)
     ids = np.arange(len(vectors), dtype=np.int32)
-    cluster.load(len(ids), lambda on, name, a, b: load_table(on, name, id=ids[a:b], v=vectors[a:b]))
+    shards.load(len(ids), lambda on, name, a, b: load_table(on, name, id=ids[a:b], v=vectors[a:b]))
     pattern = np.random.default_rng(1).random(128).tolist()
     results = {}
     for metric, first in (("l2", True), ("l2", False), ("l1", False), ("kl", False)):
         query = f"SELECT * FROM {{}}patternMatch({{}}'{{}}', ARRAY{pattern}, 10, '{metric}')"
         label = f"{metric}, {'first' if first else 'repeated'}"
-        results[label] = cluster.compare(query, bench.runs * (1 if first else 4), first)
+        results[label] = shards.compare(query, bench.runs * (1 if first else 4), first)
     report(bench, "match on a cluster", results)
 
 
-def quest(cluster: Cluster) -> None:
-    bench = cluster.coordinator
+def quest(shards: Shards) -> None:
+    bench = shards.coordinator
     baskets = data.quest(bench.random(), bench.scaled(1_000_000))
     starts = np.concatenate([[0], np.cumsum(baskets.lengths)])
 
     def load(on: Bench, name: str, a: int, b: int) -> None:
         load_lists(on, name, baskets.items[starts[a] : starts[b]], baskets.lengths[a:b])
 
-    cluster.load(len(baskets.lengths), load)
+    shards.load(len(baskets.lengths), load)
     results = {}
     for support in QUEST_SUPPORTS:
         call = f"{{}}mine_itemsets({{}}'SELECT items FROM {{}}', {support})"
         query = f"SELECT count(*), sum(count) FROM {call}"
         with bench.settings(work_mem="1GB"):
-            measured = cluster.compare(query, bench.runs, first=True)
+            measured = shards.compare(query, bench.runs, first=True)
         results[f"{support:.1%}: {measured[0].rows[0][0]:,} itemsets"] = measured
     report(bench, "quest on a cluster", results)
 
 
 def start_shards(bench: Bench) -> None:
-    """They end with the cluster that scripts/bench started."""
+    """The shards end with the server that scripts/bench started."""
     environment = os.environ | {"SERVER_SETTINGS": SHARD_SETTINGS}
     subprocess.run(
         ["bash", "-ec", START], check=True, cwd=Path(__file__).parents[1], env=environment
@@ -156,10 +156,10 @@ def start_shards(bench: Bench) -> None:
     )
 
 
-def on_cluster(workload: Callable[[Cluster], None]) -> Callable[[Bench], None]:
+def on_shards(workload: Callable[[Shards], None]) -> Callable[[Bench], None]:
     def run(bench: Bench) -> None:
         if not bench.sql("SELECT 1 FROM pg_available_extensions WHERE name = 'plproxy'"):
-            print("\nThe cluster's benchmarks need PL/Proxy, which is missing.")
+            print("\nThe shards' benchmarks need PL/Proxy, which is missing.")
             return
         if not bench.sql("SELECT 1 FROM pg_foreign_server WHERE srvname = 'shards'"):
             start_shards(bench)
@@ -167,11 +167,11 @@ def on_cluster(workload: Callable[[Cluster], None]) -> Callable[[Bench], None]:
         with ExitStack() as stack:
             links = [stack.enter_context(psycopg.connect(host=h, autocommit=True)) for h in hosts]
             shards = [replace(bench, connection=link) for link in links]
-            workload(Cluster(bench, shards))
+            workload(Shards(bench, shards))
             for shard in shards:
                 shard.sql("DROP TABLE IF EXISTS whole, part")
 
     return run
 
 
-WORKLOADS = {"cluster-match": on_cluster(match), "cluster-quest": on_cluster(quest)}
+WORKLOADS = {"cluster-match": on_shards(match), "cluster-quest": on_shards(quest)}

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from calls import TABLES
 from connections import Database
-from shards import running_cluster
+from shards import running_shards
 
 
 @pytest.fixture
@@ -45,8 +45,8 @@ def faulty(tables):
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with running_cluster() as running:
+def shards():
+    with running_shards() as running:
         yield running
 
 

@@ -20,7 +20,7 @@ LAYOUTS = {
 }
 
 
-class Cluster:
+class Shards:
     def __init__(self, database, servers):
         self.database, self.servers = database, servers
         self.db = database.connect()
@@ -72,7 +72,7 @@ class Cluster:
         return expected
 
     def errors(self, function, arguments, name="shards"):
-        """The plain function's error, and the cluster's."""
+        """The plain function's error, and the sharded function's."""
         calls = (f"{function}({arguments})", f"cluster_{function}('{name}', {arguments})")
         return [error_of(self.db, f"SELECT * FROM {call}") for call in calls]
 
@@ -90,13 +90,13 @@ def require_plproxy():
 
 
 @contextmanager
-def running_cluster():
+def running_shards():
     require_plproxy()
     with ExitStack() as stack:
         servers = [stack.enter_context(Server(f"shard{shard}")) for shard in range(COUNT)]
-        cluster = Cluster(stack.enter_context(Database("coordinator", setup=SETUP)), servers)
-        cluster.on_shards("CREATE EXTENSION pg_patterns")
-        cluster.define("shards", [cluster.address(shard) for shard in range(COUNT)])
-        yield cluster
+        shards = Shards(stack.enter_context(Database("coordinator", setup=SETUP)), servers)
+        shards.on_shards("CREATE EXTENSION pg_patterns")
+        shards.define("shards", [shards.address(shard) for shard in range(COUNT)])
+        yield shards
         for server in servers:
             assert "terminated by signal" not in server.log()

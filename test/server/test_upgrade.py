@@ -39,7 +39,7 @@ INSTALLATIONS = [
 ]
 HOME = '"My Tools"'
 
-CLUSTER_CALLS = {
+SHARDED_CALLS = {
     f"cluster_{name}": "cluster_" + RELEASED_CALLS[name].replace("(", "('itself', ", 1)
     for name in ("patternMatch", "knn_join", "mine_itemsets", "mine_episodes")
 }
@@ -127,14 +127,14 @@ def create_views(database, extensions, wanted):
                 CREATE USER MAPPING FOR PUBLIC SERVER itself OPTIONS (user 'postgres')"""
         )
     for name in wanted:
-        db.run(f"CREATE VIEW {name} AS SELECT * FROM {(CALLS | CLUSTER_CALLS)[name]}")
+        db.run(f"CREATE VIEW {name} AS SELECT * FROM {(CALLS | SHARDED_CALLS)[name]}")
 
 
 def calls_of(database):
     """The names of the calls whose functions it has."""
     listing = f"SELECT proname FROM pg_proc WHERE pronamespace = '{HOME}'::regnamespace"
     functions = {name for (name,) in database.connect().rows(listing)}
-    calls = CALLS | CLUSTER_CALLS
+    calls = CALLS | SHARDED_CALLS
     return [name for name, call in calls.items() if call.split("(")[0].lower() in functions]
 
 

@@ -1,0 +1,47 @@
+// A coordinator's side of the protocol.
+#pragma once
+
+#include <vector>
+
+#include "core/shards/protocol.h"
+#include "core/shards/transport.h"
+
+namespace pgp::shards {
+
+class Shards {
+ public:
+  // Surveys the shards. Throws 0A000 if one sequence lies on several.
+  Shards(Call& call, Transport& transport, Items styles = {});
+
+  Call& call() const { return call_; }
+  size_t size() const { return populations_.size(); }
+  // The survey of the shards' union.
+  const Survey& survey() const { return survey_; }
+
+  // A shard's slack is the count up to which it need not report a pattern. The slacks sum to less
+  // than `least_count`, so some shard reports each frequent pattern.
+  std::vector<uint64_t> slacks(uint64_t least_count) const;
+
+  // A request of this kind for each shard, to be completed.
+  std::vector<Writer> requests(Request kind) const;
+  // Requests with `query`, in which each shard's min_count lies just above its slack.
+  std::vector<Writer> requests_above_slacks(Request kind, LocalQuery query) const;
+  // The replies are valid until the next request.
+  std::vector<Reader> ask(std::span<const Writer> requests, uint64_t max_results = INT32_MAX);
+
+  // Adds the shards' tallies to those of the patterns. A shard counts a pattern if
+  // is_wanted(shard, position in `patterns`).
+  void count(const Items& items, PatternList& patterns,
+             FunctionRef<bool(size_t shard, size_t pattern)> is_wanted);
+  void count(const Items& items, PatternList& patterns);
+
+ private:
+  Call& call_;
+  Transport& transport_;
+  Items styles_;
+  std::vector<Reply> replies_;
+  Survey survey_;
+  std::vector<uint64_t> populations_;
+};
+
+}  // namespace pgp::shards

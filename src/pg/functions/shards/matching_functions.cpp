@@ -1,0 +1,150 @@
+// cluster_patternMatch and cluster_knn_join. The shards run the plain functions.
+#include <utility>
+
+#include "core/shards/matching.h"
+#include "pg/functions/match/example_sink.h"
+#include "pg/functions/match/match_arguments.h"
+#include "pg/functions/shards/proxy_transport.h"
+#include "pg/functions/shards/query_packer.h"
+
+namespace pgp::pg {
+namespace {
+
+// In the format of core/shards/matching.h.
+constexpr std::string_view kMatches =
+    "pg_catalog.string_agg(pg_catalog.byteacat("
+    "pg_catalog.int8send(id), pg_catalog.float8send(distance)), '')";
+constexpr std::string_view kJoinedMatches =
+    "pg_catalog.string_agg(pg_catalog.byteacat(pg_catalog.int8send(query_id), pg_catalog.byteacat("
+    "pg_catalog.int8send(id), pg_catalog.float8send(distance))), '')";
+
+// The shards tell only how many rows they left out.
+std::string_view why_skipped(const match::MetricInfo& metric) {
+  if (metric.is_mixed) return "a NULL id";
+  return metric.needs_shares() ? "a NULL id, a NULL feature or a sum of 0" : "a NULL id or feature";
+}
+
+// Refuses what needs a statistic of the whole table.
+void check_shardable(const Arguments& arguments, const match::MetricOptions& options) {
+  const auto refusal = [](const std::string& what, std::string hint) {
+    return Error(ErrorCode::kNotSupported, concat(what, " is not supported on a cluster"),
+                 std::move(hint));
+  };
+  if (options.scale != match::Scale::kNone) {
+    throw refusal(concat("scale ", pg::quoted(arguments.text("scale").value_or(""))),
+                  "Each shard would fit its own. Scale the features in both table expressions.");
+  }
+  if (options.metric == match::Metric::kGower) {
+    throw refusal(R"(metric "gower")",
+                  "Each shard would use its own ranges. Use mixed_euclidean on scaled features.");
+  }
+  if (options.metric == match::Metric::kMixedEuclidean &&
+      options.missing == match::Missing::kImpute) {
+    throw refusal(
+        "imputing",
+        "Each shard would use its own means. Pass missing => 'skip', or fill NULLs with coalesce.");
+  }
+}
+
+// Decodes each query as knn_join does, for its errors, and packs those that can take part.
+class QuerySink : public RowSink {
+ public:
+  QuerySink(SqlCall& call, const MatchColumns& columns, const match::MetricOptions& options)
+      : checker_(call, columns, options),
+        packer_(columns.source.columns()),
+        id_(columns.types[0]) {}
+
+  void row(const Datum* values, const bool* nulls) override {
+    if (checker_.accepts(values, nulls)) {
+      queries_.ids.push_back(id_.integer(values[0]));
+      queries_.arrays.push_back(packer_.pack(values, nulls));
+    } else {
+      ++skipped_rows_;
+    }
+  }
+
+  const shards::Queries& queries() const { return queries_; }
+  uint64_t skipped_rows() const { return skipped_rows_; }
+
+  // The table expression that gives a shard the queries of its request.
+  std::string query_expr() const {
+    return concat("SELECT ", packer_.select_list(),
+                  " FROM (SELECT pg_catalog.unnest(pg_catalog.string_to_array(", kRequest, ", ",
+                  literal_of(shards::kQuerySeparator),
+                  "))::pg_catalog.text[] OFFSET 0) AS query (fields)");
+  }
+
+ private:
+  class Checker : ExampleSink {
+   public:
+    Checker(SqlCall& call, const MatchColumns& columns, const match::MetricOptions& options)
+        : ExampleSink(call, columns, {.keeps_incomplete = match::info_of(options.metric).is_mixed}),
+          options_(options) {}
+
+    bool accepts(const Datum* values, const bool* nulls) {
+      slice->clear_rows();
+      facts.zero_rows = 0;
+      decode(values, nulls);
+      return slice->count() > facts.check_for(options_, "query_expr");
+    }
+
+   private:
+    match::MetricOptions options_;
+  };
+
+  Checker checker_;
+  QueryPacker packer_;
+  ValueType id_;
+  shards::Queries queries_;
+  uint64_t skipped_rows_ = 0;
+};
+
+}  // namespace
+
+PGP_FUNCTION(cluster_pattern_match) {
+  const Arguments& arguments = call.arguments();
+  table_expr_text(arguments, "table_expr");
+  const match::MetricOptions options = pattern_metric_options(arguments);
+  const match::Goal goal = pattern_goal(arguments);
+  pattern_argument(arguments, options);
+
+  const std::string passed =
+      passed_on(arguments, {"table_expr", "pattern", "k", "metric", "max_distance", "smoothing"});
+  ProxyTransport transport(call, {"patternMatch", passed, kMatches});
+  const uint64_t skipped = call.timed([&] {
+    return shards::match_pattern(call, transport, goal.k, [&](const shards::Match& match) {
+      call.results().add(Int64GetDatum(match.id), Float8GetDatum(match.distance));
+    });
+  });
+  call.skip_rows(why_skipped(match::info_of(options.metric)), skipped);
+}
+
+PGP_FUNCTION(cluster_knn_join) {
+  const Arguments& arguments = call.arguments();
+  table_expr_text(arguments, "table_expr");
+  const TableExpr queries(arguments, "query_expr");
+  const match::MetricOptions options = metric_options(arguments, match::Metric::kL2);
+  const match::MetricInfo& metric = match::info_of(options.metric);
+  const match::Goal goal = join_goal(arguments);
+  check_shardable(arguments, options);
+  const MatchColumns columns(queries, IdType(arguments), Outcome::kNone, metric);
+  QuerySink sink(call, columns, options);
+  call.read(queries, sink);
+
+  const std::string passed =
+      concat(passed_on(arguments, {"table_expr", "k", "metric", "max_distance", "smoothing",
+                                   "exclude_self", "missing"}),
+             ", query_expr => ", literal_of(sink.query_expr()));
+  ProxyTransport transport(call, {"knn_join", passed, kJoinedMatches});
+  const uint64_t skipped = call.timed([&] {
+    return shards::join(call, transport, sink.queries(), goal, !arguments.datum("k"),
+                        [&](const shards::Match& match) {
+                          call.results().add(Int64GetDatum(match.query_id), Int64GetDatum(match.id),
+                                             Int64GetDatum(match.rank),
+                                             Float8GetDatum(match.distance));
+                        });
+  });
+  call.skip_rows(why_skipped(metric), sink.skipped_rows() + skipped);
+}
+
+}  // namespace pgp::pg

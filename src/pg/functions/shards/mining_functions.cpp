@@ -1,0 +1,65 @@
+// cluster_mine_itemsets and cluster_mine_episodes. Both check what they can before a shard starts.
+#include "core/shards/mine.h"
+#include "pg/base/settings.h"
+#include "pg/functions/episodes/counting_arguments.h"
+#include "pg/functions/itemsets/itemset_arguments.h"
+#include "pg/functions/mining/mining_arguments.h"
+#include "pg/functions/mining/pattern_rows.h"
+#include "pg/functions/shards/proxy_transport.h"
+#include "pg/functions/shards/styles.h"
+
+namespace pgp::pg {
+namespace {
+
+// PL/Proxy has set the client's encoding, to which textsend converts, to the coordinator's.
+constexpr std::string_view kReply = "pg_catalog.textsend(reply)";
+
+void mine_on_shards(SqlCall& call, Family family, shards::Query query, std::string_view function,
+                    std::string_view passed) {
+  ProxyTransport transport(call, {function, concat(kRequest, ", ", passed), kReply});
+  shards::Shards shards(call, transport, current_styles());
+  call.skip_rows(family == Family::kItemsets ? "a NULL basket" : "a NULL",
+                 shards.survey().skipped_rows);
+  query.max_candidates = max_proposals_setting();
+  const shards::Found found = call.timed([&] { return shards::mine(shards, query); });
+  ValueList items(ValueType::of(TEXTOID, InvalidOid));
+  for (size_t i = 0; i < found.items.size(); ++i) {
+    call.check();
+    items.push_image(found.items[i]);
+  }
+  PatternRows(call, family, items, shards.survey().population).add_all(found.patterns);
+}
+
+}  // namespace
+
+PGP_FUNCTION(cluster_itemsets) {
+  const Arguments& arguments = call.arguments();
+  table_expr_text(arguments, "table_expr");
+  const itemsets::Query plain = itemset_query(arguments);
+  const auto containing = arguments.texts("containing").value_or(std::vector<std::string>());
+  if (plain.kind != itemsets::Kind::kAll) {
+    throw Error(ErrorCode::kNotSupported,
+                concat("kind ", pg::quoted(arguments.text("kind").value_or("")),
+                       " is not supported on a cluster"),
+                "Mine all itemsets, and narrow them with top_k, max_size or containing.");
+  }
+  const std::string passed = passed_on(arguments, {"table_expr", "containing"});
+  mine_on_shards(call, Family::kItemsets, {plain.thresholds, plain.selection, containing},
+                 "pg_patterns_shard_itemsets", passed);
+}
+
+PGP_FUNCTION(cluster_episodes) {
+  const Arguments& arguments = call.arguments();
+  table_expr_text(arguments, "table_expr");
+  const CountingArguments checked(arguments, std::nullopt);
+  const shards::Query query{.thresholds = thresholds_argument(arguments),
+                            .selection = selection_argument(arguments),
+                            .starts_with = arguments.text("starts_with"),
+                            .ends_with = arguments.text("ends_with")};
+  const std::string passed =
+      passed_on(arguments, {"table_expr", "max_span", "min_gap", "max_gap", "contiguous",
+                            "frequency", "ordered", "repeats", "starts_with", "ends_with"});
+  mine_on_shards(call, Family::kEpisodes, query, "pg_patterns_shard_episodes", passed);
+}
+
+}  // namespace pgp::pg

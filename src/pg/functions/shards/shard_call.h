@@ -1,0 +1,36 @@
+// The SQL that a coordinator sends to its shards.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "pg/query/arguments.h"
+#include "pg/types/value_type.h"
+
+namespace pgp::pg {
+
+// An expression for the request, on a shard.
+inline constexpr std::string_view kRequest =
+    "pg_catalog.current_setting('patterns_cluster.request')";
+
+// A call of a function of pg_patterns. The transport adds the caller's `params`.
+struct ShardCall {
+  std::string_view function;
+  std::string arguments;
+  // An expression that makes one bytea of its rows.
+  std::string_view reply;
+};
+
+// The caller's arguments of these names, as in "k => '5'::pg_catalog.int8, metric => NULL".
+std::string passed_on(const Arguments& arguments, std::initializer_list<std::string_view> names);
+
+std::string literal_of(std::string_view text);
+
+// The name, under any search_path, of a type that means the same to our functions and that every
+// shard has, unless it is an enum. Strings become text, and pgvector's types real[].
+std::string portable_name(const ValueType& type);
+
+bool is_pgvector(const ValueType& type);
+
+}  // namespace pgp::pg
