@@ -54,3 +54,28 @@ BEGIN
   END IF;
   RETURN shards;
 END $$;
+
+CREATE OR REPLACE FUNCTION patterns_cluster.send(
+  of_cluster text, to_shards int[], statements varchar[], request varchar, own_requests varchar[],
+  result_limit int, idle_limit varchar)
+RETURNS SETOF patterns_cluster.reply LANGUAGE plproxy AS $$
+  CLUSTER patterns_cluster.permitted(of_cluster);
+  SPLIT to_shards, statements, own_requests;
+  RUN ON to_shards;
+  SELECT (to_shards::int[])[1] AS shard,
+         pg_catalog.current_setting('patterns_cluster.skipped')::bigint AS skipped,
+         pg_catalog.current_setting('patterns_cluster.size')::bigint AS size,
+         pg_catalog.string_to_table(pg_catalog.current_setting('patterns_cluster.pieces'), ',')
+           AS piece
+  FROM (SELECT pg_catalog.query_to_xml((statements::pg_catalog.text[])[1], false, true, '')
+        FROM (SELECT pg_catalog.set_config('patterns_cluster.request', pg_catalog.textcat(
+                       request, (own_requests::pg_catalog.text[])[1]), true),
+                     pg_catalog.set_config(
+                       'patterns_cluster.shard', (to_shards::int[])[1]::varchar, true),
+                     pg_catalog.set_config('pg_patterns.max_results', result_limit::varchar, true),
+                     pg_catalog.set_config('idle_session_timeout', idle_limit, false),
+                     pg_catalog.set_config('array_nulls', 'on', true),
+                     pg_catalog.set_config('client_min_messages', 'warning', true)
+              OFFSET 0) AS prepared
+        OFFSET 0) AS executed;
+$$;

@@ -113,7 +113,7 @@ def test_fuzz(db, function, rounds):
 
 
 def shard_request(choose):
-    """A request in the format of src/core/cluster/protocol.h, now and then damaged."""
+    """A request in the format of src/core/shards/protocol.h, now and then damaged."""
 
     def number(value):
         return (
@@ -131,9 +131,10 @@ def shard_request(choose):
 
     items = number(4) + "".join(choose.choice(["0", "1", "01", "2", "99"]) + "!" for _ in range(4))
     search = "".join(small() for _ in range(4)) + "".join(choose.choices("<=", k=2))
-    bodies = ["", search, items + items, search + items, items + pattern() + pattern()]
+    bodies = [small(), search, items + items, search + items, items + pattern() + pattern()]
+    bodies += [small() + small(), small() + small(), items]
     kind = choose.randrange(len(bodies))
-    request = list(number(2) + number(0) + number(kind) + bodies[kind])
+    request = list(number(3) + number(0) + "!" + number(kind) + bodies[kind])
     if choose.random() < 0.3:
         request[choose.randrange(len(request))] = choose.choice(["", *"<=>[]|!#é"])
     return "".join(request)

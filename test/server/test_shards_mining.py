@@ -180,7 +180,7 @@ def test_a_shard_with_another_encoding(shards):
     with shards.servers[1].connect(dbname="latin") as connection:
         connection.execute("CREATE EXTENSION pg_patterns")
     shards.define("encodings", [shards.address(0), shards.address(1) + " dbname=latin"])
-    call = "cluster_mine_itemsets('encodings', $$VALUES (1, 'thé'), (1, 'é!#')$$, 1, min_size => 2)"
+    call = "cluster_mine_itemsets('encodings', $$SELECT '{thé,é!#}'::text[]$$, 1, min_size => 2)"
     assert shards.db.rows(f"SELECT itemset, count FROM {call}") == [(["thé", "é!#"], 2)]
 
 
@@ -244,8 +244,10 @@ def test_a_real_explosion_stops(shards):
 
 def test_one_notice_counts_the_rows_left_out(shards):
     db = shards.database.connect()
-    db.run("SELECT * FROM cluster_mine_itemsets('shards', 'VALUES (NULL, 1), (1, 1)', 0.5)")
-    db.run("SELECT * FROM cluster_mine_episodes('shards', 'VALUES (1, 1, NULL), (1, 1, 1)', 0.5)")
+    key = "current_setting('patterns_cluster.shard')"
+    baskets, log = f"VALUES (NULL, 1), ({key}, 1)", f"VALUES ({key}, 1, NULL), ({key}, 1, 1)"
+    db.run(f"SELECT * FROM cluster_mine_itemsets('shards', $${baskets}$$, 0.5)")
+    db.run(f"SELECT * FROM cluster_mine_episodes('shards', $${log}$$, 0.5)")
     assert db.notices == [
         ("NOTICE", "cluster_mine_itemsets left out 4 rows with a NULL basket"),
         ("NOTICE", "cluster_mine_episodes left out 4 rows with a NULL"),

@@ -47,6 +47,8 @@ RETURNS SETOF patterns_cluster.reply LANGUAGE plproxy AS $$
   FROM (SELECT pg_catalog.query_to_xml((statements::pg_catalog.text[])[1], false, true, '')
         FROM (SELECT pg_catalog.set_config('patterns_cluster.request', pg_catalog.textcat(
                        request, (own_requests::pg_catalog.text[])[1]), true),
+                     pg_catalog.set_config(
+                       'patterns_cluster.shard', (to_shards::int[])[1]::varchar, true),
                      pg_catalog.set_config('pg_patterns.max_results', result_limit::varchar, true),
                      pg_catalog.set_config('idle_session_timeout', idle_limit, false),
                      pg_catalog.set_config('array_nulls', 'on', true),

@@ -14,18 +14,27 @@
 namespace pgp::shards {
 namespace {
 
-// The rows of one reply, one after the other.
+template <class T>
+T take_word(std::string_view& bytes) {
+  uint64_t word = 0;
+  if (bytes.size() < sizeof(word)) throw malformed_message();
+  std::memcpy(&word, bytes.data(), sizeof(word));
+  bytes.remove_prefix(sizeof(word));
+  return std::bit_cast<T>(be64toh(word));
+}
+
+// The rows that one shard found in one round, one after the other.
 class Run {
  public:
-  Run(Reply reply, size_t round, bool has_query_ids)
-      : bytes_(std::move(reply.bytes)), round_(round), has_query_ids_(has_query_ids) {}
+  Run(std::string_view rows, size_t round, bool has_query_ids)
+      : rest_(rows), round_(round), has_query_ids_(has_query_ids) {}
 
   // Returns false after the last row.
   bool advance() {
-    if (read_ == bytes_.size()) return false;
-    if (has_query_ids_) head_.query_id = next<int64_t>();
-    head_.id = next<int64_t>();
-    head_.distance = next<double>();
+    if (rest_.empty()) return false;
+    if (has_query_ids_) head_.query_id = take_word<int64_t>(rest_);
+    head_.id = take_word<int64_t>(rest_);
+    head_.distance = take_word<double>(rest_);
     return true;
   }
 
@@ -35,17 +44,7 @@ class Run {
   auto order() const { return std::tuple(query(), head_.distance, head_.id); }
 
  private:
-  template <class T>
-  T next() {
-    uint64_t word = 0;
-    if (bytes_.size() - read_ < sizeof(word)) throw malformed_message();
-    std::memcpy(&word, &bytes_[read_], sizeof(word));
-    read_ += sizeof(word);
-    return std::bit_cast<T>(be64toh(word));
-  }
-
-  Buffer<char> bytes_;
-  size_t read_ = 0;
+  std::string_view rest_;
   size_t round_;
   bool has_query_ids_;
   Match head_;
@@ -53,20 +52,22 @@ class Run {
 
 class Merge {
  public:
-  Merge(Call& call, Transport& transport, bool has_query_ids)
-      : call_(call), transport_(transport), has_query_ids_(has_query_ids) {}
-
-  void ask(std::string_view request) {
-    call_.begin_phase("searching on the shards");
-    skipped_rows_ = 0;
-    for (Reply& reply : transport_.exchange(request, {}, call_.settings().max_results)) {
+  // Asks the shards.
+  Merge(Call& call, Transport& transport, std::string_view request, bool is_join) : call_(call) {
+    call.begin_phase("searching on the shards");
+    replies_ = transport.exchange(request, {}, call.settings().max_results);
+    for (const Reply& reply : replies_) {
       skipped_rows_ += reply.skipped_rows;
-      runs_.emplace_back(std::move(reply), rounds_, has_query_ids_);
+      std::string_view rest = reply.view();
+      for (size_t round = 0; !rest.empty(); ++round) {
+        const size_t size = is_join ? take_word<uint64_t>(rest) : rest.size();
+        if (size > rest.size()) throw malformed_message();
+        runs_.emplace_back(rest.substr(0, size), round, is_join);
+        rest.remove_prefix(size);
+      }
     }
-    ++rounds_;
   }
 
-  // Each round reads the same rows.
   uint64_t skipped_rows() const { return skipped_rows_; }
 
   void take_best(size_t k, TakeMatch take) {
@@ -97,14 +98,12 @@ class Merge {
 
  private:
   Call& call_;
-  Transport& transport_;
-  bool has_query_ids_;
+  std::vector<Reply> replies_;
   Vector<Run> runs_;
-  size_t rounds_ = 0;
   uint64_t skipped_rows_ = 0;
 };
 
-// A shard answers by the queries' ids, so those of one request must differ. If some are equal, all
+// A shard answers by the queries' ids, so those of one round must differ. If some are equal, all
 // travel under their positions in the result. But exclude_self needs the true ids, and then equal
 // ones go in successive rounds.
 class QueryRounds {
@@ -117,28 +116,30 @@ class QueryRounds {
     });
     const auto by_id = [&](size_t query) { return queries.ids[query]; };
     uses_positions_ = !needs_ids && std::ranges::adjacent_find(order_, {}, by_id) != order_.end();
-    for (size_t position = 0; position < order_.size(); ++position) {
-      if (position % 1024 == 0) call.check();
-      if (position == 0 || sent_id(position) != sent_id(position - 1)) due_.push_back(position);
-    }
   }
 
-  bool done() const { return due_.empty(); }
-
-  Buffer<char> next_request() {
-    Buffer<char> request;
-    Buffer<size_t> later;
-    for (const size_t position : due_) {
-      call_.check();
-      const std::string_view array = queries_.arrays[order_[position]];
-      if (!request.empty()) request.append(kQuerySeparator);
-      request.append(concat('{', sent_id(position)));
-      request.append(array.substr(array.find(',')));
-      if (position + 1 < order_.size() && sent_id(position + 1) == sent_id(position)) {
-        later.push_back(position + 1);
-      }
+  Buffer<char> request() const {
+    Buffer<size_t> due;  // the positions of the next round
+    for (size_t position = 0; position < order_.size(); ++position) {
+      if (position % 1024 == 0) call_.check();
+      if (position == 0 || sent_id(position) != sent_id(position - 1)) due.push_back(position);
     }
-    due_ = std::move(later);
+    Buffer<char> request;
+    while (!due.empty()) {
+      Buffer<size_t> later;
+      for (const size_t position : due) {
+        call_.check();
+        const std::string_view array = queries_.arrays[order_[position]];
+        if (!request.empty())
+          request.append(position == due[0] ? kRoundSeparator : kQuerySeparator);
+        request.append(concat('{', sent_id(position)));
+        request.append(array.substr(array.find(',')));
+        if (position + 1 < order_.size() && sent_id(position + 1) == sent_id(position)) {
+          later.push_back(position + 1);
+        }
+      }
+      due = std::move(later);
+    }
     return request;
   }
 
@@ -156,28 +157,22 @@ class QueryRounds {
   Call& call_;
   const Queries& queries_;
   Buffer<size_t> order_;  // the query at each position
-  Buffer<size_t> due_;    // the positions of the next round
   bool uses_positions_ = false;
 };
 
 }  // namespace
 
 uint64_t match_pattern(Call& call, Transport& transport, size_t k, TakeMatch take) {
-  Merge merge(call, transport, false);
-  merge.ask({});
+  Merge merge(call, transport, {}, false);
   merge.take_best(k, take);
   return merge.skipped_rows();
 }
 
 uint64_t join(Call& call, Transport& transport, const Queries& queries, const match::Goal& goal,
               bool limits_results, TakeMatch take) {
-  QueryRounds rounds(call, queries, goal.exclude_self);
-  Merge merge(call, transport, true);
-  // Even without queries the shards check the table expression.
-  do {
-    const Buffer<char> request = rounds.next_request();
-    merge.ask({request.data(), request.size()});
-  } while (!rounds.done());
+  const QueryRounds rounds(call, queries, goal.exclude_self);
+  const Buffer<char> request = rounds.request();
+  Merge merge(call, transport, {request.data(), request.size()}, true);
 
   uint64_t rows = 0;
   merge.take_best(goal.k, [&](Match match) {

@@ -1,7 +1,9 @@
 // cluster_patternMatch and cluster_knn_join. Each shard sends its best rows, and these are merged.
 //
-// A reply holds the rows of the plain function in their order: the query's id (for a join), the id
-// and the distance, each in the eight bytes of PostgreSQL's binary format.
+// Each makes one request, so a shard answers it from one snapshot. A reply holds the rows of the
+// plain function in their order: the query's id (for a join), the id and the distance, each in the
+// eight bytes of PostgreSQL's binary format. For a join the shard calls knn_join once for each
+// round of queries, and sends the size of that round's rows before them, in eight bytes as well.
 #pragma once
 
 #include "core/base/function_ref.h"
@@ -21,9 +23,10 @@ struct Match {
 
 using TakeMatch = FunctionRef<void(const Match&)>;
 
-// A join's request lists the queries, each as the text of an array that begins with its id. The
-// separator between the queries occurs in no such text.
+// A join's request lists the rounds, and a round lists its queries, each as the text of an array
+// that begins with its id. No such text holds either separator.
 inline constexpr std::string_view kQuerySeparator = R"(""")";
+inline constexpr std::string_view kRoundSeparator = R"("""")";
 
 struct Queries {
   Buffer<int64_t> ids;

@@ -1,8 +1,11 @@
 #include "core/shards/protocol.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace pgp::shards {
+
+Header read_header(Reader& from) { return {from.items(), std::string(from.text())}; }
 
 void write(Writer& to, const Survey& survey) {
   to.flag(survey.shape.ordered);
@@ -11,11 +14,19 @@ void write(Writer& to, const Survey& survey) {
   to.number(survey.population);
   to.number(survey.skipped_rows);
   to.flag(survey.is_unnamed_sequence);
+  to.number(survey.key_count);
+  to.text(survey.hash_method);
+  to.text(survey.state);
 }
 
 Survey read_survey(Reader& from) {
-  return {
-      {from.flag(), from.flag(), from.flag()}, from.number(UINT32_MAX), from.number(), from.flag()};
+  return {{from.flag(), from.flag(), from.flag()},
+          from.number(UINT32_MAX),
+          from.number(),
+          from.flag(),
+          from.number(UINT32_MAX),
+          std::string(from.text()),
+          std::string(from.text())};
 }
 
 void write(Writer& to, const LocalQuery& query) {
@@ -27,7 +38,7 @@ void write(Writer& to, const LocalQuery& query) {
   to.flag(query.may_give_up);
 }
 
-// Whatever the message holds, the result is a search that the SQL functions would accept.
+// Whatever the message holds, the result is a query that the SQL functions would accept.
 LocalQuery read_local_query(Reader& from) {
   LocalQuery query;
   Selection& selection = query.selection;
@@ -38,6 +49,11 @@ LocalQuery read_local_query(Reader& from) {
   query.is_anchored = from.flag();
   query.may_give_up = from.flag();
   return query;
+}
+
+void write_hashes(Writer& to, std::span<const uint64_t> hashes) {
+  uint64_t previous = 0;
+  for (const uint64_t hash : hashes) to.number(hash - std::exchange(previous, hash));
 }
 
 void write_tally(Writer& to, const Pattern& pattern) {

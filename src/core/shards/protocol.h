@@ -1,23 +1,30 @@
 // What a coordinator can ask of a shard. A shard keeps nothing between requests but its cache.
 //
-// A request begins with the caller's styles, the settings that decide how values read and print,
-// and then its kind.
+// Each request is a transaction of its own on the shard, so the rows may change between two. The
+// reply to the first request, the survey, therefore names the state of the rows. Every later
+// request repeats that name, and the shard either answers for that very state or fails with 40001.
 //
-//   request     after its kind          reply
-//   kSurvey                             a Survey
-//   kList       a LocalQuery                whether it ended; items; patterns with their tallies
-//   kDescribe   items that the caller   whether the shard has any; then for each: its rank among
-//               named, other items      them, and whether the shard has it; if so its count, its
-//                                       spelling, and the caller's text for it if that differs
-//   kCandidates    a LocalQuery, items         whether it ended; patterns of them with their
-//   tallies,
+// A request begins with a Header and its kind.
+//
+//   request      after its kind         reply
+//   kSurvey      a number of keys       a Survey; the keys' hashes, unless there are more keys
+//   kList        a LocalQuery           whether it ended; items; patterns with their tallies
+//   kDescribe    items that the caller  whether the shard has any; then for each: its rank among
+//                named, other items     them, and whether the shard has it; if so its count, its
+//                                       neutral text, and the caller's text for it if that differs
+//   kCandidates  a LocalQuery, items    whether it ended; patterns of them with their tallies,
 //                                       by size and then codes
-//   kCount      items, patterns         a tally for each
+//   kCount       items, patterns        a tally for each
+//   kKeyHashes   n, i                   the keys' hashes in slice i of n
+//   kKeys        hashes                 the keys that have them, or all keys if there are no hashes
+//   kRankKeys    keys                   the rank of each among them
 //
-// Only the items that the caller named are written in its styles. The spelling of all others is the
-// same on every server.
-// A pattern's codes are positions in the items. A tally is a count and a number of sequences.
+// Only the items that the caller named are written in its styles. All other items and keys travel
+// as neutral text, which is the same on every server. A pattern's codes are positions in the items.
+// A tally is a count and a number of sequences. A key names a basket or a sequence.
 #pragma once
+
+#include <string>
 
 #include "core/mining/pattern_list.h"
 #include "core/mining/thresholds.h"
@@ -25,7 +32,14 @@
 
 namespace pgp::shards {
 
-enum class Request { kSurvey, kList, kDescribe, kCandidates, kCount };
+enum class Request { kSurvey, kList, kDescribe, kCandidates, kCount, kKeyHashes, kKeys, kRankKeys };
+
+struct Header {
+  // The caller's settings that decide how values read and print.
+  Items styles;
+  // Survey::state, or empty in the survey itself.
+  std::string state;
+};
 
 // How a family's patterns are built.
 struct Shape {
@@ -41,6 +55,11 @@ struct Survey {
   uint64_t skipped_rows = 0;
   // Whether the rows are part of a sequence that has no name, and so spans the union.
   bool is_unnamed_sequence = false;
+  uint64_t key_count = 0;
+  // Equal keys have equal hashes on shards whose methods are equal.
+  std::string hash_method{};
+  // Names the rows that were surveyed. Only the shard itself can read the name.
+  std::string state{};
 };
 
 struct LocalQuery {
@@ -52,11 +71,16 @@ struct LocalQuery {
   bool may_give_up = false;
 };
 
+Header read_header(Reader& from);
+
 void write(Writer& to, const Survey& survey);
 Survey read_survey(Reader& from);
 
 void write(Writer& to, const LocalQuery& query);
 LocalQuery read_local_query(Reader& from);
+
+// Ascending and distinct hashes, each as its difference from the one before. They end the message.
+void write_hashes(Writer& to, std::span<const uint64_t> hashes);
 
 void write_tally(Writer& to, const Pattern& pattern);
 Pattern read_tallied_pattern(Reader& from, size_t items);

@@ -1,9 +1,12 @@
 #include "core/shards/responder.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "core/base/error.h"
+#include "core/exec/sort.h"
+#include "core/shards/fingerprint.h"
 
 namespace pgp::shards {
 namespace {
@@ -13,15 +16,15 @@ class Responder {
   Responder(Call& call, ShardRows& rows, std::string_view request)
       : call_(call),
         rows_(rows),
-        ordered_(rows.survey().shape.ordered),
+        ordered_(rows.shape().ordered),
         request_(call, request),
         reply_(call) {}
 
   Writer respond() && {
-    request_.items();  // the styles
-    switch (static_cast<Request>(request_.number(static_cast<uint64_t>(Request::kCount)))) {
+    read_header(request_);
+    switch (static_cast<Request>(request_.number(static_cast<uint64_t>(Request::kRankKeys)))) {
       case Request::kSurvey:
-        write(reply_, rows_.survey());
+        survey();
         break;
       case Request::kList:
         with_found(&Responder::list);
@@ -35,11 +38,58 @@ class Responder {
       case Request::kCount:
         count();
         break;
+      case Request::kKeyHashes: {
+        const uint64_t slices = std::max<uint64_t>(request_.number(), 1);
+        key_hashes(slices, request_.number());
+        break;
+      }
+      case Request::kKeys:
+        keys();
+        break;
+      case Request::kRankKeys:
+        for (const Code rank : rows_.rank_keys(request_.items())) reply_.number(rank);
+        break;
     }
     return std::move(reply_);
   }
 
  private:
+  void survey() {
+    const Survey survey = rows_.survey();
+    write(reply_, survey);
+    if (survey.key_count <= request_.number()) key_hashes(1, 0);
+  }
+
+  void key_hashes(uint64_t slices, uint64_t slice) {
+    Buffer<uint64_t> hashes;
+    uint64_t all_bits = 0;
+    Pacer pacer(call_);
+    for (const uint64_t hash : rows_.key_hashes()) {
+      pacer.step();
+      if (slices > 1 && mix(hash) % slices != slice) continue;
+      hashes.push_back(hash);
+      all_bits |= hash;
+    }
+    if (!std::ranges::is_sorted(hashes)) {
+      radix_sort(call_, hashes, std::bit_width(all_bits), std::identity());
+    }
+    write_hashes(reply_, {hashes.begin(), std::unique(hashes.begin(), hashes.end())});
+  }
+
+  void keys() {
+    Buffer<uint64_t> wanted;
+    for (uint64_t hash = 0; !request_.done();) wanted.push_back(hash += request_.number());
+    const std::span<const uint64_t> hashes = rows_.key_hashes();
+    Buffer<Code> positions;
+    for (Code position = 0; position < hashes.size(); ++position) {
+      if (position % 1024 == 0) call_.check();
+      if (wanted.empty() || std::ranges::binary_search(wanted, hashes[position])) {
+        positions.push_back(position);
+      }
+    }
+    reply_.items(rows_.print_keys(positions));
+  }
+
   void with_found(void (Responder::*reply)(PatternList)) {
     const LocalQuery query = read_local_query(request_);
     try {
@@ -165,8 +215,6 @@ class Responder {
 };
 
 }  // namespace
-
-Items styles_of(Call& call, std::string_view request) { return Reader(call, request).items(); }
 
 Writer answer(Call& call, ShardRows& rows, std::string_view request) {
   return Responder(call, rows, request).respond();

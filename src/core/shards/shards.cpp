@@ -8,12 +8,17 @@
 namespace pgp::shards {
 
 Shards::Shards(Call& call, Transport& transport, Items styles)
-    : call_(call), transport_(transport), styles_(std::move(styles)) {
+    : call_(call),
+      transport_(transport),
+      styles_(std::move(styles)),
+      surveys_(transport.shard_count()) {
   call.begin_phase("reading on the shards");
+  std::vector<Writer> surveys = requests(Request::kSurvey);
+  for (Writer& request : surveys) request.number(size() > 1 ? hashes_per_reply() : 0);
+  surveyed_hashes_ = ask(surveys);
   size_t holders = 0;
-  for (Reader& reply : ask(requests(Request::kSurvey))) {
-    const Survey own = read_survey(reply);
-    populations_.push_back(own.population);
+  for (size_t shard = 0; shard < size(); ++shard) {
+    const Survey& own = surveys_[shard] = read_survey(surveyed_hashes_[shard]);
     survey_.population += own.population;
     survey_.skipped_rows += own.skipped_rows;
     survey_.shape = {own.shape.ordered, own.shape.repeats,
@@ -26,16 +31,22 @@ Shards::Shards(Call& call, Transport& transport, Items styles)
   }
 }
 
+// A hash takes up to 13 bytes, which the transport holds four times over.
+uint64_t Shards::hashes_per_reply() const {
+  const size_t fitting = call_.memory(Place::kHost)->limit() / 128 / size();
+  return std::clamp<size_t>(fitting, 1, kLongestMessage / 16);
+}
+
 // Slacks follow the shards' sizes, except that the tiniest shards report nothing.
 std::vector<uint64_t> Shards::slacks(uint64_t least_count) const {
   std::vector<size_t> by_size(size());
   std::iota(by_size.begin(), by_size.end(), 0);
-  std::ranges::stable_sort(by_size, {}, [&](size_t shard) { return populations_[shard]; });
+  std::ranges::stable_sort(by_size, {}, [&](size_t shard) { return surveys_[shard].population; });
   const uint64_t all = least_count - 1;
   uint64_t tiny = 0;
   std::vector<uint64_t> slacks(size());
   for (const size_t shard : by_size) {
-    const uint64_t population = populations_[shard];
+    const uint64_t population = surveys_[shard].population;
     if (tiny + population <= all / 10) {
       slacks[shard] = population;
       tiny += population;
@@ -48,9 +59,10 @@ std::vector<uint64_t> Shards::slacks(uint64_t least_count) const {
 
 std::vector<Writer> Shards::requests(Request kind) const {
   std::vector<Writer> requests;
-  for (size_t shard = 0; shard < transport_.shard_count(); ++shard) {
+  for (size_t shard = 0; shard < size(); ++shard) {
     Writer& request = requests.emplace_back(call_);
     request.items(styles_);
+    request.text(surveys_[shard].state);
     request.number(static_cast<uint64_t>(kind));
   }
   return requests;

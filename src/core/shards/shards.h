@@ -10,13 +10,19 @@ namespace pgp::shards {
 
 class Shards {
  public:
-  // Surveys the shards. Throws 0A000 if one sequence lies on several.
+  // Surveys the shards. Throws 0A000 if a sequence without a key lies on several.
   Shards(Call& call, Transport& transport, Items styles = {});
 
   Call& call() const { return call_; }
-  size_t size() const { return populations_.size(); }
+  size_t size() const { return surveys_.size(); }
   // The survey of the shards' union.
   const Survey& survey() const { return survey_; }
+  const std::vector<Survey>& surveys() const { return surveys_; }
+
+  // How many hashes of keys each shard may send at once.
+  uint64_t hashes_per_reply() const;
+  // The rest of each reply to the survey. Valid until the next request.
+  std::vector<Reader> take_surveyed_hashes() { return std::move(surveyed_hashes_); }
 
   // A shard's slack is the count up to which it need not report a pattern. The slacks sum to less
   // than `least_count`, so some shard reports each frequent pattern.
@@ -41,7 +47,8 @@ class Shards {
   Items styles_;
   std::vector<Reply> replies_;
   Survey survey_;
-  std::vector<uint64_t> populations_;
+  std::vector<Survey> surveys_;
+  std::vector<Reader> surveyed_hashes_;
 };
 
 }  // namespace pgp::shards

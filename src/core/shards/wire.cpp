@@ -5,7 +5,7 @@
 namespace pgp::shards {
 namespace {
 
-constexpr uint64_t kVersion = 2;
+constexpr uint64_t kVersion = 3;
 constexpr unsigned kDigitBits = 5;
 constexpr uint64_t kDigits = uint64_t{1} << kDigitBits;
 // Where the two runs of digits begin. They lie on either side of the backslash.

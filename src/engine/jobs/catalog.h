@@ -50,6 +50,8 @@ using Catalog =
             struct OpenEventFeed, struct FeedEvents,
             // sequence_jobs.h
             struct MineSequences, struct MeasureEpisodeRules,
+            // fingerprint_jobs.h
+            struct FingerprintBaskets, struct FingerprintLog,
             // series_jobs.h
             struct AppendPoints, struct BuildSeries, struct MatchSeries, struct ProfileSeries>;
 

@@ -6,6 +6,7 @@
 #include "engine/jobs/basket_draft.h"
 #include "engine/jobs/cache_jobs.h"
 #include "engine/jobs/episode_jobs.h"
+#include "engine/jobs/fingerprint_jobs.h"
 #include "engine/jobs/index_jobs.h"
 #include "engine/jobs/itemset_jobs.h"
 #include "engine/jobs/log_draft.h"

@@ -38,7 +38,8 @@ engine::Origin origin_of(const TableExpr& table, Scope scope, uint64_t rows) {
 }  // namespace
 
 CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
-                         std::string_view layout, std::optional<Streaming> streaming)
+                         std::string_view layout, std::optional<Streaming> streaming,
+                         const std::optional<EntryName>& preferred)
     : call_(call), jobs_(jobs), table_(table) {
   // Rows that stream through the backend's own scan need no engine, and so never start over.
   if (streaming && table.is_volatile() && engine_is_shared() &&
@@ -53,8 +54,18 @@ CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const
   if (identity_) key_ = identity_->key;
   // Before the look, so that a role without the right changes nothing that others can see.
   if (identity_) check_privileges(*identity_, table);
-  opened_ =
-      jobs.run(engine::Open{identity_, expected_bytes, streaming.has_value(), table.is_main()});
+  std::optional<ReadIdentity> wanted = identity_;
+  if (wanted && preferred && preferred->key == wanted->key) {
+    wanted->version = preferred->version;
+    // An input of this size is never kept, so a miss begins no read.
+    opened_ = jobs.run(engine::Open{wanted, SIZE_MAX});
+  }
+  if (!opened_.input) {
+    wanted = identity_;
+    opened_ =
+        jobs.run(engine::Open{wanted, expected_bytes, streaming.has_value(), table.is_main()});
+  }
+  if (wanted && opened_.input) entry_ = {wanted->key, wanted->version};
 }
 
 bool CacheLookup::would_keep(size_t input_bytes, size_t metadata_bytes) const {
@@ -68,6 +79,7 @@ void CacheLookup::keep(engine::InputId input, uint64_t rows, Buffer<std::byte> m
   if (!identity_) return;
   jobs_.run(engine::Keep{input, *identity_, origin_of(table_, identity_->scope, rows),
                          std::move(metadata)});
+  entry_ = {identity_->key, identity_->version};
 }
 
 void CacheLookup::note_size(size_t bytes) {

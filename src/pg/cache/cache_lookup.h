@@ -15,14 +15,26 @@ struct Streaming {
   size_t expected_bytes = 0;
 };
 
+// Names one read of one state of the tables. See ReadIdentity.
+struct EntryName {
+  Digest key;
+  Digest version;
+
+  bool operator==(const EntryName&) const = default;
+};
+
 class CacheLookup {
  public:
   // Looks for an earlier read that a fresh one could not differ from, and that the caller may
-  // repeat. See identify_read() for the arguments.
+  // repeat. See identify_read() for the arguments. If the entry `preferred` is of the same
+  // expression and still there, it is opened even though the tables may have changed.
   CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
-              std::string_view layout, std::optional<Streaming> streaming);
+              std::string_view layout, std::optional<Streaming> streaming,
+              const std::optional<EntryName>& preferred);
 
   const engine::Open::Result& opened() const { return opened_; }
+  // The entry that was opened or kept.
+  const std::optional<EntryName>& entry() const { return entry_; }
   // Whether other connections could use what is read.
   bool is_for_server() const { return identity_ && identity_->scope == Scope::kServer; }
 
@@ -49,6 +61,7 @@ class CacheLookup {
   std::optional<Digest> key_;             // empty if nothing may be kept
   std::optional<ReadIdentity> identity_;  // also empty if that is not worth its cost
   engine::Open::Result opened_;
+  std::optional<EntryName> entry_;
 };
 
 // Whether a CacheLookup would find an input. It takes no token unless there is an entry to check.

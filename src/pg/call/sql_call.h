@@ -49,7 +49,7 @@ class SqlCall : public BackendCall {
   Loaded<Facts> load(const TableExpr& table, std::string_view layout, const Decode& decode,
                      std::optional<Streaming> streaming = std::nullopt) {
     const Timer timer = time_reading();
-    CacheLookup lookup(*this, jobs(), fcinfo_->flinfo, table, layout, streaming);
+    CacheLookup lookup(*this, jobs(), fcinfo_->flinfo, table, layout, streaming, entry_);
     const engine::Open::Result& opened = lookup.opened();
     if (table.is_main()) cached_ = opened.input.has_value();
     Loaded<Facts> loaded;
@@ -71,8 +71,14 @@ class SqlCall : public BackendCall {
       }
     }
     tally_.add(tally);
+    entry_ = lookup.entry();
     return loaded;
   }
+
+  // The cache entry that holds what load() gave last.
+  const std::optional<EntryName>& entry() const { return entry_; }
+  // Has the next load() give an earlier call's entry, if the cache still holds that.
+  void prefer_entry(const EntryName& entry) { entry_ = entry; }
 
   // Whether load() would find the rows in the cache. For a call that need not read them otherwise.
   bool has_cached(const TableExpr& table, std::string_view layout) {
@@ -104,6 +110,7 @@ class SqlCall : public BackendCall {
   const Arguments& arguments_;
   std::optional<ResultSet> results_;
   RowTally tally_;
+  std::optional<EntryName> entry_;
   bool cached_ = false;
   bool leaves_report_ = true;
 };

@@ -53,7 +53,28 @@ class ToyRows : public ShardRows {
     letters_.assign(present.begin(), present.end());
   }
 
-  Survey survey() const override { return {shape_, words_.size()}; }
+  void set_keys(const std::vector<uint64_t>& keys, uint64_t hash_range) {
+    keys_ = keys;
+    hash_method_ = concat(hash_range);
+    for (const uint64_t key : keys) hashes_.push_back(key % hash_range);
+  }
+
+  Shape shape() const override { return shape_; }
+  Survey survey() override {
+    return {.shape = shape_,
+            .population = words_.size(),
+            .key_count = keys_.size(),
+            .hash_method = hash_method_};
+  }
+
+  std::span<const uint64_t> key_hashes() override { return hashes_; }
+  Items print_keys(std::span<const Code> positions) override {
+    Items texts;
+    for (const Code position : positions) texts.push_back(concat(keys_.at(position)));
+    return texts;
+  }
+  Buffer<Code> rank_keys(const Items& keys) override { return rank(keys); }
+
   size_t item_count() const override { return letters_.size(); }
 
   Items print_neutral(std::span<const Code> codes) override {
@@ -115,6 +136,9 @@ class ToyRows : public ShardRows {
   Shape shape_;
   const Query& query_;
   std::string letters_;
+  std::vector<uint64_t> keys_;
+  std::vector<uint64_t> hashes_;
+  std::string hash_method_;
 };
 
 }  // namespace
@@ -135,10 +159,12 @@ Counted mine_by_brute_force(const Words& words, const Shape& shape, const Query&
 
 std::vector<Reply> ToyShards::exchange(std::string_view common, std::span<const Writer> own,
                                        uint64_t max_results) {
+  ++requests;
   std::vector<Reply> replies(shards_.size());
   for (size_t shard = 0; shard < shards_.size(); ++shard) {
     test::TestCall call(test::On::kCpu, {.max_results = max_results});
     ToyRows rows(call, shards_[shard], shape_, query_);
+    if (!keys.empty()) rows.set_keys(keys[shard], hash_ranges[shard]);
     replies[shard].bytes.append(answer(call, rows, concat(common, own[shard].view())).view());
   }
   return replies;

@@ -28,6 +28,11 @@ class ToyShards : public Transport {
 
   Counted mine(Call& call);
 
+  // By shard, for find_split_key(). A key is a number, and its hash is that modulo the range.
+  std::vector<std::vector<uint64_t>> keys;
+  std::vector<uint64_t> hash_ranges;
+  size_t requests = 0;
+
  private:
   std::vector<Words> shards_;
   Shape shape_;

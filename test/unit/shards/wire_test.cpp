@@ -55,16 +55,16 @@ TEST(Wire, RefusesWhatNoWriterMade) {
   };
   const auto number = [](Reader& reader) { reader.number(); };
   const auto pattern = [](Reader& reader) { reader.pattern(2); };
-  EXPECT_FALSE(refuses("><", number));
-  EXPECT_FALSE(refuses("><==", pattern));
-  for (const char* message : {"", "=<", ">", ">]", ">\\", "> ", ">\xff", ">]]]]]]]]]]]]]="}) {
+  EXPECT_FALSE(refuses("?<", number));
+  EXPECT_FALSE(refuses("?<==", pattern));
+  for (const char* message : {"", "=<", "?", "?]", "?\\", "? ", "?\xff", "?]]]]]]]]]]]]]="}) {
     EXPECT_TRUE(refuses(message, number)) << message;
   }
   // Empty, with a prefix of no earlier pattern, with an unknown code, and cut short.
-  for (const char* message : {"><<", ">===", "><=>", "><>="}) {
+  for (const char* message : {"?<<", "?===", "?<=>", "?<>="}) {
     EXPECT_TRUE(refuses(message, pattern)) << message;
   }
-  for (const char* message : {">=a", ">=a#!", ">||||||=a!"}) {
+  for (const char* message : {"?=a", "?=a#!", "?||||||=a!"}) {
     EXPECT_TRUE(refuses(message, [](Reader& reader) { reader.items(); })) << message;
   }
 }

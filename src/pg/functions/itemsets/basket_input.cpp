@@ -112,10 +112,14 @@ class BasketSink : public RowSink {
     watch_items();
   }
 
-  BasketInput finish() {
+  BasketInput finish(BasketKeys keys) {
     engine::BuildBaskets job{std::move(slice_), rows_seen_};
     if (keys_) job.baskets = group_equal(call_, *keys_, job.basket_groups);
-    return build(job);
+    ValueList kept;
+    if (keys_ && keys == BasketKeys::kKeep) kept = std::move(*keys_).take_values();
+    BasketInput baskets = build(job);
+    baskets.keys = std::move(kept);
+    return baskets;
   }
 
   Loaded<NamedBasketFacts> finish_named() {
@@ -196,11 +200,12 @@ ValueType check_basket_columns(const TableExpr& table) {
   return item;
 }
 
-BasketInput load_baskets(SqlCall& call, const TableExpr& table) {
-  return call.load<BasketFacts>(table, layout_of(table), [&](const CacheLookup&) {
+BasketInput load_baskets(SqlCall& call, const TableExpr& table, BasketKeys keys) {
+  const std::string layout = (keys == BasketKeys::kKeep ? "keyed " : "") + layout_of(table);
+  return call.load<BasketFacts>(table, layout, [&](const CacheLookup&) {
     BasketSink sink(call, table);
     sink.read(table);
-    return sink.finish();
+    return sink.finish(keys);
   });
 }
 

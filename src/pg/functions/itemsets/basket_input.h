@@ -7,8 +7,11 @@
 
 namespace pgp::pg {
 
+enum class BasketKeys { kDrop, kKeep };
+
 struct BasketFacts {
   Dictionary items;
+  ValueList keys{};  // if they were kept: in no order, and with equal ones whose bytes differ
 };
 
 using BasketInput = Loaded<BasketFacts>;
@@ -22,7 +25,8 @@ struct NamedBasketFacts {
 // Throws 42804 unless the table has one of those shapes. Returns the type of its items.
 ValueType check_basket_columns(const TableExpr& table);
 
-BasketInput load_baskets(SqlCall& call, const TableExpr& table);
+BasketInput load_baskets(SqlCall& call, const TableExpr& table,
+                         BasketKeys keys = BasketKeys::kDrop);
 // For a table that has a column for the basket.
 Loaded<NamedBasketFacts> load_named_baskets(SqlCall& call, const TableExpr& table);
 

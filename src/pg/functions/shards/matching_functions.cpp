@@ -11,12 +11,25 @@ namespace pgp::pg {
 namespace {
 
 // In the format of core/shards/matching.h.
-constexpr std::string_view kMatches =
-    "pg_catalog.string_agg(pg_catalog.byteacat("
-    "pg_catalog.int8send(id), pg_catalog.float8send(distance)), '')";
-constexpr std::string_view kJoinedMatches =
-    "pg_catalog.string_agg(pg_catalog.byteacat(pg_catalog.int8send(query_id), pg_catalog.byteacat("
-    "pg_catalog.int8send(id), pg_catalog.float8send(distance))), '')";
+constexpr const char* kMatches = R"(SELECT pg_catalog.string_agg(
+  pg_catalog.byteacat(pg_catalog.int8send(id), pg_catalog.float8send(distance)), '') FROM)";
+
+// The start of a query that calls knn_join for each round of the request, with that round's queries
+// in a setting. Without queries there is still one round, which checks the table expression.
+std::string join_for_each_round() {
+  return concat(R"(SELECT pg_catalog.string_agg(
+    pg_catalog.byteacat(pg_catalog.int8send(pg_catalog.length(matches)), matches), '')
+  FROM (SELECT number, pg_catalog.set_config('patterns_cluster.queries', coalesce(queries, ''), true)
+        FROM (SELECT pg_catalog.generate_series(1, greatest(pg_catalog.cardinality(rounds), 1)),
+                     pg_catalog.unnest(rounds)
+              FROM pg_catalog.string_to_array()",
+                kRequest, ", ", literal_of(shards::kRoundSeparator), R"() AS rounds)
+             AS round (number, queries) OFFSET 0) AS round,
+       LATERAL (SELECT coalesce(pg_catalog.string_agg(pg_catalog.byteacat(
+         pg_catalog.int8send(query_id),
+         pg_catalog.byteacat(pg_catalog.int8send(id), pg_catalog.float8send(distance))), ''), '')
+       FROM)");
+}
 
 // The shards tell only how many rows they left out.
 std::string_view why_skipped(const match::MetricInfo& metric) {
@@ -66,12 +79,16 @@ class QuerySink : public RowSink {
   const shards::Queries& queries() const { return queries_; }
   uint64_t skipped_rows() const { return skipped_rows_; }
 
-  // The table expression that gives a shard the queries of its request.
+  // SQL for the table expression that gives a shard the queries of a round. The round's number is
+  // part of it, so that the cache cannot take one round's queries for another's.
   std::string query_expr() const {
-    return concat("SELECT ", packer_.select_list(),
-                  " FROM (SELECT pg_catalog.unnest(pg_catalog.string_to_array(", kRequest, ", ",
-                  literal_of(shards::kQuerySeparator),
-                  "))::pg_catalog.text[] OFFSET 0) AS query (fields)");
+    const std::string query =
+        concat("SELECT ", packer_.select_list(),
+               " FROM (SELECT pg_catalog.unnest(pg_catalog.string_to_array("
+               "pg_catalog.current_setting('patterns_cluster.queries'), ",
+               literal_of(shards::kQuerySeparator),
+               "))::pg_catalog.text[] OFFSET 0) AS query (fields) WHERE 0 OPERATOR(pg_catalog.<) ");
+    return concat("pg_catalog.concat(", literal_of(query), ", round.number)");
   }
 
  private:
@@ -110,7 +127,7 @@ PGP_FUNCTION(cluster_pattern_match) {
 
   const std::string passed =
       passed_on(arguments, {"table_expr", "pattern", "k", "metric", "max_distance", "smoothing"});
-  ProxyTransport transport(call, {"patternMatch", passed, kMatches});
+  ProxyTransport transport(call, {kMatches, "patternMatch", passed});
   const uint64_t skipped = call.timed([&] {
     return shards::match_pattern(call, transport, goal.k, [&](const shards::Match& match) {
       call.results().add(Int64GetDatum(match.id), Float8GetDatum(match.distance));
@@ -134,8 +151,9 @@ PGP_FUNCTION(cluster_knn_join) {
   const std::string passed =
       concat(passed_on(arguments, {"table_expr", "k", "metric", "max_distance", "smoothing",
                                    "exclude_self", "missing"}),
-             ", query_expr => ", literal_of(sink.query_expr()));
-  ProxyTransport transport(call, {"knn_join", passed, kJoinedMatches});
+             ", query_expr => ", sink.query_expr());
+  ProxyTransport transport(call,
+                           {join_for_each_round(), "knn_join", passed, ") AS joined (matches)"});
   const uint64_t skipped = call.timed([&] {
     return shards::join(call, transport, sink.queries(), goal, !arguments.datum("k"),
                         [&](const shards::Match& match) {

@@ -1,5 +1,6 @@
 // cluster_mine_itemsets and cluster_mine_episodes. Both check what they can before a shard starts.
 #include "core/shards/mine.h"
+#include "core/shards/split_keys.h"
 #include "pg/base/settings.h"
 #include "pg/functions/episodes/counting_arguments.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
@@ -12,12 +13,25 @@ namespace pgp::pg {
 namespace {
 
 // PL/Proxy has set the client's encoding, to which textsend converts, to the coordinator's.
-constexpr std::string_view kReply = "pg_catalog.textsend(reply)";
+constexpr const char* kReply = "SELECT pg_catalog.textsend(reply) FROM";
+
+Error split_key_error(Family family, const shards::SplitKey& split,
+                      const ProxyTransport& transport) {
+  const std::string_view noun = family == Family::kItemsets ? "basket" : "sequence";
+  return {
+      ErrorCode::kNotSupported, concat(noun, " ", pg::quoted(split.key), " is on several shards"),
+      concat("Keep each ", noun,
+             " on one shard. If the keys are only unique within a shard, "
+             "add the shard's number: current_setting('patterns_cluster.shard') || ':' || key."),
+      concat("Both ", transport.label(split.shard), " and ", transport.label(split.other_shard),
+             " have it.")};
+}
 
 void mine_on_shards(SqlCall& call, Family family, shards::Query query, std::string_view function,
                     std::string_view passed) {
-  ProxyTransport transport(call, {function, concat(kRequest, ", ", passed), kReply});
+  ProxyTransport transport(call, {kReply, function, concat(kRequest, ", ", passed)});
   shards::Shards shards(call, transport, current_styles());
+  if (const auto split = find_split_key(shards)) throw split_key_error(family, *split, transport);
   call.skip_rows(family == Family::kItemsets ? "a NULL basket" : "a NULL",
                  shards.survey().skipped_rows);
   query.max_candidates = max_proposals_setting();

@@ -34,6 +34,14 @@ struct Receiver : DestReceiver {
   FunctionRef<void(const Datum*)> take;
 };
 
+std::vector<std::string> texts_of(Datum array) {
+  std::vector<std::string> texts;
+  ArrayView(array).for_each(kTextStorage, [&](Datum text, bool is_null) {
+    texts.emplace_back(is_null ? "" : varlena_bytes(text));
+  });
+  return texts;
+}
+
 }  // namespace
 
 void for_each_row(const char* query, std::initializer_list<TypedDatum> parameters,
@@ -66,14 +74,14 @@ ConnectedShards::ConnectedShards(const Arguments& arguments) {
   const std::optional<Datum> name = arguments.datum("cluster");
   MemoryContext home = CurrentMemoryContext;
   const char* query =
-      "SELECT shards, pg_catalog.pg_typeof(shards), schemas FROM patterns_cluster.open($1) shards";
+      "SELECT shards, pg_catalog.pg_typeof(shards), schemas, labels "
+      "FROM patterns_cluster.open($1) shards";
   for_each_row(query, {{TEXTOID, name.value_or(0), !name}}, [&](const Datum* values) {
     const InContext at_home(home);
     shards = {DatumGetObjectId(values[1]),
               guarded([&] { return datumCopy(values[0], false, -1); })};
-    ArrayView(values[2]).for_each(kTextStorage, [&](Datum schema, bool is_null) {
-      schemas.emplace_back(is_null ? "" : varlena_bytes(schema));
-    });
+    schemas = texts_of(values[2]);
+    labels = texts_of(values[3]);
   });
 }
 

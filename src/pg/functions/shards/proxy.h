@@ -32,6 +32,7 @@ struct ConnectedShards {
   TypedDatum shards{};
   // Where each shard has pg_patterns, quoted.
   std::vector<std::string> schemas;
+  std::vector<std::string> labels;
 };
 
 }  // namespace pgp::pg

@@ -53,9 +53,9 @@ TypedDatum bigints_of(const std::vector<size_t>& numbers) {
 ProxyTransport::ProxyTransport(SqlCall& call, const ShardCall& shard_call)
     : call_(call), connected_(call.arguments()) {
   for (const std::string& schema : connected_.schemas) {
-    queries_.push_back(concat("SELECT ", shard_call.reply, " FROM ", schema, ".",
-                              shard_call.function, "(", shard_call.arguments,
-                              params_argument(call.arguments(), schema), ")"));
+    queries_.push_back(concat(shard_call.before, " ", schema, ".", shard_call.function, "(",
+                              shard_call.arguments, params_argument(call.arguments(), schema), ")",
+                              shard_call.after));
   }
 }
 

@@ -13,6 +13,8 @@ class ProxyTransport : public shards::Transport {
   // Connects to the argument `cluster`.
   ProxyTransport(SqlCall& call, const ShardCall& shard_call);
 
+  // As in "shard 2 (host=db2)".
+  const std::string& label(size_t shard) const { return connected_.labels[shard]; }
   size_t shard_count() const override { return queries_.size(); }
   std::vector<shards::Reply> exchange(std::string_view common, std::span<const shards::Writer> own,
                                       uint64_t max_results) override;

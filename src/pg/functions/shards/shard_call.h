@@ -14,12 +14,13 @@ namespace pgp::pg {
 inline constexpr std::string_view kRequest =
     "pg_catalog.current_setting('patterns_cluster.request')";
 
-// A call of a function of pg_patterns. The transport adds the caller's `params`.
+// A query for one bytea, around a call of a function of pg_patterns. The transport adds the
+// function's schema and the caller's `params`.
 struct ShardCall {
+  std::string before;
   std::string_view function;
   std::string arguments;
-  // An expression that makes one bytea of its rows.
-  std::string_view reply;
+  std::string_view after{};
 };
 
 // The caller's arguments of these names, as in "k => '5'::pg_catalog.int8, metric => NULL".
