@@ -1,1 +1,7 @@
 \echo Use "ALTER EXTENSION pg_patterns UPDATE" to load this file. \quit
+
+-- <~> made pgvector's operator of that name ambiguous. No command renames an operator, and dropping
+-- it would drop the indexes. Operator classes and views refer to it by its OID, which stays.
+UPDATE pg_catalog.pg_operator SET oprname = '<~~>'
+WHERE oid IN ('<~>(real[], bytea)'::pg_catalog.regoperator::pg_catalog.oid,
+              '<~>(float8[], bytea)'::pg_catalog.regoperator::pg_catalog.oid);

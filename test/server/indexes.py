@@ -39,7 +39,7 @@ def literal(pattern):
 def distance(pattern=PATTERN, column="v"):
     """The l2 distance as patternMatch has an index order by it. It needs no pgvector."""
     packed = struct.pack(f"{2 + len(pattern)}d", 0, 0, *pattern)
-    return f"{column} <~> '\\x{packed.hex()}'::bytea"
+    return f"{column} <~~> '\\x{packed.hex()}'::bytea"
 
 
 @contextmanager

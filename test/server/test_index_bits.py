@@ -100,6 +100,16 @@ def test_pgvector_on_strings_of_any_length(pgvector):
         pgvector.run("SELECT id FROM docs ORDER BY v <~> B'10100000' LIMIT 1")
 
 
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_pgvectors_operators_take_operands_of_unknown_type(pgvector, operator):
+    expected = pgvector.value(f"SELECT B'111' {operator} B'101'")
+    for left in ("'111'", "B'111'", "B'111'::varbit"):
+        assert pgvector.value(f"SELECT {left} {operator} '101'") == expected
+        pgvector.run(f"PREPARE distance AS SELECT {left} {operator} $1")
+        assert pgvector.value("EXECUTE distance('101')") == expected
+        pgvector.run("DEALLOCATE distance")
+
+
 def test_an_index_outlives_pg_patterns_vector(pgvector):
     create_bits(pgvector, 64)
     pgvector.run("DROP EXTENSION pg_patterns_vector")

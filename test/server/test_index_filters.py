@@ -150,4 +150,4 @@ def test_the_operator_classes_are_valid(db):
            WHERE CASE WHEN amname = 'patterns' THEN NOT amvalidate(c.oid) END"""
     )
     assert invalid == [("odd_ops",)]
-    assert db.sqlstate("SELECT '{1}'::real[] <~> '\\x00'::bytea") == "22023"
+    assert db.sqlstate("SELECT '{1}'::real[] <~~> '\\x00'::bytea") == "22023"

@@ -100,6 +100,20 @@ def test_pattern_match_uses_it_too(pgvector, of_type):
         assert len(check_call(pgvector, call)) == 5
 
 
+def test_we_share_no_name_of_an_operator_or_function(pgvector):
+    """With pgvector or with PostgreSQL. A namesake makes calls on literals ambiguous."""
+    namesakes = """
+        WITH named AS (SELECT tableoid, oid, oprname AS name FROM pg_operator UNION ALL
+                       SELECT tableoid, oid, proname FROM pg_proc)
+        SELECT name, bool_and(coalesce(extname ^@ 'pg_patterns', false)) FROM named
+        LEFT JOIN pg_depend ON (classid, objid, deptype) = (named.tableoid, named.oid, 'e')
+        LEFT JOIN pg_extension e ON e.oid = refobjid
+        GROUP BY name HAVING bool_or(extname ^@ 'pg_patterns')"""
+    is_ours_alone = dict(pgvector.rows(namesakes))
+    assert {"<~~>", "patternmatch"} <= set(is_ours_alone)
+    assert [name for name, alone in is_ours_alone.items() if not alone] == []
+
+
 def test_other_schemas_and_dumps(pgvector):
     setup = f"""CREATE SCHEMA a; CREATE SCHEMA b; CREATE SCHEMA "C c";
                 CREATE EXTENSION vector SCHEMA a; CREATE EXTENSION pg_patterns SCHEMA b;

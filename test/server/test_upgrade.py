@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from calls import CALLS, RELEASED_CALLS, TABLES, digest
 from connections import Database, copy_by_dump
-from indexes import check_call, check_order, numbers
+from indexes import by_index, check_call, check_order, distance, numbers, plan_of
 
 STORED = Path(__file__).parent / "stored"
 UPGRADES = Path(__file__).parents[2] / "control" / "upgrade"
@@ -203,13 +203,20 @@ def test_indexes_survive_an_upgrade_without_a_rebuild(extensions, of_type):
         file = "SELECT pg_relation_filenode('docs_index')"
         before = db.value(file)
         copy_by_dump(released, restored)
+        order = distance().replace("<~~>", "<~>")
+        db.run(f"CREATE VIEW ordered AS SELECT id FROM docs ORDER BY {order} LIMIT 3")
+        nearest = db.rows("TABLE ordered")
         update(db, extensions)
         assert db.value(file) == before
+        with by_index(db):
+            assert "docs_index" in plan_of(db, "TABLE ordered")
+            assert db.rows("TABLE ordered") == nearest
         for session in (db, restored.connect()):
             session.run(f"SET search_path = public, {HOME}")
             assert len(check_call(session, "patternMatch('docs', '{1,1,1,1,1,1}', 3)")) == 3
             if "pg_patterns_vector" in extensions:
                 check_order(session, "v <-> '[1,1,1,1,1,1]'")
+                assert session.value("SELECT '111' <~> '110'") == 1
 
 
 @each_installation

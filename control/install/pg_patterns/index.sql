@@ -5,24 +5,23 @@ COMMENT ON FUNCTION pg_patterns_index_handler(internal) IS 'the access method pa
 CREATE ACCESS METHOD patterns TYPE INDEX HANDLER pg_patterns_index_handler;
 COMMENT ON ACCESS METHOD patterns IS 'exact nearest neighbours, with columns to filter by';
 
--- Features
+-- Features. Our operator's name must be none of pgvector's, or that one would become ambiguous.
 CREATE FUNCTION pg_patterns_distance(real[], bytea) RETURNS float8
 AS 'MODULE_PATHNAME', 'pgp_pattern_distance' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION pg_patterns_distance(real[], bytea)
 IS 'internal: the order in which patternMatch reads an index';
-CREATE OPERATOR <~> (LEFTARG = real[], RIGHTARG = bytea, FUNCTION = pg_patterns_distance);
+CREATE OPERATOR <~~> (LEFTARG = real[], RIGHTARG = bytea, FUNCTION = pg_patterns_distance);
 CREATE OPERATOR CLASS float4_array_ops DEFAULT FOR TYPE real[] USING patterns AS
-    OPERATOR 1 <~> (real[], bytea) FOR ORDER BY float_ops;
+    OPERATOR 1 <~~> (real[], bytea) FOR ORDER BY float_ops;
 
 CREATE FUNCTION pg_patterns_distance(float8[], bytea) RETURNS float8
 AS 'MODULE_PATHNAME', 'pgp_pattern_distance' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION pg_patterns_distance(float8[], bytea)
 IS 'internal: the order in which patternMatch reads an index';
-CREATE OPERATOR <~> (LEFTARG = float8[], RIGHTARG = bytea, FUNCTION = pg_patterns_distance);
+CREATE OPERATOR <~~> (LEFTARG = float8[], RIGHTARG = bytea, FUNCTION = pg_patterns_distance);
 CREATE OPERATOR CLASS float8_array_ops DEFAULT FOR TYPE float8[] USING patterns AS
-    OPERATOR 1 <~> (float8[], bytea) FOR ORDER BY float_ops;
+    OPERATOR 1 <~~> (float8[], bytea) FOR ORDER BY float_ops;
 
--- As <~>, it would make pgvector's own <~> ambiguous between a varbit and a literal.
 CREATE FUNCTION pg_patterns_distance(bit, bytea) RETURNS float8
 AS 'MODULE_PATHNAME', 'pgp_pattern_distance' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION pg_patterns_distance(bit, bytea)

@@ -4,9 +4,9 @@ CREATE FUNCTION pg_patterns_distance(vector, bytea) RETURNS float8
 AS 'MODULE_PATHNAME', 'pgp_pattern_distance' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION pg_patterns_distance(vector, bytea)
 IS 'internal: the order in which patternMatch reads an index';
-CREATE OPERATOR <~> (LEFTARG = vector, RIGHTARG = bytea, FUNCTION = pg_patterns_distance);
+CREATE OPERATOR <~~> (LEFTARG = vector, RIGHTARG = bytea, FUNCTION = pg_patterns_distance);
 CREATE OPERATOR CLASS vector_ops DEFAULT FOR TYPE vector USING patterns AS
-    OPERATOR 1 <~> (vector, bytea) FOR ORDER BY float_ops,
+    OPERATOR 1 <~~> (vector, bytea) FOR ORDER BY float_ops,
     OPERATOR 2 <-> (vector, vector) FOR ORDER BY float_ops,
     OPERATOR 3 <=> (vector, vector) FOR ORDER BY float_ops,
     OPERATOR 4 <#> (vector, vector) FOR ORDER BY float_ops,
@@ -16,9 +16,9 @@ CREATE FUNCTION pg_patterns_distance(halfvec, bytea) RETURNS float8
 AS 'MODULE_PATHNAME', 'pgp_pattern_distance' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION pg_patterns_distance(halfvec, bytea)
 IS 'internal: the order in which patternMatch reads an index';
-CREATE OPERATOR <~> (LEFTARG = halfvec, RIGHTARG = bytea, FUNCTION = pg_patterns_distance);
+CREATE OPERATOR <~~> (LEFTARG = halfvec, RIGHTARG = bytea, FUNCTION = pg_patterns_distance);
 CREATE OPERATOR CLASS halfvec_ops DEFAULT FOR TYPE halfvec USING patterns AS
-    OPERATOR 1 <~> (halfvec, bytea) FOR ORDER BY float_ops,
+    OPERATOR 1 <~~> (halfvec, bytea) FOR ORDER BY float_ops,
     OPERATOR 2 <-> (halfvec, halfvec) FOR ORDER BY float_ops,
     OPERATOR 3 <=> (halfvec, halfvec) FOR ORDER BY float_ops,
     OPERATOR 4 <#> (halfvec, halfvec) FOR ORDER BY float_ops,

@@ -28,7 +28,7 @@ namespace {
 // The type of the operator class that a column of `type` gets.
 Oid class_type_of(Oid type) { return type == VARBITOID ? BITOID : type; }
 
-// The operator <~> for `type`, if one of these tables has an index on that type.
+// The operator <~~> for `type`, if one of these tables has an index on that type.
 Oid find_operator(const List* tables, Oid type) {
   Oid found = InvalidOid;
   for (int i = 0; found == InvalidOid && i < list_length(tables); ++i) {
@@ -55,7 +55,7 @@ bool may_execute(Oid function) {
 #endif
 }
 
-// Gives a query one more column, last_column <~> $1, and orders it by that. The query is rewritten
+// Gives a query one more column, last_column <~~> $1, and orders it by that. The query is rewritten
 // already, and its own parameters have become constants.
 struct DistanceOrder {
   // Returns false if the query's rows depend on each other or on their order.

@@ -21,9 +21,7 @@ match::MetricOptions unpack_options(const FeatureColumn& features, std::string_v
         return {info.metric, smoothing};
     }
   }
-  throw Error(ErrorCode::kInvalidArgument,
-              concat("the operator ", features.holds_bits() ? "<~~>" : "<~>",
-                     " is internal to patternMatch"),
+  throw Error(ErrorCode::kInvalidArgument, "the operator <~~> is internal to patternMatch",
               "Call patternMatch, which uses the index by itself.");
 }
 

@@ -1,5 +1,4 @@
-// The operator <~>, or <~~> for bits, by which an index serves patternMatch: a row's distance from
-// a packed pattern.
+// The operator <~~>, by which an index serves patternMatch: a row's distance from a packed pattern.
 #pragma once
 
 #include "core/match/distance.h"
