@@ -105,6 +105,19 @@ def test_writes_that_leave_the_input_as_it_was_do_not_matter(shards, function):
 
 
 @each_function
+def test_parallel_workers_change_the_order_and_not_the_state(shards, function):
+    query = "SELECT i % 9000, i / 9000, i % 7 FROM generate_series(1, 60000) i"
+    shards.load("many", "at int, item text", query)
+    shards.on_shards("ALTER TABLE many SET (parallel_workers = 2); ANALYZE many")
+    options = "-c pg_patterns.cache_size=0 -c parallel_setup_cost=0 -c parallel_tuple_cost=0"
+    shards.define(function, [shards.address(shard, options) for shard in range(COUNT)])
+    expected = shards.db.rows(f"SELECT * FROM {function}({CALLS[function].format('many')})")
+    assert shards.db.rows(call(function, function, "many")) == expected
+    shards.on_shard(3, "INSERT INTO many VALUES (4000, 1, '1')")
+    assert shards.db.sqlstate(call(function, function, "many")) == "0A000"
+
+
+@each_function
 def test_an_expression_that_gives_other_rows_each_time(shards, function):
     load_lines(shards)
     assert shards.db.sqlstate(call(function, "shards", "lines WHERE random() < 0.5")) == "40001"
