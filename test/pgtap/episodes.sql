@@ -29,6 +29,15 @@ FROM (VALUES
   ('float8', '1700000000.000001', '1700000000.000003', 'max_span => 0.000001', 0),
   ('float8', '1.0000001', '1.0000002', 'max_span => 1', 0),
   ('real', '0.1', '0.4', 'max_span => 0.3::real', 1),
+  ('real', '100.1', '100.3', 'min_gap => 0.2, max_gap => 0.2', 1),
+  ('real', '-100000.3', '-100000.1', 'min_gap => 0.2, max_gap => 0.2', 1),
+  ('numeric', '0', '100.1', 'min_gap => 100.1::real, max_gap => 100.1::real', 1),
+  ('float8', '1700000000000.1', '1700000000000.3', 'min_gap => 0.2, max_gap => 0.2', 1),
+  ('date', '2024-01-01', '2024-01-08', 'min_gap => 7, max_gap => 7, max_span => 7', 1),
+  ('date', '2024-01-01', '2024-01-08', $$min_gap => '7', max_gap => '1 week', max_span => ' 7.5 '$$, 1),
+  ('date', '2024-01-01', '2024-01-08', 'max_span => 6.9::float8', 0),
+  ('date', '2024-01-01', '2024-01-08', $$min_gap => '8'$$, 0),
+  ('date', '2024-01-01', '2024-01-08', 'max_span => 1e300', 1),
   ('numeric', '-0.0000005', '0.0000005', 'min_gap => 0.000002, max_gap => 0.000002', 1),
   ('numeric', '5', '1700000000000000001', 'min_gap => 1699999999999999996', 1),
   ('numeric', '5', '1700000000000000001', 'max_gap => 1699999999999999995', 0),
@@ -39,14 +48,32 @@ FROM (VALUES
   ('timestamptz', '2024-03-30 12:00+01', '2024-03-31 13:00+02', $$min_gap => '1 day', max_gap => '1 day'$$, 1)
 ) t(type, a, b, limits, expected);
 
--- Numbers come back as they were, rounded to a millionth.
+-- Numbers are compared to a millionth, and come back as they were.
 SELECT setseed(0.5);
 CREATE TEMP TABLE numbers AS
-SELECT i, round(((random() - 0.5) * 10 ^ (i % 22 - 9))::numeric, i % 70) AS at, 'A' AS event
+SELECT i, round(((random() - 0.5) * 10 ^ (i % 22 - 9))::numeric * (1 + 1e-40), i % 70) AS at, 'A' AS event
 FROM generate_series(1, 2000) i;
-SELECT results_eq($$SELECT sequence::int, first_time FROM episode_occurrences('numbers', '{A}')$$,
-                  $$SELECT i, trim_scale(round(at, 6))::text FROM numbers ORDER BY i$$,
-                  'numeric times of any scale are rounded as round() does');
+SELECT results_eq(format($$SELECT sequence::int, first_time::%1$s, last_time::%1$s, times::%1$s[]
+                           FROM episode_occurrences('SELECT i, at::%1$s, event FROM numbers', '{A}')$$, type),
+                  format('SELECT i, at::%1$s, at::%1$s, ARRAY[at::%1$s] FROM numbers ORDER BY i', type),
+                  format('%s times of any scale cast back', type))
+FROM unnest('{numeric,float8,real}'::text[]) type;
+SELECT results_eq(format($$SELECT (m.lag_median * 1e6)::bigint FROM numbers, count_episode_rules(
+                             format('VALUES (-1e6::%1$s, 1), (%%L, 2)', at), 'SELECT ARRAY[1], 2') m
+                           WHERE i <= 100 AND abs(at) < 1e6 ORDER BY i$$, type),
+                  format($$SELECT (1e12 + round(at::%s::text::numeric, 6) * 1e6)::bigint FROM numbers
+                           WHERE i <= 100 AND abs(at) < 1e6 ORDER BY i$$, type),
+                  format('the digits that a %s shows are rounded as round() does', type))
+FROM unnest('{numeric,float8,real}'::text[]) type;
+SELECT is((SELECT string_agg(times::text, ' ') FROM episode_occurrences(log, '{A,B}', ordered => false)), expected, what)
+FROM (VALUES
+  ('times that round alike stay apart in a result', $$VALUES (1.0000002, 'A'), (1.0000001, 'B')$$, '{1.0000002,1.0000001}'),
+  ('also beside a tiebreak', $$VALUES (0, 1.0000002, 'A', 1), (0, 1.0000003, 'B', 2), (0, 1.0000001, 'A', 3), (0, 1, 'B', 4)$$,
+   '{1.0000002,1.0000003} {1.0000001,1}'),
+  ('of rows that merge, the same one is named in one order', $$VALUES (1e-30, 'A'), (2e-30, 'A'), (1, 'B')$$, concat('{', 1e-30, ',1}')),
+  ('and in the other', $$VALUES (2e-30, 'A'), (1e-30, 'A'), (1, 'B')$$, concat('{', 1e-30, ',1}')),
+  ('whole units after millionths', $$VALUES (4.9999999, '{A,C}'::text[]), (1e15, '{B}')$$, '{4.9999999,1000000000000000}')
+) t(what, log, expected);
 
 -- Against plain SQL, with every kernel, in one slice and in several.
 CREATE TEMP TABLE log AS
@@ -110,6 +137,8 @@ SELECT throws_ok('SELECT * FROM ' || call, code, NULL, call) FROM (VALUES
   ($$mine_episodes('SELECT now(), 1', 0.1, max_span => '1 year')$$, '22023'),
   ($$mine_episodes('SELECT now(), 1', 0.1, max_span => '-1 s')$$, '22023'),
   ($$mine_episodes('SELECT now(), 1', 0.1, max_span => 'infinity')$$, '22023'),
+  ($$mine_episodes('SELECT current_date, 1', 0.1, max_span => '-7')$$, '22023'),
+  ($$mine_episodes('SELECT current_date, 1', 0.1, min_gap => '8', max_gap => '7 days')$$, '22023'),
   ($$mine_episode_rules('log', 0.1, max_size => 1)$$, '22023'),
   ($$mine_episode_rules('log', 0.1, 1.5)$$, '22023'),
   ($$episode_occurrences('log', '{}')$$, '22023'),

@@ -100,7 +100,7 @@ SELECT ok(strpos(hint_of(format($$knn_join(%1$L, %1$L, 1, 'hamming')$$, 'SELECT 
                          'SELECT 1, ' || CASE WHEN remedy ^@ '::' THEN refused || remedy ELSE replace(remedy, '...', refused) END))
           = '(1,1,1,0)', 'the hint for ' || refused)
 FROM (VALUES ('5::int8', '::bit(64)'), ('5', '::bigint::bit(64)'), ('5::int2', '::int::bit(32)'),
-             ('ARRAY[0, 1]::int2[]', '::int[]::boolean[]'), ($$'01'::text$$, '::varbit'), ($$'c0'::text$$, $$decode(..., 'hex')$$),
+             ('ARRAY[0, 1]::int2[]', '::int[]::boolean[]'), ($$'01'::text$$, '::varbit'), ($$'c0'::text$$, $$decode(lpad(..., 16, '0'), 'hex')$$),
              ('ARRAY[0.5, -1]', 'ARRAY(SELECT x > 0 FROM unnest(...::real[]) x)'), ($$md5('')::uuid$$, 'uuid_send(...)')) t(refused, remedy);
 SELECT matches(hint_of($$knn_join('wide', 'wide')$$), 'hamming', 'bits under a metric of numbers');
 

@@ -24,6 +24,9 @@ SELECT is((SELECT count(DISTINCT series) FROM match_series('VALUES (1.0, 1, 1), 
           'equal names are one series');
 
 -- Times
+CREATE FUNCTION pg_temp.is_own(type text, g bigint, shown text) RETURNS boolean LANGUAGE sql
+RETURN CASE type WHEN 'float8' THEN shown::float8 = ((g - 2000) / 360.0)::float8 WHEN 'real' THEN shown::real = (g / 7.0)::real
+                 ELSE shown::numeric = g / 7.0000000000000000000000000000 END;
 SELECT is((SELECT first_time || ' to ' || last_time
            FROM match_series(format('VALUES (%L::%s, 2), (%L, 1)', b, type, a), '{1,2}', scale => 'none', max_distance => 0)),
           a || ' to ' || b, format('times of type %s', type))
@@ -31,8 +34,24 @@ FROM (VALUES ('bigint', '-9223372036854775808', '9223372036854775807'), ('float8
              ('numeric', '-1700000000000000001', '5'), ('date', '2024-02-28', '2024-03-01'),
              ('timestamp', '2024-01-01 00:00:00', '2024-01-01 00:00:00.5'), ('time', '09:00:00', '10:30:00'),
              ('interval', '-00:00:01', '49:00:00')) t(type, a, b);
+SET LOCAL pg_patterns.slice_size = '64kB';
+SELECT is((SELECT count(*) FROM series_profile(format('SELECT g %% 2, (%s)::%s, hashint4(g) FROM generate_series(1, 4000) g ORDER BY 3', at, type), 8) p,
+                pg_temp.is_own(type, 2 * p.start - p.series::int, p.first_time) own,
+                pg_temp.is_own(type, 2 * p.nearest_start - p.nearest_series::int, p.nearest_time) nearest
+           WHERE own AND nearest), 2 * 1993::bigint, format('%s as %s casts back to its row', at, type))
+FROM (VALUES ('(g - 2000) / 360.0', 'float8'), ('g / 7.0', 'real'), ('g / 7.0000000000000000000000000000', 'numeric')) t(at, type);
+RESET pg_patterns.slice_size;
+SELECT is((SELECT ARRAY[first_time, last_time]::float8[] FROM match_series('SELECT t / 360::float8, v FROM hill', '{1,3,1}', 1)),
+          ARRAY[3 / 360::float8, 5 / 360::float8], 'so do the times of a match');
 
 -- Distances
+SELECT is((SELECT array_agg(start) FROM match_series(points, '{0.1,0.3,0.1}', scale => 'none', max_distance => 0, metric => metric)),
+          '{2}', format('a pattern is as precise as %s, under %s', points, metric))
+FROM unnest('{real,float8,numeric}'::text[]) type, unnest('{l2,dtw}'::text[]) metric,
+     unnest(ARRAY[format($$VALUES (1, '{0,0.1,0.3,0.1}'::%s[])$$, type),
+                  format('VALUES (1, 0::%s), (2, 0.1), (3, 0.3), (4, 0.1)', type)]) points;
+SELECT is((SELECT distance FROM match_series('VALUES (1, ''{0,0}''::real[])', '{0,1e100}', scale => 'none')), 1e100::float8,
+          'a number that real cannot hold stays');
 SELECT is((SELECT distance FROM match_series('VALUES (1, ''{4,6}''::int[])', '{1,2}', scale => 'NONE')), 5::float8, 'unscaled');
 SELECT results_eq(
   $$SELECT start, distance FROM match_series('VALUES (1, ''{7,7,7,7,8}''::int[])', '{2,2,2,2}', exclusion => 0)$$,
@@ -116,6 +135,10 @@ FROM (VALUES
   ($$series_profile('VALUES (7, ''{1,-Infinity}''::real[])', 2)$$, '22000', 'series_expr has the value -Infinity at position 2 of series "7"'),
   ($$series_profile('VALUES (''infinity''::date, 1)', 2)$$, '22000', 'a time of series_expr is "infinity", which is not finite'),
   ($$series_profile('VALUES (interval ''1 month'', 1)', 2)$$, '22000', NULL),
+  ($$series_profile('VALUES (1, ARRAY[[1, 2], [3, 4]])', 2)$$, '22000', 'series_expr has an array of 2 dimensions, but a series has one'),
+  ($$series_profile('hill', 2, other_expr => 'VALUES (1, ARRAY[[1.0, NULL]])')$$, '22000', NULL),
+  ($$match_series('VALUES (1, ARRAY[[1, 2], [3, 4]])', '{2,3}')$$, '22000', NULL),
+  ($$match_series('hill', '{{1,2},{3,4}}')$$, '22000', 'pattern has an array of 2 dimensions, but a series has one'),
   ($$series_profile('VALUES (1, 1e301)', 2)$$, '22000', NULL),
   ($$series_profile('VALUES (1, 1e151)', 2, 'none')$$, '22000', NULL),
   ($$series_profile('SELECT 1, array_fill(0::real, ''{1048577}'')', 1048577)$$, '54000', NULL)

@@ -1,8 +1,11 @@
 """What the series functions say, how they end, and their example."""
 
+import random
 import re
 import subprocess
 import sys
+from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -16,20 +19,30 @@ NOISE = "SELECT g, hashint4(g) FROM generate_series(1, {}) g"
     ("arguments", "notice"),
     [
         (
-            "'VALUES (1, 1), (2, NULL), (NULL, 3)', 2",
-            "NOTICE: series_profile left out 2 rows: 1 with a NULL or NaN value (and the windows "
-            "that hold it), 1 with a NULL time",
+            "'VALUES (1, 1), (2, 2), (NULL, 3)', 2",
+            "NOTICE: series_profile left out 1 row with a NULL time",
         ),
         (
-            "'SELECT 1, ARRAY[1, NULL, NULL]', 2",
-            "NOTICE: the windows of series_expr that hold a NULL or NaN are left out",
+            "'SELECT 1, ARRAY[1, 2, NULL, NULL]', 2",
+            "NOTICE: 2 of 3 windows of series_expr are left out for a NULL or NaN",
         ),
         (
-            "'VALUES (1, 1)', 2, exclusion => 1, other_expr => 'VALUES (1, 1)'",
+            "'SELECT 1, ARRAY[1, 2]', 2, "
+            "other_expr => $$SELECT date '2025-01-01' + d, d FROM unnest('{0,1,2,9}'::int[]) d$$",
+            "NOTICE: windows of other_expr span holes in time, the longest from 2025-01-03 to "
+            "2025-01-10",
+        ),
+        (
+            "'SELECT current_date AS at, 7 AS sensor, 1 AS v', 2",
+            "NOTICE: no series of series_expr is as long as the window of 2 points: the longest "
+            'has 1, reading "at" as the series, "sensor" as the time, "v" as the value',
+        ),
+        (
+            "'SELECT 1, ARRAY[1, 2]', 2, exclusion => 1, other_expr => 'SELECT 1, ARRAY[1, 2]'",
             "NOTICE: exclusion has no effect with other_expr",
         ),
         (
-            "'VALUES (1, 9007199254740993)', 2",
+            "'VALUES (1, 9007199254740993), (2, 0)', 2",
             "WARNING: series_expr has bigint values beyond 2^53, which are rounded",
         ),
     ],
@@ -39,6 +52,68 @@ def test_one_message_whether_read_or_cached(db, arguments, notice):
         db.notices.clear()
         db.run(f"SELECT * FROM series_profile({arguments})")
         assert [": ".join(each) for each in db.notices] == [notice]
+
+
+def notice_of_gaps(all_series, length):
+    """From each window by itself. A series is a list of (time, value)."""
+    windows, incomplete, holes = 0, 0, []
+    for name, points in enumerate(all_series):
+        differences = Counter(b[0] - a[0] for a, b in pairwise(points))
+        usual = min(differences, key=lambda d: (-differences[d], d), default=0)
+        for start in range(len(points) - length + 1):
+            times, values = zip(*points[start : start + length], strict=True)
+            windows += 1
+            if None in values:
+                incomplete += 1
+            else:
+                holes += [(a - b, name, a, b) for a, b in pairwise(times) if b - a >= 1.5 * usual]
+    parts = []
+    if incomplete:
+        parts.append(
+            f"{incomplete} of {windows} windows of series_expr are left out for a NULL or NaN"
+        )
+    if holes:
+        _, name, first, last = min(holes)
+        subject = "others" if incomplete else "windows of series_expr"
+        parts.append(
+            f'{subject} span holes in time, the longest from {first} to {last} of series "{name}"'
+        )
+    return [("NOTICE", ", and ".join(parts))] if parts else []
+
+
+def test_one_notice_tells_of_holes_and_missing_values(db, rounds):
+    chance = random.Random(5)
+    db.run("CREATE TABLE points (unit int, at int, level int)")
+    kinds = set()
+    for _ in range(40 * rounds):
+        all_series = []
+        for size in (9, chance.randint(1, 12), chance.randint(1, 12)):
+            steps = chance.choice([[4], [4, 5], [4, 4, 4, 6], [3, 5, 9], [2, 3, 3, 3, 4]])
+            missing = chance.choice([0, 0, 0.2])
+            points, time = [], -20
+            for _ in range(size):
+                time += chance.choice(steps)
+                points.append((time, None if chance.random() < missing else chance.randrange(9)))
+            all_series.append(points)
+        rows = [(name, *point) for name, points in enumerate(all_series) for point in points]
+        chance.shuffle(rows)
+        db.run("TRUNCATE points")
+        db.run(
+            "INSERT INTO points SELECT * FROM unnest(%s::int[], %s::int[], %s::int[])",
+            *map(list, zip(*rows, strict=True)),
+        )
+        # The later lengths are served from the cache.
+        for length in (2, 5, 9):
+            expected = notice_of_gaps(all_series, length)
+            kinds.add(("NULL" in str(expected), "holes" in str(expected)))
+            for call in (
+                "series_profile('points', %s)",
+                "match_series('points', array_fill(1, ARRAY[%s::int]))",
+            ):
+                db.notices.clear()
+                db.run(f"SELECT * FROM {call}", length)
+                assert db.notices == expected, (all_series, length)
+    assert len(kinds) == 4
 
 
 def test_the_order_of_the_rows_and_the_settings_change_nothing(db):

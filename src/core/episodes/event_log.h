@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/data/input.h"
+#include "core/data/time.h"
 #include "core/episodes/matcher.h"
 #include "core/episodes/timeline.h"
 
@@ -12,10 +13,13 @@ namespace pgp::episodes {
 
 class EventLog : public Input {
  public:
-  explicit EventLog(Timeline timeline) : timeline_(std::move(timeline)) {}
+  // `rests` are those of rests_of().
+  explicit EventLog(Timeline timeline, Buffer<uint64_t> rests = {})
+      : timeline_(std::move(timeline)), rests_(std::move(rests)) {}
 
   const Timeline& timeline() const { return timeline_; }
-  size_t bytes() const override { return timeline_.bytes(); }
+  Time time(Row row) const { return {timeline_.times[row], rests_.empty() ? 0 : rests_[row]}; }
+  size_t bytes() const override { return timeline_.bytes() + rests_.bytes(); }
 
   // What a count is a share of.
   uint64_t population(Frequency frequency) const {
@@ -24,6 +28,7 @@ class EventLog : public Input {
 
  private:
   Timeline timeline_;
+  Buffer<uint64_t> rests_;
 };
 
 // An episode has the same counts as its reverse has in the mirrored log.

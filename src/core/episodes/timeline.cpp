@@ -25,21 +25,27 @@ constexpr auto kInOrder = [](const Record& a, const Record& b) {
   return std::tie(a.time, a.tiebreak, a.event) < std::tie(b.time, b.tiebreak, b.event);
 };
 
-template <class Less>
-bool is_sorted(Call& call, std::span<const Record> records, const Less& less) {
+struct RecordWithRest : Record {
+  uint64_t rest;
+};
+
+// Here and below, R is one of the two kinds of record.
+template <class R, class Less>
+bool is_sorted(Call& call, std::span<R> records, const Less& less) {
   std::atomic<bool> sorted = true;
   call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
-    const Record* first = records.data() + (begin > 0 ? begin - 1 : 0);
+    R* first = records.data() + (begin > 0 ? begin - 1 : 0);
     if (sorted && !std::is_sorted(first, records.data() + end, less)) sorted = false;
   });
   return sorted;
 }
 
 // Returns false if the records have too many runs in order of time for merging to pay.
-bool merge_runs(std::span<Record> records) {
+template <class R>
+bool merge_runs(std::span<R> records) {
   const auto earlier = [](const Record& a, const Record& b) { return a.time < b.time; };
-  std::array<Record*, 65> bounds{records.data()};
-  Record* const end = records.data() + records.size();
+  std::array<R*, 65> bounds{records.data()};
+  R* const end = records.data() + records.size();
   size_t runs = 0;
   for (; bounds[runs] != end; ++runs) {
     if (runs + 1 == bounds.size()) return false;
@@ -56,7 +62,8 @@ bool merge_runs(std::span<Record> records) {
 
 // Logs mostly arrive in order of time, from each parallel worker. Once those runs are merged, only
 // the rows of each time need sorting.
-void sort_short(std::span<Record> records) {
+template <class R>
+void sort_short(std::span<R> records) {
   if (records.size() <= 16 || !merge_runs(records)) {
     std::sort(records.begin(), records.end(), kInOrder);
     return;
@@ -69,9 +76,10 @@ void sort_short(std::span<Record> records) {
   }
 }
 
-void sort_records(Call& call, Buffer<Record>& records, size_t sequences) {
+template <class R>
+void sort_records(Call& call, Buffer<R>& records, size_t sequences) {
   const auto by_sequence = [](const Record& a, const Record& b) { return a.sequence < b.sequence; };
-  if (!is_sorted(call, records, by_sequence)) {
+  if (!is_sorted(call, std::span(records), by_sequence)) {
     radix_sort(call, records, std::bit_width(sequences - 1),
                [](const Record& record) { return record.sequence; });
   }
@@ -94,7 +102,7 @@ void sort_records(Call& call, Buffer<Record>& records, size_t sequences) {
   });
   // A longer sequence holds a multiple of kGrain.
   for (size_t row = 0; row < records.size(); row += kGrain) {
-    const std::span<Record> rows = rows_of(records[row].sequence);
+    const std::span<R> rows = rows_of(records[row].sequence);
     const bool first_visit = records.data() + row - rows.data() < static_cast<ptrdiff_t>(kGrain);
     if (rows.size() > kGrain && first_visit && !is_sorted(call, rows, kInOrder)) {
       parallel_sort(call, rows, kInOrder);
@@ -231,30 +239,33 @@ Timeline make_timeline(Call& call, Buffer<Record> records, size_t sequences, siz
   return timeline;
 }
 
-bool rounding_merges_times(Call& call, std::span<const Record> records,
-                           std::span<const RoundedTime> rounded, size_t sequences) {
-  if (rounded.empty()) return false;
+Rests rests_of(Call& call, std::span<const Record> records, std::span<const RoundedTime> rounded,
+               size_t sequences) {
+  if (rounded.empty()) return {};
   check_size(records.size(), kMaxRows, "rows");
-  // Each time with its rest as the tiebreak.
-  Buffer<Record> times(records.size());
+  Buffer<RecordWithRest> sorted(records.size());
   call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
-    for (size_t i = begin; i < end; ++i) times[i] = {records[i].time, 0, records[i].sequence, 0};
+    for (size_t i = begin; i < end; ++i) sorted[i] = {records[i], 0};
   });
   call.parallel_ranges(rounded.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
-    for (const RoundedTime& time : rounded.subspan(begin, end - begin)) {
-      times[time.record].tiebreak = static_cast<int64_t>(time.rest);
-    }
+    for (size_t i = begin; i < end; ++i) sorted[rounded[i].record].rest = rounded[i].rest;
   });
-  sort_records(call, times, sequences);
-  std::atomic<bool> merges = false;
-  call.parallel_ranges(times.size() - 1, kGrain, [&](size_t begin, size_t end, unsigned) {
-    for (size_t i = begin; i < end; ++i) {
-      const Record& a = times[i];
-      const Record& b = times[i + 1];
-      if (a.time == b.time && a.sequence == b.sequence && a.tiebreak != b.tiebreak) merges = true;
+  sort_records(call, sorted, sequences);
+  Rests rests;
+  rests.by_row.reserve(sorted.size());
+  rests.by_row.push_back(sorted[0].rest);
+  for (size_t i = 1; i < sorted.size(); ++i) {
+    if (i % kGrain == 0) call.check();
+    const RecordWithRest& a = sorted[i - 1];
+    const RecordWithRest& b = sorted[i];
+    rests.merge_times |= a.time == b.time && a.sequence == b.sequence && a.rest != b.rest;
+    if (same_moment(a, b) && a.event == b.event) {
+      rests.by_row.back() = std::min(rests.by_row.back(), b.rest);
+    } else {
+      rests.by_row.push_back(b.rest);
     }
-  });
-  return merges;
+  }
+  return rests;
 }
 
 Timeline part_of(Call& call, const Timeline& timeline, std::span<const Code> sequences) {

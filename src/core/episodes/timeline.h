@@ -16,7 +16,7 @@ struct Record {
   Code event;
 };
 
-// A record whose time was rounded. Times that round alike were equal if their rests are.
+// A record whose time was rounded, and the rest of its Time.
 struct RoundedTime {
   size_t record;
   uint64_t rest;  // never 0, which stands for a time that was exact
@@ -61,10 +61,15 @@ struct Timeline {
 // Sorts the records and merges equal ones. Every code below `sequences` must have a record.
 Timeline make_timeline(Call& call, Buffer<Record> records, size_t sequences, size_t types);
 
-// Whether rounding has made different times of one sequence equal. It takes the records as
-// make_timeline() does.
-bool rounding_merges_times(Call& call, std::span<const Record> records,
-                           std::span<const RoundedTime> rounded, size_t sequences);
+struct Rests {
+  // For each row of the timeline; of records that merge, the least. Empty if no time was rounded.
+  Buffer<uint64_t> by_row;
+  bool merge_times = false;  // whether rounding has made different times of one sequence equal
+};
+
+// It takes the records as make_timeline() does.
+Rests rests_of(Call& call, std::span<const Record> records, std::span<const RoundedTime> rounded,
+               size_t sequences);
 
 // The log of just these sequences, which must be in order.
 Timeline part_of(Call& call, const Timeline& timeline, std::span<const Code> sequences);

@@ -36,7 +36,8 @@ std::optional<Point> sort_points(Call& call, Buffer<Point>& points, size_t serie
   return first_out_of_order(call, points);
 }
 
-SeriesSet::SeriesSet(Call& call, std::span<const Point> points, size_t series) {
+SeriesSet::SeriesSet(Call& call, std::span<const Point> points, size_t series,
+                     std::span<const uint64_t> rests) {
   const size_t size = points.size() + series;
   if (size > kMostPoints) {
     throw Error(ErrorCode::kLimitExceeded,
@@ -45,6 +46,7 @@ SeriesSet::SeriesSet(Call& call, std::span<const Point> points, size_t series) {
   }
   values_.resize(size + kPadding);
   times_.resize(size);
+  rests_.resize(rests.empty() ? 0 : size);
   begins_.resize(series + 1);
   Buffer<double> magnitudes(call.threads(), 0);
   call.parallel_ranges(points.size(), kGrain, [&](size_t begin, size_t end, unsigned thread) {
@@ -53,6 +55,7 @@ SeriesSet::SeriesSet(Call& call, std::span<const Point> points, size_t series) {
       const Point& point = points[i];
       values_[i + point.series] = point.value;
       times_[i + point.series] = point.time;
+      if (!rests.empty()) rests_[i + point.series] = point.rest > 0 ? rests[point.rest - 1] : 0;
       if (std::abs(point.value) > magnitude) magnitude = std::abs(point.value);
     }
     magnitudes[thread] = magnitude;
@@ -83,8 +86,7 @@ Code SeriesSet::series_of(Position position) const {
 SeriesSet::Zone SeriesSet::exclusion_zone(Position position, size_t exclusion) const {
   const Code series = series_of(position);
   const auto before = static_cast<Position>(std::min<size_t>(exclusion, position - begin(series)));
-  const auto after =
-      static_cast<Position>(std::min<size_t>(exclusion, begin(series + 1) - position - 1));
+  const auto after = static_cast<Position>(std::min<size_t>(exclusion, end(series) - position));
   return {position - before, position + after + 1};
 }
 

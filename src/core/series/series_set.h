@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/data/input.h"
+#include "core/data/time.h"
 #include "core/memory/buffer.h"
 
 namespace pgp::series {
@@ -20,6 +21,7 @@ struct Point {
   int64_t time;
   double value;  // NaN if it is missing
   Code series;
+  uint32_t rest = 0;  // if its time was rounded, the place of the rest in a list, from 1
 };
 
 // Orders the points by series and time. Returns the first that shares both with the next, if any.
@@ -32,15 +34,27 @@ class SeriesSet : public Input {
   static constexpr size_t kPadding = 64;
 
   // The points are sorted.
-  SeriesSet(Call& call, std::span<const Point> points, size_t series);
+  SeriesSet(Call& call, std::span<const Point> points, size_t series,
+            std::span<const uint64_t> rests = {});
 
-  size_t bytes() const override { return values_.bytes() + times_.bytes() + begins_.bytes(); }
+  size_t bytes() const override {
+    return values_.bytes() + times_.bytes() + rests_.bytes() + begins_.bytes();
+  }
 
   std::span<const double> values() const { return {values_.data(), begins_.back()}; }
-  int64_t time(Position position) const { return times_[position]; }
+  Time time(Position position) const {
+    return {times_[position], rests_.empty() ? 0 : rests_[position]};
+  }
+  // Since the point before, in the same series. It is exact over the whole range of times.
+  uint64_t elapsed_before(Position position) const {
+    return static_cast<uint64_t>(times_[position]) - static_cast<uint64_t>(times_[position - 1]);
+  }
 
+  size_t series_count() const { return begins_.size() - 1; }
   Code series_of(Position position) const;
   Position begin(Code series) const { return begins_[series]; }
+  // Where the NaN after it lies.
+  Position end(Code series) const { return begins_[series + 1] - 1; }
 
   // The points of the longest series.
   size_t longest() const { return longest_; }
@@ -56,6 +70,7 @@ class SeriesSet : public Input {
  private:
   Buffer<double> values_;
   Buffer<int64_t> times_;
+  Buffer<uint64_t> rests_;   // empty if no time was rounded
   Buffer<Position> begins_;  // of each series, and then the end
   size_t longest_ = 0;
   double largest_magnitude_ = 0;

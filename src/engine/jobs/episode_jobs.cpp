@@ -33,7 +33,7 @@ BuildLog::Result BuildLog::run(Task& task) {
   last.run(task);
   const auto draft = task.take_draft<LogDraft>();
   Buffer<episodes::Record>& records = draft->records;
-  require(divisor > 0 && sequences <= records.size() && types <= event_codes.size());
+  require(sequences <= records.size() && types <= event_codes.size());
   Buffer<uint8_t> has_record = filled_buffer<uint8_t>(call, sequences, 0);
   call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
     for (size_t i = begin; i < end; ++i) {
@@ -43,19 +43,22 @@ BuildLog::Result BuildLog::run(Task& task) {
       if (record.sequence < sequence_groups.size())
         record.sequence = sequence_groups[record.sequence];
       require(record.event < types && record.sequence < sequences);
-      if (i < finer_records) record.time /= divisor;
+      record.time = times.steps(i, record.time);
       const std::atomic_ref mark(has_record[record.sequence]);
       if (mark.load(std::memory_order_relaxed) == 0) mark.store(1, std::memory_order_relaxed);
     }
   });
   require(std::ranges::count(has_record, 0) == 0);
-  const bool has_merged_times = rounding_merges_times(call, records, draft->rounded, sequences);
+  for_each_piece(call, std::span(draft->rounded), [&](std::span<episodes::RoundedTime> rounded) {
+    for (episodes::RoundedTime& time : rounded) time.rest = times.rest(time.rest);
+  });
+  episodes::Rests rests = rests_of(call, records, draft->rounded, sequences);
   draft->rounded = {};
-  const auto log =
-      std::make_shared<EventLog>(make_timeline(call, std::move(records), sequences, types));
+  const auto log = std::make_shared<EventLog>(
+      make_timeline(call, std::move(records), sequences, types), std::move(rests.by_row));
   return {{task.hold(log), log->bytes(), log->timeline().rows()},
           log->timeline().sequences(),
-          has_merged_times};
+          rests.merge_times};
 }
 
 PatternList MineEpisodes::run(Task& task) const {
@@ -94,7 +97,7 @@ FindOccurrences::Result FindOccurrences::run(Task& task) const {
   const episodes::Timeline& timeline = input.timeline();
   task.call().parallel_ranges(found.rows.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
     for (size_t i = begin; i < end; ++i) {
-      found.times[i] = timeline.times[found.rows[i]];
+      found.times[i] = input.time(found.rows[i]);
       if (i % episode.size() != 0) continue;
       found.sequences[i / episode.size()] = timeline.sequence_of(found.rows[i]);
     }

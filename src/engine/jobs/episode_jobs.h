@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/episodes/episodes.h"
-#include "engine/jobs/job.h"
+#include "engine/jobs/time_recoding.h"
 
 namespace pgp::engine {
 
@@ -37,9 +37,7 @@ struct BuildLog {
   Buffer<Code> sequence_groups{};  // for each number, if some of them are one sequence
   size_t types = 0;
   Buffer<Code> event_codes{};
-  // So many of the first records have their times in a unit that is finer by `divisor`.
-  size_t finer_records = 0;
-  int64_t divisor = 1;
+  TimeRecoding times{};
 };
 
 struct MineEpisodes {
@@ -70,7 +68,7 @@ struct FindOccurrences {
     Buffer<Code> sequences;  // for each occurrence
     // For each of its events, in the order of the episode.
     Buffer<episodes::Row> rows;
-    Buffer<int64_t> times;
+    Buffer<Time> times;
   };
 
   Result run(Task& task) const;

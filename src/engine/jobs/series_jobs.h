@@ -1,9 +1,10 @@
 // Time series, and the functions on them.
 #pragma once
 
+#include "core/series/coverage.h"
 #include "core/series/match.h"
 #include "core/series/profile.h"
-#include "engine/jobs/job.h"
+#include "engine/jobs/time_recoding.h"
 
 namespace pgp::engine {
 
@@ -14,6 +15,7 @@ struct AppendPoints {
   void run(Task& task);
 
   Buffer<series::Point> points;
+  Buffer<uint64_t> rests{};  // the next ones of the list that the points refer to
 };
 
 struct BuildSeries {
@@ -23,6 +25,7 @@ struct BuildSeries {
     Built set{};
     size_t longest = 0;
     double largest_magnitude = 0;
+    Buffer<series::LengthTally> lengths{};
   };
 
   Result run(Task& task);
@@ -30,22 +33,20 @@ struct BuildSeries {
   AppendPoints last;
   size_t series = 0;
   Buffer<Code> series_codes{};  // for each number
-  // So many of the first points have their times in a unit that is finer by `divisor`.
-  size_t finer_points = 0;
-  int64_t divisor = 1;
+  TimeRecoding times{};
 };
 
 // A window, as a result names it.
 struct WindowName {
   Code series;
   uint32_t start;  // from 1
-  int64_t first_time;
+  Time first_time;
 };
 
 struct MatchSeries {
   struct Row {
     WindowName window;
-    int64_t last_time;
+    Time last_time;
     double distance;
   };
 

@@ -62,9 +62,9 @@ T load_unaligned(const char* bytes) {
 class ArrayView {
  public:
   explicit ArrayView(Datum array) : bytes_(varlena_bytes(array)) {
-    const int dimensions = field(offsetof(ArrayType, ndim));
+    const int dimensions = this->dimensions();
     size_ = dimensions > 0 ? 1 : 0;
-    for (int i = 0; i < dimensions; ++i) size_ *= field(sizeof(ArrayType) + i * sizeof(int));
+    for (int i = 0; i < dimensions; ++i) size_ *= extent(i);
     data_offset_ = field(offsetof(ArrayType, dataoffset));
     if (data_offset_ != 0) {
       null_bitmap_ = at(sizeof(ArrayType) + 2 * sizeof(int) * dimensions);
@@ -73,6 +73,9 @@ class ArrayView {
     }
   }
 
+  // 0 for an empty array.
+  int dimensions() const { return field(offsetof(ArrayType, ndim)); }
+  size_t extent(int dimension) const { return field(sizeof(ArrayType) + dimension * sizeof(int)); }
   // NULL elements included.
   size_t size() const { return size_; }
   bool is_null(size_t index) const {

@@ -28,8 +28,7 @@ Interner::Interner(std::function<void()> check, const ValueType& type)
       word_mask_(type.storage.by_value ? UINT64_MAX >> (64 - 8 * type.storage.length) : 0),
       slots_(16, Slot{0, kNoCode}) {}
 
-size_t Interner::add_elements(Datum array, Buffer<Code>& numbers) {
-  const ArrayView elements(array);
+size_t Interner::add_elements(const ArrayView& elements, Buffer<Code>& numbers) {
   const Storage& storage = values_.type().storage;
   if (storage.by_value && storage.length == sizeof(uint32_t) && !elements.has_nulls()) {
     Code* out = numbers.extend(elements.size());

@@ -25,7 +25,10 @@ class Interner {
   Code add_image(std::string_view image);
 
   // Appends the number of each element of an array of this type. Returns how many were NULL.
-  size_t add_elements(Datum array, Buffer<Code>& numbers);
+  size_t add_elements(const ArrayView& elements, Buffer<Code>& numbers);
+  size_t add_elements(Datum array, Buffer<Code>& numbers) {
+    return add_elements(ArrayView(array), numbers);
+  }
 
   size_t size() const { return values_.size(); }
   const ValueList& values() const { return values_; }

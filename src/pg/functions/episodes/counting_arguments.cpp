@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+extern "C" {
+#include "datatype/timestamp.h"
+}
+
 namespace pgp::pg {
 namespace {
 
@@ -12,11 +16,21 @@ constexpr Option<Frequency> kFrequencies[] = {{"non_overlapped", Frequency::kNon
                                               {"minimal", Frequency::kMinimal},
                                               {"sequences", Frequency::kSequences}};
 
-// One of max_span, min_gap and max_gap.
+constexpr std::string_view kLimits[] = {"max_span", "min_gap", "max_gap"};
+
+// One of kLimits. PostgreSQL gives them all one type, so a quoted one takes that of the others.
 class Limit {
  public:
-  Limit(const Arguments& arguments, std::string_view name, Datum value)
-      : name_(name), value_(value), type_(ValueType::of(arguments.type(name), InvalidOid)) {}
+  Limit(const Arguments& arguments, std::string_view name,
+        const std::optional<Remark>& misplaced_time)
+      : name_(name),
+        value_(arguments.datum(name).value_or(0)),
+        type_(ValueType::of(arguments.type(name), InvalidOid)),
+        misplaced_time_(misplaced_time) {
+    for (const std::string_view each : kLimits) {
+      if (arguments.datum(each)) given_.emplace_back(each);
+    }
+  }
 
   std::string text() const { return quoted(TextCast(type_)(value_)); }
 
@@ -26,17 +40,21 @@ class Limit {
     return length_for(ValueType::of(type_.oid == INTERVALOID ? TIMESTAMPOID : INT8OID, InvalidOid));
   }
 
-  // For a limit that is read as an interval. Zero is the same in every unit.
-  std::optional<Remark> warning_of_missing_unit() const {
-    if (!is_text()) return std::nullopt;
-    const std::string_view given = varlena_bytes(value_);
-    if (given.find_first_not_of("0123456789.+- \t\r\n") != std::string_view::npos ||
-        given.find_first_of("123456789") == std::string_view::npos) {
-      return std::nullopt;
+  // Zero is the same in every unit.
+  std::optional<Remark> warning_of_missing_unit(const ValueType& time) const {
+    if (!is_temporal(time) || length_for(time) == 0) return std::nullopt;
+    if (time.oid != DATEOID && is_bare_number()) {
+      return Remark{.is_warning = true,
+                    .message = concat(name_, " ", text(), " has no unit, so it is read as seconds"),
+                    .hint = "Write it with a unit, as in '30 s', '30 min' or '30 days'."};
     }
-    return Remark{.is_warning = true,
-                  .message = concat(name_, " ", text(), " has no unit, so it is read as seconds"),
-                  .hint = "Write it with a unit, as in '30 s', '30 min' or '30 days'."};
+    if (time.oid == DATEOID && type_.oid == INTERVALOID && given_.size() > 1 &&
+        length_for(time) < USECS_PER_HOUR) {
+      return Remark{.is_warning = true,
+                    .message = concat(name_, " is ", text(), ", but the times are whole days"),
+                    .hint = "Beside an interval, PostgreSQL reads '7' as seconds. Write '7 days'."};
+    }
+    return std::nullopt;
   }
 
  private:
@@ -45,8 +63,16 @@ class Limit {
     return type_.oid == TEXTOID || type_.oid == VARCHAROID || type_.oid == BPCHAROID;
   }
 
+  // As in 7 or '7'.
+  bool is_bare_number() const {
+    if (!is_text()) return is_number(type_);
+    return varlena_bytes(value_).find_first_not_of("0123456789.+-eE \t\r\n") ==
+           std::string_view::npos;
+  }
+
   Millionths length_for(const ValueType& time) const {
-    const bool wants_interval = is_temporal(time);
+    const bool counts_days = time.oid == DATEOID && is_bare_number();
+    const bool wants_interval = is_temporal(time) && !counts_days;
     ValueType type = type_;
     Datum value = value_;
     if (is_text()) {
@@ -54,11 +80,12 @@ class Limit {
       value = parse(type, time);
     }
     if (wants_interval ? type.oid != INTERVALOID : !is_number(type)) throw wrong_kind(time);
-    const auto length = wants_interval ? of_interval(value) : of_number(type, value);
+    std::string rest;
+    const auto length = wants_interval ? of_interval(value) : round_number(type, value, rest);
     if (!length) throw invalid_argument(name_, "be finite", text(), "Pass NULL for no limit.");
     if (*length < 0)
       throw invalid_argument(name_, "not be negative", text(), "Pass NULL for no limit.");
-    return *length;
+    return counts_days ? *length * SECS_PER_DAY : *length;
   }
 
   Datum parse(const ValueType& type, const ValueType& time) const {
@@ -71,18 +98,33 @@ class Limit {
 
   Error wrong_kind(const ValueType& time) const {
     const bool wants_interval = is_temporal(time);
-    return invalid_argument(
-        name_,
-        concat("be ", wants_interval ? "an interval" : "a number", " for times of type ",
-               time.name()),
-        text(),
-        wants_interval ? concat("Write it with a unit, as in ", name_, " => '5 min'.")
-                       : concat("Write it in the unit of the times, as in ", name_, " => 300."));
-  }
-
-  static std::optional<Millionths> of_number(const ValueType& type, Datum value) {
-    const std::optional<Rounded> number = round_number(type, value);
-    return number ? std::optional(number->value) : std::nullopt;
+    const std::string rule = concat(time.oid == DATEOID ? "be a number of days or an interval"
+                                    : wants_interval    ? "be an interval"
+                                                        : "be a number",
+                                    " for times of type ", time.name());
+    if (misplaced_time_) {
+      return {ErrorCode::kInvalidArgument,
+              concat(name_, " must ", rule, ", and ", misplaced_time_->message),
+              misplaced_time_->hint};
+    }
+    std::vector<std::string> examples;
+    for (const std::string& name : given_) {
+      examples.push_back(concat(name, " => ",
+                                time.oid == DATEOID ? "'7 days'"
+                                : wants_interval    ? "'5 min'"
+                                                    : "300"));
+    }
+    std::string hint =
+        concat(given_.size() > 1 ? "The limits share one type, so write them all " : "Write it ",
+               wants_interval ? "with a unit" : "in the unit of the times", ", as in ",
+               comma_list(examples), ".");
+    if (is_text() || given_.size() == 1)
+      return invalid_argument(name_, rule, text(), std::move(hint));
+    // Any of them may have brought the type.
+    return {ErrorCode::kInvalidArgument,
+            concat("each of ", comma_list(given_), " must ", rule, ", but they are of type ",
+                   type_.name()),
+            std::move(hint)};
   }
 
   std::optional<Millionths> of_interval(Datum value) const {
@@ -97,6 +139,8 @@ class Limit {
   std::string_view name_;
   Datum value_;
   ValueType type_;
+  const std::optional<Remark>& misplaced_time_;
+  std::vector<std::string> given_;  // the names of all limits that the call has
 };
 
 void refuse_if_unordered(bool given, std::string_view what) {
@@ -112,13 +156,12 @@ uint64_t saturated(Millionths steps) {
 }  // namespace
 
 CountingArguments::CountingArguments(const Arguments& arguments,
-                                     const std::optional<ValueType>& time) {
+                                     const std::optional<ValueType>& time,
+                                     const std::optional<Remark>& misplaced_time) {
   counting_.frequency = arguments.option("frequency", kFrequencies);
   counting_.ordered = arguments.boolean("ordered").value_or(true);
   counting_.limits.contiguous = arguments.boolean("contiguous").value_or(false);
-  const auto limit = [&](std::string_view name) {
-    return Limit(arguments, name, arguments.datum(name).value_or(0));
-  };
+  const auto limit = [&](std::string_view name) { return Limit(arguments, name, misplaced_time); };
   if (arguments.datum("max_span")) max_span_ = limit("max_span").length(time);
   if (arguments.datum("min_gap")) min_gap_ = limit("min_gap").length(time);
   if (arguments.datum("max_gap")) max_gap_ = limit("max_gap").length(time);
@@ -126,9 +169,9 @@ CountingArguments::CountingArguments(const Arguments& arguments,
     throw invalid_argument("min_gap", concat("be at most max_gap (", limit("max_gap").text(), ")"),
                            limit("min_gap").text(), "Lower min_gap or raise max_gap.");
   }
-  for (const std::string_view name : {"max_span", "min_gap", "max_gap"}) {
-    if (warning_ || !time || !is_temporal(*time) || !arguments.datum(name)) continue;
-    warning_ = limit(name).warning_of_missing_unit();
+  for (const std::string_view name : kLimits) {
+    if (!warning_ && time && arguments.datum(name))
+      warning_ = limit(name).warning_of_missing_unit(*time);
   }
   if (counting_.ordered) return;
   for (const std::string_view name : {"min_gap", "max_gap", "starts_with", "ends_with"}) {

@@ -10,8 +10,10 @@ namespace pgp::pg {
 class CountingArguments {
  public:
   // Throws 22023 for a bad value, a limit of the wrong kind for `time`, or options that conflict.
-  // Without `time`, it checks whatever does not depend on that.
-  CountingArguments(const Arguments& arguments, const std::optional<ValueType>& time);
+  // Without `time`, it checks whatever does not depend on that. `misplaced_time` says why
+  // `time` may be the type of the wrong column.
+  CountingArguments(const Arguments& arguments, const std::optional<ValueType>& time,
+                    const std::optional<Remark>& misplaced_time = {});
 
   episodes::Counting in(const TimeScale& scale) const;
   // About a limit that is valid, but probably not what was meant.

@@ -139,7 +139,7 @@ PGP_FUNCTION(count_episodes) {
   check_pattern_column(episodes_expr);
   const LogInput log = load_log(call, arguments);
   const episodes::Counting counting = arguments.counting.in(log.scale);
-  const GivenPatterns given = read_patterns(call, episodes_expr, log.events);
+  const GivenPatterns given = read_patterns(call, Family::kEpisodes, episodes_expr, log.events);
   const Buffer<episodes::Tally> tallies =
       call.compute(engine::CountEpisodes{log.input.id, counting, episodes_in_log(call, given)});
 

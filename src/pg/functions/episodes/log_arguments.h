@@ -11,7 +11,9 @@ namespace pgp::pg {
 // Checked, but not yet read.
 struct LogArguments {
   explicit LogArguments(const Arguments& arguments)
-      : table(arguments, "table_expr"), columns(table), counting(arguments, columns.time) {}
+      : table(arguments, "table_expr"),
+        columns(table),
+        counting(arguments, columns.time, columns.misplaced_time) {}
 
   TableExpr table;
   LogColumns columns;

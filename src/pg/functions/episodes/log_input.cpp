@@ -15,7 +15,7 @@ class LogSink : public RowSink {
   LogSink(SqlCall& call, const LogColumns& columns)
       : call_(call),
         columns_(columns),
-        times_(columns.time, "table_expr"),
+        times_(call, columns.time, "table_expr"),
         events_(call, columns.event),
         jsonb_arrays_(watch_for_jsonb_arrays(columns.event)),
         records_(call) {
@@ -64,12 +64,10 @@ class LogSink : public RowSink {
   }
 
   LogInput finish() {
-    engine::BuildLog job{
-        .last = records_.take_last(),
-        .sequences = std::min<size_t>(records_.size() + fed_rows_, 1),
-        .finer_records = times_.times_in_finer_step() > 0 ? records_in_millionths_ : 0,
-        .divisor = kMillion};
-    LogFacts facts{Dictionary(call_, events_, job.event_codes), std::nullopt, times_.scale()};
+    engine::BuildLog job{.last = records_.take_last(),
+                         .sequences = std::min<size_t>(records_.size() + fed_rows_, 1)};
+    LogFacts facts{Dictionary(call_, events_, job.event_codes), std::nullopt,
+                   times_.finish(job.times)};
     job.types = facts.events.size();
     if (sequences_) job.sequences = group_equal(call_, *sequences_, job.sequence_groups);
     std::optional<ValueList> keys;
@@ -89,12 +87,11 @@ class LogSink : public RowSink {
   }
 
   void add(const Datum* values, std::span<const Code> events) {
-    uint64_t rest = 0;
-    const int64_t time = times_.read(values[columns_.time_index], rest);
+    const Time time = times_.read(values[columns_.time_index], events.size());
     const int64_t tiebreak = columns_.tiebreak ? columns_.tiebreak->integer(values[3]) : 0;
     const Code sequence = sequences_ ? sequences_->add(values[0]) : 0;
-    for (const Code event : events) records_.add({time, tiebreak, sequence, event}, rest);
-    if (times_.scale().step == 1) records_in_millionths_ = records_.size();
+    for (const Code event : events)
+      records_.add({time.steps, tiebreak, sequence, event}, time.rest);
   }
 
   SqlCall& call_;
@@ -104,7 +101,6 @@ class LogSink : public RowSink {
   ValueWatch jsonb_arrays_;
   std::optional<Interner> sequences_;
   RecordSlices records_;
-  size_t records_in_millionths_ = 0;
   uint64_t rows_seen_ = 0;
   uint64_t fed_rows_ = 0;
   Buffer<Code> elements_;
@@ -112,7 +108,7 @@ class LogSink : public RowSink {
 
 }  // namespace
 
-LogColumns::LogColumns(const TableExpr& table)
+LogColumns::LogColumns(const TableExpr& table, std::string_view event_noun)
     : count(table.columns().size()), time_index(count > 2 ? 1 : 0) {
   if (count < 2 || count > 4) {
     throw table.wrong_column_count(
@@ -136,6 +132,8 @@ LogColumns::LogColumns(const TableExpr& table)
                                     "It orders the rows of one time; a serial key will do.");
     }
   }
+  const std::array<std::string_view, 3> roles{"sequence", "time", event_noun};
+  misplaced_time = misplaced_time_remark(table, time_index, std::span(roles).last(time_index + 2));
 }
 
 LogInput load_log(SqlCall& call, const TableExpr& table, const LogColumns& columns) {
@@ -144,6 +142,7 @@ LogInput load_log(SqlCall& call, const TableExpr& table, const LogColumns& colum
     sink.read(table);
     return sink.finish();
   });
+  if (columns.misplaced_time) call.remark(*columns.misplaced_time);
   if (log.has_merged_times) {
     call.remark({.message = "rounding to a millionth makes different times of one sequence equal",
                  .hint = "To keep them apart, multiply the times and the limits by 1000 or more."});

@@ -11,7 +11,7 @@ namespace pgp::pg {
 // The columns of (time, event), (sequence, time, event) or (sequence, time, event, tiebreak).
 struct LogColumns {
   // Throws 42804 for any other shape.
-  explicit LogColumns(const TableExpr& table);
+  explicit LogColumns(const TableExpr& table, std::string_view event_noun = "event");
 
   size_t count;
   size_t time_index;  // the event's column is the next
@@ -20,6 +20,7 @@ struct LogColumns {
   ValueType event;
   bool has_event_arrays = false;  // then `event` is the type of their elements
   std::optional<ValueType> tiebreak;
+  std::optional<Remark> misplaced_time;  // if the columns seem to be in another order
 };
 
 // Sequences are numbered as they come; only episode_occurrences needs their order and their text.

@@ -92,6 +92,7 @@ PGP_FUNCTION(count_episode_rules) {
   EpisodeRuleSink sink(call, rules_expr, element);
   call.read(rules_expr, sink);
   const GivenPatterns rules = sink.finish(log.events);
+  notice_absent(call, Family::kEpisodes, rules, rules.codes, rules_expr.argument());
 
   const episodes::Counting counting = arguments.counting.in(log.scale);
   const bool has_units = log.scale.type.is_integer() || log.scale.type.oid == DATEOID;

@@ -23,12 +23,15 @@ class SequenceTable {
     if (columns == 2) {
       traces_.emplace(table_);
     } else {
-      log_.emplace(table_);
+      log_.emplace(table_, "item");
     }
   }
 
   const ValueType& time() const { return traces_ ? traces_->time : log_.value().time; }
   const ValueType& item() const { return traces_ ? traces_->item : log_.value().event; }
+  std::optional<Remark> misplaced_time() const {
+    return log_ ? log_->misplaced_time : std::nullopt;
+  }
   LogInput load(SqlCall& call) const {
     return traces_ ? load_traces(call, table_, *traces_) : load_log(call, table_, log_.value());
   }
@@ -90,7 +93,7 @@ void add_patterns(SqlCall& call, const LogInput& log, const PatternList& pattern
 
 PGP_FUNCTION(mine_sequences) {
   const SequenceTable table(call.arguments());
-  const CountingArguments counting(call.arguments(), table.time());
+  const CountingArguments counting(call.arguments(), table.time(), table.misplaced_time());
   const itemsets::Query query = itemset_query(call.arguments());
   if (query.kind != episodes::Kind::kAll && call.arguments().datum("max_gap")) {
     throw Error(ErrorCode::kInvalidArgument,

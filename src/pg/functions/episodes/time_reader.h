@@ -1,6 +1,7 @@
 // Reading a table expression's time column.
 #pragma once
 
+#include "engine/jobs/time_recoding.h"
 #include "pg/functions/episodes/time_type.h"
 #include "pg/query/table_expr.h"
 
@@ -8,6 +9,11 @@ namespace pgp::pg {
 
 // Throws 42804 unless the column holds times. `shapes` is what the function takes.
 void require_times(const TableExpr& table, size_t index, std::string_view shapes);
+
+// A NOTICE if the column `index` holds plain numbers, and another one dates or times. `roles` names
+// what each of the first columns is read as.
+std::optional<Remark> misplaced_time_remark(const TableExpr& table, size_t index,
+                                            std::span<const std::string_view> roles);
 
 // Whether the times of a type are integers as they are stored.
 bool counts_exactly(const ValueType& type);
@@ -18,31 +24,35 @@ std::optional<int64_t> exact_time(const ValueType& type, Datum time);
 class TimeReader {
  public:
   // `argument` names the table expression in errors.
-  TimeReader(const ValueType& type, std::string argument)
-      : scale_(type), argument_(std::move(argument)) {}
+  TimeReader(Call& call, const ValueType& type, std::string argument);
 
-  // Throws 22000 for one that is not finite or too large. Sets `rest` as in Rounded.
-  int64_t read(Datum time, uint64_t& rest) {
-    return scale_.type.is_integer() ? scale_.type.integer(time) : read_other(time, rest);
+  // Throws 22000 for one that is not finite or too large. It serves so many `rows` of the input.
+  Time read(Datum time, size_t rows = 1) {
+    return scale_.type.is_integer() ? Time{scale_.type.integer(time)} : read_other(time, rows);
   }
 
   // The step becomes a million times larger if a number is too large to count in millionths, as
-  // nanoseconds are. The times before it then have to be divided by that.
+  // nanoseconds are.
   const TimeScale& scale() const { return scale_; }
-  size_t times_in_finer_step() const { return scale_.step == 1 ? 0 : times_in_millionths_; }
+  // Ends the reading. `recoding` brings the times that were read into the returned scale.
+  TimeScale finish(engine::TimeRecoding& recoding);
 
  private:
-  int64_t read_other(Datum time, uint64_t& rest);
+  Time read_other(Datum time, size_t rows);
   int64_t read_interval(Datum interval) const;
-  int64_t read_fraction(Datum number, uint64_t& rest);
+  Time read_fraction(Datum number, size_t rows);
+  uint64_t code_of_rest();
 
   std::string text_of(Datum time) const;
   Error out_of_range(Datum time, std::string detail) const;
   Error not_finite(Datum time) const;
 
+  Call& call_;
   TimeScale scale_;
   std::string argument_;
-  size_t times_in_millionths_ = 0;
+  std::string rest_;  // of the last number
+  Interner listed_rests_;
+  size_t rows_in_millionths_ = 0;
   bool are_all_whole_ = true;
 };
 

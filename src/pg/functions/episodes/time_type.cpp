@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
+#include "engine/jobs/time_recoding.h"
+
 extern "C" {
+#include "common/shortest_dec.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
 #include "utils/timestamp.h"
@@ -17,28 +20,64 @@ namespace {
 
 constexpr Millionths kHuge = Millionths{1'000'000'000'000'000} * 1'000'000'000'000'000;
 
+void trim_zeros(std::string& digits) { digits.erase(digits.find_last_not_of('0') + 1); }
+
+bool rounds_up(std::string_view rest) { return !rest.empty() && rest[0] >= '5'; }
+
+// From the digits up to the sixth decimal, and those after it.
+Millionths round_digits(bool negative, Millionths kept, std::string& rest) {
+  trim_zeros(rest);
+  if (rounds_up(rest)) ++kept;
+  if (negative && kept == 0 && !rest.empty()) rest.insert(0, "-");
+  return negative ? -kept : kept;
+}
+
+// `shown` has digits, perhaps a point, and perhaps an exponent.
+Millionths from_text(bool negative, std::string_view shown, std::string& rest) {
+  int exponent = 0;
+  if (const size_t e = shown.find('e'); e != std::string_view::npos) {
+    std::from_chars(&shown[shown[e + 1] == '+' ? e + 2 : e + 1], shown.end(), exponent);
+    shown = shown.substr(0, e);
+  }
+  // How many digits are left up to the sixth decimal.
+  int left = static_cast<int>(std::min(shown.find('.'), shown.size())) + exponent + 6;
+  rest.assign(std::max(0, -left), '0');
+  Millionths kept = 0;
+  for (const char digit : shown) {
+    if (digit == '.') continue;
+    if (left-- > 0) {
+      kept = kept * 10 + (digit - '0');
+    } else {
+      rest += digit;
+    }
+  }
+  for (; left > 0; --left) kept *= 10;
+  return round_digits(negative, kept, rest);
+}
+
 template <class Float>
-std::optional<Rounded> from_float(Float given) {
-  const double number = given;
+std::optional<Millionths> from_float(Float number, std::string& rest) {
   if (!std::isfinite(number)) return std::nullopt;
-  if (std::abs(number) >= 1e24) return Rounded{number < 0 ? -kHuge : kHuge};
-  // Scaling the whole number at once would round it twice.
-  const double whole = std::trunc(number);
-  const Millionths units =
-      std::abs(whole) < 1e18 ? static_cast<int64_t>(whole) : static_cast<Millionths>(whole);
-  const Millionths value = units * kMillion + std::llround((number - whole) * kMillion);
-  // From here on, neighbouring numbers are more than a millionth apart.
+  const Float size = std::abs(number);
+  if (size >= 1e24) return number < 0 ? -kHuge : kHuge;
+  // Below this, neighbouring numbers are less than a millionth apart. Most times then need no text.
   constexpr double kCoarse = 0x1p-19 / std::numeric_limits<Float>::epsilon();
-  if (std::abs(number) >= kCoarse) return Rounded{value};
-  // 0.1 counts as exact, since the type has no number nearer to it.
-  const auto nearest =
-      static_cast<Float>(static_cast<double>(static_cast<int64_t>(value)) / kMillion);
-  return Rounded{value, given == nearest ? 0 : std::bit_cast<uint64_t>(number)};
+  if (size < kCoarse) {
+    const int64_t millionths = std::llround(static_cast<double>(number) * kMillion);
+    if (static_cast<Float>(static_cast<double>(millionths) / kMillion) == number) return millionths;
+  }
+  std::array<char, DOUBLE_SHORTEST_DECIMAL_LEN> shown{};
+  if constexpr (std::is_same_v<Float, float>) {
+    float_to_shortest_decimal_buf(size, shown.data());
+  } else {
+    double_to_shortest_decimal_buf(size, shown.data());
+  }
+  return from_text(number < 0, shown.data(), rest);
 }
 
 // Reads the stored form, which pg_upgrade keeps fixed. PostgreSQL's own functions would take ten
 // times as long, and extract(epoch ...) is a common time column.
-std::optional<Rounded> from_numeric(Datum number) {
+std::optional<Millionths> from_numeric(Datum number, std::string& rest) {
   const std::string_view bytes = varlena_bytes(number);
   const auto word = [&](size_t index) { return load_unaligned<int16_t>(bytes.data() + 2 * index); };
   const auto header = static_cast<uint16_t>(word(0));
@@ -48,7 +87,7 @@ std::optional<Rounded> from_numeric(Datum number) {
   const int weight = is_short ? (header & 0x3F) - (header & 0x40) : word(1);
   const int first = is_short ? 1 : 2;
   const int digits = static_cast<int>(bytes.size() / 2) - first;
-  if (digits > 0 && weight >= 6) return Rounded{negative ? -kHuge : kHuge};
+  if (digits > 0 && weight >= 6) return negative ? -kHuge : kHuge;
 
   // Digits are of base 10,000, and the one at `weight` is the last before the point.
   const auto digit = [&](int index) {
@@ -56,16 +95,13 @@ std::optional<Rounded> from_numeric(Datum number) {
   };
   Millionths value = 0;
   for (int index = 0; index <= weight && digits > 0; ++index) value = value * 10'000 + digit(index);
-  value = value * kMillion + digit(weight + 1) * 100 + (digit(weight + 2) + 50) / 100;
-
-  uint64_t rest = 0;  // a hash of the sign and of the digits beyond the sixth decimal
-  for (int index = std::max(0, weight + 2); index < digits; ++index) {
-    const int lost = index == weight + 2 ? digit(index) % 100 : digit(index);
-    if (lost == 0) continue;
-    const int64_t placed = int64_t{index - weight} * 10'000 + lost;
-    rest = (rest ^ static_cast<uint64_t>(negative ? -placed : placed)) * 0x9e3779b97f4a7c15;
+  value = value * kMillion + digit(weight + 1) * 100 + digit(weight + 2) / 100;
+  for (int index = weight + 2; index < digits; ++index) {
+    for (int unit = index == weight + 2 ? 10 : 1000; unit > 0; unit /= 10) {
+      rest += static_cast<char>('0' + digit(index) / unit % 10);
+    }
   }
-  return Rounded{negative ? -value : value, rest};
+  return round_digits(negative, value, rest);
 }
 
 uint64_t magnitude(int64_t number) {
@@ -73,15 +109,19 @@ uint64_t magnitude(int64_t number) {
 }
 
 // The point and the decimals, if there are any.
-std::string fraction_text(uint64_t millionths) {
-  if (millionths % kMillion == 0) return "";
-  const std::string text = '.' + concat(kMillion + millionths % kMillion).substr(1);
-  return text.substr(0, text.find_last_not_of('0') + 1);
+std::string fraction_text(uint64_t millionths, std::string_view rest = {}) {
+  std::string digits = concat(kMillion + millionths % kMillion, rest).substr(1);
+  trim_zeros(digits);
+  return digits.empty() ? "" : '.' + digits;
 }
 
-std::string decimal_text(int64_t millionths) {
-  const uint64_t size = magnitude(millionths);
-  return concat(millionths < 0 ? "-" : "", size / kMillion, fraction_text(size));
+// Undoes round_digits(). `step` is 1 or a million.
+std::string decimal_text(int64_t steps, int64_t step, std::string_view rest) {
+  const bool negative = steps < 0 || rest.starts_with('-');
+  if (rest.starts_with('-')) rest.remove_prefix(1);
+  const Millionths kept = Millionths{magnitude(steps)} * step - (rounds_up(rest) ? 1 : 0);
+  return concat(negative ? "-" : "", static_cast<uint64_t>(kept / kMillion),
+                fraction_text(static_cast<uint64_t>(kept % kMillion), rest));
 }
 
 std::string clock_text(int64_t microseconds) {
@@ -127,11 +167,12 @@ bool is_temporal(const ValueType& type) {
          type.oid == TIMEOID || type.oid == INTERVALOID;
 }
 
-std::optional<Rounded> round_number(const ValueType& type, Datum number) {
-  if (type.is_integer()) return Rounded{Millionths{type.integer(number)} * kMillion};
-  if (type.oid == NUMERICOID) return from_numeric(number);
-  if (type.oid == FLOAT4OID) return from_float(DatumGetFloat4(number));
-  return from_float(DatumGetFloat8(number));
+std::optional<Millionths> round_number(const ValueType& type, Datum number, std::string& rest) {
+  rest.clear();
+  if (type.is_integer()) return Millionths{type.integer(number)} * kMillion;
+  if (type.oid == NUMERICOID) return from_numeric(number, rest);
+  if (type.oid == FLOAT4OID) return from_float(DatumGetFloat4(number), rest);
+  return from_float(DatumGetFloat8(number), rest);
 }
 
 std::optional<Millionths> length_of_interval(Datum interval) {
@@ -149,10 +190,14 @@ TimeScale::TimeScale(const ValueType& time_type)
   if (type.oid == DATEOID) step = USECS_PER_DAY;
 }
 
-std::string TimeScale::text_of(int64_t time) const {
-  if (type.oid == TIMEOID || type.oid == INTERVALOID) return clock_text(time);
-  if (is_temporal(type)) return calendar_text(type.oid, time);
-  return step == 1 ? decimal_text(time) : concat(time);
+std::string TimeScale::text_of(Time time) const {
+  constexpr uint64_t kListed = engine::TimeRecoding::kListedRest;
+  if (type.oid == TIMEOID || type.oid == INTERVALOID) return clock_text(time.steps);
+  if (is_temporal(type)) return calendar_text(type.oid, time.steps);
+  if (time.rest == 0) return step == 1 ? decimal_text(time.steps, step, "") : concat(time.steps);
+  if (time.rest < kListed)
+    return decimal_text(time.steps, step, concat(kListed + time.rest).substr(1));
+  return decimal_text(time.steps, step, varlena_bytes(listed_rests.value(time.rest - kListed)));
 }
 
 }  // namespace pgp::pg

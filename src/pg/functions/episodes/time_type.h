@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "pg/types/value_type.h"
+#include "core/data/time.h"
+#include "pg/types/dictionary.h"
 
 namespace pgp::pg {
 
@@ -16,14 +17,13 @@ bool is_number(const ValueType& type);
 // A date, timestamp, timestamptz, time or interval: the times whose limits are intervals.
 bool is_temporal(const ValueType& type);
 
-struct Rounded {
-  Millionths value;
-  // 0 if nothing was lost. Otherwise it tells the number from others with the same `value`.
-  uint64_t rest = 0;
-};
+// Rounds a number as it shows, so the `real` 100.1 is 100.1. Gives nothing for NaN and the
+// infinities, and 10^30 for anything larger. Sets `rest` to the digits beyond the sixth decimal,
+// without zeros at the end, and after a '-' if the result is too small to show its sign.
+std::optional<Millionths> round_number(const ValueType& type, Datum number, std::string& rest);
 
-// Gives nothing for NaN and the infinities, and 10^30 for anything larger.
-std::optional<Rounded> round_number(const ValueType& type, Datum number);
+// A rest of up to so many digits is its own code in a Time, padded with zeros. Others are listed.
+inline constexpr size_t kRestDigits = 18;
 
 // Gives nothing for the infinities. A day is 24 hours, and months are left out.
 std::optional<Millionths> length_of_interval(Datum interval);
@@ -35,21 +35,22 @@ struct TimeScale {
   // The finest that the type needs.
   explicit TimeScale(const ValueType& time_type);
 
-  // A text that no setting changes the meaning of: ISO 8601 for dates and timestamps, and
-  // hours:minutes:seconds for times and intervals. It allocates in the current memory context.
-  std::string text_of(int64_t time) const;
+  // A text that casts to the row's own time under any settings: ISO 8601 for dates and timestamps,
+  // and hours:minutes:seconds for times and intervals. It allocates in the current memory context.
+  std::string text_of(Time time) const;
 
   template <class Archive>
   void save(Archive& archive) const {
-    archive.put(type, step);
+    archive.put(type, step, listed_rests);
   }
   template <class Archive>
   void load(Archive& archive) {
-    archive.get(type, step);
+    archive.get(type, step, listed_rests);
   }
 
   ValueType type;
   int64_t step = 1;  // in millionths
+  Dictionary listed_rests;
 };
 
 }  // namespace pgp::pg

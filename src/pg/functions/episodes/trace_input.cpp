@@ -23,12 +23,14 @@ class TraceSink : public RowSink {
     if (sequences_.add(values[0]) != rows_++) throw two_rows(values[0]);
     if (nulls[1]) return;
     elements_.clear();
-    std::optional<ArrayView> with_nulls;
-    if (items_.add_elements(values[1], elements_) > 0) with_nulls.emplace(values[1]);
-    int64_t position = 0;
+    const ArrayView array(values[1]);
+    if (array.dimensions() > 2) throw too_many_dimensions(values[0], array);
+    const size_t step_size = array.dimensions() == 2 ? array.extent(1) : 1;
+    items_.add_elements(array, elements_);
+    size_t place = 0;
     for (const Code item : elements_) {
-      while (with_nulls && with_nulls->is_null(position)) ++position;
-      records_.add({++position, 0, filled_, item});
+      while (array.is_null(place)) ++place;
+      records_.add({static_cast<int64_t>(place++ / step_size) + 1, 0, filled_, item});
     }
     filled_ += elements_.empty() ? 0 : 1;
     if (jsonb_arrays_.finds(items_.values())) remark(jsonb_array_remark(Family::kItemsets));
@@ -58,6 +60,13 @@ class TraceSink : public RowSink {
     }
   }
 
+  Error too_many_dimensions(Datum sequence, const ArrayView& array) const {
+    return {ErrorCode::kBadValue,
+            concat("sequence ", quoted(TextCast(columns_.sequence)(sequence)),
+                   " of table_expr is an array of ", array.dimensions(), " dimensions"),
+            "Give an element for each step, or two dimensions with a row for each step."};
+  }
+
   Error two_rows(Datum sequence) const {
     return {ErrorCode::kBadValue,
             concat("sequence ", quoted(TextCast(columns_.sequence)(sequence)),
@@ -85,7 +94,8 @@ TraceColumns::TraceColumns(const TableExpr& table)
   if (!element) {
     throw table.wrong_column_type(
         1, "an array",
-        "Select (sequence, items[]), or (sequence, time, item) for one item in each row.");
+        "Select (sequence, time, item) or (sequence, items[]). If the rows are one long sequence "
+        "of (time, event), call mine_episodes, since mine_sequences counts each sequence once.");
   }
   item = *element;
   table.require_equality(0, sequence);

@@ -33,10 +33,6 @@ Error wrong_basket_shape(const TableExpr& table) {
 void check_flags(const TableExpr& table) {
   const std::span flags = std::span(table.columns()).subspan(1);
   if (!std::ranges::all_of(flags, is_flag)) throw wrong_basket_shape(table);
-  if (is_flag(table.columns()[0])) {
-    throw table.wrong_column_type(0, "the basket, not a flag",
-                                  "Select an id before the flags, such as row_number() OVER ().");
-  }
   std::set<std::string_view> names;
   for (const Column& flag : flags) {
     if (names.insert(flag.name).second) continue;
@@ -184,6 +180,10 @@ class BasketSink : public RowSink {
 ValueType check_basket_columns(const TableExpr& table) {
   const std::vector<Column>& columns = table.columns();
   if (columns.empty()) throw wrong_basket_shape(table);
+  if (columns.size() > 1 && std::ranges::all_of(columns, is_flag)) {
+    throw table.wrong_column_type(0, "the basket, not a flag",
+                                  "Select an id before the flags, such as row_number() OVER ().");
+  }
   if (columns.size() > 2) {
     check_flags(table);
     table.require_equality(0, columns[0].type);

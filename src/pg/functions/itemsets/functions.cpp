@@ -29,7 +29,7 @@ PGP_FUNCTION(count_itemsets) {
   check_pattern_column(sets_table);
 
   const BasketInput baskets = load_baskets(call, table);
-  GivenPatterns given = read_patterns(call, sets_table, baskets.items);
+  GivenPatterns given = read_patterns(call, Family::kItemsets, sets_table, baskets.items);
   const engine::CountItemsets job{baskets.input.id, sets_of(call, given),
                                   std::move(given.in_table)};
   const Buffer<uint32_t> counts = call.compute(job);

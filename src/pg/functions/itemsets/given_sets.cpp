@@ -62,6 +62,9 @@ class RuleSink : public RowSink {
     GivenPatterns given = patterns_of(call_, values, table, std::move(numbers_), std::move(ends_));
     itemsets::Lists antecedents = sets_of(call_, given, 0, 2);
     itemsets::Lists consequents = sets_of(call_, given, 1, 2);
+    // What a scored rule recommends need not be in any basket.
+    notice_absent(call_, Family::kItemsets, given, score_ ? antecedents.values : given.codes,
+                  rules_.argument(), score_ ? "baskets_expr" : "table_expr");
     return {std::move(given.dictionary), std::move(given.in_table), std::move(antecedents),
             std::move(consequents), std::move(scores_)};
   }

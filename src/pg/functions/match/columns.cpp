@@ -1,5 +1,6 @@
 #include "pg/functions/match/columns.h"
 
+#include <set>
 #include <utility>
 
 #include "pg/functions/match/bit_decoder.h"
@@ -55,18 +56,61 @@ Error no_bits(const TableExpr& table, size_t index, const match::MetricInfo& met
     hint = "Cast a hash with ::bit(64).";
   } else if (type.is_integer()) {
     hint = "Cast a hash with ::bigint::bit(64), or with ::int::bit(32) if it has only 32 bits.";
+  } else if (type.oid == NUMERICOID) {
+    hint =
+        "For a hash of 64 bits, select ((... + 9223372036854775808) % 18446744073709551616 - "
+        "9223372036854775808)::bigint::bit(64). Turn a quantity into a boolean with a comparison.";
   } else if (element && element->is_integer()) {
-    hint = "Cast an array of zeros and ones with ::int[]::boolean[].";
+    hint =
+        "For a set of item ids, select ARRAY(SELECT i = ANY (...) FROM generate_series(0, n) i), "
+        "where n is the largest id of all rows. Only an array of zeros and ones can be cast, "
+        "with ::int[]::boolean[].";
+  } else if (element && !NumberColumn::of(type) && !bit_column_of(*element)) {
+    hint =
+        "For a set of items, select ARRAY(SELECT item = ANY (...) FROM items ORDER BY item), "
+        "where the table items lists each of them.";
   } else if (NumberColumn::of(type) && type.category() != TYPCATEGORY_NUMERIC) {
     hint = "For the signs of its numbers, select ARRAY(SELECT x > 0 FROM unnest(...::real[]) x).";
   } else if (type.category() == TYPCATEGORY_STRING) {
-    hint = "Cast zeros and ones with ::varbit. For hexadecimal digits, select decode(..., 'hex').";
+    hint =
+        "Cast zeros and ones with ::varbit. For hexadecimal digits, select decode(lpad(..., 16, "
+        "'0'), "
+        "'hex'), where 16 is the number of digits in a whole hash.";
   } else if (type.oid == UUIDOID) {
     hint = "Select uuid_send(...).";
   }
   return table.wrong_column_type(
       index, concat("bit, varbit, bytea, boolean or boolean[] under the metric ", metric.name),
       std::move(hint));
+}
+
+std::vector<std::string> feature_names(const MatchColumns& columns) {
+  std::vector<std::string> names;
+  for (const Column& column :
+       std::span(columns.source.columns()).subspan(columns.first_feature())) {
+    names.push_back(column.name);
+  }
+  return names;
+}
+
+// Features count by position, so the same names in another order would be compared crosswise.
+void check_feature_order(const MatchColumns& table, const MatchColumns& queries) {
+  const std::vector<std::string> own = feature_names(table);
+  const std::vector<std::string> other = feature_names(queries);
+  if (own == other || own.size() != other.size()) return;
+  const std::set distinct(own.begin(), own.end());
+  if (distinct.size() < own.size() || distinct != std::set(other.begin(), other.end())) return;
+  const auto [own_name, other_name] = std::ranges::mismatch(own, other);
+  std::vector<std::string> identifiers;
+  for (const std::string& name : own) {
+    identifiers.emplace_back(guarded([&] { return quote_identifier(name.c_str()); }));
+  }
+  throw Error(ErrorCode::kWrongColumns,
+              concat(queries.source.argument(), " has the features of ", table.source.argument(),
+                     " in another order, with ", pg::quoted(*other_name), " in the place of ",
+                     pg::quoted(*own_name)),
+              concat("Features count by position. Select them as ", comma_list(identifiers),
+                     " in both, or rename them with AS if they are meant to cross."));
 }
 
 }  // namespace
@@ -146,6 +190,7 @@ MatchColumns::MatchColumns(const TableExpr& table, const IdType& id_type, Outcom
 }
 
 void MatchColumns::check_comparable(const MatchColumns& queries) const {
+  check_feature_order(*this, queries);
   const char* hint = "Give both the same nominal columns in the same order; a NULL needs a cast.";
   if (nominals.size() != queries.nominals.size()) {
     throw Error(

@@ -54,7 +54,8 @@ struct MatchColumns {
                const match::MetricInfo& metric);
 
   size_t first_feature() const { return outcome == Outcome::kNone ? 1 : 2; }
-  // Throws 42804 unless both have the same nominal columns.
+  // Throws 42804 unless both have the same nominal columns, and if the features' names show that
+  // they are in another order.
   void check_comparable(const MatchColumns& queries) const;
 
   const TableExpr& source;

@@ -22,9 +22,11 @@ Error wrong_width(std::string_view argument, std::string_view id, size_t feature
           concat("the row of ", argument, " with id ", id, " has ", features,
                  are_bits ? " bit" : " feature", features == 1 ? "" : "s", ", but ", other, " has ",
                  expected),
-          are_bits
-              ? "Give all rows as many bits. A cast to bit(n) pads or cuts a string on the right."
-              : "Give all rows the same features. Each element of an array counts as one."};
+          are_bits ? "Give all rows as many bits. If a hash has lost its leading zeros, convert "
+                     "lpad(..., 16, '0') "
+                     "of its text, where 16 is the number of digits in a whole hash. A cast to "
+                     "bit(n) would pad on the right."
+                   : "Give all rows the same features. Each element of an array counts as one."};
 }
 
 void check_feature_limit(std::string_view holder, size_t features, bool are_bits) {

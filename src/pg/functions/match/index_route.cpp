@@ -4,6 +4,7 @@
 #include "pg/index/guide.h"
 #include "pg/index/method.h"
 #include "pg/index/pattern_distance.h"
+#include "pg/types/value_order.h"
 
 extern "C" {
 #include "nodes/plannodes.h"
@@ -12,6 +13,20 @@ extern "C" {
 }
 
 namespace pgp::pg {
+namespace {
+
+// Of equal labels or ids, such as 1.0 and 1.00, a result has the smallest text in the whole table.
+// The few rows that an index gives may lack that one.
+bool texts_depend_on_all_rows(const MatchColumns& columns, const ExampleSink::Options& layout) {
+  if (layout.sorts_ids && !equality_is_bitwise(columns.types[0])) return true;
+  if (columns.outcome != Outcome::kLabel) return false;
+  ValueType label = columns.types[1];
+  // The cast to text drops the blanks in which equal values of char(n) differ.
+  if (label.oid == BPCHAROID) label.oid = TEXTOID;
+  return !equality_is_bitwise(label);
+}
+
+}  // namespace
 
 // Runs the plan for one pattern after another.
 class IndexRoute::Search : Immovable {
@@ -77,7 +92,10 @@ class IndexRoute::Search : Immovable {
 
 std::optional<IndexRoute> IndexRoute::find(SqlCall& call, const MatchColumns& columns,
                                            const ExampleSink::Options& layout) {
-  if (columns.types.size() != columns.first_feature() + 1) return std::nullopt;
+  if (columns.types.size() != columns.first_feature() + 1 ||
+      texts_depend_on_all_rows(columns, layout)) {
+    return std::nullopt;
+  }
   const std::optional<OrderedPlan> plan = OrderedPlan::of(columns.source);
   if (!plan || call.has_cached(columns.source, ExampleSink::layout(columns, layout))) {
     return std::nullopt;

@@ -1,5 +1,8 @@
 #include "pg/functions/mining/given_patterns.h"
 
+#include "core/exec/loops.h"
+#include "pg/functions/mining/item_remarks.h"
+
 namespace pgp::pg {
 namespace {
 
@@ -39,12 +42,16 @@ class PatternSink : public RowSink {
 
 void check_pattern_column(const TableExpr& patterns) { element_type(patterns); }
 
-GivenPatterns read_patterns(SqlCall& call, const TableExpr& patterns, const Dictionary& table) {
+GivenPatterns read_patterns(SqlCall& call, Family family, const TableExpr& patterns,
+                            const Dictionary& table) {
   PatternSink sink(call, patterns);
   call.read(patterns, sink);
   ValueList given(table.type());
   append_given(call, sink.elements.values(), patterns.argument(), given);
-  return patterns_of(call, given, table, std::move(sink.numbers), std::move(sink.ends));
+  GivenPatterns read =
+      patterns_of(call, given, table, std::move(sink.numbers), std::move(sink.ends));
+  notice_absent(call, family, read, read.codes, patterns.argument());
+  return read;
 }
 
 void append_given(Call& call, const ValueList& values, std::string_view source, ValueList& given) {
@@ -82,6 +89,24 @@ GivenPatterns patterns_of(Call& call, const ValueList& given, const Dictionary& 
     in_table[given_codes[i]] = found[i];
   }
   return {std::move(dictionary), std::move(in_table), std::move(numbers), std::move(ends)};
+}
+
+void notice_absent(SqlCall& call, Family family, const GivenPatterns& given,
+                   std::span<const Code> named, std::string_view source, std::string_view input) {
+  Buffer<bool> is_counted = filled_buffer(call, given.in_table.size(), false);
+  size_t count = 0;
+  Code first = kNoCode;
+  for_each_piece(call, named, [&](std::span<const Code> piece) {
+    for (const Code code : piece) {
+      if (given.in_table[code] != kNoCode || std::exchange(is_counted[code], true)) continue;
+      ++count;
+      first = std::min(first, code);
+    }
+  });
+  if (count == 0) return;
+  const TextCast text_of(given.dictionary.type());
+  call.remark(
+      absent_item_remark(family, source, text_of(given.dictionary.value(first)), count, input));
 }
 
 }  // namespace pgp::pg

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "pg/call/sql_call.h"
+#include "pg/functions/mining/pattern_rows.h"
 #include "pg/types/dictionary.h"
 
 namespace pgp::pg {
@@ -30,14 +31,19 @@ struct GivenPatterns {
 void check_pattern_column(const TableExpr& patterns);
 
 // Keeps the order of the rows and leaves out NULL arrays. Throws 22000 for a NULL element and for
-// one that the table's type cannot read.
-GivenPatterns read_patterns(SqlCall& call, const TableExpr& patterns, const Dictionary& table);
+// one that the table's type cannot read, and sends notice_absent() for those that the table lacks.
+GivenPatterns read_patterns(SqlCall& call, Family family, const TableExpr& patterns,
+                            const Dictionary& table);
 
-// The two steps of read_patterns() after the read, for rows of another shape. The first appends
+// The three steps of read_patterns() after the read, for rows of another shape. The first appends
 // `values` to `given`, whose type is the table's, and throws 22000 if that cannot read one.
 void append_given(Call& call, const ValueList& values, std::string_view source, ValueList& given);
 // `numbers` are positions in `given`.
 GivenPatterns patterns_of(Call& call, const ValueList& given, const Dictionary& table,
                           Buffer<Code> numbers, Buffer<size_t> ends);
+// A NOTICE if `input` lacks any of the `named` codes of `given`, which came in `source`.
+void notice_absent(SqlCall& call, Family family, const GivenPatterns& given,
+                   std::span<const Code> named, std::string_view source,
+                   std::string_view input = "table_expr");
 
 }  // namespace pgp::pg

@@ -34,16 +34,21 @@ Remark boolean_array_remark(Family family) {
           .hint = "To mine the positions that are true, select array_positions(..., true)."};
 }
 
+Remark absent_item_remark(Family family, std::string_view argument, std::string_view first,
+                          size_t count, std::string_view input) {
+  return {.message = concat(argument, " names the ", noun_of(family), " ", pg::quoted(first),
+                            count > 1 ? concat(" and ", count - 1, " more") : "", ", which ", input,
+                            " does not have"),
+          .hint = "Write it as the table does: letter case and spaces may matter."};
+}
+
 Buffer<Code> find_named(SqlCall& call, Family family, const Dictionary& known,
                         std::span<const std::string> texts, std::string_view argument) {
   Buffer<Code> codes = known.find(call, texts, argument);
   const auto absent = std::ranges::count(codes, kNoCode);
   if (absent == 0) return codes;
   const std::string& first = texts[std::ranges::find(codes, kNoCode) - codes.begin()];
-  call.remark({.message = concat(argument, " names the ", noun_of(family), " ", pg::quoted(first),
-                                 absent > 1 ? concat(" and ", absent - 1, " more") : "",
-                                 ", which table_expr does not have"),
-               .hint = "Write it as the table does: letter case and spaces may matter."});
+  call.remark(absent_item_remark(family, argument, first, absent));
   return codes;
 }
 

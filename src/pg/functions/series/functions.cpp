@@ -1,4 +1,5 @@
 // match_series and series_profile.
+#include "core/match/rows.h"
 #include "engine/jobs/series_jobs.h"
 #include "pg/functions/series/series_input.h"
 #include "pg/types/texts.h"
@@ -36,12 +37,14 @@ size_t band_argument(const Arguments& arguments, size_t length) {
                          "Only dtw warps. Add metric => 'dtw', or leave band out.");
 }
 
-// Empty for NULL.
-Buffer<double> pattern_argument(SqlCall& call, Scale scale) {
+// Empty for NULL. It is rounded as the values are, so that 0.1 matches a stored 0.1.
+Buffer<double> pattern_argument(SqlCall& call, Scale scale, const NumberColumn& values) {
+  const bool is_real = values.number_type() == match::NumberType::kReal;
   Buffer<double> pattern;
   const std::optional<Datum> datum = call.arguments().datum("pattern");
   if (!datum) return pattern;
   const ArrayView array(*datum);
+  require_one_channel(array, "pattern");
   if (array.size() < 2) {
     throw invalid_argument("pattern", "have at least 2 values",
                            array.size() == 0 ? "empty" : "a single one",
@@ -56,7 +59,7 @@ Buffer<double> pattern_argument(SqlCall& call, Scale scale) {
                   concat("Give numbers between -", largest_value(scale), " and ",
                          largest_value(scale), "."));
     }
-    pattern.push_back(value);
+    pattern.push_back(is_real ? match::round_to_real(value) : value);
   });
   return pattern;
 }
@@ -91,7 +94,7 @@ class WindowColumns {
     return names_ ? std::optional(names_->datum(window.series)) : std::nullopt;
   }
   // In the current memory context.
-  Datum time(int64_t value) const { return text_datum(times_.text_of(value)); }
+  Datum time(Time value) const { return text_datum(times_.text_of(value)); }
 
  private:
   std::optional<Texts> names_;
@@ -115,7 +118,7 @@ PGP_FUNCTION(match_series) {
   const Arguments& arguments = call.arguments();
   const SeriesTable table(arguments, "series_expr");
   const Scale scale = scale_argument(arguments);
-  Buffer<double> pattern = pattern_argument(call, scale);
+  Buffer<double> pattern = pattern_argument(call, scale, table.values);
   const size_t length = pattern.size();
   series::Search search{std::move(pattern),
                         scale,
@@ -124,7 +127,7 @@ PGP_FUNCTION(match_series) {
                         arguments.positive("k").value_or(UINT64_MAX),
                         arguments.number("max_distance").value_or(HUGE_VAL)};
   if (length == 0) return;
-  const SeriesInput input = load_series(call, table, scale);
+  const SeriesInput input = load_series(call, table, scale, length);
   if (!has_windows(input, length)) return;
   const auto rows = call.compute(engine::MatchSeries{input.input.id, std::move(search)});
 
@@ -150,9 +153,9 @@ PGP_FUNCTION(series_profile) {
         {.message = "exclusion has no effect with other_expr",
          .hint = "To compare the windows of one input with each other, leave other_expr out."});
   }
-  const SeriesInput input = load_series(call, table, options.scale);
+  const SeriesInput input = load_series(call, table, options.scale, length);
   std::optional<SeriesInput> other;
-  if (other_table) other = load_series(call, *other_table, options.scale);
+  if (other_table) other = load_series(call, *other_table, options.scale, length);
   if (!has_windows(input, length)) return;
   const auto rows = call.compute(engine::ProfileSeries{
       input.input.id, other ? std::optional(other->input.id) : std::nullopt, options});

@@ -20,6 +20,12 @@ NumberColumn value_column(const TableExpr& table) {
   return *column;
 }
 
+// Ends a phrase about a time. Empty if the series have no names.
+std::string of_series(const ValueList* names, Code series) {
+  if (names == nullptr) return "";
+  return concat(" of series ", pg::quoted(TextCast(names->type())((*names)[series])));
+}
+
 class SeriesSink : public RowSink {
  public:
   SeriesSink(SqlCall& call, const SeriesTable& table)
@@ -27,7 +33,8 @@ class SeriesSink : public RowSink {
         table_(table),
         argument_(table.expression.argument()),
         last_(table.expression.columns().size() - 1),
-        times_(table.values.is_scalar() ? type_at(last_ - 1) : ValueType::of(INT8OID, InvalidOid),
+        times_(call,
+               table.values.is_scalar() ? type_at(last_ - 1) : ValueType::of(INT8OID, InvalidOid),
                argument_),
         slice_points_(call.jobs().slice_bytes() / sizeof(series::Point)),
         watches_bigints_(table.values.holds_bigints()) {
@@ -41,33 +48,29 @@ class SeriesSink : public RowSink {
       return add_array(names_->add(values[0]), values[1]);
     }
     if (nulls[last_ - 1]) return skip("a NULL time");
-    const series::Point point{times_.read(values[last_ - 1], last_rest_),
-                              nulls[last_] ? NAN : table_.values.number(values[last_]),
-                              names_ ? names_->add(values[0]) : 0};
-    has_rounded_times_ = has_rounded_times_ || last_rest_ != 0;
-    // It keeps its place, so that no window closes the gap.
-    if (std::isnan(point.value)) skip("a NULL or NaN value (and the windows that hold it)");
-    add(point);
+    const Time time = times_.read(values[last_ - 1]);
+    if (time.rest != 0) slice_.rests.push_back(time.rest);
+    // A missing value keeps its place, so that no window closes the gap.
+    add({time.steps, nulls[last_] ? NAN : table_.values.number(values[last_]),
+         names_ ? names_->add(values[0]) : 0, time.rest != 0 ? ++rounded_times_ : 0});
   }
 
   SeriesInput finish() {
-    engine::BuildSeries job{.last = std::move(slice_),
-                            .series = 1,
-                            .finer_points = times_.times_in_finer_step(),
-                            .divisor = kMillion};
-    SeriesFacts facts{std::nullopt, times_.scale()};
+    engine::BuildSeries job{.last = std::move(slice_), .series = 1};
+    SeriesFacts facts{std::nullopt, times_.finish(job.times)};
     if (names_) {
       job.series = facts.names.emplace(call_, *names_, job.series_codes).size();
     } else {
       job.series_codes.push_back(0);
     }
-    const engine::BuildSeries::Result built = call_.jobs().run(job);
+    engine::BuildSeries::Result built = call_.jobs().run(job);
     if (built.repeated) {
       throw repeated_time(
-          place_of(*built.repeated, facts.names ? &facts.names->values() : nullptr));
+          place_of(*built.repeated, facts.times, facts.names ? &facts.names->values() : nullptr));
     }
     facts.longest = built.longest;
     facts.largest_magnitude = built.largest_magnitude;
+    facts.lengths = std::move(built.lengths);
     return {std::move(facts), built.set};
   }
 
@@ -76,13 +79,9 @@ class SeriesSink : public RowSink {
 
   void add_array(Code series, Datum array) {
     const NumberRun run = table_.values.open(array);
+    if (run.array) require_one_channel(*run.array, argument_);
     int64_t time = 0;
     const auto add_next = [&](double value) {
-      if (std::isnan(value) && !std::exchange(has_gaps_in_arrays_, true)) {
-        remark({.message =
-                    concat("the windows of ", argument_, " that hold a NULL or NaN are left out"),
-                .hint = "Fill the gaps first to have them take part."});
-      }
       if (++time % 4096 == 0) call_.check();
       add({time, value, series});
     };
@@ -109,6 +108,7 @@ class SeriesSink : public RowSink {
     if (slice_.points.size() >= slice_points_) [[unlikely]] {
       call_.jobs().run(slice_);
       slice_.points.clear(call_.jobs().slice_memory());
+      slice_.rests.clear();
     }
   }
 
@@ -116,7 +116,7 @@ class SeriesSink : public RowSink {
     if (std::isinf(point.value)) {
       throw Error(ErrorCode::kBadValue,
                   concat(argument_, " has the value ", point.value, " ",
-                         place_of(point, names_ ? &names_->values() : nullptr)),
+                         place_of(point, times_.scale(), names_ ? &names_->values() : nullptr)),
                   "Make such values NULL to leave out the windows that hold them.");
     }
     if (std::exchange(watches_bigints_, false)) {
@@ -126,12 +126,11 @@ class SeriesSink : public RowSink {
     }
   }
 
-  std::string place_of(const series::Point& point, const ValueList* names) const {
+  std::string place_of(const series::Point& point, const TimeScale& scale,
+                       const ValueList* names) const {
     std::string place = concat("at ", table_.values.is_scalar() ? "time " : "position ",
-                               times_.scale().text_of(point.time));
-    if (names == nullptr) return place;
-    return concat(place, " of series ",
-                  pg::quoted(TextCast(names->type())((*names)[point.series])));
+                               scale.text_of({point.time}));
+    return place + of_series(names, point.series);
   }
 
   Error repeated_time(const std::string& place) const {
@@ -144,7 +143,7 @@ class SeriesSink : public RowSink {
           "Otherwise keep one for each time, for example with GROUP BY and avg().";
     }
     return {ErrorCode::kBadValue, concat(argument_, " has two values ", place), hint,
-            has_rounded_times_
+            rounded_times_ > 0
                 ? "Times are rounded to a millionth. Multiply them to keep finer ones apart."
                 : ""};
   }
@@ -158,13 +157,80 @@ class SeriesSink : public RowSink {
   std::optional<Interner> names_;
   size_t slice_points_;
   engine::AppendPoints slice_;
-  uint64_t last_rest_ = 0;
-  bool has_rounded_times_ = false;
-  bool has_gaps_in_arrays_ = false;
+  uint32_t rounded_times_ = 0;
   bool watches_bigints_;
 };
 
+// What each column is read as.
+std::vector<std::string_view> roles_of(const SeriesTable& table) {
+  if (!table.values.is_scalar()) return {"series", "values"};
+  if (!table.has_series()) return {"time", "value"};
+  return {"series", "time", "value"};
+}
+
+Remark short_series_remark(const SeriesTable& table, size_t longest, size_t length) {
+  std::vector<std::string> readings;
+  for (const std::string_view role : roles_of(table)) {
+    const Column& column = table.expression.columns()[readings.size()];
+    readings.push_back(concat(pg::quoted(column.name), " as the ", role));
+  }
+  return {
+      .message =
+          concat("no series of ", table.expression.argument(), " is as long as the window of ",
+                 length, " points: the longest has ", longest, ", reading ", comma_list(readings)),
+      .hint = readings.size() < 3
+                  ? "Use a shorter window or pattern, or select more points."
+                  : "Columns count by position. For (time, sensor, value) select the sensor first, "
+                    "and for (time, value, value) select one value. Otherwise use a shorter window "
+                    "or pattern."};
+}
+
+std::optional<Remark> gap_remark(const std::string& argument, const SeriesFacts& input,
+                                 size_t length) {
+  const auto [windows, complete, hole] = coverage_of(input.lengths, length);
+  Remark remark;
+  if (complete < windows) {
+    remark.message = concat(windows - complete, " of ", windows, " windows of ", argument,
+                            " are left out for a NULL or NaN");
+    remark.hint = "Fill in the missing values to have those windows take part.";
+  }
+  if (hole.length > 0) {
+    remark.message +=
+        concat(complete < windows ? ", and others" : concat("windows of ", argument),
+               " span holes in time, the longest from ", input.times.text_of(hole.from), " to ",
+               input.times.text_of(hole.to),
+               of_series(input.names ? &input.names->values() : nullptr, hole.series));
+    remark.hint +=
+        concat(complete < windows ? " " : "",
+               "Points count as evenly spaced. Join generate_series so that a missing "
+               "reading is a NULL, or select row_number() as the time if only the order matters.");
+  }
+  return remark.message.empty() ? std::nullopt : std::optional(remark);
+}
+
+void send_notices(SqlCall& call, const SeriesTable& table, const SeriesFacts& input,
+                  size_t length) {
+  if (input.longest > 0 && input.longest < length) {
+    // This one tells of columns in the wrong order too.
+    return call.remark(short_series_remark(table, input.longest, length));
+  }
+  if (table.has_series() && table.values.is_scalar()) {
+    if (const auto remark = misplaced_time_remark(table.expression, 1, roles_of(table)))
+      call.remark(*remark);
+  }
+  if (const auto remark = gap_remark(table.expression.argument(), input, length))
+    call.remark(*remark);
+}
+
 }  // namespace
+
+void require_one_channel(const ArrayView& array, std::string_view argument) {
+  if (array.dimensions() <= 1) return;
+  throw Error(ErrorCode::kBadValue,
+              concat(argument, " has an array of ", array.dimensions(),
+                     " dimensions, but a series has one"),
+              "Give one channel at a time. The first is ARRAY(SELECT unnest(...[1:1])).");
+}
 
 SeriesTable::SeriesTable(const Arguments& arguments, std::string_view argument)
     : expression(arguments, argument), values(value_column(expression)) {
@@ -172,7 +238,8 @@ SeriesTable::SeriesTable(const Arguments& arguments, std::string_view argument)
   if (values.is_scalar()) require_times(expression, expression.columns().size() - 2, kShapes);
 }
 
-SeriesInput load_series(SqlCall& call, const SeriesTable& table, series::Scale scale) {
+SeriesInput load_series(SqlCall& call, const SeriesTable& table, series::Scale scale,
+                        size_t length) {
   SeriesInput input = call.load<SeriesFacts>(table.expression, "series", [&](const CacheLookup&) {
     SeriesSink sink(call, table);
     call.read(table.expression, sink);
@@ -185,6 +252,7 @@ SeriesInput load_series(SqlCall& call, const SeriesTable& table, series::Scale s
                ", beyond the limit of ", largest_value(scale), " for this scale"),
         "Divide the values by a constant, or make such a one NULL if it marks a gap.");
   }
+  send_notices(call, table, input, length);
   return input;
 }
 

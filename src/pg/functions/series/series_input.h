@@ -1,6 +1,7 @@
 // Reading time series.
 #pragma once
 
+#include "core/series/coverage.h"
 #include "core/series/scale.h"
 #include "pg/call/sql_call.h"
 #include "pg/functions/episodes/time_type.h"
@@ -25,11 +26,17 @@ struct SeriesFacts {
   TimeScale times;
   size_t longest = 0;
   double largest_magnitude = 0;
+  Buffer<series::LengthTally> lengths{};
 };
 
 using SeriesInput = Loaded<SeriesFacts>;
 
-// Throws 22000 for a value that is too large for `scale`.
-SeriesInput load_series(SqlCall& call, const SeriesTable& table, series::Scale scale);
+// For windows of `length` points, with a NOTICE if the input is probably not what they need. Throws
+// 22000 for a value that is too large for `scale`.
+SeriesInput load_series(SqlCall& call, const SeriesTable& table, series::Scale scale,
+                        size_t length);
+
+// Throws 22000 if the array, of a series or a pattern, has several dimensions.
+void require_one_channel(const ArrayView& array, std::string_view argument);
 
 }  // namespace pgp::pg
