@@ -111,6 +111,57 @@ def test_text_that_is_equal_under_its_collation(db):
     assert rechecked_away(db, "key = 'Tea'") == 0
 
 
+def test_keys_that_another_version_of_icu_made(database, db):
+    """Another locale stands for that version. Its sort keys and its version differ too."""
+    db.skip_without_icu()
+    db.run(
+        """CREATE COLLATION any_case
+           (provider = icu, locale = 'und@colStrength=secondary', deterministic = false)"""
+    )
+    create_keyed(db, "text", ["öl", "ÖL", "jam"])
+    db.run("ALTER TABLE docs ALTER key TYPE text COLLATE any_case")
+    field = "colllocale" if db.connection.info.server_version >= 170000 else "colliculocale"
+
+    def under(language):
+        db.run(
+            f"UPDATE pg_collation SET {field} = %s WHERE collname = 'any_case'",
+            f"{language}@colStrength=secondary",
+        )
+        return database.connect()
+
+    def applies_keys(session, rows):
+        assert len(check_order(session, where="key = 'Öl'", limit="ALL")) == rows
+        return rechecked_away(session, "key = 'Öl'") == 0
+
+    assert applies_keys(db, 150)
+    assert not applies_keys(under("sv"), 150)
+    assert applies_keys(under("und"), 150)
+
+    newer = under("sv")
+    newer.run("ALTER COLLATION any_case REFRESH VERSION")
+    assert not applies_keys(newer, 150)
+    newer.run("INSERT INTO docs SELECT -id, key, v FROM docs")
+    assert not applies_keys(newer, 300)
+    older = under("und")
+    older.run("ALTER COLLATION any_case REFRESH VERSION")
+    assert not applies_keys(older, 300)
+
+    newer = under("sv")
+    newer.run("REINDEX TABLE docs; ALTER COLLATION any_case REFRESH VERSION")
+    newer.run("INSERT INTO docs SELECT 1000 + id, key, v FROM docs")
+    assert applies_keys(newer, 600)
+
+
+def test_a_list_that_is_too_long_for_a_pass(db):
+    if db.connection.info.server_version < 170000:
+        pytest.skip("this PostgreSQL gives an ordered scan no list")
+    create_docs(db, indexed="v, tenant, id")
+    where = "tenant IN (1, 5) AND id = ANY (ARRAY(SELECT generate_series(1, 3000000, 3)))"
+    with by_index(db):
+        found = db.rows(f"SELECT id FROM docs WHERE {where} ORDER BY {distance()}")
+    assert sorted(id for (id,) in found) == [n for n in range(1, 3001, 3) if n % 10 in (1, 5)]
+
+
 def test_lists(db):
     create_docs(db, indexed="v, tenant, id")
     lists = [

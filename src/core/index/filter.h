@@ -44,11 +44,18 @@ struct Condition {
 
 // A row passes if all conditions hold.
 struct Filter {
-  // `wanted` may be in any order, overlap, and hold empty ranges.
-  void add(uint32_t column, std::span<KeyRange> wanted) {
-    std::ranges::sort(wanted, {}, &KeyRange::low);
+  // `wanted` may be in any order, overlap, and hold empty ranges. check() is called at every step,
+  // and may throw.
+  template <class Check = void (*)()>
+  void add(
+      uint32_t column, std::span<KeyRange> wanted, Check check = [] {}) {
+    std::ranges::sort(wanted, [&](const KeyRange& left, const KeyRange& right) {
+      check();
+      return left.low < right.low;
+    });
     const auto first = static_cast<uint32_t>(ranges.size());
     for (const KeyRange& range : wanted) {
+      check();
       if (range.low > range.high) continue;
       if (ranges.size() > first && range.low <= ranges.back().high) {
         ranges.back().high = std::max(ranges.back().high, range.high);
@@ -57,6 +64,24 @@ struct Filter {
       }
     }
     conditions.push_back({column, first, static_cast<uint32_t>(ranges.size()) - first});
+  }
+
+  // One of about `most_ranges` at most that passes the same rows, and more if it has had to join
+  // neighbouring ranges.
+  Filter coarsened(size_t most_ranges) const {
+    const size_t joined = std::max<size_t>(1, ceil_div(ranges.size(), most_ranges));
+    Filter coarse;
+    for (const Condition& condition : conditions) {
+      const auto own = std::span(ranges).subspan(condition.first_range, condition.count);
+      // A short list beside a long one stays exact.
+      const size_t step = own.size() > most_ranges / kMostKeys ? joined : 1;
+      coarse.conditions.push_back({condition.column, static_cast<uint32_t>(coarse.ranges.size()),
+                                   static_cast<uint32_t>(ceil_div(own.size(), step))});
+      for (size_t i = 0; i < own.size(); i += step) {
+        coarse.ranges.push_back({own[i].low, own[std::min(i + step, own.size()) - 1].high});
+      }
+    }
+    return coarse;
   }
 
   bool passes(const Key* keys) const {

@@ -1,5 +1,6 @@
 // CREATE INDEX, by the backend and any parallel workers. Each writes the rows that it scans.
 #include "pg/base/scratch.h"
+#include "pg/index/collations.h"
 #include "pg/index/columns.h"
 #include "pg/index/method.h"
 #include "pg/index/page_writer.h"
@@ -169,8 +170,9 @@ void build_empty_index(Relation relation) {
   const PageBuffer buffer =
       ReadBufferExtended(relation, INIT_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, nullptr);
   const Stamp stamp = new_stamp();
+  const CollationMark collations = collation_mark(relation);
   START_CRIT_SECTION();
-  init_metapage(BufferGetPage(buffer), relation);
+  init_metapage(BufferGetPage(buffer), relation, collations);
   seal_page(BufferGetPage(buffer), kMetaPage, stamp);
   MarkBufferDirty(buffer);
   log_newpage_buffer(buffer, true);

@@ -43,6 +43,10 @@ struct Meta {
   std::array<Stamp, engine::kIndexBranches> branches;
 };
 
+// The metapage goes on with this, unless pg_patterns 0.2 built the index: the collation_mark() that
+// all of its keys were made under, or 0 if there may be several.
+using CollationMark = uint64;
+
 using Summary = std::array<Stamp, kGroupPages>;
 
 constexpr uint32 group_of(BlockNumber page) { return (page - 1) / (kGroupPages + 1); }

@@ -1,9 +1,11 @@
 // Adding a row. It needs neither the engine nor the GPU.
 #include "pg/base/scratch.h"
+#include "pg/index/collations.h"
 #include "pg/index/columns.h"
 #include "pg/index/method.h"
 
 extern "C" {
+#include "nodes/execnodes.h"
 #include "storage/freespace.h"
 #include "storage/lmgr.h"
 #include "storage/smgr.h"
@@ -68,7 +70,9 @@ BlockNumber put(Relation relation, std::string_view piece) {
 }  // namespace
 
 bool insert_row(Relation relation, Datum* values, bool* nulls, ItemPointer tid, Relation /*table*/,
-                IndexUniqueCheck /*uniqueness*/, bool /*is_unchanged*/, IndexInfo* /*info*/) {
+                IndexUniqueCheck /*uniqueness*/, bool /*is_unchanged*/, IndexInfo* info) {
+  // ii_AmCache is null at a statement's first row.
+  if (std::exchange(info->ii_AmCache, info) == nullptr) prepare_for_new_keys(relation);
   entry_point([&] {
     const Scratch scratch;
     const InContext in_scratch(scratch);

@@ -1,5 +1,6 @@
 #include "pg/index/keys.h"
 
+#include "pg/index/collations.h"
 #include "pg/types/value_type.h"
 
 extern "C" {
@@ -113,9 +114,14 @@ Key key_of(Relation relation, int column, Datum value, bool is_null) {
 index::Filter filter_of(Relation relation, std::span<const ScanKeyData> conditions) {
   index::Filter filter;
   Buffer<KeyRange> ranges;
+  const auto check = [] {
+    if (INTERRUPTS_PENDING_CONDITION()) guarded([] { ProcessInterrupts(); });
+  };
   for (const ScanKeyData& condition : conditions) {
+    if (!guarded([&] { return has_current_keys(relation, condition.sk_attno - 1); })) continue;
     ranges.clear();
     const auto add = [&](Datum value, bool is_null) {
+      check();
       if (!is_null) ranges.push_back(range_of(relation, condition, value));
     };
     const bool is_null = (condition.sk_flags & SK_ISNULL) != 0;
@@ -126,7 +132,7 @@ index::Filter filter_of(Relation relation, std::span<const ScanKeyData> conditio
       ArrayView(PointerGetDatum(array))
           .for_each(ValueType::of(ARR_ELEMTYPE(array), InvalidOid).storage, add);
     }
-    filter.add(condition.sk_attno - 2, ranges);
+    filter.add(condition.sk_attno - 2, ranges, check);
   }
   return filter;
 }

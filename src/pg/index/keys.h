@@ -17,7 +17,7 @@ inline constexpr uint16 kHashSupport = 1;
 // `column` counts from 0, and the first filter column is 1.
 Key key_of(Relation relation, int column, Datum value, bool is_null);
 
-// It passes every row that meets the conditions, and few others.
+// It passes every row that meets the conditions, and few others unless a collation has changed.
 index::Filter filter_of(Relation relation, std::span<const ScanKeyData> conditions);
 
 }  // namespace pgp::pg

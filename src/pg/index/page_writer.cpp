@@ -1,5 +1,7 @@
 #include "pg/index/page_writer.h"
 
+#include "pg/index/collations.h"
+
 extern "C" {
 #include "access/xloginsert.h"
 #include "storage/lmgr.h"
@@ -25,7 +27,7 @@ void add_metapage(Relation relation) { UnlockReleaseBuffer(lock_new_page(relatio
 
 void write_metapage(Relation relation, Stamp stamp, const RowCounts& counts) {
   PGAlignedBlock image;
-  init_metapage(image.data, relation);
+  init_metapage(image.data, relation, collation_mark(relation));
   Meta& meta = contents_of<Meta>(image.data);
   meta.pages = RelationGetNumberOfBlocks(relation);
   meta.rows = counts.rows;

@@ -17,6 +17,17 @@ void add_hint(void* /*argument*/) {
   if (geterrcode() == ERRCODE_DATA_CORRUPTED) errhint("%s", kReindexHint);
 }
 
+struct MarkedMeta {
+  Meta meta;
+  CollationMark collations;
+};
+
+CollationMark mark_of(Page metapage) {
+  const bool has_one =
+      reinterpret_cast<PageHeader>(metapage)->pd_lower >= SizeOfPageHeaderData + sizeof(MarkedMeta);
+  return has_one ? contents_of<MarkedMeta>(metapage).collations : 0;
+}
+
 uint32 page_checksum(Page page, BlockNumber number) {
   const auto* header = reinterpret_cast<PageHeader>(page);
   const std::array<uint64, 2> names{
@@ -76,12 +87,23 @@ PageBuffer lock_new_page(Relation relation, BlockNumber page, BufferAccessStrate
 StampedMeta read_meta(Relation relation) {
   const PageBuffer buffer = lock_page(relation, kMetaPage, BUFFER_LOCK_SHARE);
   const StampedMeta meta{contents_of<Meta>(BufferGetPage(buffer)),
-                         trailer_of(BufferGetPage(buffer)).stamp};
+                         trailer_of(BufferGetPage(buffer)).stamp, mark_of(BufferGetPage(buffer))};
   UnlockReleaseBuffer(buffer);
   if (meta.keys + 1 != static_cast<uint32>(IndexRelationGetNumberOfKeyAttributes(relation))) {
     report_damage(relation, kMetaPage);
   }
   return meta;
+}
+
+// The stamp stays, since no copy holds the mark.
+void clear_collation_mark(Relation relation) {
+  const PageBuffer buffer = lock_page(relation, kMetaPage, BUFFER_LOCK_EXCLUSIVE);
+  GenericXLogState* record = GenericXLogStart(relation);
+  Page page = GenericXLogRegisterBuffer(record, buffer, 0);
+  contents_of<MarkedMeta>(page).collations = 0;
+  seal_page(page, kMetaPage, trailer_of(page).stamp);
+  GenericXLogFinish(record);
+  UnlockReleaseBuffer(buffer);
 }
 
 std::string_view piece_at(Page page, OffsetNumber item) {
@@ -117,12 +139,13 @@ void init_page(Page page, PageKind kind) {
   PageInit(page, BLCKSZ, sizeof(PageTrailer));
   trailer_of(page).kind = kind;
   // The WAL leaves out what lies between pd_lower and pd_upper.
-  if (kind == PageKind::kMeta) reinterpret_cast<PageHeader>(page)->pd_lower += sizeof(Meta);
+  if (kind == PageKind::kMeta) reinterpret_cast<PageHeader>(page)->pd_lower += sizeof(MarkedMeta);
   if (kind == PageKind::kSummary) reinterpret_cast<PageHeader>(page)->pd_lower += sizeof(Summary);
 }
 
-void init_metapage(Page page, Relation relation) {
+void init_metapage(Page page, Relation relation, CollationMark collations) {
   init_page(page, PageKind::kMeta);
+  contents_of<MarkedMeta>(page).collations = collations;
   Meta& meta = contents_of<Meta>(page);
   meta.magic = kIndexMagic;
   meta.format = kIndexFormat;

@@ -35,8 +35,11 @@ Contents& contents_of(Page page) {
 
 struct StampedMeta : Meta {
   Stamp stamp;
+  CollationMark collations;
 };
 StampedMeta read_meta(Relation relation);
+// Sets the CollationMark to 0, for good.
+void clear_collation_mark(Relation relation);
 
 // The whole item, which check_piece() has yet to check.
 std::string_view piece_at(Page page, OffsetNumber item);
@@ -49,7 +52,7 @@ void add_piece(Page page, std::string_view piece);
 
 Stamp new_stamp();
 void init_page(Page page, PageKind kind);
-void init_metapage(Page page, Relation relation);
+void init_metapage(Page page, Relation relation, CollationMark collations);
 // After each change.
 void seal_page(Page page, BlockNumber number, Stamp stamp);
 

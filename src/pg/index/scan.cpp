@@ -6,10 +6,14 @@
 extern "C" {
 #include "access/relscan.h"
 #include "pgstat.h"
+#include "utils/snapmgr.h"
 }
 
 namespace pgp::pg {
 namespace {
+
+// A pass copies and sends its filter, in steps that no cancel interrupts.
+constexpr size_t kMostRangesInPass = size_t{1} << 18;
 
 // Proposals come in the order of their lower bounds. A row is measured when its bound comes up, and
 // is returned once no bound that is left lies below its distance.
@@ -19,10 +23,9 @@ class OrderedScan : Immovable {
       : reader_(reader),
         guide_(scan.numberOfOrderBys > 0 ? Guide::of(scan.orderByData->sk_argument) : nullptr),
         ordering_(reader.features(), scan.numberOfOrderBys > 0 ? scan.orderByData : nullptr),
-        proposer_(
-            reader, ordering_,
-            filter_of(scan.indexRelation, {scan.keyData, static_cast<size_t>(scan.numberOfKeys)}),
-            guide_) {
+        filter_(
+            filter_of(scan.indexRelation, {scan.keyData, static_cast<size_t>(scan.numberOfKeys)})),
+        proposer_(reader, ordering_, filter_.coarsened(kMostRangesInPass), guide_) {
     if (guide_ != nullptr && guide_->returned) {
       returned_ = &(*guide_->returned)[RelationGetRelid(scan.indexRelation)];
     }
@@ -77,7 +80,8 @@ class OrderedScan : Immovable {
       guide_->call.check();
       guide_->spend(proposal_cost());
     }
-    if (const std::optional<StoredRow> row = reader_.fetch(proposal.page, proposal.handle)) {
+    const std::optional<StoredRow> row = reader_.fetch(proposal.page, proposal.handle);
+    if (row && filter_.passes(row->keys)) {
       ranked_.push_back({ordering_.of(*row), tuple_of(proposal.handle)});
       std::ranges::push_heap(ranked_, std::greater<>());
     }
@@ -86,6 +90,7 @@ class OrderedScan : Immovable {
   RowReader& reader_;
   Guide* guide_;
   Ordering ordering_;
+  index::Filter filter_;
   Proposer proposer_;
   index::Proposals proposals_{{}, -match::kInfinity};
   size_t next_ = 0;
@@ -100,6 +105,17 @@ struct ScanState {
 };
 
 ScanState& state_of(IndexScanDesc scan) { return *static_cast<ScanState*>(scan->opaque); }
+
+// Under old_snapshot_threshold, VACUUM removes rows that an old snapshot sees. Each removal changes
+// the metapage.
+void check_snapshot_age([[maybe_unused]] IndexScanDesc scan) {
+#if PG_VERSION_NUM < 170000
+  if (old_snapshot_threshold < 0) return;
+  const PageBuffer buffer = lock_page(scan->indexRelation, kMetaPage, BUFFER_LOCK_SHARE);
+  TestForOldSnapshot(scan->xs_snapshot, scan->indexRelation, BufferGetPage(buffer));
+  UnlockReleaseBuffer(buffer);
+#endif
+}
 
 }  // namespace
 
@@ -143,6 +159,7 @@ bool next_row(IndexScanDesc scan, ScanDirection /*direction*/) {
     }
     tuple = state.run->next_tuple();
   });
+  check_snapshot_age(scan);
   if (!tuple) return false;
   scan->xs_heaptid = tid_of(*tuple);
   scan->xs_recheck = scan->numberOfKeys > 0;
