@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from connections import Session, wait_until
+from indexes import create_docs, distance, insertion
 from servers import Server, Standby
 
 POINTS = """
@@ -172,6 +173,13 @@ def test_privileges_are_checked_on_every_call(points, role):
         assert points.sqlstate(call) == "42501"
 
 
+def test_a_grant_on_columns_is_enough_and_is_checked(points, role):
+    points.run(f"GRANT SELECT (id, x) ON points TO {role}; SET ROLE {role}")
+    warm(points)
+    points.run(f"RESET ROLE; REVOKE SELECT (x) ON points FROM {role}; SET ROLE {role}")
+    assert points.sqlstate("SELECT * FROM patternMatch('points', '{0}')") == "42501"
+
+
 def test_row_security(points, role):
     points.run(f"GRANT SELECT ON points TO {role}; SET ROLE {role}")
     warm(points)
@@ -301,6 +309,32 @@ def test_concurrent_writes_and_vacuums(database, db, rounds):
     repeatable = database.connect()
     repeatable.run("SET default_transaction_isolation = 'repeatable read'")
     assert min(race(db, [database.connect(), repeatable], 300 * rounds)) > 0
+
+
+def test_nothing_is_shared_under_old_snapshot_threshold(db):
+    if db.connection.info.server_version >= 170000:
+        pytest.skip("this PostgreSQL has no old_snapshot_threshold")
+    with Server("forgetful", "old_snapshot_threshold = 0") as server:
+        writer, reader = Session(server.connect()), Session(server.connect())
+        writer.run(f"CREATE EXTENSION pg_patterns; {POINTS}")
+        assert [look(writer), look(writer), look(reader)] == [False] * 3
+
+        # VACUUM may have taken an old snapshot's rows from an index that has changed. The scan
+        # reads only the table's first page, which stays as it is.
+        create_docs(writer, rows=300)
+        first = writer.value("SELECT v FROM docs WHERE id = 1")
+        nearest = f"SELECT id FROM docs ORDER BY {distance(first)} LIMIT 1"
+        reader.run("SET enable_seqscan = off; SET enable_sort = off")
+        reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        assert reader.rows(nearest) == [(1,)]
+        writer.run(insertion([301]))
+
+        def error_once_it_is_old():
+            writer.run("UPDATE points SET x = x WHERE id = 1; SELECT pg_sleep(0.2)")
+            writer.run("VACUUM points")
+            return reader.sqlstate(nearest)
+
+        assert wait_until(error_once_it_is_old, "the snapshot is too old") == "72000"
 
 
 def test_a_hot_standby(rounds):

@@ -246,6 +246,22 @@ def test_a_few_queries_read_only_their_neighbours(docs, call):
     assert docs.last_run("rows_read") < 300
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        f"{ROWS} UNION ALL SELECT -id, v FROM few",
+        f"{ROWS} WHERE note NOT IN (SELECT id FROM few WHERE id < 3)",
+        "SELECT docs.id, docs.v FROM docs JOIN few ON few.id = docs.note",
+    ],
+)
+def test_each_query_runs_the_whole_plan_anew(db, rows):
+    """The rows of `few` are sorted, hashed or stored on the way."""
+    create_docs(db, rows=20000)
+    db.run("CREATE TABLE few AS SELECT id, v FROM docs WHERE id < 7; ANALYZE few")
+    db.run("SET seq_page_cost = 50")
+    assert len(check_call(db, f"knn_join('{rows}', 'few', 3)")) == 18
+
+
 def test_many_queries_share_passes(db):
     create_docs(db, rows=40000, width=48)
     db.run(f"CREATE TABLE asked AS SELECT g, {numbers(48)} FROM generate_series(1, 70) g")

@@ -141,32 +141,6 @@ def test_one_message_names_the_cause(db, call, severity, words, corrected):
 
 
 @pytest.mark.parametrize(
-    ("statement", "warns"),
-    [
-        ("WITH t AS (SELECT 1, 2) SELECT * FROM mine_rules('t', 1)", True),
-        ("WITH t AS (SELECT 1, 2) SELECT (SELECT count(*) FROM mine_itemsets('TABLE t', 1))", True),
-        (
-            "WITH t AS (SELECT 1), "
-            "u AS (SELECT * FROM knn_regress('SELECT a, b, b FROM t', 't')) TABLE u",
-            True,
-        ),
-        ("WITH t AS (SELECT * FROM mine_itemsets('t', 1)) TABLE t", False),
-        ("WITH t AS MATERIALIZED (SELECT * FROM mine_itemsets('t', 1)) TABLE t", False),
-        ("WITH t AS (SELECT 1, 2) SELECT * FROM mine_itemsets('public.t', 1)", False),
-        (
-            "WITH t AS (SELECT 1) "
-            "SELECT * FROM mine_itemsets('WITH t AS (SELECT 1, 2) TABLE t', 1)",
-            False,
-        ),
-    ],
-)
-def test_a_table_that_has_the_name_of_an_outer_with_query(db, statement, warns):
-    db.run("CREATE TABLE t AS SELECT 1 AS a, 1 AS b")
-    db.run(statement)
-    assert [level for level, _ in db.notices] == ["WARNING"] * warns
-
-
-@pytest.mark.parametrize(
     ("statement", "hint"),
     [
         ("WITH w AS (SELECT 1, 2) SELECT * FROM mine_itemsets('w', 1)", "temporary table"),

@@ -52,8 +52,6 @@ CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const
     return jobs.run(engine::WouldKeep{key, expected_bytes});
   });
   if (identity_) key_ = identity_->key;
-  // Before the look, so that a role without the right changes nothing that others can see.
-  if (identity_) check_privileges(*identity_, table);
   std::optional<ReadIdentity> wanted = identity_;
   if (wanted && preferred && preferred->key == wanted->key) {
     wanted->version = preferred->version;
@@ -66,6 +64,7 @@ CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const
         jobs.run(engine::Open{wanted, expected_bytes, streaming.has_value(), table.is_main()});
   }
   if (wanted && opened_.input) entry_ = {wanted->key, wanted->version};
+  if (opened_.input) audit_kept_read(table);
 }
 
 bool CacheLookup::would_keep(size_t input_bytes, size_t metadata_bytes) const {
@@ -92,7 +91,6 @@ bool is_in_cache(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableEx
       identify_read(call, function, table, layout, Ask::kAlways,
                     [&](const Digest& key) { return jobs.run(engine::HasKey{key}); });
   if (!identity) return false;
-  check_privileges(*identity, table);
   return jobs.run(engine::Vouch{*identity});
 }
 

@@ -8,13 +8,14 @@
 #include "pg/base/settings.h"
 #include "pg/cache/table_token.h"
 #include "pg/engine/backend.h"
+#include "pg/query/privileges.h"
 #include "pg/query/session_state.h"
-#include "pg/query/stable_values.h"
+#include "pg/query/statement.h"
 
 extern "C" {
 #include "access/xact.h"
-#include "executor/executor.h"
 #include "optimizer/optimizer.h"
+#include "utils/snapmgr.h"
 }
 
 namespace pgp::pg {
@@ -92,9 +93,14 @@ ReadIdentity identify_for_statement(SiteId site, const TableExpr& table, std::st
 }
 
 bool can_outlast_statement(const TableExpr& table) {
+#if PG_VERSION_NUM < 170000
+  // Pages may then lose rows that an old snapshot sees, so that a token no longer tells its rows.
+  if (old_snapshot_threshold >= 0) return false;
+#endif
   // A serializable transaction has to take the predicate locks of a real read.
   return !IsolationIsSerializable() && table.prepared().dependencies().is_known &&
-         table.stable_values() && table.prepared().plan_dependencies().is_known;
+         table.stable_values() && table.prepared().values().digest() &&
+         table.prepared().plan_dependencies().is_known;
 }
 
 std::optional<Digest> token_of(Call& call, Site& site, const TableExpr& table,
@@ -119,6 +125,9 @@ std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const 
                                           std::string_view layout, Ask ask,
                                           FunctionRef<bool(const Digest& key)> is_worth_it) {
   if (cache_size_setting() == 0 || table.is_volatile()) return std::nullopt;
+  // A query is known only if the role may execute its functions too.
+  const PlannedStmt* read = table.plan();
+  if (!guarded([&] { return may_read(*read); })) return std::nullopt;
   Site& site = Site::of(function);
   if (!can_outlast_statement(table)) return identify_for_statement(site.id(), table, layout);
 
@@ -126,9 +135,10 @@ std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const 
   const PlanDependencies& plan = table.prepared().plan_dependencies();
   const Scope scope = plan.reads_temporary_table ? Scope::kConnection : Scope::kServer;
   const Digest values = table.stable_values().value_or(Digest{});
+  const Digest hoisted = table.prepared().values().digest().value_or(Digest{});
   const Digest key = guarded([&] {
     Hasher hasher = start_key(query, layout, scope);
-    hasher.add(values);
+    hasher.add(values, hoisted);
     if (query.follows_format_settings) add_format_settings(hasher);
     return hasher.digest();
   });
@@ -137,7 +147,7 @@ std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const 
 
   // A query that picks a few rows from a large, busy table is cheaper to run than to vouch for.
   const double most_pages =
-      kFewPages + 4 * table.plan()->planTree->total_cost / std::max(seq_page_cost, 0.01);
+      kFewPages + 4 * read->planTree->total_cost / std::max(seq_page_cost, 0.01);
   std::optional<bool> is_wanted;
   if (ask == Ask::kAlways) is_wanted = true;
   const std::optional<Digest> token = token_of(call, site, table, [&](double pages) {
@@ -153,25 +163,16 @@ std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const 
       0};
 }
 
-void check_privileges(const ReadIdentity& identity, const TableExpr& table) {
-  // This site has run the query, as the same role and under the same catalogs.
-  if (identity.scope == Scope::kStatement) return;
-  // A query is known only if the role may execute its functions.
+void audit_kept_read(const TableExpr& table) {
   const PlannedStmt* plan = table.plan();
-  guarded([&] {
-#if PG_VERSION_NUM >= 160000
-    ExecCheckPermissions(plan->rtable, plan->permInfos, true);
-#else
-    ExecCheckRTPerms(plan->rtable, true);
-#endif
-  });
+  guarded([&] { run_without_rows(*plan, table.prepared().source()); });
 }
 
 bool still_holds(const ReadIdentity& identity, const TableExpr& table) {
   if (identity.scope == Scope::kStatement) return identity.version == guarded(this_moment);
   PreparedQuery& query = table.prepared();
-  return evaluate_stable_values(query.dependencies().stable_expressions) == table.stable_values() &&
-         query.ran_as_described();
+  const StableValues now(query.dependencies().stable_expressions, CurrentMemoryContext);
+  return now.digest() == table.stable_values() && query.ran_as_described();
 }
 
 }  // namespace pgp::pg

@@ -20,9 +20,9 @@ using engine::SiteId;
 
 enum class Ask { kIfCostly, kAlways };
 
-// Empty if nothing may be kept, as for a volatile expression or under cache_size = 0. `function`
-// is the call's own, whose fn_extra this takes. `layout` names the Input's class and every option
-// that changes what the decoder makes.
+// Empty if nothing may be kept or used, as for a volatile expression, under cache_size = 0, or for
+// a role that may not read the tables. `function` is the call's own, whose fn_extra this takes.
+// `layout` names the Input's class and every option that changes what the decoder makes.
 //
 // The version of a large table that is not vacuumed costs a good part of a read. Then, or always,
 // `is_worth_it` is asked first, with the key; if it says no, the result is empty.
@@ -30,9 +30,9 @@ std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const 
                                           std::string_view layout, Ask ask,
                                           FunctionRef<bool(const Digest& key)> is_worth_it);
 
-// Call it before a kept input is used. Raises the error that running the query would
-// for a lack of privileges.
-void check_privileges(const ReadIdentity& identity, const TableExpr& table);
+// Call it before a kept input is used. It runs a statement that stands for the read, which other
+// extensions can then audit or refuse.
+void audit_kept_read(const TableExpr& table);
 
 // Call it after a read and before others can find its rows. False if a definition or a setting
 // changed meanwhile, so that `identity` may not describe them.

@@ -8,8 +8,10 @@
 #include "pg/query/trial_plan.h"
 
 extern "C" {
+#include "access/transam.h"
 #include "catalog/pg_proc.h"
 #include "funcapi.h"
+#include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
 #include "utils/syscache.h"
@@ -17,6 +19,13 @@ extern "C" {
 
 namespace pgp::pg {
 namespace {
+
+bool calls_users_function(Node* node, void* /*argument*/) {
+  if (node == nullptr) return false;
+  const auto is_users = [](Oid function, void*) { return function >= FirstNormalObjectId; };
+  return check_functions_in_node(node, is_users, nullptr) ||
+         expression_tree_walker(node, as_walker(calls_users_function), nullptr);
+}
 
 // A call's arguments, as far as the planner knows them.
 class PlannedArguments {
@@ -39,7 +48,10 @@ class PlannedArguments {
   std::optional<Datum> constant(const char* name, Oid type) const {
     Node* given = find(name);
     if (given == nullptr || root_ == nullptr) return std::nullopt;
-    Node* folded = guarded([&] { return estimate_expression_value(root_, given); });
+    // A user's stable function is left to run once, with the call.
+    Node* folded = guarded([&] {
+      return calls_users_function(given, nullptr) ? given : estimate_expression_value(root_, given);
+    });
     if (!IsA(folded, Const)) return std::nullopt;
     const Const* value = castNode(Const, folded);
     if (value->constisnull || value->consttype != type) return std::nullopt;
@@ -104,7 +116,7 @@ PGP_EXPORT(pgp_row_estimate) {
          {"table_expr", "query_expr", "train_expr", "test_expr", "itemsets_expr", "episodes_expr",
           "rules_expr", "baskets_expr", "series_expr", "other_expr"}) {
       if (const std::optional<Datum> written = arguments.constant(name, TEXTOID)) {
-        warn_of_ignored_with(request->root, *castNode(FuncExpr, request->node), *written);
+        refuse_outer_with(request->root, *castNode(FuncExpr, request->node), *written);
       }
     }
     rows = rows_of_call(arguments);

@@ -2,24 +2,23 @@
 
 #include <cmath>
 
+#include "engine/client/link.h"
 #include "pg/base/scratch.h"
 #include "pg/index/method.h"
+#include "pg/query/privileges.h"
 
 extern "C" {
 #include "access/relation.h"
-#include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/planmain.h"
 #include "parser/parse_clause.h"
 #include "parser/parse_oper.h"
 #include "parser/parsetree.h"
 #include "tcop/dest.h"
-#include "utils/acl.h"
-#include "utils/snapmgr.h"
+#include "tcop/tcopprot.h"
 }
 
 namespace pgp::pg {
@@ -47,16 +46,8 @@ Oid find_operator(const List* tables, Oid type) {
   return found;
 }
 
-bool may_execute(Oid function) {
-#if PG_VERSION_NUM >= 160000
-  return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
-#else
-  return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
-#endif
-}
-
-// Gives a query one more column, last_column <~~> $1, and orders it by that. The query is rewritten
-// already, and its own parameters have become constants.
+// Gives a query one more column, the distance of its last from a parameter, and orders it by that.
+// The query is rewritten already, and its own parameters have become constants.
 struct DistanceOrder {
   // Returns false if the query's rows depend on each other or on their order.
   bool add_to(Query* query) const {
@@ -84,7 +75,7 @@ struct DistanceOrder {
         return false;
       distance = distance_from(features);
     }
-    TargetEntry* column = makeTargetEntry(distance, number, pstrdup("distance"), false);
+    TargetEntry* column = makeTargetEntry(distance, number, pstrdup(kDistanceColumn), false);
     query->targetList = lappend(query->targetList, column);
     SortGroupClause* order = makeNode(SortGroupClause);
     order->tleSortGroupRef = assignSortGroupRef(column, query->targetList);
@@ -113,7 +104,7 @@ struct DistanceOrder {
     auto* row = static_cast<Expr*>(copyObjectImpl(features));
     Param* pattern = makeNode(Param);
     pattern->paramkind = PARAM_EXTERN;
-    pattern->paramid = 1;
+    pattern->paramid = pattern_number;
     pattern->paramtype = BYTEAOID;
     pattern->paramtypmod = -1;
     // The planner drops the relabelling unless it is of a domain.
@@ -124,24 +115,7 @@ struct DistanceOrder {
 
   Oid type;
   Oid distance_operator;
-};
-
-// Has the planner take any order that needs no sort, and look to its first rows. Whether that plan
-// is worth running is decided for each call.
-class FirstRowsWanted : Immovable {
- public:
-  explicit FirstRowsWanted(double of_rows) {
-    enable_sort = false;
-    cursor_tuple_fraction = 10 / (of_rows + 100);
-  }
-  ~FirstRowsWanted() {
-    enable_sort = sorts_;
-    cursor_tuple_fraction = fraction_;
-  }
-
- private:
-  bool sorts_ = enable_sort;
-  double fraction_ = cursor_tuple_fraction;
+  int pattern_number;
 };
 
 // Whether holds(node) for the node or one below it. It looks below a node only if descends(node).
@@ -174,23 +148,24 @@ PlannedStmt* make_plan(const TableExpr& table) {
   PreparedQuery& prepared = table.prepared();
   const List* tables = prepared.plan_dependencies().relations;
   const Oid type = class_type_of(table.columns().back().type.oid);
+  const Oid distance = guarded([&] { return find_operator(tables, type); });
+  if (distance == InvalidOid) return nullptr;
+  const Planning steered = prepared.planning();
   Query* query = guarded([&]() -> Query* {
-    const Oid distance = find_operator(tables, type);
-    if (distance == InvalidOid || !may_execute(get_opcode(distance))) return nullptr;
+    if (!may_execute(get_opcode(distance))) return nullptr;
     auto* copy = static_cast<Query*>(copyObjectImpl(prepared.query()));
-    return DistanceOrder{type, distance}.add_to(copy) ? copy : nullptr;
+    return DistanceOrder{type, distance, steered.values->numParams}.add_to(copy) ? copy : nullptr;
   });
   if (query == nullptr) return nullptr;
-  const FirstRowsWanted first_rows(table.estimated_rows());
-  PlannedStmt* plan =
-      guarded([&] { return planner(query, prepared.source(), CURSOR_OPT_FAST_PLAN, nullptr); });
+  PlannedStmt* plan = guarded(
+      [&] { return pg_plan_query(query, prepared.source(), CURSOR_OPT_FAST_PLAN, nullptr); });
   // The planner has decided on compiling by the cost of all rows.
   plan->jitFlags = 0;
   const auto keeps_order = [](const Plan* node) { return !IsA(node, Sort); };
   return any_node(plan->planTree, is_ordered_scan, keeps_order) ? plan : nullptr;
 }
 
-// Before version 18, each sort that could not be avoided has added disable_cost.
+// Before version 18, each node that a setting disables has added disable_cost.
 double without_penalties(double cost) { return std::fmod(cost, disable_cost); }
 
 struct Receiver : DestReceiver {
@@ -237,26 +212,38 @@ bool OrderedPlan::is_whole_column() const {
 }
 
 void OrderedPlan::run(Datum pattern, FunctionRef<bool(const Datum*, const bool*)> take) const {
-  const Scratch scratch;
-  const InContext in_scratch(scratch);
+  if (statement_memory_ == nullptr) return hold_statement([&] { run(pattern, take); });
   Receiver receiver{{Receiver::receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
                      [](DestReceiver*) {}, DestNone},
                     take};
+  ParamListInfo parameters = table_->prepared().values().parameters();
+  ParamExternData& last = parameters->params[parameters->numParams - 1];
+  const ParamExternData unset = std::exchange(last, {pattern, false, 0, BYTEAOID});
+  const InContext in_statement(statement_memory_);
   guarded([&] {
-    ParamListInfo parameters = makeParamList(1);
-    parameters->params[0] = {pattern, false, 0, BYTEAOID};
-    QueryDesc* query = CreateQueryDesc(plan_, table_->prepared().source(), GetActiveSnapshot(),
-                                       InvalidSnapshot, &receiver, parameters, nullptr, 0);
-    ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
-#if PG_VERSION_NUM >= 180000
-    ExecutorRun(query, ForwardScanDirection, 0);
-#else
-    ExecutorRun(query, ForwardScanDirection, 0, true);
-#endif
-    ExecutorFinish(query);
-    ExecutorEnd(query);
-    FreeQueryDesc(query);
+    if (statement_ == nullptr) {
+      statement_ = start_statement(plan_, table_->prepared().source(), parameters);
+    } else {
+      restart_statement(statement_);
+    }
+    run_statement(statement_, &receiver);
   });
+  last = unset;
+}
+
+void OrderedPlan::hold_statement(FunctionRef<void()> work) const {
+  const Scratch memory;
+  statement_memory_ = memory;
+  std::exception_ptr start_over;
+  try {
+    work();
+  } catch (const engine::StartOver&) {
+    // No abort follows that would end the statement.
+    start_over = std::current_exception();
+  }
+  statement_memory_ = nullptr;
+  if (statement_ != nullptr) guarded([&] { end_statement(std::exchange(statement_, nullptr)); });
+  if (start_over) std::rethrow_exception(start_over);
 }
 
 bool uses_an_index(const PlannedStmt& plan) {

@@ -1,6 +1,7 @@
 // A table expression in the order of its last column's distance from a pattern, through an index.
 #pragma once
 
+#include "pg/query/statement.h"
 #include "pg/query/table_expr.h"
 
 namespace pgp::pg {
@@ -21,11 +22,23 @@ class OrderedPlan {
   // columns. `pattern` is from pack_pattern().
   void run(Datum pattern, FunctionRef<bool(const Datum*, const bool*)> take) const;
 
+  // Returns work(). All its runs are one statement to whatever audits or counts statements.
+  template <class Work>
+  auto as_one_statement(const Work& work) const {
+    decltype(work()) result;
+    hold_statement([&] { result = work(); });
+    return result;
+  }
+
  private:
+  void hold_statement(FunctionRef<void()> work) const;
+
   OrderedPlan(const TableExpr& table, PlannedStmt* plan) : table_(&table), plan_(plan) {}
 
   const TableExpr* table_;
   PlannedStmt* plan_;
+  mutable MemoryContext statement_memory_ = nullptr;  // set while a statement is held
+  mutable QueryDesc* statement_ = nullptr;            // from its first run on
 };
 
 // Whether a plan finds its rows through any index.

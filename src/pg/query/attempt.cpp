@@ -9,7 +9,7 @@ extern "C" {
 
 namespace pgp::pg {
 
-bool attempt(FunctionRef<void()> body) {
+bool attempt(FunctionRef<void()> body, ErrorData** caught) {
   if (IsInParallelMode()) return false;
   MemoryContext context = CurrentMemoryContext;
   ResourceOwner owner = CurrentResourceOwner;
@@ -38,6 +38,7 @@ bool attempt(FunctionRef<void()> body) {
       error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE) {
     ReThrowError(error);
   }
+  if (caught != nullptr) *caught = error;
   return false;
 }
 

@@ -17,8 +17,12 @@ struct QueryDependencies {
   // The rows depend on nothing but the tables' rows and what follows here.
   bool is_known = false;
   bool follows_format_settings = false;
-  // The largest expressions that are not known but hold no column, such as current_date.
+  // The largest expressions that are not known but hold no column, such as current_date. Nobody can
+  // tell how often these run.
   List* stable_expressions = nullptr;
+  // Those of that kind that call a user's function. A call evaluates each once, and the plan has a
+  // parameter in its place.
+  List* hoisted_expressions = nullptr;
   // A literal, or a constant that the planner folds, may come out differently next time, though
   // catalogs and planning_settings() are the same.
   bool has_fleeting_constants = false;

@@ -72,6 +72,7 @@ QueryLease::QueryLease(const QueryText& written) {
 QueryLease::~QueryLease() {
   if (charged_ > 0) budget_->refund(charged_);
   Entry& entry = held_.front();
+  entry.query->end_call();
   entry.bytes = entry.query->bytes();
   if (cache_size_setting() == 0 || entry.bytes > kLargestQuery || std::uncaught_exceptions() > 0) {
     return;

@@ -1,28 +1,18 @@
 #include "pg/query/prepared_query.h"
 
 #include "pg/base/scratch.h"
+#include "pg/query/privileges.h"
 #include "pg/query/session_state.h"
 
 extern "C" {
 #include "executor/spi.h"
-#include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
 #include "utils/plancache.h"
 }
 
 namespace pgp::pg {
 namespace {
-
-// Workers hand their rows over in packs, at next to no cost, and the planner has to know that. It
-// then uses workers wherever it would for an aggregate over the same rows.
-class FreeTupleTransfer : Immovable {
- public:
-  FreeTupleTransfer() { parallel_tuple_cost = 0; }
-  ~FreeTupleTransfer() { parallel_tuple_cost = before_; }
-
- private:
-  double before_ = parallel_tuple_cost;
-};
 
 void lock_all(const List* relations) {
   for (int i = 0; i < list_length(relations); ++i) {
@@ -58,11 +48,39 @@ PreparedQuery::PreparedQuery(const QueryText& written, const Digest& settings)
   // Before the planner reads the same definitions, so that ran_as_described() sees any change.
   dependencies_ = guarded([&] { return query_dependencies(query()); });
   dependencies_.stable_expressions = copy_into(context_.get(), dependencies_.stable_expressions);
+  dependencies_.hoisted_expressions = copy_into(context_.get(), dependencies_.hoisted_expressions);
   if (dependencies_.has_fleeting_constants) moment_ = guarded(this_moment);
 }
 
 const char* PreparedQuery::source() const { return source_->query_string; }
 Query* PreparedQuery::query() const { return linitial_node(Query, source_->query_list); }
+
+// A volatile function may change what a stable one gives.
+const List* PreparedQuery::hoisted() const {
+  return dependencies_.is_volatile ? NIL : dependencies_.hoisted_expressions;
+}
+
+const StableValues& PreparedQuery::values() {
+  // A plan with fleeting constants is not used beyond this moment.
+  if (!values_) values_.emplace(hoisted(), context_.get(), dependencies_.has_fleeting_constants);
+  return *values_;
+}
+
+Planning PreparedQuery::planning() { return {source(), hoisted(), values().parameters()}; }
+
+std::optional<double> PreparedQuery::guess_rows() {
+  const auto rows_of = [](const PlannedStmt* plan) {
+    return guarded([&] { return may_read(*plan); }) ? std::optional(plan->planTree->plan_rows)
+                                                    : std::nullopt;
+  };
+  if (plan_ || dependencies_.hoisted_expressions == NIL) return rows_of(plan());
+  const Scratch scratch;
+  const InContext in_scratch(scratch);
+  const Planning without_values(source(), dependencies_.hoisted_expressions,
+                                guarded([] { return makeParamList(0); }));
+  return rows_of(
+      guarded([&] { return pg_plan_query(copy_into(scratch, query()), source(), 0, nullptr); }));
+}
 
 PlannedStmt* PreparedQuery::plan() {
   if (plan_) return linitial_node(PlannedStmt, plan_->stmt_list);
@@ -70,7 +88,7 @@ PlannedStmt* PreparedQuery::plan() {
   const InContext in_scratch(scratch);
   std::unique_ptr<CachedPlan, Release> made;
   {
-    const FreeTupleTransfer free_transfer;
+    const Planning steered = planning();
     guarded_in_query(source(),
                      [&] { made.reset(GetCachedPlan(source_, nullptr, nullptr, nullptr)); });
   }

@@ -7,7 +7,9 @@
 
 #include "core/base/basics.h"
 #include "pg/query/dependencies.h"
+#include "pg/query/planning.h"
 #include "pg/query/query_parser.h"
+#include "pg/query/stable_values.h"
 
 struct CachedPlan;
 struct CachedPlanSource;
@@ -26,6 +28,17 @@ class PreparedQuery : Immovable {
   // Valid until the query is planned or run.
   Query* query() const;
   const QueryDependencies& dependencies() const { return dependencies_; }
+
+  // Those of the hoisted expressions, which its plans take as parameters. They are evaluated when
+  // first asked for, and kept until end_call().
+  const StableValues& values();
+  void end_call() { values_.reset(); }
+  // For whatever may plan the query.
+  Planning planning();
+
+  // The planner's guess before the call, which evaluates no hoisted expression. Nothing if the role
+  // may not read the tables, since the guess tells of their values.
+  std::optional<double> guess_rows();
 
   // These plan the query if it has not been. SPI runs the same plan, unless that is invalidated.
   PlannedStmt* plan();
@@ -49,6 +62,7 @@ class PreparedQuery : Immovable {
   };
 
   bool is_current() const;
+  const List* hoisted() const;
 
   Digest settings_;
   uint64_t parsed_at_;  // in catalog_changes()
@@ -59,6 +73,7 @@ class PreparedQuery : Immovable {
   std::optional<PlannedStmt*> ordered_plan_;
   QueryDependencies dependencies_;
   PlanDependencies plan_dependencies_;
+  std::optional<StableValues> values_;
   // Set if it is good for this_moment() only: for the other calls of one statement.
   std::optional<Digest> moment_;
 };

@@ -3,10 +3,12 @@
 #include "pg/query/allowlist.h"
 #include "pg/query/attempt.h"
 #include "pg/query/dependencies.h"
+#include "pg/query/privileges.h"
 
 extern "C" {
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
@@ -16,7 +18,6 @@ extern "C" {
 #include "parser/analyze.h"
 #include "parser/parse_coerce.h"
 #include "tcop/tcopprot.h"
-#include "utils/acl.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -90,14 +91,6 @@ NodeKind kind_of(const Node* node) {
   }
 }
 
-bool may_execute(Oid function) {
-#if PG_VERSION_NUM >= 160000
-  return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
-#else
-  return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
-#endif
-}
-
 // The analyzed body of a function in SQL, if that is one query over no table.
 Query* body_of(HeapTuple function, Node* call) {
   bool is_null = false;
@@ -142,16 +135,28 @@ class Inspector {
     CHECK_FOR_INTERRUPTS();
     const Traits siblings = std::exchange(traits_, {});
     const int stable_before = list_length(found_.stable_expressions);
+    const int hoisted_before = list_length(found_.hoisted_expressions);
     const NodeKind kind = kind_of(node);
+    const bool was_in_place = std::exchange(stays_in_place_, stays_in_place_ || shields(node));
     inspect(node, kind);
-    const bool has_stable_part = list_length(found_.stable_expressions) > stable_before;
+    stays_in_place_ = was_in_place;
+    const bool has_stable_part = list_length(found_.stable_expressions) > stable_before ||
+                                 list_length(found_.hoisted_expressions) > hoisted_before;
     if ((traits_.is_unknown || has_stable_part) && !traits_.is_per_row &&
+        !(stays_in_place_ && traits_.runs_unseen_code) &&
         (kind == NodeKind::kOperation || kind == NodeKind::kStable) &&
         is_known_type(exprType(node), definitions_)) {
-      found_.stable_expressions =
-          lappend(list_truncate(found_.stable_expressions, stable_before), node);
-      traits_ = {};
+      found_.stable_expressions = list_truncate(found_.stable_expressions, stable_before);
+      found_.hoisted_expressions = list_truncate(found_.hoisted_expressions, hoisted_before);
+      if (traits_.calls_users_function && !stays_in_place_) {
+        found_.hoisted_expressions = list_append_unique(found_.hoisted_expressions, node);
+      } else {
+        found_.stable_expressions = lappend(found_.stable_expressions, node);
+      }
+      traits_.is_unknown = traits_.follows_settings = false;
     }
+    traits_.calls_users_function |= siblings.calls_users_function;
+    traits_.runs_unseen_code |= siblings.runs_unseen_code;
     traits_.is_per_row |= siblings.is_per_row;
     traits_.is_unknown |= siblings.is_unknown;
     traits_.follows_settings |= siblings.follows_settings;
@@ -174,8 +179,13 @@ class Inspector {
     }
   }
 
-  bool is_known() const { return !traits_.is_unknown && !found_.is_volatile; }
-  bool has_stable_expressions() const { return found_.stable_expressions != NIL; }
+  bool is_known() const {
+    // A plan has only what was not hoisted.
+    return !traits_.is_unknown && !found_.is_volatile && !(is_plan_ && traits_.runs_unseen_code);
+  }
+  bool has_stable_expressions() const {
+    return found_.stable_expressions != NIL || found_.hoisted_expressions != NIL;
+  }
 
   QueryDependencies finish(Query* query) {
     // Printing a value takes several times its size, and add_large_constant() has seen these.
@@ -195,6 +205,8 @@ class Inspector {
     bool is_per_row = false;
     bool is_unknown = false;
     bool follows_settings = false;
+    bool calls_users_function = false;
+    bool runs_unseen_code = false;  // which may be slow, or count its calls
   };
 
   static constexpr int kDeepestFunction = 4;
@@ -202,6 +214,12 @@ class Inspector {
   static bool visit_child(Node* node, void* inspector) {
     static_cast<Inspector*>(inspector)->visit(node);
     return false;
+  }
+
+  // The query may never get to a part of these, or may need it to match a grouping set.
+  static bool shields(Node* node) {
+    return IsA(node, CaseExpr) || IsA(node, CoalesceExpr) ||
+           (IsA(node, Query) && castNode(Query, node)->groupingSets != NIL);
   }
 
   static void set_null(const List* constants, bool is_null) {
@@ -212,6 +230,7 @@ class Inspector {
 
   // For what the planner might evaluate, too.
   void mark_opaque() { traits_.is_unknown = found_.has_fleeting_constants = true; }
+  void mark_unseen_code() { traits_.calls_users_function = traits_.runs_unseen_code = true; }
   void mark_volatile() { traits_.is_per_row = found_.is_volatile = true; }
 
   void inspect(Node* node, NodeKind kind) {
@@ -252,6 +271,9 @@ class Inspector {
         break;
       case T_TableSampleClause:
         mark_volatile();
+        break;
+      case T_CoerceToDomain:
+        mark_unseen_code();
         break;
       case T_CoerceViaIO:
         inspect_conversion(node);
@@ -358,7 +380,14 @@ class Inspector {
     call.args = expand_function_arguments(call.args, false, call.funcresulttype, row);
     traits_.is_per_row |= call.funcretset;
     inspect_function(call.funcid, reinterpret_cast<Node*>(&call));
-    visit(reinterpret_cast<Node*>(call.args));
+    for (int i = 0; i < list_length(call.args); ++i) {
+      auto* argument = static_cast<Node*>(list_nth(call.args, i));
+      const bool is_default = list_length(call.args) > list_length(written->args) &&
+                              !list_member_ptr(written->args, argument);
+      const bool was_in_place = std::exchange(stays_in_place_, stays_in_place_ || is_default);
+      visit(argument);
+      stays_in_place_ = was_in_place;
+    }
   }
 
   // `call` is null if no expression calls the function.
@@ -369,8 +398,12 @@ class Inspector {
     const FormData_pg_proc& form = *reinterpret_cast<Form_pg_proc>(GETSTRUCT(row));
     add_catalog_row(definitions_, row);
     if (form.provolatile == PROVOLATILE_VOLATILE) mark_volatile();
-    // The read will raise the error, if the query gets that far.
-    if (!may_execute(function)) return mark_opaque();
+    if (!may_execute(function)) {
+      // The read will raise the error as it starts.
+      traits_.is_per_row = true;
+      return mark_opaque();
+    }
+    const bool is_users = function >= FirstNormalObjectId;
     if (form.prokind == PROKIND_AGGREGATE) return inspect_aggregate(function);
     const bool changes_session =
         form.prosecdef || !heap_attisnull(row, Anum_pg_proc_proconfig, nullptr);
@@ -378,12 +411,16 @@ class Inspector {
       const bool may_look = call != nullptr && !changes_session && !found_.is_volatile &&
                             function_depth_ < kDeepestFunction;
       Query* body = may_look ? body_of(row, call) : nullptr;
-      return body != nullptr ? visit_definition(reinterpret_cast<Node*>(body)) : mark_opaque();
+      traits_.calls_users_function |= is_users;
+      if (body != nullptr) return visit_definition(reinterpret_cast<Node*>(body));
+      if (is_users) mark_unseen_code();
+      return mark_opaque();
     }
     const Follows follows = changes_session ? Follows::kAnything : what_function_follows(row);
     traits_.follows_settings |= follows == Follows::kFormatSettings;
     if (follows != Follows::kAnything) return;
     traits_.is_unknown = true;
+    if (is_users) mark_unseen_code();
     found_.has_fleeting_constants |= form.provolatile == PROVOLATILE_IMMUTABLE;
   }
 
@@ -404,8 +441,10 @@ class Inspector {
   void visit_definition(Node* definition) {
     tree_.add_text(nodeToString(definition));
     const bool was_per_row = traits_.is_per_row;
+    const bool was_in_place = std::exchange(stays_in_place_, true);
     ++function_depth_;
     visit(definition);
+    stays_in_place_ = was_in_place;
     --function_depth_;
     traits_.is_per_row = was_per_row || found_.is_volatile;
   }
@@ -418,6 +457,7 @@ class Inspector {
   List* large_constants_ = NIL;
   int visited_constants_ = 0;
   int function_depth_ = 0;
+  bool stays_in_place_ = false;  // nothing here can be hoisted
 };
 
 }  // namespace

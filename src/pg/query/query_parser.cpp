@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "pg/query/arguments.h"
+#include "pg/query/written_names.h"
 #include "pg/types/array_view.h"
 
 extern "C" {
@@ -28,32 +29,18 @@ namespace {
 constexpr const char* kOneQueryHint =
     "Give the name of a table or view, or one SELECT, WITH, VALUES or TABLE query.";
 
-// What is around a call is easily taken to be visible inside its text.
-void add_hint() {
-  const int code = geterrcode();
-  if (code != ERRCODE_UNDEFINED_TABLE && code != ERRCODE_UNDEFINED_COLUMN) return;
-  MemoryContext outer = MemoryContextSwitchTo(CurTransactionContext);
-  const ErrorData* error = CopyErrorData();
-  MemoryContextSwitchTo(outer);
-  if (error->hint != nullptr || error->detail != nullptr || error->message_id == nullptr) return;
-  if (std::strcmp(error->message_id, "relation \"%s\" does not exist") == 0) {
-    errhint(
-        "A table expression cannot see a WITH query or a transition table around its call. Put "
-        "those rows in a view or a temporary table.");
-  } else {
-    errhint(
-        "A table expression cannot see the variables or columns around its call. Write $1 for "
-        "one, and pass its value as in params => ARRAY[x::text].");
-  }
-}
+struct QueryContext : ErrorContextCallback {
+  const char* source;
+};
 
-void point_into_query(void* source) {
-  add_hint();
-  const int position = geterrposition();
-  if (position <= 0) return;
-  errposition(0);
-  internalerrposition(position);
-  internalerrquery(static_cast<const char*>(source));
+void point_into_query(void* argument) {
+  const auto& context = *static_cast<const QueryContext*>(argument);
+  if (const int position = geterrposition(); position > 0) {
+    errposition(0);
+    internalerrposition(position);
+    internalerrquery(context.source);
+  }
+  hint_at_missing_name(context.source, context);
 }
 
 // A word such as COMMIT is a statement, unless a table has that name.
@@ -116,26 +103,6 @@ bool inspect_syntax(Node* node, void* argument) {
     default:
       return raw_expression_tree_walker(node, as_walker(inspect_syntax), argument);
   }
-}
-
-struct NameSearch {
-  const char* name;
-  bool is_used = false;
-};
-
-// Stops at a WITH query of that name, which hides the table.
-bool find_name(Node* node, void* argument) {
-  if (node == nullptr) return false;
-  auto& search = *static_cast<NameSearch*>(argument);
-  if (IsA(node, RangeVar)) {
-    const RangeVar* range = castNode(RangeVar, node);
-    search.is_used |= range->schemaname == nullptr && std::strcmp(range->relname, search.name) == 0;
-  }
-  if (IsA(node, CommonTableExpr) &&
-      std::strcmp(castNode(CommonTableExpr, node)->ctename, search.name) == 0) {
-    return true;
-  }
-  return raw_expression_tree_walker(node, as_walker(find_name), argument);
 }
 
 // A view may hide FOR UPDATE from the syntax.
@@ -238,7 +205,7 @@ const char* source_of(const QueryText& query) {
 }  // namespace
 
 void guarded_in_query(const char* source, FunctionRef<void()> body) {
-  ErrorContextCallback callback{error_context_stack, point_into_query, const_cast<char*>(source)};
+  QueryContext callback{{error_context_stack, point_into_query, &callback}, source};
   guarded([&] {
     error_context_stack = &callback;
     body();
@@ -258,13 +225,11 @@ std::span<const Oid> parameter_types(const QueryText& query) {
 
 bool names_table(std::string_view written, const char* table) {
   const char* source = source_of({"", written, std::nullopt});
-  return guarded([&] {
-    const List* statements = pg_parse_query(source);
-    if (list_length(statements) != 1) return false;
-    Node* statement = linitial_node(RawStmt, statements)->stmt;
-    NameSearch search{table};
-    return IsA(statement, SelectStmt) && !find_name(statement, &search) && search.is_used;
-  });
+  const auto is_table = [&](Node* node) {
+    return IsA(node, RangeVar) && castNode(RangeVar, node)->schemaname == nullptr &&
+           std::strcmp(castNode(RangeVar, node)->relname, table) == 0;
+  };
+  return guarded([&] { return find_written(pg_parse_query(source), is_table, table) != nullptr; });
 }
 
 SPIPlanPtr parse_query(const QueryText& query, MemoryContext lasting) {
@@ -277,8 +242,9 @@ SPIPlanPtr parse_query(const QueryText& query, MemoryContext lasting) {
         check_syntax(query, statements) > 0 && query.parameters
             ? bind(linitial_node(RawStmt, statements), source, *query.parameters, lasting)
             : NIL;
-    const SPIPrepareOptions options{use_constants, constants, RAW_PARSE_DEFAULT,
-                                    query.order == RowOrder::kAny ? CURSOR_OPT_PARALLEL_OK : 0};
+    const SPIPrepareOptions options{
+        use_constants, constants, RAW_PARSE_DEFAULT,
+        CURSOR_OPT_GENERIC_PLAN | (query.order == RowOrder::kAny ? CURSOR_OPT_PARALLEL_OK : 0)};
     SPI_connect();
     plan = SPI_prepare_extended(source, &options);
     auto* prepared = static_cast<CachedPlanSource*>(linitial(SPI_plan_get_plan_sources(plan)));

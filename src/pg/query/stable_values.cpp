@@ -1,12 +1,13 @@
 #include "pg/query/stable_values.h"
 
-#include "pg/base/scratch.h"
 #include "pg/query/attempt.h"
 
 extern "C" {
 #include "datatype/timestamp.h"
+#include "executor/execExpr.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/datum.h"
 }
 
@@ -19,45 +20,89 @@ bool is_precise_time(Oid type, Datum value) {
   return !TIMESTAMP_NOT_FINITE(time) && time % USECS_PER_SEC != 0;
 }
 
-// Returns false for a precise time.
-bool add_value(Hasher& hasher, Expr* expression, EState* executor) {
-  bool is_null = false;
-  Datum value = ExecEvalExprSwitchContext(ExecPrepareExpr(expression, executor),
-                                          GetPerTupleExprContext(executor), &is_null);
-  hasher.add(is_null);
-  if (is_null) return true;
-  const Oid type = exprType(reinterpret_cast<Node*>(expression));
-  int16 length = 0;
-  bool by_value = false;
-  get_typlenbyval(type, &length, &by_value);
-  if (by_value) {
-    hasher.add(value);
-  } else {
-    if (length == -1) value = PointerGetDatum(PG_DETOAST_DATUM(value));
-    hasher.add_text({DatumGetPointer(value), datumGetSize(value, false, length)});
+std::optional<Digest> digest_of_values(const ParamExternData* values, int count) {
+  Hasher hasher;
+  for (const ParamExternData* next = values; next != values + count; ++next) {
+    hasher.add(next->isnull);
+    if (next->isnull) continue;
+    if (is_precise_time(next->ptype, next->value)) return std::nullopt;
+    if (get_typbyval(next->ptype)) {
+      hasher.add(next->value);
+    } else {
+      hasher.add_text({DatumGetPointer(next->value),
+                       datumGetSize(next->value, false, get_typlen(next->ptype))});
+    }
   }
-  return !is_precise_time(type, value);
+  return hasher.digest();
+}
+
+Scratch child_of(MemoryContext parent) {
+  const InContext in_parent(parent);
+  return {};
 }
 
 }  // namespace
 
-std::optional<Digest> evaluate_stable_values(List* expressions) {
-  if (expressions == NIL) return Digest{};
-  const Scratch scratch;
-  const InContext in_scratch(scratch);
-  return guarded([&]() -> std::optional<Digest> {
-    Hasher hasher;
-    bool is_useful = true;
-    const bool succeeded = attempt([&] {
-      EState* executor = CreateExecutorState();
-      for (int i = 0; is_useful && i < list_length(expressions); ++i) {
-        is_useful = add_value(hasher, static_cast<Expr*>(list_nth(expressions, i)), executor);
-      }
-      FreeExecutorState(executor);
-    });
-    if (!succeeded || !is_useful) return std::nullopt;
-    return hasher.digest();
+StableValues::StableValues(const List* expressions, MemoryContext parent, bool may_fold)
+    : expressions_(expressions), memory_(child_of(parent)), may_fold_(may_fold) {
+  const int count = list_length(expressions);
+  const InContext in_memory(memory_);
+  guarded([&] {
+    parameters_ = makeParamList(count + 1);
+    std::fill_n(parameters_->params, count + 1, ParamExternData{0, true, 0, InvalidOid});
+    const auto evaluate_all = [&] {
+      for (; failed_ < count; ++failed_) evaluate(failed_);
+    };
+    if (count == 0) {
+      digest_ = Digest{};
+    } else if (attempt(evaluate_all, &error_)) {
+      digest_ = digest_of_values(parameters_->params, count);
+    } else {
+      parameters_->paramCompile = compile;
+      parameters_->paramCompileArg = this;
+    }
   });
+}
+
+void StableValues::evaluate(int index) {
+  auto* expression = static_cast<Node*>(list_nth(expressions_, index));
+  EState* executor = CreateExecutorState();
+  ParamExternData result{0, true, 0, exprType(expression)};
+  if (may_fold_ && !contain_mutable_functions(expression)) result.pflags = PARAM_FLAG_CONST;
+  const Datum value =
+      ExecEvalExprSwitchContext(ExecPrepareExpr(reinterpret_cast<Expr*>(expression), executor),
+                                GetPerTupleExprContext(executor), &result.isnull);
+  if (!result.isnull) {
+    MemoryContext outer = MemoryContextSwitchTo(memory_);
+    const int16 length = get_typlen(result.ptype);
+    result.value = length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
+                                : datumCopy(value, get_typbyval(result.ptype), length);
+    MemoryContextSwitchTo(outer);
+  }
+  FreeExecutorState(executor);
+  parameters_->params[index] = result;
+}
+
+void StableValues::compile(ParamListInfo list, Param* parameter, ExprState* state, Datum* value,
+                           bool* is_null) {
+  ExprEvalStep step{};
+  step.opcode = EEOP_PARAM_CALLBACK;
+  step.resvalue = value;
+  step.resnull = is_null;
+  step.d.cparam.paramfunc = fetch;
+  step.d.cparam.paramarg = list->paramCompileArg;
+  step.d.cparam.paramid = parameter->paramid;
+  ExprEvalPushStep(state, &step);
+}
+
+void StableValues::fetch(ExprState* /*state*/, ExprEvalStep* step, ExprContext* /*context*/) {
+  auto& self = *static_cast<StableValues*>(step->d.cparam.paramarg);
+  const int index = step->d.cparam.paramid - 1;
+  if (self.error_ != nullptr && index == self.failed_) ReThrowError(self.error_);
+  const ParamExternData& known = self.parameters_->params[index];
+  if (known.ptype == InvalidOid) self.evaluate(index);
+  *step->resvalue = known.value;
+  *step->resnull = known.isnull;
 }
 
 }  // namespace pgp::pg

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "pg/query/stable_values.h"
 #include "pg/types/value_order.h"
 
 extern "C" {
@@ -44,7 +43,8 @@ TableExpr::TableExpr(const Arguments& arguments, std::string_view argument, RowO
 
 const std::optional<Digest>& TableExpr::stable_values() const {
   if (!std::exchange(has_stable_values_, true)) {
-    stable_values_ = evaluate_stable_values(query_->dependencies().stable_expressions);
+    stable_values_ =
+        StableValues(query_->dependencies().stable_expressions, CurrentMemoryContext).digest();
   }
   return stable_values_;
 }

@@ -5,7 +5,6 @@
 #include "pg/types/array_view.h"
 
 extern "C" {
-#include "executor/executor.h"
 #include "utils/snapmgr.h"
 }
 
@@ -21,23 +20,11 @@ class Trial : Immovable {
   static inline bool is_under_way = false;
 };
 
-bool may_read(const PlannedStmt& plan) {
-#if PG_VERSION_NUM >= 160000
-  return ExecCheckPermissions(plan.rtable, plan.permInfos, false);
-#else
-  return ExecCheckRTPerms(plan.rtable, false);
-#endif
-}
-
 std::optional<double> plan_rows(Datum table_expr, std::optional<Datum> params) {
   // Longer lists are left to the call, which charges them to memory_limit.
   constexpr size_t kMostParameters = 65535;
   if (params && ArrayView(*params).size() > kMostParameters) return std::nullopt;
-  const QueryLease query({"", varlena_bytes(table_expr), params});
-  const PlannedStmt* plan = query->plan();
-  // EXPLAIN shows the estimate, which tells of the values in the table.
-  if (!guarded([&] { return may_read(*plan); })) return std::nullopt;
-  return plan->planTree->plan_rows;
+  return QueryLease({"", varlena_bytes(table_expr), params})->guess_rows();
 }
 
 }  // namespace

@@ -101,12 +101,18 @@ uint64_t read_rows(Call& call, const TableExpr& table, RowSink& sink, const RowF
                    Recording* recording) {
   Packing packing(table.plan(), filter);
   Receiver receiver(call, table, sink, packing, recording);
+  const StableValues& values = table.prepared().values();
+  // SPI plans again if a definition has just changed.
+  const Planning steered = table.prepared().planning();
   guarded([&] {
     // Read-only means the caller's snapshot. Running to the end in one go, with no cursor, keeps a
     // parallel plan parallel.
     SPIExecuteOptions options{};
     options.read_only = true;
     options.dest = &receiver;
+    if (steered.hoisted != NIL) options.params = values.parameters();
+    // Any limit keeps the plan from starting workers.
+    if (!values.is_complete()) options.tcount = UINT64_MAX;
     SPI_connect();
     const int result = SPI_execute_plan_extended(table.prepared().spi_plan(), &options);
     if (result != SPI_OK_SELECT) elog(ERROR, "SPI failed: %s", SPI_result_code_string(result));

@@ -170,33 +170,35 @@ std::optional<Examples> IndexRoute::narrow(const match::MetricOptions& options,
   const std::optional<double> spare = allowance(goal, queries.input.count, queries.width);
   if (!spare) return std::nullopt;
   const auto fetched = call_->jobs().run(engine::FetchExamples{queries.input.id});
-  Search search(*this, options, goal, fetched.numbers, queries.width, *spare);
-  auto& returned = search.guide.returned.emplace();
-  for (size_t query = 0; query < fetched.ids.size(); ++query) {
-    const auto own_id = goal.exclude_self ? std::optional(fetched.ids[query]) : std::nullopt;
-    if (!search.run(query, own_id, [](Datum, double) {})) return std::nullopt;
-  }
-
-  // One more run gives each row once, however many queries it is near to.
-  for (auto& [index, tuples] : returned) {
-    parallel_sort(*call_, std::span<uint64_t>(tuples));
-    tuples.resize(std::unique(tuples.begin(), tuples.end()) - tuples.begin());
-  }
-  search.guide.replays = true;
-  ExampleSink sink(*call_, *columns_, layout);
-  uint64_t rows = 0;
-  search.run_plan(0, [&](const Datum* values, const bool* nulls) {
-    try {
-      ++rows;
-      call_->check();
-      sink.row(values, nulls);
-    } catch (const engine::StartOver&) {
-      search.guide.start_over = std::current_exception();
+  return plan_.as_one_statement([&]() -> std::optional<Examples> {
+    Search search(*this, options, goal, fetched.numbers, queries.width, *spare);
+    auto& returned = search.guide.returned.emplace();
+    for (size_t query = 0; query < fetched.ids.size(); ++query) {
+      const auto own_id = goal.exclude_self ? std::optional(fetched.ids[query]) : std::nullopt;
+      if (!search.run(query, own_id, [](Datum, double) {})) return std::nullopt;
     }
-    return !search.guide.start_over;
+
+    // One more run gives each row once, however many queries it is near to.
+    for (auto& [index, tuples] : returned) {
+      parallel_sort(*call_, std::span<uint64_t>(tuples));
+      tuples.resize(std::unique(tuples.begin(), tuples.end()) - tuples.begin());
+    }
+    search.guide.replays = true;
+    ExampleSink sink(*call_, *columns_, layout);
+    uint64_t rows = 0;
+    search.run_plan(0, [&](const Datum* values, const bool* nulls) {
+      try {
+        ++rows;
+        call_->check();
+        sink.row(values, nulls);
+      } catch (const engine::StartOver&) {
+        search.guide.start_over = std::current_exception();
+      }
+      return !search.guide.start_over;
+    });
+    call_->count_rows(rows, sink.tally());
+    return sink.finish();
   });
-  call_->count_rows(rows, sink.tally());
-  return sink.finish();
 }
 
 }  // namespace pgp::pg

@@ -1,0 +1,28 @@
+// Running a plan that SPI does not hold. Other extensions see one statement, as they would for a
+// cursor. Call these inside guarded(); after an error the abort ends the statement.
+#pragma once
+
+#include "pg/base/api.h"
+
+extern "C" {
+#include "executor/execdesc.h"
+}
+
+namespace pgp::pg {
+
+// `source` is the text that logs show. The statement has the active snapshot.
+QueryDesc* start_statement(PlannedStmt* plan, const char* source, ParamListInfo parameters);
+
+// Until the rows end or `receiver` declines more.
+void run_statement(QueryDesc* statement, DestReceiver* receiver);
+
+// Makes the next run begin anew, under the values that the parameters then have. Subplans keep
+// their results, so none may use a parameter that changes.
+void restart_statement(QueryDesc* statement);
+
+void end_statement(QueryDesc* statement);
+
+// A statement that names the plan's tables and columns, and returns no rows.
+void run_without_rows(const PlannedStmt& plan, const char* source);
+
+}  // namespace pgp::pg
