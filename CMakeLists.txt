@@ -48,12 +48,17 @@ if(PGP_FAULTS)
   set_source_files_properties(src/core/base/faults.cpp PROPERTIES COMPILE_DEFINITIONS PGP_FAULTS)
 endif()
 
-file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
-add_library(pgp_cpu STATIC ${cpu_sources})
-target_include_directories(pgp_cpu PRIVATE cmake/no_postgres)
-target_include_directories(pgp_cpu SYSTEM PRIVATE ${HWY_INCLUDE_DIR})
-target_compile_definitions(pgp_cpu PRIVATE HWY_WANT_AVX3_DL HWY_DISABLED_TARGETS=HWY_SSSE3)
-target_link_libraries(pgp_cpu PUBLIC pgp_core ${HWY_LIBRARY})
+# pgp_simd is what a backend needs to decode rows, and pgp_cpu has the kernels.
+file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
+file(GLOB cpu_sources CONFIGURE_DEPENDS src/cpu/*/*.cpp)
+foreach(part simd cpu)
+  add_library(pgp_${part} STATIC ${${part}_sources})
+  target_include_directories(pgp_${part} PRIVATE cmake/no_postgres)
+  target_include_directories(pgp_${part} SYSTEM PRIVATE ${HWY_INCLUDE_DIR})
+  target_compile_definitions(pgp_${part} PRIVATE HWY_WANT_AVX3_DL HWY_DISABLED_TARGETS=HWY_SSSE3)
+endforeach()
+target_link_libraries(pgp_simd PUBLIC pgp_core ${HWY_LIBRARY})
+target_link_libraries(pgp_cpu PUBLIC pgp_simd)
 
 get_filename_component(hwy_folder ${HWY_LIBRARY} DIRECTORY)
 # Only the tests and some versions' assertions call into the library; see src/cpu/dispatch.h.
@@ -70,7 +75,9 @@ endif()
 target_include_directories(pgp_cuda PUBLIC . PRIVATE cmake/no_postgres)
 target_link_libraries(pgp_cuda PUBLIC pgp_core)
 
+file(GLOB client_sources CONFIGURE_DEPENDS src/engine/client/*.cpp src/engine/protocol/*.cpp)
 file(GLOB engine_sources CONFIGURE_DEPENDS src/engine/*/*.cpp)
+list(REMOVE_ITEM engine_sources ${client_sources})
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS src/* cuda/*)
 add_custom_command(
   OUTPUT build_id.cpp
@@ -78,9 +85,21 @@ add_custom_command(
   WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
   DEPENDS ${all_sources}
   COMMENT "")
-add_library(pgp_engine STATIC ${engine_sources} build_id.cpp)
+add_library(pgp_client STATIC ${client_sources} build_id.cpp)
+target_include_directories(pgp_client PUBLIC . PRIVATE cmake/no_postgres)
+target_link_libraries(pgp_client PUBLIC pgp_core)
+add_library(pgp_engine STATIC ${engine_sources})
 target_include_directories(pgp_engine PRIVATE cmake/no_postgres)
-target_link_libraries(pgp_engine PUBLIC pgp_cpu pgp_cuda)
+target_link_libraries(pgp_engine PUBLIC pgp_client pgp_cpu pgp_cuda)
+
+# Parsing the standard library would otherwise be a third of the build.
+set(common_headers algorithm array atomic bit chrono cmath condition_variable cstring functional
+                   list map memory mutex numeric optional span string thread vector)
+list(TRANSFORM common_headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
+target_precompile_headers(pgp_core PRIVATE ${common_headers})
+foreach(part simd cpu client engine)
+  target_precompile_headers(pgp_${part} REUSE_FROM pgp_core)
+endforeach()
 
 add_executable(pg_patterns_engine src/engine/main.cpp)
 target_link_options(pg_patterns_engine PRIVATE LINKER:--as-needed)

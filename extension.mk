@@ -5,7 +5,8 @@ endif
 
 CMAKE_BUILD := $(BUILD)/cmake
 OBJECTS := $(BUILD)/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
-LIBRARIES := $(foreach layer,engine cuda cpu core,$(CMAKE_BUILD)/libpgp_$(layer).a)
+# The library sends jobs and runs none, so it links no kernels.
+LIBRARIES := $(foreach layer,client simd core,$(CMAKE_BUILD)/libpgp_$(layer).a)
 
 MODULE_big = pg_patterns
 OBJS := $(patsubst src/pg/%.cpp,$(OBJECTS)/%.o,$(wildcard src/pg/*/*.cpp src/pg/*/*/*.cpp))
@@ -30,7 +31,7 @@ override CFLAGS := -O2 -fPIC
 SANITIZE_FLAGS := $(if $(SANITIZE),-g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 PGP_CXXFLAGS = -std=c++20 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv \
   -ffp-contract=off -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) $(SANITIZE_FLAGS) \
-  $(if $(NVCC),-DPGP_WITH_CUDA) $(if $(FAULTS),,-DNDEBUG) -D_GNU_SOURCE -Isrc -I. -isystem $(includedir_server) \
+  $(if $(FAULTS),,-DNDEBUG) -D_GNU_SOURCE -Isrc -I. -isystem $(includedir_server) \
   -idirafter $(includedir) -idirafter cmake/compat
 CMAKE_OPTIONS = -DPGP_NVCC=$(NVCC) '-DPGP_CUDA_ARCHS=$(CUDA_ARCHS)' -DPGP_SANITIZE=$(SANITIZE) \
   -DPGP_WERROR=$(if $(WERROR),ON,OFF) -DPGP_FAULTS=$(if $(FAULTS),ON,OFF) $(CMAKE_FLAGS)

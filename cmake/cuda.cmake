@@ -40,7 +40,5 @@ add_library(pgp_cuda STATIC ${cuda_sources})
 target_compile_options(pgp_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
 target_compile_definitions(pgp_cuda PUBLIC PGP_WITH_CUDA)
 
-# The static runtime looks for the driver only when first used, so the extension loads without one.
+# The static runtime looks for the driver only when first used, so the engine starts without one.
 target_link_libraries(pgp_cuda PUBLIC CUDA::cudart_static)
-get_target_property(cudart CUDA::cudart_static IMPORTED_LOCATION)
-string(APPEND link_flags " ${cudart} -ldl -lrt")

@@ -89,7 +89,7 @@ void* Device::allocate(size_t bytes, const Stream& stream, MemoryBudget& budget)
     cudaError_t status = context_.attempt(from_pool);
     // Other processes may have taken what the limit allows.
     if (status == cudaErrorMemoryAllocation) status = context_.attempt(after_all_streams);
-    while (status == cudaErrorMemoryAllocation && budget.give_up_one()) {
+    while (status == cudaErrorMemoryAllocation && budget.evict_one()) {
       status = context_.attempt(after_all_streams);
     }
     if (status != cudaSuccess) memory = nullptr;

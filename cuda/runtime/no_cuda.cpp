@@ -14,7 +14,6 @@ void Runtime::start(Call& /*call*/, int /*ordinal*/) {
 }
 
 void Runtime::stop() noexcept {}
-void Runtime::prepare_for_exit() noexcept {}
 std::vector<DeviceInfo> Runtime::list_devices(Call& /*call*/) { return {}; }
 
 }  // namespace pgp::gpu

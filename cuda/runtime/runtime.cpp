@@ -137,10 +137,6 @@ void Runtime::start(Call& call, int ordinal) {
     throw_no_gpu(concat("An earlier fault ended the use of the GPU: ",
                         cudaGetErrorString(device_->context().fatal_error()), "."));
   }
-  if (ordinal != status_.ordinal) {
-    throw_no_gpu(concat("pg_patterns.cuda_device is ", ordinal,
-                        ", but other calls are using GPU number ", status_.ordinal, "."));
-  }
   call.set_gpu_profile(status_.profile);
   call.gpu_lease() = std::make_unique<Lease>(call, device_);
 }
@@ -151,11 +147,6 @@ void Runtime::stop() noexcept {
   const Lock lock = join_helper();
   device.swap(device_);
   status_ = {};
-}
-
-void Runtime::prepare_for_exit() noexcept {
-  const Lock lock = join_helper();
-  if (device_) device_->context().attempt([] { return cudaDeviceSynchronize(); });
 }
 
 std::vector<DeviceInfo> Runtime::list_devices(Call& call) {

@@ -35,7 +35,7 @@ struct DeviceInfo {
 
 class Device;
 
-// Any thread may use it.
+// Drives one GPU, whose number every start must name. Any thread may use a runtime.
 class Runtime : Immovable {
  public:
   struct Status {
@@ -55,8 +55,6 @@ class Runtime : Immovable {
   void start(Call& call, int ordinal);
   // Lets go of the GPU. Its context ends with the last lease or buffer.
   void stop() noexcept;
-  // Waits for the helper thread and for queued work. The driver frees the rest.
-  void prepare_for_exit() noexcept;
 
   std::vector<DeviceInfo> list_devices(Call& call);
 

@@ -1,9 +1,13 @@
-// pg_patterns_engine, which src/pg/engine/watcher.cpp starts in the data directory.
+// The engine's program, which src/pg/engine/engine_process.cpp starts in the data directory:
 //
-// Its standard input is its lifeline: the watcher writes the settings there, and when that ends so
-// does this program. It then exits with 0, since a postmaster that is PID 1 inherits an orphan and
-// takes any other end for the crash of a backend.
+//   pg_patterns_engine SOCKET [stand-in]
+//
+// Standard input is the engine's lifeline: its parent writes the limits there, and when that ends
+// so does the engine. Only a stand-in first lets the calls of other connections finish. The engine
+// then exits with 0, since a postmaster that is PID 1 inherits an orphan and takes any other end
+// for the crash of a backend.
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -19,6 +23,7 @@ namespace pgp::engine {
 namespace {
 
 constexpr int kLookEveryMs = 500;
+constexpr std::chrono::seconds kGrace{1};
 
 // Tells a file from one that has taken its name. Zeros if there is none.
 std::pair<dev_t, ino_t> identity_of(const char* path) {
@@ -42,6 +47,8 @@ void prepare_process() {
   setrlimit(RLIMIT_NOFILE, &files);
   // Of the server's processes, this is the one that the OOM killer can take without a restart.
   std::ofstream("/proc/self/oom_score_adj") << 500;
+  // The program is started through a descriptor, whose number would otherwise be its name.
+  prctl(PR_SET_NAME, "pg_patterns_engine");
   signal(SIGPIPE, SIG_IGN);
   umask(S_IRWXG | S_IRWXO | S_IXUSR);
 }
@@ -66,44 +73,55 @@ bool is_own_account(const Descriptor& link) {
          peer.uid == geteuid();
 }
 
-[[noreturn]] void run(const char* program) {
+// If accepting fails, as when descriptors run out, the connection stays queued and wakes poll()
+// again.
+void accept_link(const Descriptor& listener, Server& server) {
+  pollfd watched{listener.number(), POLLIN, 0};
+  const int ready = poll(&watched, 1, kLookEveryMs);
+  if (ready == 0) return;
+  Descriptor link(ready > 0 ? accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC) : -1);
+  if (!link) return std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  if (is_own_account(link)) server.serve(std::move(link));
+}
+
+[[noreturn]] void run(const char* program, const char* path, bool is_stand_in) {
   prepare_process();
   Limits limits;
   if (!(std::cin >> limits)) _exit(0);
   const auto own_program = identity_of(program);
-  const Descriptor listener = listen_at(kSocketPath);
-  const auto own_socket = identity_of(kSocketPath);
+  const Descriptor listener = listen_at(path);
+  const auto own_socket = identity_of(path);
   // Other threads may be in the middle of anything, so nothing is destroyed.
   const auto leave = [&] {
-    if (identity_of(kSocketPath) == own_socket) unlink(kSocketPath);
+    if (identity_of(path) == own_socket) unlink(path);
     _exit(0);
   };
-  Server server(limits, [&] {
-    return identity_of(program) != own_program || identity_of(kSocketPath) != own_socket;
-  });
+  const auto is_outdated = [&] {
+    return identity_of(program) != own_program || identity_of(path) != own_socket;
+  };
+  Server server(limits, is_outdated, is_stand_in);
   std::thread([&] {
     while (std::cin >> limits) server.set_limits(limits);
-    leave();
+    if (!is_stand_in) leave();
+    server.retire_when_idle();
   }).detach();
 
   // A backend may have been about to begin a call when it was told to leave.
   for (Clock::time_point last_needed = Clock::now();;) {
-    pollfd watched{listener.number(), POLLIN, 0};
-    if (poll(&watched, 1, kLookEveryMs) > 0) {
-      Descriptor link(accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC));
-      if (link && is_own_account(link)) server.serve(std::move(link));
-    }
-    if (!server.is_retired() || !server.is_idle()) last_needed = Clock::now();
-    if (Clock::now() - last_needed > std::chrono::seconds(1)) leave();
+    accept_link(listener, server);
+    const bool is_needed = !server.is_retired() || !server.is_idle();
+    if (is_needed) last_needed = Clock::now();
+    if (!is_needed && (!server.has_links() || Clock::now() - last_needed > kGrace)) leave();
   }
 }
 
 }  // namespace
 }  // namespace pgp::engine
 
-int main(int /*count*/, char** arguments) {
+int main(int count, char** arguments) {
   try {
-    pgp::engine::run(arguments[0]);
+    if (count < 2) throw std::invalid_argument("PostgreSQL starts this program by itself");
+    pgp::engine::run(arguments[0], arguments[1], count > 2);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "pg_patterns_engine: %s\n", error.what());
     _exit(1);

@@ -30,12 +30,6 @@ def gpu_db(db):
 
 
 @pytest.fixture
-def shared_only():
-    if "engine=local" in os.environ.get("PGOPTIONS", ""):
-        pytest.skip("needs engine = shared")
-
-
-@pytest.fixture
 def faulty(tables):
     tables.run("LOAD 'pg_patterns'")
     if tables.value("SELECT current_setting('pg_patterns.fault', true)") is None:
@@ -73,6 +67,12 @@ def no_backend_crashes():
 def rounds():
     """How many times longer than usual a seeded test runs."""
     return 20 if os.environ.get("STRESS") else 1
+
+
+@pytest.fixture
+def real_memory():
+    if os.environ.get("SANITIZE"):
+        pytest.skip("a sanitizer holds memory of its own")
 
 
 @pytest.fixture

@@ -72,9 +72,6 @@ class Session:
     def is_on_gpu(self):
         return self.value("SELECT current_setting('pg_patterns.device', true)") == "gpu"
 
-    def is_shared(self):
-        return self.value("SELECT current_setting('pg_patterns.engine', true)") != "local"
-
     def engine(self, column="pid"):
         """None while no engine runs."""
         return self.value(f"SELECT max({column}) FROM pg_patterns_engine()")
@@ -87,7 +84,7 @@ class Session:
 
     def processes(self):
         """Those that work for its calls. The last one computes."""
-        engine = self.engine() if self.is_shared() else None
+        engine = self.engine()
         return [self.pid, engine] if engine else [self.pid]
 
     def process_status(self, field):

@@ -85,4 +85,4 @@ def test_bits_give_one_answer_kept_or_streamed(db, workers, cache_size):
         assert found == expected
         assert len(notices) == 1
         assert "30 rows" in notices[0][1]
-    assert db.last_run("cached") == (cache_size == "1GB") or not db.is_shared()
+    assert db.last_run("cached") == (cache_size == "1GB")

@@ -20,10 +20,7 @@ from connections import Session, is_alive, process_status, wait_until
 from servers import Server, run_as_server_user
 from test_cancel import ENDLESS_JOIN, running_threads, wait_until_computing
 
-pytestmark = pytest.mark.usefixtures("shared_only")
-
 SMALL = "SELECT id FROM knn_join('VALUES (7, 0)', 'VALUES (1, 1)')"
-NO_ENGINE = "pg_patterns has no engine"
 
 
 @contextmanager
@@ -64,7 +61,7 @@ def test_a_crash_at_any_point_starts_the_call_over_once(faulty, name):
     assert not warnings(faulty)
 
 
-def test_a_second_crash_is_an_error_and_never_runs_in_the_backend(faulty):
+def test_a_second_crash_is_an_error(faulty):
     faulty.set(device="auto", fault="every_engine_crashes", fault_at=2)
     assert faulty.sqlstate(SMALL) == "58000"
     assert len(warnings(faulty)) == 1
@@ -182,15 +179,6 @@ def test_a_base_backup_while_it_runs():
         assert not left
 
 
-def test_without_a_worker_slot_calls_run_locally():
-    with own_server("max_worker_processes = 0") as (server, db):
-        assert [db.value(SMALL) for _ in range(3)] == [7] * 3
-        assert db.last_run("cached")
-        assert db.engine() is None
-        assert server.log().count(NO_ENGINE) == 1
-        assert not db.notices
-
-
 @contextmanager
 def engine_replaced(db, replace):
     """Has replace(bytes) installed as the engine for a while, as `make install` would do it."""
@@ -222,24 +210,6 @@ def build_id(server, db):
     return hello[8:]
 
 
-def test_an_engine_of_another_version_is_not_used():
-    with own_server() as (server, db):
-        own = build_id(server, db)
-        with engine_replaced(db, lambda program: program.replace(own, own[::-1])):
-            assert [db.value(SMALL) for _ in range(2)] == [7, 7]
-            assert db.engine() is None
-            assert server.log().count(NO_ENGINE) == 1
-            assert "another version" in server.log()
-        assert db.value(SMALL) == 7
-        assert db.engine()
-
-
-def test_an_engine_that_cannot_start_is_done_without():
-    with own_server() as (server, db), engine_replaced(db, lambda _: b"#!/bin/false"):
-        assert [db.value(SMALL) for _ in range(2)] == [7, 7]
-        assert server.log().count(NO_ENGINE) == 1
-
-
 def test_a_newly_installed_engine_takes_over_without_a_warning():
     with own_server() as (_, db):
         db.run(SMALL)
@@ -247,6 +217,50 @@ def test_a_newly_installed_engine_takes_over_without_a_warning():
         with engine_replaced(db, lambda program: program):
             wait_until(lambda: db.value(SMALL) == 7 and not is_alive(first), "the first has left")
         assert not db.notices
+
+
+@contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def test_nothing_waits_for_a_hung_engine_without_a_way_out():
+    with own_server() as (_, db), ThreadPoolExecutor(1) as pool:
+        db.run(SMALL)
+        with stopped(db.engine()):
+            # Each DROP tells the engine, far more often than a socket can buffer.
+            drops = "FOR i IN 1 .. 1500 LOOP CREATE TABLE t (); DROP TABLE t; COMMIT; END LOOP"
+            pool.submit(db.run, f"DO 'BEGIN {drops}; END'").result(120)
+            for query in (SMALL, "SELECT pg_patterns_engine()", "SELECT pg_patterns_release()"):
+                timed = f"SET LOCAL statement_timeout = 50; {query}"
+                assert pool.submit(db.sqlstate, timed).result(60) == "57014"
+        assert db.value(SMALL) == 7
+
+
+def test_it_rests_while_it_cannot_accept_a_link():
+    with own_server() as (server, db), ThreadPoolExecutor(1) as pool:
+        db.run(SMALL)
+        engine = db.engine()
+
+        def limit_files(most):
+            script = (
+                f"import resource as r; old = r.prlimit({engine}, r.RLIMIT_NOFILE)\n"
+                f"r.prlimit({engine}, r.RLIMIT_NOFILE, ({most} or old[1], old[1]))"
+            )
+            run_as_server_user(sys.executable, "-c", script)
+
+        limit_files(3)
+        waiting = pool.submit(Session(server.connect()).value, SMALL)
+        try:
+            wait_until(lambda: "sleep" in Path(f"/proc/{engine}/wchan").read_text(), "it rests")
+        finally:
+            limit_files(0)
+        assert waiting.result(60) == 7
+        assert db.engine() == engine
 
 
 def test_garbage_on_its_socket():

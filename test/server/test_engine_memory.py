@@ -10,8 +10,6 @@ from calls import big_calls, digest
 from connections import Session, process_status, wait_until
 from servers import Server
 
-pytestmark = pytest.mark.usefixtures("shared_only")
-
 LIMIT = 48 << 20
 
 
@@ -90,6 +88,71 @@ def test_a_call_that_can_never_fit_names_the_setting(connect):
         db.run(f"SELECT * FROM {join(200000)}")
     rows = "SELECT g, array_fill(g::real, ARRAY[98]) FROM generate_series(1, 200000) g"
     assert db.value(f"SELECT id FROM patternMatch('{rows}', array_fill(7, ARRAY[98]), 1)") == 7
+
+
+def test_a_call_that_can_never_fit_reads_its_rows_once(connect):
+    db, other = connect(), connect()
+    db.run("CREATE TEMP SEQUENCE reads")
+    db.run("""
+        CREATE FUNCTION pg_temp.counted(g int) RETURNS int STABLE LANGUAGE plpgsql
+          AS 'BEGIN RETURN CASE g WHEN 1 THEN nextval(''reads'') ELSE g END; END'""")
+    rows = "SELECT pg_temp.counted(generate_series(1, 200000))"
+    with paused_call(other, db, 1000):
+        assert db.sqlstate(f"SELECT * FROM {join(rows)}") == "53200"
+    assert db.value("SELECT last_value FROM reads") == 1
+
+
+@contextmanager
+def paused_call(db, holder, rows):
+    """A call that has read so many rows, and waits for a lock until the end of the scope."""
+    holder.run("SELECT pg_advisory_lock(2)")
+    source = (
+        f"SELECT g FROM generate_series(1, {rows + 1}) g "
+        f"WHERE g <= {rows} OR pg_advisory_xact_lock(2)::text = ''"
+    )
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(db.value, f"SELECT id FROM {join(source)}")
+        try:
+            waits = "SELECT FROM pg_locks WHERE NOT granted"
+            wait_until(lambda: result.done() or holder.rows(waits), "the call waits")
+            yield
+        finally:
+            holder.run("SELECT pg_advisory_unlock(2)")
+        assert result.result() == 7
+
+
+def test_searches_and_small_calls_go_on_beside_large_calls(connect):
+    db, large, queued = connect(), connect(), connect()
+    db.run("""
+        CREATE TEMP TABLE searched AS
+          SELECT g, array_fill(g::real, ARRAY[96]) AS v FROM generate_series(1, 40000) g;
+        CREATE INDEX ON searched USING patterns (v); ANALYZE searched""")
+    search = "SELECT id FROM patternMatch('searched', array_fill(7, ARRAY[96]), 1)"
+    copies = "SELECT hits FROM pg_patterns_resident() WHERE source ^@ 'index'"
+    assert db.value(search) == 7
+    # This call fills what large ones may have. A search that waited for it would wait for ever.
+    endless = join(
+        "SELECT generate_series(1, 80000) UNION ALL "
+        "SELECT NULL FROM (SELECT generate_series(1, 1e15::bigint)) s"
+    )
+    phases = (
+        "SELECT count(*) FROM pg_stat_activity WHERE query ^@ '/* knn_join: waiting for memory'"
+    )
+    with ThreadPoolExecutor(2) as pool:
+        results = [pool.submit(large.sqlstate, f"SELECT * FROM {endless}")]
+        try:
+            wait_until(lambda: db.engine("host_bytes") > 34e6, "the large call has grown")
+            results.append(pool.submit(queued.sqlstate, f"SELECT * FROM {join(80001)}"))
+            wait_until(lambda: db.value(phases) == 1, "the next large call waits")
+            hits = db.value(copies)
+            db.run("SET statement_timeout = '60s'")
+            for rows in range(1000, 1020):
+                assert db.value(search) == 7
+                assert db.value(f"SELECT id FROM {join(rows)}") == 7
+            assert db.value(copies) == hits + 20
+        finally:
+            db.run("SELECT pg_cancel_backend(%s)", large.pid)
+        assert [result.result() for result in results] == ["57014", None]
 
 
 def test_nested_calls_get_through(connect):

@@ -23,8 +23,6 @@ def has_struck(db, query):
 @pytest.mark.parametrize("name", FUNCTIONS)
 @pytest.mark.parametrize("fault", ["host_memory", "engine_memory"])
 def test_every_allocation(faulty, name, fault):
-    if fault == "engine_memory" and not faulty.is_shared():
-        pytest.skip("needs engine = shared")
     query = digest(CALLS[name])
     answer = faulty.value(query)
     faulty.set(fault=fault, cache_size="1GB", threads=1)
@@ -95,4 +93,4 @@ def test_a_kernel_that_destroys_the_context(gpu_db, faulty, name):
     assert faulty.last_run("device") == "cpu"
     faulty.set(device="gpu")
     # Another engine takes over, with a context of its own.
-    assert faulty.sqlstate(query) in ((None,) if faulty.is_shared() else (None, "55000"))
+    assert faulty.sqlstate(query) is None

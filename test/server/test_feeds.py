@@ -44,7 +44,7 @@ def make_baskets(db, shape, kind="int", large=2**22, rows=200_000):
         ("texts", "int", 5, "off"),
     ],
 )
-def test_no_basket_is_lost(db, shared_only, shape, kind, large, leader):
+def test_no_basket_is_lost(db, shape, kind, large, leader):
     make_baskets(db, shape, kind, large)
     calls = ["mine_itemsets('baskets', min_count => 1, max_size => 2)"]
     if shape not in ("arrays", "texts"):
@@ -63,7 +63,7 @@ LOGS = {
 
 
 @pytest.mark.parametrize("log", LOGS)
-def test_no_event_is_lost(db, shared_only, log):
+def test_no_event_is_lost(db, log):
     names = ", ".join("abcd"[: 4 if log == "tiebreaks" else 2 if log == "one sequence" else 3])
     db.run(f"""
         CREATE TABLE log ({names}) AS
@@ -90,7 +90,7 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("case", EXAMPLES)
-def test_no_example_is_lost(db, shared_only, case):
+def test_no_example_is_lost(db, case):
     call, columns = EXAMPLES[case]
     rows = f"SELECT {columns} FROM generate_series(1, 60000) g, abs(hashint4(g)) h"
     width = len(db.connection.execute(f"{rows} LIMIT 0").description)
@@ -109,13 +109,13 @@ def test_no_example_is_lost(db, shared_only, case):
         ("knn_join('t', 't')", "g, array_fill(g, ARRAY[2 + g / 30000 % 2])"),
     ],
 )
-def test_a_bad_row_is_refused(db, shared_only, call, columns):
+def test_a_bad_row_is_refused(db, call, columns):
     db.run(f"CREATE TABLE t (a, b) AS SELECT {columns} FROM generate_series(1, 60000) g")
     db.run(f"ANALYZE t; {WITH_WORKERS}")
     assert db.sqlstate(f"SELECT * FROM {call}") == "22000"
 
 
-def test_rows_beyond_the_allowance_pass_through_the_leader(db, shared_only):
+def test_rows_beyond_the_allowance_pass_through_the_leader(db):
     db.run("""
         CREATE TABLE baskets AS
           SELECT array_fill(g % 50, ARRAY[100]) FROM generate_series(1, 20000) g;
@@ -138,7 +138,7 @@ def test_rows_beyond_the_allowance_pass_through_the_leader(db, shared_only):
     ],
     ids=["baskets", "events", "examples"],
 )
-def test_a_failed_allocation_never_changes_the_answer(db, faulty, shared_only, fault, query):
+def test_a_failed_allocation_never_changes_the_answer(db, faulty, fault, query):
     make_baskets(db, "ids and arrays", rows=5000)
     db.run("""
         CREATE TABLE t AS

@@ -83,7 +83,7 @@ def test_a_standby_during_replay_and_after_promotion(rounds):
 
 # With the last two the copy would just fit at some step, and leave no room for a search.
 @pytest.mark.parametrize("kb", [4096, 4600, 5100])
-def test_an_index_that_outgrows_the_engines_memory(shared_only, kb):
+def test_an_index_that_outgrows_the_engines_memory(kb):
     with Server("tight", f"pg_patterns.engine_memory = {kb}") as server:
         db = start(server, rows=3000, width=200)
         order = distance([0.5] * 200)
@@ -97,7 +97,7 @@ def test_an_index_that_outgrows_the_engines_memory(shared_only, kb):
         check_call(db, f"patternMatch('SELECT id, v FROM docs', {literal([0.5] * 200)}, 5)")
 
 
-def test_the_copy_is_no_connections_own(database, db, shared_only):
+def test_the_copy_is_no_connections_own(database, db):
     create_docs(db, rows=20000, width=128)
     db.set(memory_limit="1MB", cache_size=0)
     order = distance([0.5] * 128)
@@ -124,8 +124,6 @@ def test_the_copy_is_no_connections_own(database, db, shared_only):
 )
 def test_a_failure_at_every_chance(faulty, fault, query):
     db = faulty
-    if fault != "host_memory" and not db.is_shared():
-        pytest.skip("needs engine = shared")
     create_docs(db, rows=600)
     db.set(threads=1)
     db.run("SET client_min_messages = debug1")

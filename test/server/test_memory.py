@@ -1,21 +1,17 @@
 """memory_limit and gpu_memory_limit hold, and nothing leaks."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from calls import CALLS, big_calls, digest
-from connections import process_status
+from connections import Session, process_status
+from servers import Server
 
 MIB = 1024  # in the kB that /proc counts
 # As docs/operations.md states it.
 ALLOWANCE = 32 * MIB
 BIG_CALLS = big_calls(1_000_000)
-
-
-@pytest.fixture
-def real_memory():
-    if os.environ.get("SANITIZE"):
-        pytest.skip("a sanitizer holds memory of its own")
 
 
 def growth_of_peak(db, query):
@@ -46,20 +42,32 @@ def test_a_match_streams_ten_times_the_limit(db, real_memory):
     assert db.rows("TABLE found") == [(400000,), (399999,), (400001,)]
 
 
-def test_the_cache_is_given_up_first(db):
-    # Without columns a result takes no memory.
-    first, second = (
-        f"SELECT FROM {big_calls(rows)['mine_itemsets']}" for rows in (400_000, 400_001)
-    )
-    # On the GPU the search takes so little host memory that both inputs would fit.
-    db.set(device="cpu", threads=1, engine="local")
-    db.run(first)
-    db.set(memory_limit=f"{db.last_run('peak_bytes') // 1024 + 64}kB")
-    db.run(first)
-    assert db.last_run("cached")
-    db.run(second)
-    db.run(first)
-    assert not db.last_run("cached")
+def test_a_stream_of_ties_needs_no_more_memory(db):
+    db.set(memory_limit="8MB")
+    rows = "SELECT md5(g::text), 1 FROM (SELECT generate_series(1, 500000) g) s"
+    found = db.rows(f"SELECT id FROM patternMatch_as(NULL::text, '{rows}', '{{0}}', 2)")
+    assert found == db.rows(f"SELECT md5 FROM ({rows}) r ORDER BY 1 LIMIT 2")
+
+
+def test_the_two_processes_hold_a_result_once(db, real_memory):
+    """The result is 96 MB, and nearly all that the call holds."""
+    db.run("CREATE TABLE t AS SELECT g, g::real AS x FROM generate_series(1, 3000) g")
+    db.set(device="cpu")
+    db.end_engine()
+    db.run("SELECT * FROM mine_itemsets('VALUES (1, 1)', 1)")
+    processes = db.processes()
+
+    def resident():
+        # The engine is read last, since it shrinks while the backend grows.
+        return sum(process_status(pid, "RssAnon") for pid in processes)
+
+    before = most = resident()
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(db.run, "SELECT FROM knn_join('t', 't', 2000) LIMIT 1")
+        while not result.done():
+            most = max(most, resident())
+        result.result()
+    assert 90 * MIB < most - before <= db.last_run("peak_bytes") / 1024 + ALLOWANCE
 
 
 @pytest.mark.parametrize("name", BIG_CALLS)
@@ -75,16 +83,12 @@ def test_too_small_a_gpu_limit(gpu_db):
     assert gpu_db.sqlstate(digest(BIG_CALLS["knn_join"])) == "53200"
 
 
-def test_release_gives_back_the_threads_and_the_gpu(tables):
+def test_release_gives_back_the_gpu(tables):
     tables.end_engine()
     tables.run(digest(BIG_CALLS["knn_join"]))
     assert (tables.gpu_kb() > 0) == tables.is_on_gpu()
     tables.run("SELECT pg_patterns_release()")
     assert tables.gpu_kb() == 0
-    # CUDA's driver keeps a thread of its own.
-    assert (tables.is_on_gpu() and not tables.is_shared()) or process_status(
-        tables.pid, "Threads"
-    ) == 1
     assert tables.value(digest(CALLS["knn_join"]))
 
 
@@ -118,32 +122,37 @@ def test_many_calls_leave_the_processes_flat(tables, real_memory, rounds):
     before, after = usage_after(300), usage_after(500 * rounds)
     assert after["host"] <= before["host"] + 8 * MIB
     assert after["gpu"] <= before["gpu"] + 64 * MIB
-    assert after["threads"] <= before["threads"] + 2 * tables.is_shared()
+    assert after["threads"] <= before["threads"] + 2
     assert after["descriptors"] <= before["descriptors"] + 2
 
 
-def test_more_than_two_billion_values(db, stress_only, real_memory):
-    db.set(memory_limit="12GB")
+def test_more_than_two_billion_values(stress_only, real_memory):
+    limits = "pg_patterns.engine_memory = '12GB'\npg_patterns.memory_limit = '12GB'"
     rows = "SELECT g, g::real, array_fill(0::real, ARRAY[32767]) FROM generate_series(1, 66000) g"
-    found = db.rows(f"SELECT id FROM knn_join('{rows}', '{rows} WHERE g = 65999', 3)")
-    assert found == [(65999,), (65998,), (66000,)]
-    assert db.last_run("peak_bytes") > 4 << 31
+    with Server("roomy", limits) as server:
+        db = Session(server.connect())
+        db.run("CREATE EXTENSION pg_patterns")
+        found = db.rows(f"SELECT id FROM knn_join('{rows}', '{rows} WHERE g = 65999', 3)")
+        assert found == [(65999,), (65998,), (66000,)]
+        assert db.last_run("peak_bytes") > 4 << 31
 
 
-def test_evicted_inputs_leave_no_memory_behind(db, real_memory):
-    db.set(memory_limit="160MB", cache_size="160MB", engine="local")
-    db.run("""
-        CREATE TABLE bk AS
-        SELECT g / 4 AS b, md5(g::text) COLLATE "C" AS i FROM generate_series(1, 20000) g""")
-    rows = "SELECT generate_series(1, 340000), array_fill(1::real, ARRAY[100])"
-    outcome, growth = growth_of_peak(
-        db,
-        f"""SELECT count(*) FROM generate_series(1, 128) g,
-              mine_itemsets('SELECT * FROM bk WHERE b <> $1', top_k => 1, params => ARRAY[g::text]);
-            SELECT * FROM knn_join('{rows}', 'SELECT 1, array_fill(0::real, ARRAY[100])')""",
-    )
+def test_evicted_inputs_leave_no_memory_behind(real_memory):
+    with Server("evicting", "pg_patterns.engine_memory = '180MB'") as server:
+        db = Session(server.connect())
+        db.run("""
+            CREATE EXTENSION pg_patterns;
+            CREATE TABLE bk AS
+            SELECT g / 4 AS b, md5(g::text) COLLATE "C" AS i FROM generate_series(1, 20000) g""")
+        rows = "SELECT generate_series(1, 340000), array_fill(1::real, ARRAY[100])"
+        outcome, growth = growth_of_peak(
+            db,
+            f"""SELECT count(*) FROM generate_series(1, 128) g, mine_itemsets(
+                  'SELECT * FROM bk WHERE b <> $1', top_k => 1, params => ARRAY[g::text]);
+                SELECT * FROM knn_join('{rows}', 'SELECT 1, array_fill(0::real, ARRAY[100])')""",
+        )
     assert outcome is None
-    assert growth <= 1.2 * 160 * MIB + ALLOWANCE
+    assert growth <= 1.2 * 180 * MIB + ALLOWANCE
 
 
 def test_keys_and_plans_do_not_pile_up_with_large_parameters(db, real_memory):

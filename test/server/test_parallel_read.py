@@ -86,13 +86,13 @@ def test_errors_arrive_from_workers(tables):
     wait_until(lambda: tables.value(workers) == 0, "the workers have gone")
 
 
-def test_the_first_match_fills_the_cache_or_locally_the_second(tables):
+def test_the_first_match_fills_the_cache(tables):
     tables.run(f"{WITH_WORKERS}; RESET pg_patterns.cache_size")
     query = digest(CALLS["patternMatch"])
     answer = tables.value(query)
     for _ in range(2):
         runs = [(tables.value(query), tables.last_run("cached")) for _ in range(2)]
-        assert runs == [(answer, tables.is_shared()), (answer, True)]
+        assert runs == [(answer, True), (answer, True)]
         # After a change the next call is a first one again.
         tables.run("UPDATE vectors SET label = label WHERE id = 1")
         assert (tables.value(query), tables.last_run("cached")) == (answer, False)
@@ -101,7 +101,7 @@ def test_the_first_match_fills_the_cache_or_locally_the_second(tables):
 @pytest.mark.parametrize("leader", ["on", "off"])
 @pytest.mark.parametrize("key", ["g::bigint", "md5(g::text)", "date '2000-01-01' + g"])
 @pytest.mark.parametrize("cache_size", ["1GB", "1MB"])
-def test_workers_that_fill_the_cache_lose_no_row(db, shared_only, leader, key, cache_size):
+def test_workers_that_fill_the_cache_lose_no_row(db, leader, key, cache_size):
     """The planner expects few rows, so under the small size the workers run out of room."""
     db.run(f"""
         CREATE TABLE wide AS

@@ -1,6 +1,7 @@
 """Connections share what is resident, and that leaks nothing and stales nothing."""
 
 import os
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,8 +10,6 @@ import pytest
 from calls import CALLS, big_calls, digest
 from connections import Database, process_status, wait_until
 from test_cache import POINTS, look
-
-pytestmark = pytest.mark.usefixtures("shared_only")
 
 RESIDENT = "SELECT source, rows FROM pg_patterns_resident() WHERE database = current_database()"
 
@@ -47,6 +46,23 @@ def test_a_backend_holds_no_threads_no_cuda_and_no_copy(db):
     assert process_status(db.pid, "VmHWM") - before < 40e3
     assert process_status(db.pid, "Threads") == 1
     assert "libcuda" not in Path(f"/proc/{db.pid}/maps").read_text()
+
+
+def test_the_library_has_no_kernels(db):
+    folder = Path(db.value("SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'"))
+    library, engine = (folder / name for name in ("pg_patterns.so", "pg_patterns_engine"))
+    # The names of the CPU's and the GPU's namespaces for one family, as the compiler spells them.
+    kernels = re.compile(rb"3pgp3[cg]pu(8itemsets|8episodes|6series|5index)|libcuda")
+    assert kernels.search(engine.read_bytes())
+    assert not kernels.search(library.read_bytes())
+
+
+def test_every_cuda_device_is_served_by_the_one_engine(db, other):
+    look(db)
+    other.set(device="auto", cuda_device=200)
+    assert [look(other), look(other), look(db)] == [False, True, True]
+    assert other.engine() == db.engine()
+    assert db.rows(RESIDENT) == [("points", 1000)] * 2
 
 
 def test_connections_that_miss_together_read_once(database, db, other):
@@ -87,6 +103,32 @@ def test_searches_that_share_a_pass_each_get_their_own_answer(database, db, othe
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(search, range(8)))
+
+
+@pytest.mark.parametrize("fault", ["engine_memory", "gpu_call"])
+def test_a_failed_pass_fails_no_other_search(database, faulty, fault, rounds):
+    if fault == "gpu_call" and not faulty.is_on_gpu():
+        pytest.skip("needs device = gpu")
+    faulty.run("""
+        CREATE TABLE wide AS
+        SELECT g, array_fill(g::real, ARRAY[128]) FROM generate_series(1, 20000) g""")
+
+    def search(number):
+        session, outcomes = database.connect(), set()
+        query = (
+            "SELECT 1 / (id = {0})::int FROM patternMatch('wide', array_fill({0}, ARRAY[128]), 1)"
+        )
+        session.run(query.format(1))
+        for step in range(1, 60 * rounds):
+            if number % 2:
+                session.set(fault=fault, fault_at=1 + step % 12)
+            outcomes.add(session.sqlstate(query.format(step * 8 + number)))
+        return outcomes
+
+    with ThreadPoolExecutor(8) as pool:
+        outcomes = list(pool.map(search, range(8)))
+    assert outcomes[::2] == [{None}] * 4
+    assert set.union(*outcomes[1::2]) - {None} == {"58000" if fault == "gpu_call" else "53200"}
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")

@@ -16,7 +16,7 @@ namespace workspace {
 
 // Reading
 inline constexpr Share kKeptRows{Place::kHost, 3};
-inline constexpr Share kStreamedRows{Place::kHost, 16};
+inline constexpr Share kStreamedRows{Place::kHost, 16, 256 * kMiB};
 // Parallel workers feed so much, and pass the rest to their leader. Rows in lanes are copied later.
 inline constexpr Share kFedRows{Place::kHost, 2};
 inline constexpr Share kRowsInLanes{Place::kHost, 6};

@@ -46,14 +46,19 @@ void deallocate(std::byte* data, size_t size) {
   }
 }
 
+// Moves a block's pages to the start of a new block. Null if the block has to be copied instead.
 // ThreadSanitizer does not see mremap, and would take the next user of an address for a race.
-bool move_pages([[maybe_unused]] std::byte* from, [[maybe_unused]] size_t size,
-                [[maybe_unused]] std::byte* to, [[maybe_unused]] size_t new_size) {
+std::byte* move_pages([[maybe_unused]] std::byte* from, [[maybe_unused]] size_t size,
+                      [[maybe_unused]] size_t new_size) {
 #ifdef __SANITIZE_THREAD__
-  return false;
+  return nullptr;
 #else
-  return is_mapped(size) &&
-         mremap(from, size, new_size, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED;
+  std::byte* to = is_mapped(size) ? map_aligned(new_size) : nullptr;
+  // A failed mremap may have unmapped `to`, where another thread may since have mapped something.
+  // So `to` is then neither used nor unmapped. If it is still there, it has no pages.
+  const bool has_moved = to != nullptr && mremap(from, size, new_size,
+                                                 MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED;
+  return has_moved ? to : nullptr;
 #endif
 }
 
@@ -84,13 +89,14 @@ void MemoryBlock::grow(size_t bytes, size_t kept) {
   if (is_mapped(size)) size = round_up(size, kHugePage);
   if (data_ == nullptr) budget_ = BudgetScope::current();
   if (budget_) budget_->charge(size - size_);
-  std::byte* data = allocate(size);
+  stop_touching();
+  std::byte* const moved = move_pages(data_, size_, size);
+  std::byte* const data = moved != nullptr ? moved : allocate(size);
   if (data == nullptr) {
     refund(size - size_);
     throw std::bad_alloc();
   }
-  stop_touching();
-  if (data_ != nullptr && !move_pages(data_, size_, data, size)) {
+  if (data_ != nullptr && moved == nullptr) {
     std::memcpy(data, data_, kept);
     deallocate(data_, size_);
   }
@@ -107,7 +113,8 @@ void MemoryBlock::grow_ahead(size_t bytes, size_t kept) {
   const size_t unused = budget_ ? budget_->unused() : MemoryBudget::kUnlimited;
   const size_t step = std::min(std::max(size_ / 8, std::min(size_, 4 * kHugePage)), unused / 8);
   grow(std::max(bytes, size_ + step), kept);
-  if (ThreadPool::current_thread() == 0) touch_ahead(bytes);
+  // A backend starts no threads.
+  if (budget_ && budget_->is_in_engine() && ThreadPool::current_thread() == 0) touch_ahead(bytes);
 }
 
 void MemoryBlock::touch_ahead(size_t kept) {

@@ -10,29 +10,36 @@ namespace {
 
 thread_local const std::shared_ptr<MemoryBudget>* current_budget = nullptr;
 
+// About a second, which is far longer than a preempted call takes to free its memory.
+constexpr int kMostPreemptions = 200;
+
+size_t minus(size_t from, size_t bytes) { return from - std::min(from, bytes); }
+
 }  // namespace
 
-void MemoryBudget::charge(size_t bytes) {
-  const Fault fault = owner_ == Owner::kEngine ? Fault::kEngineMemory : Fault::kHostMemory;
-  if (!parent_ && place_ == Place::kHost && fault_strikes(fault)) throw std::bad_alloc();
-  charge_alone(bytes);
-  try {
-    if (parent_) parent_->charge(bytes);
-  } catch (...) {
-    refund_alone(bytes);
-    throw;
-  }
+size_t MemoryBudget::ceiling(Demand demand) const {
+  const size_t limit = limit_;
+  return demand == Demand::kLarge ? limit - limit / 8 : limit;
 }
 
-void MemoryBudget::charge_alone(size_t bytes) {
+// Four small calls fit in what large ones leave free. Under a tiny limit at least one does.
+size_t MemoryBudget::most_for_small_call() const {
+  const size_t limit = limit_;
+  return owner_ == Owner::kEngine ? std::max(limit / 32, std::min(limit / 8, kMiB)) : kUnlimited;
+}
+
+Demand MemoryBudget::demand_of(size_t bytes) const {
+  return owner_ == Owner::kEngine && bytes > most_for_small_call() ? Demand::kLarge
+                                                                   : Demand::kSmall;
+}
+
+bool MemoryBudget::try_charge(size_t bytes, Demand demand) {
   size_t before = used_;
   for (;;) {
-    const size_t limit = limit_;
-    if (bytes > limit || before > limit - bytes) {
+    const size_t most = ceiling(demand);
+    if (bytes > most || before > most - bytes) {
       Reserve* reserve = reserve_;
-      if (bytes > limit || reserve == nullptr || !reserve->give_up_one(place_)) {
-        throw_exceeded(bytes);
-      }
+      if (bytes > most || reserve == nullptr || !reserve->evict_one(place_, demand)) return false;
       before = used_;
     } else if (used_.compare_exchange_weak(before, before + bytes)) {
       break;
@@ -41,27 +48,70 @@ void MemoryBudget::charge_alone(size_t bytes) {
   size_t peak = peak_;
   while (before + bytes > peak && !peak_.compare_exchange_weak(peak, before + bytes)) {
   }
+  return true;
+}
+
+template <class Take>
+void MemoryBudget::insist(size_t bytes, const Take& take) const {
+  const size_t wanted = drawn_ + std::min(bytes, kUnlimited);
+  const Demand demand = parent_->demand_of(wanted);
+  for (int tries = 0; !take(demand); ++tries) {
+    if (!is_in_engine()) throw parent_->exceeded(bytes, demand);
+    Reserve* shared = parent_->reserve_;
+    // Small calls come and go, so a retry would not have the last of the memory to itself either.
+    const size_t out_of_reach =
+        demand == Demand::kSmall
+            ? 0
+            : parent_->most_for_small_call() + (shared ? shared->protected_bytes(place_) : 0);
+    const bool fits_alone = wanted <= minus(parent_->ceiling(demand), out_of_reach);
+    Reserve* own = reserve_;
+    if (!fits_alone || tries == kMostPreemptions || own == nullptr ||
+        !own->preempt_others(place_)) {
+      throw SharedLimitExceeded(parent_->exceeded(bytes, demand), demand, fits_alone);
+    }
+  }
+}
+
+void MemoryBudget::charge(size_t bytes) {
+  const Fault fault = is_in_engine() ? Fault::kEngineMemory : Fault::kHostMemory;
+  if (place_ == Place::kHost && fault_strikes(fault)) throw std::bad_alloc();
+  charge_alone(bytes);
+  if (!parent_) return;
+  try {
+    insist(bytes, [&](Demand demand) { return parent_->try_charge(bytes, demand); });
+  } catch (...) {
+    refund_alone(bytes);
+    throw;
+  }
+  drawn_ += bytes;
+}
+
+void MemoryBudget::charge_alone(size_t bytes) {
+  if (!try_charge(bytes, Demand::kSmall)) throw exceeded(bytes, Demand::kSmall);
 }
 
 void MemoryBudget::refund(size_t bytes) noexcept {
   refund_alone(bytes);
-  if (parent_) parent_->refund(bytes);
+  if (!parent_) return;
+  drawn_ -= bytes;
+  parent_->refund_alone(bytes);
 }
 
 void MemoryBudget::require(size_t bytes) const {
   if (bytes <= unused()) return;
-  if (bytes > own_available()) throw_exceeded(bytes);
-  if (parent_) parent_->require(bytes);
+  if (bytes > own_available(Demand::kSmall)) throw exceeded(bytes, Demand::kSmall);
+  if (!parent_) return;
+  insist(bytes, [&](Demand demand) { return bytes <= parent_->own_available(demand); });
 }
 
-bool MemoryBudget::give_up_one() const {
+bool MemoryBudget::evict_one() const {
   Reserve* reserve = reserve_;
-  return (reserve != nullptr && reserve->give_up_one(place_)) ||
-         (parent_ && parent_->give_up_one());
+  return (reserve != nullptr && reserve->evict_one(place_, Demand::kSmall)) ||
+         (parent_ && parent_->evict_one());
 }
 
 void MemoryBudget::shrink_to_limit() const {
-  while (used() > limit() && give_up_one()) {
+  while (used() > limit() && evict_one()) {
   }
 }
 
@@ -69,37 +119,49 @@ size_t MemoryBudget::limit() const {
   return std::min<size_t>(limit_, parent_ ? parent_->limit() : kUnlimited);
 }
 
-size_t MemoryBudget::unused() const {
-  const size_t limit = limit_;
-  return std::min(limit - std::min<size_t>(limit, used_), parent_ ? parent_->unused() : kUnlimited);
+size_t MemoryBudget::own_unused(Demand demand) const { return minus(ceiling(demand), used_); }
+
+size_t MemoryBudget::own_available(Demand demand) const {
+  Reserve* reserve = reserve_;
+  const size_t most = ceiling(demand);
+  const size_t evictable = reserve != nullptr ? reserve->evictable_bytes(place_, demand) : 0;
+  return std::min(most, minus(most + evictable, used_));
 }
 
-size_t MemoryBudget::own_available() const {
-  Reserve* reserve = reserve_;
-  const size_t limit = limit_;
-  const size_t ceiling = limit + (reserve != nullptr ? reserve->spare_bytes(place_) : 0);
-  return std::min(limit, ceiling - std::min<size_t>(ceiling, used_));
+template <class Room>
+size_t MemoryBudget::drawable(const Room& room) const {
+  if (!parent_) return kUnlimited;
+  if (!is_in_engine()) return room(Demand::kSmall);
+  const size_t as_large = room(Demand::kLarge);
+  const size_t until_large = minus(parent_->most_for_small_call(), drawn_);
+  return as_large >= until_large ? as_large : std::min(until_large, room(Demand::kSmall));
+}
+
+size_t MemoryBudget::unused() const {
+  return std::min(own_unused(Demand::kSmall),
+                  drawable([&](Demand demand) { return parent_->own_unused(demand); }));
 }
 
 size_t MemoryBudget::available() const {
-  const size_t own = own_available();
+  const size_t own = own_available(Demand::kSmall);
   // Adding up the parent's reserve takes a lock that all calls share.
-  return parent_ && parent_->unused() < own ? std::min(own, parent_->available()) : own;
+  if (drawable([&](Demand demand) { return parent_->own_unused(demand); }) >= own) return own;
+  return std::min(own, drawable([&](Demand demand) { return parent_->own_available(demand); }));
 }
 
-void MemoryBudget::throw_exceeded(size_t bytes) const {
+Error MemoryBudget::exceeded(size_t bytes, Demand demand) const {
   const bool on_host = place_ == Place::kHost;
-  const ErrorCode code = on_host ? ErrorCode::kOutOfMemory : ErrorCode::kOutOfGpuMemory;
   const char* own = on_host ? "pg_patterns.memory_limit" : "pg_patterns.gpu_memory_limit";
   const char* shared = on_host ? "pg_patterns.engine_memory" : "pg_patterns.engine_gpu_memory";
   const char* setting = owner_ == Owner::kEngine ? shared : own;
-  const size_t needed = limit_ - own_available() + std::min(bytes, kUnlimited);
-  const std::string message =
-      concat(setting, " (", size_text(limit_), ") is too small for this call");
-  const std::string hint = concat("Raise ", setting, ", or ask for fewer rows or results.");
-  const std::string detail = concat("The call needs at least ", size_text(needed), ".");
-  if (owner_ == Owner::kEngine) throw SharedLimitExceeded(code, message, hint, detail);
-  throw Error(code, message, hint, detail);
+  const size_t needed = limit_ - own_available(demand) + std::min(bytes, kUnlimited);
+  return {on_host ? ErrorCode::kOutOfMemory : ErrorCode::kOutOfGpuMemory,
+          concat(setting, " (", size_text(limit_), ") is too small for this call"),
+          concat("Raise ", setting, ", or ask for fewer rows or results."),
+          concat("The call needs at least ", size_text(needed),
+                 demand == Demand::kLarge
+                     ? ", with what it has to leave to small calls and to the indexes in use."
+                     : ".")};
 }
 
 BudgetScope::BudgetScope(const std::shared_ptr<MemoryBudget>& budget)

@@ -1,8 +1,14 @@
 // The accounts behind the memory limits. A call's budget draws on that of its process.
+//
+// The engine's budgets are shared by all connections, so they tell two kinds of demand apart. A
+// call is small while it has drawn little, and may then use the whole limit. A large call has to
+// leave an eighth of the limit free, and cannot evict the copy of an index that is in use. Hence
+// searches and other small calls find memory at once, whatever runs beside them.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "core/base/basics.h"
@@ -12,31 +18,43 @@ namespace pgp {
 
 enum class Place { kHost, kGpu };
 
-// Thrown where the limit is one that many connections share, so that the call may fit later.
+enum class Demand { kSmall, kLarge };
+
+// Thrown where the limit is the engine's, so that the call may fit once others have ended.
 class SharedLimitExceeded : public Error {
  public:
-  using Error::Error;
+  SharedLimitExceeded(const Error& error, Demand own_demand, bool would_fit_alone)
+      : Error(error), demand(own_demand), fits_alone(would_fit_alone) {}
+
+  Demand demand;
+  bool fits_alone;  // what the call had asked for so far would fit if no other call ran
 };
 
-// Any thread may use it. What was charged to it holds it, and so may outlive the call.
+// Any thread may use a budget. Memory that was charged to it keeps it alive, past its call too.
 class MemoryBudget : Immovable {
  public:
   static constexpr size_t kUnlimited = SIZE_MAX / 2;
 
-  // Whose memory it limits, which decides the setting that its error names.
+  // Whose memory a budget limits, which decides the setting that its error names.
   enum class Owner { kConnection, kEngine };
 
-  // What may be given up to make room: resident inputs, and what is derived from them.
+  // What may be evicted to make room: resident inputs, and what is derived from them.
   class Reserve {
    public:
     virtual ~Reserve() = default;
     // Frees something, or returns false if there is nothing left to free.
-    virtual bool give_up_one(Place place) = 0;
-    virtual size_t spare_bytes(Place place) = 0;
+    virtual bool evict_one(Place place, Demand demand) = 0;
+    virtual size_t evictable_bytes(Place /*place*/, Demand /*demand*/) { return 0; }
+    // What a large demand cannot have, even when no other call runs.
+    virtual size_t protected_bytes(Place /*place*/) { return 0; }
+    // For a call whose parent budget is full: has other calls free memory, and waits a few
+    // milliseconds. Returns false if none will.
+    virtual bool preempt_others(Place /*place*/) { return false; }
   };
 
   explicit MemoryBudget(Place place, Owner owner = Owner::kConnection)
       : place_(place), owner_(owner) {}
+  // `parent` has no parent of its own.
   explicit MemoryBudget(std::shared_ptr<MemoryBudget> parent)
       : place_(parent->place_), owner_(Owner::kConnection), parent_(std::move(parent)) {}
 
@@ -44,35 +62,47 @@ class MemoryBudget : Immovable {
   void set_reserve(Reserve* reserve) { reserve_ = reserve; }
   void reset_peak() { peak_ = used_.load(); }
 
-  // Gives up the reserve as far as needed, and then throws 53200.
+  // Evicts as much as needed, and throws 53200 if that is not enough.
   void charge(size_t bytes);
   void refund(size_t bytes) noexcept;
-
-  // The same for this budget alone, for memory that another call has charged to the parent or that
+  // The same without the parent, for memory that another call has charged to the parent or that
   // another process holds.
   void charge_alone(size_t bytes);
   void refund_alone(size_t bytes) noexcept { used_ -= bytes; }
-
   // Throws 53200 now if `bytes` more could not be charged, naming the amount needed.
   void require(size_t bytes) const;
-
-  // From its own reserve, or else from the parent's.
-  bool give_up_one() const;
-  // Gives up the reserve while more is used than a lowered limit allows.
+  // Evicts from this budget's reserve, or else from the parent's.
+  bool evict_one() const;
+  // Evicts while more is used than a lowered limit allows.
   void shrink_to_limit() const;
 
-  // The lower of its own and the parent's.
+  // The lower of this budget's limit and the parent's.
   size_t limit() const;
   size_t used() const { return used_; }
   size_t peak() const { return peak_; }
-
-  // What could still be charged without giving anything up, and with the reserve given up.
+  // What could still be charged without evicting anything, and with all evicted that can be.
   size_t unused() const;
   size_t available() const;
 
+  bool is_in_engine() const { return (parent_ ? parent_->owner_ : owner_) == Owner::kEngine; }
+  // What kind of call holds `bytes` of this budget.
+  Demand demand_of(size_t bytes) const;
+  // What this budget has charged to its parent.
+  size_t drawn() const { return drawn_; }
+
  private:
-  size_t own_available() const;
-  [[noreturn]] void throw_exceeded(size_t bytes) const;
+  size_t ceiling(Demand demand) const;
+  size_t most_for_small_call() const;
+  size_t own_unused(Demand demand) const;
+  size_t own_available(Demand demand) const;
+  // How much more this budget could draw, where room(demand) is what the parent has for a demand.
+  template <class Room>
+  size_t drawable(const Room& room) const;
+  bool try_charge(size_t bytes, Demand demand);
+  // Tries take(demand) on the parent until that succeeds, for a call that may preempt others.
+  template <class Take>
+  void insist(size_t bytes, const Take& take) const;
+  Error exceeded(size_t bytes, Demand demand) const;
 
   Place place_;
   Owner owner_;
@@ -80,6 +110,7 @@ class MemoryBudget : Immovable {
   std::atomic<Reserve*> reserve_ = nullptr;
   std::atomic<size_t> limit_ = kUnlimited;
   std::atomic<size_t> used_ = 0;
+  std::atomic<size_t> drawn_ = 0;
   std::atomic<size_t> peak_ = 0;
 };
 

@@ -12,8 +12,9 @@ namespace {
   switch (failure.kind) {
     case Failure::Kind::kError:
       throw Error(error);
-    case Failure::Kind::kGaveWay:
-      throw StartOver(error);
+    case Failure::Kind::kRetry:
+    case Failure::Kind::kRetryInTurn:
+      throw StartOver(error, failure.kind == Failure::Kind::kRetryInTurn);
     case Failure::Kind::kOutOfMemory:
       throw std::bad_alloc();
     case Failure::Kind::kInternal:
@@ -43,7 +44,7 @@ Verdict Link::greet(SessionId session) {
     channel_.flush();
     const auto verdict = channel_.next<Verdict>();
     if (verdict == Verdict::kWelcome) {
-      channel_.get(cuda_device_);
+      channel_.get(is_to_stand_in_);
       channel_.read_ring();
     }
     return verdict;

@@ -12,16 +12,16 @@ namespace pgp::engine {
 // The engine has dropped the call through no fault of the call's.
 class StartOver : public Error {
  public:
-  // `cause` is empty if the engine has died. Otherwise the call had to give way to others.
-  explicit StartOver(std::optional<Error> cause = std::nullopt)
+  // The engine has died.
+  StartOver()
       : Error(ErrorCode::kEngineFailed, "the pg_patterns engine ended unexpectedly",
-              "The server's log says why. The next call starts a new one."),
-        cause_(std::move(cause)) {}
+              "The server's log says why. The next call starts a new one.") {}
+  // The call was aborted. It fails with `cause` if it cannot be retried.
+  explicit StartOver(const Error& cause, bool in_turn = false)
+      : Error(cause), has_lost_engine(false), waits_for_turn(in_turn) {}
 
-  const std::optional<Error>& cause() const { return cause_; }
-
- private:
-  std::optional<Error> cause_;
+  bool has_lost_engine = true;
+  bool waits_for_turn = false;
 };
 
 // Empty if nothing listens there.
@@ -46,7 +46,8 @@ class Link : Immovable {
 
   // An engine that has just died counts as retired.
   Verdict greet(SessionId session);
-  int cuda_device() const { return cuda_device_; }
+  // Whether the engine is a backend's child that serves the server until a watcher can start.
+  bool is_to_stand_in() const { return is_to_stand_in_; }
 
   // It is only buffered if it is short. `held_bytes` is what the backend holds for the call.
   template <class Job>
@@ -58,6 +59,21 @@ class Link : Immovable {
     put(job, held_bytes);
     transfer([&] { channel_.flush(); });
   }
+  // For a short job without a result, where the caller could not be cancelled if it waited. Returns
+  // false if the engine has hung up or is not reading.
+  template <class Job>
+  bool try_send(const Job& job, size_t held_bytes = 0) noexcept {
+    if (is_busy_ || has_failed() || !channel_.can_flush()) return false;
+    Listener* const listener = std::exchange(listener_, nullptr);
+    try {
+      send(job, held_bytes);
+    } catch (const std::exception&) {
+      // The link throws the same again at its next use.
+    }
+    listener_ = listener;
+    return !has_failed();
+  }
+
   // The result of the oldest job that awaits one. If it may be large, send nothing large before.
   template <class Job>
   ResultOf<Job> receive() {
@@ -78,7 +94,6 @@ class Link : Immovable {
     return slot;
   }
 
-  bool is_busy() const { return is_busy_; }
   bool has_failed() const { return failure_ != nullptr; }
   bool is_hung_up() const { return has_failed() || channel_.is_hung_up(); }
   // Ends the call in the engine at once.
@@ -91,7 +106,7 @@ class Link : Immovable {
 
   Channel channel_;
   Listener* listener_ = nullptr;
-  int cuda_device_ = 0;
+  bool is_to_stand_in_ = false;
   bool is_busy_ = false;
   std::exception_ptr failure_;
 };

@@ -38,12 +38,11 @@ Open::Result Open::run(Task& task) const {
       return {task.hold(found), found->metadata};
     }
     const std::optional<size_t> known = runner.store.known_size(identity->key);
-    result.is_repeat = known.has_value();
     result.allowance =
         can_stream ? std::min(most_of(task.cache_size()), call.room_for(workspace::kKeptRows))
                    : task.cache_size();
     if (known.value_or(expected_bytes) > result.allowance) result.allowance = 0;
-    if (result.allowance == 0 || identity->scope != Scope::kServer || !runner.is_shared) break;
+    if (result.allowance == 0 || identity->scope != Scope::kServer) break;
     if (auto claim = runner.claims.try_claim(*identity, task.activity())) {
       // The last reader may have ended between the two looks.
       if (runner.store.has(*identity)) continue;
@@ -61,7 +60,7 @@ bool Keep::run(Task& task) {
   const Resident resident{task.held(input), std::make_shared<Blob>(std::move(metadata))};
   if (resident.bytes() > task.cache_size())
     return NoteSize{identity.key, resident.bytes()}.run(task);
-  if (task.runner().is_shared) resident.metadata->share([&] { task.call().check(); });
+  resident.metadata->share([&] { task.call().check(); });
   const auto kept =
       task.runner().store.keep(task.session().id(), identity, resident, std::move(origin));
   // An equal entry may have numbered its rows and values in another order.
@@ -80,9 +79,8 @@ bool Release::run(Session& session) const {
   Runner& runner = session.runner();
   runner.store.release(session.id());
   release_heap();
-  const bool is_alone = runner.sessions <= 1 && runner.store.empty();
-  if (is_alone) runner.gpu.release();
-  return is_alone;
+  if (runner.sessions <= 1 && runner.store.empty()) runner.gpus.release();
+  return true;
 }
 
 }  // namespace pgp::engine

@@ -34,8 +34,7 @@ struct Open {
   struct Result {
     std::optional<InputId> input;
     std::shared_ptr<Blob> metadata;
-    size_t allowance = 0;    // the largest input that would be kept
-    bool is_repeat = false;  // it was read a short while ago, and not kept
+    size_t allowance = 0;  // the largest input that would be kept
   };
 
   Result run(Task& task) const;
@@ -76,7 +75,7 @@ struct DropRelation {
   uint32_t relation = 0;
 };
 
-// pg_patterns_release(). Returns whether the GPU was given back too.
+// pg_patterns_release(). Has a result only so that the backend can wait for it.
 struct Release {
   bool run(Session& session) const;
 };

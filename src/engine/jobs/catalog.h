@@ -29,10 +29,10 @@ using Catalog =
             struct CloseFeed, struct NumberFeed,
             // example_jobs.h
             struct AppendExamples, struct WidenExamples, struct OpenExampleFeed,
-            struct FeedExamples, struct BuildExamples,
+            struct FeedExamples, struct StreamExamples, struct TakeMatches, struct BuildExamples,
             // match_jobs.h
-            struct MatchPattern, struct MatchSlice, struct FetchExamples, struct AnticipateKnn,
-            struct KnnJoin, struct KnnClassify, struct KnnRegress,
+            struct MatchPattern, struct FetchExamples, struct AnticipateKnn, struct KnnJoin,
+            struct KnnClassify, struct KnnRegress,
             // index_jobs.h
             struct SearchIndex, struct MakeIndexCopy, struct CompareIndexPages,
             struct ReplaceIndexPages, struct EndIndexUpdate,

@@ -28,14 +28,27 @@ class ExampleDraft : public Feed {
     Buffer<Range> ranges;
   };
 
-  void expect(const OpenExampleFeed& feed) {
+  // Returns the bytes that the workers may add. Those of a stream add rows and then matches.
+  size_t expect(const Call& call, const OpenExampleFeed& feed) {
     const std::lock_guard lock(mutex_);
     feed_ = feed;
+    if (!stream) return call.room_for(workspace::kFedRows);
+    return stream->kept_bytes() + call.room_for(workspace::kStreamedRows);
+  }
+
+  void begin_stream(match::PatternQuery query, size_t kept_bytes) {
+    require(!stream && !was_opened() && kept_bytes < MemoryBudget::kUnlimited);
+    stream.emplace(std::move(query), kept_bytes);
+  }
+
+  // Whether the rows are for append(), and not for the stream.
+  bool keeps(const TablePointer& rows) {
+    require(rows && rows->is_consistent());
+    return !stream || rows->count() == 0 || stream->keeps(*rows);
   }
 
   // Takes over the first table, if that is `ours`. Returns where the rows are.
   Range append(TablePointer& rows, bool is_ours) {
-    require(rows && rows->is_consistent());
     std::unique_lock lock(mutex_);
     if (is_spoiled() || rows->count() == 0) return {};
     const BudgetScope charged(budget);
@@ -87,6 +100,8 @@ class ExampleDraft : public Feed {
     return std::move(table_);
   }
 
+  std::optional<PatternStream> stream;
+
  private:
   void take_in(Call& call, std::span<Lane* const> lanes,
                std::span<const Buffer<Code>> numbers) override {
@@ -124,7 +139,8 @@ class ExampleDraft : public Feed {
     const size_t step = std::min(std::max(2 * used, 32 * kMiB), budget->unused() / 4);
     const size_t expected =
         std::min(feed_.expected_rows, match::kMaxRows) * table_->rows().value_bytes();
-    const size_t bytes = std::min({used + step, expected, feed_.allowance});
+    const size_t bytes =
+        std::min({used + step, expected, stream ? stream->kept_bytes() : allowance()});
     if (bytes > used + 8 * kMiB) table_->reserve_values(bytes);
   }
 
@@ -171,33 +187,45 @@ void recode(Call& call, Buffer<T>& numbers, std::span<const Code> codes, size_t 
 
 }  // namespace
 
-void Gap::insert_into(Call& call, FeatureTable& table) const {
-  require(place <= table.width && added <= match::kMaxFeatures &&
-          table.width <= match::kMaxFeatures);
-  table.insert_missing(call, place, added);
+void AppendExamples::run(Task& task) {
+  const std::shared_ptr<ExampleDraft> draft = task.draft<ExampleDraft>();
+  if (draft->keeps(rows)) {
+    draft->append(rows, true);
+  } else {
+    draft->stream->search_for_leader(task, *rows);
+  }
 }
-
-void AppendExamples::run(Task& task) { task.draft<ExampleDraft>()->append(rows, true); }
 
 void WidenExamples::run(Task& task) const { task.draft<ExampleDraft>()->widen(task.call(), gap); }
 
 uint64_t OpenExampleFeed::run(Task& task) const {
   const size_t columns = (lists_ids ? 1 : 0) + (lists_labels ? 1 : 0) + size_t{nominals};
-  task.draft<ExampleDraft>()->expect(*this);
-  return Feed::open<ExampleDraft>(task, columns, allowance);
+  return Feed::open<ExampleDraft>(task, columns,
+                                  task.draft<ExampleDraft>()->expect(task.call(), *this));
 }
 
 bool FeedExamples::run(Session& session) {
-  return Feed::add<ExampleDraft>(session, head,
-                                 [&](ExampleDraft& draft, ExampleDraft::LaneRows& own) {
-                                   own.ranges.push_back(draft.append(rows, false));
-                                   return rows->used_bytes();
-                                 });
+  return Feed::add<ExampleDraft>(session, head, [&](ExampleDraft& draft, auto& own) {
+    if (!draft.keeps(rows)) return draft.stream->search_for_worker(session.runner(), *rows);
+    own.ranges.push_back(draft.append(rows, false));
+    return rows->used_bytes();
+  });
+}
+
+void StreamExamples::run(Task& task) {
+  task.draft<ExampleDraft>()->begin_stream(std::move(query), kept_bytes);
+}
+
+StreamedMatches TakeMatches::run(Task& task) const {
+  const std::shared_ptr<ExampleDraft> draft = task.held_draft<ExampleDraft>();
+  require(draft->stream.has_value());
+  return draft->stream->take(task);
 }
 
 Built BuildExamples::run(Task& task) {
   Call& call = task.call();
   const TablePointer shape = last_rows;
+  require(last_rows && last_rows->is_consistent());
   task.draft<ExampleDraft>()->append(last_rows, true);
   TablePointer table = task.take_draft<ExampleDraft>()->take();
   if (!table || table->count() == 0) table = shape;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/jobs/feed.h"
+#include "engine/jobs/pattern_stream.h"
 
 namespace pgp::engine {
 
@@ -13,7 +14,11 @@ struct Gap {
   size_t place = 0;
   size_t added = 0;
 
-  void insert_into(Call& call, match::FeatureTable& table) const;
+  void insert_into(Call& call, match::FeatureTable& table) const {
+    require(place <= table.width && added <= match::kMaxFeatures &&
+            table.width <= match::kMaxFeatures);
+    table.insert_missing(call, place, added);
+  }
 };
 
 struct AppendExamples {
@@ -28,11 +33,10 @@ struct WidenExamples {
   Gap gap;
 };
 
-// Lets parallel workers append about `allowance` bytes of rows too. Returns their ticket.
+// Lets parallel workers append rows too. Returns their ticket.
 struct OpenExampleFeed {
   uint64_t run(Task& task) const;
 
-  size_t allowance = 0;
   size_t expected_rows = 0;
   // The listed columns, in this order.
   bool lists_ids = false;
@@ -45,6 +49,18 @@ struct FeedExamples {
 
   FeedHead head;
   TablePointer rows;
+};
+
+// Before any rows: those beyond the first `kept_bytes` are to be searched and dropped.
+struct StreamExamples {
+  void run(Task& task);
+
+  match::PatternQuery query;
+  size_t kept_bytes = 0;
+};
+
+struct TakeMatches {
+  StreamedMatches run(Task& task) const;
 };
 
 // Ids, labels and nominal values came as numbers in order of appearance. These give their codes.

@@ -108,11 +108,12 @@ class Feed : public Draft {
   // The leader then finds rows missing, and reads them again without a feed.
   void spoil() { is_spoiled_ = true; }
   bool is_spoiled() const { return is_spoiled_; }
+  bool was_opened() const { return allowance_ > 0; }
+  size_t allowance() const { return allowance_; }
 
   const std::shared_ptr<MemoryBudget> budget = BudgetScope::current();
 
  private:
-  bool was_opened() const { return allowance_ > 0; }
   void prepare(size_t columns, size_t allowance);
   bool add_to_lane(const FeedHead& head, FunctionRef<size_t(Lane&)> append);
 

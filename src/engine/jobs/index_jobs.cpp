@@ -43,19 +43,8 @@ bool finds_room(const Work& work) {
   }
 }
 
-// Calls need room beside a copy, and a local call has the same limit.
-size_t room_for_copy(const Runner& runner) {
-  const size_t limit = runner.resources.host_memory->limit();
-  return runner.is_shared ? limit / 8 * 7 : limit / 2;
-}
-
-// Lists that would not fit beside the copy are left to the backend, which reads the index's pages.
-bool lists_fit(const Runner& runner, const ResidentIndex& copy, size_t searches, size_t wanted) {
-  // A list has up to twice the rows wanted, each with its score and then its proposal.
-  constexpr size_t kRowBytes = 2 * (sizeof(index::Scored) + sizeof(index::Proposal));
-  return copy.bytes() + searches * std::min(2 * wanted, copy.rows()) * kRowBytes <=
-         runner.resources.host_memory->limit();
-}
+// Searches need room beside a copy.
+size_t room_for_copy(const Runner& runner) { return runner.resources.host_memory->limit() / 8 * 7; }
 
 struct IndexRequest : Batcher::Request {
   explicit IndexRequest(index::Search asked) : search(std::move(asked)) {}
@@ -76,7 +65,7 @@ void run_pass(Task& task, const ResidentIndex& copy, std::span<Batcher::Request*
   }
 }
 
-SearchIndex::Result search(Task& task, const ResidentIndex& copy, const IndexQuery& query) {
+SearchIndex::Result propose_all(Task& task, const ResidentIndex& copy, const IndexQuery& query) {
   // On a GPU, all searches of a batch get the most rows that one of them wants.
   constexpr size_t kMostSharedRows = 8192;
   constexpr size_t kMostPatterns = 1024;
@@ -84,7 +73,6 @@ SearchIndex::Result search(Task& task, const ResidentIndex& copy, const IndexQue
   const size_t count = query.patterns.size() / shape.width;
   require(query.patterns.size() == count * shape.width && count <= kMostPatterns &&
           query.wanted > 0 && query.filter.suits(shape.keys));
-  if (!lists_fit(task.runner(), copy, count, query.wanted)) return {};
   std::vector<std::shared_ptr<IndexRequest>> requests(count);
   std::vector<Batcher::Request*> batch;
   for (size_t i = 0; i < count; ++i) {
@@ -107,6 +95,15 @@ SearchIndex::Result search(Task& task, const ResidentIndex& copy, const IndexQue
     result.proposals.push_back(request ? std::optional(std::move(request->found)) : std::nullopt);
   }
   return result;
+}
+
+// A search never waits for memory. If the engine has none for it, the backend reads the pages.
+SearchIndex::Result search(Task& task, const ResidentIndex& copy, const IndexQuery& query) {
+  try {
+    return propose_all(task, copy, query);
+  } catch (const SharedLimitExceeded&) {
+    return {};
+  }
 }
 
 SearchIndex::Result begin_update(Task& task, const std::shared_ptr<ResidentIndex>& copy) {
@@ -154,8 +151,9 @@ std::optional<InputId> MakeIndexCopy::run(Task& task) {
   const size_t room = room_for_copy(runner);
   std::shared_ptr<ResidentIndex> made;
   const auto make = [&] {
-    made = std::make_shared<ResidentIndex>(index::Coder(task.call(), shape, sample), origin.rows,
-                                           runner.resources.host_memory);
+    made = std::make_shared<ResidentIndex>(
+        index::Coder(task.call(), shape, sample), origin.rows,
+        std::make_shared<MemoryBudget>(runner.resources.host_memory));
   };
   if (sample.empty() || origin.rows > match::kMaxRows ||
       index::IndexCopy::bytes_for(shape, origin.rows) > room || !finds_room(make) ||

@@ -1,9 +1,9 @@
 // A job is a struct of plain data with a method run(), which gives a result of plain data. A
-// backend either calls that method itself or sends the job to the engine, which does.
+// backend sends the job, and the engine runs it.
 //
-// run() takes the Task of a call, or the Session of a connection. It may use up the job's buffers.
-// Nothing waits for a job without a result. Since a job may come from a socket, it require()s
-// whatever it would otherwise read out of bounds for.
+// run() takes the Task of a call, or the Session of a connection, and may use up the job's buffers.
+// Nothing waits for a job without a result. Since a job comes from a socket, it require()s whatever
+// it would otherwise read out of bounds for.
 #pragma once
 
 #include "core/episodes/counting.h"
@@ -47,7 +47,13 @@ inline bool is_valid(const Selection& selection) {
   return selection.min_size > 0 && selection.max_size > 0 && selection.top_k != 0U;
 }
 
-// A backend that runs jobs itself hands over all its rows at once, which then need no copy.
+inline bool suits(const match::FeatureTable& table, const match::MetricOptions& options) {
+  const bool takes_bits = match::info_of(options.metric).takes_bits();
+  return (table.is_packed == takes_bits || (table.count() == 0 && !table.is_packed)) &&
+         (!takes_bits || options.scale == match::Scale::kNone);
+}
+
+// An input that arrives in one slice needs no copy.
 template <class T>
 void move_or_append(Call& call, Buffer<T>& to, Buffer<T>& from) {
   if (to.empty()) {

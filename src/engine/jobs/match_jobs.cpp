@@ -11,27 +11,6 @@ namespace {
 
 using match::FeatureTable;
 
-bool suits(const FeatureTable& table, const match::MetricOptions& options) {
-  const bool takes_bits = match::info_of(options.metric).takes_bits();
-  return (table.is_packed == takes_bits || (table.count() == 0 && !table.is_packed)) &&
-         (!takes_bits || options.scale == match::Scale::kNone);
-}
-
-void check(const FeatureTable& table, const match::PatternQuery& query) {
-  require(query.goal.k > 0 && !query.goal.exclude_self && !query.pattern.empty() &&
-          !match::info_of(query.options.metric).is_mixed && table.cardinalities.empty() &&
-          suits(table, query.options) &&
-          (table.count() == 0 || table.width == query.pattern.size()));
-}
-
-match::Matches search_alone(Task& task, const FeatureTable& table, match::Stay stay,
-                            const match::PatternQuery& query) {
-  return task.compute([&] {
-    Processors<match::Processor> processors = task.device().match_processors();
-    return match::find_nearest(task.call(), processors, table, stay, query);
-  });
-}
-
 struct PatternRequest : Batcher::Request {
   explicit PatternRequest(const match::PatternQuery& query)
       : pattern(query.pattern.begin(), query.pattern.end()), goal(query.searched_goal()) {}
@@ -191,17 +170,14 @@ Result predict_with(Task& task, const KnnProblem& asked, match::Weights weights,
 
 match::Matches MatchPattern::run(Task& task) const {
   const auto& rows = task.input<FeatureTable>(table);
-  check(rows, query);
+  require_searchable(rows, query);
   if (stay == match::Stay::kResident) {
     if (auto matches = search_with_others(task, rows, query)) return std::move(*matches);
   }
-  return search_alone(task, rows, stay, query);
-}
-
-match::Matches MatchSlice::run(Task& task) const {
-  require(rows && rows->is_consistent());
-  check(*rows, query);
-  return search_alone(task, *rows, match::Stay::kPassing, query);
+  return task.compute([&] {
+    Processors<match::Processor> processors = task.device().match_processors();
+    return match::find_nearest(task.call(), processors, rows, stay, query);
+  });
 }
 
 FetchExamples::Result FetchExamples::run(Task& task) const {

@@ -13,14 +13,6 @@ struct MatchPattern {
   match::PatternQuery query;
 };
 
-// For rows that are not kept.
-struct MatchSlice {
-  match::Matches run(Task& task) const;
-
-  TablePointer rows;
-  match::PatternQuery query;
-};
-
 // For queries that the backend looks up in an index.
 struct FetchExamples {
   struct Result {

@@ -1,6 +1,6 @@
 // What passes over a link besides jobs and their results. See docs/internals/engine.md.
 //
-//   backend: Hello, session id          engine: Verdict [, CUDA device, ring]
+//   backend: Hello, session id          engine: Verdict [, whether it stands in, ring]
 //   backend: number, bytes held, job    engine: any Progress and Warnings, then a result and Usage
 //
 // A Failure may come at any time, and ends the link and its call.
@@ -62,7 +62,8 @@ struct Usage {
 };
 
 struct Failure {
-  enum class Kind : uint8_t { kError, kGaveWay, kOutOfMemory, kInternal };
+  // After the two kinds of retry the call may fit later: beside small calls, or in its turn.
+  enum class Kind : uint8_t { kError, kRetry, kRetryInTurn, kOutOfMemory, kInternal };
 
   Kind kind = Kind::kInternal;
   ErrorCode code = ErrorCode::kEngineFailed;

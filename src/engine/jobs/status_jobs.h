@@ -33,9 +33,7 @@ struct ListResident {
 };
 
 struct ListDevices {
-  std::vector<gpu::DeviceInfo> run(Task& task) const {
-    return task.runner().gpu.list_devices(task.call());
-  }
+  std::vector<gpu::DeviceInfo> run(Task& task) const { return task.device().list_devices(); }
 };
 
 }  // namespace pgp::engine

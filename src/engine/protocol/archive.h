@@ -59,6 +59,9 @@ class Writer {
     archive().write(std::as_bytes(values));
   }
 
+  // For all the bytes of a Buffer. An archive may hide this default.
+  void write_buffer(std::span<const std::byte> bytes) { archive().write(bytes); }
+
  private:
   Archive& archive() { return static_cast<Archive&>(*this); }
 
@@ -66,8 +69,11 @@ class Writer {
   void put_one(const T& value) {
     if constexpr (Bytewise<T>) {
       archive().write(std::as_bytes(std::span(&value, 1)));
-    } else if constexpr (kIs<T, Buffer> || std::is_same_v<T, std::string>) {
-      put_array(std::span<const typename T::value_type>(value));
+    } else if constexpr (kIs<T, Buffer>) {
+      put(value.size());
+      archive().write_buffer(std::as_bytes(std::span(value)));
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      put_array(std::span<const char>(value));
     } else if constexpr (kIs<T, std::optional> || kIs<T, std::shared_ptr>) {
       put(static_cast<bool>(value));
       if (value) put(*value);

@@ -42,7 +42,7 @@ void Blob::share(FunctionRef<void()> check) {
 
 void Blob::save(Channel& channel) const {
   channel.put(static_cast<bool>(file_));
-  if (!file_) return channel.put(private_);
+  if (!file_) return channel.put_array(bytes());
   channel.put(shared_.bytes().size());
   channel.write_descriptor(file_);
 }

@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -9,6 +10,8 @@
 #include <bit>
 #include <cerrno>
 #include <cstring>
+
+#include "core/memory/page_toucher.h"
 
 namespace pgp::engine {
 namespace {
@@ -77,6 +80,17 @@ void Channel::write(std::span<const std::byte> bytes) {
   if (bytes.size() > kBufferBytes - outgoing_size_) flush();
   std::ranges::copy(bytes, outgoing_.data() + outgoing_size_);
   outgoing_size_ += bytes.size();
+}
+
+void Channel::write_buffer(std::span<const std::byte> bytes) {
+  // A Buffer of this size begins at a huge page. The reader's steps stay the same, since the rest
+  // is still too long for the socket's buffer.
+  for (; is_discarding_ && bytes.size() > kHugePage + kBufferBytes;
+       bytes = bytes.subspan(kHugePage)) {
+    write(bytes.first(kHugePage));
+    madvise(const_cast<std::byte*>(bytes.data()), kHugePage, MADV_DONTNEED);
+  }
+  write(bytes);
 }
 
 size_t Channel::await_free_slot() {
@@ -215,6 +229,8 @@ bool Channel::wait_for_input(std::chrono::milliseconds longest) {
 }
 
 bool Channel::is_hung_up() const { return wait_for(POLLRDHUP, {}) != 0; }
+
+bool Channel::can_flush() const { return wait_for(POLLOUT, {}) != 0; }
 
 void Channel::end_output() {
   flush();

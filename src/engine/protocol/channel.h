@@ -35,6 +35,15 @@ class Channel : public Writer<Channel>, public Reader<Channel>, Immovable {
   void read_ring();
 
   void write(std::span<const std::byte> bytes);
+  void write_buffer(std::span<const std::byte> bytes);
+  // Like put(), but the large Buffers of `value` lose their pages as these are sent, so that the
+  // two processes together hold them once.
+  template <class T>
+  void put_and_discard(T value) {
+    is_discarding_ = true;
+    put(value);
+    is_discarding_ = false;
+  }
   void write_descriptor(const Descriptor& file);
   void flush();
   // A slot of the ring. An array that is made there is written without a copy, and must then be
@@ -47,6 +56,8 @@ class Channel : public Writer<Channel>, public Reader<Channel>, Immovable {
   // Whether read() has something, if only the end. A negative time waits for ever.
   bool wait_for_input(std::chrono::milliseconds longest = {});
   bool is_hung_up() const;
+  // Whether a short message could be flushed without waiting.
+  bool can_flush() const;
   // Hangs up, and waits until the other side has. Closing at once might lose what was written.
   void end_output();
   // Wakes a thread that waits on it, as if the other side had gone.
@@ -66,7 +77,8 @@ class Channel : public Writer<Channel>, public Reader<Channel>, Immovable {
   Descriptor socket_;
   std::function<void()> idle_ = [] {};
   std::shared_ptr<Mapping> ring_;  // a loan may outlive the channel
-  uint32_t pieces_ = 0;            // that have passed through the ring
+  bool is_discarding_ = false;
+  uint32_t pieces_ = 0;  // that have passed through the ring
 
   static constexpr size_t kBufferBytes = 16 * kKiB;
   std::array<std::byte, kBufferBytes> outgoing_;

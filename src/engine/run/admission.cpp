@@ -2,128 +2,117 @@
 
 #include <algorithm>
 
+#include "core/exec/resources.h"
+
 namespace pgp::engine {
 
-void Admission::set_limit(size_t bytes, bool is_default) {
-  {
-    const std::lock_guard lock(mutex_);
-    limit_ = bytes;
-    is_default_ = is_default;
-    apply_limit();
-  }
-  memory_.shrink_to_limit();
-}
-
-void Admission::apply_limit() {
-  size_t limit = limit_;
-  for (const Ticket* ticket : tickets_) {
-    if (is_default_ && ticket->number_ != 0 && ticket->runs_alone()) {
-      limit = std::max(limit, ticket->applicant_.memory_limit);
-    }
-  }
-  memory_.set_limit(limit);
-}
+using namespace std::chrono_literals;
 
 Admission::Ticket::Ticket(Admission& admission, Call& call, const Activity& activity,
                           const Applicant& applicant)
     : admission_(admission), call_(call), activity_(activity), applicant_(applicant) {
   const std::lock_guard lock(admission_.mutex_);
-  place_ = admission_.tickets_.insert(admission_.tickets_.end(), this);
+  position_ = admission_.tickets_.insert(admission_.tickets_.end(), this);
 }
 
 Admission::Ticket::~Ticket() {
-  {
-    const std::lock_guard lock(admission_.mutex_);
-    admission_.tickets_.erase(place_);
-    for (Ticket* other : admission_.tickets_) other->had_company_ |= has_crowded(*other);
-    if (runs_alone()) admission_.apply_limit();
-    admission_.changed_.notify_all();
-  }
-  // The limit may have fallen while the call held its inputs.
-  admission_.memory_.shrink_to_limit();
+  const std::lock_guard lock(admission_.mutex_);
+  admission_.tickets_.erase(position_);
+  admission_.call_ended_.notify_all();
+}
+
+bool Admission::Ticket::is_large(Place place, size_t bytes) const {
+  return call_.resources().memory(place).demand_of(bytes) == Demand::kLarge;
 }
 
 bool Admission::Ticket::holds_much() const {
-  return call_.memory(Place::kHost)->used() + call_.memory(Place::kGpu)->used() >= kMiB;
-}
-
-// A call that runs alone does not wait for those that hold little, and they may grow afterwards.
-bool Admission::Ticket::has_crowded(const Ticket& other) const {
-  return other.number_ != 0 && other.runs_alone() &&
-         other.applicant_.session != applicant_.session &&
-         call_.memory(Place::kHost)->peak() + call_.memory(Place::kGpu)->peak() >= kMiB;
-}
-
-bool Admission::Ticket::is_first_in_line() const {
-  return std::none_of(admission_.tickets_.begin(), place_, [](const Ticket* earlier) {
-    return earlier->number_ == 0 && earlier->takes_turn();
+  return std::ranges::any_of(std::array{Place::kHost, Place::kGpu}, [&](Place place) {
+    return is_large(place, call_.memory(place)->used());
   });
-}
-
-bool Admission::Ticket::is_blocked() {
-  bool is_blocked = false;
-  for (Ticket* other : admission_.tickets_) {
-    if (other->number_ == 0) continue;
-    const bool is_in_the_way = other->holds_much() && (other->number_ <= last_to_wait_for_ ||
-                                                       keeps_others_out_ || other->takes_turn());
-    other->is_waited_for_ = other->is_waited_for_ || is_in_the_way;
-    is_blocked = is_blocked || is_in_the_way || (other->takes_turn() && !other->is_stalled());
-  }
-  return is_blocked;
 }
 
 bool Admission::Ticket::try_start() {
   const std::list<Ticket*>& tickets = admission_.tickets_;
-  if (takes_turn()) {
-    if (!is_first_in_line()) return false;
+  if (applicant_.waits_for_turn) {
+    const auto is_queued = [](const Ticket* earlier) {
+      return earlier->applicant_.waits_for_turn && !earlier->is_running();
+    };
+    if (std::any_of(admission_.tickets_.begin(), position_, is_queued)) return false;
     if (last_to_wait_for_ == 0) last_to_wait_for_ = admission_.started_;
-    if (is_blocked()) return false;
-    // New calls are held up only once those that may run for long have ended.
-    keeps_others_out_ = runs_alone();
-    if (is_blocked()) return false;
-  } else if (!applicant_.is_nested && std::ranges::any_of(tickets, [](const Ticket* other) {
-               return other->keeps_others_out_ && !other->is_stalled();
-             })) {
-    return false;
-  }
-  for (Ticket* other : tickets) {
-    const bool is_around = applicant_.is_nested && other->applicant_.session == applicant_.session;
-    if (other->number_ == 0 || is_around) continue;
-    other->had_company_ = true;
-    had_company_ = had_company_ || !runs_alone();
+    bool is_blocked = false;
+    for (Ticket* other : tickets) {
+      if (!other->is_running()) continue;
+      const bool has_turn = other->applicant_.waits_for_turn;
+      const bool is_in_the_way =
+          other->holds_much() && (has_turn || other->number_ <= last_to_wait_for_);
+      other->is_waited_for_ = other->is_waited_for_ || is_in_the_way;
+      is_blocked = is_blocked || is_in_the_way || (has_turn && !other->is_stalled());
+    }
+    if (is_blocked) return false;
   }
   number_ = ++admission_.started_;
-  if (runs_alone()) admission_.apply_limit();
   return true;
 }
 
 void Admission::Ticket::wait_for_turn() {
-  for (;;) {
-    {
-      std::unique_lock lock(admission_.mutex_);
-      if (try_start()) return;
-      admission_.changed_.wait_for(lock, std::chrono::milliseconds(20));
-    }
+  std::unique_lock lock(admission_.mutex_);
+  // A small call is retried because of other small ones, which end soon.
+  if (applicant_.retries > 0 && !applicant_.waits_for_turn) {
+    admission_.call_ended_.wait_for(lock, 5ms);
+  }
+  while (!try_start()) {
+    admission_.call_ended_.wait_for(lock, 20ms);
+    lock.unlock();
     call_.begin_phase("waiting for memory");
     call_.check();
+    lock.lock();
   }
 }
 
-bool Admission::Ticket::may_fit_later() {
-  const std::lock_guard lock(admission_.mutex_);
-  const auto is_company = [&](const Ticket* other) { return other->has_crowded(*this); };
-  return had_company_ || std::ranges::any_of(admission_.tickets_, is_company) ||
-         (admission_.is_default_ && admission_.memory_.limit() < applicant_.memory_limit);
+// A call that is nested in the table expression of another shares that call's turn.
+const Admission::Ticket* Admission::Ticket::own_turn() const {
+  const auto found = std::ranges::find_if(admission_.tickets_, [&](const Ticket* each) {
+    return each->applicant_.session == applicant_.session && each->applicant_.waits_for_turn;
+  });
+  return found != admission_.tickets_.end() ? *found : nullptr;
 }
 
-// The patience doubles, so that a query which is merely slow gets through in the end.
-bool Admission::Ticket::must_give_way() {
-  if (!activity_.has_been_idle_for(kStalledAfter * (1 << std::min(applicant_.attempt, 10U)))) {
+bool Admission::Ticket::preempt_others(Place place) {
+  std::unique_lock lock(admission_.mutex_);
+  const Ticket* turn = own_turn();
+  if (turn == nullptr || is_preempted_) return false;
+  bool will_free = false;
+  for (Ticket* other : admission_.tickets_) {
+    if (!other->is_running() || other->applicant_.session == applicant_.session) continue;
+    // Small calls are left to end by themselves.
+    will_free = true;
+    const bool has_earlier_turn =
+        other->applicant_.waits_for_turn && other->number_ < turn->number_;
+    if (!has_earlier_turn && is_large(place, other->call_.memory(place)->drawn())) {
+      other->is_preempted_ = true;
+    }
+  }
+  if (will_free) admission_.call_ended_.wait_for(lock, 5ms);
+  return will_free;
+}
+
+bool Admission::Ticket::may_fit_later(const SharedLimitExceeded& error) {
+  const std::lock_guard lock(admission_.mutex_);
+  const auto is_rival = [&](const Ticket* other) {
+    return other->applicant_.session != applicant_.session && other->holds_much();
+  };
+  return error.fits_alone &&
+         (own_turn() == nullptr || std::ranges::any_of(admission_.tickets_, is_rival));
+}
+
+// The patience doubles with each retry, so that a query which is merely slow gets through.
+bool Admission::Ticket::has_stalled_others() {
+  if (!activity_.has_been_idle_for(kStalledAfter * (1 << std::min(applicant_.retries, 10U)))) {
     return false;
   }
   const std::lock_guard lock(admission_.mutex_);
   return is_waited_for_ && std::ranges::any_of(admission_.tickets_, [](const Ticket* other) {
-           return other->number_ == 0 && other->takes_turn();
+           return other->applicant_.waits_for_turn && !other->is_running();
          });
 }
 

@@ -132,7 +132,7 @@ void Batcher::lead(Task& task, Queue& queue, const Batch& batch, Pass pass,
 
 bool Batcher::answer(Task& task, const Input& rows, const match::MetricOptions& options,
                      std::shared_ptr<Request> request, Pass pass) {
-  if (rows.bytes() < kLeastTableBytes || armed_fault() != Fault::kNone) return false;
+  if (rows.bytes() < kLeastTableBytes) return false;
   Call& call = task.call();
   const Membership membership(*this, terms_of(task, rows, options), std::move(request),
                               call.threads());

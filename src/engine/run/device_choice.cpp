@@ -19,7 +19,7 @@ bool is_out_of_order(gpu::State state) {
 
 }  // namespace
 
-void SharedGpu::set_memory_limit(size_t bytes) {
+void Gpus::set_memory_limit(size_t bytes) {
   {
     const std::lock_guard lock(mutex_);
     memory_limit_ = bytes;
@@ -27,91 +27,92 @@ void SharedGpu::set_memory_limit(size_t bytes) {
   apply_memory_limit();
 }
 
-void SharedGpu::apply_memory_limit() {
+void Gpus::apply_memory_limit() {
   {
     const std::lock_guard lock(mutex_);
-    const size_t limit =
-        memory_limit_ != 0 ? memory_limit_ : runtime_.status().free_bytes_at_start / 2;
-    if (limit != 0) resources_.gpu_memory->set_limit(limit);
+    size_t free_bytes = 0;
+    for (const auto& each : by_ordinal_) {
+      free_bytes += each.second.runtime.status().free_bytes_at_start;
+    }
+    const size_t limit = memory_limit_ != 0 ? memory_limit_ : free_bytes / 2;
+    if (limit != 0) memory_.set_limit(limit);
   }
-  resources_.gpu_memory->shrink_to_limit();
+  memory_.shrink_to_limit();
 }
 
-void SharedGpu::drop_copies() {
-  while (resources_.gpu_memory->give_up_one()) {
+void Gpus::drop_copies() {
+  while (memory_.evict_one()) {
   }
 }
 
-void SharedGpu::stop() {
-  drop_copies();
-  runtime_.stop();
-  ledger_ = {};
+void Gpus::stop(Gpu& gpu) {
+  // A GPU that never started has no copies, and those on the others are still good.
+  if (gpu.runtime.status().state != gpu::State::kUnusable) drop_copies();
+  gpu.runtime.stop();
+  gpu.ledger = {};
 }
 
-void SharedGpu::release() {
+void Gpus::release() {
   const std::lock_guard lock(mutex_);
-  if (running_calls_ == 0) stop();
+  if (running_calls_ > 0) return;
+  for (auto& each : by_ordinal_) stop(each.second);
 }
 
-void SharedGpu::prepare_for_exit() noexcept { runtime_.prepare_for_exit(); }
-
-std::vector<gpu::DeviceInfo> SharedGpu::list_devices(Call& call) {
-  return runtime_.list_devices(call);
+bool Gpus::is_any_lost() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(by_ordinal_, [](const auto& each) {
+    return each.second.runtime.status().state == gpu::State::kLost;
+  });
 }
 
-DeviceChoice::DeviceChoice(SharedGpu& shared, Call& call, const DeviceSettings& settings)
-    : shared_(shared), call_(call), settings_(settings) {
+DeviceChoice::DeviceChoice(Gpus& gpus, Call& call, const DeviceSettings& settings)
+    : gpus_(gpus), call_(call), settings_(settings) {
   if (settings.gpu_memory_limit > 0) call.memory(Place::kGpu)->set_limit(settings.gpu_memory_limit);
-  call.set_gpu_profile(shared_.runtime_.status().profile);
-  const std::lock_guard lock(shared_.mutex_);
-  ++shared_.running_calls_;
+  const std::lock_guard lock(gpus_.mutex_);
+  gpu_ = &gpus_.by_ordinal_[settings.cuda_device];
+  call.set_gpu_profile(gpu_->runtime.status().profile);
+  ++gpus_.running_calls_;
 }
 
 DeviceChoice::~DeviceChoice() {
-  // The limit may have fallen while the call held its copies.
-  shared_.resources_.gpu_memory->shrink_to_limit();
-  const std::lock_guard lock(shared_.mutex_);
-  --shared_.running_calls_;
+  const std::lock_guard lock(gpus_.mutex_);
+  --gpus_.running_calls_;
 }
 
 void DeviceChoice::note_new_input() {
-  const std::lock_guard lock(shared_.mutex_);
-  shared_.ledger_.forget_input();
+  const std::lock_guard lock(gpus_.mutex_);
+  gpu_->ledger.forget_input();
 }
 
 void DeviceChoice::begin() {
   if (settings_.device == DeviceSetting::kCpu) return;
   const bool insists = settings_.device == DeviceSetting::kGpu;
   {
-    const std::lock_guard lock(shared_.mutex_);
-    const gpu::Runtime::Status status = shared_.runtime_.status();
+    const std::lock_guard lock(gpus_.mutex_);
     const auto now = Clock::now();
-    const bool is_broken = is_out_of_order(status.state);
-    const bool retries = is_broken && (insists || now - shared_.last_tried_ > kRetryAfter);
-    const bool moves = status.state != gpu::State::kStopped &&
-                       status.ordinal != settings_.cuda_device &&
-                       (is_broken || shared_.running_calls_ == 1);
-    if (retries || moves) shared_.stop();
-    if (retries || moves || !is_broken) shared_.last_tried_ = now;
+    const bool is_broken = is_out_of_order(gpu_->runtime.status().state);
+    const bool retries = is_broken && (insists || now - gpu_->last_tried > kRetryAfter);
+    if (retries) gpus_.stop(*gpu_);
+    if (retries || !is_broken) gpu_->last_tried = now;
   }
   if (insists) start();
 }
 
 void DeviceChoice::start() {
   if (call_.gpu_lease()) return;
-  shared_.runtime_.start(call_, settings_.cuda_device);
-  shared_.apply_memory_limit();
+  gpu_->runtime.start(call_, settings_.cuda_device);
+  gpus_.apply_memory_limit();
 }
 
 bool DeviceChoice::use_gpu(const Cost& cost) {
   if (settings_.device != DeviceSetting::kAuto) return settings_.device == DeviceSetting::kGpu;
   {
-    const std::lock_guard lock(shared_.mutex_);
-    const gpu::State state = shared_.runtime_.status().state;
+    const std::lock_guard lock(gpus_.mutex_);
+    const gpu::State state = gpu_->runtime.status().state;
     if (is_out_of_order(state)) return false;
-    const GpuLedger::Advice advice = shared_.ledger_.advise(cost, state == gpu::State::kReady);
+    const GpuLedger::Advice advice = gpu_->ledger.advise(cost, state == gpu::State::kReady);
     if (advice == GpuLedger::Advice::kCpuWhileGpuStarts)
-      shared_.runtime_.begin_start(settings_.cuda_device);
+      gpu_->runtime.begin_start(settings_.cuda_device);
     // A test of a GPU fault needs the GPU, however small its input.
     if (advice != GpuLedger::Advice::kGpu && armed_fault() < Fault::kGpuMemory) return false;
   }
@@ -126,8 +127,8 @@ bool DeviceChoice::use_gpu(const Cost& cost) {
 void DeviceChoice::anticipate(const Cost& cost) {
   if (settings_.device == DeviceSetting::kAuto &&
       cost.cpu > cost.gpu + cost.upload + GpuLedger::kStartSeconds / 2) {
-    const std::lock_guard lock(shared_.mutex_);
-    shared_.runtime_.begin_start(settings_.cuda_device);
+    const std::lock_guard lock(gpus_.mutex_);
+    gpu_->runtime.begin_start(settings_.cuda_device);
   }
 }
 
@@ -139,7 +140,7 @@ bool DeviceChoice::fall_back(const Error& error) {
   settings_.device = DeviceSetting::kCpu;
   if (is_fault) {
     // After a failure of this call alone, other calls' copies are still good.
-    if (shared_.is_lost()) shared_.drop_copies();
+    if (gpus_.is_any_lost()) gpus_.drop_copies();
     call_.warn(concat(error.what(), "; the call goes on with the CPU"), error.detail());
   }
   return true;

@@ -1,6 +1,7 @@
 // Applies the settings that choose a device and its kernels.
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -16,58 +17,57 @@
 
 namespace pgp::engine {
 
+inline constexpr int kLastCudaDevice = 255;
+
 enum class DeviceSetting { kAuto, kGpu, kCpu };
 
 // Plain data.
 struct DeviceSettings {
   DeviceSetting device = DeviceSetting::kAuto;
   int cuda_device = 0;
-  size_t gpu_memory_limit = 0;  // for this call; 0 leaves it to the process's limit
+  size_t gpu_memory_limit = 0;  // for this call; 0 leaves it to the engine's limit
   match::Kernel match_kernel = match::Kernel::kAuto;
   gpu::ItemsetKernel itemset_kernel = gpu::ItemsetKernel::kAuto;
   gpu::EpisodeTuning episode_tuning{};
 };
 
-// A process's GPU, and what its calls have learnt about when that pays. Any thread may use it.
-class SharedGpu : Immovable {
+// The engine's GPUs, each started when a call first wants it. Any thread may use them.
+class Gpus : Immovable {
  public:
-  explicit SharedGpu(Resources& resources) : resources_(resources) {}
+  explicit Gpus(MemoryBudget& memory) : memory_(memory) {}
 
-  // For all calls together; 0 is half of what is free when the GPU starts.
+  // For all calls and GPUs together; 0 is half of what is free when each GPU starts.
   void set_memory_limit(size_t bytes);
-
-  // Gives back the GPU and all that is kept on it, unless a call is running.
+  // Gives back the GPUs and all that is kept on them, unless a call is running.
   void release();
-
-  // Whether a fault has destroyed the GPU's context, for all calls. Starting it again is tried, but
-  // may need a new process.
-  bool is_lost() const { return runtime_.status().state == gpu::State::kLost; }
-
-  // Waits for the GPU to finish starting, and for queued work.
-  void prepare_for_exit() noexcept;
-
-  std::vector<gpu::DeviceInfo> list_devices(Call& call);
+  // Whether a fault has destroyed a GPU's context. Only a new process is sure to get another.
+  bool is_any_lost() const;
 
  private:
   friend class DeviceChoice;
 
+  struct Gpu {
+    gpu::Runtime runtime;
+    GpuLedger ledger;  // what calls have learnt about when this GPU pays
+    Clock::time_point last_tried;
+  };
+
   void apply_memory_limit();
   void drop_copies();
-  void stop();
+  // Needs the mutex.
+  void stop(Gpu& gpu);
 
-  Resources& resources_;
-  gpu::Runtime runtime_;
-  std::mutex mutex_;
+  MemoryBudget& memory_;
+  mutable std::mutex mutex_;
+  std::map<int, Gpu> by_ordinal_;
   size_t memory_limit_ = 0;
   unsigned running_calls_ = 0;
-  GpuLedger ledger_;
-  Clock::time_point last_tried_;
 };
 
-// One call's use of it.
+// One call's use of the GPU that its cuda_device names.
 class DeviceChoice : Immovable {
  public:
-  DeviceChoice(SharedGpu& shared, Call& call, const DeviceSettings& settings);
+  DeviceChoice(Gpus& gpus, Call& call, const DeviceSettings& settings);
   ~DeviceChoice();
 
   // Under device = gpu, starts it or throws 55000.
@@ -84,6 +84,7 @@ class DeviceChoice : Immovable {
 
   // The call read its input anew, so earlier calls say nothing about it.
   void note_new_input();
+  std::vector<gpu::DeviceInfo> list_devices() { return gpu_->runtime.list_devices(call_); }
 
   // Each family's processors, with the GPU kernel that the settings name.
   Processors<match::Processor> match_processors();
@@ -94,7 +95,8 @@ class DeviceChoice : Immovable {
  private:
   void start();
 
-  SharedGpu& shared_;
+  Gpus& gpus_;
+  Gpus::Gpu* gpu_;
   Call& call_;
   DeviceSettings settings_;
 };

@@ -11,6 +11,7 @@ constexpr size_t kMostEntries = 4096;
 constexpr size_t kMostEntriesOfKeeper = 128;
 constexpr size_t kMostKnownSizes = 256;
 
+constexpr int64_t kCopyInUseFor = 60'000'000;  // microseconds
 constexpr std::array kPlaces{Place::kHost, Place::kGpu};
 
 int64_t now_in_microseconds() {
@@ -26,11 +27,16 @@ struct ResidentStore::Entry {
     return derived().bytes(place) + (place == Place::kHost ? resident.bytes() : 0);
   }
 
+  bool is_copy_in_use(int64_t now) const {
+    return is_index_copy && last_used > now - kCopyInUseFor;
+  }
+
   ReadIdentity identity;
   Resident resident;
   Origin origin;
   // The session whose cache_size it counts against; 0 once that has gone or left it to others.
   SessionId keeper;
+  bool is_index_copy = keeper == kNoSession;
   std::vector<SessionId> users{};  // the open sessions that have used it
   uint64_t hits = 0;
   int64_t last_used = 0;
@@ -255,9 +261,11 @@ bool ResidentStore::empty() {
   return by_key_.empty();
 }
 
-bool ResidentStore::give_up_one(Place place) {
+bool ResidentStore::evict_one(Place place, Demand demand) {
   Dropped dropped;
   std::unique_lock lock(mutex_);
+  const int64_t now = now_in_microseconds();
+  const EntryPointer* last_resort = nullptr;
   for (const EntryPointer& entry : by_use_) {
     // What is derived is cheaper to make again than the read.
     if (entry->derived().spare_bytes(place) > 0) {
@@ -266,19 +274,39 @@ bool ResidentStore::give_up_one(Place place) {
       drop_derived(dropped.back(), place);
       return true;
     }
-    if (place == Place::kHost && entry->pins == 0) {
+    if (place != Place::kHost || entry->pins > 0) continue;
+    if (!entry->is_copy_in_use(now)) {
       remove(entry, dropped);
       return true;
     }
+    if (last_resort == nullptr && demand == Demand::kSmall) last_resort = &entry;
   }
-  return false;
+  if (last_resort != nullptr) remove(*last_resort, dropped);
+  return last_resort != nullptr;
 }
 
-size_t ResidentStore::spare_bytes(Place place) {
+size_t ResidentStore::copies_in_use(bool with_pinned) const {
+  const int64_t now = now_in_microseconds();
+  size_t total = 0;
+  for (const EntryPointer& entry : by_use_) {
+    if (entry->is_copy_in_use(now) && (with_pinned || entry->pins == 0)) {
+      total += entry->resident.bytes();
+    }
+  }
+  return total;
+}
+
+size_t ResidentStore::evictable_bytes(Place place, Demand demand) {
   const std::lock_guard lock(mutex_);
   size_t total = spare_bytes_[static_cast<size_t>(place)];
   for (const Entry* entry : pinned_) total += entry->derived().spare_bytes(place);
-  return total;
+  const bool spares_copies = place == Place::kHost && demand == Demand::kLarge;
+  return total - (spares_copies ? std::min(total, copies_in_use(false)) : 0);
+}
+
+size_t ResidentStore::protected_bytes(Place place) {
+  const std::lock_guard lock(mutex_);
+  return place == Place::kHost ? copies_in_use(true) : 0;
 }
 
 }  // namespace pgp::engine

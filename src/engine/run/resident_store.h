@@ -33,7 +33,8 @@ struct ResidentInfo {
   int64_t last_used = 0;  // microseconds since 1970
 };
 
-// Any thread may use it. Under memory pressure the least recently used goes first.
+// Any thread may use the store. Under memory pressure the least recently used entry goes first, but
+// the copy of an index that was searched in the last minute goes last, and never for a large call.
 class ResidentStore : public MemoryBudget::Reserve, Immovable {
  public:
   // The entry is not evicted while the pointer is held. Null if there is none.
@@ -65,8 +66,9 @@ class ResidentStore : public MemoryBudget::Reserve, Immovable {
   std::vector<ResidentInfo> list();
   bool empty();
 
-  bool give_up_one(Place place) override;
-  size_t spare_bytes(Place place) override;
+  bool evict_one(Place place, Demand demand) override;
+  size_t evictable_bytes(Place place, Demand demand) override;
+  size_t protected_bytes(Place place) override;
 
  private:
   struct Entry;
@@ -79,6 +81,7 @@ class ResidentStore : public MemoryBudget::Reserve, Immovable {
   void remove(const EntryPointer& entry, Dropped& dropped);
   void disown(Entry& entry);
   void count_spare(Entry& entry, bool is_spare);
+  size_t copies_in_use(bool with_pinned) const;
   EntryPointer excess_of(SessionId session, Place place, size_t bytes);
 
   void unpin(const EntryPointer& entry);

@@ -15,8 +15,7 @@ std::shared_ptr<Draft> SharedDrafts::find(uint64_t ticket) {
   return found != drafts_.end() ? found->second.lock() : nullptr;
 }
 
-Runner::Runner(MemoryBudget::Owner owner)
-    : is_shared(owner == MemoryBudget::Owner::kEngine), resources(owner) {
+Runner::Runner() {
   resources.host_memory->set_reserve(&store);
   resources.gpu_memory->set_reserve(&store);
 }

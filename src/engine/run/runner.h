@@ -1,4 +1,4 @@
-// All that runs jobs in one process: the engine, or a backend that runs its calls locally.
+// What all the calls in one engine share.
 #pragma once
 
 #include <atomic>
@@ -32,14 +32,13 @@ class SharedDrafts : Immovable {
 };
 
 struct Runner : Immovable {
-  explicit Runner(MemoryBudget::Owner owner);
+  Runner();
   ~Runner();
 
-  const bool is_shared;
-  Resources resources;
-  SharedGpu gpu{resources};
+  Resources resources{MemoryBudget::Owner::kEngine};
+  Gpus gpus{*resources.gpu_memory};
   ResidentStore store;
-  Admission admission{*resources.host_memory};
+  Admission admission;
   ReadClaims claims;
   SharedDrafts drafts;
   Batcher batcher;

@@ -4,23 +4,13 @@
 
 namespace pgp::engine {
 
-void WorkReport::add(const WorkReport& other) {
-  used_gpu = used_gpu || other.used_gpu;
-  for (const std::string& kernel : other.kernels) {
-    if (std::ranges::count(kernels, kernel) == 0) kernels.push_back(kernel);
-  }
-  slices += other.slices;
-}
-
-WorkReport report_of(const Call& call) { return {call.used_gpu(), call.kernels(), call.slices()}; }
-
 Task::Task(Session& session, Call& call, const TaskSettings& settings)
     : session_(session),
       call_(call),
       settings_(settings),
       ticket_(session.runner().admission, call, activity_,
-              {session.id(), settings.attempt, settings.is_nested, settings.memory_limit}),
-      device_(session.runner().gpu, call, settings.device) {
+              {session.id(), settings.retries, settings.waits_for_turn}),
+      device_(session.runner().gpus, call, settings.device) {
   for (const Place place : {Place::kHost, Place::kGpu}) call_.memory(place)->set_reserve(this);
 }
 
@@ -31,23 +21,27 @@ Task::~Task() {
   inputs_.clear();
   call_.memory(Place::kHost)->refund_alone(borrowed_bytes_);
   runner().store.trim(session_.id(), cache_size());
+  // A limit may have fallen while the call pinned its inputs.
+  for (const Place place : {Place::kHost, Place::kGpu}) {
+    runner().resources.memory(place).shrink_to_limit();
+  }
 }
 
 void Task::begin() {
-  if (settings_.attempt == 0) session_.count_call();
+  if (settings_.retries == 0) session_.count_call();
   runner().store.trim(session_.id(), cache_size());
-  if (runner().is_shared) ticket_.wait_for_turn();
+  ticket_.wait_for_turn();
   device_.begin();
 }
 
-bool Task::give_up_one(Place place) {
+bool Task::evict_one(Place place, Demand /*demand*/) {
   const std::lock_guard lock(inputs_mutex_);
   return std::ranges::any_of(inputs_,
                              [&](const auto& input) { return input->derived().drop_one(place); });
 }
 
 WorkReport Task::report() const {
-  WorkReport report = report_of(call_);
+  WorkReport report = WorkReport::of(call_);
   report.add(adopted_);
   return report;
 }

@@ -1,4 +1,4 @@
-// One call's part in a runner: the inputs that it holds, and the device that its jobs run on.
+// One call's part in the engine: the inputs that it holds, and the device that its jobs run on.
 #pragma once
 
 #include <memory>
@@ -15,21 +15,28 @@ using InputId = uint32_t;
 
 // What pg_patterns_last_run() shows of the work done.
 struct WorkReport {
-  void add(const WorkReport& other);
+  static WorkReport of(const Call& call) {
+    return {call.used_gpu(), call.kernels(), call.slices()};
+  }
+  void add(const WorkReport& other) {
+    used_gpu = used_gpu || other.used_gpu;
+    for (const std::string& kernel : other.kernels) {
+      if (std::ranges::count(kernels, kernel) == 0) kernels.push_back(kernel);
+    }
+    slices += other.slices;
+  }
 
   bool used_gpu = false;
   std::vector<std::string> kernels;
   uint64_t slices = 0;
 };
 
-WorkReport report_of(const Call& call);
-
 struct TaskSettings {
   DeviceSettings device;
   size_t cache_size = 0;
   size_t memory_limit = MemoryBudget::kUnlimited;
-  unsigned attempt = 0;
-  bool is_nested = false;
+  unsigned retries = 0;
+  bool waits_for_turn = false;
 };
 
 // The rows of an input that is being read, as far as they have arrived.
@@ -118,8 +125,8 @@ class Task : MemoryBudget::Reserve, Immovable {
 
  private:
   // At the call's own limit, what is derived from its inputs goes.
-  bool give_up_one(Place place) override;
-  size_t spare_bytes(Place /*place*/) override { return 0; }
+  bool evict_one(Place place, Demand demand) override;
+  bool preempt_others(Place place) override { return ticket_.preempt_others(place); }
 
   Session& session_;
   Call& call_;

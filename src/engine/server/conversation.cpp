@@ -24,16 +24,17 @@ constexpr std::chrono::milliseconds kProgressEvery{50};
 // For what a link receives outside a call, which is at most a worker's slice of rows.
 constexpr size_t kMostOutsideCall = 64 * kMiB;
 
-class GiveWay : public Error {
- public:
-  explicit GiveWay(const Error& cause) : Error(cause) {}
+// Ends a call that its backend is to retry.
+struct Abort : Error {
+  Abort(const Error& cause, Demand own_demand) : Error(cause), demand(own_demand) {}
+  Demand demand;
 };
 
-GiveWay stalled_too_long() {
-  return GiveWay(Error(ErrorCode::kOutOfMemory,
-                       "pg_patterns.engine_memory is too small for this call beside the others",
-                       "Raise pg_patterns.engine_memory, or make the table expression faster.",
-                       "Other calls needed the memory that this one held while its query waited."));
+Abort abort_for_others(const char* hint, const char* detail) {
+  return {
+      Error(ErrorCode::kOutOfMemory,
+            "pg_patterns.engine_memory is too small for this call beside the others", hint, detail),
+      Demand::kLarge};
 }
 
 Failure failure_of(Failure::Kind kind, const Error& error) {
@@ -67,8 +68,9 @@ std::optional<Failure> Conversation::run() {
       throw;
     } catch (const Closed&) {
       return std::nullopt;
-    } catch (const GiveWay& error) {
-      return failure_of(Failure::Kind::kGaveWay, error);
+    } catch (const Abort& error) {
+      const bool is_large = error.demand == Demand::kLarge;
+      return failure_of(is_large ? Failure::Kind::kRetryInTurn : Failure::Kind::kRetry, error);
     } catch (const Error& error) {
       return failure_of(Failure::Kind::kError, error);
     } catch (const std::bad_alloc&) {
@@ -79,6 +81,12 @@ std::optional<Failure> Conversation::run() {
   }
 }
 
+void Conversation::abort_if_preempted() const {
+  if (!running_->task.ticket().is_preempted()) return;
+  throw abort_for_others("Raise pg_patterns.engine_memory, or run fewer large calls at once.",
+                         "An earlier call needed the memory that this one held.");
+}
+
 uint8_t Conversation::await_request() {
   if (running_ == nullptr) {
     while (!channel_.wait_for_input(std::chrono::milliseconds(-1))) {
@@ -86,8 +94,12 @@ uint8_t Conversation::await_request() {
   } else {
     Task& task = running_->task;
     task.activity().pause();
-    while (!channel_.wait_for_input(kHeartbeatEvery)) {
-      if (task.ticket().must_give_way()) throw stalled_too_long();
+    for (abort_if_preempted(); !channel_.wait_for_input(Channel::kIdleEvery);
+         abort_if_preempted()) {
+      if (!task.ticket().has_stalled_others()) continue;
+      throw abort_for_others(
+          "Raise pg_patterns.engine_memory, or make the table expression faster.",
+          "Other calls needed the memory that this one held while its query waited.");
     }
     task.activity().resume();
   }
@@ -98,12 +110,12 @@ uint8_t Conversation::await_request() {
 }
 
 void Conversation::serve_call(Begin begin) {
-  DeviceSettings& device = begin.task.device;
+  const DeviceSettings& device = begin.task.device;
   require(device.episode_tuning.block_size <= 512 && begin.call.max_results > 0 &&
           (begin.call.slice_bytes == 0 || begin.call.slice_bytes >= kKiB) &&
           begin.task.memory_limit <= MemoryBudget::kUnlimited &&
-          device.gpu_memory_limit <= MemoryBudget::kUnlimited);
-  device.cuda_device = cuda_device_;
+          device.gpu_memory_limit <= MemoryBudget::kUnlimited && device.cuda_device >= 0 &&
+          device.cuda_device <= kLastCudaDevice);
   begin.call.threads = std::clamp(begin.call.threads, 1U, available_cores());
   Call call(session_.runner().resources, begin.call, *this);
   call.memory(Place::kHost)->set_limit(begin.task.memory_limit);
@@ -128,7 +140,7 @@ void Conversation::serve_jobs(Task& task) {
       dispatch(number, Catalog());
     }
   } catch (const SharedLimitExceeded& error) {
-    if (task.ticket().may_fit_later()) throw GiveWay(error);
+    if (task.ticket().may_fit_later(error)) throw Abort(error, error.demand);
     throw;
   }
 }
@@ -153,11 +165,10 @@ void Conversation::serve() {
   if constexpr (std::is_void_v<ResultOf<Job>>) {
     run_next();
   } else {
-    {
-      const auto result = run_next();
-      is_mid_reply_ = true;
-      channel_.put(Reply::kResult, result);
-    }
+    auto result = run_next();
+    is_mid_reply_ = true;
+    channel_.put(Reply::kResult);
+    channel_.put_and_discard(std::move(result));
     channel_.put(usage());
     channel_.flush();
     is_mid_reply_ = false;
@@ -173,6 +184,7 @@ Usage Conversation::usage() const {
 
 void Conversation::poll() {
   crash_on_cue();
+  abort_if_preempted();
   const Clock::time_point now = coarse_now();
   if (now < next_look_) return;
   next_look_ = now + Channel::kIdleEvery;
@@ -185,7 +197,7 @@ void Conversation::poll() {
 }
 
 void Conversation::look_at_gpu() const {
-  if (session_.runner().gpu.is_lost()) on_lost_gpu_();
+  if (session_.runner().gpus.is_any_lost()) on_lost_gpu_();
 }
 
 void Conversation::warn(const std::string& message, const std::string& detail) {

@@ -11,14 +11,10 @@ namespace pgp::engine {
 
 class Conversation : Host, Immovable {
  public:
-  // `on_lost_gpu` is called before the backend hears of that, so that its next call finds a new
-  // GPU.
-  Conversation(Channel& channel, Session& session, int cuda_device,
-               std::function<void()> on_lost_gpu)
-      : channel_(channel),
-        session_(session),
-        cuda_device_(cuda_device),
-        on_lost_gpu_(std::move(on_lost_gpu)) {}
+  // `on_lost_gpu` is called before the backend hears of the loss, so that its next call finds a new
+  // engine.
+  Conversation(Channel& channel, Session& session, std::function<void()> on_lost_gpu)
+      : channel_(channel), session_(session), on_lost_gpu_(std::move(on_lost_gpu)) {}
 
   // Until the backend hangs up or a job fails. Returns what is left to tell it.
   std::optional<Failure> run();
@@ -35,6 +31,7 @@ class Conversation : Host, Immovable {
 
   uint8_t await_request();
   void serve_call(Begin begin);
+  void abort_if_preempted() const;
   void serve_jobs(Task& task);
   template <class... Jobs>
   void dispatch(uint8_t number, JobList<Begin, End, Jobs...> catalog);
@@ -45,7 +42,6 @@ class Conversation : Host, Immovable {
 
   Channel& channel_;
   Session& session_;
-  int cuda_device_;
   std::function<void()> on_lost_gpu_;
   const Running* running_ = nullptr;
   bool backend_listens_ = false;

@@ -1,22 +1,22 @@
-// The server's settings for the engine, as lines of text on its standard input.
+// The server's limits for the engine, as lines of text on the engine's standard input.
 #pragma once
 
 #include <istream>
-#include <string>
 
 #include "core/base/text.h"
+#include "core/memory/memory_budget.h"
 
 namespace pgp::engine {
 
 struct Limits {
-  std::string line() const { return concat(host_bytes, ' ', gpu_bytes, ' ', cuda_device, '\n'); }
+  std::string line() const { return concat(host_bytes, ' ', gpu_bytes, '\n'); }
   friend std::istream& operator>>(std::istream& in, Limits& limits) {
-    return in >> limits.host_bytes >> limits.gpu_bytes >> limits.cuda_device;
+    return in >> limits.host_bytes >> limits.gpu_bytes;
   }
+  bool operator==(const Limits&) const = default;
 
-  size_t host_bytes = 0;  // 0 is the default
-  size_t gpu_bytes = 0;   // likewise
-  int cuda_device = 0;
+  size_t host_bytes = MemoryBudget::kUnlimited;
+  size_t gpu_bytes = 0;  // 0 is half of what is free
 };
 
 }  // namespace pgp::engine

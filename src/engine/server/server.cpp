@@ -6,8 +6,8 @@
 
 namespace pgp::engine {
 
-Server::Server(const Limits& limits, std::function<bool()> is_outdated)
-    : cuda_device_(limits.cuda_device), is_outdated_(std::move(is_outdated)) {
+Server::Server(const Limits& limits, std::function<bool()> is_outdated, bool is_stand_in)
+    : is_stand_in_(is_stand_in), is_outdated_(std::move(is_outdated)) {
   set_limits(limits);
 }
 
@@ -18,9 +18,9 @@ Server::~Server() {
 }
 
 void Server::set_limits(const Limits& limits) {
-  const bool is_default = limits.host_bytes == 0;
-  runner_.admission.set_limit(is_default ? available_memory() / 4 : limits.host_bytes, is_default);
-  runner_.gpu.set_memory_limit(limits.gpu_bytes);
+  runner_.resources.host_memory->set_limit(limits.host_bytes);
+  runner_.resources.host_memory->shrink_to_limit();
+  runner_.gpus.set_memory_limit(limits.gpu_bytes);
 }
 
 void Server::serve(Descriptor socket) {
@@ -44,15 +44,19 @@ void Server::serve(Descriptor socket) {
   }
 }
 
-bool Server::is_retired() {
+bool Server::has_links() {
   const std::lock_guard lock(mutex_);
-  if (!is_retired_ && (runner_.gpu.is_lost() || is_outdated_())) retire();
-  return is_retired_;
+  return !links_.empty();
 }
 
-void Server::retire() {
-  is_retired_ = true;
+bool Server::is_retired() {
+  const std::lock_guard lock(mutex_);
+  if (is_retired_) return true;
+  // If all sessions have ended, PostgreSQL may have restarted, after which no input is valid.
+  const bool is_done = retires_when_idle_ && (anchors_.empty() || is_idle());
+  if (!is_done && !runner_.gpus.is_any_lost() && !is_outdated_()) return false;
   for (Channel* anchor : anchors_) anchor->shut_down();
+  return is_retired_ = true;
 }
 
 void Server::converse(Channel& channel) {
@@ -63,10 +67,10 @@ void Server::converse(Channel& channel) {
     return channel.end_output();
   }
   std::shared_ptr<Session> session = join(channel.next<SessionId>(), channel);
-  channel.put(Verdict::kWelcome, cuda_device_);
+  channel.put(Verdict::kWelcome, is_stand_in_);
   channel.write_new_ring();
   const std::optional<Failure> failure =
-      Conversation(channel, *session, cuda_device_, [this] { is_retired(); }).run();
+      Conversation(channel, *session, [this] { is_retired(); }).run();
   session = nullptr;
   if (!failure) return;
   channel.put(Reply::kFailure, *failure);

@@ -16,28 +16,30 @@ namespace pgp::engine {
 
 class Server : Immovable {
  public:
-  // `is_outdated` says whether a newer engine should take over.
-  Server(const Limits& limits, std::function<bool()> is_outdated);
+  // `is_outdated` says whether a newer engine should take over. A stand-in is a backend's child
+  // that serves the whole server while no watcher can start.
+  Server(const Limits& limits, std::function<bool()> is_outdated, bool is_stand_in = false);
   // Hangs up on all links, and waits for their threads.
   ~Server();
 
-  // The CUDA device stays what it was.
   void set_limits(const Limits& limits);
   void serve(Descriptor socket);
 
   // Whether it has stopped taking links: it is outdated, or only a new process can use the GPU.
   // Backends then leave after their present calls.
   bool is_retired();
+  // From now on the engine retires as soon as no call is running.
+  void retire_when_idle() { retires_when_idle_ = true; }
+  bool has_links();
   bool is_idle() { return runner_.admission.empty(); }
 
  private:
   // A session lasts as long as one of its links.
   std::shared_ptr<Session> join(SessionId id, Channel& link);
   void converse(Channel& channel);
-  void retire();
 
-  Runner runner_{MemoryBudget::Owner::kEngine};
-  int cuda_device_;
+  Runner runner_;
+  bool is_stand_in_;
   std::function<bool()> is_outdated_;
   std::mutex mutex_;
   std::condition_variable link_ended_;
@@ -45,6 +47,7 @@ class Server : Immovable {
   std::map<SessionId, std::weak_ptr<Session>> sessions_;
   // The first link of each session makes no calls. Its end tells the backend that we have retired.
   std::list<Channel*> anchors_;
+  std::atomic<bool> retires_when_idle_ = false;
   bool is_retired_ = false;
 };
 

@@ -10,6 +10,7 @@
 extern "C" {
 #include "storage/proc.h"
 #include "utils/guc.h"
+#include "utils/guc_tables.h"
 }
 
 namespace pgp::pg {
@@ -28,7 +29,7 @@ int engine_gpu_memory_kb = 0;
 int device = 0;
 int cuda_device = 0;
 int threads = 0;
-int memory_limit_kb = 4 * kGibInKb;
+int memory_limit_kb = 0;
 int gpu_memory_limit_kb = 0;
 int cache_size_kb = kGibInKb;
 int max_results = 10'000'000;
@@ -88,11 +89,47 @@ constexpr config_enum_entry kFaults[] = {choice("none", Fault::kNone),
                                          choice("gpu_trap", Fault::kGpuTrap),
                                          {}};
 
+// With the 20% and the fixed costs that come on top of a limit, this stays below half of the
+// memory.
+size_t default_engine_memory() {
+  static const size_t bytes = available_memory() / 3 / kMiB * kMiB;
+  return bytes;
+}
+
+const config_generic* find_setting(const char* name) {
+#if PG_VERSION_NUM >= 160000
+  return find_option(name, false, true, DEBUG5);
+#else
+  for (const config_generic* each : std::span(get_guc_variables(), GetNumConfigOptions())) {
+    if (pg_strcasecmp(each->name, name) == 0) return each;
+  }
+  return nullptr;
+#endif
+}
+
+// Until the library is loaded, PostgreSQL lets a connection's options set any of our names, and
+// forgets the administrator's value. Defining the setting would then reject the option and leave
+// the default. So the option is judged as it would have been with a preload, which ends the
+// connection.
+template <class Define>
+void define_checked(const char* name, GucContext who, const Define& define) {
+  const config_generic* early = who == PGC_USERSET ? nullptr : find_setting(name);
+  if (early == nullptr || early->reset_source != PGC_S_CLIENT) return define();
+  const char* value = pstrdup(GetConfigOptionResetString(name));
+  const GucContext context = early->reset_scontext;
+  const Oid role = early->reset_srole;
+  define();
+  set_config_option_ext(name, value, context, PGC_S_CLIENT, role, GUC_ACTION_SET, false, FATAL,
+                        false);
+}
+
 // Each setting's default is the value that its variable starts with.
 void define_enum(const char* name, const char* meaning, int& value,
-                 const config_enum_entry* choices) {
-  DefineCustomEnumVariable(name, meaning, nullptr, &value, value, choices, PGC_USERSET, 0, nullptr,
-                           nullptr, nullptr);
+                 const config_enum_entry* choices, GucContext who = PGC_USERSET) {
+  define_checked(name, who, [&] {
+    DefineCustomEnumVariable(name, meaning, nullptr, &value, value, choices, who, 0, nullptr,
+                             nullptr, nullptr);
+  });
 }
 
 void define_number(const char* name, const char* meaning, int& value, int least,
@@ -103,8 +140,10 @@ void define_number(const char* name, const char* meaning, int& value, int least,
 
 void define_size(const char* name, const char* meaning, int& kilobytes, int least, GucContext who,
                  GucIntCheckHook check = nullptr) {
-  DefineCustomIntVariable(name, meaning, nullptr, &kilobytes, kilobytes, least, INT_MAX, who,
-                          GUC_UNIT_KB, check, nullptr, nullptr);
+  define_checked(name, who, [&] {
+    DefineCustomIntVariable(name, meaning, nullptr, &kilobytes, kilobytes, least, INT_MAX, who,
+                            GUC_UNIT_KB, check, nullptr, nullptr);
+  });
 }
 
 bool check_slice_size(int* kilobytes, void** /*extra*/, GucSource /*source*/) {
@@ -135,17 +174,19 @@ unsigned thread_count() {
 }  // namespace
 
 void define_settings() {
-  define_enum("pg_patterns.engine", "Whether calls run in the server's engine or in the backend.",
-              engine_setting, kEngines);
+  memory_limit_kb = static_cast<int>(std::min(4 * kGiB, default_engine_memory()) / kKiB);
+  define_enum("pg_patterns.engine", "Whether calls run in the server's engine or in a private one.",
+              engine_setting, kEngines, PGC_SUSET);
   define_size("pg_patterns.engine_memory",
-              "Host memory for the engine; 0 is a quarter of the machine's.", engine_memory_kb, 0,
+              "Host memory for the engine; 0 is a third of the machine's.", engine_memory_kb, 0,
               PGC_SIGHUP);
   define_size("pg_patterns.engine_gpu_memory",
               "GPU memory for the engine; 0 is half of what is free.", engine_gpu_memory_kb, 0,
               PGC_SIGHUP);
   define_enum("pg_patterns.device", "Where calls run: auto picks what is faster.", device,
               kDevices);
-  define_number("pg_patterns.cuda_device", "The number of the GPU to use.", cuda_device, 0);
+  define_number("pg_patterns.cuda_device", "The number of the GPU to use.", cuda_device, 0,
+                engine::kLastCudaDevice);
   define_number("pg_patterns.threads", "CPU threads for a call; 0 takes a fair share of the cores.",
                 threads, 0);
   define_size("pg_patterns.memory_limit", "Host memory for one call.", memory_limit_kb, 64,
@@ -180,12 +221,13 @@ void define_settings() {
   MarkGUCPrefixReserved("pg_patterns");
 }
 
-bool engine_is_shared() {
-  return static_cast<EngineSetting>(engine_setting) == EngineSetting::kShared;
+bool engine_is_local() {
+  return static_cast<EngineSetting>(engine_setting) == EngineSetting::kLocal;
 }
 
 engine::Limits engine_limits() {
-  return {engine_memory_kb * kKiB, engine_gpu_memory_kb * kKiB, cuda_device};
+  return {engine_memory_kb != 0 ? engine_memory_kb * kKiB : default_engine_memory(),
+          engine_gpu_memory_kb * kKiB};
 }
 
 size_t memory_limit_setting() { return memory_limit_kb * kKiB; }

@@ -11,8 +11,8 @@ namespace pgp::pg {
 
 void define_settings();
 
-// Whether calls are to run in the engine.
-bool engine_is_shared();
+// Whether calls are to run in a private engine.
+bool engine_is_local();
 engine::Limits engine_limits();
 engine::DeviceSettings device_settings();
 size_t memory_limit_setting();

@@ -19,8 +19,15 @@ object_access_hook_type earlier_hook = nullptr;
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* detail) {
   if (earlier_hook != nullptr) earlier_hook(access, catalog, object, column, detail);
   if (access != OAT_DROP || column != 0 || !has_backend()) return;
-  if (catalog == RelationRelationId) tell_sessions(engine::DropRelation{MyDatabaseId, object});
-  if (catalog == DatabaseRelationId) tell_sessions(engine::DropRelation{object, InvalidOid});
+  if (catalog == RelationRelationId)
+    backend().engines.notify(engine::DropRelation{MyDatabaseId, object});
+  if (catalog == DatabaseRelationId)
+    backend().engines.notify(engine::DropRelation{object, InvalidOid});
+}
+
+// What the engine derives from an input lies on one GPU, so each GPU has inputs of its own.
+std::string for_own_gpu(std::string_view layout) {
+  return concat(layout, ", GPU ", device_settings().cuda_device);
 }
 
 engine::Origin origin_of(const TableExpr& table, Scope scope, uint64_t rows) {
@@ -41,16 +48,12 @@ CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const
                          std::string_view layout, std::optional<Streaming> streaming,
                          const std::optional<EntryName>& preferred)
     : call_(call), jobs_(jobs), table_(table) {
-  // Rows that stream through the backend's own scan need no engine, and so never start over.
-  if (streaming && table.is_volatile() && engine_is_shared() &&
-      device_settings().device != engine::DeviceSetting::kGpu) {
-    return;
-  }
   const size_t expected_bytes = streaming ? streaming->expected_bytes : 0;
-  identity_ = identify_read(call, function, table, layout, Ask::kIfCostly, [&](const Digest& key) {
-    key_ = key;
-    return jobs.run(engine::WouldKeep{key, expected_bytes});
-  });
+  identity_ = identify_read(call, function, table, for_own_gpu(layout), Ask::kIfCostly,
+                            [&](const Digest& key) {
+                              key_ = key;
+                              return jobs.run(engine::WouldKeep{key, expected_bytes});
+                            });
   if (identity_) key_ = identity_->key;
   std::optional<ReadIdentity> wanted = identity_;
   if (wanted && preferred && preferred->key == wanted->key) {
@@ -88,7 +91,7 @@ void CacheLookup::note_size(size_t bytes) {
 bool is_in_cache(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
                  std::string_view layout) {
   const std::optional<ReadIdentity> identity =
-      identify_read(call, function, table, layout, Ask::kAlways,
+      identify_read(call, function, table, for_own_gpu(layout), Ask::kAlways,
                     [&](const Digest& key) { return jobs.run(engine::HasKey{key}); });
   if (!identity) return false;
   return jobs.run(engine::Vouch{*identity});

@@ -35,8 +35,6 @@ class CacheLookup {
   const engine::Open::Result& opened() const { return opened_; }
   // The entry that was opened or kept.
   const std::optional<EntryName>& entry() const { return entry_; }
-  // Whether other connections could use what is read.
-  bool is_for_server() const { return identity_ && identity_->scope == Scope::kServer; }
 
   // After a read, one of these two. write(writer) gives what a backend needs beside the input.
   template <class Write>

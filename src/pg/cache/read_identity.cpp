@@ -66,7 +66,7 @@ class Site {
 
   static void end(void* site) {
     const SiteId id = static_cast<Site*>(site)->id_;
-    if (id != 0) tell_sessions(engine::EndSite{id});
+    if (id != 0) backend().engines.notify(engine::EndSite{id});
   }
 
   SiteId id_ = 0;

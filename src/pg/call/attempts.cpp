@@ -7,7 +7,9 @@
 namespace pgp::pg {
 namespace {
 
-constexpr unsigned kMostGivingWay = 8;
+constexpr unsigned kMostRetries = 8;
+// A small call that is aborted so often queues as a large one does.
+constexpr unsigned kMostQuickRetries = 4;
 
 // Our functions are declared STABLE, so a query that calls one hides that one's volatile
 // expression.
@@ -16,29 +18,30 @@ uint64_t volatile_reads = 0;
 }  // namespace
 
 void Attempts::prepare_next(const engine::StartOver& why) {
-  if (const std::optional<Error>& cause = why.cause()) {
-    if (has_unrecorded_effects_ || ++setbacks_.gave_way > kMostGivingWay) throw Error(*cause);
+  if (!why.has_lost_engine) {
+    if (has_unrecorded_effects_ || ++retry_.retries > kMostRetries) throw Error(why);
+    retry_.waits_for_turn |= why.waits_for_turn || retry_.retries > kMostQuickRetries;
     Dispatcher::abandon_all(why);
     return;
   }
   // At a shutdown, the engine ends together with the backends.
   guarded([] { CHECK_FOR_INTERRUPTS(); });
-  if (has_unrecorded_effects_ || std::exchange(setbacks_.lost_engine, true) ||
+  if (has_unrecorded_effects_ || std::exchange(retry_.has_lost_engine, true) ||
       device_settings().device == engine::DeviceSetting::kGpu) {
-    throw Error(why.code(), why.what(), why.hint());
+    throw Error(why);
   }
   report_warning(concat(why.what(), "; the call starts over"), "The server's log says why.");
 }
 
 uint64_t Attempts::read(Call& call, const TableExpr& table, RowSink& sink,
-                        const RowFilterRecipe* filter, bool may_start_over) {
+                        const RowFilterRecipe* filter) {
   if (const auto recorded = recordings_.find(table.argument()); recorded != recordings_.end()) {
     recorded->second.replay(call, sink);
     return recorded->second.rows_read;
   }
   const uint64_t before = volatile_reads;
-  if (table.is_volatile()) ++volatile_reads;
-  if (table.is_volatile() && may_start_over) {
+  if (table.is_volatile()) {
+    ++volatile_reads;
     Recording& recording = [&]() -> Recording& {
       const InContext lasting(context_);
       return recordings_.try_emplace(table.argument(), table).first->second;

@@ -1,4 +1,4 @@
-// Starting a call over, when the engine has died or has had it give way.
+// Retrying a call, when the engine has died or has aborted it.
 #pragma once
 
 #include <map>
@@ -13,18 +13,16 @@ namespace pgp::pg {
 // What outlasts one attempt at a call. No row is returned before the last job has ended.
 class Attempts : Immovable {
  public:
-  const Setbacks& setbacks() const { return setbacks_; }
+  const RetryState& retry_state() const { return retry_; }
 
   // Returns if the call may start over, and otherwise throws its error.
   void prepare_next(const engine::StartOver& why);
 
-  // Like read_rows(), but it never runs a volatile expression twice. `may_start_over` is whether
-  // anything could make the call do so.
-  uint64_t read(Call& call, const TableExpr& table, RowSink& sink, const RowFilterRecipe* filter,
-                bool may_start_over);
+  // Like read_rows(), but it never runs a volatile expression twice.
+  uint64_t read(Call& call, const TableExpr& table, RowSink& sink, const RowFilterRecipe* filter);
 
  private:
-  Setbacks setbacks_;
+  RetryState retry_;
   MemoryContext context_ = CurrentMemoryContext;
   std::map<std::string, Recording> recordings_;  // by argument
   bool has_unrecorded_effects_ = false;

@@ -14,7 +14,7 @@ double milliseconds(Clock::duration time) {
 }
 
 Resources& resources_for_new_call() {
-  Resources& resources = backend().runner.resources;
+  Resources& resources = backend().resources;
   resources.host_memory->set_limit(memory_limit_setting());
   if (!Dispatcher::any_exists()) resources.host_memory->reset_peak();
   return resources;
@@ -45,11 +45,11 @@ void BackendCall::run(FunctionRef<std::optional<RunReport>(Attempts&)> attempt) 
 
 const std::optional<RunReport>& BackendCall::last_run() { return last_report; }
 
-BackendCall::BackendCall(std::string name, const Setbacks& setbacks)
+BackendCall::BackendCall(std::string name, const RetryState& retry)
     : Call(resources_for_new_call(), call_settings(), *this),
       name_(std::move(name)),
       reporter_(name_),
-      jobs_(*this, setbacks) {
+      jobs_(*this, retry) {
   begin_phase("starting");
   faults().countdown = fault_at_setting();
   faults().fault = fault_setting();

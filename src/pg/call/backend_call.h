@@ -44,7 +44,7 @@ class BackendCall : private Host, public Call {
   static void run(FunctionRef<std::optional<RunReport>(Attempts&)> attempt);
   static const std::optional<RunReport>& last_run();
 
-  BackendCall(std::string name, const Setbacks& setbacks);
+  BackendCall(std::string name, const RetryState& retry);
 
   Dispatcher& jobs() { return jobs_; }
 
@@ -68,7 +68,7 @@ class BackendCall : private Host, public Call {
 
  private:
   void poll() override;
-  bool chooses_gpu(const Cost& cost) override { return jobs_.use_gpu(cost); }
+  bool chooses_gpu(const Cost& /*cost*/) override { return false; }
   void warn(const std::string& message, const std::string& detail) override {
     report_warning(message, detail);
   }

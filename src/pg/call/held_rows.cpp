@@ -43,7 +43,7 @@ HeldRows* HeldRows::of(const FmgrInfo* function) {
 }
 
 bool HeldRows::make_room(size_t heap_bytes) {
-  const std::shared_ptr<MemoryBudget>& all = backend().runner.resources.host_memory;
+  const std::shared_ptr<MemoryBudget>& all = backend().resources.host_memory;
   std::shared_ptr<MemoryBudget>& budget = holders().budget;
   if (!budget) budget = std::make_shared<MemoryBudget>(all);
   budget->set_limit(all->limit() / 4);

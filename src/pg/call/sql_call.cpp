@@ -17,7 +17,7 @@ Datum SqlCall::run(FunctionCallInfo fcinfo, void (*body)(SqlCall&)) {
 }
 
 SqlCall::SqlCall(FunctionCallInfo fcinfo, const Arguments& arguments, Attempts& attempts)
-    : BackendCall(arguments.function_name(), attempts.setbacks()),
+    : BackendCall(arguments.function_name(), attempts.retry_state()),
       fcinfo_(fcinfo),
       attempts_(attempts),
       arguments_(arguments) {}
@@ -33,7 +33,7 @@ uint64_t SqlCall::read(const TableExpr& table, RowSink& sink, const RowFilterRec
   begin_phase(concat("reading ", table.argument()));
   // A query may take long to give its first row, and nothing polls until then.
   show_phase();
-  const uint64_t rows = attempts_.read(*this, table, sink, filter, jobs().has_link());
+  const uint64_t rows = attempts_.read(*this, table, sink, filter);
   count_rows(rows, sink.tally());
   begin_phase(concat("preparing ", table.argument()));
   return rows;

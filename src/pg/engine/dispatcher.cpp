@@ -7,99 +7,71 @@
 
 namespace pgp::pg {
 
-Dispatcher::Dispatcher(Call& call, const Setbacks& setbacks)
+Dispatcher::Dispatcher(Call& call, const RetryState& retry)
     : call_(call),
-      setbacks_(setbacks),
-      call_settings_(call.settings()),
+      retry_(retry),
+      engine_settings_(call.settings()),
       settings_{device_settings(), std::min(cache_size_setting(), memory_limit_setting()),
-                memory_limit_setting(), setbacks.gave_way},
+                memory_limit_setting(), retry.retries},
       peer_(*call.resources().host_memory),
       outer_(std::exchange(innermost, this)) {
-  if (engine_is_shared()) call.set_threads(1);
+  call.set_threads(1);
 }
 
 Dispatcher::~Dispatcher() {
   innermost = outer_;
-  if (has_own_threads_ && outer_ == nullptr) call_.resources().threads.shut_down();
   // After an error too, if the link is in order: the next call then finds this one's memory free.
   end();
 }
 
-bool Dispatcher::is_shared() {
+engine::Link& Dispatcher::open_link() {
   assert(!has_ended_);
-  if (!link_ && !task_) begin();
-  return has_link();
+  if (!link_) begin(true);
+  return *link_;
+}
+
+bool Dispatcher::has_lasting_engine() {
+  if (!link_) begin(false);
+  return link_ && !is_fall_back_;
 }
 
 size_t Dispatcher::slice_bytes() const {
-  return link_ ? std::min(engine::kSliceBytes, call_.room_for(workspace::kStreamedRows)) : SIZE_MAX;
+  return std::min(engine::kSliceBytes, call_.room_for(workspace::kStreamedRows));
 }
 
-void Dispatcher::use_own_threads() {
-  has_own_threads_ = engine_is_shared();
-  call_.set_threads(call_settings_.threads);
-}
-
-void Dispatcher::begin() {
-  LinkPool& links = backend().links;
-  if (engine_is_shared()) {
-    link_ =
-        links.acquire(setbacks_.lost_engine ? LinkPool::Need::kRestart : LinkPool::Need::kStart);
-    // What has killed an engine might kill the backend, and the server with it.
-    if (!link_ && setbacks_.lost_engine) throw engine::StartOver();
-  }
-  const engine::DeviceSettings& device = settings_.device;
-  if (link_ && device.device != engine::DeviceSetting::kCpu &&
-      device.cuda_device != link_->cuda_device()) {
-    links.give_back(std::move(link_));
-  }
-  if (link_) return begin_in_engine();
-  call_.set_threads(call_settings_.threads);
-  backend().runner.gpu.set_memory_limit(device.gpu_memory_limit);
-  task_.emplace(backend().session, call_, settings_).begin();
-}
-
-void Dispatcher::begin_in_engine() {
+void Dispatcher::begin(bool may_fall_back) {
+  bool is_nested = false;
   for (const Dispatcher* outer = outer_; outer != nullptr; outer = outer->outer_) {
-    settings_.is_nested = settings_.is_nested || (outer->link_ && !outer->link_->has_failed());
+    is_nested = is_nested || (outer->link_ && !outer->link_->has_failed());
   }
-  // What earlier local calls kept would count against this one.
-  backend().runner.store.trim(backend().session.id(), 0);
+  Engines::Granted granted =
+      backend().engines.acquire({may_fall_back, retry_.has_lost_engine, is_nested});
+  link_ = std::move(granted.link);
+  is_fall_back_ = granted.is_fall_back;
+  if (!link_) return;
+  // A call must not wait while one around it holds memory.
+  settings_.waits_for_turn = retry_.waits_for_turn && !is_nested;
   Fault fault = call_.faults().fault;
-  if (fault == Fault::kEngineCrash && setbacks_.lost_engine) fault = Fault::kNone;
+  if (fault == Fault::kEngineCrash && retry_.has_lost_engine) fault = Fault::kNone;
   if (fault == Fault::kEveryEngineCrashes) fault = Fault::kEngineCrash;
   link_->set_listener(this);
   next_heartbeat_ = coarse_now() + engine::kHeartbeatEvery;
-  link_->put(engine::Begin{call_settings_, settings_, fault, fault_at_setting()});
+  link_->put(engine::Begin{engine_settings_, settings_, fault, fault_at_setting()});
 }
 
 void Dispatcher::keep_alive() noexcept {
-  if (!link_ || coarse_now() < next_heartbeat_ || link_->is_busy() || link_->has_failed()) return;
+  if (!link_ || coarse_now() < next_heartbeat_) return;
   next_heartbeat_ = coarse_now() + engine::kHeartbeatEvery;
-  link_->set_listener(nullptr);
-  try {
-    link_->send(engine::Alive{}, peer_.own_bytes());
-  } catch (const std::exception&) {
-    // The link throws it again at the next job, where the call can start over.
-  }
-  link_->set_listener(this);
+  link_->try_send(engine::Alive{}, peer_.own_bytes());
 }
 
 void Dispatcher::end() {
   if (std::exchange(has_ended_, true)) return;
-  // A local task works on the call itself, and so reports the backend's own work too.
-  usage_.work.add(task_ ? task_->report() : engine::report_of(call_));
-  task_.reset();
+  usage_.work.add(engine::WorkReport::of(call_));
   peer_.set(0);
+  // Closing the link ends the call as well.
   std::unique_ptr<PooledLink> link = std::move(link_);
-  if (!link || !is_settled_) return;
-  link->set_listener(nullptr);
-  try {
-    link->send(engine::End{});
-    backend().links.give_back(std::move(link));
-  } catch (const std::exception&) {
-    // Closing the link ends the call as well.
-  }
+  if (link && is_settled_ && link->try_send(engine::End{})) PooledLink::give_back(std::move(link));
 }
 
 void Dispatcher::abandon_all(const engine::StartOver& why) {

@@ -23,7 +23,7 @@ Buffer<Code> number_all(Call& call, const engine::FedValues& values, Interner& i
 
 // A call that starts over must get the same rows, and takes them without a feed.
 bool may_feed(SqlCall& call, const TableExpr& table) {
-  return can_pack(table.plan()) && !table.is_volatile() && call.jobs().has_link() &&
+  return can_pack(table.plan()) && !table.is_volatile() && backend().engines.is_open_to_workers() &&
          call.jobs().is_first_attempt();
 }
 

@@ -48,7 +48,7 @@ engine::FedValues ListedColumn::take_new_values() {
 }
 
 WorkerFeed::WorkerFeed(uint64_t ticket)
-    : ticket_(ticket), link_(backend().links.acquire(LinkPool::Need::kIfRunning)) {
+    : ticket_(ticket), link_(backend().engines.acquire_if_running()) {
   if (link_) link_->set_listener(&listener_);
 }
 

@@ -69,7 +69,7 @@ class WorkerFeed : public RowFilter, Immovable {
       const bool has_room = ++unanswered_ < kMostUnanswered || is_welcome();
       if (has_room && !is_finishing_) return link_->lend();
       while (unanswered_ > 0) is_welcome();
-      backend().links.give_back(std::move(link_));
+      PooledLink::give_back(std::move(link_));
     } catch (const std::exception&) {
       // The leader finds rows missing, and starts over.
       link_ = nullptr;

@@ -1,4 +1,5 @@
 // The functions that show what runs and what it holds, and pg_patterns_release().
+#include "core/memory/heap.h"
 #include "engine/jobs/status_jobs.h"
 #include "pg/call/sql_call.h"
 
@@ -20,14 +21,14 @@ constexpr std::optional<Datum> kNull;
 // Nothing if no engine runs.
 template <class Job>
 std::optional<engine::ResultOf<Job>> ask_engine(const Job& job) {
-  std::unique_ptr<PooledLink> link = backend().links.acquire(LinkPool::Need::kIfRunning);
+  std::unique_ptr<PooledLink> link = backend().engines.acquire_if_running();
   if (!link) return std::nullopt;
   InterruptListener listener;
   link->set_listener(&listener);
   try {
     link->send(job);
     auto result = link->receive<Job>();
-    backend().links.give_back(std::move(link));
+    PooledLink::give_back(std::move(link));
     return result;
   } catch (const engine::StartOver&) {
     return std::nullopt;
@@ -98,9 +99,7 @@ PGP_FUNCTION(engine) {
 
 PGP_FUNCTION(resident) {
   call.leave_no_report();
-  const engine::ListResident list;
-  for (const auto& entries : {ask_engine(list), std::optional(list.run(backend().session))}) {
-    if (!entries) continue;
+  if (const auto entries = ask_engine(engine::ListResident{})) {
     for (const engine::ResidentInfo& entry : *entries) add_resident(call.results(), entry);
   }
 }
@@ -108,10 +107,10 @@ PGP_FUNCTION(resident) {
 PGP_EXPORT(pgp_release) {
   entry_point([] {
     forget_kept_queries();
-    engine::Release().run(backend().session);
-    // A table expression may call this while its caller has work for the threads.
-    if (!Dispatcher::any_exists()) backend().runner.resources.threads.shut_down();
-    if (backend().links.any_free() != nullptr) ask_engine(engine::Release{});
+    // A table expression may call this function while its caller has work in the engine.
+    if (!Dispatcher::any_exists()) backend().engines.end_private_engine();
+    ask_engine(engine::Release{});
+    release_heap();
   });
   PG_RETURN_VOID();
 }

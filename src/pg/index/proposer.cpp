@@ -61,7 +61,7 @@ Proposals Proposer::next(const Proposals& last) {
   Proposals more;
   if (guide_ == nullptr) {
     BackendCall::run([&](Attempts& attempts) {
-      BackendCall call("index scan", attempts.setbacks());
+      BackendCall call("index scan", attempts.retry_state());
       more = without_given(call, propose(call));
       return call.make_report();
     });
@@ -119,7 +119,9 @@ Proposals Proposer::propose(BackendCall& call) {
 std::optional<Proposals> Proposer::ask_copy(BackendCall& call, const StampedMeta& meta) {
   std::span<const double> patterns = ordering_.pattern();
   const size_t width = patterns.size();
-  if (width == 0) return std::nullopt;
+  // A scan of its own that the engine has aborted reads the pages, rather than wait for memory.
+  const bool was_aborted = guide_ == nullptr && !call.jobs().is_first_attempt();
+  if (width == 0 || was_aborted || !call.jobs().has_lasting_engine()) return std::nullopt;
   const auto search = [&] {
     return search_copy(call, reader_, meta, ordering_.options(), width,
                        {Buffer<double>(patterns), ordering_.precision(), filter_.copy(), wanted_});

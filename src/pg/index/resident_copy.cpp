@@ -1,5 +1,6 @@
 #include "pg/index/resident_copy.h"
 
+#include "pg/base/settings.h"
 #include "pg/query/digest.h"
 
 namespace pgp::pg {
@@ -15,6 +16,7 @@ constexpr size_t kSampleRowsOfPage = 4;
 constexpr size_t kSampleBytes = 2 * kMiB;
 
 // The stamps tell any two states of a file apart, so the name need only say which file it is.
+// Each GPU has copies of its own.
 engine::ReadIdentity identity_of(Relation relation, const index::CopyShape& shape) {
 #if PG_VERSION_NUM >= 160000
   const auto file = relation->rd_locator;
@@ -22,11 +24,11 @@ engine::ReadIdentity identity_of(Relation relation, const index::CopyShape& shap
   const auto file = relation->rd_node;
 #endif
   return guarded([&] {
-    return engine::ReadIdentity{
-        digest_of(kIndexMagic, MyDatabaseId, RelationGetRelid(relation), shape.metric,
-                  std::bit_cast<uint64_t>(shape.smoothing), shape.width),
-        digest_of(file, relation->rd_backend, shape.is_double, shape.keys), engine::Scope::kServer,
-        0};
+    return engine::ReadIdentity{digest_of(kIndexMagic, MyDatabaseId, RelationGetRelid(relation),
+                                          shape.metric, std::bit_cast<uint64_t>(shape.smoothing),
+                                          shape.width, device_settings().cuda_device),
+                                digest_of(file, relation->rd_backend, shape.is_double, shape.keys),
+                                engine::Scope::kServer, 0};
   });
 }
 

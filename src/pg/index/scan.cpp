@@ -151,7 +151,7 @@ bool next_row(IndexScanDesc scan, ScanDirection /*direction*/) {
   }
   std::optional<uint64_t> tuple;
   entry_point([&] {
-    const BudgetScope charged(backend().runner.resources.host_memory);
+    const BudgetScope charged(backend().resources.host_memory);
     if (!state.run) {
       const Scratch scratch;
       const InContext in_scratch(scratch);

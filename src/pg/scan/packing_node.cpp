@@ -45,7 +45,7 @@ std::unique_ptr<RowFilter> make_filter(const List* recipe, std::span<const Value
 }
 
 std::unique_ptr<Packer> make_packer(const CustomScan& plan, TupleDesc row) {
-  const std::shared_ptr<MemoryBudget>& budget = backend().runner.resources.host_memory;
+  const std::shared_ptr<MemoryBudget>& budget = backend().resources.host_memory;
   if (IsParallelWorker()) budget->set_limit(memory_limit_setting());
   const BudgetScope charged(budget);
   std::vector<ValueType> types;
@@ -85,7 +85,7 @@ bool pack_row(Packer& packer, const TupleTableSlot& row) {
 Datum next_pack(PackingState& state) {
   Packer& packer = *state.packer;
   MemoryContext per_row = state.base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
-  const BudgetScope charged(backend().runner.resources.host_memory);
+  const BudgetScope charged(backend().resources.host_memory);
   packer.writer.clear();
   // One guard serves the whole pack: nothing that is alive around the plan's calls has a
   // destructor.

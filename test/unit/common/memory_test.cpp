@@ -1,10 +1,42 @@
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include <cstdarg>
 
 #include "core/memory/buffer.h"
 #include "core/memory/page_toucher.h"
 #include "support/errors.h"
 #include "support/test_call.h"
+
+#ifndef __SANITIZE_THREAD__
+namespace {
+int mremaps_to_fail = 0;
+}
+
+// Stands in for the C library's. Linux unmaps a fixed target before it finds that it cannot go on.
+extern "C" void* mremap(void* from, size_t size, size_t new_size, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* to = (flags & MREMAP_FIXED) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  if (to == nullptr || mremaps_to_fail == 0) {
+    return reinterpret_cast<void*>(syscall(SYS_mremap, from, size, new_size, flags, to));
+  }
+  --mremaps_to_fail;
+  munmap(to, new_size);
+  return MAP_FAILED;
+}
+
+TEST(Buffer, IsCopiedWhereItsPagesCannotBeMoved) {
+  pgp::Buffer<char> values(pgp::kHugePage, 'x');
+  mremaps_to_fail = 1;
+  values.resize(4 * pgp::kHugePage);
+  EXPECT_EQ(mremaps_to_fail, 0);
+  values.back() = 'y';
+  EXPECT_EQ(std::count(values.begin(), values.begin() + pgp::kHugePage, 'x'), pgp::kHugePage);
+}
+#endif
 
 namespace pgp::test {
 namespace {

@@ -1,5 +1,6 @@
 #include "engine/run/admission.h"
 
+#include <future>
 #include <optional>
 
 #include "engine/run/task.h"
@@ -8,43 +9,132 @@
 namespace pgp::engine {
 namespace {
 
-TEST(Admission, ACallThatFitsOnlyItsOwnLimitRunsAlone) {
-  MemoryBudget& memory = test::host_memory();
-  const test::ScopedLimit restored(memory, 0);
-  Admission admission(memory);
-  test::TestCall call;
-  const Activity activity;
-  for (const bool is_default : {true, false}) {
-    admission.set_limit(kMiB, is_default);
-    for (const unsigned attempt : {0U, 2U}) {
-      Admission::Ticket ticket(admission, call, activity, {1, attempt, false, kGiB});
-      ticket.wait_for_turn();
-      EXPECT_EQ(memory.limit(), is_default && attempt == 2 ? kGiB : kMiB);
-      EXPECT_EQ(ticket.may_fit_later(), is_default && attempt == 0);
+// Calls in an engine with 64 MB, of which large calls may have 56.
+class Crowd : public testing::Test {
+ protected:
+  struct Member : test::TestHost {
+    Member(Runner& runner, SessionId id, bool waits_for_turn = false)
+        : TestHost(test::On::kCpu),
+          session(runner, id),
+          call(runner.resources, {}, *this),
+          task(session, call,
+               {.device = {DeviceSetting::kCpu},
+                .retries = waits_for_turn ? 1U : 0U,
+                .waits_for_turn = waits_for_turn}) {
+      task.begin();
     }
-    EXPECT_EQ(memory.limit(), kMiB);
+    ~Member() override { memory().refund(memory().drawn()); }
+
+    MemoryBudget& memory() { return *call.memory(Place::kHost); }
+    // Nothing if the bytes were granted, and otherwise whether to retry.
+    std::optional<bool> take(size_t bytes) {
+      try {
+        memory().charge(bytes);
+        return std::nullopt;
+      } catch (const SharedLimitExceeded& error) {
+        return task.ticket().may_fit_later(error);
+      }
+    }
+
+    Session session;
+    Call call;
+    Task task;
+  };
+
+  struct SizedInput : Input {
+    explicit SizedInput(size_t size) : memory(size) {}
+    size_t bytes() const override { return memory.bytes(); }
+    Buffer<char> memory;
+  };
+
+  Crowd() { runner.resources.host_memory->set_limit(64 * kMiB); }
+
+  void keep(SessionId keeper, uint8_t key, size_t bytes) {
+    const auto budget = std::make_shared<MemoryBudget>(runner.resources.host_memory);
+    const BudgetScope charged(budget);
+    runner.store.keep(keeper, {{key}, {}, Scope::kServer, 0},
+                      {std::make_shared<SizedInput>(bytes), std::make_shared<Blob>()}, {});
   }
+
+  Runner runner;
+};
+
+TEST_F(Crowd, SmallCallsHaveMemoryThatLargeOnesCannotTake) {
+  Member large(runner, 1);
+  EXPECT_EQ(large.memory().available(), 56 * kMiB);
+  EXPECT_EQ(large.take(56 * kMiB), std::nullopt);
+  Member small(runner, 2);
+  EXPECT_EQ(small.memory().available(), 2 * kMiB);
+  EXPECT_EQ(small.take(2 * kMiB), std::nullopt);
+  EXPECT_EQ(small.take(1), true);
 }
 
-TEST(Admission, ACallThatRunsAloneTriesAgainOnlyIfAnotherHasGrownBesideIt) {
-  for (const size_t bytes : {kKiB, 8 * kMiB}) {
-    MemoryBudget memory(Place::kHost, MemoryBudget::Owner::kEngine);
-    Admission admission(memory);
-    const Activity activity;
-    test::TestCall early_call;
-    test::TestCall late_call;
-    std::optional<Admission::Ticket> early;
-    early.emplace(admission, early_call, activity, Admission::Applicant{1, 0}).wait_for_turn();
-    Admission::Ticket alone(admission, late_call, activity, {2, 2});
-    alone.wait_for_turn();
-    EXPECT_FALSE(alone.may_fit_later());
+TEST_F(Crowd, OnlyACallThatWouldFitAloneIsRetried) {
+  Member first(runner, 1);
+  Member second(runner, 2);
+  EXPECT_EQ(first.take(30 * kMiB), std::nullopt);
+  EXPECT_EQ(second.take(54 * kMiB), true);
+  EXPECT_EQ(second.take(55 * kMiB), false);
+}
 
-    early_call.memory(Place::kHost)->charge(bytes);
-    early_call.memory(Place::kHost)->refund(bytes);
-    EXPECT_EQ(alone.may_fit_later(), bytes > kMiB);
-    early.reset();
-    EXPECT_EQ(alone.may_fit_later(), bytes > kMiB);
+TEST_F(Crowd, ALargeCallEvictsInputsButNoCopyThatIsInUse) {
+  keep(kNoSession, 1, 20 * kMiB);
+  keep(7, 2, 20 * kMiB);
+  Member large(runner, 1);
+  EXPECT_EQ(large.memory().available(), 36 * kMiB);
+  EXPECT_EQ(large.take(36 * kMiB), std::nullopt);
+  EXPECT_EQ(large.take(1), false);
+  EXPECT_TRUE(runner.store.has_key({1}));
+  EXPECT_FALSE(runner.store.has_key({2}));
+}
+
+TEST_F(Crowd, ACallWhoseTurnItIsPreemptsLaterLargeCallsOnly) {
+  Member retried(runner, 1, true);
+  Member small(runner, 2);
+  EXPECT_EQ(small.take(kMiB), std::nullopt);
+  std::promise<void> has_grown;
+  auto later = std::async(std::launch::async, [&] {
+    Member large(runner, 3);
+    EXPECT_EQ(large.take(40 * kMiB), std::nullopt);
+    has_grown.set_value();
+    while (!large.task.ticket().is_preempted()) std::this_thread::yield();
+  });
+  has_grown.get_future().wait();
+  // On a busy machine the other call may take longer to end than this one waits.
+  while (retried.take(40 * kMiB)) later.wait();
+  EXPECT_FALSE(small.task.ticket().is_preempted());
+}
+
+TEST_F(Crowd, TheSearchesOfAFailedPassWaitAgainAndAreAnswered) {
+  const SizedInput rows(kMiB);
+  struct Search : Batcher::Request {
+    bool is_answered = false;
+  };
+  std::atomic<bool> has_failed = false;
+  const auto pass = [&](std::span<Batcher::Request* const> batch) {
+    if (batch.size() > 1 && !has_failed.exchange(true)) throw std::bad_alloc();
+    for (Batcher::Request* each : batch) static_cast<Search*>(each)->is_answered = true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  };
+  std::atomic<int> failures = 0;
+  const auto search = [&](SessionId id) {
+    while (!has_failed) {
+      Member member(runner, id);
+      const auto own = std::make_shared<Search>();
+      try {
+        EXPECT_TRUE(runner.batcher.answer(member.task, rows, {}, own, pass));
+        EXPECT_TRUE(own->is_answered);
+      } catch (const std::bad_alloc&) {
+        ++failures;
+      }
+    }
+  };
+  std::vector<std::future<void>> searching;
+  for (SessionId id = 1; id <= 4; ++id) {
+    searching.push_back(std::async(std::launch::async, search, id));
   }
+  searching.clear();
+  EXPECT_EQ(failures, 1);
 }
 
 // One resident input, which cannot go while a call uses it.
@@ -53,12 +143,11 @@ struct OneInput : MemoryBudget::Reserve {
     memory.set_reserve(this);
     memory.charge(8 * kMiB);
   }
-  bool give_up_one(Place place) override {
-    const size_t bytes = spare_bytes(place);
+  bool evict_one(Place /*place*/, Demand /*demand*/) override {
+    const size_t bytes = is_in_use ? 0 : memory.used();
     memory.refund(bytes);
     return bytes > 0;
   }
-  size_t spare_bytes(Place /*place*/) override { return is_in_use ? 0 : memory.used(); }
 
   MemoryBudget& memory;
   bool is_in_use = false;
@@ -67,15 +156,16 @@ struct OneInput : MemoryBudget::Reserve {
 TEST(Admission, ALoweredLimitHoldsAtOnceOrWhenTheCallEnds) {
   for (const Place place : {Place::kHost, Place::kGpu}) {
     for (const bool is_in_use : {false, true}) {
-      Runner runner(MemoryBudget::Owner::kEngine);
+      Runner runner;
       OneInput input(runner.resources.memory(place));
       Session session(runner, 1);
       test::TestCall call;
       {
         const Task task(session, call, {});
         input.is_in_use = is_in_use;
-        runner.admission.set_limit(kMiB, false);
-        runner.gpu.set_memory_limit(kMiB);
+        runner.resources.host_memory->set_limit(kMiB);
+        runner.resources.host_memory->shrink_to_limit();
+        runner.gpus.set_memory_limit(kMiB);
         EXPECT_EQ(input.memory.used(), is_in_use ? 8 * kMiB : 0);
         input.is_in_use = false;
       }

@@ -44,9 +44,10 @@ void add_matching(Script& script) {
   };
   script.add(AppendExamples{ramp(4, 2)}, WidenExamples{{1, 1}}, build_of(ramp(3, 3, 4)),
              MatchPattern{0, match::Stay::kResident, nearest_to(1, 3, 2)},
-             MatchSlice{ramp(3, 2), nearest_to(1, 2, 2)}, AnticipateKnn{0, {}, {3}, 5},
-             KnnJoin{{0, 0, {}, {2}}}, labelled(), KnnClassify{mixed()}, KnnRegress{mixed()},
-             Keep{0, identity, {}, {}}, Open{identity}, ListResident{}, Release{});
+             AnticipateKnn{0, {}, {3}, 5}, KnnJoin{{0, 0, {}, {2}}}, labelled(),
+             KnnClassify{mixed()}, KnnRegress{mixed()}, Keep{0, identity, {}, {}}, Open{identity},
+             StreamExamples{nearest_to(1, 2, 2), 0}, AppendExamples{ramp(3, 2)}, TakeMatches{},
+             ListResident{}, Release{});
 }
 
 void add_index(Script& script) {

@@ -84,7 +84,7 @@ TEST_P(SideBySide, OneCallReadsAnInputAndAllSearchIt) {
 
 TEST_P(SideBySide, WorkersFeedOneTable) {
   Client leader(server, 1, settings());
-  const uint64_t ticket = leader.run(OpenExampleFeed{kGiB, 250000});
+  const uint64_t ticket = leader.run(OpenExampleFeed{250000});
   on_threads(4, [&](unsigned thread) {
     Client worker(server, thread + 2, settings());
     for (size_t slice = thread; slice < 80; slice += 4) {
@@ -100,6 +100,34 @@ TEST_P(SideBySide, WorkersFeedOneTable) {
     ASSERT_EQ(all.rows[i], (match::Match{10.0 * static_cast<double>(i), static_cast<int64_t>(i)}));
   }
   EXPECT_FALSE(leader.run(FeedExamples{{ticket, 0, 1}, ramp(1, 100)}));
+}
+
+TEST_P(SideBySide, AStreamFindsTheNearestAmongTheRowsThatItDrops) {
+  Client leader(server, 1, settings());
+  leader.run(StreamExamples{nearest_to(20000.25, 16, 3), 0});
+  const uint64_t ticket = leader.run(OpenExampleFeed{});
+  on_threads(3, [&](unsigned thread) {
+    Client worker(server, thread + 2, settings());
+    for (size_t slice = thread; slice < 80; slice += 3) {
+      TablePointer rows = ramp(500, 16, slice * 500);
+      if (thread == 0) {
+        leader.run(AppendExamples{rows});
+      } else {
+        EXPECT_TRUE(worker.run(FeedExamples{{ticket, thread, 500}, rows}));
+      }
+    }
+  });
+  const StreamedMatches found = leader.run(TakeMatches{});
+  std::vector<match::Match> all;
+  for (const match::Matches& each : found.of_slices) {
+    all.insert(all.end(), each.rows.begin(), each.rows.end());
+  }
+  std::sort(all.begin(), all.end());
+  ASSERT_GE(all.size(), 3U);
+  all.resize(3);
+  EXPECT_EQ(all, (std::vector<match::Match>{{1, 20000}, {3, 20001}, {5, 19999}}));
+  EXPECT_EQ(found.dropped_bytes, 80 * ramp(500, 16)->used_bytes());
+  EXPECT_EQ(leader.run(build_of(ramp(0, 16))).count, 0U);
 }
 
 TEST_P(SideBySide, ACancelAndALimitEndOnlyTheirOwnCall) {
@@ -125,17 +153,19 @@ TEST_P(SideBySide, ACancelAndALimitEndOnlyTheirOwnCall) {
   EXPECT_EQ(mine(3, 1), alone);
 }
 
-TEST(Server, CallsGiveWayUntilAllHaveRun) {
+TEST(Server, CallsAreRetriedUntilAllHaveRun) {
   Server server({.host_bytes = 16 * kMiB}, [] { return false; });
   const TablePointer slice = ramp(2000, 126);
   const auto grow = [&](SessionId session) {
-    for (TaskSettings settings = settings_for(On::kCpu); settings.attempt < 5; ++settings.attempt) {
+    for (TaskSettings settings = settings_for(On::kCpu); settings.retries <= 8;
+         ++settings.retries) {
       try {
         Client client(server, session, settings);
         for (int i = 0; i < 9; ++i) client.run(AppendExamples{slice});
         return client.run(build_of(slice)).count;
       } catch (const StartOver& why) {
-        EXPECT_TRUE(why.cause());
+        EXPECT_FALSE(why.has_lost_engine);
+        settings.waits_for_turn |= why.waits_for_turn || settings.retries >= 4;
       }
     }
     return size_t{0};

@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "core/match/quantizer.h"
-#include "cpu/match/row_screen.h"
 #include "match/fixture.h"
 
 namespace pgp::match::test {
@@ -75,29 +74,6 @@ TEST(Bounds, HoldForHalfPrecisionProductsAndAreNotIdle) {
       }
     }
     EXPECT_GT(used, 0.2) << info.name;
-  }
-}
-
-TEST(RowScreen, AdmitsExactlyTheRowsThatAreAmongTheBestSoFar) {
-  Generator random(22);
-  const auto number = [&] { return random.chance(0.2) ? 0 : std::ceil(random.uniform() * 3); };
-  const Examples rows = random.examples(400, 5, number);
-  const Example pattern{0, {1, 2, 0, 3, 1}, {}};
-  for (const MetricInfo& info : kMetricsOfNumbers) {
-    if (info.is_mixed) continue;
-    TestCall call;
-    const Prepared prepared(call, {rows, {pattern}, {info.metric}});
-    DistanceComputer computer(prepared.space, prepared.problem.table, prepared.problem.queries);
-    computer.set_query(0);
-    cpu::RowScreen screen({info.metric}, false, pattern.numbers, {.k = 3});
-    std::vector<double> earlier;
-    for (size_t row = 0; row < rows.size(); ++row) {
-      std::ranges::copy(rows[row].numbers, screen.table().next_numbers<float>());
-      const double distance = computer.distance_to(row);
-      const auto nearer = std::ranges::count_if(earlier, [&](double d) { return d < distance; });
-      ASSERT_EQ(screen.admits_next_row(), !std::isnan(distance) && nearer < 3) << info.name << row;
-      earlier.push_back(distance);
-    }
   }
 }
 

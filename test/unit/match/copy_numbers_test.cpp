@@ -1,4 +1,4 @@
-#include "cpu/match/copy_numbers.h"
+#include "cpu/copy_numbers.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,6 @@
 #include "pg/functions/match/example_sink.h"
 
+#include "pg/base/settings.h"
 #include "pg/feed/leader_feed.h"
 #include "pg/functions/match/example_feed.h"
 
@@ -67,14 +68,14 @@ ExampleSink::ExampleSink(SqlCall& call, const MatchColumns& columns, const Optio
     // The only nominal types of variable length are the strings.
     vector_texts_.emplace_back(type.storage.length == -1 ? looks_like_vector : nullptr);
   }
-  facts.is_double = features_->shape().is_double;
-  facts.width = options_.pattern_width.value_or(0);
-  slice = new_slice();
+  facts_.is_double = features_->shape().is_double;
+  facts_.width = options_.pattern_width.value_or(0);
+  slice_ = new_slice();
 }
 
 engine::TablePointer ExampleSink::new_slice() const {
   auto made = std::make_shared<match::FeatureTable>();
-  features_->give_shape(*made, facts.width);
+  features_->give_shape(*made, facts_.width);
   made->cardinalities.resize(nominals_.size());
   return made;
 }
@@ -90,7 +91,32 @@ std::string ExampleSink::describe_row(Datum id) const {
 
 void ExampleSink::row(const Datum* values, const bool* nulls) {
   decode(values, nulls);
-  if (slice->used_bytes() >= slice_bytes_) append_slice();
+  if (slice_->used_bytes() >= slice_bytes_) append_slice();
+}
+
+bool ExampleSink::accepts(const Datum* values, const bool* nulls,
+                          const match::MetricOptions& options) {
+  slice_->clear_rows();
+  facts_.zero_rows = 0;
+  decode(values, nulls);
+  return slice_->count() > facts_.check_for(options, columns_.source.argument());
+}
+
+void ExampleSink::stream(match::PatternQuery query, size_t kept_bytes, MatchResults& results) {
+  // Only a backend can order ids, so the engine keeps all ties until they are taken.
+  const size_t take_every =
+      std::min({32 * kMiB, call_.room_for(workspace::kStreamedRows),
+                engine_limits().host_bytes / workspace::kStreamedRows.divisor});
+  stream_.emplace(Stream{query.options, results, take_every, kept_bytes > 0});
+  call_.jobs().run(engine::StreamExamples{std::move(query), kept_bytes});
+}
+
+void ExampleSink::take_matches() {
+  facts_.check_for(stream_->options, columns_.source.argument());
+  engine::StreamedMatches found = call_.jobs().run(engine::TakeMatches{});
+  for (match::Matches& matches : found.of_slices) stream_->results.take(std::move(matches));
+  stream_->dropped_bytes += found.dropped_bytes;
+  stream_->untaken_bytes = 0;
 }
 
 void ExampleSink::read() {
@@ -98,26 +124,20 @@ void ExampleSink::read() {
     call_.read(columns_.source, *this);
     return;
   }
-  const RowFilterRecipe recipe = open_feed(call_.room_for(workspace::kFedRows));
-  take_in_fed_rows(call_.read(columns_.source, *this, &recipe));
-}
-
-RowFilterRecipe ExampleSink::open_feed(size_t allowance) {
-  const engine::OpenExampleFeed job{
-      allowance, static_cast<size_t>(std::min(columns_.source.estimated_rows(), 1e12)),
-      ids_.has_value(), labels_.has_value(), static_cast<uint32_t>(nominals_.size())};
-  return example_feed(call_.jobs().run(job), columns_, options_);
-}
-
-void ExampleSink::take_in_fed_rows(uint64_t rows) {
+  const uint64_t ticket = call_.jobs().run(engine::OpenExampleFeed{
+      static_cast<size_t>(std::min(columns_.source.estimated_rows(), 1e12)), ids_.has_value(),
+      labels_.has_value(), static_cast<uint32_t>(nominals_.size())});
+  const RowFilterRecipe recipe = example_feed(ticket, columns_, options_);
+  const uint64_t rows = call_.read(columns_.source, *this, &recipe);
   append_slice();
-  slice = new_slice();
+  slice_ = new_slice();
   std::vector<Interner*> listed;
   if (ids_) listed.push_back(&*ids_);
   if (labels_) listed.push_back(&*labels_);
   for (Interner& nominal : nominals_) listed.push_back(&nominal);
-  take_in_feed(call_, rows - rows_seen, listed);
+  take_in_feed(call_, rows - rows_seen_, listed);
   for (size_t i = 0; i < nominals_.size(); ++i) watch_nominal(i);
+  if (stream_) take_matches();
 }
 
 void ExampleSink::watch_nominal(size_t nominal) {
@@ -126,14 +146,15 @@ void ExampleSink::watch_nominal(size_t nominal) {
 }
 
 void ExampleSink::append_slice() {
-  engine::AppendExamples job{std::move(slice)};
-  call_.jobs().run(job);
-  slice = job.rows ? std::move(job.rows) : new_slice();
-  slice->clear_rows(call_.jobs().slice_memory());
+  call_.jobs().run(engine::AppendExamples{slice_});
+  if (stream_ && (stream_->untaken_bytes += slice_->used_bytes()) >= stream_->take_every) {
+    take_matches();
+  }
+  slice_->clear_rows(call_.jobs().slice_memory());
 }
 
 void ExampleSink::decode(const Datum* values, const bool* nulls) {
-  ++rows_seen;
+  ++rows_seen_;
   if (nulls[0]) return skip("a NULL id");
   if (columns_.outcome != Outcome::kNone && nulls[1]) {
     return skip(labels_ ? "a NULL label" : "a NULL target");
@@ -141,33 +162,33 @@ void ExampleSink::decode(const Datum* values, const bool* nulls) {
   features_->open(values, nulls);
   bool is_complete = !features_->has_nulls();
   if (!is_complete && !options_.keeps_incomplete) return skip(kNullFeature);
-  if (features_->width() != slice->width || !has_rows_ || options_.keeps_incomplete) {
+  if (features_->width() != slice_->width || !has_rows_ || options_.keeps_incomplete) {
     check_width(values[0]);
   }
   if (const std::optional<size_t> index = features_->first_rounded_bigint()) {
     remark(rounded_bigint_remark(*index + 1 - columns_.first_feature()));
   }
-  const cpu::NumberFacts seen = features_->write(*slice);
-  if (!seen.all_finite || seen.all_zero || (seen.may_be_negative && !facts.first_negative)) {
+  const cpu::NumberFacts seen = features_->write(*slice_);
+  if (!seen.all_finite || seen.all_zero || (seen.may_be_negative && !facts_.first_negative)) {
     inspect_numbers(values[0], seen, is_complete);
   }
   for (size_t i = 0; i < nominals_.size(); ++i) {
     const size_t index = columns_.nominals[i];
-    slice->codes.push_back(nulls[index] ? kNoCode : nominals_[i].add(values[index]));
+    slice_->codes.push_back(nulls[index] ? kNoCode : nominals_[i].add(values[index]));
     is_complete = is_complete && !nulls[index];
     watch_nominal(i);
   }
-  if (columns_.outcome != Outcome::kNone) slice->outcomes.push_back(outcome_of(values));
-  if (slice->is_packed && options_.keeps_incomplete) {
-    slice->are_incomplete.push_back(is_complete ? 0 : 1);
+  if (columns_.outcome != Outcome::kNone) slice_->outcomes.push_back(outcome_of(values));
+  if (slice_->is_packed && options_.keeps_incomplete) {
+    slice_->are_incomplete.push_back(is_complete ? 0 : 1);
   }
   if (!is_complete) {
-    ++slice->incomplete_rows;
-    ++facts.incomplete_rows;
+    ++slice_->incomplete_rows;
+    ++facts_.incomplete_rows;
   }
-  slice->add_row(id_of(values[0]));
+  slice_->add_row(id_of(values[0]));
   // The reader counts rows between its checks, and a wide row is worth many.
-  if (slice->width > 1024) call_.check();
+  if (slice_->width > 1024) call_.check();
 }
 
 void ExampleSink::check_width(Datum id) {
@@ -177,19 +198,19 @@ void ExampleSink::check_width(Datum id) {
   features_->learn_widths([&](size_t place, size_t added) {
     if (!has_rows_) return;
     const engine::Gap gap{place, added};
-    gap.insert_into(call_, *slice);
-    facts.width = slice->width;
-    if (call_.jobs().has_link()) call_.jobs().run(engine::WidenExamples{gap});
+    gap.insert_into(call_, *slice_);
+    facts_.width = slice_->width;
+    call_.jobs().run(engine::WidenExamples{gap});
   });
   if (!std::exchange(has_rows_, true)) {
-    facts.first_id = text_of_id(id);
-    if (!options_.pattern_width) slice->width = facts.width = features_->width();
+    facts_.first_id = text_of_id(id);
+    if (!options_.pattern_width) slice_->width = facts_.width = features_->width();
   }
-  if (features_->width() != slice->width) {
+  if (features_->width() != slice_->width) {
     throw wrong_width(
         columns_.source.argument(), text_of_id(id), features,
-        options_.pattern_width ? "the pattern" : concat("the row with id ", facts.first_id),
-        slice->width + nominals_.size(), columns_.are_bits);
+        options_.pattern_width ? "the pattern" : concat("the row with id ", facts_.first_id),
+        slice_->width + nominals_.size(), columns_.are_bits);
   }
   if (features == 0 && !features_->has_null_column()) {
     throw Error(ErrorCode::kBadValue, concat(describe_row(id), " has no features"),
@@ -200,16 +221,16 @@ void ExampleSink::check_width(Datum id) {
 
 void ExampleSink::inspect_numbers(Datum id, const cpu::NumberFacts& seen, bool is_complete) {
   if (seen.all_zero) {
-    facts.zero_rows += is_complete ? 1 : 0;
+    facts_.zero_rows += is_complete ? 1 : 0;
     return;
   }
-  const match::Rows rows = slice->rows();
+  const match::Rows rows = slice_->rows();
   std::optional<double> infinite;
   for (size_t column = 0; column < rows.width; ++column) {
     const double value = rows.number(rows.count, column);
     if (std::isinf(value)) infinite = value;
-    if (value < 0 && is_complete && !facts.first_negative) {
-      facts.first_negative = {text_of_id(id), value};
+    if (value < 0 && is_complete && !facts_.first_negative) {
+      facts_.first_negative = {text_of_id(id), value};
     }
   }
   if (seen.all_finite) return;
@@ -226,22 +247,27 @@ double ExampleSink::outcome_of(const Datum* values) {
 }
 
 int64_t ExampleSink::id_of(Datum id) {
-  return ids_ ? ids_->add(id) : unsorted_id(*slice, columns_.types[0], id);
+  return ids_ ? ids_->add(id) : unsorted_id(*slice_, columns_.types[0], id);
 }
 
 Examples ExampleSink::finish() {
+  if (stream_ && stream_->untaken_bytes > 0) take_matches();
   engine::BuildExamples job;
-  if (ids_) facts.sorted_ids.emplace(call_, *ids_, job.id_codes);
-  if (labels_) facts.labels.emplace(call_, *labels_, job.label_codes);
+  if (ids_) facts_.sorted_ids.emplace(call_, *ids_, job.id_codes);
+  if (labels_) facts_.labels.emplace(call_, *labels_, job.label_codes);
   for (size_t i = 0; i < nominals_.size(); ++i) {
-    facts.nominal_values.emplace_back(call_, nominals_[i], job.nominal_codes.emplace_back());
-    slice->cardinalities[i] = facts.nominal_values.back().size();
+    facts_.nominal_values.emplace_back(call_, nominals_[i], job.nominal_codes.emplace_back());
+    slice_->cardinalities[i] = facts_.nominal_values.back().size();
   }
-  facts.column_widths = features_->known_widths();
-  slice->number_types = features_->number_types();
-  job.last_rows = std::move(slice);
-  const engine::Built built = call_.jobs().run(job);
-  return {std::move(facts), built};
+  facts_.column_widths = features_->known_widths();
+  slice_->number_types = features_->number_types();
+  job.last_rows = std::move(slice_);
+  Examples examples{std::move(facts_), call_.jobs().run(job)};
+  if (stream_) {
+    examples.is_whole = stream_->keeps_rows && stream_->dropped_bytes == 0;
+    examples.input.bytes += stream_->dropped_bytes;
+  }
+  return examples;
 }
 
 }  // namespace pgp::pg

@@ -6,6 +6,7 @@
 #include "pg/functions/match/columns.h"
 #include "pg/functions/match/example_facts.h"
 #include "pg/functions/match/feature_decoder.h"
+#include "pg/functions/match/match_results.h"
 #include "pg/functions/match/numbers.h"
 #include "pg/types/interner.h"
 #include "pg/types/value_watch.h"
@@ -33,27 +34,30 @@ class ExampleSink : public RowSink {
   ExampleSink(SqlCall& call, const MatchColumns& columns, const Options& options);
 
   void row(const Datum* values, const bool* nulls) override;
+  // In place of row(), for a sink that only checks rows: whether the metric can use this one.
+  bool accepts(const Datum* values, const bool* nulls, const match::MetricOptions& options);
+  // Before the first row: the engine is to search and drop all rows but the first `kept_bytes`.
+  void stream(match::PatternQuery query, size_t kept_bytes, MatchResults& results);
   // Through parallel workers' feeds where it can.
   void read();
   Examples finish();
 
- protected:
-  // Lets the workers send about `allowance` bytes of rows past this sink. After the read, which has
-  // given so many `rows` in all, take_in_fed_rows() must follow.
-  RowFilterRecipe open_feed(size_t allowance);
-  void take_in_fed_rows(uint64_t rows);
+ private:
+  struct Stream {
+    match::MetricOptions options;
+    MatchResults& results;
+    size_t take_every;  // bytes of rows
+    bool keeps_rows;
+    size_t untaken_bytes = 0;
+    size_t dropped_bytes = 0;
+  };
 
-  // Adds the row to `slice`, or leaves it out.
+  // Adds the row to the slice, or leaves it out.
   void decode(const Datum* values, const bool* nulls);
   // Hands the slice on, to become part of the input.
   void append_slice();
   engine::TablePointer new_slice() const;
-
-  engine::TablePointer slice;
-  ExampleFacts facts;
-  uint64_t rows_seen = 0;
-
- private:
+  void take_matches();
   std::string text_of_id(Datum id) const;
   std::string describe_row(Datum id) const;
   void check_width(Datum id);
@@ -71,6 +75,10 @@ class ExampleSink : public RowSink {
   std::optional<Interner> labels_;
   std::vector<Interner> nominals_;
   std::vector<ValueWatch> vector_texts_;  // for each nominal feature
+  engine::TablePointer slice_;
+  ExampleFacts facts_;
+  std::optional<Stream> stream_;
+  uint64_t rows_seen_ = 0;
   size_t slice_bytes_;
   bool has_rows_ = false;
 };

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/match/feature_table.h"
-#include "cpu/match/copy_numbers.h"
+#include "cpu/copy_numbers.h"
 #include "pg/types/value_type.h"
 
 namespace pgp::pg {

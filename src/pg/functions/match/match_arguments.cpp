@@ -1,6 +1,6 @@
 #include "pg/functions/match/match_arguments.h"
 
-#include "cpu/match/copy_numbers.h"
+#include "cpu/copy_numbers.h"
 #include "pg/functions/match/example_facts.h"
 
 namespace pgp::pg {

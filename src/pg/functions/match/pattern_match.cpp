@@ -2,7 +2,7 @@
 #include "engine/jobs/match_jobs.h"
 #include "pg/functions/match/index_route.h"
 #include "pg/functions/match/match_arguments.h"
-#include "pg/functions/match/pattern_scan.h"
+#include "pg/functions/match/pattern_request.h"
 
 namespace pgp::pg {
 
@@ -26,7 +26,12 @@ PGP_FUNCTION(pattern_match) {
   }
   const Examples table = call.load<ExampleFacts>(
       source, ExampleSink::layout(columns, request.sink_options()),
-      [&](const CacheLookup& lookup) { return scan_for_pattern(call, request, lookup, *results); },
+      [&](const CacheLookup& lookup) {
+        ExampleSink sink(call, columns, request.sink_options());
+        sink.stream(request.query(match::kInfinity), lookup.opened().allowance, *results);
+        sink.read();
+        return sink.finish();
+      },
       Streaming{request.expected_bytes()});
   call.skip_rows(kNoShares, table.check_for(options, source.argument()));
   if (table.input.count > 0) {

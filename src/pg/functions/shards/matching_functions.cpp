@@ -63,12 +63,13 @@ void check_shardable(const Arguments& arguments, const match::MetricOptions& opt
 class QuerySink : public RowSink {
  public:
   QuerySink(SqlCall& call, const MatchColumns& columns, const match::MetricOptions& options)
-      : checker_(call, columns, options),
+      : options_(options),
+        checker_(call, columns, {.keeps_incomplete = match::info_of(options.metric).is_mixed}),
         packer_(columns.source.columns()),
         id_(columns.types[0]) {}
 
   void row(const Datum* values, const bool* nulls) override {
-    if (checker_.accepts(values, nulls)) {
+    if (checker_.accepts(values, nulls, options_)) {
       queries_.ids.push_back(id_.integer(values[0]));
       queries_.arrays.push_back(packer_.pack(values, nulls));
     } else {
@@ -92,24 +93,8 @@ class QuerySink : public RowSink {
   }
 
  private:
-  class Checker : ExampleSink {
-   public:
-    Checker(SqlCall& call, const MatchColumns& columns, const match::MetricOptions& options)
-        : ExampleSink(call, columns, {.keeps_incomplete = match::info_of(options.metric).is_mixed}),
-          options_(options) {}
-
-    bool accepts(const Datum* values, const bool* nulls) {
-      slice->clear_rows();
-      facts.zero_rows = 0;
-      decode(values, nulls);
-      return slice->count() > facts.check_for(options_, "query_expr");
-    }
-
-   private:
-    match::MetricOptions options_;
-  };
-
-  Checker checker_;
+  match::MetricOptions options_;
+  ExampleSink checker_;
   QueryPacker packer_;
   ValueType id_;
   shards::Queries queries_;

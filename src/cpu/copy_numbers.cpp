@@ -1,4 +1,4 @@
-#include "cpu/match/copy_numbers.h"
+#include "cpu/copy_numbers.h"
 
 #include <cstdint>
 #include <limits>
@@ -7,7 +7,7 @@
 #include "cpu/match/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/match/copy_numbers.cpp"
+#define HWY_TARGET_INCLUDE "cpu/copy_numbers.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
