@@ -102,6 +102,7 @@ void check_feature_order(const MatchColumns& table, const MatchColumns& queries)
   if (distinct.size() < own.size() || distinct != std::set(other.begin(), other.end())) return;
   const auto [own_name, other_name] = std::ranges::mismatch(own, other);
   std::vector<std::string> identifiers;
+  identifiers.reserve(own.size());
   for (const std::string& name : own) {
     identifiers.emplace_back(guarded([&] { return quote_identifier(name.c_str()); }));
   }
