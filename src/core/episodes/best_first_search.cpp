@@ -4,6 +4,7 @@
 
 #include "core/episodes/room.h"
 #include "core/exec/sort.h"
+#include "core/exec/top_k.h"
 
 namespace pgp::episodes {
 namespace {
@@ -19,10 +20,12 @@ bool is_better(const Pattern& a, const Pattern& b) {
   return is_tie ? comes_before(a.codes, b.codes) : ranks_before(a, b);
 }
 
-class BestFirstSearch {
+class BestFirstSearch : Immovable {
  public:
   explicit BestFirstSearch(Search& search)
-      : search_(search), k_(search.request().selection.top_k.value_or(UINT64_MAX)), room_(search) {}
+      : search_(search),
+        room_(search),
+        best_(search.request().selection.top_k.value_or(UINT64_MAX), IsBetter{&results_}) {}
 
   PatternList run() {
     events_ = search_.count_events();
@@ -33,11 +36,11 @@ class BestFirstSearch {
     // Larger rounds suit the processors; letting them grow slowly bounds the work they waste.
     // Until there is a result nothing else bounds it, and the first may lie many rounds deep.
     for (size_t extended = 0; enqueue_growing();) {
-      extended += extend(16 + extended / (best_.empty() ? 16 : 2));
+      extended += extend(16 + extended / (results_.empty() ? 16 : 2));
     }
 
     PatternList results;
-    for (size_t index : best_) {
+    for (size_t index : best_.values()) {
       search_.call().check();
       results.add(results_[index]);
     }
@@ -45,6 +48,11 @@ class BestFirstSearch {
   }
 
  private:
+  struct IsBetter {
+    bool operator()(size_t a, size_t b) const { return is_better((*results)[a], (*results)[b]); }
+    const PatternList* results;
+  };
+
   // The highest rank that anything grown from the open episode may have. Its events are a prefix.
   struct Promise {
     uint64_t count;
@@ -58,8 +66,8 @@ class BestFirstSearch {
   }
 
   bool may_enter(const Promise& promise) const {
-    if (best_.size() < k_) return promise.count >= search_.least_count();
-    const Pattern worst = results_[best_[0]];
+    if (best_.kth() == nullptr) return promise.count >= search_.least_count();
+    const Pattern worst = results_[*best_.kth()];
     if (promise.count != worst.count) return promise.count > worst.count;
     if (promise.size != worst.codes.size()) return promise.size < worst.codes.size();
     return search_.is_mirrored() ||
@@ -67,7 +75,7 @@ class BestFirstSearch {
   }
 
   uint64_t least_count() const {
-    return best_.size() < k_ ? search_.least_count() : results_[best_[0]].count;
+    return best_.kth() == nullptr ? search_.least_count() : results_[*best_.kth()].count;
   }
 
   auto less_promising() const {
@@ -93,16 +101,10 @@ class BestFirstSearch {
   }
 
   void offer(const Pattern& result) {
-    const auto better = [this](size_t a, size_t b) { return is_better(results_[a], results_[b]); };
-    if (best_.size() == k_) {
-      if (!is_better(result, results_[best_[0]])) return;
-      std::pop_heap(best_.begin(), best_.end(), better);
-      best_.pop_back();
-    }
-    best_.push_back(results_.size());
+    if (best_.kth() != nullptr && !is_better(result, results_[*best_.kth()])) return;
     results_.add(result);
-    std::push_heap(best_.begin(), best_.end(), better);
-    search_.check_limit(best_.size());
+    best_.offer(results_.size() - 1);
+    search_.check_limit(best_.values().size());
   }
 
   // Returns whether anything is left to extend.
@@ -187,16 +189,15 @@ class BestFirstSearch {
   }
 
   Search& search_;
-  uint64_t k_;
   Room room_;
   PatternList events_;
   PatternList results_;
-  Buffer<size_t> best_;    // a heap over results_, the worst on top
-  PatternList unchecked_;  // wanted, if they prove closed
-  PatternList growing_;    // counted, and not yet queued
-  PatternList open_;       // with their ceilings for counts
-  Buffer<size_t> queue_;   // a heap over open_, the most promising on top
-  uint64_t taken_ = 0;     // episodes that passed the threshold of their time
+  TopK<size_t, IsBetter> best_;  // among results_
+  PatternList unchecked_;        // wanted, if they prove closed
+  PatternList growing_;          // counted, and not yet queued
+  PatternList open_;             // with their ceilings for counts
+  Buffer<size_t> queue_;         // a heap over open_, the most promising on top
+  uint64_t taken_ = 0;           // episodes that passed the threshold of their time
   size_t deepest_ = 2;
 };
 

@@ -1,4 +1,5 @@
 #include "core/episodes/explosion.h"
+#include "core/exec/top_k.h"
 
 #include <algorithm>
 #include <array>
@@ -15,16 +16,15 @@ Buffer<Code> best_events(Call& call, const Timeline& timeline, const MiningReque
     const bool required = type == request.starts_with || type == request.ends_with;
     return required ? SIZE_MAX : timeline.rows_of(type).size();
   };
-  Buffer<Code> best;
+  const auto is_better = [&](Code a, Code b) {
+    return std::pair(weight(a), b) > std::pair(weight(b), a);
+  };
+  TopK<Code, decltype(is_better)> best(kSetSizes.back(), is_better);
   for (Code type = 0; type < timeline.types(); ++type) {
     call.check();
-    best.push_back(type);
-    for (size_t i = best.size() - 1; i > 0 && weight(best[i]) > weight(best[i - 1]); --i) {
-      std::swap(best[i], best[i - 1]);
-    }
-    if (best.size() > kSetSizes.back()) best.pop_back();
+    best.offer(type);
   }
-  return best;
+  return best.take_sorted(call);
 }
 
 // For each size, a count that every episode of that many of `events` reaches. A sequence is cut

@@ -5,6 +5,7 @@
 
 #include "core/episodes/episodes.h"
 #include "core/episodes/explosion.h"
+#include "core/exec/top_k.h"
 
 namespace pgp::episodes {
 namespace {
@@ -135,24 +136,17 @@ PatternList most_promising(const Search& search, const PatternList& episodes) {
     // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that an ordering is compared with
     auto operator<=>(const Choice&) const = default;
   };
-  Buffer<Choice> best;
-  size_t worst = 0;
+  TopK<Choice, std::greater<>> best(followed);
   for (size_t i = 0; i < episodes.size(); ++i) {
     search.call().check();
     const double promise = promise_of(episodes[i]);
-    if (best.size() == followed && promise < best[worst].promise) continue;
-    const Choice own{promise, kNoRow - rows_to_show(search.view().timeline(), episodes[i].codes),
-                     i};
-    if (best.size() < followed) {
-      best.push_back(own);
-    } else {
-      best[worst] = std::max(best[worst], own);
-    }
-    worst = std::ranges::min_element(best) - best.begin();
+    if (best.kth() != nullptr && promise < best.kth()->promise) continue;
+    best.offer({promise, kNoRow - rows_to_show(search.view().timeline(), episodes[i].codes), i});
   }
-  std::ranges::sort(best, {}, &Choice::index);
+  Buffer<Choice> choices = best.take();
+  std::ranges::sort(choices, {}, &Choice::index);
   PatternList chosen;
-  for (const Choice& choice : best) chosen.add(episodes[choice.index]);
+  for (const Choice& choice : choices) chosen.add(episodes[choice.index]);
   return chosen;
 }
 

@@ -122,18 +122,13 @@ class Triggers {
 
   // As percentile_disc picks them.
   std::array<uint64_t, kLagPercentiles.size()> lag_percentiles() {
-    unsigned comparisons = 0;
-    const auto less = [&](uint64_t a, uint64_t b) {
-      if (++comparisons % 65536 == 0) call_.check();
-      return a < b;
-    };
     std::array<uint64_t, kLagPercentiles.size()> picked{};
-    uint64_t* unsorted = lags_.begin();
+    size_t done = 0;  // no lag before this one is longer than any from it on
     for (size_t i = 0; i < picked.size(); ++i) {
       const double rank = std::ceil(kLagPercentiles[i] * static_cast<double>(lags_.size()));
-      uint64_t* own = &lags_[static_cast<size_t>(rank) - 1];
-      std::nth_element(std::exchange(unsorted, own), own, lags_.end(), less);
-      picked[i] = *own;
+      const size_t own = static_cast<size_t>(rank) - 1;
+      select_nth(call_, std::span(lags_).subspan(done), own - done);
+      picked[i] = lags_[done = own];
     }
     return picked;
   }

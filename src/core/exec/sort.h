@@ -74,6 +74,19 @@ void sort_any(Call& call, std::span<T> values, const Less& less = {}) {
   std::sort(values.begin(), values.end(), less);
 }
 
+// std::nth_element, with checks for a cancel.
+template <class T, class Less = std::less<>>
+void select_nth(Call& call, std::span<T> values, size_t n, const Less& less = {}) {
+  if (values.size() <= size_t{1} << 18) {
+    return std::nth_element(values.begin(), values.begin() + n, values.end(), less);
+  }
+  unsigned comparisons = 0;
+  std::nth_element(values.begin(), values.begin() + n, values.end(), [&](const T& a, const T& b) {
+    if (++comparisons % 65536 == 0) call.check();
+    return less(a, b);
+  });
+}
+
 // A stable sort by key(value), an unsigned integer of at most `key_bits` bits, in linear time.
 template <class T, class Key>
 void radix_sort(Call& call, Buffer<T>& values, unsigned key_bits, const Key& key) {

@@ -43,44 +43,45 @@ int BestRules::compare(const RuleCounts& a, const RuleCounts& b) const {
 bool BestRules::precedes(const TopRule& rule, std::span<const Code> antecedent,
                          const TopRule& kept) const {
   if (const int lead = compare(rule.counts, kept.counts); lead != 0) return lead > 0;
-  const auto [own, other] = std::ranges::mismatch(antecedent, kept_.antecedent(kept));
+  const auto [own, other] = std::ranges::mismatch(antecedent, antecedent_of(kept));
   return own != antecedent.end() ? *own < *other : rule.consequent < kept.consequent;
 }
 
 uint64_t BestRules::least_count(uint32_t consequent, uint32_t antecedent_size) const {
-  if (!has_bar_) return 1;
+  if (best_.kth() == nullptr) return 1;
   return bisect<uint32_t>(1, consequent + 1, [&](uint32_t count) {
     return reaches_bar({count, count, consequent, antecedent_size});
   });
 }
 
 void BestRules::add(const TopRules& found) {
-  for (const TopRule& rule : found.rules) {
-    if (kept_.rules.size() % 4096 == 0) call_.check();
-    kept_.add(rule, found.antecedent(rule));
+  for (TopRule rule : found.rules) {
+    call_.check();
+    const std::span<const Code> antecedent = found.antecedent(rule);
+    rule.start = items_.size();
+    items_.append(antecedent);
+    best_.offer(rule);
   }
-  check_result_limit(call_, std::min<uint64_t>(kept_.rules.size(), k_), "Lower top_k");
-  // A large k is cut less often, so that sorting costs a constant factor.
-  if (kept_.rules.size() >= k_ + (has_bar_ ? k_ / 4 + 1 : 0)) cut();
+  check_result_limit(call_, best_.values().size(), "Lower top_k");
+  if (best_.kth() != nullptr && items_.size() > 2 * used_items_) drop_unused_items();
 }
 
-void BestRules::cut() {
-  parallel_sort(call_, std::span(kept_.rules), [&](const TopRule& a, const TopRule& b) {
-    return precedes(a, kept_.antecedent(a), b);
+void BestRules::drop_unused_items() {
+  Buffer<Code> used;
+  for_each_piece(call_, best_.values(), [&](std::span<TopRule> piece) {
+    for (TopRule& rule : piece) {
+      const std::span<const Code> antecedent = antecedent_of(rule);
+      rule.start = used.size();
+      used.append(antecedent);
+    }
   });
-  TopRules best;
-  for (size_t i = 0; i < std::min<uint64_t>(kept_.rules.size(), k_); ++i) {
-    if (i % 4096 == 0) call_.check();
-    best.add(kept_.rules[i], kept_.antecedent(kept_.rules[i]));
-  }
-  kept_ = std::move(best);
-  has_bar_ = kept_.rules.size() == k_;
+  items_ = std::move(used);
+  used_items_ = items_.size();
 }
 
 TopRules BestRules::take() {
-  cut();
-  has_bar_ = false;
-  return std::move(kept_);
+  Buffer<TopRule> rules = best_.take_sorted(call_);
+  return {std::move(rules), std::move(items_)};
 }
 
 }  // namespace pgp::itemsets

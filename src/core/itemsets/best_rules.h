@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/exec/call.h"
+#include "core/exec/top_k.h"
 #include "core/memory/buffer.h"
 
 namespace pgp::itemsets {
@@ -45,19 +46,19 @@ struct TopRules {
 };
 
 // Once it has k rules, the last of them is the bar that others have to pass. The bar only rises.
-class BestRules {
+class BestRules : Immovable {
  public:
   BestRules(Call& call, RuleOrder order, uint64_t k, uint32_t baskets)
-      : call_(call), order_(order), k_(k), baskets_(baskets) {}
+      : call_(call), order_(order), k_(k), baskets_(baskets), best_(k, Precedes{this}) {}
 
   // False if the counts alone put `a` after `b`.
   bool is_no_worse(const RuleCounts& a, const RuleCounts& b) const { return compare(a, b) >= 0; }
   bool reaches_bar(const RuleCounts& counts) const {
-    return !has_bar_ || is_no_worse(counts, bar().counts);
+    return best_.kth() == nullptr || is_no_worse(counts, best_.kth()->counts);
   }
   // The same with the items, which settle a tie.
   bool passes_bar(const TopRule& rule, std::span<const Code> antecedent) const {
-    return !has_bar_ || precedes(rule, antecedent, bar());
+    return best_.kth() == nullptr || precedes(rule, antecedent, *best_.kth());
   }
   // The least count with which a rule could reach the bar, even without any exception; more than
   // `consequent` if none could. It is no less for a larger antecedent.
@@ -69,18 +70,28 @@ class BestRules {
   TopRules take();
 
  private:
+  struct Precedes {
+    bool operator()(const TopRule& a, const TopRule& b) const {
+      return rules->precedes(a, rules->antecedent_of(a), b);
+    }
+    const BestRules* rules;
+  };
+
   // Positive if `a` is better.
   int compare(const RuleCounts& a, const RuleCounts& b) const;
   bool precedes(const TopRule& rule, std::span<const Code> antecedent, const TopRule& kept) const;
-  const TopRule& bar() const { return kept_.rules[k_ - 1]; }
-  void cut();
+  std::span<const Code> antecedent_of(const TopRule& kept) const {
+    return {items_.data() + kept.start, kept.counts.antecedent_size};
+  }
+  void drop_unused_items();
 
   Call& call_;
   RuleOrder order_;
   uint64_t k_;
   uint32_t baskets_;
-  TopRules kept_;
-  bool has_bar_ = false;
+  TopK<TopRule, Precedes> best_;
+  Buffer<Code> items_;     // the antecedents of those rules, and of some that were dropped since
+  size_t used_items_ = 0;  // after the last drop_unused_items()
 };
 
 }  // namespace pgp::itemsets

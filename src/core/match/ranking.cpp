@@ -5,6 +5,7 @@
 
 #include "core/exec/result_limit.h"
 #include "core/exec/sort.h"
+#include "core/exec/top_k.h"
 
 namespace pgp::match {
 namespace {
@@ -90,12 +91,11 @@ void Ranking::insert(size_t query, std::span<const Neighbour> found) {
   Neighbour* heap = storage_of(query);
   const bool takes_all = capacity_ == problem_.table.count;
   for (const Neighbour& neighbour : found) {
-    if (list.size == capacity_) {
-      if (!nearer(neighbour, heap[0])) continue;
-      std::pop_heap(heap, heap + list.size--, nearer);
+    if (takes_all) {
+      heap[list.size++] = neighbour;
+    } else {
+      list.size = offer_to_heap(heap, list.size, capacity_, neighbour, nearer);
     }
-    heap[list.size++] = neighbour;
-    if (!takes_all) std::push_heap(heap, heap + list.size, nearer);
   }
   if (takes_all || list.size < capacity_) return;
   list.radius.store(heap[0].distance, std::memory_order_relaxed);

@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "core/index/lowest.h"
+#include "core/exec/top_k.h"
 #include "core/match/rows.h"
 #include "cpu/index/kernel.h"
 
@@ -16,8 +16,10 @@ constexpr size_t kMostPanelsInStep = 16;
 // One search's rows, which all threads add to.
 class Selection : Immovable {
  public:
-  explicit Selection(const Search& search)
-      : search_(search), pairs_(pair_up(search.probe)), lowest_(search.wanted) {}
+  Selection(Call& call, const Search& search)
+      : search_(search),
+        pairs_(pair_up(search.probe)),
+        lowest_(TopK<Scored>::lazy(call, search.wanted)) {}
 
   Scoring begin_step(Scored* room) const {
     return {&search_, pairs_.data(), cutoff_.load(std::memory_order_relaxed), room};
@@ -27,11 +29,12 @@ class Selection : Immovable {
     if (step.count == 0) return;
     const std::lock_guard lock(mutex_);
     for (const Scored& row : std::span(step.passed, step.count)) lowest_.offer(row);
-    if (const auto& dropped = lowest_.least_dropped()) cutoff_ = dropped->score;
+    if (const Scored* kth = lowest_.kth()) cutoff_ = kth->score;
   }
 
   Shortlist finish() {
-    return {lowest_.take(), lowest_.least_dropped() ? std::optional(cutoff_.load()) : std::nullopt};
+    const auto cutoff = lowest_.kth() != nullptr ? std::optional(cutoff_.load()) : std::nullopt;
+    return {lowest_.take(), cutoff};
   }
 
  private:
@@ -39,7 +42,7 @@ class Selection : Immovable {
   Buffer<int32_t> pairs_;
   std::atomic<float> cutoff_ = HUGE_VALF;
   std::mutex mutex_;
-  Lowest<Scored> lowest_;
+  TopK<Scored> lowest_;
 };
 
 void run_step(const IndexCopy& copy, size_t first, size_t end, std::deque<Selection>& selections) {
@@ -61,7 +64,7 @@ class IndexProcessor : public Processor {
 
   Shortlists pass(const IndexCopy& copy, std::span<const Search* const> searches) override {
     std::deque<Selection> selections;
-    for (const Search* search : searches) selections.emplace_back(*search);
+    for (const Search* search : searches) selections.emplace_back(call_, *search);
     const size_t panel_bytes = copy.layout().bytes();
     // A step's panels stay in the nearest cache for all the searches.
     const size_t step = std::clamp<size_t>(24 * kKiB / panel_bytes, 1, kMostPanelsInStep);

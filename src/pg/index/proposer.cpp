@@ -1,7 +1,7 @@
 #include "pg/index/proposer.h"
 
 #include "core/exec/sort.h"
-#include "core/index/lowest.h"
+#include "core/exec/top_k.h"
 #include "pg/base/settings.h"
 #include "pg/index/method.h"
 #include "pg/index/resident_copy.h"
@@ -148,7 +148,7 @@ Proposals Proposer::walk_pages(BackendCall& call, const StampedMeta& meta) {
   // A longer list costs little beside another walk.
   wanted_ =
       std::max(wanted_, std::min(call.room_for(workspace::kRankings) / 64, kMostWantedAtFirst));
-  index::Lowest<Proposal> nearest(wanted_);
+  auto nearest = TopK<Proposal>::lazy(call, wanted_);
   BufferAccessStrategy strategy = RowReader::strategy_for(meta);
   for (BlockNumber page = 0; meta.rows > 0 && page < meta.pages; ++page) {
     if (kind_of(page) != PageKind::kRows) continue;
@@ -158,8 +158,9 @@ Proposals Proposer::walk_pages(BackendCall& call, const StampedMeta& meta) {
       if (filter_.passes(row.keys)) nearest.offer({ordering_.of(row).distance, row.handle, page});
     });
   }
-  Proposals proposals{nearest.take(), std::nullopt};
-  if (const auto& dropped = nearest.least_dropped()) proposals.frontier = dropped->least_distance;
+  Proposals proposals;
+  if (const Proposal* kth = nearest.kth()) proposals.frontier = kth->least_distance;
+  proposals.rows = nearest.take();
   parallel_sort(call, std::span<Proposal>(proposals.rows));
   return proposals;
 }

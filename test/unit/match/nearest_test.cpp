@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "core/match/best_matches.h"
+#include "core/exec/top_k.h"
+#include "core/match/nearest.h"
 #include "match/fixture.h"
 
 namespace pgp::match::test {
@@ -34,16 +35,16 @@ TEST_P(Nearest, EveryKernelMergesTheBestOfAllSlices) {
   for (const size_t k : {size_t{1}, size_t{40}, size_t{1000}, kEveryRow}) {
     TestCall call(GetParam().device);
     Processors<Processor> processors = processors_for(call, GetParam().kernel);
-    BestMatches best(call, k);
+    auto best = TopK<Match>::lazy(call, k);
     FeatureTable slice;
     for (size_t begin = 0; begin < rows.size(); begin += 700) {
       slice.clear_rows();
       for (size_t i = begin; i < std::min(rows.size(), begin + 700); ++i) append(slice, rows[i]);
       PatternQuery within = query(k);
-      within.goal.max_distance = best.radius();
-      best.take(find_nearest(call, processors, slice, Stay::kPassing, within).rows);
+      within.goal.max_distance = best.kth() != nullptr ? best.kth()->distance : kInfinity;
+      best.offer_sorted(find_nearest(call, processors, slice, Stay::kPassing, within).rows);
     }
-    EXPECT_TRUE(std::ranges::equal(best.sorted(), expected(k))) << k;
+    EXPECT_TRUE(std::ranges::equal(best.take_sorted(call), expected(k))) << k;
   }
 }
 

@@ -1,7 +1,7 @@
 #include "pg/functions/match/match_results.h"
 
 #include "core/exec/sort.h"
-#include "core/match/best_matches.h"
+#include "core/exec/top_k.h"
 #include "pg/base/scratch.h"
 #include "pg/types/value_order.h"
 
@@ -12,13 +12,15 @@ using match::Match;
 
 class IntegerResults : public MatchResults {
  public:
-  IntegerResults(Call& call, size_t k) : best_(call, k) {}
+  IntegerResults(Call& call, size_t k) : call_(call), best_(TopK<Match>::lazy(call, k)) {}
 
-  double radius() const override { return best_.radius(); }
-  void take(match::Matches nearest) override { best_.take(std::move(nearest.rows)); }
+  double radius() const override {
+    return best_.kth() != nullptr ? best_.kth()->distance : match::kInfinity;
+  }
+  void take(match::Matches nearest) override { best_.offer_sorted(std::move(nearest.rows)); }
 
   void write(const IdType& id_type, ResultSet& results) override {
-    const std::span<const Match> matches = best_.sorted();
+    const Buffer<Match> matches = best_.take_sorted(call_);
     results.expect(matches.size());
     for (const Match& match : matches) {
       results.add(id_type.from_integer(match.id), Float8GetDatum(match.distance));
@@ -26,7 +28,8 @@ class IntegerResults : public MatchResults {
   }
 
  private:
-  match::BestMatches best_;
+  Call& call_;
+  TopK<Match> best_;
 };
 
 // Only the ids of rows that came close are ever compared.
