@@ -5,7 +5,7 @@
 
 #include "cuda/index/kernel.h"
 #include "cuda/index/mirror.h"
-#include "cuda/match/pacer.h"
+#include "cuda/runtime/lease.h"
 
 namespace pgp::gpu::index {
 namespace {
@@ -118,8 +118,13 @@ class IndexProcessor : public Processor {
       const size_t count = std::min(most, lists.size() - done);
       const Batch batch(call_, copy, *mirror, searches.subspan(done, count));
       match::Candidates candidates(call_, count, capacity, wanted);
-      run_rounds(copy.coder().form(), batch.job(), candidates);
-      collect(candidates.lists(), std::min(wanted + wanted / 4 + 32, capacity),
+      const match::Form form = copy.coder().form();
+      Pacer pacer(call_);
+      candidates.run_rounds(
+          plan_rounds(form, batch.job(), candidates), {}, pacer, [&](size_t first, size_t end) {
+            score_tiles(call_, form, batch.job(), first, end, candidates.score_lists());
+          });
+      collect(candidates.score_lists(), std::min(wanted + wanted / 4 + 32, capacity),
               std::span(lists).subspan(done, count));
       call_.add_slices(1);
     }
@@ -127,27 +132,20 @@ class IndexProcessor : public Processor {
   }
 
  private:
-  void run_rounds(match::Form form, const ScoringJob& job, match::Candidates& candidates) {
-    const match::Lists& lists = candidates.lists();
+  match::Rounds plan_rounds(match::Form form, const ScoringJob& job,
+                            const match::Candidates& candidates) const {
     const GpuProfile& gpu = call_.gpu_profile();
-    const auto tile_bytes = static_cast<double>(kTilePanels * job.layout.bytes());
-    const double tile_seconds =
-        2 * tile_bytes *
-        (1 / gpu.memory_bandwidth + weight_of(form) * lists.queries / gpu.scalar_rate);
-    const size_t most_tiles = static_cast<size_t>(match::Pacer::kLongestLaunch / tile_seconds) + 1;
     const size_t tiles = ceil_div(job.panel_count, kTilePanels);
-    const bool lists_take_all = lists.capacity >= job.panel_count * PanelLayout::kRows;
-    match::Pacer pacer(call_);
-    candidates.begin_slice({}, match::kInfinity);
-    size_t goal = lists_take_all ? tiles : lists.capacity / 4 / kTileRows;
-    for (size_t done = 0; done < tiles; goal = done * kGrowth) {
-      // A small remainder is not worth a round of its own.
-      const size_t end = std::min(goal + goal / 4 >= tiles ? tiles : goal, done + most_tiles);
-      score_tiles(call_, form, job, done, end, lists);
-      candidates.tighten({});
-      pacer.note(tile_seconds * static_cast<double>(end - done) + 2 * gpu.launch_seconds);
-      done = end;
-    }
+    const bool lists_take_all = candidates.capacity() >= job.panel_count * PanelLayout::kRows;
+    const auto tile_bytes = static_cast<double>(kTilePanels * job.layout.bytes());
+    const double byte_seconds =
+        1 / gpu.memory_bandwidth +
+        weight_of(form) * static_cast<double>(candidates.queries()) / gpu.scalar_rate;
+    return {.tiles = tiles,
+            .first_tiles = lists_take_all ? tiles : candidates.capacity() / 4 / kTileRows,
+            .growth = kGrowth,
+            .tile_seconds = 2 * tile_bytes * byte_seconds,
+            .fixed_seconds = 2 * gpu.launch_seconds};
   }
 
   // Lists with more ties than `room` allows for take a second download. One that has overflowed,

@@ -6,7 +6,8 @@
 // maximum, and only the few pairs near one that passes get their exact keys.
 #include "core/match/bit_cutoff.h"
 #include "cuda/common/warp.cuh"
-#include "cuda/match/bit_selector.h"
+#include "cuda/match/selector.h"
+#include "cuda/match/table_feed.h"
 
 namespace pgp::gpu::match {
 namespace {
@@ -327,7 +328,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2)
   backlog.settle(waiting, job, lists);
 }
 
-class BitTiles : public BitSelector {
+class BitTiles : public Selector {
  public:
   BitTiles(Call& call, size_t width, bool on_tensor_cores)
       : call_(call), kernel_(on_tensor_cores ? compare_bit_tiles<true> : compare_bit_tiles<false>) {
@@ -335,14 +336,16 @@ class BitTiles : public BitSelector {
     job_.steps = std::max<size_t>(ceil_div(job_.words, kStepWords), 1);
   }
 
+  size_t bytes_per_query() const override { return bytes_per_row() + job_.words * sizeof(BitWord); }
   size_t bytes_per_row() const override {
     return job_.steps * kStepWords * sizeof(BitWord) + sizeof(Member) + sizeof(float);
   }
   size_t tile_rows() const override { return kTile; }
 
-  void load_queries(const Rows& queries) override {
-    job_.queries = make_room(queries_, queries.count);
-    launch(call_, lay_out<false>, grid_of(job_.queries), queries, job_);
+  void load_queries(const Problem& problem, std::span<const RowNumber> queries) override {
+    const DeviceRows uploaded(call_, problem.queries, queries);
+    job_.queries = make_room(queries_, queries.size());
+    launch(call_, lay_out<false>, grid_of(job_.queries), uploaded.rows(), job_);
   }
 
   void load_rows(const Rows& slice, size_t first_row) override {
@@ -352,7 +355,8 @@ class BitTiles : public BitSelector {
     launch(call_, lay_out<true>, grid_of(job_.rows), slice, job_);
   }
 
-  void compare(size_t first_tile, size_t end_tile, const BitLists& lists) override {
+  void compare(size_t first_tile, size_t end_tile, const Candidates& candidates) override {
+    const BitLists lists = candidates.bit_lists();
     // Each multiprocessor should get enough warps that the last of them leave little of it idle.
     const size_t wanted_warps = 64 * device_of(call_).multiprocessors();
     const size_t query_tiles = ceil_div(lists.queries, kTile);
@@ -390,7 +394,7 @@ class BitTiles : public BitSelector {
 
 }  // namespace
 
-std::unique_ptr<BitSelector> make_bit_tiles(Call& call, size_t width, bool on_tensor_cores) {
+std::unique_ptr<Selector> make_bit_tiles(Call& call, size_t width, bool on_tensor_cores) {
   assert(!on_tensor_cores || device_of(call).capability() >= 80);
   return std::make_unique<BitTiles>(call, width, on_tensor_cores);
 }

@@ -1,11 +1,18 @@
-// Each query's list of rows that may be among its best k, and the cutoff that guards it.
+// Each query's list of rows that may be among its best k, and the rounds that fill the lists.
 //
-// A selector appends the rows that score within the cutoff. Between its rounds, which grow
-// geometrically, tighten() lowers the cutoff to just above the k-th best score so far. So only a
-// few times k rows pass in each round, and all that a selector does for most pairs is one
-// comparison.
+// Keeping a heap for each query would make a GPU's threads wait for each other. So a query has only
+// a cutoff, and a kernel appends to the query's list every row that scores within it. For most
+// pairs that is one comparison.
+//
+// The table is compared in rounds, each of which has several times the rows of all rounds before
+// it. After a round, another kernel lowers each cutoff to just above the k-th best score so far,
+// and drops the rows beyond it. The rows come in shuffled order, so a round adds only a few times k
+// rows to a list. A list that overflows nevertheless is given up, and its query is searched again.
 #pragma once
 
+#include <optional>
+
+#include "core/match/problem.h"
 #include "core/match/tolerance.h"
 #include "cuda/common/families.h"
 #include "cuda/runtime/device_buffer.h"
@@ -36,6 +43,62 @@ struct Lists {
 #endif
 };
 
+// Rows of bits are ranked by an exact key, which also says who wins a tie. So no two are equal, and
+// a list ends with just k rows however many are equally near.
+//
+// A key has a pair's score in the upper half, and the row's rank in the TieOrder in the lower.
+using BitKey = uint64_t;
+
+// Under hamming the score is the distance. Under jaccard it is the distance times this, rounded
+// down, which keeps any two fractions of up to kMaxFeatures bits apart.
+inline constexpr uint32_t kJaccardScale = UINT32_MAX;
+static_assert(kMaxFeatures * (kMaxFeatures - 1) < kJaccardScale);
+
+struct BitPair {
+  uint32_t differing;
+  uint32_t either;
+  Code rank;
+};
+
+struct BitLists {
+  BitKey* keys;
+  RowNumber* rows;
+  uint32_t* counts;  // beyond `capacity` if the list has overflowed
+  BitKey* cutoffs;   // the highest key that is wanted
+  uint32_t capacity;
+  uint32_t queries;
+  Metric metric;
+
+#ifdef __CUDACC__
+  // Whether the pair's key is within the cutoff. It needs no division and no branch.
+  __device__ bool admits(BitKey cutoff, const BitPair& pair) const {
+    const uint64_t beyond = (cutoff >> 32) + (pair.rank <= static_cast<Code>(cutoff) ? 1 : 0);
+    const bool is_share = metric == Metric::kJaccard;
+    return uint64_t{pair.differing} * (is_share ? kJaccardScale : 1) <
+           beyond * (is_share ? max(pair.either, 1U) : 1);
+  }
+
+  // No row within the cutoff is farther than this.
+  __device__ double radius_of(BitKey cutoff) const {
+    const auto score = static_cast<double>(static_cast<uint32_t>(cutoff >> 32));
+    return metric == Metric::kHamming ? score : (score + 1) * (1.0 / kJaccardScale);
+  }
+
+  // Returns the first of `count` places for put().
+  __device__ uint32_t reserve(uint32_t query, uint32_t count) const {
+    return atomicAdd(&counts[query], count);
+  }
+
+  __device__ void put(uint32_t query, uint32_t place, const BitPair& pair, RowNumber row) const {
+    if (place >= capacity) return;
+    uint64_t score = pair.differing;
+    if (metric == Metric::kJaccard) score = score * kJaccardScale / max(pair.either, 1U);
+    keys[size_t{query} * capacity + place] = score << 32 | pair.rank;
+    rows[size_t{query} * capacity + place] = row;
+  }
+#endif
+};
+
 // What comes back for a query.
 struct Shortlist {
   // Every row that is not listed is farther than this or than max_distance. NaN if it was given up.
@@ -58,28 +121,55 @@ struct Calibration {
   const float* max_norm = nullptr;
 };
 
+// How a slice's tiles are divided into rounds.
+struct Rounds {
+  size_t tiles;
+  size_t first_tiles;    // of the first round; at least 1
+  size_t growth;         // each round multiplies the tiles compared so far by this
+  double tile_seconds;   // to compare one tile with all queries
+  double fixed_seconds;  // for each round
+  double longest_seconds = Pacer::kLongestLaunch;
+};
+
+// The lists of one batch of queries, in GPU memory.
 class Candidates {
  public:
   // Two passes may be waiting with their shortlists.
   static constexpr size_t kBytesPerEntry = sizeof(Candidate) + 2 * sizeof(RowNumber);
 
-  Candidates(Call& call, size_t queries, size_t capacity, size_t k);
+  // With a `bit_metric` kernels fill bit_lists(), and otherwise score_lists().
+  Candidates(Call& call, size_t queries, size_t capacity, size_t k, double max_distance = kInfinity,
+             std::optional<Metric> bit_metric = {});
 
-  const Lists& lists() const { return lists_; }
-  // Before each slice, once its rows are loaded.
-  void begin_slice(const Calibration& calibration, double max_distance);
-  void tighten(const Calibration& calibration);
-  // After the last slice.
-  DeviceBuffer<uint32_t> collect(const Calibration& calibration);
+  size_t queries() const { return queries_; }
+  size_t capacity() const { return capacity_; }
+  Lists score_lists() const;
+  BitLists bit_lists() const;
+
+  // Takes the lists through one slice, whose rows must be loaded. compare(first tile, end tile)
+  // queues the kernel that appends to the lists.
+  void run_rounds(const Rounds& rounds, const Calibration& calibration, Pacer& pacer,
+                  FunctionRef<void(size_t, size_t)> compare);
+
+  // After the last slice, returns the lists in a ShortlistLayout.
+  DeviceBuffer<uint32_t> collect();
 
  private:
+  // The part of each cutoff of score_lists() that is due to k, and not to max_distance.
+  float* rank_cutoffs() const { return score_lists().cutoffs + queries_; }
+  unsigned threads_per_query() const;
+  void begin_slice();
+  void tighten();
+
   Call& call_;
-  DeviceBuffer<Candidate> entries_;
-  DeviceBuffer<uint32_t> words_;
+  uint32_t queries_;
+  uint32_t capacity_;
+  uint32_t k_;
+  double max_distance_;
+  std::optional<Metric> bit_metric_;
+  Calibration calibration_;
+  DeviceBuffer<std::byte> memory_;
   DeviceBuffer<uint32_t> shortlists_;
-  Lists lists_;
-  float* rank_cutoffs_;  // the part of each cutoff that is due to k, and not to max_distance
-  size_t k_;
   bool is_fresh_ = true;
 };
 

@@ -3,9 +3,9 @@
 
 #include "cuda/common/warp.cuh"
 #include "cuda/match/operands.h"
-#include "cuda/match/pacer.h"
 #include "cuda/match/selector.h"
 #include "cuda/match/table_feed.h"
+#include "cuda/runtime/lease.h"
 
 namespace pgp::gpu::match {
 namespace {
@@ -120,16 +120,11 @@ struct QuantizedRows : GpuCopy {
     row_numbers.ensure(call, places);
     const OperandStore store = shape.clear(call, operand, slice.count, Side::kRow);
     const Shuffle order(slice.count);
-    const size_t step =
-        round_up(static_cast<size_t>(Pacer::kLongestLaunch / row_seconds) + 1, shape.tile());
-    Pacer pacer(call);
-    for (size_t first = 0; first < places; first += step) {
-      const size_t count = std::min(step, places - first);
-      launch(call, quantize_rows, grid_for(count * kWarpSize), quantizer, slice, order,
-             static_cast<uint32_t>(first_row), first, store,
+    Pacer(call).in_launches(places, row_seconds, shape.tile(), [&](size_t begin, size_t end) {
+      launch(call, quantize_rows, grid_for((end - begin) * kWarpSize), quantizer, slice, order,
+             static_cast<uint32_t>(first_row), begin, store,
              RowOutputs{biases.data(), row_numbers.data(), max_norm.data()});
-      pacer.note(row_seconds * static_cast<double>(count));
-    }
+    });
   }
 
   size_t bytes(Place place) const override {
@@ -197,7 +192,8 @@ class QuantizedSelector : public Selector {
   Calibration calibration() const override { return {tolerances_.data(), rows_->max_norm.data()}; }
   size_t tile_rows() const override { return rows_->shape.tile(); }
 
-  void compare(size_t first_tile, size_t end_tile, const Lists& lists) override {
+  void compare(size_t first_tile, size_t end_tile, const Candidates& candidates) override {
+    const Lists lists = candidates.score_lists();
     const Operands operands{queries_.data(), rows_->operand.data(), rows_->biases.data(),
                             rows_->row_numbers.data(), rows_->shape.columns};
     if (!rows_->shape.is_half) {

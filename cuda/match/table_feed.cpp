@@ -49,11 +49,10 @@ void DeviceRows::upload(Call& call, const Rows& rows) {
   rows_ = moved_to(rows, values_.data(), codes_.data());
 }
 
-TableFeed::TableFeed(Call& call, const Problem& problem) {
-  const Rows& table = problem.table;
+TableFeed::TableFeed(Call& call, const Rows& table, const Input* input) {
   const size_t row_bytes = std::max<size_t>(table.row_bytes(), 1);
-  if (problem.input != nullptr) {
-    resident_ = find_or_upload<DeviceRows>(call, problem.input->derived(), {}, [&] {
+  if (input != nullptr) {
+    resident_ = find_or_upload<DeviceRows>(call, input->derived(), {}, [&] {
       const bool fits = table.count * row_bytes <= call.room_for(workspace::kResidentCopy);
       return fits ? std::make_shared<DeviceRows>(call, table) : nullptr;
     });

@@ -32,7 +32,7 @@ class DeviceRows : public GpuCopy {
 class TableFeed {
  public:
   // Makes the table resident, if it belongs to an input and leaves room to work.
-  TableFeed(Call& call, const Problem& problem);
+  TableFeed(Call& call, const Rows& table, const Input* input);
 
   // All of the table, if it is resident; else null.
   const Rows* resident_rows() const { return resident_ ? &resident_->rows() : nullptr; }

@@ -1,6 +1,7 @@
 // One call's part of the GPU. GPU code reaches everything through lease_of(call).
 #pragma once
 
+#include <array>
 #include <cassert>
 #include <memory>
 
@@ -51,5 +52,44 @@ inline Lease& lease_of(Call& call) {
 }
 
 inline const Device& device_of(Call& call) { return *lease_of(call).device(); }
+
+// Keeps the queue of launches short enough for a prompt cancel.
+// Keeps the queue of launches short enough for a prompt cancel.
+class Pacer {
+ public:
+  // In seconds.
+  static constexpr double kLongestLaunch = 0.006;
+
+  explicit Pacer(Call& call)
+      : call_(call), marks_{Event(lease_of(call).context()), Event(lease_of(call).context())} {}
+
+  // Call it after each launch, with the time that this is expected to take.
+  void note(double seconds) {
+    queued_ += seconds;
+    if (queued_ < kLongestLaunch) return;
+    queued_ = 0;
+    marks_[next_].wait(call_);
+    marks_[next_].record(lease_of(call_).compute());
+    next_ = (next_ + 1) % marks_.size();
+  }
+
+  // Calls launch_range(begin, end) over `count` items of `seconds` each, in launches that are short
+  // enough. Every launch but the last has a multiple of `multiple` items.
+  template <class Launch>
+  void in_launches(size_t count, double seconds, size_t multiple, const Launch& launch_range) {
+    const size_t step = round_up(static_cast<size_t>(kLongestLaunch / seconds) + 1, multiple);
+    for (size_t begin = 0; begin < count; begin += step) {
+      const size_t end = std::min(count, begin + step);
+      launch_range(begin, end);
+      note(seconds * static_cast<double>(end - begin));
+    }
+  }
+
+ private:
+  Call& call_;
+  std::array<Event, 2> marks_;
+  size_t next_ = 0;
+  double queued_ = 0;
+};
 
 }  // namespace pgp::gpu

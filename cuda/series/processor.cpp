@@ -1,13 +1,11 @@
 #include "cuda/series/processor.h"
 
 #include "core/series/costs.h"
-#include "cuda/match/pacer.h"
+#include "cuda/runtime/lease.h"
 #include "cuda/series/scanner.h"
 
 namespace pgp::gpu::series {
 namespace {
-
-using gpu::match::Pacer;
 
 class SeriesProcessor : public Processor {
  public:
@@ -57,12 +55,9 @@ class SeriesProcessor : public Processor {
     Pacer pacer(call_);
     const double sum_seconds =
         fresh_sum_seconds(call_.gpu_profile(), static_cast<double>(join.length));
-    const auto at_once = static_cast<size_t>(Pacer::kLongestLaunch / sum_seconds) + 1;
-    for (size_t begin = 0; begin < rows; begin += at_once) {
-      const size_t end = std::min(rows, begin + at_once);
+    pacer.in_launches(rows, sum_seconds, 1, [&](size_t begin, size_t end) {
       measure_nearest(call_, walk, join.scale, begin, end, measured.data());
-      pacer.note(sum_seconds * static_cast<double>(end - begin));
-    }
+    });
     Buffer<Nearest> nearest(rows);
     measured.download(call_, nearest);
     return nearest;

@@ -2,14 +2,9 @@
 
 #include "core/base/text.h"
 #include "core/series/costs.h"
-#include "cuda/match/pacer.h"
+#include "cuda/runtime/lease.h"
 
 namespace pgp::gpu::series {
-namespace {
-
-using gpu::match::Pacer;
-
-}  // namespace
 
 struct Scanner::ValuesCopy : GpuCopy {
   ValuesCopy(Call& call, std::span<const double> from) : GpuCopy(call), values(call, from) {}
@@ -111,12 +106,9 @@ Buffer<Hit> Scanner::scan(const Round& round) {
     if (count == 0) continue;
     if (pattern.band > 0) {
       const double each = warping_seconds(call_.gpu_profile(), pattern, 1);
-      const auto most = static_cast<size_t>(Pacer::kLongestLaunch / each) + 1;
-      for (size_t done = 0; done < count; done += most) {
-        const size_t now = std::min(most, count - done);
-        warp_windows(call_, view, round.cutoff, hits_.data() + done, now);
-        pacer.note(each * static_cast<double>(now));
-      }
+      pacer.in_launches(count, each, 1, [&](size_t begin, size_t end) {
+        warp_windows(call_, view, round.cutoff, hits_.data() + begin, end - begin);
+      });
     }
     hits_.download(call_, {hits.extend(count), count});
   }
