@@ -28,7 +28,8 @@ template <class... Parameters, class... Arguments>
 void launch(Call& call, void (*kernel)(Parameters...), const Grid& grid,
             const Arguments&... arguments) {
   if (grid.blocks.x == 0 || grid.blocks.y == 0 || grid.blocks.z == 0) return;
-  // All calls share a kernel's attributes, so one that wants so much must always want the same.
+  // All calls share a kernel's attributes, so a kernel that needs this much shared memory must
+  // always ask for the same amount.
   if (grid.shared_bytes > 32 * kKiB) {
     lease_of(call).context().run("preparing a kernel", [&] {
       return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,

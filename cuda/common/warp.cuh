@@ -1,4 +1,4 @@
-// Sums and scans across a warp. All its lanes must call them.
+// Sums and scans across a warp. All of the warp's lanes must call these functions.
 #pragma once
 
 #include <cub/warp/warp_reduce.cuh>
@@ -37,7 +37,7 @@ struct Plus {
   }
 };
 
-// Zero must be neutral.
+// An exclusive scan. Zero must be the neutral value of `combine`.
 template <class T, class Combine = Plus>
 __device__ Scanned<T> warp_scan(T value, Combine combine = {}) {
   typename cub::WarpScan<T>::TempStorage empty;

@@ -1,4 +1,4 @@
-// The occurrences of one level's frequent episodes, which are the prefixes of the next. Those that
+// The occurrences of one level's frequent episodes, which are the prefixes of the next. Lists that
 // do not fit are made again from single events.
 #pragma once
 
@@ -12,17 +12,19 @@ namespace pgp::gpu::episodes {
 class KeptLists {
  public:
   struct Found {
-    uint32_t depth;  // it is the list of so many of the prefix's events
+    uint32_t depth;  // the list is that of so many of the prefix's events
     OccurrenceList list;
   };
 
-  // Before each batch in a whole log. Returns whether the lists are of that log and that kind.
+  // Call this before each batch in a whole log. Returns whether the lists are of that log and that
+  // kind.
   bool open(Call& call, const LogSlice& slice, Keep keep, const Candidates& candidates);
   std::optional<Found> find(std::span<const Code> prefix) const;
 
   // How many more occurrences may be kept.
   size_t room(Call& call) const;
-  // For the batch's candidates. Their lists lie in memory that was given to hold().
+  // Keeps the list of one of the batch's candidates. The list must lie in memory that was given to
+  // hold().
   void add(std::span<const Code> episode, const OccurrenceList& list);
   void hold(DeviceBuffer<Occurrence> memory);
 
@@ -37,7 +39,7 @@ class KeptLists {
     size_t bytes = 0;
   };
 
-  // While it is held, no other log or limits can have its address.
+  // While the slice is kept here, no other log or limits can have its address.
   std::optional<LogSlice> slice_;
   Keep keep_ = Keep::kAll;
   Level ready_;

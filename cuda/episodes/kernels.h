@@ -9,7 +9,7 @@ namespace pgp::gpu::episodes {
 
 class KeptLists;
 
-// Counts the occurrences that lie wholly in the slice.
+// The counting of the occurrences that lie wholly in one slice.
 struct Job {
   Call& call;
   const LogView& view;
@@ -23,15 +23,16 @@ struct Job {
 // A min_start in Job::progress for a candidate that was not counted after all.
 inline constexpr Row kUnsettled = kNoRow;
 
-// A matcher for each candidate, or for just those in `chosen`. If `ends` is given, sets it to 1 at
-// each occurrence's last row, numbered from the slice's first.
+// Runs a matcher for each candidate, or for just those in `chosen`. If `ends` is given, it is set
+// to 1 at each occurrence's last row, numbered from the slice's first.
 void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* ends,
                        std::span<const uint32_t> chosen = {});
 
-// A sweep for each prefix, for ordered candidates.
+// Runs a sweep for each prefix, for ordered candidates.
 void count_by_sweeps(const Job& job);
 
-// For unordered candidates: a sweep for each prefix where that pays, and matchers for the rest.
+// For unordered candidates, runs a sweep for each prefix where that pays, and matchers for the
+// rest.
 void count_sets(const Job& job, const EpisodeTuning& tuning);
 
 // Gives the continued ends as `count`, and each group's prefix ends in `prefix_ends`.

@@ -5,7 +5,8 @@
 
 namespace pgp::gpu::episodes {
 
-// An entry's value is where the type's next occurrence goes.
+// The visitor of a sweep that sizes or fills the extensions' occurrence lists. An entry's value is
+// where the type's next occurrence goes.
 template <bool kWrites>
 struct Lister {
   __device__ void visit(const Window& window, Row row, uint32_t place, bool is_first) {
@@ -60,7 +61,7 @@ __device__ inline size_t cell_of(const Band& band, uint32_t slot, uint32_t chunk
   return band.first_cell + size_t{slot} * band.chunks + chunk;
 }
 
-// A sweep that sizes lists begins and ends with these.
+// A sweep that sizes lists begins with clear_sizes() and ends with store_sizes().
 __device__ inline void clear_sizes(const Task& task, Entry* table) {
   for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) table[task.slot(i).place] = {0, 0};
 }

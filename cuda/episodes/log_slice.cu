@@ -9,7 +9,7 @@
 namespace pgp::gpu::episodes {
 namespace {
 
-// Keeps each launch short on a slow GPU.
+// This limit keeps each launch short on a slow GPU.
 constexpr size_t kRowsPerLaunch = 1 << 24;
 
 // An address at which element `first` is the buffer's first.

@@ -16,7 +16,7 @@ inline constexpr uint32_t kNoTag = UINT32_MAX;
 // Tags can be read in aligned groups of this many.
 inline constexpr Row kTagGroup = 8;
 
-// What kernels see. Rows keep the numbers that they have in the whole log.
+// A slice as kernels see it. Rows keep the numbers that they have in the whole log.
 struct DeviceLog {
   Stretch rows;
   ListSource lists;

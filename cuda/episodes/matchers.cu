@@ -57,7 +57,7 @@ struct ScanSource {
     cursor.row = greater(cursor.row, limit);
   }
 
-  // The whole block calls this. Returns the end of the rows that come next.
+  // Loads the next rows, and returns their end. All threads of the block must call this.
   __device__ Row load(Row begin, Row end) {
     if (!kBuffered) return end;
     extern __shared__ uint4 shared_tags[];
@@ -132,7 +132,7 @@ class Reader {
   Matcher<Source> matcher_;
 };
 
-// The whole block calls this.
+// Takes one task for the whole block, all of whose threads must call this.
 __device__ unsigned take_for_block(TaskTaker& taker) {
   __shared__ unsigned task;
   __syncthreads();
@@ -161,8 +161,8 @@ __global__ void __launch_bounds__(kMaxBlockSize)
   }
 }
 
-// The whole block calls this. Zero must be neutral. cub::BlockScan would need the block's size at
-// compile time, and that is a setting.
+// An exclusive scan, which all threads of the block must call. Zero must be the neutral value of
+// `combine`. cub::BlockScan would need the block's size at compile time, and that is a setting.
 template <class Combine>
 __device__ Scanned<Row> scan_block(Row value, const Combine& combine) {
   __shared__ Row of_warp[kMaxBlockSize / kWarpSize];

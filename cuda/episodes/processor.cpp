@@ -17,7 +17,7 @@ namespace {
 // A scanning thread may have to read to the end of its slice within one launch.
 constexpr size_t kMostScannedRows = 1 << 20;
 constexpr size_t kFewestSliceRows = 8;
-// Plans, cells and results.
+// The GPU memory for a candidate's plan, cells and results.
 constexpr size_t kBytesPerCandidate = 256;
 
 // Returns whether `action` had enough GPU memory.
@@ -90,7 +90,7 @@ class GpuProcessor : public Processor {
     return view.counting().ordered && slice.rows() == view.timeline().rows() ? &kept_ : nullptr;
   }
 
-  // Returns the bounds.
+  // Cuts the log into slices that fit the GPU, and returns their bounds.
   Buffer<Row> cut_into_slices(const LogView& view, EpisodeKernel kernel) const {
     const Timeline& timeline = view.timeline();
     size_t rows = call_.room_for(workspace::kGpuLogSlice) / LogSlice::kBytesPerRow;

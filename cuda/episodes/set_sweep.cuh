@@ -7,7 +7,8 @@
 
 namespace pgp::gpu::episodes {
 
-// The visitor gets each row as the end of an occurrence, in a Window that has its start.
+// The visitor gets each row as the end of an occurrence, in a Window that has the occurrence's
+// start.
 template <class Visitor>
 class SetSweep {
  public:

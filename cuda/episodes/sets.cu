@@ -32,7 +32,8 @@ struct Shares {
   uint64_t* list_begin;  // by share, and then the total
 };
 
-// Without `lists` it sets list_begin to the numbers of windows.
+// Writes each share's windows. Without `lists` the kernel only sets list_begin to the numbers of
+// windows.
 __global__ void list_windows(const __grid_constant__ Shares shares, Occurrence* lists) {
   if (global_thread() >= shares.count) return;
   const auto share = static_cast<uint32_t>(global_thread());
@@ -61,7 +62,7 @@ __global__ void gather_prefix_begins(const __grid_constant__ Shares shares, uint
       shares.list_begin[i < shares.prefix_count ? shares.prefixes[i].first_share : shares.count];
 }
 
-// Gathers prefixes until their lists might fill the room for them.
+// Gathers prefixes until their lists might fill their share of memory.
 class SetBatch {
  public:
   explicit SetBatch(const Job& job)

@@ -1,5 +1,14 @@
-// One warp's sweep over the windows of a chunk of a prefix's occurrences; see windows.h. The
-// windows are taken in order, and the lanes share the rows of each.
+// One warp's sweep over the windows of a chunk of a prefix's occurrences; see windows.h, and
+// docs/internals/episode-sweep.md for an example.
+//
+// The warp has a table in shared memory, with an entry for each event type that may extend the
+// prefix. It takes the windows in order, and its lanes share the rows of each. A lane reads its
+// row's tag, finds that type's entry, and hands both to a visitor, which either counts the
+// extension or lists its occurrences.
+//
+// Three ways of reading keep the lanes busy. Short windows are packed end to end, 32 rows at a
+// time. A longer window is read 32 rows at a time by itself. In a very long one, each lane instead
+// looks one extension up in the rows of its type.
 #pragma once
 
 #include "cuda/common/warp.cuh"
@@ -13,8 +22,8 @@ inline constexpr unsigned kSweepWarps = kSweepThreads / kWarpSize;
 
 __device__ inline unsigned lanes_before() { return (1U << lane()) - 1; }
 
-// For one event type: an occurrence counts if it starts at min_start or later. For a type that is
-// not being counted that is kNoRow, so that it needs no test of its own.
+// The state of one event type. An occurrence counts if it starts at min_start or later. A type that
+// is not being counted has kNoRow there, and so needs no test of its own.
 struct alignas(8) Entry {
   Row min_start;
   uint32_t value;
@@ -29,7 +38,7 @@ __device__ inline Entry entry_at(const Entry* table, uint32_t place) {
   return place < kBandWidth ? table[place] : Entry{kNoRow, 0};
 }
 
-// Makes a table take no type. All lanes call this.
+// Makes a table refuse every type. All lanes must call this.
 __device__ inline void close_table(Entry* table) {
   __syncwarp();
   for (unsigned i = lane(); i < kBandWidth; i += kWarpSize) table[i] = {kNoRow, 0};

@@ -1,9 +1,13 @@
 // Counting all extensions of a prefix in one sweep.
 //
-// Whether an occurrence counts depends on those before it, yet the chunks of a list are swept at
-// once. So each chunk guesses the min_starts at its start, by first running through a few
-// occurrences of the chunk before, and the guesses are then checked against what that chunk really
+// An occurrence counts only if it starts at or after its extension's min_start, which the counted
+// occurrences before it have raised. That is a serial dependency, yet the chunks of a list are
+// swept at once. So each chunk guesses the min_starts at its start, by first running through a few
+// occurrences of the chunk before. The guesses are then checked against what that chunk really
 // left.
+//
+// Chunks that guessed wrong are swept again from the right values. A candidate that is still wrong
+// after kRepairRounds of that is marked kUnsettled, and the host counts it.
 #include "cuda/episodes/lister.cuh"
 #include "cuda/episodes/set_sweep.cuh"
 #include "cuda/episodes/sweep_steps.h"
@@ -38,7 +42,7 @@ struct Cells {
     return cells[task.band.first_cell + size_t{chunk} * task.band.slots + slot];
   }
 
-  // The min_starts that all the chunk's occurrences clear are alike to it.
+  // Two min_starts that all the chunk's occurrences clear give the chunk the same count.
   __device__ bool guessed_wrong(const Task& task, uint32_t slot, Row first_start) const {
     if (task.chunk == 0 || measure == Measure::kSequences || measure == Measure::kContinuations) {
       return false;
@@ -117,7 +121,8 @@ __device__ auto visitor_for(const Task& task, const Counter& counter) {
   }
 }
 
-// With `repairs` it sweeps only the chunks that guessed wrong, from what the chunk before left.
+// With `repairs` the kernel sweeps only the chunks that guessed wrong, from what the chunk before
+// left.
 template <bool kSizes, bool kSets>
 __global__ void __launch_bounds__(kSweepThreads)
     count_chunks(const __grid_constant__ Sweep sweep, const Cells cells, const bool repairs,
@@ -173,7 +178,8 @@ __global__ void __launch_bounds__(kSweepThreads)
   });
 }
 
-// A warp for each task. Without `progress` it only looks for wrong guesses.
+// A warp adds each task's tallies to `progress`. Without `progress` it only looks for wrong
+// guesses.
 __global__ void add_up_chunks(const __grid_constant__ Sweep sweep, const Cells cells,
                               const uint32_t tasks, unsigned* any_wrong, Progress* progress) {
   if (global_thread() / kWarpSize >= tasks) return;
@@ -207,7 +213,8 @@ __global__ void add_up_chunks(const __grid_constant__ Sweep sweep, const Cells c
   }
 }
 
-// Blocks along x for the candidates, and along y for the rows of each.
+// Counts single events. The blocks along x take the candidates, and those along y share the rows of
+// each.
 __global__ void count_rows(const DeviceLog log, const Code* events, const Row* min_starts,
                            Progress* progress) {
   const Row begin = log.lists.type_begin[events[blockIdx.x]];

@@ -17,7 +17,7 @@ __global__ void __launch_bounds__(kSweepThreads)
   });
 }
 
-// A warp for each task.
+// Sets the sizes of the rare extensions' cells to 0. A warp takes each task.
 __global__ void drop_rare_cells(const __grid_constant__ Sweep sweep, const uint32_t tasks,
                                 const Progress* progress, const bool counts_sequences,
                                 const uint64_t least, uint64_t* sizes) {
@@ -56,7 +56,8 @@ __global__ void __launch_bounds__(kSweepThreads)
   });
 }
 
-// A block for each band. A band's end is the next one's begin, so only the last needs writing.
+// A block notes where each slot of a band begins. A band ends where the next begins, so only the
+// last band's end needs writing.
 __global__ void gather_slot_begins(const Band* bands, const uint64_t* cell_begin,
                                    uint64_t* slot_begin) {
   const Band& band = bands[blockIdx.x];

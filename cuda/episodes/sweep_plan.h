@@ -11,7 +11,7 @@ namespace pgp::gpu::episodes {
 inline constexpr uint32_t kBandWidth = 256;
 inline constexpr Row kMaxChunk = 1 << 14;
 
-// A prefix's occurrences. Those of a single event are just its rows.
+// A prefix's occurrences. The occurrences of a single event are just its rows.
 struct OccurrenceList {
   const Occurrence* occurrences;
   const Row* rows;
@@ -22,7 +22,7 @@ struct OccurrenceList {
 struct Slot {
   Code event;
   uint32_t place;   // in the warp's table
-  uint32_t target;  // what the planner's caller knows it by
+  uint32_t target;  // the number by which the planner's caller knows the extension
 };
 
 // A prefix, with extensions of one kind that fit one table. A task is a chunk of its list.
@@ -35,13 +35,13 @@ struct Band {
   uint32_t chunks;
   Row chunk_size;
   bool joins;         // whether the extensions join the prefix's last step
-  size_t first_cell;  // it has a cell for each chunk and slot
+  size_t first_cell;  // the band has a cell for each chunk and slot
 };
 
 // A window longer than this is not scanned; each extension is looked up in its type's rows.
 PGP_HOST_DEVICE inline Row longest_scan(uint32_t slots) { return 1024 * ((slots + 31) / 32); }
 
-// What kernels see.
+// A plan as kernels see it.
 struct Sweep {
   DeviceLog log;
   const Band* bands;
@@ -55,7 +55,8 @@ class SweepPlan {
   // The events get targets from `first_target` up.
   void add(const LogSlice& slice, const OccurrenceList& list, std::span<const Code> events,
            uint32_t first_target);
-  // Cuts the lists into chunks, and copies the plan to the GPU. `overlapping` is about the windows.
+  // Cuts the lists into chunks, and copies the plan to the GPU. `overlapping` says whether the
+  // windows may overlap.
   void finish(Call& call, const LogSlice& slice, double typical_window, bool overlapping);
 
   bool empty() const { return bands_.empty(); }

@@ -1,5 +1,5 @@
 // Hands tasks to the warps or blocks of a grid until its time is up. How long a task takes depends
-// on the data, and this keeps every launch short enough for a prompt cancel on any GPU.
+// on the data, and the deadline keeps every launch short enough for a prompt cancel on any GPU.
 #pragma once
 
 #include "cuda/common/launch.cuh"
@@ -41,7 +41,7 @@ void run_tasks(Call& call, unsigned first, unsigned last, const Launch& launch_g
   }
 }
 
-// As many blocks as run at once, if there is work for them.
+// A grid of as many blocks as can run at once, if there is work for them.
 template <class Kernel>
 Grid resident_grid(Call& call, Kernel kernel, size_t blocks, unsigned threads,
                    size_t shared_bytes = 0) {

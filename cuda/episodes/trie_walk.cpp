@@ -92,7 +92,7 @@ class TrieWalk {
     keep_lists(plan, sweep, lay_out_lists(job_.call, plan, sweep, std::move(sizes)));
   }
 
-  // Of as many of the plan's candidates as there is room for.
+  // Keeps the lists of as many of the plan's candidates as fit in memory.
   void keep_lists(const SweepPlan& plan, const Sweep& sweep, const ListLayout& layout) {
     const Candidates& candidates = job_.candidates;
     const Buffer<uint64_t>& begins = layout.slot_begin;
@@ -138,7 +138,7 @@ class TrieWalk {
     waiting_.push_back(std::move(parents));
   }
 
-  // Visits as many of the deepest waiting children as there is room for.
+  // Visits as many of the deepest waiting children as fit in memory.
   void descend() {
     Parents& parents = waiting_.back();
     const Buffer<uint64_t>& begins = parents.layout.slot_begin;

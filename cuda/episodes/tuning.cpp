@@ -13,8 +13,8 @@ struct BlockSize {
   unsigned threads;
 };
 
-// The first that fits. Few candidates need large blocks to fill the GPU. For `indexed` the size
-// matters only to unordered episodes.
+// The first row that fits is taken. Few candidates need large blocks to fill the GPU. For `indexed`
+// the size matters only to unordered episodes.
 constexpr BlockSize kBlockSizes[] = {
     {EpisodeKernel::kThread, UINT32_MAX, 128}, {EpisodeKernel::kThreadBuffered, UINT32_MAX, 128},
     {EpisodeKernel::kBlock, 2048, 512},        {EpisodeKernel::kBlock, UINT32_MAX, 64},
@@ -22,7 +22,7 @@ constexpr BlockSize kBlockSizes[] = {
     {EpisodeKernel::kIndexed, 256, 512},       {EpisodeKernel::kIndexed, UINT32_MAX, 256},
 };
 
-// Sweeps take several launches for each event of a prefix, and a scan takes one in all. It is
+// Sweeps take several launches for each event of a prefix, and a scan takes one in all. A scan is
 // chosen up to this many candidates times rows, by the size of the episodes.
 constexpr double kMostScannedByLevel[] = {0, 1e6, 2e7};
 

@@ -45,7 +45,8 @@ PGP_KERNEL_INLINE void sweep(const int32_t* words, uint32_t quads, const Visit& 
   }
 }
 
-// A thread for each row and group. The groups of one tile run together and share it in the cache.
+// A thread scores one row for one group of queries. The groups of one tile run together and share
+// it in the cache.
 template <match::Form kForm, uint32_t kSearches>
 __global__ void __launch_bounds__(kTileRows)
     score_rows(ScoringJob job, uint32_t first_tile, match::Lists lists) {
@@ -127,7 +128,7 @@ __global__ void __launch_bounds__(kTileRows)
   }
 }
 
-// A block for each list.
+// A block copies each list; see gather_lists().
 __global__ void gather(match::Lists lists, uint32_t room, Scored* gathered) {
   const uint32_t count = lists.counts[blockIdx.x];
   const match::Candidate* entries = lists.entries + size_t{blockIdx.x} * lists.capacity;

@@ -1,4 +1,4 @@
-// The index's kernels: scoring panels for a batch of searches, and gathering their lists.
+// The index's kernels: scoring panels for a batch of queries, and gathering their lists.
 #pragma once
 
 #include "core/index/processor.h"
@@ -10,7 +10,7 @@ namespace pgp::gpu::index {
 inline constexpr uint32_t kTilePanels = 8;
 inline constexpr uint32_t kTileRows = kTilePanels * PanelLayout::kRows;
 
-// A thread scores its row for a group of searches: for one, or for this many.
+// A thread scores its row for a group of queries, which has either one or this many.
 inline constexpr uint32_t kGroupSearches = 8;
 
 struct SearchHead {
@@ -25,7 +25,7 @@ struct ScoringJob {
   uint32_t panel_count = 0;
   match::Shuffle tiles{1};
   uint32_t group_size = 1;
-  // For each group and each quad, that quad of every search in the group: four integers, floats or
+  // For each group and each quad, that quad of every query in the group: four integers, floats or
   // bytes of bits.
   const void* quads = nullptr;
   const float* centre = nullptr;
@@ -34,7 +34,7 @@ struct ScoringJob {
   const KeyRange* ranges = nullptr;
 };
 
-// Appends the rows of some tiles that pass a search's filter and its cutoff to its list.
+// Appends the rows of some tiles that pass a query's filter and cutoff to that query's list.
 void score_tiles(Call& call, match::Form form, const ScoringJob& job, size_t first_tile,
                  size_t end_tile, const match::Lists& lists);
 

@@ -4,7 +4,7 @@ namespace pgp::gpu::index {
 
 std::shared_ptr<Mirror> Mirror::of(Call& call, const IndexCopy& copy) {
   const size_t needed = copy.panels() * copy.layout().bytes();
-  // With room to grow, since one that is outgrown is uploaded again.
+  // Allow for growth, since panels that outgrow their memory are all uploaded again.
   const size_t bytes = needed + needed / 8 + 8 * copy.layout().bytes();
   std::shared_ptr<Mirror> mirror = find_or_upload<Mirror>(
       call, copy.derived(), {},
@@ -22,7 +22,7 @@ Mirror::Mirror(Call& call, const IndexCopy& copy, size_t bytes)
   catch_up(call, copy);
 }
 
-// No kernel is using a mirror that is behind: each pass catches up first, and ends before the copy
+// No kernel is using panels that are behind: each pass catches up first, and ends before the copy
 // can change again.
 void Mirror::catch_up(Call& call, const IndexCopy& copy) {
   const std::lock_guard lock(mutex_);

@@ -1,4 +1,5 @@
-// An index copy's panels on the GPU. Unlike other derived values it follows its input's changes.
+// An index copy's panels on the GPU. Unlike other derived values, they follow their input's
+// changes.
 #pragma once
 
 #include <mutex>
@@ -11,7 +12,8 @@ namespace pgp::gpu::index {
 
 class Mirror : public GpuCopy {
  public:
-  // Up to date, or null if it does not fit. Keep the copy locked for reading while holding it.
+  // The copy's panels, brought up to date, or null if they do not fit. Keep the copy locked for
+  // reading while using them.
   static std::shared_ptr<Mirror> of(Call& call, const IndexCopy& copy);
 
   Mirror(Call& call, const IndexCopy& copy, size_t bytes);

@@ -1,4 +1,5 @@
-// Plans a pass over an index's mirror: its one upload, its rounds, and its one download.
+// Searching an index's copy on the GPU. A pass uploads all its queries at once, fills their lists
+// in rounds (cuda/match/candidates.h), and downloads the lists at once.
 #include "cuda/index/processor.h"
 
 #include <cmath>
@@ -15,7 +16,7 @@ constexpr size_t kMostWanted = 65536;
 // Each round scores this many times the rows before it, and so adds as many times `wanted` rows.
 constexpr size_t kGrowth = 16;
 
-// All that the kernel needs of some searches, in one piece of GPU memory.
+// All that the kernel needs of some queries, in one block of GPU memory.
 class Batch {
  public:
   Batch(Call& call, const IndexCopy& copy, const Mirror& mirror,
@@ -73,7 +74,7 @@ class Batch {
     return values;
   }
 
-  // Returns where they start.
+  // Appends the values to the upload, and returns where they start.
   template <class T>
   size_t add(std::span<const T> values) {
     while (packed_.size() % 16 != 0) packed_.push_back({});
@@ -98,7 +99,7 @@ class IndexProcessor : public Processor {
     const size_t slots = copy.panels() * PanelLayout::kRows;
     size_t wanted = 0;
     for (const Search* search : searches) wanted = std::max(wanted, search->wanted);
-    // With one more than there are, no cutoff is ever set.
+    // If one more row is wanted than there are, no cutoff is ever set.
     wanted = std::min(wanted, slots + 1);
     if (slots == 0) {
       for (std::optional<Shortlist>& list : lists) list.emplace();
@@ -148,7 +149,7 @@ class IndexProcessor : public Processor {
             .fixed_seconds = 2 * gpu.launch_seconds};
   }
 
-  // Lists with more ties than `room` allows for take a second download. One that has overflowed,
+  // Lists with more ties than `room` allows for take a second download. A list that has overflowed,
   // or for which there is no memory, stays declined.
   void collect(const match::Lists& lists, size_t room, std::span<std::optional<Shortlist>> found) {
     const size_t longest = download(lists, room, found);

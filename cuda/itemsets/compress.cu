@@ -21,16 +21,16 @@ struct Target {
   uint32_t stride;  // in words
 };
 
-// Prefixes from `first_prefix` on, one for each column of the grid.
+// The prefixes from `first_prefix` on, one for each column of the grid.
 struct Targets {
   uint32_t first_prefix;
   const Target* targets;
-  uint32_t* listed;  // how many holders each has so far
+  uint32_t* listed;  // how many baskets each has listed so far
   uint32_t* holders;
   Word* words;
 };
 
-// The order of the list is left to chance. Neighbours stay together, which is what the cache needs.
+// The order of the list is arbitrary. Neighbours stay together, which is what the cache needs.
 __global__ void __launch_bounds__(kThreads)
     list_holders(Slice all, uint32_t first_vector, BatchView batch, Targets out) {
   const uint32_t prefix = out.first_prefix + blockIdx.x;
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// A lane has one basket, so a vote gives 32 bits of the new row. It writes the padding too.
+// A lane has one basket, so a vote gives 32 bits of the new row. The kernel writes the padding too.
 __global__ void __launch_bounds__(kThreads) pick_bits(Slice all, BatchView batch, Targets out) {
   const uint32_t prefix = out.first_prefix + blockIdx.x;
   const Target target = out.targets[prefix];
@@ -94,7 +94,7 @@ struct Lot {
   size_t bytes() const { return holders * sizeof(uint32_t) + words * sizeof(Word); }
 };
 
-// Nothing if one prefix alone needs more than `room`.
+// Returns nothing if one prefix alone needs more than `room`.
 std::optional<Buffer<Lot>> plan_lots(const Batch& batch, std::span<const uint32_t> counts,
                                      size_t room, Buffer<Target>& targets) {
   Buffer<Lot> lots(1, Lot{});
@@ -142,7 +142,8 @@ std::optional<Buffer<Word>> compress_rows(Call& call, const Slice& all, const Ba
       launch(call, list_holders, {dim3(prefixes, std::min(step, pieces - piece)), dim3(kThreads)},
              all, static_cast<uint32_t>(piece * kThreads), view, out);
     }
-    // Enough for the prefix with most baskets, unless the others' idle blocks would cost more.
+    // There are enough blocks for the prefix with most baskets, unless the others' idle blocks
+    // would cost more.
     const size_t most = std::ranges::max(counts.subspan(lot.first, prefixes));
     const size_t shares = std::min({most / (8 * kThreads), kMiB / prefixes, size_t{65534}}) + 1;
     launch(call, pick_bits, {dim3(prefixes, shares), dim3(kThreads)}, all, view, out);

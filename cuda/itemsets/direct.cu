@@ -44,7 +44,7 @@ __global__ void map_items(Code* items, size_t count, const uint32_t* positions) 
   if (const size_t i = global_thread(); i < count) items[i] = positions[items[i]];
 }
 
-// A warp for each basket.
+// A warp adds each basket's pairs to the table.
 __global__ void tally_pairs(const size_t* starts, size_t baskets, const uint32_t* positions,
                             Band band) {
   const size_t basket = global_thread() / kWarpSize;
@@ -62,7 +62,7 @@ __global__ void tally_pairs(const size_t* starts, size_t baskets, const uint32_t
   }
 }
 
-// Without `pairs` it only counts them.
+// Lists the frequent pairs, or without `pairs` only counts them.
 __global__ void collect_pairs(Band band, uint32_t least_count, uint32_t* found, Pair* pairs) {
   const size_t cell = global_thread();
   if (cell >= band.cells() || band.counts[cell] < least_count) return;

@@ -31,7 +31,8 @@ struct Bits {
   }
 };
 
-// Adds three words bit by bit. Popcount is four times slower than logic, so this saves time.
+// Adds three words bit by bit. Popcount is four times slower than logic, so adding first saves
+// time.
 __device__ uint32_t carry_save(uint32_t& sum, uint32_t a, uint32_t b) {
   const uint32_t carry = (a & b) | (sum & (a | b));
   sum ^= a ^ b;

@@ -22,7 +22,8 @@ struct ResidentBitmaps : GpuCopy {
   DeviceBuffer<Word> words;
 };
 
-// Null if they do not fit. A copy with more rows serves as well; see Bitmaps::shared.
+// The bitmaps on the GPU, or null if they do not fit. A copy with more rows serves as well; see
+// Bitmaps::shared.
 std::shared_ptr<ResidentBitmaps> make_resident(Call& call, const Bitmaps& bitmaps) {
   const size_t bytes = Bitmaps::bytes_for(bitmaps.rows(), bitmaps.baskets());
   const auto make = [&] {
@@ -154,7 +155,7 @@ class ItemsetProcessor : public Processor {
                    (batch.prefix_rows.size() + batch.prefixes()) * times_.load_bit) +
         candidates * 2 * costs::kCandidate / call_.threads() + times_.round_trip / 2;
     if (may_use_tensor() && by_tensor < by_popcount) return ItemsetKernel::kTensor;
-    // Below this, one block's warps cover all the baskets.
+    // With no more baskets, one block's warps cover all the baskets.
     constexpr size_t kBasketsOfBlock = 65536;
     return bitmaps.baskets() > kBasketsOfBlock ? ItemsetKernel::kTransactionWise
                                                : ItemsetKernel::kCandidateWise;

@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 3)
   }
   __syncthreads();
 
-  // Places beyond the tile's edges repeat its last prefix or column, and are never read.
+  // Positions beyond the tile's edges repeat its last prefix or column, and are never read.
   const Tile tile = tiling.tiles[blockIdx.x];
   const unsigned in_span = threadIdx.x % kWarpSize / kLanesOfRow;
   uint32_t starts[kPrefixSpans];

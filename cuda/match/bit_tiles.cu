@@ -23,12 +23,12 @@ constexpr unsigned kStepLoads = kFragments * kWarpSize;
 constexpr unsigned kOwnQueries = 2 * kFragments;
 constexpr unsigned kOwnRows = 4 * kFragments;
 
-// A count's bits, read as a float, are the count times 2^-149. So it needs no conversion, if the
-// gain is scaled up and the other terms down.
+// A count's bits, read as a float, are the count times 2^-149. So a count needs no conversion, if
+// the gain is scaled up and the other terms down.
 constexpr float kGainScale = 0x1p90F;
 constexpr float kTermScale = 0x1p-59F;
 static_assert(BitCutoff::kLargestGain * kGainScale < FLT_MAX);
-// Added to both sides of a cutoff's test, it makes them positive, so that they compare as integers.
+// This offset makes both sides of a cutoff's test positive, so that they compare as integers.
 constexpr float kOffset = 2 * kMaxFeatures;
 
 struct Member {
@@ -56,7 +56,7 @@ struct TileJob {
   uint32_t tiles_per_warp = 0;
 };
 
-// A thread for each lane of each fragment.
+// Lays out the queries or the rows as a Side. A thread takes one lane of one fragment.
 template <bool kAreRows>
 __global__ void lay_out(Rows from, TileJob job) {
   const Side& side = kAreRows ? job.rows : job.queries;
@@ -230,7 +230,7 @@ __device__ __forceinline__ unsigned warp_or(unsigned bits) {
 #if __CUDA_ARCH__ >= 800
   return __reduce_or_sync(kFullWarp, bits);
 #else
-  // It may name too many.
+  // The caller tolerates bits that no lane has set.
   return __any_sync(kFullWarp, bits != 0) ? UINT32_MAX : 0;
 #endif
 }

@@ -17,8 +17,8 @@ __device__ double max_norm_of(const Calibration& calibration) {
   return calibration.max_norm != nullptr ? *calibration.max_norm : 0;
 }
 
-// Keys are in the order of the scores. An outlier's -Infinity says nothing of its distance, so it
-// comes last.
+// Keys are in the order of the scores. An outlier's -Infinity says nothing of its distance, so that
+// score comes last.
 __device__ uint32_t key_of(float score) {
   const uint32_t bits = __float_as_uint(score == -INFINITY ? INFINITY : score);
   return bits >> 31 != 0 ? ~bits : bits | 0x80000000U;
@@ -79,7 +79,8 @@ __global__ void open_lists(Lists lists, float* rank_cutoffs, Calibration calibra
   lists.cutoffs[query] = radius < rank_cutoffs[query] ? radius : rank_cutoffs[query];
 }
 
-// A block for each query.
+// Lowers a query's cutoff to cover its k-th best score, and drops the rows beyond. A block takes
+// each query.
 __global__ void __launch_bounds__(1024)
     tighten_lists(Lists lists, float* rank_cutoffs, Calibration calibration, uint32_t k) {
   __shared__ uint32_t kept;
@@ -111,7 +112,7 @@ __global__ void __launch_bounds__(1024)
   if (threadIdx.x == 0) lists.counts[query] = kept;
 }
 
-// A block for each query.
+// Writes a query's Shortlist and its rows. A block takes each query.
 __global__ void collect_lists(Lists lists, const float* rank_cutoffs, Calibration calibration,
                               uint32_t* words) {
   __shared__ uint32_t first;
@@ -184,7 +185,7 @@ __global__ void open_bit_lists(BitLists lists, BitKey cutoff, uint32_t* listed) 
   lists.cutoffs[query] = cutoff;
 }
 
-// A block for each query.
+// Keeps the best k of a list of bits, and lowers its cutoff to the k-th. A block takes each query.
 template <unsigned kThreads>
 __global__ void __launch_bounds__(kThreads) tighten_bit_lists(BitLists lists, uint32_t k) {
   __shared__ uint32_t kept;
@@ -212,7 +213,7 @@ __global__ void __launch_bounds__(kThreads) tighten_bit_lists(BitLists lists, ui
   lists.cutoffs[query] = cutoff;
 }
 
-// A block for each query.
+// Writes the Shortlist and the rows of a list of bits. A block takes each query.
 __global__ void collect_bit_lists(BitLists lists, uint32_t* words) {
   __shared__ uint32_t first;
   const uint32_t query = blockIdx.x;

@@ -25,6 +25,7 @@ struct Candidate {
   RowNumber row;
 };
 
+// The lists of rows of numbers, as kernels see them.
 struct Lists {
   Candidate* entries;
   uint32_t* counts;  // beyond `capacity` if the list has overflowed
@@ -33,7 +34,7 @@ struct Lists {
   uint32_t queries;
 
 #ifdef __CUDACC__
-  // Returns the first of `count` places for put().
+  // Reserves `count` entries of the query's list for put(), and returns the first.
   __device__ uint32_t reserve(uint32_t query, uint32_t count) const {
     return atomicAdd(&counts[query], count);
   }
@@ -49,8 +50,8 @@ struct Lists {
 // A key has a pair's score in the upper half, and the row's rank in the TieOrder in the lower.
 using BitKey = uint64_t;
 
-// Under hamming the score is the distance. Under jaccard it is the distance times this, rounded
-// down, which keeps any two fractions of up to kMaxFeatures bits apart.
+// Under hamming the score is the distance. Under jaccard the score is the distance times this
+// factor, rounded down, which keeps any two fractions of up to kMaxFeatures bits apart.
 inline constexpr uint32_t kJaccardScale = UINT32_MAX;
 static_assert(kMaxFeatures * (kMaxFeatures - 1) < kJaccardScale);
 
@@ -60,6 +61,7 @@ struct BitPair {
   Code rank;
 };
 
+// The lists of rows of bits, as kernels see them.
 struct BitLists {
   BitKey* keys;
   RowNumber* rows;
@@ -70,7 +72,7 @@ struct BitLists {
   Metric metric;
 
 #ifdef __CUDACC__
-  // Whether the pair's key is within the cutoff. It needs no division and no branch.
+  // Whether the pair's key is within the cutoff. The test needs no division and no branch.
   __device__ bool admits(BitKey cutoff, const BitPair& pair) const {
     const uint64_t beyond = (cutoff >> 32) + (pair.rank <= static_cast<Code>(cutoff) ? 1 : 0);
     const bool is_share = metric == Metric::kJaccard;
@@ -84,7 +86,7 @@ struct BitLists {
     return metric == Metric::kHamming ? score : (score + 1) * (1.0 / kJaccardScale);
   }
 
-  // Returns the first of `count` places for put().
+  // Reserves `count` entries of the query's list for put(), and returns the first.
   __device__ uint32_t reserve(uint32_t query, uint32_t count) const {
     return atomicAdd(&counts[query], count);
   }
@@ -99,15 +101,17 @@ struct BitLists {
 #endif
 };
 
-// What comes back for a query.
+// What the host downloads for each query.
 struct Shortlist {
-  // Every row that is not listed is farther than this or than max_distance. NaN if it was given up.
+  // Every row that is not listed is farther than this or than max_distance. NaN if the query was
+  // given up.
   double least_distance;
   uint32_t first;
   uint32_t count;
 };
 
-// In words: a header that begins with the number of listed rows, the Shortlists, and their rows.
+// The download, in 32-bit words: a header that begins with the number of listed rows, the
+// Shortlists, and their rows.
 struct ShortlistLayout {
   static constexpr size_t kHeader = 2;
   PGP_HOST_DEVICE static size_t first_row(size_t queries) {
@@ -115,7 +119,8 @@ struct ShortlistLayout {
   }
 };
 
-// What the cutoffs are derived from; null pointers stand for the scan, whose scores are distances.
+// The error bounds that relate scores to distances. The scan has null pointers, since its scores
+// are distances.
 struct Calibration {
   const Tolerance* tolerances = nullptr;
   const float* max_norm = nullptr;

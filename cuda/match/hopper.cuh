@@ -9,7 +9,8 @@ __device__ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-// In shared memory. A phase ends when all have arrived and the bytes expected have been copied.
+// A barrier in shared memory. A phase ends when all threads have arrived and the expected bytes
+// have been copied.
 struct Barrier {
   uint64_t state;
 
@@ -28,7 +29,7 @@ struct Barrier {
         "r"(bytes)
         : "memory");
   }
-  // From global to shared memory, by the copy engine.
+  // Copies from global to shared memory, by the copy engine.
   __device__ void copy(void* to, const void* from, uint32_t bytes) {
     asm volatile(
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::

@@ -16,7 +16,7 @@ struct Operands {
   uint32_t columns;  // with padding
 };
 
-// Floats: a tile's first column, then its second, and so on.
+// The tiled kernel's layout of floats: a tile's first column, then its second, and so on.
 struct TiledLayout {
   static constexpr size_t kTile = 128;
   static constexpr size_t kColumnsAhead = 16;
@@ -26,10 +26,10 @@ struct TiledLayout {
   }
 };
 
-// Halves, by tile and then by step of 16 columns. Rows lie as a warpgroup reads them from shared
-// memory: in squares of 8 rows by 8 columns, the step's two beside each other. Queries lie as the
-// registers of mma.m16n8k16 take them: in fragments of 16, where a lane finds the same four columns
-// of its two queries side by side.
+// The tensor kernels' layout of half-precision values, by tile and then by step of 16 columns. Rows
+// lie as a warpgroup reads them from shared memory: in squares of 8 rows by 8 columns, the step's
+// two beside each other. Queries lie as the registers of mma.m16n8k16 take them: in fragments of
+// 16, where a lane finds the same four columns of its two queries side by side.
 struct TensorLayout {
   static constexpr size_t kTile = 64;
   static constexpr size_t kStep = 16;
@@ -53,7 +53,7 @@ void compare_in_tiles(Call& call, const Quantizer& quantizer, const Operands& op
 void compare_on_tensor_cores(Call& call, const Operands& operands, size_t first_tile,
                              size_t end_tile, const Lists& lists);
 
-// The same, but faster where it suits.
+// compare_in_warpgroups() does the work of compare_on_tensor_cores(), faster where it suits.
 bool suits_warpgroups(Call& call, const Operands& operands, const Lists& lists);
 void compare_in_warpgroups(Call& call, const Operands& operands, size_t first_tile, size_t end_tile,
                            const Lists& lists);

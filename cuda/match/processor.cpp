@@ -1,4 +1,14 @@
-// Plans a pass: how long the lists are, how the table is sliced, and the rounds within a slice.
+// Matching on the GPU.
+//
+// A pass takes a batch of queries through the table, one slice at a time; a table that fits the GPU
+// is one resident slice. A Selector compares the slice's rows with the queries, and appends the
+// near ones to each query's list, in rounds between which the cutoffs fall (candidates.h). This
+// file sizes the batches, the lists and the rounds, from the memory at hand and from how long a
+// launch may take.
+//
+// start() only queues that work. The host later downloads the lists, and ranks their rows by exact
+// distance while the GPU runs the next pass. A query is settled if its k-th distance is within the
+// distance that its cutoff proves for all unlisted rows. Any other is searched again.
 #include "cuda/match/processor.h"
 
 #include <algorithm>
@@ -177,7 +187,8 @@ class MatchProcessor : public Processor {
     return std::max<size_t>(std::min({wanted, affordable, problem.table.count}), 1);
   }
 
-  // For a slice of `rows`, in tiles of `tile`. Few queries with long lists take fewer rounds.
+  // The rounds for a slice of `rows`, in tiles of `tile`. Few queries with long lists take fewer
+  // rounds.
   Rounds plan_rounds(const Problem& problem, const Attempt& attempt, size_t tile, size_t rows,
                      const Candidates& candidates) const {
     const size_t rank = rank_for(problem, attempt);
@@ -191,7 +202,7 @@ class MatchProcessor : public Processor {
         growth = 16;
         first_rows = growth * tile;
       }
-      // These kernels pad the queries to whole tiles.
+      // The tiled and tensor kernels pad the queries to whole tiles.
       if (attempt.kernel != Kernel::kScan) queries = round_up(queries, tile);
     } else if (are_few) {
       growth = std::clamp<size_t>(capacity / (16 * rank), 4, 32);

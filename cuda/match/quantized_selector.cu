@@ -34,7 +34,7 @@ struct OperandStore {
   }
 };
 
-// A warp for each query.
+// A warp quantizes each query.
 __global__ void quantize_queries(Quantizer quantizer, Rows queries, OperandStore store,
                                  Tolerance* tolerances) {
   store.member = global_thread() / kWarpSize;
@@ -49,7 +49,7 @@ struct RowOutputs {
   float* max_norm;
 };
 
-// A warp for each place from `first_place` on, in whole tiles.
+// A warp quantizes each row, from `first_place` of the shuffled order on, in whole tiles.
 __global__ void quantize_rows(Quantizer quantizer, Rows slice, Shuffle order, uint32_t first_row,
                               size_t first_place, OperandStore store, RowOutputs outputs) {
   const size_t place = store.member = first_place + global_thread() / kWarpSize;
@@ -82,7 +82,7 @@ struct Shape {
   size_t member_bytes() const { return size_t{columns} * (is_half ? 2 : 4); }
   size_t row_bytes() const { return member_bytes() + sizeof(float) + sizeof(RowNumber); }
 
-  // Makes `operand` all zeros, with room for `members`.
+  // Makes `operand` all zeros, and large enough for `members`.
   OperandStore clear(Call& call, DeviceBuffer<std::byte>& operand, size_t members,
                      Side side) const {
     constexpr size_t kLoadedAhead = TiledLayout::kTile * TiledLayout::kColumnsAhead * sizeof(float);
@@ -145,7 +145,7 @@ struct QuantizedRows : GpuCopy {
   DeviceBuffer<float> max_norm;  // of all the slices so far
 };
 
-// Null if they do not fit.
+// The quantized rows of a resident table, which stay with its input. Null if they do not fit.
 std::shared_ptr<QuantizedRows> quantized_table(Call& call, const Problem& problem, Kernel kernel,
                                                const Rows& resident) {
   const auto make = [&]() -> std::shared_ptr<QuantizedRows> {

@@ -100,7 +100,8 @@ struct ScanJob {
   unsigned team = 1;
 };
 
-// A block for each tile and query. The queries of one tile run together and share it in the cache.
+// A block takes one tile for one query. The queries of a tile run together and share it in the
+// cache.
 template <class T, Metric kMetric>
 __global__ void __launch_bounds__(kThreads) scan_tiles(ScanJob job, Lists lists) {
   const uint32_t query = blockIdx.x % lists.queries;
@@ -177,7 +178,7 @@ struct BitScanJob {
   unsigned team = 1;
 };
 
-// A block for each tile and query. The queries of one tile run together and share it in the cache.
+// A block takes one tile for one query, as in scan_tiles.
 __global__ void __launch_bounds__(kThreads) scan_bit_tiles(BitScanJob job, BitLists lists) {
   const uint32_t query = blockIdx.x % lists.queries;
   const size_t tile = job.tiles[job.first_tile + blockIdx.x / lists.queries];

@@ -9,7 +9,7 @@ namespace pgp::gpu::match {
 // A thread has the scores of a query in runs of 16: two rows out of each eight of a tile.
 inline constexpr unsigned kRunScores = TensorLayout::kTile / 4;
 
-// Of the tensor cores' results for 64 rows, that of the first or second query with the j-th row.
+// Picks the score of a thread's first or second query with its j-th row from a product of 64 rows.
 __device__ __forceinline__ float score_in(const float4 (&product)[8], unsigned query, unsigned j) {
   const float4 four = product[j / 2];
   if (query == 0) return j % 2 == 0 ? four.x : four.y;
@@ -39,8 +39,8 @@ struct ScoreQueue {
     __syncwarp();
   }
 
-  // Takes those of a thread's runs that have a score within cutoff(i). score(i, j) is the j-th of
-  // run(i). `queued` is the queue's length, which the warp keeps in a register.
+  // Takes those of a thread's runs that have a score within cutoff(i). score(i, j) is the j-th
+  // score of run(i). `queued` is the queue's length, which the warp keeps in a register.
   template <unsigned kRuns, class Score, class Cutoff, class RunOf>
   __device__ __forceinline__ void offer(const Score& score, const Cutoff& cutoff, const RunOf& run,
                                         unsigned& queued, const Operands& operands,

@@ -1,4 +1,3 @@
-// A kernel that compares queries with the rows of a slice and lists those within the cutoffs.
 #pragma once
 
 #include <memory>
@@ -8,6 +7,7 @@
 
 namespace pgp::gpu::match {
 
+// One kernel, with the queries and the slice of rows in the form that it reads.
 class Selector {
  public:
   virtual ~Selector() = default;
@@ -31,8 +31,8 @@ class Selector {
 };
 
 std::unique_ptr<Selector> make_scan_selector(Call& call, const Problem& problem);
-// For the tiled or the tensor kernel. Given the whole table on the GPU, it keeps the quantized rows
-// with the problem's input, if they fit.
+// The tiled or the tensor kernel. Given the whole table on the GPU, the selector keeps the
+// quantized rows with the problem's input, if they fit.
 std::unique_ptr<Selector> make_quantized_selector(Call& call, const Problem& problem, Kernel kernel,
                                                   const Rows* resident);
 std::unique_ptr<Selector> make_bit_tiles(Call& call, size_t width, bool on_tensor_cores);

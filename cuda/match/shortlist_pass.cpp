@@ -11,8 +11,8 @@ ShortlistPass::ShortlistPass(Call& call, Buffer<RowNumber> queries,
   collected_.record(lease_of(call).compute());
 }
 
-// The rows' number is not known before, so a guess at them comes along with the header. The copies
-// have their own stream, since the next pass may be queued already.
+// The number of listed rows is not known yet, so the expected number of them comes along with the
+// header. The copies have their own stream, since the next pass may be queued already.
 Buffer<uint32_t> ShortlistPass::download(size_t expected_rows) {
   Lease& lease = lease_of(call_);
   Buffer<uint32_t> words;

@@ -31,14 +31,14 @@ class DeviceRows : public GpuCopy {
 
 class TableFeed {
  public:
-  // Makes the table resident, if it belongs to an input and leaves room to work.
+  // Makes the table resident, if it belongs to an input and leaves enough memory to work in.
   TableFeed(Call& call, const Rows& table, const Input* input);
 
   // All of the table, if it is resident; else null.
   const Rows* resident_rows() const { return resident_ ? &resident_->rows() : nullptr; }
   size_t most_slice_rows() const { return most_slice_rows_; }
-  // Returns the rows from `begin` to `end` as the kernels queued from now on see them. Those of the
-  // slice before must all have been queued.
+  // Returns the rows from `begin` to `end` as the kernels queued from now on see them. The kernels
+  // of the slice before must all have been queued.
   Rows fetch(const Rows& table, size_t begin, size_t end);
 
  private:

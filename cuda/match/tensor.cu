@@ -1,8 +1,8 @@
 // The tensor kernel: scores as a half-precision matrix product that is never stored.
 //
-// A warp multiplies 64 queries by 64 rows at a time. The operands lie so that it loads
-// them straight through the cache into its registers, and never waits for another warp. The sums
-// start from the rows' biases, which leaves one minimum for each pair to find the few that pass.
+// A warp multiplies 64 queries by 64 rows at a time. The operands lie so that the warp loads them
+// straight through the cache into its registers, and never waits for another warp. The sums start
+// from the rows' biases, which leaves one minimum for each pair to find the few that pass.
 #include <algorithm>
 
 #include "cuda/match/score_queue.cuh"
@@ -104,7 +104,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob
   const uint32_t tile_loads = job.operands.columns / TensorLayout::kStep * kStepLoads;
   const uint4* queries =
       static_cast<const uint4*>(job.operands.queries) + size_t{query_tile} * tile_loads + lane;
-  // In loads of half the size. A lane takes four of a row's columns.
+  // Rows come in loads of half the size. A lane takes four of a row's columns.
   const uint2* rows = static_cast<const uint2*>(job.operands.rows) + size_t{tile} * 2 * tile_loads +
                       lane % 4 / 2 * 16 + lane / 4 * 2 + lane % 2;
   Step even;

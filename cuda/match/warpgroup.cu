@@ -2,8 +2,8 @@
 // memory.
 //
 // Each of a block's four warpgroups keeps 64 queries in its registers. The copy engine brings the
-// rows through a ring of stages, once for all four. While one looks through its scores, the others
-// keep the tensor cores busy.
+// rows through a ring of stages, once for all four. While one warpgroup looks through its scores,
+// the others keep the tensor cores busy.
 #include <algorithm>
 #include <array>
 
@@ -18,7 +18,7 @@ constexpr unsigned kGroups = 4;
 constexpr unsigned kGroupWarps = 4;
 constexpr unsigned kThreads = kGroups * kGroupWarps * kWarpSize;
 constexpr unsigned kStageTiles = 2;
-// The registers hold no more of a query.
+// The registers hold no more columns of a query than this.
 constexpr unsigned kMostColumns = 128;
 
 template <unsigned kSteps>

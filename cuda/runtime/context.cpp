@@ -63,7 +63,7 @@ Context::Context(int ordinal) {
   driver().pop(nullptr);
 }
 
-// This frees the events too.
+// Destroying the context frees its events too.
 Context::~Context() { driver().destroy(context_); }
 
 cudaError_t Context::attempt(Action action) const noexcept {
@@ -91,7 +91,7 @@ cudaEvent_t Context::take_event() const {
   const std::lock_guard lock(mutex_);
   cudaEvent_t event = nullptr;
   if (idle_events_.empty()) {
-    // With room for every event, giving one back cannot fail.
+    // With capacity for every event, giving one back cannot fail.
     idle_events_.reserve(++events_);
     run("creating an event",
         [&] { return cudaEventCreateWithFlags(&event, cudaEventDisableTiming); });

@@ -14,8 +14,8 @@
 namespace pgp::gpu {
 
 // Another module in the process may use the GPU's primary context, which the CUDA runtime takes by
-// default and which only a reset frees. So we have one of our own, and it is current only during
-// run() and attempt(). Never call cudaSetDevice. Any thread may use it.
+// default and which only a reset frees. So we have a context of our own, which is current only
+// during run() and attempt(). Never call cudaSetDevice. Any thread may use a Context.
 class Context : Immovable {
  public:
   using Action = FunctionRef<cudaError_t()>;
@@ -25,7 +25,7 @@ class Context : Immovable {
 
   // Throws 53200 if the GPU is full and 58000 for any other error. `doing` completes "while ...".
   void run(const char* doing, Action action) const { check(attempt(action), doing); }
-  // Its two halves, for destructors and for errors that are expected.
+  // The two halves of run(), for destructors and for errors that are expected.
   cudaError_t attempt(Action action) const noexcept;
   void check(cudaError_t status, const char* doing) const;
 

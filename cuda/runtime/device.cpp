@@ -31,7 +31,7 @@ Device::Device(int ordinal) : context_(ordinal) {
   context_.check(status, "launching a kernel");
   profile_ = profile_of(context_, ordinal);
 
-  // What the first calls will want, made while nobody waits for it.
+  // The streams and pinned memory that the first calls will want are made now, while nobody waits.
   for (const Priority priority : {Priority::kLongWork, Priority::kShortWork}) {
     channels(priority).give_back(channels(priority).take(context_, priority));
   }
@@ -45,9 +45,9 @@ Device::Device(int ordinal) : context_(ordinal) {
     const auto set = [&](cudaMemPoolAttr attribute, auto value) {
       if (result == cudaSuccess) result = cudaMemPoolSetAttribute(pool_, attribute, &value);
     };
-    // It keeps what is freed until trim(), so that calls reuse their scratch.
+    // The pool keeps what is freed until trim(), so that calls reuse their scratch.
     set(cudaMemPoolAttrReleaseThreshold, uint64_t{UINT64_MAX});
-    // Otherwise a short call might be made to wait for memory that a long one is about to free.
+    // With such dependencies, a short call could wait for memory that a long one is about to free.
     set(cudaMemPoolReuseAllowInternalDependencies, 0);
     return result;
   });
@@ -80,7 +80,7 @@ void* Device::allocate(size_t bytes, const Stream& stream, MemoryBudget& budget)
   budget.charge(bytes);
   void* memory = nullptr;
   const auto from_pool = [&] { return cudaMallocFromPoolAsync(&memory, bytes, pool_, stream); };
-  // What another stream has freed can be used only once that stream has got so far.
+  // What another stream has freed can be used only once that stream has reached the release.
   const auto after_all_streams = [&] {
     const cudaError_t status = cudaDeviceSynchronize();
     return status == cudaSuccess ? from_pool() : status;

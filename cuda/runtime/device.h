@@ -18,13 +18,13 @@ struct Channel : Immovable {
 
   // Kernels, allocations and plain copies are ordered on this stream.
   Stream compute;
-  // For copies that overlap with kernels.
+  // These two streams serve copies that overlap with kernels.
   Stream uploads;
   Stream downloads;
   Staging staging;
 };
 
-// Things that are costly to make. Each is lent to one call at a time, and then waits for the next.
+// Objects that are costly to make. Each is lent to one call at a time, and then waits for the next.
 template <class T>
 class Stock : Immovable {
  public:
@@ -60,7 +60,8 @@ class Stock : Immovable {
   std::vector<Item> items_;
 };
 
-// Any thread may use it. Whatever has memory on it holds it, so it ends with the last of those.
+// Any thread may use a Device. Every buffer on it shares its ownership, so the Device ends with the
+// last of them.
 class Device : Immovable {
  public:
   // Throws if the GPU is unusable, with the reason as the error's detail.
@@ -74,10 +75,10 @@ class Device : Immovable {
   int capability() const { return properties_.major * 10 + properties_.minor; }
   size_t free_bytes_at_start() const { return free_bytes_at_start_; }
 
-  // Use the rest through a Lease and DeviceBuffer.
+  // Use the remaining methods only through a Lease and DeviceBuffer.
   Channel& take_channel(Priority priority);
   void give_back(const Channel& channel, Priority priority) noexcept;
-  // For large copies. Returns null if other calls have all of them.
+  // Pinned memory for large copies. Returns null if other calls have all of them.
   Staging* take_large_staging();
   void give_back(const Staging& staging) noexcept { large_stagings_.give_back(&staging); }
   unsigned lent_channels() const { return lent_channels_; }

@@ -10,9 +10,9 @@
 
 namespace pgp::gpu {
 
-// An uninitialised array, charged to the call that makes it. Its allocation, its copies and its
-// release are all ordered on that call's compute stream, so the call may destroy it while kernels
-// that use it are still queued. For one that other calls use, see gpu_copy.h.
+// An uninitialised array, charged to the call that makes it. The array's allocation, its copies and
+// its release are all ordered on that call's compute stream, so the call may destroy it while
+// kernels that use it are still queued. For an array that other calls use, see gpu_copy.h.
 template <class T>
 class DeviceBuffer {
  public:
@@ -40,7 +40,7 @@ class DeviceBuffer {
   size_t size() const { return size_; }
   size_t bytes() const { return size_ * sizeof(T); }
 
-  // Makes room for `count` elements. If it has to grow, the contents are lost.
+  // Grows the array to at least `count` elements. If it has to grow, the contents are lost.
   void ensure(Call& call, size_t count) {
     if (count <= size_) return;
     *this = DeviceBuffer();

@@ -13,7 +13,7 @@ class GpuCopy : public Derived {
  public:
   explicit GpuCopy(Call& call) : device_(lease_of(call).device()) {}
 
-  // False for one that was made before the GPU was last started.
+  // False for a copy that was made before the GPU was last started.
   bool is_usable_by(Call& call) const { return device_ == lease_of(call).device(); }
 
  private:
@@ -22,7 +22,7 @@ class GpuCopy : public Derived {
 
 // DerivedStore::find_or_make for a GpuCopy. Streams know nothing of each other, so a copy is
 // complete before the store shows it, and a call lets go of it only when its own kernels have
-// ended. The call that makes a copy is charged for it, and one that finds it is not.
+// ended. The call that makes a copy is charged for it, and a call that finds it is not.
 template <class T, class Make, class Suits>
 std::shared_ptr<T> find_or_upload(Call& call, DerivedStore& store, std::string_view variant,
                                   const Make& make, const Suits& suits) {

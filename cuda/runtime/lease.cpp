@@ -6,7 +6,7 @@ namespace pgp::gpu {
 
 Lease::~Lease() {
   if (channel_ == nullptr) return;
-  // A call that was cancelled leaves work behind, which the next one should not wait for.
+  // A call that was cancelled leaves work behind, which the next call should not wait for.
   channel_->uploads.drain();
   channel_->downloads.drain();
   channel_->compute.drain();

@@ -9,7 +9,7 @@
 
 namespace pgp::gpu {
 
-// It borrows a channel when the call first queues work, and gives it back when the call ends.
+// A lease borrows streams when the call first queues work, and gives them back when the call ends.
 class Lease : public GpuLease {
  public:
   Lease(Call& call, std::shared_ptr<Device> device) : call_(call), device_(std::move(device)) {}
@@ -18,7 +18,7 @@ class Lease : public GpuLease {
   const std::shared_ptr<Device>& device() const { return device_; }
   const Context& context() const { return device_->context(); }
 
-  // It has no effect once work has been queued.
+  // The priority cannot change once work has been queued.
   void set_priority(Priority priority) {
     if (channel_ == nullptr) priority_ = priority;
   }
@@ -27,7 +27,7 @@ class Lease : public GpuLease {
   const Stream& uploads() { return channel().uploads; }
   const Stream& downloads() { return channel().downloads; }
 
-  // As in Staging.
+  // Copies through pinned memory; see Staging for when each returns.
   void upload(void* to, const void* from, size_t bytes, const Stream& stream) {
     staging_for(bytes).upload(call_, to, from, bytes, stream);
   }
@@ -57,13 +57,13 @@ inline const Device& device_of(Call& call) { return *lease_of(call).device(); }
 // Keeps the queue of launches short enough for a prompt cancel.
 class Pacer {
  public:
-  // In seconds.
+  // The seconds that one launch should take at most.
   static constexpr double kLongestLaunch = 0.006;
 
   explicit Pacer(Call& call)
       : call_(call), marks_{Event(lease_of(call).context()), Event(lease_of(call).context())} {}
 
-  // Call it after each launch, with the time that this is expected to take.
+  // Call note() after each launch, with the time that the launch is expected to take.
   void note(double seconds) {
     queued_ += seconds;
     if (queued_ < kLongestLaunch) return;

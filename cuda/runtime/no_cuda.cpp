@@ -1,4 +1,4 @@
-// runtime.h for a build without nvcc.
+// The Runtime of a build without nvcc.
 #include "core/base/error.h"
 #include "cuda/runtime/runtime.h"
 

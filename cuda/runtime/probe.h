@@ -5,7 +5,8 @@
 
 namespace pgp::gpu {
 
-// Fails with cudaErrorNoKernelImageForDevice if this build has no code for the GPU.
+// Launches a kernel that does nothing. Fails with cudaErrorNoKernelImageForDevice if this build has
+// no code for the GPU.
 cudaError_t launch_empty_kernel(cudaStream_t stream);
 
 // Runs a kernel that dies, for Fault::kGpuTrap.

@@ -23,7 +23,7 @@ Throughput throughput_of(int capability) {
   return {128, is_for_data_centres ? 2048.0 : 512.0};
 }
 
-// The best of a few tries, since other processes may be using the machine.
+// The shortest time of a few tries, since other processes may be using the machine.
 double least_seconds(const Context& context, const Stream& stream, Context::Action action) {
   double least = HUGE_VAL;
   for (int i = 0; i < 5; ++i) {
@@ -50,7 +50,7 @@ double time_launch(const Context& context, const Stream& stream) {
 double time_link(const Context& context, const Stream& stream) {
   constexpr size_t kBytes = 2 * kMiB;
   const PinnedMemory from(context, kBytes);
-  // After a failure it is freed with the context.
+  // After a failure this memory is freed with the context.
   void* to = nullptr;
   context.run("allocating memory", [&] { return cudaMalloc(&to, kBytes); });
   const double seconds = least_seconds(context, stream, [&] {

@@ -61,7 +61,7 @@ class Runtime : Immovable {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  // These four need the mutex.
+  // These four methods need the mutex.
   State state() const;
   void start_if_stopped(int ordinal);
   bool give_to_helper(std::function<void()> job);

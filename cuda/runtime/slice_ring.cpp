@@ -15,7 +15,8 @@ SliceRing::Slot::Slot(Call& call, size_t bytes)
   consumed.record(lease_of(call).compute());
 }
 
-// The slots are freed in the order of the compute stream, which knows nothing of a stray copy.
+// The slots are freed in the order of the compute stream, which knows nothing of a copy that is
+// still under way.
 SliceRing::~SliceRing() { lease_.uploads().drain(); }
 
 void SliceRing::next() {

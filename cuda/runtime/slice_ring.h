@@ -13,17 +13,17 @@ namespace pgp::gpu {
 class SliceRing : Immovable {
  public:
   static constexpr size_t kSlots = 2;
-  // Each added array starts on a multiple of this; leave room for it in `slice_bytes`.
+  // Each added array starts on a multiple of this; allow for the padding in `slice_bytes`.
   static constexpr size_t kAlignment = 256;
 
   // Takes kSlots times `slice_bytes` of GPU memory.
   SliceRing(Call& call, size_t slice_bytes);
   ~SliceRing();
 
-  // Begins a slice. All kernels that read the one before must have been queued.
+  // Begins a slice. All kernels that read the slice before must have been queued.
   void next();
 
-  // Returns where the kernels queued from now on find the values.
+  // Uploads the values, and returns where the kernels queued from now on find the values.
   template <class T>
   T* add(std::span<const T> values) {
     return static_cast<T*>(add_bytes(values.data(), values.size_bytes()));

@@ -21,8 +21,8 @@ class PinnedMemory : Immovable {
 };
 
 // A small ring of pinned buffers. Pinning costs a millisecond for each MiB, and a copy from memory
-// that is not pinned is ten times slower, so everything passes through one. One call uses it at a
-// time.
+// that is not pinned is ten times slower, so everything passes through such a ring. One call at a
+// time uses each.
 class Staging : Immovable {
  public:
   Staging(const Context& context, size_t slot_bytes);

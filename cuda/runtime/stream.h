@@ -6,7 +6,7 @@
 
 namespace pgp::gpu {
 
-// Whenever a multiprocessor has room for a block, short work gets it first.
+// Whenever a multiprocessor can take another block, short work gets it first.
 enum class Priority { kLongWork, kShortWork };
 
 class Stream : Immovable {
@@ -17,7 +17,7 @@ class Stream : Immovable {
   operator cudaStream_t() const { return stream_; }
   // Returns once all work queued so far is done.
   void wait(Call& call) const;
-  // The same for destructors: it cannot be cancelled, and reports no failure.
+  // Like wait(), but for destructors: drain() cannot be cancelled, and reports no failure.
   void drain() const noexcept;
 
  private:
@@ -25,7 +25,7 @@ class Stream : Immovable {
   cudaStream_t stream_ = nullptr;
 };
 
-// A point in a stream. One that was never recorded counts as reached.
+// A point in a stream. An event that was never recorded counts as reached.
 class Event : Immovable {
  public:
   explicit Event(const Context& context) : context_(context) {}

@@ -1,6 +1,13 @@
-// Walks down the tiles of the matrix, a warp to a tile. A lane has eight diagonals side by side,
-// and keeps their columns in registers. So a step loads one row and one column for eight pairs, and
-// the time goes into arithmetic.
+// The matrix profile on the GPU: a warp walks down each tile of the matrix of pairs.
+//
+// A lane has eight diagonals side by side, and keeps their columns in registers. So a step loads
+// one row and one column for eight pairs, and the time goes into arithmetic. Each window's best
+// pair so far is a key in global memory, which an atomic minimum lowers. Few pairs beat a key, so a
+// step only compares, and one vote of the warp decides whether to go further.
+//
+// What a tile costs depends on the data, and a kernel cannot be cancelled. So a warp watches the
+// clock, saves its state in a Walker when its time is up, and goes on from there in the next
+// launch.
 #include "cuda/common/warp.cuh"
 #include "cuda/series/scalar_math.cuh"
 
@@ -22,7 +29,7 @@ __device__ Key key_of(int rank, int window) {
   return Key{static_cast<uint32_t>(max(rank, 0))} << 32 | static_cast<uint32_t>(window);
 }
 
-// Past the first-level cache, which knows nothing of what other multiprocessors have found.
+// Reads past the first-level cache, which knows nothing of what other multiprocessors have found.
 __device__ Key read_key(const Key* key) { return __ldcg(key); }
 __device__ void lower_key(Key* key, Key found) {
   atomicMin(reinterpret_cast<unsigned long long*>(key), found);
@@ -41,7 +48,7 @@ __device__ double sum_pair(const Matrix& matrix, uint32_t row, const Frame<doubl
     const double b = scaled(__ldg(right + i), column_frame);
     sum = kSquares ? add_square(sum, a - b) : multiply_add(a, b, sum);
   }
-  // CUB does not promise an order of adding, and this has to be the CPU's.
+  // CUB does not promise an order of adding, and the order has to be the CPU's.
 #pragma unroll
   for (unsigned half = kWarpSize / 2; half > 0; half /= 2) {
     sum += __shfl_xor_sync(kFullWarp, sum, half);
@@ -157,8 +164,8 @@ class TileWalk {
     }
   }
 
-  // A plain chunk is whole and has no restarts. Any other may end early, and then lowers `steps`.
-  // Returns whether there may be new keys.
+  // A plain chunk is whole and has no restarts. Any other chunk may end early, and then lowers
+  // `steps`. Returns whether there may be new keys.
   template <bool kIsPlain>
   __device__ bool walk_rows(int& steps, bool has_restarts) {
     // At step s, diagonal d has its column at (s + d) % kPerLane.
@@ -206,7 +213,8 @@ class TileWalk {
     return has_new_keys;
   }
 
-  // Returns false if it has paused, since a row of fresh sums over long windows takes long.
+  // Sums a row's restarts afresh. Returns false if the warp has paused, since a row of fresh sums
+  // over long windows takes long.
   __device__ bool restart(int row) {
     double* own = &chunk_.covariances[spaced(lane() * kPerLane)];
 #pragma unroll

@@ -7,8 +7,8 @@
 
 namespace pgp::gpu::series {
 
-// Appends the round's windows whose lower bound is within its cutoff. Without a band that is their
-// sum itself. `hits` has room for all.
+// Appends the round's windows whose lower bound is within its cutoff. Without a band the bound is
+// the sum itself. `hits` must be long enough for all windows.
 void bound_windows(Call& call, const ScanView& scan, const Round& round, Hit* hits,
                    uint32_t* count);
 
@@ -19,7 +19,7 @@ inline constexpr size_t kWidestBand = 511;
 // beyond the cutoff.
 void warp_windows(Call& call, const ScanView& scan, double cutoff, Hit* hits, size_t count);
 
-// Where a warp has paused. All zeros is between two tiles.
+// Where a warp has paused. All zeros means between two tiles.
 struct Walker {
   Tile tile;
   int32_t row;
@@ -48,7 +48,8 @@ void clear_keys(Call& call, const Walk& walk);
 // another, and pauses after a few milliseconds. The walk is over when none has paused.
 void walk_tiles(Call& call, const Walk& walk, Scale scale, size_t walkers);
 
-// For the rows from `begin` to `end`, once the walk is over.
+// Measures the distance to the nearest window for the rows from `begin` to `end`, once the walk is
+// over.
 void measure_nearest(Call& call, const Walk& walk, Scale scale, size_t begin, size_t end,
                      Nearest* nearest);
 

@@ -11,7 +11,7 @@ using gpu::match::splat;
 
 PGP_KERNEL_INLINE double subtract_product(double c, double a, double b) { return fma(-a, b, c); }
 
-// These take half the instructions of fmin and fmax, which look out for NaN.
+// These two functions take half the instructions of fmin and fmax, which look out for NaN.
 PGP_KERNEL_INLINE double smaller(double a, double b) { return a < b ? a : b; }
 PGP_KERNEL_INLINE double larger(double a, double b) { return a > b ? a : b; }
 

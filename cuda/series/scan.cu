@@ -8,7 +8,7 @@
 namespace pgp::gpu::series {
 namespace {
 
-// They share each load of a pattern's point.
+// A thread's windows share each load of a pattern's point.
 constexpr unsigned kWindowsPerThread = 4;
 constexpr unsigned kScanThreads = kScanTile / kWindowsPerThread;
 constexpr unsigned kWarpingThreads = 128;

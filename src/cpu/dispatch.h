@@ -8,7 +8,7 @@
 
 namespace pgp::cpu {
 
-// Highway's bits for the x86 instruction sets that this CPU has. Tests clear some.
+// Highway's flags for the x86 instruction sets that this CPU has. Tests clear some.
 extern int64_t instruction_sets;
 
 template <class Function>

@@ -7,7 +7,7 @@ namespace pgp {
 
 using Clock = std::chrono::steady_clock;
 
-// Up to a few milliseconds behind Clock::now(), and cheap enough for every check.
+// A time up to a few milliseconds behind Clock::now(), and cheap enough for every check.
 inline Clock::time_point coarse_now() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);

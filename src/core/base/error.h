@@ -9,7 +9,7 @@
 
 namespace pgp {
 
-// Each stands for one SQLSTATE; see docs/settings.md.
+// Each code stands for one SQLSTATE; see docs/settings.md.
 enum class ErrorCode {
   kNullArgument,     // 22004
   kInvalidArgument,  // 22023

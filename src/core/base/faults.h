@@ -22,7 +22,7 @@ enum class Fault : int32_t {
 
 bool faults_are_built();
 
-// What is to fail in one call: the chance for `fault` that takes `countdown` to 0.
+// What is to fail in one call: the opportunity for `fault` that takes `countdown` to 0.
 struct FaultPlan {
   std::atomic<Fault> fault = Fault::kNone;
   std::atomic<int32_t> countdown = 0;
@@ -42,7 +42,7 @@ class FaultScope : Immovable {
 
 Fault armed_fault();
 
-// Marks a chance for `fault`, and returns whether to fail.
+// Marks an opportunity for `fault`, and returns whether to fail.
 bool fault_strikes(Fault fault);
 
 }  // namespace pgp

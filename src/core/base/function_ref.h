@@ -9,7 +9,8 @@ namespace pgp {
 template <class Signature>
 class FunctionRef;
 
-// A callable passed down the stack, with no allocation. It must not outlive what it refers to.
+// A callable passed down the stack, with no allocation. A FunctionRef must not outlive what it
+// refers to.
 template <class Result, class... Args>
 class FunctionRef<Result(Args...)> {
  public:

@@ -12,11 +12,12 @@ enum class Need { kSoon = 3, kLater = 2 };
 template <Need kNeed = Need::kSoon>
 void prefetch(const void* address) {
   __builtin_prefetch(address, 0, static_cast<int>(kNeed));
-  // Without this, GCC drops a loop or a function that only prefetches, as having no effect.
+  // Without this statement, GCC drops a loop or a function that only prefetches, as having no
+  // effect.
   asm volatile("");
 }
 
-// The processor reads ahead by itself beyond the first kB.
+// The CPU reads ahead by itself beyond the first kB.
 template <Need kNeed = Need::kSoon>
 void prefetch_bytes(uintptr_t address, size_t bytes) {
   constexpr size_t kLine = 64;

@@ -5,7 +5,7 @@
 
 namespace pgp {
 
-// For locks that are held for well under a microsecond, where sleeping would cost far more.
+// A lock for sections that take well under a microsecond, where sleeping would cost far more.
 class SpinLock {
  public:
   void lock() {

@@ -41,7 +41,7 @@ inline std::string size_text(size_t bytes) {
   return kilobytes < 10240 ? concat(kilobytes, "kB") : concat((kilobytes + 1023) / 1024, "MB");
 }
 
-// As in "a, b, c".
+// Joins the texts as in "a, b, c".
 inline std::string comma_list(std::span<const std::string> texts) {
   std::string list;
   for (const std::string& text : texts) list += (list.empty() ? "" : ", ") + text;

@@ -44,7 +44,7 @@ std::shared_ptr<Derived> DerivedStore::find_or_make_any(
   }
   std::shared_ptr<Derived> value = std::move(place->value);
   lock.unlock();
-  // The old value makes room for the new one.
+  // The old value is freed before the new one is made.
   value.reset();
   try {
     value = make();
@@ -71,7 +71,7 @@ size_t DerivedStore::spare_bytes(Place place) const {
 }
 
 bool DerivedStore::drop_one(Place place) {
-  // Freeing may wait for the GPU, so it comes after the unlock.
+  // Freeing may wait for the GPU, so that comes after the unlock.
   List dropped;
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find_if(

@@ -13,16 +13,16 @@
 
 namespace pgp {
 
-// It does not change once it is kept, holds no reference to a Call, and may be used by several
-// calls at once and destroyed on any thread.
+// A derived value does not change once it is kept, holds no reference to a Call, and may be used by
+// several calls at once and destroyed on any thread.
 class Derived {
  public:
   virtual ~Derived() = default;
   virtual size_t bytes(Place place) const = 0;
 };
 
-// Values are found by their type, and by a `variant` where one type has several. Hold the pointer
-// while using a value: the others may be dropped whenever memory runs short.
+// Values are found by their type, and by a `variant` where one type has several. Keep the pointer
+// while using a value, since an unused one may be evicted whenever memory runs short.
 class DerivedStore : Immovable {
  public:
   template <class T>
@@ -45,11 +45,11 @@ class DerivedStore : Immovable {
     return find_or_make<T>(call, variant, make, [](const T&) { return true; });
   }
 
-  // "Spare" is what no call holds at the moment.
+  // A value is evictable while no call is using it.
   size_t bytes(Place place) const;
   size_t spare_bytes(Place place) const;
 
-  // Drops the least recently used spare value that has memory in `place`, if there is one.
+  // Evicts the least recently used value that has memory in `place`, if there is one.
   bool drop_one(Place place);
 
  private:
@@ -62,7 +62,7 @@ class DerivedStore : Immovable {
   };
   using List = std::list<Kept>;
 
-  // Needs the mutex, and counts as a use.
+  // Finds an entry and marks it as used. The caller has locked the mutex.
   List::iterator place_of(std::type_index type, std::string_view variant);
 
   std::shared_ptr<Derived> find_any(std::type_index type, std::string_view variant);

@@ -5,12 +5,12 @@
 
 namespace pgp {
 
-// It does not change once it is read, and holds no memory of PostgreSQL's.
+// An input does not change once it is read, and holds no memory of PostgreSQL's.
 class Input : Immovable {
  public:
   virtual ~Input() = default;
 
-  // Host memory, without what is derived.
+  // The input's host memory, without what is derived.
   virtual size_t bytes() const = 0;
 
   DerivedStore& derived() const { return derived_; }

@@ -1,5 +1,5 @@
 // Finds the top k episodes by always extending those whose extensions could rank highest. The k-th
-// best so far is the threshold, so no threshold is needed.
+// best so far is the threshold, so the call needs none of its own.
 #include <algorithm>
 
 #include "core/episodes/room.h"
@@ -33,8 +33,9 @@ class BestFirstSearch : Immovable {
       search_.call().check();
       if (search_.may_begin_with(events_[i].codes[0])) take(events_[i]);
     }
-    // Larger rounds suit the processors; letting them grow slowly bounds the work they waste.
-    // Until there is a result nothing else bounds it, and the first may lie many rounds deep.
+    // Larger rounds suit the processors; letting them grow slowly bounds the work they waste. Until
+    // there is a result nothing else bounds that waste, and the first result may lie many rounds
+    // deep.
     for (size_t extended = 0; enqueue_growing();) {
       extended += extend(16 + extended / (results_.empty() ? 16 : 2));
     }
@@ -53,7 +54,8 @@ class BestFirstSearch : Immovable {
     const PatternList* results;
   };
 
-  // The highest rank that anything grown from the open episode may have. Its events are a prefix.
+  // The highest rank that anything grown from the open episode may have. `events` is a prefix of
+  // all of that.
   struct Promise {
     uint64_t count;
     size_t size;
@@ -146,7 +148,7 @@ class BestFirstSearch : Immovable {
     }
   }
 
-  // Returns how many episodes it took from the queue.
+  // Returns how many episodes were taken from the queue.
   size_t extend(size_t at_most) {
     const Buffer<Code> events = frequent_events();
     struct Choice {

@@ -11,7 +11,8 @@ namespace pgp::episodes {
 
 class Candidates {
  public:
-  // Enough to fill a GPU, and few enough for a search to notice soon that it has exploded.
+  // So many candidates are enough to fill a GPU, and few enough for a search to notice soon that it
+  // has exploded.
   static constexpr size_t kBatchSize = 1 << 19;
 
   struct Group {
@@ -34,7 +35,7 @@ class Candidates {
   // event. The events may be marked as in steps.h.
   void add(std::span<const Code> events, std::span<const Code> more, Row prefix_count = kNoRow);
   // For candidates of one size: those with this count or more are the prefixes of later batches, so
-  // a processor may keep their occurrences. It is 0 if that is not known.
+  // a processor may keep their occurrences. The count is 0 if that is not known.
   void set_grows_from(uint64_t count) { grows_from_ = count; }
   uint64_t grows_from() const { return grows_from_; }
   void clear();

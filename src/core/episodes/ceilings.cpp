@@ -1,4 +1,3 @@
-// Bounds on what may grow from a pattern, beyond its own count.
 #include <algorithm>
 
 #include "core/episodes/search.h"

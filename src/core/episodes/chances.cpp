@@ -16,7 +16,7 @@ Chances::Chances(Call& call, const Timeline& timeline, Code event, uint64_t min_
   Code sequence = 0;
   for (size_t first = 0, last = 0; first < rows.size(); first = last) {
     sequence = timeline.sequence_of(rows[first], sequence);
-    uint64_t passed = 0;  // the moments that the rows so far come late enough for
+    uint64_t passed = 0;  // the instants that the rows so far come late enough for
     for (; last < rows.size() && rows[last] < timeline.sequence_begin[sequence + 1]; ++last) {
       if (last % 65536 == 0) call.check();
       const uint64_t age = timeline.elapsed(timeline.sequence_begin[sequence], rows[last]);

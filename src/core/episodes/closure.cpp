@@ -93,7 +93,7 @@ class Closure::Inspector {
                                 &Fitting::is_empty);
   }
 
-  // Adds those of all the sequence's frames, with no row twice.
+  // Adds the bounds of all the sequence's frames, with no row twice.
   void add_bounds(RowRange sequence) {
     insertions_.open_sequence(sequence);
     while (insertions_.next_frame()) {

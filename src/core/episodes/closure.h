@@ -1,5 +1,10 @@
-// Compares a sequential pattern with those that have one item more, in the sequences that have it.
-// No other pattern has to be known for that, so a search may skip whatever it likes.
+// Decides whether a sequential pattern is closed or maximal, by looking at the log itself.
+//
+// A pattern is closed if no item can be inserted in it without losing a sequence. So for each
+// sequence that has the pattern, the test works out the rows that could be inserted at each point:
+// before a step, within one, or at the end. The items that fit one point in every sequence disprove
+// closure, and those that fit in enough sequences disprove maximality. No other pattern has to be
+// known, so a search may skip whatever it likes.
 #pragma once
 
 #include <memory>

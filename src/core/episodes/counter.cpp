@@ -20,10 +20,10 @@ struct Rates {
   double reach;  // for each row of the log, once for a set of limits
 };
 
-// On one core.
+// The CPU's rates are for one core.
 constexpr Rates kCpuRates{2e-6, 20e-9, 14e-9, 2e-9, 25e-9, 12e-9};
 
-// These are estimates, not measurements. The host plans each candidate.
+// The GPU's rates are estimates, not measurements. The host plans each candidate.
 Rates rates_of(const GpuProfile& gpu) {
   return {.batch = 18 * gpu.launch_seconds,
           .candidate = 6e-9,

@@ -17,7 +17,7 @@ class Counter {
   Buffer<Tally> count(const Candidates& candidates);
   Buffer<Row> find_ends(std::span<const Code> episode);
 
-  // These take episodes in any order, repeated ones too, and answer in that order.
+  // These two methods take episodes in any order, repeated ones too, and answer in that order.
   Buffer<Tally> count(const PatternList& episodes);
   Buffer<Continuation> count_continuations(const PatternList& episodes);
 

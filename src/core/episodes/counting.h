@@ -13,7 +13,7 @@ inline constexpr Row kNoRow = UINT32_MAX;
 
 inline constexpr uint64_t kNoLimit = UINT64_MAX;
 
-// In the unit of the log's times. All are inclusive.
+// The limits are in the unit of the log's times, and all are inclusive.
 struct Limits {
   uint64_t max_span = kNoLimit;
   uint64_t min_gap = 0;

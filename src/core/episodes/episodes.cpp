@@ -44,13 +44,14 @@ Buffer<double> confidences_of(Call& call, Counter& counter, const PatternList& e
   return confidences;
 }
 
-// The type's last row before `end`, skipping `later` such rows. It must have that many.
+// The type's last row before `end`, skipping `later` such rows. The type must have that many.
 Row last_row_before(const Timeline& timeline, Code type, Row end, size_t later = 0) {
   const std::span<const Row> rows = timeline.rows_of(type);
   return rows[std::ranges::lower_bound(rows, end) - rows.begin() - 1 - later];
 }
 
-// The matcher's way, backwards: a limit only ever pushes an event to an earlier row.
+// Finds the latest rows of the occurrence that ends at `end`. This is the matcher's way, backwards:
+// a limit only ever pushes an event to an earlier row.
 void latest_ordered(Call& call, const Timeline& timeline, const Reach* reach,
                     std::span<const Code> episode, Row end, std::span<Row> rows) {
   std::ranges::fill(rows, end);

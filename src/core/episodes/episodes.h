@@ -30,7 +30,8 @@ Buffer<Tally> count(Call& call, Processors<Processor>& processors, const EventLo
 // The rows of the counted occurrences, one after the other, each in the order of `episode`.
 Buffer<Row> find_occurrences(Call& call, Processors<Processor>& processors, const EventLog& log,
                              const Counting& counting, std::span<const Code> episode);
-// The same for a pattern that a search has found, which may be marked as in steps.h.
+// Like find_occurrences(), for a pattern that a search has found, which may be marked as in
+// steps.h.
 Buffer<Row> occurrences_of(Call& call, Processors<Processor>& processors, const EventLog& log,
                            const Counting& counting, std::span<const Code> episode);
 

@@ -34,7 +34,7 @@ class EventLog : public Input {
 // An episode has the same counts as its reverse has in the mirrored log.
 enum class Direction { kForward, kMirrored };
 
-// A log in one direction, under one way of counting. Use it on the call's own thread.
+// A log in one direction, under one way of counting. Use a view only on the call's own thread.
 class LogView {
  public:
   LogView(Call& call, const EventLog& log, const Counting& counting,
@@ -50,7 +50,8 @@ class LogView {
   // About how many rows may follow a row directly.
   double typical_window() const { return typical_window_; }
 
-  // The variants of what is derived from the timeline, and from the timeline and the limits.
+  // The keys in the DerivedStore of what is derived from the timeline, and from the timeline and
+  // the limits.
   std::string timeline_variant() const;
   std::string limits_variant() const;
 

@@ -91,7 +91,7 @@ uint64_t fewest_results(Call& call, const EventLog& log, const MiningRequest& re
     if (index > 0 && kSetSizes[index - 1] >= best.size()) return;
     const auto events = std::span(best).first(std::min(kSetSizes[index], best.size()));
     if (events.empty()) return;
-    // Only a sequence with room for episodes of this size can help to pass the limit.
+    // Only a sequence long enough for episodes of this size can help to pass the limit.
     uint32_t telling_size = 0;
     for (double rows = 0; rows <= limit && telling_size < longest;) {
       rows += episodes_from(events.size(), ++telling_size, request);

@@ -13,8 +13,9 @@ class Followers {
   Followers(Call& call, const LogView& view, bool may_join = false)
       : call_(call), timeline_(view.timeline()), counting_(view.counting()), may_join_(may_join) {}
 
-  // Sorted events, among which are all that extend `prefix` to `least` or more occurrences. They
-  // are valid until the next use. Nothing, if it is quicker to try `alternatives` events.
+  // Sorted events, among which are all that extend `prefix` to `least` or more occurrences. The
+  // events are valid until the next use. Returns nothing if it is quicker to try `alternatives`
+  // events.
   std::optional<std::span<const Code>> of(std::span<const Code> prefix, uint64_t least,
                                           size_t alternatives);
 

@@ -16,7 +16,7 @@ PGP_HOST_DEVICE constexpr T greater(T a, T b) {
   return a < b ? b : a;
 }
 
-// Takes time logarithmic in the answer's distance from `low`.
+// Like bisect, in time logarithmic in the answer's distance from `low`.
 template <class Holds>
 PGP_HOST_DEVICE Row gallop(Row low, Row high, const Holds& holds) {
   for (Row step = 1; step <= high - low; step *= 2) {
@@ -28,7 +28,7 @@ PGP_HOST_DEVICE Row gallop(Row low, Row high, const Holds& holds) {
   return bisect(low, high, holds);
 }
 
-// Takes time logarithmic in the answer's distance from `high`.
+// Like bisect, in time logarithmic in the answer's distance from `high`.
 template <class Holds>
 PGP_HOST_DEVICE Row gallop_back(Row low, Row high, const Holds& holds) {
   return high - gallop(0, high - low, [&](Row back) { return !holds(high - 1 - back); });

@@ -13,7 +13,7 @@ class HostMatcher {
         counting_(view.counting()),
         log_(log) {}
 
-  // Counts on, through the occurrences that start at the rows [begin, end).
+  // Adds to `progress` the occurrences that start at the rows [begin, end).
   template <class Found>
   void count(std::span<const Code> prefix, Code last, Row begin, Row end, Progress& progress,
              const Found& found) {
@@ -21,7 +21,7 @@ class HostMatcher {
     matcher.count(progress, end, found);
   }
 
-  // Calls found(begin, end) with the rows of each sequence with an occurrence, while it returns
+  // Calls found(begin, end) with the rows of each sequence with an occurrence, while that returns
   // true.
   template <class Found>
   void for_each_sequence(std::span<const Code> episode, const Found& found) {

@@ -71,7 +71,7 @@ Row Insertions::last_moment(std::span<const Code> items, RowRange rows) {
   return kNoRow;
 }
 
-// It looks beyond the frame, so that the next one can begin where this search ends.
+// This search looks beyond the frame, so that the next frame can begin where the search ends.
 bool Insertions::find_earliest() {
   Row from = frame_.begin;
   for (Step& step : steps_) {

@@ -1,6 +1,6 @@
-// Where a sequence has room for one more item in a sequential pattern. Each step can take any
-// moment that holds it from its earliest to its latest, so those two settle what fits around it
-// (Wang and Han, 2004). There must be no max_gap.
+// Where one more item fits into a sequential pattern, in one sequence. Each step can take any
+// moment that holds it from its earliest to its latest, so those two settle what fits around the
+// step (Wang and Han, 2004). There must be no max_gap.
 #pragma once
 
 #include "core/episodes/reach.h"
@@ -14,9 +14,9 @@ struct RowRange {
   Row end;
 };
 
-// A place is where an item is inserted: 2j as a step of its own before step j, and 2j + 1 in step
+// A point is where an item is inserted: 2j as a step of its own before step j, and 2j + 1 in step
 // j. A frame is a stretch of max_span that no other contains, so every occurrence lies in one.
-// Without a max_span it is the whole sequence.
+// Without a max_span the frame is the whole sequence.
 class Insertions {
  public:
   // Which moments the last step may take.
@@ -65,7 +65,7 @@ class Insertions {
     return end_of_moment(timeline_.moment_begin.data(), row, timeline_.rows());
   }
   bool begins_at(std::span<const Code> items, Row row);
-  // Of the moments that hold the items; kNoRow if there is none.
+  // The first and the last of the moments that hold the items; kNoRow if there is none.
   Row first_moment(std::span<const Code> items, RowRange rows);
   Row last_moment(std::span<const Code> items, RowRange rows);
   bool find_earliest();

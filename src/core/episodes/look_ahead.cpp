@@ -30,7 +30,7 @@ bool is_sure_antecedent(const Search& search, Code event, uint64_t count, double
 }
 
 // The rows that come of leaving events out of an episode, if those parts all reach its count. A
-// part takes each event at its first chance, so none is counted twice. Parts that differ only in
+// part takes each event at its first position, so none is counted twice. Parts that differ only in
 // their steps count as one.
 double rows_of_parts(const Search& search, const Pattern& episode, Leaps leaps,
                      double min_confidence) {
@@ -101,7 +101,7 @@ double rows_by_occurrences(const Search& search, std::span<const Code> episode,
   return rows_of_parts(search, {episode, count}, leaps, min_confidence);
 }
 
-// Favours variety, which multiplies the parts, and a count that leaves room to grow.
+// Favours variety, which multiplies the parts, and a count high enough to grow from.
 double promise_of(const Pattern& episode) {
   std::array<double, kLongestTried + 1> parts{1};
   for (size_t i = 0; i < episode.codes.size(); ++i) {
@@ -124,7 +124,7 @@ Row rows_to_show(const Timeline& timeline, std::span<const Code> events) {
   return shown;
 }
 
-// In the order that they had.
+// The few episodes that are most worth following, in the order that they had.
 PatternList most_promising(const Search& search, const PatternList& episodes) {
   // An unordered episode may gain any event, so that no choice is a dead end.
   const size_t followed = search.request().counting.ordered ? 32 : 2;

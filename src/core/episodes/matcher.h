@@ -24,7 +24,8 @@ struct Progress {
 };
 
 // A source finds events. seek(cursor, limit) moves to the event's first row from cursor.row on; if
-// that is not before `limit`, it may stop anywhere between the two. This one has each type's rows.
+// that is not before `limit`, it may stop anywhere between the two. ListSource has each type's
+// rows.
 struct ListSource {
   const Row* rows_by_type;
   const Row* type_begin;
@@ -42,7 +43,7 @@ struct ListSource {
 template <class Source>
 class Matcher {
  public:
-  // `cursors` has room for `size`. The events of an unordered episode must be sorted.
+  // `cursors` has `size` elements. The events of an unordered episode must be sorted.
   PGP_HOST_DEVICE Matcher(const Stretch& log, Source& source, Frequency frequency, bool ordered,
                           Cursor* cursors, uint32_t size)
       : log_(log),

@@ -10,7 +10,7 @@
 namespace pgp::episodes {
 namespace {
 
-// Of a prefix and one more code. The empty pattern's is 0.
+// The hash of a prefix and one more code. The empty pattern's hash is 0.
 uint64_t next_hash(uint64_t hash, Code code) { return (hash + code + 1) * 0x9e3779b97f4a7c15; }
 
 uint64_t hash_of(std::span<const Code> pattern) {

@@ -12,7 +12,7 @@ class MaximalFilter {
   MaximalFilter(Search& search, FunctionRef<void(const PatternList&)> found)
       : search_(search), call_(search.call()), found_(found) {}
 
-  // Some patterns of one size, in the order of the search.
+  // Takes some patterns of one size, in the order of the search.
   void add(const PatternList& patterns);
   void finish();
 
@@ -26,7 +26,7 @@ class MaximalFilter {
   Call& call_;
   FunctionRef<void(const PatternList&)> found_;
   PatternList shorter_;
-  Buffer<bool> stands_;  // for each of those, until a longer one has it as a part
+  Buffer<bool> stands_;  // for each shorter pattern, until a longer one has it as a part
   PatternList longer_;
   // Sorted hashes of the dead ends, and of each with one item left out. A collision only costs
   // time.

@@ -16,7 +16,7 @@ class Processor : public ProcessorBase {
   virtual void count(const LogView& view, const Candidates& candidates,
                      std::span<Tally> tallies) = 0;
 
-  // For ordered candidates of two or more events. The GPU declines if it lacks the memory.
+  // Takes ordered candidates of two or more events. The GPU declines if it lacks the memory.
   virtual std::optional<Buffer<Continuation>> count_continuations(const LogView& view,
                                                                   const Candidates& candidates) = 0;
 

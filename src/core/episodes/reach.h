@@ -6,7 +6,7 @@
 
 namespace pgp::episodes {
 
-// The same for all rows of a moment. No member decreases from one row to the next.
+// A reach is the same for all rows of a moment. No member decreases from one row to the next.
 struct alignas(16) Reach {
   Row after;     // the next event of an occurrence may be at rows from here
   Row until;     // to just before here

@@ -5,9 +5,9 @@ namespace {
 
 // Nearer to min_size, counting the extensions is as quick.
 constexpr size_t kLeastMissing = 3;
-// In sequences that hold min_size so many times over, nearly every occurrence has room.
+// In sequences that hold min_size so many times over, nearly every occurrence can grow that far.
 constexpr size_t kRoomy = 8;
-// A prefix that is so much rarer than the stretches of min_size moments mostly has room.
+// A prefix that is so much rarer than the stretches of min_size moments can mostly grow that far.
 constexpr uint64_t kRare = 16;
 
 // Minimal windows overlap, and an unordered episode needs no moment for each event.

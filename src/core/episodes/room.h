@@ -1,6 +1,6 @@
-// An occurrence of a prefix can grow to min_size only if its sequence goes on for long enough.
-// Where sequences are short beside min_size, that bounds a count far better than the prefix's own
-// does.
+// Bounds counts by the lengths of the sequences. An occurrence of a prefix can grow to min_size
+// only if its sequence goes on for long enough. Where sequences are short beside min_size, that
+// bounds a count far better than the prefix's own does.
 #pragma once
 
 #include "core/episodes/search.h"

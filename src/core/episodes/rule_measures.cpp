@@ -1,5 +1,5 @@
-// The counts come from the processors. Lags and chances need the times at every trigger, so the
-// threads list each antecedent's ends for them, as in windows.h.
+// The counts come from the processors. Lags and baseline rates need the times at every trigger, so
+// the threads list each antecedent's ends for them, as in windows.h.
 #include "core/episodes/rule_measures.h"
 
 #include <algorithm>
@@ -15,8 +15,8 @@
 namespace pgp::episodes {
 namespace {
 
-// Sequences are numbered in the order of the input's rows. Summed in fixed point, their chances do
-// not depend on that.
+// Sequences are numbered in the order of the input's rows. A sum in fixed point does not depend on
+// that order.
 class ChanceSum {
  public:
   void add(double chances) { total_ += static_cast<unsigned __int128>(chances * kScale); }
@@ -47,7 +47,8 @@ class Triggers {
     listed_ = antecedent;
   }
 
-  // All but the count. `chances` is null if none are wanted, or if the log lacks the consequent.
+  // Measures all but the count. `chances` is null if none is wanted, or if the log lacks the
+  // consequent.
   RuleMeasures measure(Code consequent, const Chances* chances) {
     const std::span<const Row> rows = rows_of(consequent);
     const auto place_from = [&](Row place, Row row) {
@@ -120,7 +121,7 @@ class Triggers {
                     limits.max_span - timeline_.elapsed(trigger.start, trigger.end));
   }
 
-  // As percentile_disc picks them.
+  // Picks the lags as percentile_disc does.
   std::array<uint64_t, kLagPercentiles.size()> lag_percentiles() {
     std::array<uint64_t, kLagPercentiles.size()> picked{};
     size_t done = 0;  // no lag before this one is longer than any from it on
@@ -143,7 +144,7 @@ class Triggers {
   Buffer<uint64_t> lags_;
 };
 
-// Sorted and distinct, without those that the log lacks.
+// The rules' consequents, sorted and distinct, without those that the log lacks.
 Buffer<Code> consequents_of(Call& call, const Timeline& timeline, const PatternList& rules) {
   Buffer<Code> events;
   for (size_t i = 0; i < rules.size(); ++i) {

@@ -1,4 +1,11 @@
-// The space of episodes, or of sequential patterns, that a mining call searches.
+// What the two searches for episodes and sequential patterns share.
+//
+// Both grow a pattern at its end, one event at a time, and have a processor count the candidates in
+// batches. search_by_levels() finds all frequent patterns of one size before the next.
+// search_best_first() serves top_k, and always extends the patterns that could rank highest. This
+// file says which patterns the call wants, which events may extend a pattern, and how high the
+// count of anything that grows from one can be: its ceiling. A pattern whose ceiling is below the
+// threshold is not extended.
 #pragma once
 
 #include <optional>
@@ -49,7 +56,8 @@ class Search {
   std::span<const Code> required() const {
     return sequences_ ? sequences_->containing : std::span<const Code>();
   }
-  // Whether it grows every frequent episode, and so meets the suffixes of those that it meets.
+  // Whether the search grows every frequent episode, and so meets every suffix of an episode that
+  // it meets.
   bool is_exhaustive() const { return !first_event_ && required().empty() && kind() == Kind::kAll; }
 
   // The frequent events, in order. None if the call can have no result.
@@ -64,7 +72,8 @@ class Search {
   void count(const Candidates& candidates, uint64_t least, FunctionRef<void(const Pattern&)> visit);
 
   bool may_end_with(Code event) const { return !last_event_ || event == *last_event_; }
-  // Of an episode that the search has reached, whatever its kind.
+  // Whether an episode that the search has reached has the wanted size and events, whatever its
+  // kind.
   bool is_wanted(std::span<const Code> episode) const;
   // The size that an episode must grow to before it is wanted.
   size_t least_size(std::span<const Code> episode) const;
@@ -78,7 +87,7 @@ class Search {
   PatternList closed_of(const PatternList& patterns) {
     return flagged(call_, patterns, closure_.are_closed(patterns));
   }
-  // Under Kind::kMaximal, those that ceilings() has met since the last use.
+  // Under Kind::kMaximal, the dead ends that ceilings() has met since the last use.
   PatternList take_dead_ends() { return std::exchange(dead_ends_, {}); }
 
   // The pattern as the call returns it. Its events are valid until the next use.

@@ -13,8 +13,9 @@ struct SequenceRequest {
   Buffer<Code> containing{};  // sorted and distinct; kNoCode for items that the log lacks
 };
 
-// In the order of ranks_before. An item that begins a step has the log's number of types added to
-// it, which makes that the order of the (step, item) pairs.
+// Sequential patterns (Agrawal and Srikant, 1995), in the order of ranks_before. An item that
+// begins a step has the log's number of types added to it, which makes that the order of the (step,
+// item) pairs.
 PatternList mine_sequences(Call& call, Processors<Processor>& processors, const EventLog& log,
                            const SequenceRequest& request);
 

@@ -1,4 +1,5 @@
-// Extending an unordered prefix, as both processors do it. Its minimal windows serve as its list.
+// Extending an unordered prefix, as both processors do it. The prefix's minimal windows serve as
+// its list.
 //
 // An occurrence of the prefix and a new event holds one of those windows. If the event comes after
 // it, the last window before the event is the best. Otherwise the event lies after the start of the
@@ -19,9 +20,9 @@ struct MinimalWindow {
   Row last;
 };
 
-// Calls found(window), in order, for those of the sorted `events` whose first row is in
-// [from, until). `source` is a ListSource, and `cursors` has room for `size`. The work follows the
-// rows of the rarest event.
+// Calls found(window), in order, for the minimal windows of the sorted `events` whose first row is
+// in [from, until). `source` is a ListSource, and `cursors` has `size` elements. The work follows
+// the rows of the rarest event.
 template <class Source, class Found>
 PGP_HOST_DEVICE void find_minimal_windows(const Stretch& log, Source& source, const Code* events,
                                           uint32_t size, Cursor* cursors, Row from, Row until,

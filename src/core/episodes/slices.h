@@ -1,5 +1,4 @@
-// Cutting a log into slices. A processor counts the occurrences that lie wholly in a slice, and a
-// matcher then follows the few that leave it.
+// Slices.
 #pragma once
 
 #include "core/episodes/matcher.h"
@@ -9,7 +8,8 @@ namespace pgp::episodes {
 
 bool is_between_sequences(const Timeline& timeline, Row row);
 
-// Prefers the end of a sequence, and never divides a moment.
+// A processor counts the occurrences that lie wholly in a slice, and a matcher then follows the few
+// that leave it. A slice prefers to end at the end of a sequence, and never divides a moment.
 Row end_of_slice(const Timeline& timeline, Row begin, size_t most_rows);
 
 // No occurrence of `size` events that starts from `begin` to before the returned row reaches `end`.

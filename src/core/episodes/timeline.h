@@ -49,9 +49,9 @@ struct Timeline {
     return {rows_by_type.data() + type_begin[type], rows_by_type.data() + type_begin[type + 1]};
   }
   Code sequence_of(Row row) const;
-  // The same, if it is likely to come soon after the sequence `from`.
+  // The row's sequence, if that is likely to come soon after the sequence `from`.
   Code sequence_of(Row row, Code from) const;
-  // It is exact over the whole range of times.
+  // The time between two rows, which is exact over the whole range of times.
   uint64_t elapsed(Row earlier, Row later) const {
     return static_cast<uint64_t>(times[later]) - static_cast<uint64_t>(times[earlier]);
   }
@@ -67,14 +67,14 @@ struct Rests {
   bool merge_times = false;  // whether rounding has made different times of one sequence equal
 };
 
-// It takes the records as make_timeline() does.
+// The rests of a timeline's rows. The records are as make_timeline() takes them.
 Rests rests_of(Call& call, std::span<const Record> records, std::span<const RoundedTime> rounded,
                size_t sequences);
 
 // The log of just these sequences, which must be in order.
 Timeline part_of(Call& call, const Timeline& timeline, std::span<const Code> sequences);
 
-// The same log with time running backwards.
+// A copy of the log with time running backwards.
 Timeline mirror_of(Call& call, const Timeline& timeline);
 
 }  // namespace pgp::episodes

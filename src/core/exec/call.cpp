@@ -7,7 +7,7 @@
 namespace pgp {
 namespace {
 
-// Unwinds a task after another has failed. It never leaves parallel_for.
+// Unwinds a task after another has failed. This exception never leaves parallel_for.
 struct Stopped : std::exception {};
 
 }  // namespace
@@ -48,7 +48,7 @@ void Call::parallel_for(size_t tasks, FunctionRef<void(size_t, unsigned)> body) 
   std::atomic<size_t> next = 0;
   std::exception_ptr worker_failure;
   std::exception_ptr own_failure;
-  // The call's own failure wins, since a host's error must never be swallowed.
+  // The call's own failure wins, since an error from PostgreSQL must never be swallowed.
   const auto fail = [&](unsigned thread) {
     const bool first = !stopping_.exchange(true);
     if (thread != 0) {

@@ -37,8 +37,8 @@ class GpuLease : public Immovable {
   virtual ~GpuLease() = default;
 };
 
-// The program that a call runs in: PostgreSQL, the engine or a test. Called on the call's own
-// thread only.
+// The program that a call runs in: PostgreSQL, the engine or a test. Its methods are called on the
+// call's own thread only.
 class Host {
  public:
   virtual ~Host() = default;
@@ -51,7 +51,7 @@ class Host {
   virtual void warn(const std::string& message, const std::string& detail) = 0;
 };
 
-// It belongs to the thread that makes it. Calls on one thread end in reverse order.
+// A Call belongs to the thread that makes it. Calls on one thread end in reverse order.
 class Call : public Immovable {
  public:
   Call(Resources& resources, const Settings& settings, Host& host);
@@ -59,30 +59,30 @@ class Call : public Immovable {
   Resources& resources() const { return resources_; }
   FaultPlan& faults() { return faults_; }
 
-  // What this call holds in a place. It has no limit but its process's until one is set.
+  // The call's account of host or GPU memory. Until a limit is set, only the process's applies.
   const std::shared_ptr<MemoryBudget>& memory(Place place) const {
     return place == Place::kHost ? host_memory_ : gpu_memory_;
   }
 
-  // The bytes that one use may take of what the call could still have.
+  // The bytes that one use may take: its share of the memory that is still available to the call.
   size_t room_for(const Share& share) const;
 
   const Settings& settings() const { return settings_; }
   unsigned threads() const { return settings_.threads; }
-  // Between steps only.
+  // The number of threads may change only between two steps of an algorithm.
   void set_threads(unsigned threads) { settings_.threads = threads; }
   // The slice_size setting, or `preferred` if that leaves the choice to us.
   size_t slice_bytes(size_t preferred) const {
     return settings_.slice_bytes != 0 ? settings_.slice_bytes : preferred;
   }
 
-  // Throws if the call was cancelled or another of its threads failed. It costs a few nanoseconds.
-  // Every thread must call it at least every 50 ms.
+  // Throws if the call was cancelled or another of its threads failed. A check costs a few
+  // nanoseconds. Every thread must check at least every 50 ms.
   void check();
 
   // Runs body(task, thread) for each task below `tasks`, handed out in order, with `thread` below
   // threads(). Checks between tasks, and throws the first exception once all threads have stopped.
-  // Inside another parallel_for it runs on the current thread.
+  // Inside another parallel_for the tasks run on the current thread.
   void parallel_for(size_t tasks, FunctionRef<void(size_t task, unsigned thread)> body);
 
   // Runs body(begin, end, thread) over [0, count) in pieces of `grain`.
@@ -98,7 +98,7 @@ class Call : public Immovable {
 
   const GpuProfile& gpu_profile() const { return gpu_profile_; }
   void set_gpu_profile(const GpuProfile& profile) { gpu_profile_ = profile; }
-  // Null until the call has started the GPU. For the call's own thread.
+  // Null until the call has started the GPU. Only the call's own thread may use the lease.
   std::unique_ptr<GpuLease>& gpu_lease() { return gpu_lease_; }
 
   void warn(const std::string& message, const std::string& detail) { host_.warn(message, detail); }

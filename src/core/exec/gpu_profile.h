@@ -16,7 +16,7 @@ struct GpuProfile {
   double link_bandwidth = 5e10;      // bytes a second from pinned host memory
   double launch_seconds = 4e-6;      // to queue one kernel or copy
 
-  // From ordinary memory, which the host's threads first copy to pinned memory.
+  // The time to upload from ordinary memory, which the host's threads first copy to pinned memory.
   double upload_seconds(double bytes) const {
     constexpr double kHostCopyBandwidth = 15e9;
     return bytes / std::min(link_bandwidth, kHostCopyBandwidth);

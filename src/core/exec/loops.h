@@ -36,7 +36,7 @@ Buffer<T> filled_buffer(Call& call, size_t count, T value) {
   return values;
 }
 
-// 0, 1, 2 and so on.
+// The numbers 0, 1, 2 and so on.
 template <class T>
 Buffer<T> iota_buffer(Call& call, size_t count) {
   Buffer<T> values(count);

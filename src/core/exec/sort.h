@@ -35,7 +35,7 @@ inline int compare_bytes(Call& call, std::string_view left, std::string_view rig
   return left.compare(right);
 }
 
-// Not stable. It takes scratch of the size of `values`.
+// An unstable sort, which takes scratch memory of the size of `values`.
 template <class T, class Less = std::less<>>
 void parallel_sort(Call& call, std::span<T> values, const Less& less = {}) {
   const size_t count = values.size();
@@ -67,7 +67,7 @@ void parallel_sort(Call& call, std::span<T> values, const Less& less = {}) {
   });
 }
 
-// For values that are nearly always few, and then not worth a task.
+// Sorts values that are nearly always few, and then not worth a task.
 template <class T, class Less = std::less<>>
 void sort_any(Call& call, std::span<T> values, const Less& less = {}) {
   if (values.size() > 4096) return parallel_sort(call, values, less);

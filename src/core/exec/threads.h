@@ -14,17 +14,19 @@
 
 namespace pgp {
 
-// Starts a thread with all signals blocked. Returns one that is not joinable if the system refuses.
+// Starts a thread with all signals blocked. Returns a thread that is not joinable if the system
+// refuses.
 std::thread start_thread(std::function<void()> body);
 
-// Workers that any number of calls share equally. Use it through Call::parallel_for.
+// Workers that any number of calls share equally. Use the pool through Call::parallel_for.
 class ThreadPool : Immovable {
  public:
-  // Work that up to `workers` may join, each under a number of its own from 1 on. One that is busy
-  // or could not be started never comes, so the caller has to be able to do all of it itself.
+  // Work that up to `workers` may join, each under a number of its own from 1 on. A worker that is
+  // busy or could not be started never comes, so the caller has to be able to do all of it itself.
   class Offer : Immovable {
    public:
-    // Must not throw. Returns whether work is left, which it may do only if is_crowded().
+    // The work must not throw. It returns whether work is left, which it may do only if
+    // is_crowded().
     using Work = FunctionRef<bool(unsigned thread)>;
 
     Offer(unsigned workers, Work work);
@@ -55,7 +57,7 @@ class ThreadPool : Immovable {
   bool shutting_down() const { return shutting_down_.load(std::memory_order_relaxed); }
 
  private:
-  // These two need offers_lock_.
+  // These two methods need offers_lock_.
   Offer* neediest() const;
   void withdraw(Offer& offer);
 

@@ -56,7 +56,8 @@ class TopK {
     if (offer_to_heap(values_.data(), size, k_, value, better_) == k_) kth_ = 0;
   }
 
-  // For a lazy one. The first values, which are often all, need neither a copy nor another sort.
+  // Only a lazy TopK takes sorted values. The first values, which are often all, need neither a
+  // copy nor another sort.
   void offer_sorted(Buffer<T> sorted) {
     if (values_.empty()) std::swap(values_, sorted);
     for_each_piece(*lazy_for_, std::span(sorted), [&](std::span<T> piece) {
@@ -65,7 +66,8 @@ class TopK {
     if (kth_ == kUnknown) cut();
   }
 
-  // Each of these two ends the offers. A lazy one's take() has all values up to kth(), even past k.
+  // Both methods end the offers. From a lazy TopK, take() gives all values up to kth(), even if
+  // those are more than k.
   Buffer<T> take() {
     kth_ = kUnknown;
     return std::move(values_);

@@ -49,7 +49,8 @@ bool are_finite(Values values) {
   return reduce(values, [](double value) { return value * 0; }) == 0;
 }
 
-// Exact below 2^51, and unlike std::nearbyint it needs no newer instruction to be vectorized.
+// This rounding is exact below 2^51, and unlike std::nearbyint needs no newer instruction to be
+// vectorized.
 double nearest_integer(double value) { return (value + 0x1.8p52) - 0x1.8p52; }
 
 float at_least(double value) { return static_cast<float>(value * (1 + 0x1p-22) + FLT_MIN); }
@@ -65,8 +66,8 @@ double median_of(Buffer<double>& values) {
   return values[values.size() / 2];
 }
 
-// Returns the length of what the integers miss of the values. Their product with any bytes fits
-// 32 bits.
+// Rounds the values to 16-bit integers, and returns the length of the rounding error. The integers'
+// product with any bytes fits 32 bits.
 double set_integers(Probe& probe, Values values) {
   const float step =
       at_least(std::max(largest_size(values) / 32767, sum_of_sizes(values) / 0x1p23));
@@ -117,7 +118,7 @@ Coder::Coder(Call& call, const CopyShape& shape, std::span<const std::byte> samp
     call.check();
     if (load(&sample[start], values) == Rank::kBounded) rows.append(values);
   }
-  // Medians, so that a few outliers move nothing.
+  // The centre consists of medians, so that a few outliers move nothing.
   for (size_t column = 0; column < columns; ++column) {
     call.check();
     values.clear();
@@ -202,7 +203,7 @@ Coder::Rank Coder::transform(Values values) const {
       const double mean = sum_of(values) / shape_.width;
       for (double& value : own) value -= mean;
     }
-    // Zeros stay, and so get a bound of 1/2 where their distance is 1.
+    // A row of zeros stays as it is, and so gets a bound of 1/2 where its distance is 1.
     total = std::max(std::sqrt(sum_of_squares(values)), DBL_MIN);
   }
   const double inverse = 1 / total;

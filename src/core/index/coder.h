@@ -1,5 +1,5 @@
-// Turns rows into their compact form, and patterns into probes. docs/internals/index-bounds.md
-// derives the bounds.
+// Quantizes an index's rows to 8 bits a number, and encodes patterns for the kernels that score
+// those rows. docs/internals/index-bounds.md derives the bounds.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,7 @@ struct CopyShape {
     return match::Rows{.width = width, .is_double = is_double, .is_packed = holds_bits()}
         .value_bytes();
   }
-  // Each takes a byte of the copy.
+  // Each column takes a byte of the copy.
   uint32_t columns() const {
     if (holds_bits()) return ceil_div(width, 8);
     return match::info_of(metric).transform == match::Transform::kLogsAndMask ? 2 * width : width;
@@ -44,18 +44,18 @@ enum class Precision : uint8_t {
 
 class Coder {
  public:
-  // `sample` holds some rows end to end. It decides only how tight the bounds are.
+  // `sample` holds some rows end to end. The sample decides only how tight the bounds are.
   Coder(Call& call, const CopyShape& shape, std::span<const std::byte> sample);
 
   const CopyShape& shape() const { return shape_; }
   match::Form form() const { return match::info_of(shape_.metric).form; }
-  // For Form::kMixtureEntropy, padded to whole quads.
+  // The centre for Form::kMixtureEntropy, padded to whole quads.
   std::span<const float> kernel_centre() const { return kernel_centre_; }
 
   // Writes the row's quads to every PanelLayout::kRows-th word. `scratch` is the thread's own.
   RowTerms encode(const std::byte* row, int32_t* words, Buffer<double>& scratch) const;
 
-  // Nothing for a pattern of which scores would say nothing, such as zeros under `cosine`.
+  // Returns nothing for a pattern of which scores would say nothing, such as zeros under `cosine`.
   std::optional<Probe> probe(std::span<const double> pattern, Precision precision) const;
 
  private:

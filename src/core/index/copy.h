@@ -1,4 +1,12 @@
-// The compact rows of an index, as one metric sees them. Unlike other inputs it changes.
+// The engine's copy of an index: its rows in 8 bits a number, as one metric sees them.
+//
+// Unlike other inputs the copy changes. It knows the version of each of the index's pages, and
+// replace() swaps all rows of the pages that have changed. Rows lie in slots, 32 to a panel. The
+// slots of one page form a linked list, and so do the free ones, so no row ever moves.
+//
+// Each change raises the copy's generation, and each panel notes the generation of its last change.
+// The GPU therefore uploads only the panels that it lacks. Searches share a lock that a change
+// takes alone.
 #pragma once
 
 #include <atomic>
@@ -10,7 +18,7 @@
 
 namespace pgp::index {
 
-// A random number that a page gets at each change. 0 stands for none.
+// A random number that a page gets at each change. 0 stands for no version.
 using Stamp = uint64_t;
 
 // The rows that some of an index's pages hold now.
@@ -23,7 +31,7 @@ struct PageRows {
   enum class Kind : uint8_t { kNumbers, kIncomplete, kOtherWidth };
 
   bool suits(const CopyShape& shape) const;
-  // Keeps the memory.
+  // Forgets the rows, and keeps the memory.
   void clear();
 
   Buffer<Page> pages;
@@ -41,7 +49,7 @@ class IndexCopy : public Input {
     Slot next;  // of the same page
   };
 
-  // Its memory is charged to `budget`, and to no call.
+  // The copy's memory is charged to `budget`, and to no call.
   IndexCopy(Coder coder, size_t expected_rows, std::shared_ptr<MemoryBudget> budget);
 
   static size_t bytes_for(const CopyShape& shape, size_t rows);
@@ -50,11 +58,12 @@ class IndexCopy : public Input {
   const Coder& coder() const { return coder_; }
   const PanelLayout& layout() const { return layout_; }
 
-  // Each waits for the passes under way. If it throws, each page has its old rows or its new.
+  // These two changes wait for the passes under way. If one throws, each page has its old rows or
+  // its new.
   void replace(Call& call, const PageRows& changed);
   void drop_pages_from(Call& call, uint32_t first);
 
-  // What follows needs this lock.
+  // All methods below need this lock.
   std::shared_lock<std::shared_timed_mutex> read(Call& call) const;
 
   Stamp stamp_of(uint32_t page) const { return page < pages_.size() ? pages_[page].stamp : 0; }
@@ -62,9 +71,9 @@ class IndexCopy : public Input {
   const std::byte* panel(size_t number) const { return panels_.data() + number * layout_.bytes(); }
   const Place& place(Slot slot) const { return places_[slot]; }
 
-  // It rises with each change.
+  // The generation rises with each change.
   uint64_t version() const { return version_; }
-  // Calls visit(panel), in order, for those that have changed since that version.
+  // Calls visit(panel), in order, for the panels that have changed since that generation.
   void for_each_change(uint64_t since, FunctionRef<void(size_t panel)> visit) const;
 
  private:

@@ -9,13 +9,13 @@
 
 namespace pgp::index {
 
-// A filter column's value. Different values may share one, so PostgreSQL checks each row again.
+// A filter column's value. Different values may share a key, so PostgreSQL checks each row again.
 using Key = int64_t;
-// No range holds it.
+// The key of NULL, which no range holds.
 inline constexpr Key kNullKey = INT64_MIN;
 inline constexpr uint32_t kMostKeys = 64;
 
-// Both ends belong to it.
+// Both ends belong to the range.
 struct KeyRange {
   Key low;
   Key high;
@@ -66,8 +66,8 @@ struct Filter {
     conditions.push_back({column, first, static_cast<uint32_t>(ranges.size()) - first});
   }
 
-  // One of about `most_ranges` at most that passes the same rows, and more if it has had to join
-  // neighbouring ranges.
+  // A filter of at most about `most_ranges` that passes the same rows, and more if it has had to
+  // join neighbouring ranges.
   Filter coarsened(size_t most_ranges) const {
     const size_t joined = std::max<size_t>(1, ceil_div(ranges.size(), most_ranges));
     Filter coarse;

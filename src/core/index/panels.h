@@ -8,8 +8,8 @@ namespace pgp::index {
 // A row's place in the copy.
 using Slot = uint32_t;
 
-// A row x is held as scale * q, where q is a vector of signed bytes. A row of bits is held as it
-// is, with the number of those that are set as its norm.
+// A row x is stored as scale * q, where q is a vector of signed bytes. A row of bits is stored as
+// it is, with the number of its set bits as its norm.
 struct RowTerms {
   float scale;
   float norm;   // of scale * q

@@ -9,7 +9,7 @@
 
 namespace pgp::index {
 
-// What scores-inl.h needs of a probe beside its columns.
+// What scores-inl.h needs of a query beside its columns.
 struct ProbeTerms {
   float step = 0;          // of its integers
   float squared_norm = 0;  // of step * integers, or of its bits
@@ -18,11 +18,13 @@ struct ProbeTerms {
   float per_norm = 0;
 };
 
+// A pattern as the index's kernels see it, and what their scores say of distances.
 struct Probe {
   // No row has a lower score, but for those without a bound.
   static constexpr float kLowestScore = -1e37F;
 
-  // No row with this score or a higher one is nearer. -Infinity for a row without a bound.
+  // No row with this score or a higher one is nearer than the result. That is -Infinity for a row
+  // without a bound.
   double least_distance(float score) const {
     if (score <= kLowestScore) return -HUGE_VAL;
     // Bits often tie, and an exact bound lets a scan return a row before it has read its equals.
@@ -37,7 +39,7 @@ struct Probe {
   }
 
   match::Form form = match::Form::kSquares;
-  // One of the three, by the form, padded with zeros to whole quads.
+  // The columns are in one of these three, by the form, padded with zeros to whole quads.
   Buffer<int16_t> integers;
   Buffer<float> numbers;
   Buffer<uint8_t> bits;

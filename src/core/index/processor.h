@@ -23,19 +23,19 @@ struct Scored {
   bool operator<(const Scored& other) const { return score < other.score; }
 };
 
-// At least as many rows as were wanted, or else all that pass the filter.
+// A query's best rows: at least as many as were wanted, or else all that pass the filter.
 struct Shortlist {
   Buffer<Scored> rows;
-  // No other row that passes scores lower. Nothing if there is no other.
+  // No other row that passes scores lower. Empty if there is no other row.
   std::optional<float> cutoff;
 };
 
-// One for each search. The GPU may decline some.
+// A list for each query. The GPU may decline some queries.
 using Shortlists = std::vector<std::optional<Shortlist>>;
 
 class Processor : public ProcessorBase {
  public:
-  // The copy is locked for reading.
+  // The caller has locked the copy for reading.
   virtual Shortlists pass(const IndexCopy& copy, std::span<const Search* const> searches) = 0;
 };
 
@@ -51,8 +51,8 @@ auto with_index_form(match::Form form, const Visit& visit) {
   });
 }
 
-// These forms take a product of integers, and the others of numbers go through the columns as
-// floats.
+// These forms take a product of integers, while the other forms of numbers take each column as a
+// float.
 PGP_HOST_DEVICE constexpr bool is_integer_form(match::Form form) {
   return form == match::Form::kSquares || form == match::Form::kProduct;
 }

@@ -1,9 +1,11 @@
-// A compact row's score for a probe. It is a lower bound; see docs/internals/index-bounds.md.
+// A quantized row's score for a query. The score is a lower bound; see
+// docs/internals/index-bounds.md.
 //
-// Each processor includes this inside its own namespace, with the functions that
+// Each processor includes this file inside its own namespace, with the functions that
 // core/match/terms-inl.h lists, and square_root(a).
 
-// For a form of numbers that is not is_integer_form(). `row` is the row's byte times its scale.
+// Adds a column under a form of numbers that is not is_integer_form(). `row` is the row's byte
+// times its scale.
 template <match::Form kForm, class V>
 PGP_KERNEL_INLINE V add_column(V sum, V probe, V centre, V row) {
   if constexpr (kForm == match::Form::kAbsolute) {

@@ -6,7 +6,7 @@ namespace pgp::index {
 namespace {
 
 Cost estimate_cost(const Call& call, const IndexCopy& copy, size_t searches) {
-  // Of one core with AVX-512, and of all cores together.
+  // The bandwidths are those of one core with AVX-512, and of all cores together.
   constexpr double kCoreBandwidth = 1e10;
   constexpr double kHostBandwidth = 1e11;
   constexpr double kCoreSecondsPerColumn = 2e-11;

@@ -16,11 +16,11 @@ struct Proposal {
 
 struct Proposals {
   Buffer<Proposal> rows;  // sorted
-  // No other row that passes the filter is nearer. Nothing if there is no other.
+  // No other row that passes the filter is nearer. Empty if there is no other row.
   std::optional<double> frontier;
 };
 
-// Answers all the searches in one pass.
+// Answers all the queries in one pass.
 std::vector<Proposals> propose(Call& call, Processors<Processor>& processors, const IndexCopy& copy,
                                std::span<const Search* const> searches);
 

@@ -27,7 +27,7 @@ struct Lists {
 // The bounds of runs of lists, each with about `grain` lists and values together.
 Buffer<size_t> cut_into_runs(const Lists& lists, size_t grain);
 
-// The same lists with every value replaced by map[value], or dropped where that is kNoCode.
+// A copy of the lists with every value replaced by map[value], or dropped where that is kNoCode.
 Lists map_values(Call& call, const Lists& lists, std::span<const Code> map);
 
 // Items are codes below item_count(), in no order, and at most once in a basket.

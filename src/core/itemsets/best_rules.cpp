@@ -8,7 +8,7 @@
 namespace pgp::itemsets {
 namespace {
 
-// It holds the product of three counts.
+// This type holds the product of three counts.
 using Wide = __int128;
 
 Wide scaled_leverage(const RuleCounts& counts, uint32_t baskets) {

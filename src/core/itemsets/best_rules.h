@@ -11,7 +11,7 @@ namespace pgp::itemsets {
 
 enum class RuleOrder { kLeverage, kLift, kConfidence };
 
-// What decides a rule's place, short of its items.
+// What decides a rule's rank, apart from its items.
 struct RuleCounts {
   uint32_t both;
   uint32_t antecedent;
@@ -19,7 +19,7 @@ struct RuleCounts {
   uint32_t antecedent_size;
 };
 
-// Rounded from the exact difference, so that it falls as the rules' order says.
+// The leverage is rounded from the exact difference, so that it falls as the rules' order says.
 double leverage_of(const RuleCounts& counts, uint32_t baskets);
 
 struct TopRule {
@@ -45,7 +45,7 @@ struct TopRules {
   Buffer<Code> items;
 };
 
-// Once it has k rules, the last of them is the bar that others have to pass. The bar only rises.
+// The best k rules so far. Once there are k, any other rule has to beat the k-th.
 class BestRules : Immovable {
  public:
   BestRules(Call& call, RuleOrder order, uint64_t k, uint32_t baskets)
@@ -56,17 +56,17 @@ class BestRules : Immovable {
   bool reaches_bar(const RuleCounts& counts) const {
     return best_.kth() == nullptr || is_no_worse(counts, best_.kth()->counts);
   }
-  // The same with the items, which settle a tie.
+  // Like reaches_bar(), but with the items, which settle a tie.
   bool passes_bar(const TopRule& rule, std::span<const Code> antecedent) const {
     return best_.kth() == nullptr || precedes(rule, antecedent, *best_.kth());
   }
-  // The least count with which a rule could reach the bar, even without any exception; more than
-  // `consequent` if none could. It is no less for a larger antecedent.
+  // The least count with which a rule could reach the k-th, even without any exception; more than
+  // `consequent` if none could. The result is no less for a larger antecedent.
   uint64_t least_count(uint32_t consequent, uint32_t antecedent_size) const;
 
-  // The rules pass the bar, and are new. Throws 54000 past max_results.
+  // The rules must be new. Throws 54000 past max_results.
   void add(const TopRules& found);
-  // The best k, in the order of the result.
+  // Returns the best k, in the order of the result.
   TopRules take();
 
  private:

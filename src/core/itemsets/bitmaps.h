@@ -22,11 +22,11 @@ struct Extension {
 
 class Bitmaps : public Derived {
  public:
-  // Rows for `items`, over the baskets from `begin` to `end`.
+  // Makes rows for `items`, over the baskets from `begin` to `end`.
   static std::shared_ptr<Bitmaps> build(Call& call, const Baskets& baskets,
                                         std::span<const Code> items, size_t begin, size_t end);
-  // Rows over all baskets, which are kept with them. `items` begins the baskets' ItemRanking, so
-  // bitmaps with more rows serve as well.
+  // Rows over all baskets, which are kept with the baskets. `items` begins the baskets'
+  // ItemRanking, so bitmaps with more rows serve as well.
   static std::shared_ptr<Bitmaps> shared(Call& call, const Baskets& baskets,
                                          std::span<const Code> items);
   static size_t bytes_for(size_t rows, size_t baskets) {
@@ -41,7 +41,7 @@ class Bitmaps : public Derived {
   size_t baskets() const { return baskets_; }
   size_t words() const { return ceil_div(baskets_, kWordBits); }
   size_t blocks() const { return ceil_div(baskets_, kBlockBits); }
-  // Words from one row to the next; more than words().
+  // The words from one row to the next; more than words().
   size_t stride() const { return stride_; }
   Word* row(size_t index) { return bits_.data() + index * stride_; }
   const Word* row(size_t index) const { return bits_.data() + index * stride_; }
@@ -49,7 +49,8 @@ class Bitmaps : public Derived {
   std::span<Code> items() { return items_; }
   std::span<const Code> items() const { return items_; }
 
-  // Where their copy on the GPU is kept: with the baskets if they are shared, and else with them.
+  // Where the GPU's copy is kept: with the baskets if the bitmaps are shared, and else with the
+  // bitmaps.
   DerivedStore& derived() const { return *derived_; }
   bool is_on_gpu() const { return derived_->bytes(Place::kGpu) >= bytes_for(rows(), baskets_); }
 
@@ -70,7 +71,7 @@ class Bitmaps : public Derived {
   DerivedStore* derived_ = &own_derived_;
 };
 
-// SIMD loops over rows, which src/cpu provides. They may touch all of a row's last block.
+// SIMD loops over rows, which src/cpu provides. The loops may touch all of a row's last block.
 struct BitKernels {
   // `out` may be `a`.
   void (*intersect)(Word* out, const Word* a, const Word* b, size_t words);
@@ -78,9 +79,9 @@ struct BitKernels {
   void (*count)(const Word* mask, const Word* rows, size_t stride, size_t words,
                 std::span<Extension> extensions);
   // Packs the bits of `row` at which `mask` is set, and fills the rest of `out` with zeros. `out`
-  // has room for at least one more bit.
+  // must be long enough for at least one more bit.
   void (*compress)(std::span<Word> out, const Word* row, const Word* mask, size_t words);
-  // What `count` takes for one block of a row in cache.
+  // The time that `count` takes for one block of a row in cache.
   double block_seconds;
 };
 

@@ -9,7 +9,7 @@
 
 namespace pgp::itemsets::costs {
 
-// One thread.
+// These times are for one thread.
 inline constexpr double kScanItem = 1e-9;       // looking at one item of a basket
 inline constexpr double kCompressWord = 1e-9;   // BitKernels::compress
 inline constexpr double kBitmapWord = 3e-9;     // writing one word of a row, in Bitmaps::build
@@ -69,7 +69,7 @@ struct Compressing {
   double bytes = 0;
 };
 
-// With all threads, and on the GPU for bitmaps that are there.
+// The time with all threads, and on the GPU for bitmaps that are there.
 inline Cost of_compressing(const Context& context, const Compressing& work, size_t baskets) {
   const GpuProfile& profile = context.call.gpu_profile();
   return {.cpu = work.rows * baskets / kWordBits * kCompressWord / context.call.threads(),
@@ -80,7 +80,7 @@ inline Cost of_compressing(const Context& context, const Compressing& work, size
 // The share of such a setup that one level bears, since it serves several.
 inline constexpr double kSetupShare = 0.25;
 
-// Counting all pairs among `items` items on one thread, over bitmaps and over lists.
+// The time to count all pairs among `items` items on one thread, over bitmaps and over lists.
 inline double of_bitmap_pairs(const BitKernels& kernels, double items, double baskets) {
   return items * items / 2 * (blocks_of(baskets) * kernels.block_seconds + kCandidate);
 }

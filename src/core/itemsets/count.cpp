@@ -58,7 +58,7 @@ void count_over_bitmaps(const Context& context, const Baskets& baskets, PendingS
                         std::span<uint32_t> counts) {
   Call& call = context.call;
   const Rows rows(call, pending);
-  // Sets with one prefix become neighbours.
+  // Sorting makes neighbours of the sets that have the same prefix.
   parallel_sort(call, std::span(pending.indexes),
                 [&sets = pending.sets, &call](size_t a, size_t b) {
                   if (sets[a].size() != sets[b].size()) return sets[a].size() < sets[b].size();

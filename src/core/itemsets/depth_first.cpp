@@ -127,8 +127,8 @@ uint32_t DepthFirstSearch::count_whole(const Node& node) {
   return last.count;
 }
 
-// Returns whether the child has children in turn. The most frequent goes first, which raises the
-// threshold of top_k soonest.
+// Returns whether the child has children in turn. The most frequent child goes first, which raises
+// the threshold of top_k soonest.
 bool DepthFirstSearch::visit_next_child(Node& parent, Node& child) {
   const std::span<const Extension> all = parent.extensions;
   const size_t end = parent.next;

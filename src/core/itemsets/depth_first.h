@@ -1,4 +1,4 @@
-// Finishes a subtree on one thread, over bitmaps that shrink to the baskets of the current node.
+// Depth-first search.
 #pragma once
 
 #include <memory>
@@ -11,16 +11,18 @@ namespace pgp::itemsets {
 // Whether a node that has `count` of the baskets of its bitmaps gains by a copy of just those.
 bool pays_to_compress(size_t baskets, size_t count, size_t ahead);
 
+// Finishes a subtree on one thread, over bitmaps that shrink to the baskets of the current node.
 class DepthFirstSearch : Immovable {
  public:
   DepthFirstSearch(const Context& context, Visitor& visitor)
       : call_(context.call), kernels_(context.kernels), visitor_(visitor) {}
 
-  // Searches below the visitor's current node, which has been visited. Its `count` baskets are
-  // those that all rows of `prefix` hold.
+  // Searches below the visitor's current node, which has been visited. That node's `count` baskets
+  // are those that all rows of `prefix` hold.
   void run(const Bitmaps& bitmaps, std::span<const uint32_t> prefix, uint32_t count,
            std::span<const Extension> extensions, size_t behind);
-  // The same for a node whose extensions have been compressed to `words`; see Processor::compress.
+  // Like run(), for a node whose extensions have been compressed to `words`; see
+  // Processor::compress.
   void run_compressed(const Bitmaps& bitmaps, const Word* words, uint32_t count,
                       std::span<const Extension> extensions, size_t behind);
 

@@ -13,9 +13,9 @@ struct Run {
   uint32_t items;
 };
 
-// One list for each run. `items` holds those of the runs end to end.
+// Makes a list for each run. `items` holds those of the runs end to end.
 Lists list_runs(Call& call, std::span<const Run> runs, Buffer<Code> items);
-// One list for each basket below `baskets`, in that order.
+// Makes a list for each basket below `baskets`, in that order.
 Lists group_runs(Call& call, std::span<const Run> runs, Buffer<Code> items, size_t baskets);
 
 }  // namespace pgp::itemsets

@@ -6,11 +6,12 @@
 
 namespace pgp::itemsets {
 
-// Makes `holders` list, for each value below `items`, the baskets that hold it, ascending. It uses
-// the call's threads where that pays.
+// Inverts the baskets: for each item below `items`, `holders` gets the numbers of the baskets that
+// hold it, ascending. Such a list is known as a tid list, for "transaction id". The call's threads
+// help where that pays.
 void list_holders(Call& call, const Lists& baskets, size_t items, Lists& holders);
 
-// Calls action(position in `holders`, items) for each of those baskets.
+// Calls action(position in `holders`, items) for each basket in that tid list.
 template <class Action>
 void for_each_holder(Call& call, const Lists& baskets, std::span<const uint32_t> holders,
                      const Action& action) {

@@ -7,6 +7,7 @@
 namespace pgp::itemsets {
 
 // All items by falling count.
+// All items, by falling count.
 struct ItemRanking : Derived {
   // Counts the items, unless their ranking was kept with the baskets.
   static std::shared_ptr<const ItemRanking> of(const Context& context, const Baskets& baskets);

@@ -1,4 +1,10 @@
-// Nodes of the search tree that are counted together, as one batch.
+// The level-wise search: nodes of the search tree that are counted together, as one batch.
+//
+// A GPU, and many threads, need thousands of candidates at a time. So a Level takes as many nodes
+// of one depth as fit in a batch, has a processor count all their extensions, and then visits them
+// (visitor.h). Its children come in batches too, and everything below one batch is searched before
+// the next is made, which bounds memory. Once the subtrees are many and small, finish_depth_first()
+// hands each to a thread.
 #pragma once
 
 #include <memory>
@@ -33,12 +39,13 @@ class Level : Immovable {
   Outlook outlook() const;
 
   bool has_more_children() const { return next_parent_ < nodes_.size(); }
-  // As many children as fit in a batch, not yet counted. Leaves are visited on the way.
+  // Makes as many children as fit in a batch, not yet counted. Leaves are visited on the way.
   std::unique_ptr<Level> next_children(size_t batch_limit);
-  // All children of the root, counted. The pairs are of positions among the root's extensions.
+  // Makes all children of the root, counted. The pairs are of positions among the root's
+  // extensions.
   std::unique_ptr<Level> children_from(std::span<const Pair> pairs);
 
-  // First drops the baskets and items that no longer matter, where that pays.
+  // Counts the batch. First drops the baskets and items that no longer matter, where that pays.
   void count(Processor& processor);
   void visit(Processor& processor);
   // Searches all that lies below the level, on threads. A GPU first compresses the bitmaps for each
@@ -50,7 +57,7 @@ class Level : Immovable {
     uint32_t count;
     Branching branching;
     uint32_t whole_count;  // if not 0, the only child takes all extensions ahead
-    // The implied items: the ancestors' in `inherited_`, its own in `gained_`.
+    // The implied items: the ancestors' are in `inherited_`, and the node's own in `gained_`.
     size_t inherited_start;
     uint32_t inherited;
     uint32_t gained;

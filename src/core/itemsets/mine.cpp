@@ -1,3 +1,9 @@
+// mine_itemsets: the choice of a strategy, and of a device for each step.
+//
+// All strategies walk the one tree that visitor.h defines. Sparse data is searched depth-first over
+// lists of items (projection.cpp). Other data gets a bitmap for each item, and is counted level by
+// level (level.h) until the subtrees are many and small enough for a thread each (depth_first.cpp).
+// Each choice compares the estimates of costs.h, and none changes the result.
 #include "core/itemsets/mine.h"
 
 #include <algorithm>
@@ -10,9 +16,9 @@
 namespace pgp::itemsets {
 namespace {
 
-// How many of a class of twins the search needs. A closed set has all of them or none. One of the
-// best k has at most max(k, min_size), or it would have k better subsets; and it passes over fewer
-// than k, or an exchange would give k better sets.
+// How many of a class of twins the search needs. A closed set has all of them or none. A set among
+// the best k has at most max(k, min_size), or it would have k better subsets; and it passes over
+// fewer than k, or an exchange would give k better sets.
 size_t twins_needed(const Goal& goal) {
   if (goal.kind != Kind::kAll) return 1;
   if (!goal.top_k || *goal.top_k > UINT32_MAX) return SIZE_MAX;
@@ -76,8 +82,8 @@ std::optional<PatternList> try_mine(const Context& context, const Baskets& baske
   const uint64_t frequent = query.thresholds.least_count(baskets.size());
   Buffer<Code> required(query.containing);
   std::ranges::sort(required);
-  // A basket that holds no result holds no superset of one either, so it has no say in what is
-  // closed or maximal.
+  // A basket that holds no result holds no superset of one either, so that basket has no say in
+  // what is closed or maximal.
   const std::unique_ptr<Baskets> fewer =
       baskets.select(context.call, required, query.selection.min_size);
   const Baskets& searched = fewer ? *fewer : baskets;

@@ -12,10 +12,10 @@ namespace pgp::itemsets {
 // The sets that the query asks for, in the order of the result. Throws 54000 past max_results.
 PatternList mine(const Context& context, const Baskets& baskets, const Query& query);
 
-// The same in no order. With top_k, the best k are among those returned.
+// The sets of mine(), in no order. With top_k, the best k are among those returned.
 PatternList mine_unsorted(const Context& context, const Baskets& baskets, const Query& query);
 
-// That, or nothing if there are more than `limits.sets`.
+// The sets of mine_unsorted(), or nothing if there are more than `limits.sets`.
 std::optional<PatternList> try_mine(const Context& context, const Baskets& baskets,
                                     const Query& query, const Limits& limits);
 

@@ -57,7 +57,7 @@ size_t mark_slab(const Context& context, const Bitmaps& bitmaps, const Batch& ba
   return marked;
 }
 
-// Gives the rows that the batch names new numbers, and returns the old one of each.
+// Renumbers the rows that the batch names, and returns the old number of each.
 Buffer<uint32_t> number_live_rows(const Batch& batch, Buffer<uint32_t>& numbers) {
   for (const uint32_t row : batch.prefix_rows) numbers[row] = 1;
   for (const Extension candidate : batch.candidates) numbers[candidate.row] = 1;

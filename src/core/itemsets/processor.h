@@ -68,14 +68,14 @@ class Processor : public ProcessorBase {
     return std::nullopt;
   }
 
-  // A batch ends with the prefix that takes its weight to this.
+  // A batch ends with the prefix that takes the batch's weight to this limit.
   virtual size_t batch_limit() const = 0;
   // Adds to each candidate's count the baskets that hold it and its prefix.
   virtual void count(const Bitmaps& bitmaps, Batch& batch) = 0;
 
   // For each prefix, its candidates' rows cut down to the `counts` baskets that hold it, which may
-  // take any order. They lie end to end, each as in Bitmaps of so many baskets. Nothing if this
-  // processor leaves that to the depth-first search.
+  // take any order. The prefixes' results lie end to end, each as in Bitmaps of so many baskets.
+  // Returns nothing if this processor leaves that to the depth-first search.
   virtual std::optional<Buffer<Word>> compress(const Bitmaps& /*bitmaps*/, const Batch& /*batch*/,
                                                std::span<const uint32_t> /*counts*/) {
     return std::nullopt;

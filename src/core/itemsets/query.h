@@ -22,8 +22,9 @@ inline constexpr std::string_view kFewerRules =
 
 struct Limits {
   uint64_t sets;
-  // For the sets behind rules. A set with an item that the others imply gives a rule of confidence
-  // 1; if each of those is a result, too many of them raise 54000 long before the sets are listed.
+  // Set when the sets are mined for rules. A set with an item that the others imply gives a rule of
+  // confidence 1; if each of those is a result, too many of them raise 54000 long before the sets
+  // are listed.
   bool counts_exact_rules = false;
 };
 

@@ -1,5 +1,5 @@
-// Counting a given set in just the baskets that hold its rarest item. Over bitmaps it would take a
-// bit of every basket, however few of them hold any of its items.
+// Counting a given set in just the baskets that hold its rarest item. Over bitmaps the set would
+// take a bit of every basket, however few of them hold any of its items.
 #pragma once
 
 #include "core/itemsets/item_ranking.h"
@@ -13,8 +13,9 @@ struct PendingSets {
   Buffer<size_t> indexes;  // in `sets`
 };
 
-// Adds to `counts` for the sets where that is quicker, and takes them out of `pending`. Over
-// bitmaps a set would cost one thread `set_seconds`, besides the building of its rows.
+// Adds to `counts` for the sets that are quicker to count from their rarest item, and takes them
+// out of `pending`. Over bitmaps a set would cost one thread `set_seconds`, besides the building of
+// its rows.
 void count_rare_sets(const Context& context, const Baskets& baskets, const ItemRanking& ranking,
                      double set_seconds, PendingSets& pending, std::span<uint32_t> counts);
 

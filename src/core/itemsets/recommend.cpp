@@ -82,7 +82,7 @@ struct OfferIndex {
   Buffer<Code> value_of;       // by item; kNoCode if no rule names it
 };
 
-// One thread's part.
+// One thread's part of the work.
 class Recommender : Immovable {
  public:
   Recommender(Call& call, const OfferIndex& index, uint64_t k)
@@ -92,7 +92,7 @@ class Recommender : Immovable {
         slot_of_(filled_buffer<uint32_t>(call, index.filed.size(), 0)),
         slots_(1, Slot{}) {}
 
-  // For at most kBlockBits baskets.
+  // Recommends for one block, of at most kBlockBits baskets.
   Buffer<Recommendation> run(const Lists& baskets, size_t begin, size_t end) {
     load(baskets, begin, end);
     for (size_t word = 0; word < marked_.size() && wanting_ != Bits{}; ++word) {
@@ -107,7 +107,7 @@ class Recommender : Immovable {
  private:
   using Bits = std::array<Word, kBlockWords>;
 
-  // What the block has of one value. Slot 0 is that of every value that it has not met.
+  // What the block has of one value. Slot 0 is that of every value that the block has not met.
   struct Slot {
     Bits holds;
     Bits has_or_got;

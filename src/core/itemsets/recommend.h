@@ -20,7 +20,8 @@ struct Recommendation {
   uint32_t rule;
 };
 
-// By basket and then rank, at most k for each. Rules number at most UINT32_MAX.
+// Returns at most k recommendations for each basket, by basket and then by rank. Rules number at
+// most UINT32_MAX.
 Buffer<Recommendation> recommend(const Context& context, const Baskets& baskets,
                                  const ScoredRules& rules, uint64_t k);
 

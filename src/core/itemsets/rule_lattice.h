@@ -23,14 +23,14 @@ struct RuleNode {
   uint32_t row;  // of the item that it adds; for an empty antecedent, of the consequent
   Confidence own;
   Confidence best;  // among itself and the rules with a part of its antecedent
-  // No larger rule has more baskets than this that lack both the consequent and just one item of
-  // the antecedent, for one such item at least.
+  // A bound for Fisher's test. Every larger rule has an item in its antecedent such that at most
+  // this many baskets hold the rest of the antecedent, and neither that item nor the consequent.
   uint32_t neither;
   uint32_t first_child = 0;
   uint32_t end_child = 0;
 };
 
-// Rules with `depth` items in the antecedent. Children of one parent lie together, by row.
+// The rules with `depth` items in the antecedent. Children of one parent lie together, by row.
 struct RuleLayer {
   // The rules, one layer up, that lack one item of a node. The last is its parent.
   std::span<const uint32_t> subrules_of(size_t node) const {
@@ -67,7 +67,8 @@ class RuleParent {
   const RuleNode& node() const { return layers_.back().nodes[subrules_.back()]; }
   // The rows of the consequent and then of the antecedent.
   std::span<const uint32_t> path() const { return path_; }
-  // Those that could extend it. It has an antecedent, and find_subrules() has not been called.
+  // The siblings whose last items could extend this rule. The rule must have an antecedent, and
+  // find_subrules() must not have been called.
   std::span<const RuleNode> earlier_siblings() const {
     return {&layers_.back().nodes[subrules_[subrules_.size() - 2]], &node()};
   }
@@ -88,7 +89,7 @@ class RuleParent {
     }
     return true;
   }
-  // What it found, as RuleLayer::subrules_of gives them.
+  // What find_subrules() has found, as RuleLayer::subrules_of gives them.
   std::span<const uint32_t> subrules() const { return subrules_; }
 
  private:

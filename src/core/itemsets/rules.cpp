@@ -80,7 +80,7 @@ class RuleFinder {
     }
   }
 
-  // All rules, in no order. Without `keep` they are only counted against max_results.
+  // Finds all rules, in no order. Without `keep` they are only counted against max_results.
   Buffer<Rule> find(bool keep) {
     Vector<Buffer<Rule>> found(call_.threads());
     call_.parallel_ranges(sets_.size(), 256, [&](size_t begin, size_t end, unsigned thread) {
@@ -115,7 +115,8 @@ class RuleFinder {
     check_result_limit(call_, total_ += std::exchange(splitting.untallied, 0), kFewerRules);
   }
 
-  // Tries each way to add a later item to `consequent`. Confidence only falls as it grows.
+  // Tries each way to add a later item to `consequent`. Confidence only falls as the consequent
+  // grows.
   void split(Splitting& splitting, uint64_t consequent, uint64_t consequent_hash) {
     call_.check();
     const std::span<const Code> items = splitting.set.codes;

@@ -17,7 +17,7 @@ std::shared_ptr<Bitmaps> kept_bitmaps(const Root& root) {
   return bitmaps && bitmaps->rows() >= root.items.size() ? bitmaps : nullptr;
 }
 
-// What going on below the pairs costs with bitmaps, if items meet just by chance. The search by
+// What going on below the pairs costs with bitmaps, if items are independent. The search by
 // projection has that in its price, since it gathers each item's baskets anyway.
 Cost expect_below_pairs(const Context& context, const Root& root, const Goal& goal) {
   const size_t baskets = root.baskets.size();

@@ -1,4 +1,4 @@
-// Chooses how to search below the root, and where each level is counted.
+// Search.
 #pragma once
 
 #include "core/itemsets/processor.h"

@@ -10,11 +10,13 @@
 namespace pgp::itemsets {
 namespace {
 
-// Above any error of a logarithm, so that what is ruled out early would have failed anyway.
+// This margin is above any error of a logarithm, so that what is ruled out early would have failed
+// anyway.
 constexpr long double kSlack = 1e-6L;
 constexpr uint64_t kNoCount = uint64_t{1} << 32;
 
-// It reaches 1e11, and sums of several must be right to 1e-7, which takes more than a double.
+// The logarithm reaches 1e11, and sums of several must be right to 1e-7, which takes more than a
+// double.
 long double log_factorial(uint64_t n) {
   static const auto table = [] {
     std::array<long double, 1024> sums{};

@@ -25,23 +25,24 @@ struct RuleSpace {
   size_t largest;  // the largest size that any basket holds, at most max_size
 };
 
-// For the rules of one size, from 2 to RuleSpace::largest.
+// Tests the rules of one size, from 2 to RuleSpace::largest.
 class ChanceTest {
  public:
   ChanceTest(const RuleSpace& space, size_t size, double max_p);
 
-  // The corrected p-value if that is at most max_p, and else some larger number. The two items go
-  // together more often than by chance.
+  // The corrected p-value if that is at most max_p, and else some larger number. The two items must
+  // go together more often than by chance.
   double p_value(const Contingency& table) const;
 
-  // No rule of this size or a larger one passes with a table that has at most `neither` baskets
-  // there, and fewer than this number with both. Without any such basket, none improves.
+  // The least Contingency::both with which a rule of this size or a larger one can pass, if
+  // Contingency::neither is at most `neither`. If that is 0, no rule passes.
   uint64_t least_both(uint32_t neither) const;
 
  private:
   long double log_correction_;
   long double log_max_p_;
-  // For a small number in one of those two cells, the least in the other. Their roles are alike.
+  // For each small number in `both` or `neither`, the least that passes in the other. The test
+  // treats the two cells alike.
   Buffer<uint64_t> least_other_;
 };
 

@@ -19,7 +19,7 @@ struct Tile {
   uint32_t cells;
 };
 
-// A place in a tile that is a candidate.
+// An element of a tile that is a candidate.
 struct Cell {
   uint32_t place : 11;      // prefix * Tile::kColumns + column
   uint32_t candidate : 21;  // counted from the first of the tile's first prefix

@@ -1,7 +1,14 @@
+// The search for the best k rules that pass a test of significance.
+//
 // For each consequent, the search adds one item to the antecedent at a time. A further item can
 // only lower a rule's count, and the number of exceptions that each of its items removes. Those two
-// bound the place and the p-value of all larger rules. So a rule is kept for extending only while
-// both bounds pass, and counted only if all rules that lack one of its items were kept.
+// numbers bound the rank and the p-value of all larger rules. So a rule is kept for extending only
+// while both bounds pass, and is counted only if all rules that lack one of its items were kept.
+//
+// The kept rules form a lattice, with a layer for each size. A layer's children are counted in
+// batches, first with the consequent and then, for the few that survive, without it. Rules of two
+// items are searched first, because they are cheap and give a k-th best rule that prunes most of
+// the rest.
 #include "core/itemsets/top_rules.h"
 
 #include <algorithm>
@@ -100,7 +107,8 @@ class TopRuleSearch : Immovable {
 
   TopRules run() {
     const Buffer<uint32_t> consequents = promising_first();
-    // Pairs are cheap, and mostly set a bar that spares the larger rules of most consequents.
+    // Pairs are cheap, and mostly give a k-th best that spares the larger rules of most
+    // consequents.
     call_.begin_phase("searching rules of 2 items");
     search(consequents, 2, 2);
     if (space_.largest > 2) {
@@ -128,8 +136,8 @@ class TopRuleSearch : Immovable {
     return rows;
   }
 
-  // Consequents go in groups: small ones at first, so that the bar rises early, and then as large
-  // as fill a batch.
+  // Consequents go in groups: small ones at first, so that the k-th best rises early, and then as
+  // large as fill a batch.
   void search(std::span<const uint32_t> consequents, size_t min_size, size_t max_size) {
     min_size_ = min_size;
     max_size_ = max_size;
@@ -229,7 +237,7 @@ class TopRuleSearch : Immovable {
     return all;
   }
 
-  // Judges the children of some nodes of the last layer, and returns how many it has counted.
+  // Judges the children of some nodes of the last layer, and returns how many were counted.
   size_t extend(size_t begin, size_t end, RuleLayer& next) {
     Proposals whole =
         gather(end - begin, [&](size_t index, RuleParent& parent, Proposals& out, unsigned thread) {
@@ -296,7 +304,7 @@ class TopRuleSearch : Immovable {
     out.resize(std::remove_if(out.begin() + first, out.end(), is_barred) - out.begin());
   }
 
-  // For the child of `parent` that adds `row`, whose subrules have been found.
+  // Judges the child of `parent` that adds `row`, whose subrules have been found.
   void judge(const RuleParent& parent, uint32_t row, Confidence own, Verdicts& out) const {
     RuleNode node{row, own, {0, 1}, own.exceptions()};
     for (const uint32_t index : parent.subrules()) {
@@ -321,7 +329,7 @@ class TopRuleSearch : Immovable {
     }
   }
 
-  // `node.best` is still that of the smaller rules, on which it improves.
+  // `node.best` is still that of the smaller rules, on which this rule improves.
   void offer(const RuleParent& parent, const RuleNode& node, const RuleCounts& counts,
              Verdicts& out) const {
     call_.check();

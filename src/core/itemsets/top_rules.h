@@ -25,7 +25,8 @@ struct RuleSides {
   std::optional<Buffer<Code>> consequent{};
 };
 
-// Throws 54000 past max_results, and if the rules that it has to extend would fill the memory.
+// Throws 54000 past max_results, and if the rules that the search has to extend would fill the
+// memory.
 TopRules mine_top_rules(const Context& context, const Baskets& baskets, const TopRuleQuery& query,
                         const RuleSides& sides);
 

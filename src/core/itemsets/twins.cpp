@@ -9,7 +9,7 @@ namespace {
 // With fewer spare items, or with no basket as long, a search would gain little.
 constexpr size_t kWorthSparing = 256;
 
-// Classes of items, which each basket splits into those that it holds and the others.
+// Classes of items, which each basket splits into the items that it holds and the others.
 class Partition {
  public:
   // At first a class is the items of one count.

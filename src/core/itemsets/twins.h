@@ -1,5 +1,6 @@
 // Twins are items that the same baskets hold. Large baskets have very many, and a search that took
-// each in turn would read those baskets once for each. It needs only the first few of a class.
+// each in turn would read those baskets once for each. A search needs only the first few twins of
+// each class, and leaves out the spare ones.
 #pragma once
 
 #include "core/itemsets/item_ranking.h"
@@ -8,8 +9,8 @@ namespace pgp::itemsets {
 
 class Twins {
  public:
-  // Among the `frequent` items that some basket lacks, which begin `ranking`. All but the `kept`
-  // lowest of each class are spare. None are, if too few would be to matter.
+  // Finds the twins among the `frequent` items that some basket lacks, which begin `ranking`. All
+  // but the `kept` lowest of each class are spare. If too few would be spare to matter, none is.
   Twins(const Context& context, const Baskets& baskets, const ItemRanking& ranking, size_t frequent,
         size_t kept);
 

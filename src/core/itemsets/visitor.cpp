@@ -9,7 +9,7 @@
 namespace pgp::itemsets {
 namespace {
 
-// Results are reported to the other threads in lots of this size.
+// Results are reported to the other threads in groups of this size.
 constexpr size_t kLot = 256;
 
 // Sorts a copy of `items`, and ends it with kNoCode.
@@ -29,7 +29,8 @@ void sort_into(Call& call, Buffer<Code>& sorted, std::span<const Code> items) {
   }
 }
 
-// The subsets of `items` items that have from `least` to `most` of them, or some huge number.
+// The number of subsets of `items` items that have from `least` to `most` of them, or some huge
+// number.
 uint64_t count_subsets(size_t items, size_t least, size_t most) {
   constexpr uint64_t kHuge = uint64_t{1} << 56;
   most = std::min(most, items);
@@ -167,7 +168,8 @@ void Visitor::record_subsets(uint32_t count) {
   }
 }
 
-// Goes through the subsets in the order of the result, so the first that top_k refuses ends it.
+// Goes through the subsets in the order of the result, so the first that top_k refuses is the last
+// to try.
 void Visitor::record_subsets_of_size(uint32_t count, size_t implied) {
   const size_t size = chosen_.size() + implied;
   itemset_.clear();

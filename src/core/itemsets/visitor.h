@@ -51,7 +51,7 @@ struct NodeSize {
   size_t implied = 0;
 };
 
-// One thread's place in the tree, and the sets that it has found.
+// One thread's position in the tree, and the sets that it has found.
 class alignas(64) Visitor : Immovable {
  public:
   // What the visitors of a search have found together.
@@ -93,7 +93,7 @@ class alignas(64) Visitor : Immovable {
   // item of an extension.
   Branching visit(uint32_t count, std::span<Extension> extensions, size_t behind,
                   const Code* items);
-  // The same for a node whose extensions need no counts.
+  // Like visit(), for a node whose extensions need no counts.
   void visit_leaf(uint32_t count);
 
   PatternList take_results() { return std::move(results_); }
@@ -116,12 +116,13 @@ class alignas(64) Visitor : Immovable {
   Buffer<Code> chosen_;
   Buffer<Code> implied_;
   PatternList results_;
-  // What is not in `totals_` yet.
+  // The counts that are not in `totals_` yet.
   uint64_t new_sets_ = 0;
   uint64_t new_rules_ = 0;
   size_t largest_ = 0;
 
-  // With top_k. Once `results_` has been cut to the best k, its k-th is the one to beat.
+  // The next three members serve top_k. Once `results_` has been cut to the best k, its k-th is the
+  // one to beat.
   Buffer<uint64_t> unreported_;
   bool is_cut_ = false;
   size_t next_cut_ = 0;

@@ -1,6 +1,7 @@
 // What lets the kernels for bits drop nearly every pair with one multiplication and one comparison.
 //
-// They count the bits b that a query with q bits has in common with a row with x bits. Then
+// Those kernels count the bits b that a query with q bits has in common with a row with x bits.
+// Then
 //
 //   hamming ≤ r   if and only if   2 b − x ≥ q − r
 //   jaccard ≤ r   if and only if   b (2 − r) / (1 − r) − x ≥ q
@@ -35,7 +36,7 @@ struct BitCutoff {
             static_cast<float>(query_bits)};
   }
 
-  // For the rows that are nearer than one at `distance`.
+  // The cutoff for the rows that are nearer than one at `distance`.
   static BitCutoff nearer_than(Metric metric, double distance, uint32_t query_bits,
                                uint32_t width) {
     const double step = metric == Metric::kHamming ? 1 : 1 / (static_cast<double>(width) * width);

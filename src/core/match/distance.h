@@ -1,5 +1,5 @@
-// The one place where the distances that users see are computed. Kernels only choose the pairs that
-// get here, so an answer has the same bits on every device.
+// The only code that computes the distances that users see. Kernels only choose the pairs that get
+// here, so an answer has the same bits on every device.
 #pragma once
 
 #include <cmath>
@@ -8,12 +8,13 @@
 
 namespace pgp::match {
 
-// No product of four such values leaves the range of double. Others are measured in long double.
+// Whether any product of four such values stays in the range of double. Rows with other values are
+// measured in long double.
 inline bool is_moderate(double value) {
   return value == 0 || (std::abs(value) > 1e-50 && std::abs(value) < 1e50);
 }
 
-// Measures from one query at a time. Each thread needs its own.
+// Measures the distances from one query at a time. Each thread needs its own computer.
 class alignas(MemoryBlock::kAlignment) DistanceComputer {
  public:
   DistanceComputer(const Space& space, const Rows& table, const Rows& queries);

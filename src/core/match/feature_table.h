@@ -16,8 +16,8 @@ namespace pgp::match {
 // The type that a numeric feature came in. Only floating-point arithmetic leaves noise in it.
 enum class NumberType : uint8_t { kExact, kReal, kDouble };
 
-// An id that is no number is kept as its image: its bytes, which only the host understands. It is
-// known by where it starts among the images.
+// An id that is no number is kept as its image: its bytes, which only PostgreSQL understands. The
+// table then has for an id where the image starts among the images.
 int64_t add_id_image(Buffer<char>& images, std::string_view image);
 std::string_view id_image(const Buffer<char>& images, int64_t id);
 
@@ -29,14 +29,14 @@ class FeatureTable : public Input {
   Rows rows() const;
   size_t count() const { return ids.size(); }
   size_t bytes() const override;
-  // What the rows take of that.
+  // The part of bytes() that the rows fill.
   size_t used_bytes() const {
     return count() * (value_bytes() + sizeof(int64_t)) + id_images.size() +
            outcomes.size() * sizeof(double) + codes.size() * sizeof(Code) + are_incomplete.size();
   }
   std::span<const std::byte> values() const { return {values_.data(), count() * value_bytes()}; }
 
-  // Makes room for the numbers or words of one more row, which counts once add_row() is called.
+  // Returns memory for the numbers or words of one more row, which counts once add_row() is called.
   template <class T>
   T* next_numbers() {
     const size_t bytes = std::is_same_v<T, BitWord> ? value_bytes() : width * sizeof(T);
@@ -45,7 +45,7 @@ class FeatureTable : public Input {
     if (needed > values_.size()) values_.extend(needed - values_.size());
     return reinterpret_cast<T*>(values_.data() + start);
   }
-  // Its codes and its outcome are appended by the caller. Throws 54000 beyond kMaxRows.
+  // The caller appends the row's codes and outcome. Throws 54000 beyond kMaxRows.
   void add_row(int64_t id);
   // Appends the rows of a table of the same shape, all but their values(), and returns where those
   // go. If has_room_for() was true, no earlier values move, so that threads may still be copying.
@@ -54,11 +54,11 @@ class FeatureTable : public Input {
     return values().size() + more.values().size() + kPadding <= values_.bytes();
   }
   void reserve_values(size_t bytes) { values_.reserve(bytes); }
-  // The values, and the room after them.
+  // The values, and the unused capacity after them.
   std::span<std::byte> value_memory() { return {values_.data(), values_.bytes()}; }
   std::unique_ptr<FeatureTable> copy(Call& call) const;
   void shrink_to_fit();
-  // Forgets the rows and keeps their memory, unless it is given other memory for the values.
+  // Forgets the rows and keeps their memory, unless other memory is given for the values.
   void clear_rows(MemoryBlock for_values = {});
   // Adds `added` missing numbers to every row, before the number at `column`. Packed rows must all
   // be incomplete.
@@ -83,7 +83,7 @@ class FeatureTable : public Input {
   uint32_t width = 0;
   std::vector<NumberType> number_types;  // for each number of a row, or empty if all are exact
   Buffer<int64_t> ids;
-  Buffer<char> id_images;  // if it has any, every id is a place in these
+  Buffer<char> id_images;  // if there are any, every id is an offset into these
   Buffer<double> outcomes;
   Buffer<Code> codes;
   std::vector<Code> cardinalities;  // for each nominal feature, its number of distinct values

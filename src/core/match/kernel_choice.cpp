@@ -24,7 +24,7 @@ struct Speed {
 constexpr Speed kCpuScan{3e-6, 2.5e-10, 6e-11, 64, 1, 6};
 constexpr Speed kCpuTiled{3e-5, 2e-9, 1.6e-11, 4, 12, 30};
 
-// For these a column is 32 bits.
+// For the two kernels of bits a column is 32 bits.
 constexpr Speed kCpuBitScan{3e-6, 2.5e-10, 1.5e-10, 8, 1, 1};
 constexpr Speed kCpuBitTiles{3e-5, 6e-10, 2e-11, 2, 4, 1};
 
@@ -49,12 +49,12 @@ Speed gpu_speed(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {
   return {34 * launch, 38 * byte, 3 / gpu.tensor_rate, 16, 64, 1, true};
 }
 
-// The exact formula, with the cache misses of a row that was picked at random.
+// The times of the exact formula, with the cache misses of a row that was picked at random.
 constexpr double kExactSecondsPerPair = 8e-8;
 constexpr double kExactSecondsPerValue = 1e-9;
 constexpr double kLogarithmSeconds = 8e-9;
 
-// Beyond this the bound on the tensor cores' sums lets too many rows through.
+// Beyond this width the bound on the tensor cores' sums lets too many rows through.
 constexpr size_t kWidestTensorRow = 16384;
 
 double columns_of(const Problem& problem, Kernel kernel) {
@@ -79,7 +79,7 @@ bool is_resident(const Problem& problem) {
   return problem.input != nullptr && problem.input->derived().bytes(Place::kGpu) > 0;
 }
 
-// To read a row, or to quantize it.
+// The time to read a row, or to quantize it.
 double seconds_per_row(const Problem& problem, Kernel kernel, const Speed& speed) {
   if (kernel == Kernel::kScan) return columns_of(problem, kernel) * speed.per_value;
   const double logarithms = problem.space.info().is_divergence ? 4 : 1;

@@ -12,19 +12,20 @@ enum class Kernel { kAuto, kScan, kTiled, kTensor };
 
 std::string_view name_of(Kernel kernel);
 
+// How a pass is run.
 struct Attempt {
   Kernel kernel = Kernel::kTiled;
-  // A second try at queries that the first left open, with room for many more candidates.
+  // Whether the pass takes queries that an earlier one left open. Its lists are then much longer.
   bool is_retry = false;
 };
 
 Kernel choose_cpu_kernel(const Problem& problem);
-// Returns `wanted` if that can do the problem.
+// Returns `wanted` if that kernel can do the problem.
 Kernel choose_gpu_kernel(const GpuProfile& gpu, const Problem& problem, Kernel wanted);
 
-// For one query and one searched row.
+// The time for one query and one searched row.
 double gpu_seconds_per_pair(const GpuProfile& gpu, const Problem& problem, Kernel kernel);
-// For the whole problem, once its rows are on the GPU.
+// The time for the whole problem, once its rows are on the GPU.
 double gpu_seconds(const GpuProfile& gpu, const Problem& problem, Kernel kernel);
 double gpu_seconds_to_quantize_row(const GpuProfile& gpu, const Problem& problem, Kernel kernel);
 

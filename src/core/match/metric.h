@@ -32,7 +32,7 @@ enum class Metric : uint8_t {
 enum class Scale : uint8_t { kNone, kZscore, kRange };
 enum class Missing : uint8_t { kImpute, kSkip };
 
-// What a filter does to each row on its own, before it compares pairs.
+// What a kernel does to each row on its own, before it compares pairs.
 enum class Transform : uint8_t {
   kIdentity,
   kUnitLength,
@@ -42,7 +42,7 @@ enum class Transform : uint8_t {
   kLogsAndMask,  // twice as wide: (p, p ln p) against (-ln x, 1), or (0, 0) where x is 0
 };
 
-// How a filter combines two transformed rows.
+// How a kernel combines two transformed rows.
 enum class Form : uint8_t {
   kSquares,   // of the differences
   kAbsolute,  // likewise

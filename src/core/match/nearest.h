@@ -19,7 +19,7 @@ struct Match {
   }
 };
 
-// Nearest first. The ids mean what they do in a FeatureTable.
+// A pattern's matches, nearest first. The ids mean what they do in a FeatureTable.
 struct Matches {
   Buffer<Match> rows;
   Buffer<char> id_images;
@@ -45,11 +45,13 @@ enum class Stay : uint8_t { kResident, kPassing };
 Matches find_nearest(Call& call, Processors<Processor>& processors, const FeatureTable& table,
                      Stay stay, const PatternQuery& query);
 
-// The two halves of that, for many patterns in one pass. They lie end to end in `patterns`.
+// This function and the next are the two halves of find_nearest(), for many patterns in one pass.
+// The patterns lie end to end in `patterns`.
 void search_patterns(Call& call, Processors<Processor>& processors, const FeatureTable& table,
                      Stay stay, const MetricOptions& options, std::span<const double> patterns,
                      const Goal& goal, FunctionRef<void(size_t, std::span<const Neighbour>)> take);
-// `nearest` is for the query's searched_goal() or a wider one. Nothing if it may lack some ties.
+// `nearest` was found for the query's searched_goal() or a wider one. Returns nothing if the rows
+// may lack some ties.
 std::optional<Matches> matches_among(Call& call, const FeatureTable& table,
                                      const PatternQuery& query, std::span<const Neighbour> nearest);
 

@@ -7,7 +7,8 @@
 
 namespace pgp::match {
 
-// Writes words_for(values.size()) words, with a bit for each value that is not 0.
+// A pattern is an array of doubles under every metric. Under a metric of bits it is packed into
+// words_for(values.size()) words, with a bit for each value that is not 0.
 void pack_bits(std::span<const double> values, BitWord* words);
 void unpack_bits(const void* packed, std::span<double> values);
 
@@ -16,7 +17,7 @@ void unpack_row(const Rows& rows, size_t row, double* values);
 
 class PatternRows {
  public:
-  // `patterns` lie end to end, and must outlive this.
+  // `patterns` lie end to end, and must outlive this object.
   PatternRows(Metric metric, std::span<const double> patterns, size_t width);
 
   const Rows& rows() const { return rows_; }

@@ -20,12 +20,12 @@ struct Problem {
   Rows table;
   Rows queries;
   Goal goal;
-  // Keeps the table's copy on the GPU. Null for a slice that is passing through.
+  // The input that keeps the table's copy on the GPU. Null for rows that are not resident.
   const Input* input = nullptr;
   // Whether some queries may be incomplete or all zeros, which not every metric can use.
   bool checks_queries = false;
 
-  // The neighbours that a query can have.
+  // The most neighbours that a query can have.
   size_t most_neighbours() const { return std::min(goal.k, table.count); }
 };
 

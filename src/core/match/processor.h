@@ -14,8 +14,9 @@ namespace pgp::match {
 class Pass {
  public:
   virtual ~Pass() = default;
-  // Offers the rows. Returns the queries for which it cannot prove that it offered enough; the
-  // CPU's never does. The table may have moved since the start, so it is taken from `ranking`.
+  // Offers the rows. Returns the queries for which the pass cannot prove that it offered enough,
+  // which on the CPU are none. The table may have moved since the start, so it is taken from
+  // `ranking`.
   virtual Buffer<RowNumber> finish(Ranking& ranking) = 0;
 };
 

@@ -48,7 +48,7 @@ QuantizerPlan::QuantizerPlan(Call& call, const Space& space, const Rows& table,
   quantizer.nominals = nominals_.data();
 }
 
-// Medians, so that a few outliers in the sample cost the other rows no precision.
+// The fit takes medians, so that a few outliers in the sample cost the other rows no precision.
 void QuantizerPlan::fit_to_sample(Call& call, const Rows& table) {
   const size_t width = centre_.size();
   const size_t samples = std::min(table.count, std::clamp<size_t>(32768 / (width + 1), 3, 63));
@@ -85,7 +85,7 @@ void QuantizerPlan::fit_to_sample(Call& call, const Rows& table) {
   // A mismatch must stay in range too; and unit vectors are only so exact.
   if (table.nominals > 0) extent = std::max(extent, 1.0);
   if (quantizer_.transform.transform != Transform::kIdentity) extent = std::max(extent, 0x1p-10);
-  // Typical values come to about 8, which leaves half precision much room on both sides.
+  // Typical values come to about 8, which leaves half precision a wide margin on both sides.
   quantizer_.scale = std::ldexp(1.0, std::min(3 - std::ilogb(extent), 900));
 }
 

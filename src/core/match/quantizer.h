@@ -28,8 +28,9 @@ struct QuantizedRow {
   float max_norm = 0;
 };
 
-// Its pointers are valid where it is used. store(column, value) rounds a value, writes it and
-// returns what it wrote; under kHalfProduct the columns that it is not called for must be zero.
+// A Quantizer's pointers are to the memory of the device that uses it. store(column, value) rounds
+// a value, writes it and returns what it wrote; under kHalfProduct the columns that it is not
+// called for must be zero.
 struct Quantizer {
   RowTransform transform;
   Form form = Form::kSquares;  // the metric's; the kernel's is kernel_form()
@@ -61,7 +62,8 @@ struct Quantizer {
     const Transformed facts =
         transform.apply<Lanes>(rows, row, Side::kRow, [&](uint32_t column, double value) {
           if (transform.transform == Transform::kLogShares && value == kInfinity) {
-            // It meets either a share of 0, or one that makes the true distance infinite.
+            // The logarithm of an empty bin meets either a share of 0, or one that makes the true
+            // distance infinite.
             store(column, largest_value());
           } else {
             write(column, (value - centre[column]) * scale, store, written);
@@ -103,7 +105,8 @@ struct Quantizer {
   };
 
   static constexpr double kQueryLength = 1024;  // under kProduct
-  // Covers all rounding in double precision, here and in the exact formula, over 2^17 terms.
+  // This error covers all rounding in double precision, here and in the exact formula, over 2^17
+  // terms.
   static constexpr double kDoubleError = 0x1p-33;
   static constexpr double kUnderflow = 0x1p-100;
 
@@ -135,7 +138,7 @@ struct Quantizer {
     }
   }
 
-  // Codes that round to one float only lower a score.
+  // Two codes that round to the same float only lower a score, which is safe.
   template <class Lanes, class Store>
   PGP_HOST_DEVICE void write_nominals(const Rows& rows, size_t row, double factor,
                                       const Store& store, Written& written) const {
@@ -222,7 +225,7 @@ struct Quantizer {
   }
 };
 
-// Fits a quantizer to a sample of the table, and owns what it points to on the host.
+// Fits a quantizer to a sample of the table, and owns what the quantizer points to on the host.
 class QuantizerPlan : Immovable {
  public:
   QuantizerPlan(Call& call, const Space& space, const Rows& table, Arithmetic arithmetic);

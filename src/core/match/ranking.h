@@ -22,22 +22,22 @@ void check_neighbour_limit(const Call& call, size_t rows);
 // Queries are numbered as in the problem. Processors offer rows in any order and on any thread.
 class Ranking : Immovable {
  public:
-  // For the queries from `begin` up to `end`. With `limits_results`, more than max_results
+  // Ranks for the queries from `begin` up to `end`. With `limits_results`, more than max_results
   // neighbours, `earlier_results` included, are an error.
   Ranking(Call& call, const Problem& problem, size_t begin, size_t end, bool limits_results = false,
           size_t earlier_results = 0);
 
-  // Host memory for each query, if its neighbours are few or bounded by k.
+  // The host memory for each query, if its neighbours are few or bounded by k.
   static size_t bytes_per_query(const Problem& problem);
 
   const Problem& problem() const { return problem_; }
   size_t begin() const { return begin_; }
   size_t end() const { return begin_ + lists_.size(); }
 
-  // The neighbours held, with the earlier results, if they are limited.
+  // The number of neighbours so far, with the earlier results, if they are limited.
   size_t results() const { return results_; }
 
-  // No row beyond this distance is wanted. It only falls.
+  // No row beyond this distance is wanted. A query's radius only falls.
   double radius(size_t query) const {
     return list_of(query).radius.load(std::memory_order_relaxed);
   }

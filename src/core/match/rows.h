@@ -87,8 +87,8 @@ PGP_HOST_DEVICE inline double round_to_real(double value) {
   return rounded == 0 ? value : rounded;
 }
 
-// An order in which every prefix is spread evenly over the whole. A search that follows it finds a
-// good radius early, however the table is sorted.
+// An order in which every prefix is spread evenly over the whole. A search that follows this order
+// finds a good radius early, however the table is sorted.
 class Shuffle {
  public:
   explicit Shuffle(size_t count) : count_(count) {

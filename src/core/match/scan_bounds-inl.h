@@ -1,8 +1,8 @@
 // What the scan kernels compute: bounds on the distance of one stored row from one query, straight
 // from the row's values and in their precision.
 //
-// It is included like terms-inl.h, and needs the same functions, for doubles too. A Pair reads the
-// query and the row, a vector V at a time:
+// This file is included like terms-inl.h, and needs the same functions, for doubles too. A Pair
+// reads the query and the row, a vector V at a time:
 //   pair.sums<N>(added, step)  calls step(p, ln p, x + added, sums) and totals the N sums; it may
 //                              pad all three values with zeros
 //   pair.largest(added, term)  is the largest term(p, x + added), or 0
@@ -38,12 +38,12 @@ struct ScanBounds {
     return std::abs(value) + error <= kLargest ? Bounds{value - error, value + error} : unknown();
   }
 
-  // For a row whose total is 0, tiny or infinite.
+  // The bounds of a row whose total is 0, tiny or infinite.
   static PGP_KERNEL_INLINE Bounds without_shares(T total, const Facts& facts) {
     return total == 0 && facts.error > 0 ? Bounds{kInfinite, kInfinite} : unknown();
   }
 
-  // For a row whose squares sum to 0, next to nothing or infinity.
+  // The bounds of a row whose squares sum to 0, next to nothing or infinity.
   template <class Pair>
   static PGP_KERNEL_INLINE Bounds without_direction(const Pair& pair, T added) {
     const T largest = pair.largest(added, [](auto, auto x) { return magnitude(x); });
@@ -109,7 +109,8 @@ struct ScanBounds {
     return around(-product, facts.error * sizes + facts.underflow);
   }
 
-  // The query is shares. A huge number stands for ln 0, where the true distance is infinite.
+  // The query consists of shares. A huge number stands for ln 0, where the true distance is
+  // infinite.
   template <class Pair>
   static PGP_KERNEL_INLINE Bounds kl(const Pair& pair, const Facts& facts) {
     const auto [weighted, total] =

@@ -36,7 +36,7 @@ void write_scan_query(const Problem& problem, size_t query, T* run) {
     run[0] = Limits::quiet_NaN();
     return;
   }
-  // In double precision this must cover the rounding of the exact formula too.
+  // In double precision the error must cover the rounding of the exact formula too.
   run[0] = static_cast<T>(width + 32) * (Limits::epsilon() + 3 * DBL_EPSILON);
   run[1] = static_cast<T>(width + 32) * Limits::min();
   run[2] = static_cast<T>(transform.smoothing);

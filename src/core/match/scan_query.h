@@ -14,7 +14,7 @@ struct Bounds {
   T upper;
 };
 
-// One query is a run of numbers: these facts, its values and their logarithms, each padded with
+// One query is a run of numbers: these constants, its values and their logarithms, each padded with
 // zeros to whole vectors.
 template <class T>
 struct ScanQuery {
@@ -39,7 +39,7 @@ struct ScanQuery {
   PGP_HOST_DEVICE const T* logarithms() const { return values() + round_up(width, kAlignment); }
 };
 
-// One run for each of `queries`.
+// Makes one run of numbers for each of `queries`.
 template <class T>
 Buffer<T> make_scan_queries(const Problem& problem, std::span<const RowNumber> queries);
 

@@ -11,8 +11,9 @@ namespace pgp::match {
 void complete_pass(Call& call, Pass& pass, Processor& processor, Processors<Processor>& processors,
                    Ranking& ranking);
 
-// Calls `take` with successive batches of queries, sorted. A query that the metric cannot use has
-// no neighbours. With `limits_results`, more than max_results neighbours are an error.
+// Calls `take` with the sorted neighbours of one batch of queries after another. A query that the
+// metric cannot use has no neighbours. With `limits_results`, more than max_results neighbours are
+// an error.
 void search(Call& call, const Problem& problem, Processors<Processor>& processors,
             bool limits_results, FunctionRef<void(const Ranking&)> take);
 

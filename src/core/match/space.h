@@ -30,12 +30,13 @@ struct ColumnFit {
 
 class Space {
  public:
-  // For rows that are complete and numeric, and are compared as they are.
+  // The space of rows that are complete and numeric, and are compared as they are.
   Space(const MetricOptions& options, bool table_is_double);
   Space(Call& call, const MetricOptions& options, const FeatureTable& table,
         bool queries_incomplete);
 
-  // A mixed metric that has nothing mixed to deal with is its plain relative.
+  // A mixed metric that has nothing mixed to deal with is replaced by its plain relative: without
+  // NULLs or nominal features, mixed_euclidean is l2.
   Metric metric() const { return metric_; }
   const MetricInfo& info() const { return info_of(metric_); }
   Form form() const;
@@ -44,14 +45,14 @@ class Space {
   bool skips_missing() const { return skips_missing_; }
   bool can_scan() const { return metric_ <= kLastScannedMetric && columns_.empty(); }
 
-  // Equal for two spaces of one table if they are the same.
+  // Two spaces of one table are the same if their signatures are equal.
   std::string signature() const;
 
-  // Empty if the numbers are used as they are.
+  // How each numeric feature is filled and scaled. Empty if the numbers are used as they are.
   std::span<const ColumnFit> columns() const { return columns_; }
   // A nominal feature with no values is ignored.
   std::span<const Code> cardinalities() const { return cardinalities_; }
-  // The features that have a value in some searched row.
+  // The number of features that have a value in some searched row.
   size_t counted_features() const { return counted_features_; }
 
  private:

@@ -9,7 +9,8 @@
 
 namespace pgp::match {
 
-// Of the values that are not missing. Long double holds what would overflow or underflow a double.
+// The statistics of the values that are not missing. Long double holds what would overflow or
+// underflow a double.
 struct ColumnStatistics {
   size_t count = 0;
   double lowest = kInfinity;

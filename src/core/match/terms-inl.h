@@ -1,7 +1,8 @@
 // The forms of metric.h: what a tiled kernel does with one feature of one pair.
 //
-// Each processor includes this inside its own namespace, once for each instruction set. There it
-// has defined PGP_KERNEL_INLINE and these functions, for a V that is a float or a vector of floats:
+// Each processor includes this file inside its own namespace, once for each instruction set. There
+// the processor has defined PGP_KERNEL_INLINE and these functions, for a V that is a float or a
+// vector of floats:
 //   splat(like, number)  multiply_add(a, b, c)  magnitude(a)  larger(a, b)  logarithm(a)
 //   if_above(a, b, then, otherwise), which takes `otherwise` where a or b is NaN
 //   if_unequal(a, b, then, otherwise)  if_number(a, then, otherwise), which tests for NaN

@@ -1,13 +1,14 @@
-// The order in which a Ranking prefers rows that are equally near. Rows of bits tie all the time,
-// so their kernels settle ties themselves.
+// Ties.
 #pragma once
 
 #include "core/match/problem.h"
 
 namespace pgp::match {
 
+// The order in which a Ranking prefers rows that are equally near: by id, outcome and position.
+// Rows of bits tie all the time, so their kernels settle ties themselves.
 struct TieOrder : Derived {
-  // It is kept with the problem's input, if there is one.
+  // The order is kept with the problem's input, if there is one.
   static std::shared_ptr<const TieOrder> of(Call& call, const Problem& problem);
 
   size_t bytes(Place place) const override {

@@ -1,4 +1,4 @@
-// How a filter's scores for one query relate to its exact distances.
+// How a kernel's scores for one query relate to its exact distances.
 #pragma once
 
 #include "core/match/rows.h"
@@ -7,7 +7,7 @@ namespace pgp::match {
 
 // A pair at exact distance d has the ideal score S = ideal(d), and the kernel's score s keeps
 //   s + offset <= S + error(S).
-// That is all that correctness rests on. Where s is far below S, a search only takes longer.
+// Correctness rests on that inequality alone. Where s is far below S, a search only takes longer.
 // `max_norm` is the length of the longest quantized row.
 struct Tolerance {
   double origin = 0;
@@ -30,14 +30,14 @@ struct Tolerance {
     return relative * size + root * sqrt(size) + absolute + per_norm * max_norm;
   }
 
-  // No pair within `distance` scores higher.
+  // The highest score that a pair within `distance` can have.
   PGP_HOST_DEVICE float highest_score(double distance, double max_norm) const {
     if (!is_usable) return HUGE_VALF;
     const double score = ideal(distance);
     return round_up_to_float(score + error(score, max_norm) - offset);
   }
 
-  // Every pair that scores above `cutoff` is farther than this.
+  // Every pair that scores above `cutoff` is farther than the result.
   PGP_HOST_DEVICE double least_distance(float cutoff, double max_norm) const {
     const double score = cutoff + offset;
     const double least = score - error(score, max_norm);

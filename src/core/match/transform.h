@@ -17,14 +17,14 @@ struct OneLane {
 struct Transformed {
   enum class Kind : uint8_t {
     kRegular,
-    kZero,     // it has no direction, or no shares
+    kZero,     // the row has no direction, or no shares
     kExtreme,  // double precision lacks the range
   };
   Kind kind = Kind::kRegular;
   double negative_entropy = 0;  // of the shares
 };
 
-// Its pointer is valid where it is used.
+// A RowTransform's pointer is to the memory of the device that uses it.
 struct RowTransform {
   Transform transform = Transform::kIdentity;
   bool rounds_queries = false;

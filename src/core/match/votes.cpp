@@ -25,7 +25,8 @@ class Weigher {
     }
   }
 
-  // In proportion to the weight. Leaving out the division keeps tied linear votes exactly tied.
+  // Returns a number in proportion to the weight. Leaving out the division keeps tied linear votes
+  // exactly tied.
   long double operator()(double distance) const {
     if (weights_ == Weights::kUniform) return 1;
     if (weights_ == Weights::kLinear) return total_ - distance;

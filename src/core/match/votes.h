@@ -26,7 +26,7 @@ struct Ballots {
 Ballots classify(Call& call, const Problem& problem, Processors<Processor>& processors,
                  Weights weights);
 
-// NaN for a query with no neighbour.
+// Predicts NaN for a query with no neighbour.
 Buffer<double> regress(Call& call, const Problem& problem, Processors<Processor>& processors,
                        Weights weights);
 

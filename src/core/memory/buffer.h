@@ -19,8 +19,8 @@ template <class T>
 inline constexpr size_t kSizeOf =
     sizeof(T);  // NOLINT(bugprone-sizeof-expression): may be a pointer
 
-// A flat array of plain values. Unlike std::vector it leaves new elements uninitialised, is aligned
-// for SIMD and never copies a large array to grow it.
+// A flat array of plain values. Unlike std::vector, a Buffer leaves new elements uninitialised, is
+// aligned for SIMD and never copies a large array to grow it.
 template <class T>
 class Buffer {
   static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= MemoryBlock::kAlignment);
@@ -53,7 +53,7 @@ class Buffer {
 
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  // The memory held, which may be more than the elements need.
+  // The memory allocated, which may be more than the elements need.
   size_t bytes() const { return block_.size(); }
 
   void reserve(size_t count) {
@@ -69,7 +69,7 @@ class Buffer {
     std::fill(begin(), end(), value);
   }
   void clear() { size_ = 0; }
-  // The same, and the next elements go to `memory`, if that is not empty.
+  // Clears the buffer, whose next elements go to `memory`, if that is not empty.
   void clear(MemoryBlock memory) {
     if (memory.size() > 0) block_ = std::move(memory);
     clear();
@@ -89,7 +89,7 @@ class Buffer {
     if (!values.empty()) std::memcpy(extend(values.size()), values.data(), values.size_bytes());
   }
 
-  // The same memory, for a caller that converts the elements in place.
+  // Hands the memory to a buffer of another type, for a caller that converts the elements in place.
   template <class U>
   Buffer<U> recast() && {
     static_assert(sizeof(U) == sizeof(T));
@@ -111,7 +111,7 @@ class Buffer {
   size_t size_ = 0;
 };
 
-// For standard containers of values that are not plain.
+// A counted allocator, for standard containers of values that are not plain.
 template <class T>
 struct CountingAllocator {
   using value_type = T;

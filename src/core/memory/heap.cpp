@@ -38,7 +38,7 @@ size_t mapped_size(size_t bytes) { return round_up(bytes, std::bit_floor(bytes) 
 // Freed mappings, whose pages the next owner need not fault in.
 class SpareBlocks {
  public:
-  // The newest of that size, or null.
+  // Takes the newest block of that size, or returns null.
   void* take(size_t size) {
     const std::lock_guard lock(lock_);
     for (size_t i = count_; i-- > 0;) {

@@ -10,13 +10,14 @@ namespace pgp {
 class MemoryBudget;
 class PageToucher;
 
-// Aligned for any SIMD load. A large block lies on huge pages and grows without being copied.
+// A block is aligned for any SIMD load. A large block lies on huge pages and grows without being
+// copied.
 class MemoryBlock {
  public:
   static constexpr size_t kAlignment = 64;
 
   MemoryBlock() = default;
-  // Another's memory, which is not counted. It is given back at the end, or when the block grows.
+  // Borrows memory, which is not counted. The loan ends with the block, or when the block grows.
   MemoryBlock(std::shared_ptr<std::byte> loan, size_t size)
       : data_(loan.get()), size_(size), loan_(std::move(loan)) {}
   MemoryBlock(MemoryBlock&& other) noexcept { swap(other); }
@@ -29,9 +30,9 @@ class MemoryBlock {
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
 
-  // Makes it at least `bytes` long, keeping the first `kept` bytes.
+  // Makes the block at least `bytes` long, keeping the first `kept` bytes.
   void grow(size_t bytes, size_t kept);
-  // The same, with room to spare so that appending takes amortised constant time.
+  // Like grow(), with spare capacity so that appending takes amortised constant time.
   void grow_ahead(size_t bytes, size_t kept);
   // Gives back whole pages beyond the first `kept` bytes.
   void shrink(size_t kept);

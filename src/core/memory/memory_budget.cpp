@@ -144,7 +144,7 @@ size_t MemoryBudget::unused() const {
 
 size_t MemoryBudget::available() const {
   const size_t own = own_available(Demand::kSmall);
-  // Adding up the parent's reserve takes a lock that all calls share.
+  // Adding up what the parent could evict takes a lock that all calls share.
   if (drawable([&](Demand demand) { return parent_->own_unused(demand); }) >= own) return own;
   return std::min(own, drawable([&](Demand demand) { return parent_->own_available(demand); }));
 }

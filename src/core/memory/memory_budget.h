@@ -38,7 +38,7 @@ class MemoryBudget : Immovable {
   // Whose memory a budget limits, which decides the setting that its error names.
   enum class Owner { kConnection, kEngine };
 
-  // What may be evicted to make room: resident inputs, and what is derived from them.
+  // Evicts when memory runs short: resident inputs, and what is derived from them.
   class Reserve {
    public:
     virtual ~Reserve() = default;
@@ -65,13 +65,13 @@ class MemoryBudget : Immovable {
   // Evicts as much as needed, and throws 53200 if that is not enough.
   void charge(size_t bytes);
   void refund(size_t bytes) noexcept;
-  // The same without the parent, for memory that another call has charged to the parent or that
-  // another process holds.
+  // Charges this budget and not its parent, for memory that another call has charged to the parent
+  // or that another process holds.
   void charge_alone(size_t bytes);
   void refund_alone(size_t bytes) noexcept { used_ -= bytes; }
   // Throws 53200 now if `bytes` more could not be charged, naming the amount needed.
   void require(size_t bytes) const;
-  // Evicts from this budget's reserve, or else from the parent's.
+  // Has this budget's evictor free something, or else the parent's.
   bool evict_one() const;
   // Evicts while more is used than a lowered limit allows.
   void shrink_to_limit() const;
@@ -95,7 +95,8 @@ class MemoryBudget : Immovable {
   size_t most_for_small_call() const;
   size_t own_unused(Demand demand) const;
   size_t own_available(Demand demand) const;
-  // How much more this budget could draw, where room(demand) is what the parent has for a demand.
+  // How much more this budget could draw, where parent_has(demand) is what the parent has for a
+  // demand.
   template <class Room>
   size_t drawable(const Room& room) const;
   bool try_charge(size_t bytes, Demand demand);
@@ -115,13 +116,14 @@ class MemoryBudget : Immovable {
 };
 
 // Has this thread's new buffers charged to `budget` until the end of the scope. A Call opens one on
-// each of its threads, which spares every container an argument. Outside any, nothing is charged.
+// each of its threads, which spares every container an argument. Outside any such scope, nothing is
+// charged.
 class BudgetScope : Immovable {
  public:
   explicit BudgetScope(const std::shared_ptr<MemoryBudget>& budget);
   ~BudgetScope();
 
-  // May be null.
+  // Null outside any scope.
   static std::shared_ptr<MemoryBudget> current();
 
  private:

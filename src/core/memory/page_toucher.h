@@ -13,10 +13,10 @@ namespace pgp {
 
 inline constexpr size_t kHugePage = 2 * kMiB;
 
-// Leaves the contents alone, even while another thread writes them.
+// Faults the pages in. Their contents stay as they are, even while another thread writes them.
 void touch_pages(std::span<std::byte> memory);
 
-// The same on a helper thread, until it is done or destroyed.
+// Runs touch_pages() on a helper thread, until all are touched or the toucher is destroyed.
 class PageToucher : Immovable {
  public:
   explicit PageToucher(std::span<std::byte> huge_pages);

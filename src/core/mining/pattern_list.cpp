@@ -32,8 +32,8 @@ struct Keyed {
   size_t index;
 };
 
-// Sorts by merging the runs that are in order already, which a search leaves many of. The merge
-// has no branch to guess. Returns where the result lies: in `values` or in `spare`.
+// Sorts by merging the runs that are in order already, which a search leaves many of. The merge has
+// no branch to mispredict. Returns where the result lies: in `values` or in `spare`.
 Keyed* merge_runs(std::span<Keyed> values, Keyed* spare, Buffer<size_t>& ends) {
   ends.clear();
   size_t* const end_of = ends.extend(values.size());

@@ -16,7 +16,7 @@ struct Pattern {
   uint64_t sequences = 0;  // for episodes
 };
 
-// Higher count, then smaller size, then the codes from left to right.
+// The order of results: higher count, then smaller size, then the codes from left to right.
 bool ranks_before(const Pattern& a, const Pattern& b);
 
 class PatternList {
@@ -33,7 +33,7 @@ class PatternList {
     entries_[index].count = count;
     entries_[index].sequences = sequences;
   }
-  // All patterns of `lists`, which are left empty.
+  // Joins all patterns of `lists`, which are left empty.
   static PatternList join(Call& call, std::span<PatternList> lists);
 
   size_t size() const { return entries_.size(); }
@@ -49,9 +49,9 @@ class PatternList {
 
   // Orders the patterns by ranks_before.
   void sort(Call& call) { Sorter(call, *this).sort(true); }
-  // Orders them by size, then codes.
+  // Orders the patterns by size, then codes.
   void sort_ignoring_counts(Call& call) { Sorter(call, *this).sort(false); }
-  // It frees no memory.
+  // Drops all later patterns, without freeing their memory.
   void keep_first(size_t count) { entries_.resize(std::min(count, size())); }
 
   template <class Archive>

@@ -11,7 +11,8 @@
 
 namespace pgp {
 
-// It rises as the threads of a search report the counts of the patterns that they find.
+// The count that a pattern needs to be among the best k. That threshold rises as the threads of a
+// search report the counts of the patterns that they find.
 class TopKThreshold : Immovable {
  public:
   TopKThreshold(uint64_t k, uint64_t least) : threshold_(least), best_(k) {}

@@ -6,10 +6,10 @@
 
 namespace pgp::series {
 
-// On the GPU, if nothing is abandoned early.
+// The GPU's times if nothing is abandoned early.
 double bounding_seconds(const GpuProfile& gpu, const Pattern& pattern, double windows);
 double warping_seconds(const GpuProfile& gpu, const Pattern& pattern, double windows);
-// On the GPU, for one of many.
+// The GPU's time for one fresh sum among many.
 double fresh_sum_seconds(const GpuProfile& gpu, double length);
 
 Cost cost_of(const Call& call, const Scan& scan);

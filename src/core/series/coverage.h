@@ -30,7 +30,7 @@ struct Coverage {
   Hole hole{};  // the longest that a complete window spans; the first among equals
 };
 
-// For windows of at least 2 points.
+// The windows must have at least 2 points.
 Coverage coverage_of(std::span<const LengthTally> tallies, size_t window_length);
 
 }  // namespace pgp::series

@@ -2,8 +2,9 @@
 // and so get the same bits. No product here may feed a sum except through multiply_add, since nvcc
 // would fuse the two.
 //
-// Each processor includes this inside its own namespace, once for each instruction set. There it
-// has defined PGP_KERNEL_INLINE and these functions, for a V that is a double or a vector of them:
+// Each processor includes this file inside its own namespace, once for each instruction set. There
+// the processor has defined PGP_KERNEL_INLINE and these functions, for a V that is a double or a
+// vector of them:
 //   splat(like, number)  multiply_add(a, b, c)  subtract_product(c, a, b)  smaller(a, b)
 //   larger(a, b)
 
@@ -38,7 +39,7 @@ PGP_KERNEL_INLINE V advance(V covariance, const std::array<V, kCount>& row,
                       multiply_add(column[kChange], row[kSwing], covariance));
 }
 
-// It grows with the pair's distance, and is a little below 0 for equal windows.
+// A pair's score grows with its distance, and is a little below 0 for equal windows.
 template <Scale kScale, class V>
 PGP_KERNEL_INLINE V score_of(V covariance, const Terms<kScale, V>& row,
                              const Terms<kScale, V>& column) {

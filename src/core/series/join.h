@@ -28,7 +28,8 @@ struct Join {
   }
 
   // Every diagonal starts afresh at the top of a block, which is cheap beside the steps through it.
-  // That decides how sums are rounded, so it depends on neither the device nor the threads.
+  // The blocks decide how sums are rounded, so their size depends on neither the device nor the
+  // threads.
   size_t block_rows() const { return std::max<size_t>(4096, 32 * length); }
 
   Matrix shape() const {
@@ -49,7 +50,7 @@ struct Join {
   const Windows& columns;
   size_t length;
   Scale scale;
-  // These two are as in Matrix.
+  // These two members are as in Matrix.
   std::span<const int32_t> first_allowed;
   size_t first_diagonal;
 };

@@ -8,7 +8,7 @@
 namespace pgp::series {
 namespace {
 
-// It holds the square of any double, and sums a million terms to double precision.
+// This type holds the square of any double, and sums a million terms to double precision.
 using Wide = long double;
 static_assert(std::numeric_limits<Wide>::digits >= 64);
 

@@ -8,13 +8,14 @@
 
 namespace pgp::series {
 
-// By position. Both are NaN where there is no window, which includes some padding at the end.
+// The statistics by position. Both are NaN where there is no window, which includes some padding at
+// the end.
 struct Moments {
   Buffer<double> means;       // less the window's first value
   Buffer<double> deviations;  // of the population; 0 for a constant window
 };
 
-// A window's moments are summed from its own values alone, so nothing outside it can spoil them.
+// A window's statistics are summed from its own values alone, so nothing outside it can spoil them.
 Moments moments_of(Call& call, std::span<const double> values, size_t length);
 
 }  // namespace pgp::series

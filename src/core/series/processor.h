@@ -9,17 +9,17 @@
 
 namespace pgp::series {
 
-// One serves one scan or one join. The CPU declines nothing.
+// A processor serves one scan or one join. The CPU declines nothing.
 class Processor : public ProcessorBase {
  public:
   // Returns how many positions a slice may have. `scan` has to outlive its rounds.
   virtual std::optional<size_t> begin_scan(const Scan& scan) = 0;
 
-  // The round's windows whose sum is within its cutoff, in any order. Any others among them have a
-  // larger sum than that.
+  // The round's windows whose sum is within its cutoff, in any order. Any other windows in the
+  // result have a sum beyond the cutoff.
   virtual Buffer<Hit> scan(const Round& round) = 0;
 
-  // For each row.
+  // Finds the nearest column for each row.
   virtual std::optional<Buffer<Nearest>> find_nearest(const Join& join) = 0;
 };
 

@@ -14,7 +14,7 @@ class Profiler {
     if (other != nullptr) other_.emplace(call, *other, options.length, options.scale);
   }
 
-  // For each of rows_.positions(), among columns().positions().
+  // Finds the nearest for each of rows_.positions(), among columns().positions().
   Buffer<Nearest> join(Processors<Processor>& processors) const {
     Join join{rows_, columns(), options_.length, options_.scale, {}, 0};
     if (rows_.size() == 0 || columns().size() == 0) return {};

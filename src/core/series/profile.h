@@ -17,8 +17,8 @@ struct ProfileEntry {
   double distance;  // infinite if there is no nearest
 };
 
-// For each window of `set`, by position. The nearest is one of `other`, or if that is null one of
-// `set` that does not overlap it. No value may be beyond largest_value().
+// An entry for each window of `set`, by position. The nearest is one of `other`, or if that is null
+// one of `set` that does not overlap it. No value may be beyond largest_value().
 Buffer<ProfileEntry> profile_of(Call& call, Processors<Processor>& processors, const SeriesSet& set,
                                 const SeriesSet* other, const ProfileOptions& options);
 

@@ -13,14 +13,14 @@ enum class Scale { kZscore, kNone };
 
 inline constexpr size_t kLongestWindow = size_t{1} << 20;
 
-// Within it no sum overflows. Only unscaled values are squared as they are.
+// With no larger value, no sum overflows. Only unscaled values are squared as they are.
 constexpr double largest_value(Scale scale) { return scale == Scale::kZscore ? 1e300 : 1e150; }
 
 // A window with a smaller deviation counts as constant.
 inline constexpr double kLeastDeviation = 1e-300;
 
-// It maps a value x to (x - origin) * factor + shift. The origin is one of the window's own values,
-// so that the difference loses nothing to a large offset.
+// A frame maps a value x to (x - origin) * factor + shift. The origin is one of the window's own
+// values, so that the difference loses nothing to a large offset.
 template <class V>
 struct Frame {
   V origin;
@@ -28,11 +28,12 @@ struct Frame {
   V shift;
 };
 
-// Scaling has an error of its own. A mean square up to this is just that, and counts as 0.
+// Scaling has an error of its own. A mean square up to this size is just that error, and counts as
+// 0.
 inline constexpr double kScalingNoise = 1e-20;
 
-// The distance for a sum of `length` squared differences. Under zscore it is rounded to 37 bits, so
-// that copies of one shape at different levels and sizes tie.
+// The distance for a sum of `length` squared differences. Under zscore the distance is rounded to
+// 37 bits, so that copies of one shape at different levels and sizes tie.
 inline double distance_of(double square, size_t length, Scale scale) {
   if (scale == Scale::kNone) return std::sqrt(square);
   if (square <= kScalingNoise * static_cast<double>(length)) return 0;
@@ -41,7 +42,8 @@ inline double distance_of(double square, size_t length, Scale scale) {
                                ~kDropped);
 }
 
-// No larger sum gives a distance within `radius`, nor does one with a larger lower bound.
+// The cutoff for sums of squares. No larger sum gives a distance within `radius`, nor does one with
+// a larger lower bound.
 inline double cutoff_of(double radius, size_t length, Scale scale) {
   const double noise = scale == Scale::kZscore ? kScalingNoise * static_cast<double>(length) : 0;
   return (radius * radius + noise) * (1 + 0x1p-28);

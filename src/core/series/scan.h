@@ -12,7 +12,7 @@ namespace pgp::series {
 
 struct PatternPoint {
   double value;
-  // The envelope: the range of the values that a window's point at this place can be warped to.
+  // The envelope: the range of the values that a window's point at this offset can be warped to.
   double low;
   double high;
   uint32_t place;

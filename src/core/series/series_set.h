@@ -10,10 +10,10 @@
 
 namespace pgp::series {
 
-// A point's place among those of all series. A window has that of its first point.
+// A point's place among those of all series. A window has the position of its first point.
 using Position = uint32_t;
 
-// It leaves room in 31 bits for a tile that reaches past the end.
+// This limit leaves numbers within 31 bits for a tile that reaches past the end.
 inline constexpr size_t kMostPoints = 2'000'000'000;
 
 // One row as it is read.
@@ -33,7 +33,7 @@ class SeriesSet : public Input {
   // Kernels may read this many NaNs past the end.
   static constexpr size_t kPadding = 64;
 
-  // The points are sorted.
+  // The points must be sorted.
   SeriesSet(Call& call, std::span<const Point> points, size_t series,
             std::span<const uint64_t> rests = {});
 
@@ -45,7 +45,8 @@ class SeriesSet : public Input {
   Time time(Position position) const {
     return {times_[position], rests_.empty() ? 0 : rests_[position]};
   }
-  // Since the point before, in the same series. It is exact over the whole range of times.
+  // The time since the point before in the same series, which is exact over the whole range of
+  // times.
   uint64_t elapsed_before(Position position) const {
     return static_cast<uint64_t>(times_[position]) - static_cast<uint64_t>(times_[position - 1]);
   }
@@ -53,7 +54,7 @@ class SeriesSet : public Input {
   size_t series_count() const { return begins_.size() - 1; }
   Code series_of(Position position) const;
   Position begin(Code series) const { return begins_[series]; }
-  // Where the NaN after it lies.
+  // Where the NaN after the series lies.
   Position end(Code series) const { return begins_[series + 1] - 1; }
 
   // The points of the longest series.

@@ -9,7 +9,7 @@ namespace pgp::series {
 
 inline constexpr int32_t kTileDiagonals = 256;
 
-// A fresh sum over two windows is made of this many interleaved ones, which are then added by
+// A fresh sum over two windows is made of this many interleaved sums, which are then added by
 // halves: one for each lane of a warp.
 inline constexpr uint32_t kPartialSums = 32;
 
@@ -44,7 +44,7 @@ struct Matrix {
             static_cast<int32_t>(diagonal)};
   }
 
-  // The share of the pairs that lie in the tiles before one.
+  // The share of the pairs that lie in the tiles before the one of this number.
   double share_before(uint64_t number) const {
     const double share = std::min(1.0, static_cast<double>(number) / static_cast<double>(tiles()));
     return is_symmetric() ? share * (2 - share) : share;

@@ -47,7 +47,7 @@ Windows::Windows(Call& call, const SeriesSet& set, size_t length, Scale scale)
   frames_.resize(size());
   restarts_before_.resize(size() + 1);
   for (size_t term = 0; term < term_count(scale); ++term) {
-    // No window is as far from another as these are.
+    // With this weight, padding is farther from a window than any other window is.
     const double padding = term == kWeight && scale == Scale::kNone ? 1e305 : 0;
     terms_[term].resize(size() + 2 * kPadding);
     std::fill_n(terms_[term].begin(), kPadding, padding);
@@ -63,7 +63,7 @@ void Windows::fill(Call& call, const Moments& moments, size_t length) {
   const double root = std::sqrt(static_cast<double>(length));
   const double* values = set_.values().data();
   DriftBound drift(length);
-  // With this one, a covariance is what it takes from a mean squared difference.
+  // With this factor, a covariance is the amount to take from a mean squared difference.
   double factor = std::sqrt(2.0) / root;
   for (size_t i = 0; i < size(); ++i) {
     if (i % kGrain == 0) call.check();

@@ -1,4 +1,11 @@
-// The windows of a profile, prepared for the walk along diagonals. See docs/internals/series.md.
+// The windows of a matrix profile, prepared for the walk along the diagonals of the matrix of
+// pairs.
+//
+// The covariance of two windows follows from that of the pair before it on its diagonal, with two
+// multiply-adds of terms that each depend on one window only. This file computes those terms.
+// Rounding errors add up along a diagonal, so it also marks the windows, called restarts, at which
+// every diagonal sums its covariance afresh. They depend on the data alone, which gives every
+// device the same bits. docs/internals/series.md derives the bound on the error.
 #pragma once
 
 #include <array>
@@ -24,11 +31,11 @@ constexpr size_t term_count(Scale scale) { return scale == Scale::kZscore ? kOri
 template <Scale kScale, class V>
 using Terms = std::array<V, term_count(kScale)>;
 
-// Scores are lowered by this share of the windows' variances. It is far more than their usual
-// error, so equal windows all score below 0, and the first of them is taken.
+// Scores are lowered by this share of the windows' variances. The margin is far more than their
+// usual error, so equal windows all score below 0, and the first of them is taken.
 inline constexpr double kTieMargin = 0x1p-36;
 
-// In host or GPU memory.
+// The arrays of some Windows, in host or GPU memory.
 struct WindowsView {
   // The frame for a window's exact distance. Under zscore it gives the window the norm 1.
   PGP_HOST_DEVICE Frame<double> distance_frame(uint32_t window, Scale scale) const {
@@ -48,7 +55,7 @@ struct WindowsView {
   int32_t count;
 };
 
-// Those that take part, by position, numbered from 0.
+// The windows that take part, by position, numbered from 0.
 class Windows {
  public:
   // The terms go on this far at both ends, with values that leave a covariance as it is.
@@ -78,7 +85,7 @@ class Windows {
     return view;
   }
 
-  // Of all the arrays of a view.
+  // The size of all the arrays of a view.
   size_t bytes() const;
 
  private:

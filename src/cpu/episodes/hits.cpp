@@ -39,7 +39,7 @@ HWY_INLINE hn::Vec<Tag> compress(Tag tag, hn::Vec<Tag> values, hn::Mask<Tag> kee
 }
 
 // Lays the windows' rows end to end, with each row's event for its slot. A window is mostly shorter
-// than a vector, so this does as little as it can for each.
+// than a vector, so the loop does as little as it can for each.
 template <bool kFirstsOnly>
 size_t lay_out_rows(const Timeline& timeline, std::span<const Window> windows, Hits& hits) {
   const hn::CappedTag<uint32_t, kFirstsOnly ? 16 : 8> tag;

@@ -24,8 +24,8 @@ struct Hits {
 
 inline constexpr uint32_t kNoSlot = UINT32_MAX;
 
-// Appends the windows' rows whose event has a slot; they must have room. With `drops_repeats` it
-// may leave out a row if its window has an earlier one of that type.
+// Appends the windows' rows whose event has a slot; `hits` must have the capacity for them. With
+// `drops_repeats` a row may be left out if its window has an earlier one of that type.
 void append_hits(const Timeline& timeline, std::span<const Window> windows,
                  const uint32_t* slot_of_type, bool drops_repeats, Hits& hits);
 

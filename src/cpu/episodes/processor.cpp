@@ -126,8 +126,8 @@ class CpuProcessor : public Processor {
     return bounds;
   }
 
-  // Has each thing meet each row once. `work` is the running sum of the things' work, from 0.
-  // Where there are few parts, the things are shared out too.
+  // Makes tasks in which each group or candidate meets each row once. `work` is the running sum of
+  // their work, from 0. Where the log has few parts, the groups or candidates are shared out too.
   Buffer<Task> make_tasks(const Timeline& timeline, size_t candidates,
                           std::span<const double> work) {
     const Buffer<Row> bounds = cut_into_parts(timeline, part_rows(candidates));

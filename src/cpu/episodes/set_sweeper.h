@@ -8,12 +8,13 @@
 
 namespace pgp::cpu::episodes {
 
+// Counts the extensions of an unordered prefix together, in one pass around its minimal windows.
 class SetSweeper {
  public:
   SetSweeper(Call& call, const LogView& view);
 
-  // In `log`, which must be whole sequences. The prefix has none of the events. The result has an
-  // element for each, and is valid until the next use.
+  // Counts in `log`, which must be whole sequences. The prefix has none of the events. The result
+  // has an element for each event, and is valid until the next use.
   std::span<const Progress> count(const Stretch& log, std::span<const Code> prefix,
                                   std::span<const Code> events);
 

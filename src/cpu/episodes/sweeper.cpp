@@ -42,7 +42,8 @@ void Sweeper::sweep(std::span<const Occurrence> list, std::span<const Code> even
     sweep_windows<true>(list, events.subspan(later), later, false, separately, consume);
 }
 
-// The same for events of one kind, whose slots begin at `first_slot`.
+// Like sweep(), for events that either all join a step or all begin one. Their slots begin at
+// `first_slot`.
 template <bool kJoined, class Consume>
 void Sweeper::sweep_windows(std::span<const Occurrence> list, std::span<const Code> events,
                             uint32_t first_slot, bool firsts_only, bool separately,
@@ -92,7 +93,7 @@ void Sweeper::sweep_windows(std::span<const Occurrence> list, std::span<const Co
   for (uint32_t slot = 0; slot < events.size(); ++slot)
     slot_of_type_[event_of(events[slot])] = first_slot + slot;
   const size_t longest_scan = kRowsPerSeek * events.size();
-  // Copies, which the compiler knows that no store changes.
+  // Local copies stay in registers, since the compiler knows that no store changes them.
   const Reach* reach = reach_;
   const Row end = end_;
   const Stretch log{reach, timeline_.moment_begin.data(), 0, end};

@@ -8,12 +8,13 @@ namespace pgp::cpu::episodes {
 
 enum class Measure { kCounts, kContinuations };
 
+// Walks through the trie of a batch's ordered prefixes, within a slice of the log.
 class Sweeper {
  public:
   Sweeper(Call& call, const LogView& view, const Reach* reach, const Candidates& candidates,
           Measure measure);
 
-  // Counts on, through the occurrences that lie wholly in the rows [begin, end), for those of
+  // Adds to `progress` the occurrences that lie wholly in the rows [begin, end), for those of
   // `groups` that have a prefix. `progress` begins with the first group's first candidate. For
   // continuations, `sequences` gets the number of the prefix's ends.
   void run(const Candidates::Node& groups, Row begin, Row end, std::span<Progress> progress);
@@ -47,7 +48,7 @@ class Sweeper {
   bool ends_raise_min_start_;  // whether the next occurrence must start after the last one's end
   Keep keep_;
 
-  // Of the current run.
+  // The state of the current run.
   Row end_ = 0;
   std::span<Progress> progress_;
   size_t first_candidate_ = 0;

@@ -1,4 +1,4 @@
-// Scores a run of panels for a few searches.
+// Scores a run of panels for a few queries.
 #pragma once
 
 #include "core/index/processor.h"
@@ -6,21 +6,21 @@
 
 namespace pgp::cpu::index {
 
-// Searches that share the unpacking of a panel's bytes.
+// The queries that share the unpacking of a panel's bytes.
 inline constexpr size_t kGroupSearches = 4;
 
 struct Scoring {
   const Search* search;
   const int32_t* pairs;  // from pair_up()
   float cutoff;
-  Scored* passed;  // with room for every row of the run
+  Scored* passed;  // large enough for every row of the run
   size_t count = 0;
 };
 
-// A probe's integers, in the order in which the kernel multiplies them.
+// A query's integers, in the order in which the kernel multiplies them.
 Buffer<int32_t> pair_up(const Probe& probe);
 
-// Adds the rows that pass each one's filter and score below its cutoff. The group has one search,
+// Adds the rows that pass each query's filter and score below its cutoff. The group has one query,
 // or kGroupSearches.
 void score_panels(const IndexCopy& copy, size_t first, size_t end, std::span<Scoring> group);
 

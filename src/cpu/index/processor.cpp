@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kMostPanelsInStep = 16;
 
-// One search's rows, which all threads add to.
+// One query's best rows, which all threads add to.
 class Selection : Immovable {
  public:
   Selection(Call& call, const Search& search)
@@ -66,7 +66,7 @@ class IndexProcessor : public Processor {
     std::deque<Selection> selections;
     for (const Search* search : searches) selections.emplace_back(call_, *search);
     const size_t panel_bytes = copy.layout().bytes();
-    // A step's panels stay in the nearest cache for all the searches.
+    // A step's panels stay in the nearest cache for all the queries.
     const size_t step = std::clamp<size_t>(24 * kKiB / panel_bytes, 1, kMostPanelsInStep);
     const size_t piece = ceil_div(call_.slice_bytes(512 * kKiB), panel_bytes);
     const size_t pieces = ceil_div(copy.panels(), piece);

@@ -26,8 +26,8 @@ void intersect(Word* out, const Word* a, const Word* b, size_t words) {
 
 HWY_INLINE hn::Vec<Words> count_bits(hn::Vec<Words> words) {
 #if HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3_DL && HWY_TARGET <= HWY_SSSE3
-  // These count each byte with a table, and one instruction adds the bytes that Highway would
-  // widen.
+  // These instruction sets count each byte with a table, and one instruction adds the bytes that
+  // Highway would widen.
   return hn::SumsOf8(hn::PopulationCount(hn::BitCast(hn::Repartition<uint8_t, Words>(), words)));
 #else
   return hn::PopulationCount(words);
@@ -118,7 +118,7 @@ void compress(std::span<Word> out, const Word* row, const Word* mask, size_t wor
 
 BitKernels kernels() {
 #if HWY_TARGET == HWY_AVX3_DL
-  const double block_seconds = 0.8e-9;  // it has a vector popcount
+  const double block_seconds = 0.8e-9;  // this instruction set has a vector popcount
 #else
   const double block_seconds = 1.2e-9 * kBlockWords / hn::Lanes(Words()) + 0.6e-9;
 #endif

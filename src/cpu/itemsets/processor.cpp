@@ -56,7 +56,8 @@ class RunCounter {
  private:
   static constexpr size_t kCachedRows = 24;
 
-  // Where the intersection of a prefix's first `rows` rows lies. All longer ones share a place.
+  // Where the intersection of a prefix's first `rows` rows lies. All longer intersections share one
+  // buffer.
   Word* intersection_of(size_t rows) {
     return &intersections_[(std::min(rows, kCachedRows + 1) - 1) * slab_words_];
   }

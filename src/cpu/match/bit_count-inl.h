@@ -1,4 +1,4 @@
-// Counting bits in the 32-bit lanes of Highway's vectors. Include it after highway.h.
+// Counting bits in the 32-bit lanes of Highway's vectors. Include this file after highway.h.
 #if defined(PGP_CPU_MATCH_BIT_COUNT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef PGP_CPU_MATCH_BIT_COUNT_INL_H
 #undef PGP_CPU_MATCH_BIT_COUNT_INL_H
@@ -29,7 +29,8 @@ HWY_INLINE std::array<hn::Vec<Tag>, kSums> count_bits(Tag tag, size_t words, con
     visit(word, [&](size_t i, Lanes bits) HWY_ATTR { sums[i] += hn::PopulationCount(bits); });
   }
 #else
-  // These count each byte, so the bytes of a lane are added only when they would overflow.
+  // These instruction sets count each byte, so the bytes of a lane are added only when they would
+  // overflow.
   constexpr size_t kWordsInByte = 255 / 8;
   const hn::Repartition<uint8_t, Tag> byte_tag;
   for (size_t first = 0; first < words; first += kWordsInByte) {

@@ -5,7 +5,7 @@
 #include "cpu/dispatch.h"
 #include "cpu/match/targets.h"
 
-// It has the instruction that counts the bits of each lane.
+// AVX3_DL has the instruction that counts the bits of each lane.
 #define HWY_WANT_AVX3_DL
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/match/bit_kernels.cpp"
@@ -139,7 +139,7 @@ HWY_FLATTEN size_t find_bit_hits_here(const BitPanels& layout, const uint32_t* p
             }
           });
 
-      // Not below 0 for a row that passes.
+      // A margin is not below 0 for a row that passes.
       std::array<hn::Vec<Floats>, kQueries * kVectors> margins;
       auto best = hn::Set(floats, -1);
 #pragma GCC unroll 8

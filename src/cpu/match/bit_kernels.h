@@ -24,7 +24,7 @@ struct BitPanels {
   size_t lanes;  // that one row fills
 };
 
-// `rows` are at most a panel's. The places beyond them hold zeros.
+// Lays out at most a panel's rows. The rest of the panel gets zeros.
 void fill_bit_panel(const Rows& table, std::span<const RowNumber> rows, uint32_t* panel);
 
 struct BitGroup {

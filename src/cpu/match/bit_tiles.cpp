@@ -1,5 +1,6 @@
-// The table passes by in slices, in the order in which rows win ties. So once a query has its k
-// neighbours, a row of a later slice must be strictly nearer, and however many tie cost nothing.
+// For rows of bits, the table passes by in slices, in the order in which rows win ties. So once a
+// query has its k neighbours, a row of a later slice must be strictly nearer, and however many tie
+// cost nothing.
 #include "cpu/match/bit_tiles.h"
 
 #include <bit>
@@ -58,7 +59,7 @@ class BitSearch {
   struct Query {
     RowNumber number;
     uint32_t bits;
-    double first_radius;  // it falls only when there are k neighbours
+    double first_radius;  // the radius falls only when there are k neighbours
     double beaten;        // earlier slices have given k neighbours within this distance
   };
 

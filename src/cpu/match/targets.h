@@ -1,5 +1,5 @@
-// Include this before any of Highway's headers. The matching kernels keep vectors in arrays and
-// structs, which needs vectors of a known size, and they gain nothing from AVX3_DL.
+// Include this file before any of Highway's headers. The matching kernels keep vectors in arrays
+// and structs, which needs vectors of a known size, and they gain nothing from AVX3_DL.
 #pragma once
 
 #undef HWY_WANT_AVX3_DL

@@ -45,7 +45,8 @@ class TiledSearch {
   }
 
  private:
-  // For work that is about proportional to the values of `members` rows.
+  // How many items make a task, if the work for each is about proportional to the values of
+  // `members` rows.
   size_t grain_for(size_t members) const { return ceil_div(32768, members * (width_ + 8)); }
 
   void quantize_queries() {

@@ -188,7 +188,7 @@ class TileWalk {
   Tile tile_;
   Key* keys_;
   alignas(64) std::array<double, kTileDiagonals> covariances_{};
-  // From the chunk's first column on; 0 where none is wanted.
+  // The keys from the chunk's first column on; 0 where none is wanted.
   std::array<Key, kChunkRows + kTileDiagonals> column_keys_;
 };
 

@@ -13,8 +13,8 @@ namespace pgp::cpu::series {
 inline constexpr size_t kBoundedAtOnce = 32;
 
 // Appends the windows from `begin` to `end` whose lower bound is within the cutoff. Without a band
-// that is their sum itself. `begin` is a multiple of kBoundedAtOnce, and `end` too unless it is the
-// last position.
+// the bound is the sum itself. `begin` is a multiple of kBoundedAtOnce, and `end` too unless it is
+// the last position.
 void bound_windows(Call& call, const ScanView& scan, size_t begin, size_t end, double cutoff,
                    Buffer<Hit>& hits);
 
