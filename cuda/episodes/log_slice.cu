@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "core/episodes/processor.h"
+#include "core/episodes/counter.h"
 #include "core/exec/sort.h"
 #include "cuda/common/launch.cuh"
 #include "cuda/episodes/log_slice.h"

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "core/episodes/event_log.h"
-#include "cuda/common/families.h"
+#include "cuda/families.h"
 #include "cuda/runtime/device_buffer.h"
 
 namespace pgp::gpu::episodes {

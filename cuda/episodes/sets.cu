@@ -5,7 +5,7 @@
 
 #include "core/episodes/set_windows.h"
 #include "cuda/common/launch.cuh"
-#include "cuda/episodes/sweep_steps.h"
+#include "cuda/episodes/kernels.h"
 
 namespace pgp::gpu::episodes {
 namespace {

@@ -1,7 +1,7 @@
 // The index's kernels: scoring panels for a batch of queries, and gathering their lists.
 #pragma once
 
-#include "core/index/processor.h"
+#include "core/index/search.h"
 #include "cuda/match/candidates.h"
 
 namespace pgp::gpu::index {

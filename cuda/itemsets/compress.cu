@@ -1,6 +1,6 @@
 // One kernel lists the baskets that hold each prefix, and a second picks their bits out of each
 // row.
-#include "cuda/itemsets/compress.h"
+#include "cuda/itemsets/kernels.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "cuda/itemsets/direct.h"
+#include "cuda/itemsets/kernels.h"
 
 #include <algorithm>
 

@@ -1,10 +1,13 @@
-// The kernels that count a batch of candidates over a slice of the bitmaps.
+// The GPU's kernels for itemsets: counting a batch of candidates over a slice of the bitmaps,
+// compressing bitmaps, and counting items and pairs straight from the baskets.
 #pragma once
 
 #include <vector_types.h>
 
-#include "core/itemsets/processor.h"
-#include "cuda/common/families.h"
+#include <optional>
+
+#include "core/itemsets/itemset_processor.h"
+#include "cuda/families.h"
 #include "cuda/runtime/device_buffer.h"
 
 namespace pgp::gpu::itemsets {
@@ -52,5 +55,15 @@ std::unique_ptr<BatchCounter> candidate_wise(Call& call, const BatchView& batch)
 // A product of bit matrices, prefixes by items, for compute capability 8.0 and later.
 std::unique_ptr<BatchCounter> tensor(Call& call, const Batch& batch, size_t rows,
                                      const BatchView& view);
+
+// See Processor::compress. `all` has the whole width of the bitmaps.
+std::optional<Buffer<Word>> compress_rows(Call& call, const Slice& all, const Batch& batch,
+                                          const BatchView& view, std::span<const uint32_t> counts);
+
+// One warp counts all pairs of a basket, so a longer one would hold up a launch.
+inline constexpr size_t kLongestBasket = 1024;
+
+Buffer<uint32_t> count_items_directly(Call& call, const Baskets& baskets);
+Buffer<Pair> count_pairs_directly(Call& call, const Baskets& baskets, const PairSearch& search);
 
 }  // namespace pgp::gpu::itemsets

@@ -14,7 +14,7 @@
 
 #include "core/match/problem.h"
 #include "core/match/tolerance.h"
-#include "cuda/common/families.h"
+#include "cuda/families.h"
 #include "cuda/runtime/device_buffer.h"
 
 namespace pgp::gpu::match {

@@ -2,7 +2,6 @@
 #include <cuda_fp16.h>
 
 #include "cuda/common/warp.cuh"
-#include "cuda/match/operands.h"
 #include "cuda/match/selector.h"
 #include "cuda/match/table_feed.h"
 #include "cuda/runtime/lease.h"

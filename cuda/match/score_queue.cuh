@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/common/launch.cuh"
-#include "cuda/match/operands.h"
+#include "cuda/match/selector.h"
 
 namespace pgp::gpu::match {
 

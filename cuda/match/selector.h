@@ -1,8 +1,10 @@
+// The kernels that compare queries with the rows of a slice, and list the rows within the cutoffs.
 #pragma once
 
 #include <memory>
 
 #include "core/match/kernel_choice.h"
+#include "core/match/quantizer.h"
 #include "cuda/match/candidates.h"
 
 namespace pgp::gpu::match {
@@ -36,5 +38,57 @@ std::unique_ptr<Selector> make_scan_selector(Call& call, const Problem& problem)
 std::unique_ptr<Selector> make_quantized_selector(Call& call, const Problem& problem, Kernel kernel,
                                                   const Rows* resident);
 std::unique_ptr<Selector> make_bit_tiles(Call& call, size_t width, bool on_tensor_cores);
+
+// Both sides are padded to whole tiles, and are followed by one more tile's first columns, which
+// the kernels load ahead and never use.
+struct Operands {
+  const void* queries;
+  const void* rows;
+  const float* biases;  // NaN for padding
+  const RowNumber* row_numbers;
+  uint32_t columns;  // with padding
+};
+
+// The tiled kernel's layout of floats: a tile's first column, then its second, and so on.
+struct TiledLayout {
+  static constexpr size_t kTile = 128;
+  static constexpr size_t kColumnsAhead = 16;
+
+  PGP_HOST_DEVICE static size_t place(size_t member, uint32_t column, uint32_t columns) {
+    return (member / kTile * columns + column) * kTile + member % kTile;
+  }
+};
+
+// The tensor kernels' layout of half-precision values, by tile and then by step of 16 columns. Rows
+// lie as a warpgroup reads them from shared memory: in squares of 8 rows by 8 columns, the step's
+// two beside each other. Queries lie as the registers of mma.m16n8k16 take them: in fragments of
+// 16, where a lane finds the same four columns of its two queries side by side.
+struct TensorLayout {
+  static constexpr size_t kTile = 64;
+  static constexpr size_t kStep = 16;
+  static constexpr size_t kColumnMultiple = 2 * kStep;
+
+  PGP_HOST_DEVICE static size_t place(size_t member, uint32_t column, uint32_t columns, Side side) {
+    const size_t step = member / kTile * (columns / kStep) + column / kStep;
+    if (side == Side::kRow) {
+      const size_t square = (step * 8 + member % kTile / 8) * 2 + column % kStep / 8;
+      return (square * 8 + member % 8) * 8 + column % 8;
+    }
+    const size_t fragment = step * 4 + member % kTile / 16;
+    const size_t lane = member % 8 * 4 + column % kStep / 4;
+    const size_t pair = member % 16 / 8 + column % 4 / 2 * 2;
+    return (fragment * 32 + lane) * 8 + pair * 2 + column % 2;
+  }
+};
+
+void compare_in_tiles(Call& call, const Quantizer& quantizer, const Operands& operands,
+                      size_t first_tile, size_t end_tile, const Lists& lists);
+void compare_on_tensor_cores(Call& call, const Operands& operands, size_t first_tile,
+                             size_t end_tile, const Lists& lists);
+
+// compare_in_warpgroups() does the work of compare_on_tensor_cores(), faster where it suits.
+bool suits_warpgroups(Call& call, const Operands& operands, const Lists& lists);
+void compare_in_warpgroups(Call& call, const Operands& operands, size_t first_tile, size_t end_tile,
+                           const Lists& lists);
 
 }  // namespace pgp::gpu::match

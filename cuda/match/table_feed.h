@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/match/problem.h"
-#include "cuda/common/families.h"
+#include "cuda/families.h"
 #include "cuda/runtime/gpu_copy.h"
 #include "cuda/runtime/slice_ring.h"
 

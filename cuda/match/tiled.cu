@@ -1,8 +1,8 @@
 // The tiled kernel, for every form: a block holds 128 queries and 128 rows in shared memory, some
 // columns at a time, and each thread keeps the sums of 8 x 8 pairs in registers.
 #include "cuda/common/launch.cuh"
-#include "cuda/match/operands.h"
 #include "cuda/match/scalar_math.cuh"
+#include "cuda/match/selector.h"
 
 namespace pgp::gpu::match {
 namespace {

@@ -1,4 +1,5 @@
-// Our own CUDA context. Every CUDA and CUB call goes through it.
+// Our own CUDA context, through which every CUDA and CUB call goes, and its streams and events.
+// Waits for those can be cancelled.
 #pragma once
 
 #include <cuda.h>
@@ -10,6 +11,7 @@
 
 #include "core/base/basics.h"
 #include "core/base/function_ref.h"
+#include "core/exec/call.h"
 
 namespace pgp::gpu {
 
@@ -43,5 +45,47 @@ class Context : Immovable {
   mutable std::vector<cudaEvent_t> idle_events_;
   mutable size_t events_ = 0;
 };
+
+// Whenever a multiprocessor can take another block, short work gets it first.
+enum class Priority { kLongWork, kShortWork };
+
+class Stream : Immovable {
+ public:
+  Stream(const Context& context, Priority priority);
+  ~Stream();
+
+  operator cudaStream_t() const { return stream_; }
+  // Returns once all work queued so far is done.
+  void wait(Call& call) const;
+  // Like wait(), but for destructors: drain() cannot be cancelled, and reports no failure.
+  void drain() const noexcept;
+
+ private:
+  const Context& context_;
+  cudaStream_t stream_ = nullptr;
+};
+
+// A point in a stream. An event that was never recorded counts as reached.
+class Event : Immovable {
+ public:
+  explicit Event(const Context& context) : context_(context) {}
+  ~Event();
+
+  void record(const Stream& stream);
+  // Holds back what is queued on `stream` from now on until the point is reached.
+  void hold(const Stream& stream) const;
+  void wait(Call& call) const;
+
+ private:
+  const Context& context_;
+  cudaEvent_t event_ = nullptr;  // until it is first recorded
+};
+
+// Launches a kernel that does nothing. Fails with cudaErrorNoKernelImageForDevice if this build has
+// no code for the GPU.
+cudaError_t launch_empty_kernel(cudaStream_t stream);
+
+// Runs a kernel that dies, for Fault::kGpuTrap.
+cudaError_t run_trap();
 
 }  // namespace pgp::gpu

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "core/data/derived.h"
+#include "core/data/input.h"
 #include "cuda/runtime/device_buffer.h"
 
 namespace pgp::gpu {

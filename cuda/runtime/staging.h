@@ -4,7 +4,7 @@
 #include <array>
 #include <cstddef>
 
-#include "cuda/runtime/stream.h"
+#include "cuda/runtime/context.h"
 
 namespace pgp::gpu {
 

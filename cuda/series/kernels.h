@@ -1,9 +1,9 @@
 // The series kernels. All pointers are to GPU memory, and each function only queues its work.
 #pragma once
 
-#include "core/series/join.h"
+#include "core/series/matrix.h"
 #include "core/series/scan.h"
-#include "cuda/common/families.h"
+#include "cuda/families.h"
 
 namespace pgp::gpu::series {
 

@@ -1,29 +1,58 @@
-// A family's CPU code has a namespace of its own, which extends the family's namespace in core.
-// Only what the other layers call, such as a processor's factory, is in pgp::cpu itself.
+// The CPU's processors, one for each family of functions.
 #pragma once
+
+#include <memory>
 
 namespace pgp {
 
-namespace match {}
-namespace index {}
-namespace itemsets {}
-namespace episodes {}
-namespace series {}
+class Call;
 
-namespace cpu::match {
+namespace match {
+class Processor;
+enum class Kernel;
+}  // namespace match
+namespace index {
+class Processor;
+}
+namespace itemsets {
+class Processor;
+struct BitKernels;
+}  // namespace itemsets
+namespace episodes {
+class Processor;
+}
+namespace series {
+class Processor;
+}
+
+namespace cpu {
+
+// A family's CPU code has a namespace of its own, which extends the family's namespace in core.
+namespace match {
 using namespace pgp::match;
 }
-namespace cpu::index {
+namespace index {
 using namespace pgp::index;
 }
-namespace cpu::itemsets {
+namespace itemsets {
 using namespace pgp::itemsets;
 }
-namespace cpu::episodes {
+namespace episodes {
 using namespace pgp::episodes;
 }
-namespace cpu::series {
+namespace series {
 using namespace pgp::series;
 }
 
+// `kernel` forces the scan or the tiled kernel wherever that can do the problem.
+std::unique_ptr<match::Processor> make_match_processor(Call& call, match::Kernel kernel = {});
+std::unique_ptr<index::Processor> make_index_processor(Call& call);
+std::unique_ptr<itemsets::Processor> make_itemset_processor(Call& call);
+std::unique_ptr<episodes::Processor> make_episode_processor(Call& call);
+std::unique_ptr<series::Processor> make_series_processor(Call& call);
+
+// The loops over bitmaps, in the best instruction set of this CPU.
+itemsets::BitKernels bit_kernels();
+
+}  // namespace cpu
 }  // namespace pgp

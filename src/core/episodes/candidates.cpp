@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/episodes/gallop.h"
+#include "core/base/bisect.h"
 
 namespace pgp::episodes {
 

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "core/episodes/counting.h"
-#include "core/episodes/steps.h"
 #include "core/memory/buffer.h"
 
 namespace pgp::episodes {
@@ -32,7 +31,7 @@ class Candidates {
   };
 
   // Adds `events` extended by each of `more`. Episodes must come in order of prefix, then last
-  // event. The events may be marked as in steps.h.
+  // event. The events may be marked as in counting.h.
   void add(std::span<const Code> events, std::span<const Code> more, Row prefix_count = kNoRow);
   // For candidates of one size: those with this count or more are the prefixes of later batches, so
   // a processor may keep their occurrences. The count is 0 if that is not known.

@@ -2,11 +2,172 @@
 
 #include <algorithm>
 
+#include "core/episodes/counting.h"
 #include "core/episodes/host_matcher.h"
-#include "core/episodes/insertions.h"
+#include "core/episodes/timeline.h"
+#include "core/episodes/windows.h"
 #include "core/exec/loops.h"
 
 namespace pgp::episodes {
+namespace {
+
+// Where one more item fits into a sequential pattern, in one sequence. Each step can take any
+// moment that holds it from its earliest to its latest, so those two settle what fits around the
+// step (Wang and Han, 2004). There must be no max_gap.
+
+struct RowRange {
+  Row begin;
+  Row end;
+};
+
+// A point is where an item is inserted: 2j as a step of its own before step j, and 2j + 1 in step
+// j. A frame is a stretch of max_span that no other contains, so every occurrence lies in one.
+// Without a max_span the frame is the whole sequence.
+class Insertions {
+ public:
+  // Which moments the last step may take.
+  enum class Ending { kAny, kEarliest };
+
+  Insertions(Call& call, const Timeline& timeline, const Reach* reach)
+      : call_(call), timeline_(timeline), reach_(reach) {}
+
+  // The pattern must outlive its use.
+  void open_pattern(std::span<const Code> pattern, Ending ending) {
+    ending_ = ending;
+    steps_.clear();
+    for (size_t first = 0, end = 1; end <= pattern.size(); ++end) {
+      if (end < pattern.size() && joins(pattern[end])) continue;
+      steps_.push_back({pattern.subspan(first, end - first), 0, 0, 0});
+      first = end;
+    }
+  }
+
+  void open_sequence(RowRange rows) {
+    sequence_ = rows;
+    frame_ = {rows.begin, rows.begin};
+    for (Step& step : steps_) step.earliest = step.latest = step.searched = rows.begin;
+  }
+
+  // Moves to the sequence's next frame that has an occurrence, if there is one.
+  bool next_frame() {
+    // No frame that ends at or before `passed` is of any more use.
+    for (Row passed = frame_.end; passed < sequence_.end;) {
+      call_.check();
+      frame_.begin = gallop(frame_.begin, sequence_.end,
+                            [&](Row row) { return reach_[row].span_end > passed; });
+      frame_.end = reach_[frame_.begin].span_end;
+      if (!find_earliest()) break;
+      passed = steps_.back().earliest;
+      if (passed >= frame_.end) continue;
+      find_latest();
+      return true;
+    }
+    frame_.end = sequence_.end;
+    return false;
+  }
+
+  size_t places() const { return 2 * steps_.size() + 1; }
+  // The items that the pattern has at a place already.
+  std::span<const Code> items_at(size_t place) const {
+    return place % 2 == 1 ? steps_[place / 2].items : std::span<const Code>();
+  }
+
+  // In the current frame, the rows among which a place's items lie. Neither end decreases from one
+  // frame to the next.
+  RowRange bounds_of(size_t place) const {
+    const size_t step = place / 2;
+    if (place % 2 == 1) return {steps_[step].earliest, moment_end(steps_[step].latest)};
+    const Row begin = step == 0 ? frame_.begin : reach_[steps_[step - 1].earliest].after;
+    if (step == steps_.size()) return {begin, std::max(begin, frame_.end)};
+    const Row next = steps_[step].latest;
+    return {begin, gallop_back(begin, next, [&](Row row) { return reach_[row].after > next; })};
+  }
+
+  Row frame_end() const { return frame_.end; }
+
+  // Calls visit(rows) with the rows within `bounds` whose items fit the place.
+  template <class Visit>
+  void for_each_fit(size_t place, RowRange bounds, const Visit& visit) {
+    if (place % 2 == 0) return visit(bounds);
+    while ((bounds.begin = first_moment(items_at(place), bounds)) != kNoRow) {
+      const Row end = moment_end(bounds.begin);
+      visit(RowRange{bounds.begin, end});
+      bounds.begin = end;
+    }
+  }
+
+ private:
+  // Moments go by their first row.
+  struct Step {
+    std::span<const Code> items;
+    Row earliest;
+    Row latest;
+    Row searched;  // the latest was sought before this row
+  };
+
+  Row moment_end(Row row) const {
+    return end_of_moment(timeline_.moment_begin.data(), row, timeline_.rows());
+  }
+
+  // Whether `row` has the first of the items, and its moment the others.
+  bool begins_at(std::span<const Code> items, Row row) {
+    if (++rows_seen_ % 65536 == 0) call_.check();
+    const Code* events = timeline_.events.data();
+    if (events[row] != event_of(items[0])) return false;
+    if (items.size() == 1) return true;
+    call_.check();
+    return std::ranges::includes(std::span(events + row, events + moment_end(row)), items, {}, {},
+                                 event_of);
+  }
+
+  // The first and the last of the moments that hold the items; kNoRow if there is none.
+  Row first_moment(std::span<const Code> items, RowRange rows) {
+    for (Row row = rows.begin; row < rows.end; ++row) {
+      if (begins_at(items, row)) return timeline_.moment_begin[row];
+    }
+    return kNoRow;
+  }
+
+  Row last_moment(std::span<const Code> items, RowRange rows) {
+    for (Row row = rows.end; row > rows.begin; --row) {
+      if (begins_at(items, row - 1)) return timeline_.moment_begin[row - 1];
+    }
+    return kNoRow;
+  }
+
+  // This search looks beyond the frame, so that the next frame can begin where the search ends.
+  bool find_earliest() {
+    Row from = frame_.begin;
+    for (Step& step : steps_) {
+      step.earliest = first_moment(step.items, {std::max(from, step.earliest), sequence_.end});
+      if (step.earliest == kNoRow) return false;
+      from = reach_[step.earliest].after;
+    }
+    return true;
+  }
+
+  void find_latest() {
+    Row end = ending_ == Ending::kAny ? frame_.end : moment_end(steps_.back().earliest);
+    for (size_t index = steps_.size(); index-- > 0;) {
+      Step& step = steps_[index];
+      const Row found = last_moment(step.items, {std::exchange(step.searched, end), end});
+      if (found != kNoRow) step.latest = found;
+      end = gallop_back(sequence_.begin, step.latest,
+                        [&](Row row) { return reach_[row].after > step.latest; });
+    }
+  }
+
+  Call& call_;
+  const Timeline& timeline_;
+  const Reach* reach_;
+  Ending ending_ = Ending::kAny;
+  Buffer<Step> steps_;
+  RowRange sequence_{};
+  RowRange frame_{};
+  unsigned rows_seen_ = 0;
+};
+
+}  // namespace
 
 // The two tests for an item that always fits keep the items that have fitted so far. Mostly none is
 // left after a few sequences.

@@ -1,11 +1,51 @@
-// Sends each batch of candidates to the processor that will be faster.
+// Counting a batch of candidates: what a processor does, how it cuts the log into slices, and which
+// processor gets the batch.
 #pragma once
 
-#include "core/episodes/processor.h"
+#include <optional>
+#include <span>
+
+#include "core/episodes/candidates.h"
+#include "core/episodes/event_log.h"
+#include "core/episodes/matcher.h"
+#include "core/episodes/timeline.h"
 #include "core/exec/processors.h"
 #include "core/mining/pattern_list.h"
 
 namespace pgp::episodes {
+
+class Processor : public ProcessorBase {
+ public:
+  // Gives one tally for each candidate. Unordered candidates have their events sorted.
+  virtual void count(const LogView& view, const Candidates& candidates,
+                     std::span<Tally> tallies) = 0;
+
+  // Takes ordered candidates of two or more events. The GPU declines if it lacks the memory.
+  virtual std::optional<Buffer<Continuation>> count_continuations(const LogView& view,
+                                                                  const Candidates& candidates) = 0;
+
+  // The last row of each counted occurrence of the one candidate, in order.
+  virtual Buffer<Row> find_ends(const LogView& view, const Candidates& candidate) = 0;
+};
+
+// About how many occurrences a group's prefix has; 0 if it is empty.
+inline double prefix_occurrences(const Timeline& timeline, const Candidates& candidates,
+                                 const Candidates::Group& group) {
+  size_t occurrences = group.prefix_size > 0 ? group.prefix_count : 0;
+  for (const Code code : candidates.prefix(group)) {
+    occurrences = std::min(occurrences, timeline.rows_of(event_of(code)).size());
+  }
+  return static_cast<double>(occurrences);
+}
+
+bool is_between_sequences(const Timeline& timeline, Row row);
+
+// A processor counts the occurrences that lie wholly in a slice, and a matcher then follows the few
+// that leave it. A slice prefers to end at the end of a sequence, and never divides a moment.
+Row end_of_slice(const Timeline& timeline, Row begin, size_t most_rows);
+
+// No occurrence of `size` events that starts from `begin` to before the returned row reaches `end`.
+Row first_crossing_start(const Stretch& log, bool ordered, size_t size, Row begin, Row end);
 
 class Counter {
  public:

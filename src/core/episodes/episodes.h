@@ -1,4 +1,4 @@
-// The four things that can be asked of an event log.
+// What can be asked of an event log.
 #pragma once
 
 #include "core/episodes/search.h"
@@ -31,8 +31,22 @@ Buffer<Tally> count(Call& call, Processors<Processor>& processors, const EventLo
 Buffer<Row> find_occurrences(Call& call, Processors<Processor>& processors, const EventLog& log,
                              const Counting& counting, std::span<const Code> episode);
 // Like find_occurrences(), for a pattern that a search has found, which may be marked as in
-// steps.h.
+// counting.h.
 Buffer<Row> occurrences_of(Call& call, Processors<Processor>& processors, const EventLog& log,
                            const Counting& counting, std::span<const Code> episode);
+
+struct SequenceRequest {
+  Limits limits{};  // not contiguous, and with a max_gap only for Kind::kAll
+  Thresholds thresholds{};
+  Selection selection{};
+  Kind kind = Kind::kAll;
+  Buffer<Code> containing{};  // sorted and distinct; kNoCode for items that the log lacks
+};
+
+// Sequential patterns (Agrawal and Srikant, 1995), in the order of ranks_before. An item that
+// begins a step has the log's number of types added to it, which makes that the order of the (step,
+// item) pairs.
+PatternList mine_sequences(Call& call, Processors<Processor>& processors, const EventLog& log,
+                           const SequenceRequest& request);
 
 }  // namespace pgp::episodes

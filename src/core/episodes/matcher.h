@@ -5,8 +5,8 @@
 // large as the episode whatever the limits.
 #pragma once
 
-#include "core/episodes/reach.h"
-#include "core/episodes/steps.h"
+#include "core/episodes/counting.h"
+#include "core/episodes/windows.h"
 
 namespace pgp::episodes {
 

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <optional>
 
-#include "core/episodes/chances.h"
 #include "core/episodes/episodes.h"
 #include "core/episodes/windows.h"
 #include "core/exec/loops.h"
@@ -14,6 +13,66 @@
 
 namespace pgp::episodes {
 namespace {
+
+// The baseline of a rule: the probability that its consequent follows an arbitrary instant of a
+// sequence within a given wait.
+//
+// Each row of the event covers the instants from which it is at most that wait away. Rows cover
+// equally much, but none more than the distance from the row before. With those distances sorted
+// and summed, the cover for any wait takes one binary search.
+class Chances {
+ public:
+  Chances(Call& call, const Timeline& timeline, Code event, uint64_t min_gap, TimeAxis axis)
+      : timeline_(timeline),
+        unit_(axis == TimeAxis::kDiscrete ? 1 : 0),
+        shortest_(std::max(min_gap, unit_)) {
+    const std::span<const Row> rows = timeline.rows_of(event);
+    distances_.resize(rows.size());
+    sums_.resize(rows.size());
+    Code sequence = 0;
+    for (size_t first = 0, last = 0; first < rows.size(); first = last) {
+      sequence = timeline.sequence_of(rows[first], sequence);
+      uint64_t passed = 0;  // the instants that the rows so far come late enough for
+      for (; last < rows.size() && rows[last] < timeline.sequence_begin[sequence + 1]; ++last) {
+        if (last % 65536 == 0) call.check();
+        const uint64_t age = timeline.elapsed(timeline.sequence_begin[sequence], rows[last]);
+        const uint64_t moments = age < shortest_ ? 0 : age - shortest_ + unit_;
+        distances_[last] = moments - std::exchange(passed, moments);
+      }
+      call.check();
+      sort_any(call, std::span(distances_).subspan(first, last - first));
+      uint64_t sum = 0;
+      for (size_t i = first; i < last; ++i) {
+        if (i % 65536 == 0) call.check();
+        sums_[i] = sum += distances_[i];
+      }
+    }
+  }
+
+  // How many instants the event follows after a wait from min_gap to `longest`. The event's rows in
+  // that sequence are [first, last) of Timeline::rows_of().
+  uint64_t covered(Row first, Row last, uint64_t longest) const {
+    if (longest < shortest_) return 0;
+    const uint64_t each = longest - shortest_ + unit_;
+    const Row wide = bisect(first, last, [&](Row i) { return distances_[i] >= each; });
+    return (wide > first ? sums_[wide - 1] : 0) + (last - wide) * each;
+  }
+
+  // How many instants a sequence has.
+  double moments_of(Code sequence) const {
+    const Row* begin = &timeline_.sequence_begin[sequence];
+    return static_cast<double>(timeline_.elapsed(begin[0], begin[1] - 1)) +
+           static_cast<double>(unit_);
+  }
+
+ private:
+  const Timeline& timeline_;
+  uint64_t unit_;      // the length of one instant
+  uint64_t shortest_;  // wait
+  // For each row of the event, in order of size within each sequence.
+  Buffer<uint64_t> distances_;
+  Buffer<uint64_t> sums_;  // of the sequence's distances up to this one
+};
 
 // Sequences are numbered in the order of the input's rows. A sum in fixed point does not depend on
 // that order.

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "core/episodes/processor.h"
+#include "core/episodes/counter.h"
 #include "core/mining/pattern_list.h"
 
 namespace pgp::episodes {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/episodes/processor.h"
+#include "core/episodes/counter.h"
 
 namespace pgp::episodes {
 namespace {

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "core/base/bisect.h"
 #include "core/base/error.h"
-#include "core/episodes/gallop.h"
 #include "core/exec/fresh_memory.h"
 #include "core/exec/sort.h"
 

@@ -5,7 +5,7 @@
 #include <cfloat>
 
 #include "core/match/distance.h"
-#include "core/match/pattern_rows.h"
+#include "core/match/feature_table.h"
 
 namespace pgp::index {
 namespace {

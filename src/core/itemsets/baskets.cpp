@@ -64,6 +64,34 @@ Code* drop_repeats(Call& call, Code* begin, Code* end, Buffer<uint64_t>& seen) {
   return out;
 }
 
+constexpr size_t kRunsBetweenChecks = size_t{1} << 16;
+
+// Calls action(run, position of its first item) on threads, each of which has baskets of its own.
+template <class Action>
+void for_each_run(Call& call, std::span<const Run> runs, size_t baskets, const Action& action) {
+  // Every part reads all runs, so more parts would gain little.
+  const size_t parts = std::min<size_t>({call.threads(), 8, runs.size() / kRunsBetweenChecks + 1});
+  call.parallel_ranges(baskets, ceil_div(baskets, parts), [&](size_t begin, size_t end, unsigned) {
+    struct Placed {
+      Run run;
+      size_t first_item;
+    };
+    // Picking the runs out first takes no branch, and lets their cache misses overlap.
+    constexpr size_t kLot = 1024;
+    Buffer<Placed> own(kLot);
+    size_t position = 0;
+    for (size_t first = 0; first < runs.size(); first += kLot) {
+      call.check();
+      Placed* out = own.data();
+      for (const Run run : runs.subspan(first, std::min(kLot, runs.size() - first))) {
+        *out = {run, std::exchange(position, position + run.items)};
+        out += run.basket - begin < end - begin ? 1 : 0;
+      }
+      for (const Placed& placed : std::span(own.data(), out)) action(placed.run, placed.first_item);
+    }
+  });
+}
+
 }  // namespace
 
 Buffer<size_t> cut_into_runs(const Lists& lists, size_t grain) {
@@ -161,6 +189,74 @@ std::unique_ptr<Baskets> Baskets::select(Call& call, std::span<const Code> items
     }
   }
   return std::make_unique<Baskets>(call, std::move(kept), item_count_);
+}
+
+Lists list_runs(Call& call, std::span<const Run> runs, Buffer<Code> items) {
+  Lists lists;
+  size_t* const ends = lists.starts.extend(runs.size());
+  for (size_t i = 0, end = 0; i < runs.size(); ++i) {
+    if (i % kRunsBetweenChecks == 0) call.check();
+    ends[i] = end += runs[i].items;
+  }
+  lists.values = std::move(items);
+  return lists;
+}
+
+Lists group_runs(Call& call, std::span<const Run> runs, Buffer<Code> items, size_t baskets) {
+  Lists lists;
+  size_t* const ends = lists.starts.extend(baskets);
+  if (baskets == 0) return lists;
+  call.parallel_ranges(baskets, kMiB, [&](size_t begin, size_t end, unsigned) {
+    std::fill(ends + begin, ends + end, 0);
+  });
+  for_each_run(call, runs, baskets, [&](Run run, size_t) { ends[run.basket] += run.items; });
+  for (size_t i = 0, start = 0; i < baskets; ++i) {
+    if (i % kRunsBetweenChecks == 0) call.check();
+    start += std::exchange(ends[i], start);
+  }
+  lists.values.resize(items.size());
+  for_each_run(call, runs, baskets, [&](Run run, size_t first_item) {
+    size_t& end = ends[run.basket];
+    for_each_piece(call, std::span(items.data() + first_item, run.items),
+                   [&](std::span<Code> piece) {
+                     for (const Code item : piece) lists.values[end++] = item;
+                   });
+  });
+  return lists;
+}
+
+// Each part of the baskets has its own place in every item's list.
+void list_holders(Call& call, const Lists& baskets, size_t items, Lists& holders) {
+  size_t parts = std::clamp<size_t>(baskets.values.size() / (4 * items + 4096), 1, call.threads());
+  const Buffer<size_t> runs =
+      cut_into_runs(baskets, ceil_div(baskets.values.size() + baskets.size(), parts));
+  parts = runs.size() - 1;
+  Buffer<size_t> places = filled_buffer<size_t>(call, parts * items, 0);
+  const auto for_each_item = [&](const auto& action) {
+    call.parallel_for(parts, [&](size_t part, unsigned) {
+      size_t* own = &places[part * items];
+      for (size_t basket = runs[part]; basket < runs[part + 1]; ++basket) {
+        if (basket % 64 == 0) call.check();
+        for_each_piece(call, baskets[basket], [&](std::span<const uint32_t> piece) {
+          for (const uint32_t item : piece) action(basket, own[item]);
+        });
+      }
+    });
+  };
+  for_each_item([](size_t, size_t& tally) { ++tally; });
+  holders.starts.resize(1);
+  size_t total = 0;
+  for (size_t item = 0; item < items; ++item) {
+    if (item % 65536 == 65535) call.check();
+    for (size_t part = 0; part < parts; ++part) {
+      total += std::exchange(places[part * items + item], total);
+    }
+    holders.starts.push_back(total);
+  }
+  holders.values.clear();
+  for_each_item([out = holders.values.extend(total)](size_t basket, size_t& place) {
+    out[place++] = basket;
+  });
 }
 
 }  // namespace pgp::itemsets

@@ -1,9 +1,10 @@
-// The decoded input of the itemset functions.
+// The decoded input of the itemset functions, and the ways to group and to invert its lists.
 #pragma once
 
 #include <memory>
 #include <span>
 
+#include "core/base/prefetch.h"
 #include "core/data/input.h"
 #include "core/exec/call.h"
 #include "core/memory/buffer.h"
@@ -54,5 +55,35 @@ class Baskets : public Input {
   size_t item_count_;
   size_t longest_ = 0;
 };
+
+// Items that came one after another, for one basket. A table in order has one run for each basket.
+struct Run {
+  uint32_t basket;
+  uint32_t items;
+};
+
+// Makes a list for each run. `items` holds those of the runs end to end.
+Lists list_runs(Call& call, std::span<const Run> runs, Buffer<Code> items);
+// Makes a list for each basket below `baskets`, in that order.
+Lists group_runs(Call& call, std::span<const Run> runs, Buffer<Code> items, size_t baskets);
+
+// Inverts the baskets: for each item below `items`, `holders` gets the numbers of the baskets that
+// hold it, ascending. Such a list is known as a tid list, for "transaction id". The call's threads
+// help where that pays.
+void list_holders(Call& call, const Lists& baskets, size_t items, Lists& holders);
+
+// Calls action(position in `holders`, items) for each basket in that tid list.
+template <class Action>
+void for_each_holder(Call& call, const Lists& baskets, std::span<const uint32_t> holders,
+                     const Action& action) {
+  for (size_t i = 0; i < holders.size(); ++i) {
+    if (i % 64 == 63) call.check();
+    if (i + 16 < holders.size()) {
+      prefetch(&baskets.starts[holders[i + 16]]);
+      prefetch(baskets[holders[i + 8]].data());
+    }
+    action(i, baskets[holders[i]]);
+  }
+}
 
 }  // namespace pgp::itemsets

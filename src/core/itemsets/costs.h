@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "core/itemsets/processor.h"
+#include "core/itemsets/itemset_processor.h"
 
 namespace pgp::itemsets::costs {
 

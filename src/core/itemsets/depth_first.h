@@ -1,9 +1,9 @@
-// Depth-first search.
+// The two depth-first searches: over bitmaps for dense data, and over lists for sparse data.
 #pragma once
 
 #include <memory>
 
-#include "core/itemsets/processor.h"
+#include "core/itemsets/itemset_processor.h"
 #include "core/itemsets/visitor.h"
 
 namespace pgp::itemsets {
@@ -55,5 +55,10 @@ class DepthFirstSearch : Immovable {
   Vector<std::unique_ptr<Node>> path_;
   Node probe_;
 };
+
+// The search for sparse data. Each node scans just the baskets that hold it, as lists of items, in
+// the manner of LCM. A node whose baskets turn out to be dense goes on over bitmaps.
+
+void search_by_projection(const Context& context, const Root& root, Visitors& visitors);
 
 }  // namespace pgp::itemsets

@@ -5,9 +5,9 @@
 
 #include "core/exec/loops.h"
 #include "core/exec/sort.h"
+#include "core/itemsets/baskets.h"
 #include "core/itemsets/costs.h"
-#include "core/itemsets/holders.h"
-#include "core/itemsets/narrowing.h"
+#include "core/itemsets/itemset_processor.h"
 
 namespace pgp::itemsets {
 namespace {

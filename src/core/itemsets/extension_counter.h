@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "core/itemsets/item_ranking.h"
+#include "core/itemsets/items.h"
 
 namespace pgp::itemsets {
 

@@ -6,7 +6,7 @@
 #include "core/exec/fresh_memory.h"
 #include "core/exec/sort.h"
 #include "core/itemsets/depth_first.h"
-#include "core/itemsets/narrowing.h"
+#include "core/itemsets/itemset_processor.h"
 
 namespace pgp::itemsets {
 namespace {

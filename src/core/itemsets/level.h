@@ -10,8 +10,7 @@
 #include <memory>
 
 #include "core/itemsets/costs.h"
-#include "core/itemsets/processor.h"
-#include "core/itemsets/root.h"
+#include "core/itemsets/itemset_processor.h"
 #include "core/itemsets/visitor.h"
 
 namespace pgp::itemsets {

@@ -1,10 +1,9 @@
-#include "core/itemsets/narrowing.h"
-
 #include <algorithm>
 #include <array>
 #include <bit>
 
 #include "core/itemsets/costs.h"
+#include "core/itemsets/itemset_processor.h"
 
 namespace pgp::itemsets {
 namespace {

@@ -1,13 +1,12 @@
-#include "core/itemsets/projection.h"
 
 #include <algorithm>
 #include <array>
 #include <vector>
 
 #include "core/exec/loops.h"
+#include "core/itemsets/baskets.h"
 #include "core/itemsets/costs.h"
 #include "core/itemsets/depth_first.h"
-#include "core/itemsets/holders.h"
 
 namespace pgp::itemsets {
 namespace {

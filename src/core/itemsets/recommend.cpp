@@ -1,8 +1,6 @@
 // Baskets pass through in blocks, as one bit each. A block looks only at the rules whose rarest
 // item it holds, best first, and tries each on all its baskets at once. So sparse baskets pay for
 // few rules, and dense ones, for which most rules fire, share the cost of each.
-#include "core/itemsets/recommend.h"
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -10,8 +8,9 @@
 #include "core/base/error.h"
 #include "core/exec/loops.h"
 #include "core/exec/sort.h"
-#include "core/itemsets/holders.h"
-#include "core/itemsets/item_ranking.h"
+#include "core/itemsets/baskets.h"
+#include "core/itemsets/items.h"
+#include "core/itemsets/itemsets.h"
 
 namespace pgp::itemsets {
 namespace {

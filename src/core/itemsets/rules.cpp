@@ -1,4 +1,3 @@
-#include "core/itemsets/rules.h"
 
 #include <algorithm>
 #include <atomic>
@@ -9,7 +8,7 @@
 #include "core/exec/loops.h"
 #include "core/exec/result_limit.h"
 #include "core/exec/sort.h"
-#include "core/itemsets/mine.h"
+#include "core/itemsets/itemsets.h"
 
 namespace pgp::itemsets {
 namespace {

@@ -1,7 +1,7 @@
 // A batch as tiles of a matrix product: prefixes by the items that extend any of them.
 #pragma once
 
-#include "core/itemsets/processor.h"
+#include "core/itemsets/itemset_processor.h"
 
 namespace pgp::itemsets {
 

@@ -12,16 +12,118 @@
 #include "core/itemsets/top_rules.h"
 
 #include <algorithm>
+#include <span>
 
 #include "core/base/error.h"
 #include "core/exec/loops.h"
+#include "core/exec/result_limit.h"
 #include "core/exec/sort.h"
 #include "core/itemsets/extension_counter.h"
-#include "core/itemsets/rule_lattice.h"
 #include "core/itemsets/significance.h"
+#include "core/memory/buffer.h"
 
 namespace pgp::itemsets {
 namespace {
+
+// This type holds the product of three counts.
+using Wide = __int128;
+
+Wide scaled_leverage(const RuleCounts& counts, uint32_t baskets) {
+  return Wide{counts.both} * baskets - Wide{counts.antecedent} * counts.consequent;
+}
+
+// The rules that the search of mine_top_rules may still extend, by the size of their antecedent.
+
+struct Confidence {
+  uint32_t both;
+  uint32_t antecedent;
+
+  uint32_t exceptions() const { return antecedent - both; }
+  bool operator<(const Confidence& other) const {
+    return uint64_t{both} * other.antecedent < uint64_t{other.both} * antecedent;
+  }
+};
+
+// A rule's children add an item with a lower row, so a path takes the rarest item first.
+struct RuleNode {
+  uint32_t row;  // of the item that it adds; for an empty antecedent, of the consequent
+  Confidence own;
+  Confidence best;  // among itself and the rules with a part of its antecedent
+  // A bound for Fisher's test. Every larger rule has an item in its antecedent such that at most
+  // this many baskets hold the rest of the antecedent, and neither that item nor the consequent.
+  uint32_t neither;
+  uint32_t first_child = 0;
+  uint32_t end_child = 0;
+};
+
+// The rules with `depth` items in the antecedent. Children of one parent lie together, by row.
+struct RuleLayer {
+  // The rules, one layer up, that lack one item of a node. The last is its parent.
+  std::span<const uint32_t> subrules_of(size_t node) const {
+    return {subrules.data() + node * depth, depth};
+  }
+  size_t bytes() const { return nodes.bytes() + subrules.bytes(); }
+
+  size_t depth = 0;
+  Buffer<RuleNode> nodes{};
+  Buffer<uint32_t> subrules{};
+};
+
+// A node of the last of some layers, as the parent of new rules.
+class RuleParent {
+ public:
+  explicit RuleParent(std::span<const RuleLayer> layers)
+      : layers_(layers), path_(layers.size()), subrules_(layers.size()), ends_(layers.size()) {}
+
+  void move_to(uint32_t node) {
+    const RuleLayer& layer = layers_.back();
+    for (size_t i = 0; i < layer.depth; ++i) {
+      const RuleNode& above = layers_[layer.depth - 1].nodes[layer.subrules_of(node)[i]];
+      subrules_[i] = above.first_child;
+      ends_[i] = above.end_child;
+    }
+    subrules_.back() = node;
+    for (size_t depth = layer.depth; depth > 0; --depth) {
+      path_[depth] = layers_[depth].nodes[node].row;
+      node = layers_[depth].subrules_of(node).back();
+    }
+    path_[0] = layers_[0].nodes[node].row;
+  }
+
+  const RuleNode& node() const { return layers_.back().nodes[subrules_.back()]; }
+  // The rows of the consequent and then of the antecedent.
+  std::span<const uint32_t> path() const { return path_; }
+  // The siblings whose last items could extend this rule. The rule must have an antecedent, and
+  // find_subrules() must not have been called.
+  std::span<const RuleNode> earlier_siblings() const {
+    return {&layers_.back().nodes[subrules_[subrules_.size() - 2]], &node()};
+  }
+
+  // Whether the layer has every rule that lacks one item of the child with `row`, with a count of
+  // at least `least`. Rows must ascend from call to call.
+  bool find_subrules(uint32_t row, uint64_t least) {
+    const RuleNode* const nodes = layers_.back().nodes.data();
+    for (size_t i = subrules_.size() - 1; i-- > 0;) {
+      const RuleNode* next = nodes + subrules_[i];
+      const RuleNode* const end = nodes + ends_[i];
+      // In dense data it is the next one.
+      if (next != end && next->row < row && ++next != end && next->row < row) {
+        next = std::ranges::lower_bound(next, end, row, {}, &RuleNode::row);
+      }
+      subrules_[i] = next - nodes;
+      if (next == end || next->row != row || next->own.both < least) return false;
+    }
+    return true;
+  }
+  // What find_subrules() has found, as RuleLayer::subrules_of gives them.
+  std::span<const uint32_t> subrules() const { return subrules_; }
+
+ private:
+  std::span<const RuleLayer> layers_;
+  Buffer<uint32_t> path_;
+  Buffer<uint32_t> subrules_;
+  Buffer<uint32_t> ends_;
+};
 
 // Which items each side may have.
 class AllowedItems {
@@ -375,6 +477,73 @@ class TopRuleSearch : Immovable {
 };
 
 }  // namespace
+
+double leverage_of(const RuleCounts& counts, uint32_t baskets) {
+  return static_cast<double>(scaled_leverage(counts, baskets)) / baskets / baskets;
+}
+
+int BestRules::compare(const RuleCounts& a, const RuleCounts& b) const {
+  Wide lead = 0;
+  switch (order_) {
+    case RuleOrder::kLeverage:
+      lead = scaled_leverage(a, baskets_) - scaled_leverage(b, baskets_);
+      break;
+    case RuleOrder::kLift:
+      lead =
+          Wide{a.both} * b.antecedent * b.consequent - Wide{b.both} * a.antecedent * a.consequent;
+      break;
+    case RuleOrder::kConfidence:
+      lead = Wide{a.both} * b.antecedent - Wide{b.both} * a.antecedent;
+      break;
+  }
+  if (lead == 0) lead = Wide{a.both} - b.both;
+  if (lead == 0) lead = Wide{b.antecedent_size} - a.antecedent_size;
+  return static_cast<int>(lead > 0) - static_cast<int>(lead < 0);
+}
+
+bool BestRules::precedes(const TopRule& rule, std::span<const Code> antecedent,
+                         const TopRule& kept) const {
+  if (const int lead = compare(rule.counts, kept.counts); lead != 0) return lead > 0;
+  const auto [own, other] = std::ranges::mismatch(antecedent, antecedent_of(kept));
+  return own != antecedent.end() ? *own < *other : rule.consequent < kept.consequent;
+}
+
+uint64_t BestRules::least_count(uint32_t consequent, uint32_t antecedent_size) const {
+  if (best_.kth() == nullptr) return 1;
+  return bisect<uint32_t>(1, consequent + 1, [&](uint32_t count) {
+    return reaches_bar({count, count, consequent, antecedent_size});
+  });
+}
+
+void BestRules::add(const TopRules& found) {
+  for (TopRule rule : found.rules) {
+    call_.check();
+    const std::span<const Code> antecedent = found.antecedent(rule);
+    rule.start = items_.size();
+    items_.append(antecedent);
+    best_.offer(rule);
+  }
+  check_result_limit(call_, best_.values().size(), "Lower top_k");
+  if (best_.kth() != nullptr && items_.size() > 2 * used_items_) drop_unused_items();
+}
+
+void BestRules::drop_unused_items() {
+  Buffer<Code> used;
+  for_each_piece(call_, best_.values(), [&](std::span<TopRule> piece) {
+    for (TopRule& rule : piece) {
+      const std::span<const Code> antecedent = antecedent_of(rule);
+      rule.start = used.size();
+      used.append(antecedent);
+    }
+  });
+  items_ = std::move(used);
+  used_items_ = items_.size();
+}
+
+TopRules BestRules::take() {
+  Buffer<TopRule> rules = best_.take_sorted(call_);
+  return {std::move(rules), std::move(items_)};
+}
 
 TopRules mine_top_rules(const Context& context, const Baskets& baskets, const TopRuleQuery& query,
                         const RuleSides& sides) {

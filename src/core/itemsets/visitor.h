@@ -12,11 +12,12 @@
 #include <span>
 #include <vector>
 
+#include "core/itemsets/baskets.h"
 #include "core/itemsets/bitmaps.h"
+#include "core/itemsets/items.h"
 #include "core/itemsets/query.h"
-#include "core/itemsets/twins.h"
 #include "core/mining/pattern_list.h"
-#include "core/mining/top_k_threshold.h"
+#include "core/mining/thresholds.h"
 
 namespace pgp::itemsets {
 
@@ -148,6 +149,16 @@ class Visitors : Immovable {
   TopKThreshold top_k_;
   Visitor::Totals totals_;
   std::vector<std::unique_ptr<Visitor>> visitors_;
+};
+
+// The top of the search tree, once it has been visited. All its extensions are ahead.
+struct Root {
+  const Baskets& baskets;
+  std::span<const Code> chosen;
+  std::span<const Code> implied;
+  std::span<const Extension> extensions;
+  std::span<const Code> items;  // of each row: the frequent items, most frequent first
+  double occurrences;           // the sum of the extensions' counts
 };
 
 }  // namespace pgp::itemsets

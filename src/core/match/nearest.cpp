@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/exec/loops.h"
-#include "core/match/pattern_rows.h"
+#include "core/match/feature_table.h"
 
 namespace pgp::match {
 namespace {

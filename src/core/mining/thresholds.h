@@ -1,8 +1,15 @@
-// The arguments that itemset and episode mining share.
+// Which patterns are frequent enough, for itemset and episode mining alike.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <functional>
+#include <mutex>
 #include <optional>
+#include <span>
+
+#include "core/base/basics.h"
+#include "core/exec/top_k.h"
 
 namespace pgp {
 
@@ -20,6 +27,28 @@ struct Selection {
   uint32_t min_size = 1;
   uint32_t max_size = UINT32_MAX;
   std::optional<uint64_t> top_k;
+};
+
+// The count that a pattern needs to be among the best k. That threshold rises as the threads of a
+// search report the counts of the patterns that they find.
+class TopKThreshold : Immovable {
+ public:
+  TopKThreshold(uint64_t k, uint64_t least) : threshold_(least), best_(k) {}
+
+  // A pattern with a lower count is not among the best k.
+  uint64_t threshold() const { return threshold_.load(std::memory_order_relaxed); }
+
+  // Each count is that of a result which was not reported before.
+  void report(std::span<const uint64_t> counts) {
+    const std::lock_guard lock(mutex_);
+    for (const uint64_t count : counts) best_.offer(count);
+    if (best_.kth() != nullptr && *best_.kth() > threshold()) threshold_ = *best_.kth();
+  }
+
+ private:
+  std::atomic<uint64_t> threshold_;
+  std::mutex mutex_;
+  TopK<uint64_t, std::greater<>> best_;
 };
 
 }  // namespace pgp

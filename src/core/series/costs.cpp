@@ -1,4 +1,4 @@
-#include "core/series/costs.h"
+#include "core/series/series_processor.h"
 
 namespace pgp::series {
 

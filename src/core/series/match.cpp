@@ -4,7 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/exec/sort.h"
-#include "core/series/costs.h"
+#include "core/series/series_processor.h"
 
 namespace pgp::series {
 namespace {

@@ -1,7 +1,7 @@
 // match_series: the windows that are nearest to a pattern.
 #pragma once
 
-#include "core/series/processor.h"
+#include "core/series/series_processor.h"
 
 namespace pgp::series {
 

@@ -1,6 +1,6 @@
 #include "core/series/profile.h"
 
-#include "core/series/costs.h"
+#include "core/series/series_processor.h"
 
 namespace pgp::series {
 namespace {

@@ -1,7 +1,7 @@
 // series_profile: the nearest window to every window.
 #pragma once
 
-#include "core/series/processor.h"
+#include "core/series/series_processor.h"
 
 namespace pgp::series {
 

@@ -4,7 +4,7 @@
 
 #include "core/base/bisect.h"
 #include "core/exec/result_limit.h"
-#include "core/mining/top_k_threshold.h"
+#include "core/mining/thresholds.h"
 #include "core/shards/two_passes.h"
 
 namespace pgp::shards {

@@ -29,13 +29,6 @@ using Words = hn::RebindToSigned<Floats>;
 using Vector = hn::Vec<Floats>;
 constexpr size_t kLanes = hn::MaxLanes(Floats());
 
-template <class Tag>
-HWY_INLINE uint32_t bits_of(Tag tag, hn::Mask<Tag> mask) {
-  std::array<uint8_t, 8> bytes{};
-  hn::StoreMaskBits(tag, mask, bytes.data());
-  return bytes[0] | bytes[1] << 8;
-}
-
 // A bit for each row of the panel.
 HWY_INLINE uint32_t passing_rows(const std::byte* panel, const Filter& filter) {
   const hn::CappedTag<Key, 8> tag;

@@ -1,7 +1,7 @@
 // Scores a run of panels for a few queries.
 #pragma once
 
-#include "core/index/processor.h"
+#include "core/index/search.h"
 #include "cpu/families.h"
 
 namespace pgp::cpu::index {

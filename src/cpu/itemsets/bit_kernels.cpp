@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/itemsets/itemset_processor.h"
 #include "cpu/dispatch.h"
 #include "cpu/families.h"
-#include "cpu/itemsets/processor.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/itemsets/bit_kernels.cpp"

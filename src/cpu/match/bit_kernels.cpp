@@ -1,4 +1,4 @@
-#include "cpu/match/bit_kernels.h"
+#include "cpu/match/kernels.h"
 
 #include <cstring>
 

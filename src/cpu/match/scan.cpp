@@ -1,11 +1,10 @@
-#include "cpu/match/scan.h"
+#include "cpu/match/kernels.h"
 
 #include <array>
 #include <limits>
 
 #include "core/match/scan_query.h"
 #include "cpu/dispatch.h"
-#include "cpu/match/bit_kernels.h"
 #include "cpu/match/targets.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -1,4 +1,4 @@
-#include "cpu/match/tile_kernel.h"
+#include "cpu/match/kernels.h"
 
 #include "cpu/dispatch.h"
 #include "cpu/match/targets.h"
@@ -25,12 +25,6 @@ constexpr size_t queries_at_once(Form form) {
   const size_t most = kLanes == 16 ? 12 : 6;
   if (form == Form::kProduct) return most;
   return form >= Form::kSquaresOfPresent ? most / 3 : 6;
-}
-
-uint32_t bits_of(hn::Mask<Floats> mask) {
-  std::array<uint8_t, 8> bytes{};
-  hn::StoreMaskBits(Floats(), mask, bytes.data());
-  return bytes[0] | bytes[1] << 8;
 }
 
 // Compares kQueries queries from `query` on with two vectors of rows from `row` on.
@@ -71,7 +65,7 @@ HWY_INLINE bool compare(const Quantizer& quantizer, const PanelRun& run, size_t 
   if (hn::AllFalse(tag, any)) return false;
 #pragma GCC unroll 24
   for (size_t i = 0; i < sums.size(); ++i) {
-    hits[query + i / 2] |= bits_of(passes(i)) << (row + i % 2 * kLanes);
+    hits[query + i / 2] |= bits_of(tag, passes(i)) << (row + i % 2 * kLanes);
   }
   return true;
 }

@@ -1,8 +1,7 @@
-#include "cpu/match/tiled.h"
-
 #include <bit>
 
-#include "cpu/match/tile_kernel.h"
+#include "core/match/ranking.h"
+#include "cpu/match/kernels.h"
 
 namespace pgp::cpu::match {
 namespace {
@@ -12,6 +11,25 @@ auto strided_store(float* first, size_t stride) {
   return [=](uint32_t column, double value) -> double {
     return first[column * stride] = static_cast<float>(value);
   };
+}
+
+// Calls compare(first group, end group, first panel, end panel, thread) so that each group of
+// queries meets each panel of rows once. A task has up to `most_groups`, and keeps a block of
+// `block` panels in the second-level cache while they pass over it.
+template <class Compare>
+void for_each_block(Call& call, size_t groups, size_t most_groups, size_t panels, size_t block,
+                    const Compare& compare) {
+  const size_t wanted_tasks = 8 * call.threads();
+  const size_t chunk = std::clamp<size_t>(groups / wanted_tasks, 1, most_groups);
+  const size_t chunks = ceil_div(groups, chunk);
+  const size_t parts = std::min(ceil_div(panels, block), ceil_div(wanted_tasks, chunks));
+  call.parallel_for(chunks * parts, [&](size_t task, unsigned thread) {
+    const size_t first = task % chunks * chunk;
+    for (size_t begin = task / chunks * block; begin < panels; begin += parts * block) {
+      compare(first, std::min(groups, first + chunk), begin, std::min(panels, begin + block),
+              thread);
+    }
+  });
 }
 
 // Quantizes the queries once, and the table a slice at a time.
@@ -89,27 +107,17 @@ class TiledSearch {
         });
   }
 
-  // A task keeps a block of rows in the second-level cache while its groups pass over it.
   void compare_slice() {
-    const size_t panel_count = max_norms_.size();
-    const size_t block = std::max<size_t>(256 * kKiB / ((width_ + 1) * 4 * kPanelRows), 1);
-    const size_t blocks = ceil_div(panel_count, block);
-    const size_t wanted_tasks = 8 * call_.threads();
-    const size_t chunk = std::clamp<size_t>(group_count_ / wanted_tasks, 1, 16);
-    const size_t chunks = ceil_div(group_count_, chunk);
-    const size_t parts = std::min(blocks, ceil_div(wanted_tasks, chunks));
-    call_.parallel_for(chunks * parts, [&](size_t task, unsigned thread) {
-      const size_t first_group = task % chunks * chunk;
-      for (size_t begin = task / chunks * block; begin < panel_count; begin += parts * block) {
-        const size_t end = std::min(panel_count, begin + block);
-        const float max_norm = *std::max_element(&max_norms_[begin], max_norms_.data() + end);
-        for (size_t group = first_group; group < std::min(group_count_, first_group + chunk);
-             ++group) {
-          call_.check();
-          compare_block(group, begin, end, max_norm, thread);
-        }
+    const auto compare = [&](size_t group, size_t end_group, size_t begin, size_t end,
+                             unsigned thread) {
+      const float max_norm = *std::max_element(&max_norms_[begin], max_norms_.data() + end);
+      for (; group < end_group; ++group) {
+        call_.check();
+        compare_block(group, begin, end, max_norm, thread);
       }
-    });
+    };
+    const size_t block = std::max<size_t>(256 * kKiB / ((width_ + 1) * 4 * kPanelRows), 1);
+    for_each_block(call_, group_count_, 16, max_norms_.size(), block, compare);
   }
 
   void compare_block(size_t group, size_t begin, size_t end, float max_norm, unsigned thread) {
@@ -157,10 +165,141 @@ class TiledSearch {
   Buffer<float> max_norms_;  // for each panel
 };
 
+// For rows of bits, the table passes by in slices, in the order in which rows win ties. So once a
+// query has its k neighbours, a row of a later slice must be strictly nearer, and however many tie
+// cost nothing.
+
+constexpr size_t kRows = BitPanels::kRows;
+constexpr size_t kQueries = BitGroup::kQueries;
+
+class BitSearch {
+ public:
+  BitSearch(Call& call, std::span<const RowNumber> queries, Ranking& ranking)
+      : call_(call),
+        ranking_(ranking),
+        problem_(ranking.problem()),
+        layout_(problem_.table.width),
+        order_(TieOrder::of(call, problem_)),
+        queries_(queries.size()) {
+    const size_t words = words_for(problem_.table.width);
+    call.parallel_ranges(queries.size(), 1024, [&](size_t begin, size_t end, unsigned) {
+      for (size_t i = begin; i < end; ++i) {
+        Query& query = queries_[i] = {queries[i], 0, ranking.radius(queries[i]), kInfinity};
+        for (const BitWord word : std::span(problem_.queries.words(query.number), words)) {
+          query.bits += std::popcount(word);
+        }
+      }
+    });
+  }
+
+  void run() {
+    const size_t rows = problem_.table.count;
+    const size_t bytes =
+        std::min(call_.slice_bytes(8 * kMiB), call_.room_for(workspace::kQuantizedSlice));
+    const size_t most_rows = ceil_div(bytes + 1, panel_bytes()) * kRows;
+    // Slices grow, since the radii fall quickly at first.
+    for (size_t done = 0; done < rows; done += slice_.size()) {
+      const size_t size = std::min({std::max(2 * done, 4 * kRows), most_rows, rows - done});
+      slice_ = std::span(order_->rows).subspan(done, size);
+      fill_panels();
+      compare_slice();
+      for (Query& query : queries_) {
+        const double radius = ranking_.radius(query.number);
+        if (radius < query.first_radius) query.beaten = radius;
+      }
+      call_.add_slices(1);
+      const double share = static_cast<double>(done + size) / static_cast<double>(rows);
+      call_.set_progress((ranking_.begin() + queries_.size() * share) / problem_.queries.count);
+    }
+  }
+
+ private:
+  struct Query {
+    RowNumber number;
+    uint32_t bits;
+    double first_radius;  // the radius falls only when there are k neighbours
+    double beaten;        // earlier slices have given k neighbours within this distance
+  };
+
+  size_t panel_bytes() const { return layout_.size() * sizeof(uint32_t); }
+  size_t panel_count() const { return ceil_div(slice_.size(), kRows); }
+  uint32_t* panel_at(size_t panel) { return panels_.data() + panel * layout_.size(); }
+  std::span<const RowNumber> rows_of(size_t panel) const {
+    return slice_.subspan(panel * kRows, std::min(kRows, slice_.size() - panel * kRows));
+  }
+
+  void fill_panels() {
+    panels_.resize(panel_count() * layout_.size());
+    const size_t grain = ceil_div(128 * kKiB, panel_bytes());
+    call_.parallel_ranges(panel_count(), grain, [&](size_t begin, size_t end, unsigned) {
+      for (size_t panel = begin; panel < end; ++panel) {
+        fill_bit_panel(problem_.table, rows_of(panel), panel_at(panel));
+      }
+    });
+  }
+
+  void compare_slice() {
+    const auto compare = [&](size_t group, size_t end_group, size_t begin, size_t end,
+                             unsigned thread) {
+      for (; group < end_group; ++group) {
+        call_.check();
+        compare_block(group * kQueries, begin, end, thread);
+      }
+    };
+    for_each_block(call_, ceil_div(queries_.size(), kQueries), 64, panel_count(),
+                   ceil_div(128 * kKiB, panel_bytes()), compare);
+  }
+
+  BitCutoff cutoff_of(const Query& query) const {
+    const Metric metric = problem_.space.metric();
+    const double radius = ranking_.radius(query.number);
+    return radius == query.beaten && radius < kInfinity
+               ? BitCutoff::nearer_than(metric, radius, query.bits, problem_.table.width)
+               : BitCutoff::within(metric, radius, query.bits);
+  }
+
+  void compare_block(size_t first_query, size_t begin, size_t end, unsigned thread) {
+    const std::span own(&queries_[first_query], std::min(kQueries, queries_.size() - first_query));
+    BitGroup group;
+    for (size_t i = 0; i < kQueries; ++i) {
+      group.queries[i] = problem_.queries.words(own[i % own.size()].number);
+      group.cutoffs[i] = i < own.size() ? cutoff_of(own[i]) : BitCutoff::for_no_row();
+    }
+    for (size_t panel = begin; panel < end; ++panel) {
+      panel += find_bit_hits(layout_, panel_at(panel), end - panel, group);
+      for (size_t i = 0; i < own.size(); ++i) {
+        if (group.hits[i] == 0) continue;
+        const std::span<const RowNumber> rows = rows_of(panel);
+        std::array<RowNumber, kRows> passed;
+        size_t count = 0;
+        for (uint32_t hits = group.hits[i] & UINT32_MAX >> (kRows - rows.size()); hits != 0;
+             hits &= hits - 1) {
+          passed[count++] = rows[std::countr_zero(hits)];
+        }
+        ranking_.offer(own[i].number, std::span(passed).first(count), thread);
+        group.cutoffs[i] = cutoff_of(own[i]);
+      }
+    }
+  }
+
+  Call& call_;
+  Ranking& ranking_;
+  const Problem& problem_;
+  BitPanels layout_;
+  std::shared_ptr<const TieOrder> order_;
+  Buffer<Query> queries_;
+  std::span<const RowNumber> slice_;
+  Buffer<uint32_t> panels_;
+};
+
 }  // namespace
 
 void compare_tiles(Call& call, std::span<const RowNumber> queries, Ranking& ranking) {
   TiledSearch(call, queries, ranking).run();
+}
+
+void compare_bit_tiles(Call& call, std::span<const RowNumber> queries, Ranking& ranking) {
+  BitSearch(call, queries, ranking).run();
 }
 
 }  // namespace pgp::cpu::match

@@ -9,6 +9,7 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include <array>
 #include <cmath>
 
 #undef PGP_KERNEL_INLINE
@@ -57,6 +58,14 @@ HWY_INLINE V if_unequal(V a, V b, V then, V otherwise) {
 template <class V>
 HWY_INLINE V if_number(V a, V then, V otherwise) {
   return hn::IfThenElse(hn::Eq(a, a), then, otherwise);
+}
+
+// A bit for each lane of a mask of at most 16.
+template <class Tag>
+HWY_INLINE uint32_t bits_of(Tag tag, hn::Mask<Tag> mask) {
+  std::array<uint8_t, 8> bytes{};
+  hn::StoreMaskBits(tag, mask, bytes.data());
+  return bytes[0] | bytes[1] << 8;
 }
 
 template <class V>

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/series/join.h"
+#include "core/series/matrix.h"
 #include "core/series/scan.h"
 #include "cpu/families.h"
 

@@ -1,7 +1,7 @@
 // Baskets that are still being read, and the jobs that let parallel workers feed them.
 #pragma once
 
-#include "core/itemsets/grouping.h"
+#include "core/itemsets/baskets.h"
 #include "engine/jobs/feed.h"
 
 namespace pgp::engine {

@@ -1,7 +1,8 @@
 // What the jobs on baskets share.
 #pragma once
 
-#include "cpu/itemsets/processor.h"
+#include "core/itemsets/itemset_processor.h"
+#include "cpu/families.h"
 #include "engine/jobs/job.h"
 
 namespace pgp::engine {

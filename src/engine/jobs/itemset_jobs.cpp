@@ -3,8 +3,7 @@
 #include "engine/jobs/basket_draft.h"
 
 #include "core/exec/loops.h"
-#include "core/itemsets/count.h"
-#include "core/itemsets/mine.h"
+#include "core/itemsets/itemsets.h"
 #include "engine/jobs/basket_work.h"
 
 namespace pgp::engine {

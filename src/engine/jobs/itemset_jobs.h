@@ -1,8 +1,8 @@
 // Baskets, and the functions on them.
 #pragma once
 
-#include "core/itemsets/grouping.h"
-#include "core/itemsets/rules.h"
+#include "core/itemsets/baskets.h"
+#include "core/itemsets/itemsets.h"
 #include "engine/jobs/job.h"
 
 namespace pgp::engine {

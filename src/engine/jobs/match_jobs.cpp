@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/exec/sort.h"
-#include "core/match/pattern_rows.h"
+#include "core/match/feature_table.h"
 
 namespace pgp::engine {
 namespace {

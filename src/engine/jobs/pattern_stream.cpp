@@ -1,6 +1,6 @@
 #include "engine/jobs/pattern_stream.h"
 
-#include "cpu/match/processor.h"
+#include "cpu/families.h"
 
 namespace pgp::engine {
 namespace {

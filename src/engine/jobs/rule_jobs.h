@@ -1,7 +1,7 @@
 // Choosing rules, and applying them to baskets.
 #pragma once
 
-#include "core/itemsets/recommend.h"
+#include "core/itemsets/itemsets.h"
 #include "core/itemsets/top_rules.h"
 #include "engine/jobs/job.h"
 

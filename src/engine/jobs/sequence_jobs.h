@@ -1,8 +1,8 @@
 // Sequential patterns and given rules, in an event log of episode_jobs.h.
 #pragma once
 
+#include "core/episodes/episodes.h"
 #include "core/episodes/rule_measures.h"
-#include "core/episodes/sequences.h"
 #include "engine/jobs/job.h"
 
 namespace pgp::engine {

@@ -1,11 +1,11 @@
 #include "engine/run/device_choice.h"
 
-#include "cpu/episodes/processor.h"
-#include "cpu/index/processor.h"
-#include "cpu/itemsets/processor.h"
-#include "cpu/match/processor.h"
-#include "cuda/index/processor.h"
-#include "cuda/match/processor.h"
+#include "core/episodes/counter.h"
+#include "core/index/search.h"
+#include "core/itemsets/itemset_processor.h"
+#include "core/match/search.h"
+#include "cpu/families.h"
+#include "cuda/families.h"
 
 namespace pgp::engine {
 namespace {

@@ -1,6 +1,6 @@
 #include "pg/index/feature_column.h"
 
-#include "core/match/pattern_rows.h"
+#include "core/match/feature_table.h"
 #include "pg/functions/match/bit_decoder.h"
 
 namespace pgp::pg {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/match/distance.h"
-#include "core/match/pattern_rows.h"
+#include "core/match/feature_table.h"
 #include "pg/index/feature_column.h"
 
 namespace pgp::pg {

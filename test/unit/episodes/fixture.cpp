@@ -1,7 +1,7 @@
 #include "fixture.h"
 
 #include "core/base/text.h"
-#include "cpu/episodes/processor.h"
+#include "cpu/families.h"
 #include "cuda/runtime/runtime.h"
 
 namespace pgp::episodes {

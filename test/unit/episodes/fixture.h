@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "cuda/episodes/processor.h"
+#include "cuda/families.h"
 #include "oracle.h"
 #include "support/test_call.h"
 

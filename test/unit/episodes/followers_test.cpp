@@ -1,7 +1,7 @@
 // Logs of many types, where the search tries only the events that come near a prefix.
 #include <algorithm>
 
-#include "cpu/episodes/processor.h"
+#include "cpu/families.h"
 #include "fixture.h"
 
 namespace pgp::episodes {

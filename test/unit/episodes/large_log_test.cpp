@@ -1,7 +1,7 @@
 // Logs that are long enough to be shared among threads, chunks, buffers and slices. The reference
 // is one matcher that runs through the whole log, which the brute-force tests vouch for.
 #include "core/episodes/host_matcher.h"
-#include "cpu/episodes/set_sweeper.h"
+#include "cpu/episodes/sweeper.h"
 #include "fixture.h"
 #include "support/errors.h"
 #include "support/instruction_sets.h"

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/episodes/sequences.h"
+#include "core/episodes/episodes.h"
 
 namespace pgp::episodes::oracle {
 

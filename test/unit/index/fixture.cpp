@@ -1,9 +1,9 @@
 #include "index/fixture.h"
 
 #include "core/match/distance.h"
-#include "core/match/pattern_rows.h"
-#include "cpu/index/processor.h"
-#include "cuda/index/processor.h"
+#include "core/match/feature_table.h"
+#include "cpu/families.h"
+#include "cuda/families.h"
 
 namespace pgp::index {
 namespace {

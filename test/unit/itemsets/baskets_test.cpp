@@ -2,7 +2,7 @@
 #include <random>
 #include <set>
 
-#include "core/itemsets/grouping.h"
+#include "core/itemsets/baskets.h"
 #include "itemsets/fixtures.h"
 
 namespace pgp::test {

@@ -1,8 +1,8 @@
 // Searching depth-first over bitmaps that a processor has compressed.
 #include <algorithm>
 
-#include "core/itemsets/mine.h"
-#include "cpu/itemsets/processor.h"
+#include "core/itemsets/itemsets.h"
+#include "cpu/families.h"
 #include "itemsets/fixtures.h"
 
 namespace pgp::test {

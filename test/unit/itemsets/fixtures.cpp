@@ -5,8 +5,8 @@
 #include <numeric>
 #include <random>
 
-#include "core/itemsets/mine.h"
-#include "cpu/itemsets/processor.h"
+#include "core/itemsets/itemsets.h"
+#include "cpu/families.h"
 #include "cuda/runtime/runtime.h"
 
 namespace pgp::test {

@@ -5,10 +5,10 @@
 #include <ostream>
 #include <vector>
 
-#include "core/itemsets/processor.h"
+#include "core/itemsets/itemset_processor.h"
 #include "core/itemsets/query.h"
 #include "core/mining/pattern_list.h"
-#include "cuda/itemsets/processor.h"
+#include "cuda/families.h"
 #include "support/test_call.h"
 
 namespace pgp::test {

@@ -1,4 +1,4 @@
-#include "core/itemsets/mine.h"
+#include "core/itemsets/itemsets.h"
 
 #include "itemsets/fixtures.h"
 #include "support/errors.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "core/mining/top_k_threshold.h"
+#include "core/mining/thresholds.h"
 #include "itemsets/fixtures.h"
 
 namespace pgp::test {

@@ -2,9 +2,9 @@
 #include <bitset>
 #include <random>
 
-#include "core/itemsets/count.h"
+#include "core/itemsets/itemsets.h"
 #include "core/itemsets/tiling.h"
-#include "cpu/itemsets/processor.h"
+#include "cpu/families.h"
 #include "itemsets/fixtures.h"
 #include "support/errors.h"
 

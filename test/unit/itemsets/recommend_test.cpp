@@ -1,4 +1,4 @@
-#include "core/itemsets/recommend.h"
+#include "core/itemsets/itemsets.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "core/itemsets/rules.h"
+#include "core/itemsets/itemsets.h"
 
 #include <algorithm>
 #include <map>

@@ -4,8 +4,8 @@
 
 #include "core/base/text.h"
 #include "core/match/bit_cutoff.h"
+#include "core/match/feature_table.h"
 #include "core/match/nearest.h"
-#include "core/match/pattern_rows.h"
 #include "match/fixture.h"
 #include "support/instruction_sets.h"
 

@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "core/base/text.h"
-#include "cpu/match/processor.h"
-#include "cuda/match/processor.h"
+#include "cpu/families.h"
+#include "cuda/families.h"
 #include "cuda/runtime/runtime.h"
 
 namespace pgp::match::test {

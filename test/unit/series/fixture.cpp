@@ -1,7 +1,7 @@
 #include "series/fixture.h"
 
-#include "cpu/series/processor.h"
-#include "cuda/series/processor.h"
+#include "cpu/families.h"
+#include "cuda/families.h"
 
 namespace pgp::series {
 namespace {

@@ -1,5 +1,5 @@
 // bit_pattern.
-#include "core/match/pattern_rows.h"
+#include "core/match/feature_table.h"
 #include "pg/functions/match/bit_decoder.h"
 #include "pg/functions/match/example_facts.h"
 

@@ -1,0 +1,315 @@
+// Matching on the GPU.
+//
+// A pass takes a batch of queries through the table, one slice at a time; a table that fits the GPU
+// is one resident slice. A Selector compares the slice's rows with the queries, and appends the
+// near ones to each query's list, in rounds between which the cutoffs fall (candidates.h). This
+// file sizes the batches, the lists and the rounds, from the memory at hand and from how long a
+// launch may take.
+//
+// start() only queues that work. The host later downloads the lists, and ranks their rows by exact
+// distance while the GPU runs the next pass. A query is settled if its k-th distance is within the
+// distance that its cutoff proves for all unlisted rows. Any other is searched again.
+#include <algorithm>
+#include <array>
+#include <cassert>
+
+#include "core/match/ranking.h"
+#include "core/match/search.h"
+#include "cuda/families.h"
+#include "cuda/match/candidates.h"
+#include "cuda/match/selector.h"
+#include "cuda/match/table_feed.h"
+#include "cuda/runtime/lease.h"
+
+namespace pgp::gpu::match {
+namespace {
+
+// The host's half of a pass on the GPU: download the shortlists, rank them, and check the proof.
+class ShortlistPass : public Pass {
+ public:
+  // `shortlists` is what Candidates::collect() has just returned.
+  ShortlistPass(Call& call, Buffer<RowNumber> queries, DeviceBuffer<uint32_t> shortlists)
+      : call_(call),
+        queries_(std::move(queries)),
+        shortlists_(std::move(shortlists)),
+        collected_(lease_of(call).context()) {
+    collected_.record(lease_of(call).compute());
+  }
+
+  Buffer<RowNumber> finish(Ranking& ranking) override {
+    const Rows& table = ranking.problem().table;
+    const size_t count = queries_.size();
+    const Buffer<uint32_t> words =
+        download(count * (2 * std::min<size_t>(ranking.problem().most_neighbours(), 32)) + 4096);
+    const auto* shortlists = reinterpret_cast<const Shortlist*>(&words[ShortlistLayout::kHeader]);
+    const auto rows_of = [&](size_t i) {
+      return std::span(words.data() + ShortlistLayout::first_row(count) + shortlists[i].first,
+                       shortlists[i].count);
+    };
+
+    // A task ranks about this many rows: the lists of several queries, or a part of a long one.
+    const size_t grain = ceil_div(65536, table.width + 64);
+    const size_t average = ceil_div(words[0] + 1, count);
+    const size_t queries_per_task = ceil_div(grain, average);
+    const size_t parts = ceil_div(average, grain);
+    call_.parallel_for(ceil_div(count, queries_per_task) * parts, [&](size_t task,
+                                                                      unsigned thread) {
+      const size_t begin = task / parts * queries_per_task;
+      const size_t end = std::min(count, begin + queries_per_task);
+      for (size_t i = begin; i < end; ++i) {
+        if (i + 1 < end) {
+          for (const RowNumber row : rows_of(i + 1).first(std::min(shortlists[i + 1].count, 16U)))
+            table.prefetch(row);
+        }
+        const std::span rows = rows_of(i);
+        const size_t first = rows.size() * (task % parts) / parts;
+        const size_t last = rows.size() * (task % parts + 1) / parts;
+        ranking.offer(queries_[i], rows.subspan(first, last - first), thread);
+      }
+    });
+
+    Buffer<RowNumber> open;
+    for (size_t i = 0; i < count; ++i) {
+      if (!(ranking.radius(queries_[i]) <= shortlists[i].least_distance))
+        open.push_back(queries_[i]);
+    }
+    return open;
+  }
+
+ private:
+  // The number of listed rows is not known yet, so the expected number of them comes along with the
+  // header. The copies have their own stream, since the next pass may be queued already.
+  Buffer<uint32_t> download(size_t expected_rows) {
+    Lease& lease = lease_of(call_);
+    Buffer<uint32_t> words;
+    const auto download_up_to = [&](size_t end) {
+      const size_t begin = words.size();
+      if (end <= begin) return;
+      words.resize(end);
+      lease.download(&words[begin], shortlists_.data() + begin, (end - begin) * sizeof(uint32_t),
+                     lease.downloads());
+    };
+    const size_t first_row = ShortlistLayout::first_row(queries_.size());
+    collected_.hold(lease.downloads());
+    download_up_to(std::min(shortlists_.size(), first_row + expected_rows));
+    download_up_to(first_row + words[0]);
+    shortlists_ = {};
+    return words;
+  }
+
+  Call& call_;
+  Buffer<RowNumber> queries_;
+  DeviceBuffer<uint32_t> shortlists_;
+  Event collected_;
+};
+
+constexpr size_t kLongestList = size_t{1} << 22;
+constexpr size_t kLongestBitList = size_t{1} << 20;
+constexpr size_t kLargestBitSlice = 512 * kMiB;
+constexpr size_t kLargestBatch = 32768;
+// With no more queries, a launch costs more than the rows that a looser cutoff lets through.
+constexpr size_t kFewQueries = 256;
+// A search that is expected to take no longer than this goes ahead of other calls' work.
+constexpr double kShortSearchSeconds = 0.005;
+
+struct SelectorState {
+  std::unique_ptr<Selector> selector;
+  size_t slice_rows = 0;  // that the selector has the memory for
+};
+
+// Where all pairs of bits tie, a launch takes several times as long as expected.
+double longest_launch(const Problem& problem) {
+  return Pacer::kLongestLaunch / (problem.table.is_packed ? 3 : 1);
+}
+
+class MatchProcessor : public Processor {
+ public:
+  MatchProcessor(Call& call, Kernel wanted)
+      : call_(call), gpu_(call.gpu_profile()), wanted_(wanted), pacer_(call) {}
+
+  Place place() const override { return Place::kGpu; }
+  Kernel choose_kernel(const Problem& problem) const override {
+    return choose_gpu_kernel(gpu_, problem, wanted_);
+  }
+
+  size_t batch_size(const Problem& problem, const Attempt& attempt) override {
+    const SelectorState& state = state_for(problem, attempt.kernel);
+    const size_t query_bytes = Candidates::kBytesPerEntry * least_capacity(problem, attempt) + 64 +
+                               state.selector->bytes_per_query();
+    const double tile_seconds = gpu_seconds_per_pair(gpu_, problem, attempt.kernel) *
+                                static_cast<double>(state.selector->tile_rows());
+    size_t most =
+        std::min({batch_bytes() / query_bytes,
+                  static_cast<size_t>(longest_launch(problem) / tile_seconds), kLargestBatch});
+    if (!problem.table.is_packed) {
+      // One thread of the host prepares the scan's queries.
+      if (attempt.kernel == Kernel::kScan)
+        most = std::min(most, kMiB / (problem.table.width + 4096));
+      // Where another batch costs no pass over the stored table, a few keep both devices busy.
+      if (state.slice_rows >= problem.table.count && feed_->resident_rows() != nullptr) {
+        most = std::min(most, std::max<size_t>(problem.queries.count / 4 + 1, 4096));
+      }
+    }
+    return std::max<size_t>(most, 1);
+  }
+
+  std::unique_ptr<Pass> start(const Problem& problem, Buffer<RowNumber> queries,
+                              const Attempt& attempt) override {
+    assert(!queries.empty() && std::ranges::is_sorted(queries));
+    const SelectorState& state = state_for(problem, attempt.kernel);
+    Selector& selector = *state.selector;
+    const Rows table = table_for_kernels(problem);
+    selector.load_queries(problem, queries);
+    Candidates candidates(call_, queries.size(), capacity_for(problem, attempt, queries.size()),
+                          rank_for(problem, attempt), problem.goal.max_distance,
+                          table.is_packed ? std::optional(problem.space.metric()) : std::nullopt);
+    for (size_t begin = 0; begin < table.count; begin += state.slice_rows) {
+      const size_t end = std::min(table.count, begin + state.slice_rows);
+      if (!selector.holds_table()) selector.load_rows(feed_->fetch(table, begin, end), begin);
+      const Rounds rounds =
+          plan_rounds(problem, attempt, selector.tile_rows(), end - begin, candidates);
+      candidates.run_rounds(rounds, selector.calibration(), pacer_, [&](size_t first, size_t last) {
+        selector.compare(first, last, candidates);
+      });
+      call_.add_slices(1);
+    }
+    return std::make_unique<ShortlistPass>(call_, std::move(queries), candidates.collect());
+  }
+
+ private:
+  // Rows of bits take their ranks in the TieOrder to the GPU, as their codes.
+  Rows table_for_kernels(const Problem& problem) const {
+    Rows table = problem.table;
+    if (table.is_packed) {
+      table.codes = tie_order_->ranks.data();
+      table.nominals = 1;
+    }
+    return table;
+  }
+
+  const SelectorState& state_for(const Problem& problem, Kernel kernel) {
+    const Rows& table = problem.table;
+    // Rows that are not resident are another table each time.
+    if (table.is_packed && (!tie_order_ || problem.input == nullptr)) {
+      tie_order_ = TieOrder::of(call_, problem);
+    }
+    if (!feed_) {
+      if (gpu_seconds(gpu_, problem, kernel) <= kShortSearchSeconds) {
+        lease_of(call_).set_priority(Priority::kShortWork);
+      }
+      feed_.emplace(call_, table_for_kernels(problem), problem.input);
+    }
+    SelectorState& state = states_[static_cast<size_t>(kernel)];
+    if (state.selector) return state;
+    state.slice_rows = feed_->most_slice_rows();
+    if (kernel == Kernel::kScan) {
+      state.selector = make_scan_selector(call_, problem);
+    } else if (table.is_packed) {
+      state.selector = make_bit_tiles(call_, table.width, kernel == Kernel::kTensor);
+    } else {
+      const Rows* whole = state.slice_rows >= table.count ? feed_->resident_rows() : nullptr;
+      state.selector = make_quantized_selector(call_, problem, kernel, whole);
+    }
+    if (const size_t row_bytes = state.selector->bytes_per_row();
+        row_bytes > 0 && !state.selector->holds_table()) {
+      const size_t bytes = std::min(call_.room_for(workspace::kGpuQuantizedRows),
+                                    table.is_packed ? kLargestBitSlice : SIZE_MAX);
+      state.slice_rows =
+          std::min(state.slice_rows, std::max(bytes / row_bytes, state.selector->tile_rows()));
+    }
+    return state;
+  }
+
+  // The memory for a batch's lists and queries. The shortlists pass through host memory too.
+  size_t batch_bytes() const {
+    return std::min(call_.room_for(workspace::kGpuQueryBatch),
+                    call_.room_for(workspace::kShortlists));
+  }
+
+  // The rank at which the cutoffs are set. The host drops the rows that have a query's own id, and
+  // a retry allows for scores that were too hopeful.
+  size_t rank_for(const Problem& problem, const Attempt& attempt) const {
+    const Goal& goal = problem.goal;
+    if (problem.table.is_packed) {
+      const size_t own = goal.exclude_self ? tie_order_->most_rows_of_one_id : 0;
+      return std::min(problem.most_neighbours() + own, problem.table.count);
+    }
+    if (goal.k >= problem.table.count) return problem.table.count + 1;
+    const size_t k = goal.k + (goal.exclude_self ? 1 : 0);
+    return attempt.is_retry ? 2 * k + 64 : k;
+  }
+
+  // A round that grows fourfold adds about three times the rank to a list.
+  size_t least_capacity(const Problem& problem, const Attempt& attempt) const {
+    const bool has_bits = problem.table.is_packed;
+    size_t expected = rank_for(problem, attempt);
+    // How many rows lie within a radius shows only when a list overflows.
+    if (problem.goal.max_distance < kInfinity)
+      expected = std::min<size_t>(expected, has_bits ? 64 : 128);
+    size_t wanted = 8 * expected + 256;
+    // The scan shuffles whole tiles, so a sorted table brings its good rows in runs.
+    if (attempt.is_retry || attempt.kernel == Kernel::kScan) {
+      wanted = has_bits ? 8 * expected + 32768 : std::max<size_t>(2 * wanted, 16384);
+    }
+    return std::min({wanted, problem.table.count, has_bits ? kLongestBitList : kLongestList});
+  }
+
+  // Lists cost no time until they fill, so a few queries get long ones, which can take many ties.
+  // But many small batches may run at once, and each should take little memory.
+  size_t capacity_for(const Problem& problem, const Attempt& attempt, size_t queries) const {
+    const size_t affordable = batch_bytes() / queries / Candidates::kBytesPerEntry;
+    const size_t even = kLongestList / queries;
+    const size_t generous = problem.table.is_packed
+                                ? std::min<size_t>(kLongestBitList / queries, 32768)
+                                : std::clamp<size_t>(32768, even / 4, even);
+    const size_t wanted = std::max(least_capacity(problem, attempt), generous);
+    return std::max<size_t>(std::min({wanted, affordable, problem.table.count}), 1);
+  }
+
+  // The rounds for a slice of `rows`, in tiles of `tile`. Few queries with long lists take fewer
+  // rounds.
+  Rounds plan_rounds(const Problem& problem, const Attempt& attempt, size_t tile, size_t rows,
+                     const Candidates& candidates) const {
+    const size_t rank = rank_for(problem, attempt);
+    const size_t capacity = candidates.capacity();
+    size_t queries = candidates.queries();
+    const bool are_few = queries <= kFewQueries;
+    size_t growth = 4;
+    size_t first_rows = 0;
+    if (problem.table.is_packed) {
+      if (are_few && capacity >= 64 * std::max(rank, tile)) {
+        growth = 16;
+        first_rows = growth * tile;
+      }
+      // The tiled and tensor kernels pad the queries to whole tiles.
+      if (attempt.kernel != Kernel::kScan) queries = round_up(queries, tile);
+    } else if (are_few) {
+      growth = std::clamp<size_t>(capacity / (16 * rank), 4, 32);
+      first_rows = std::min<size_t>(capacity / 4, 1024);
+    }
+    return {.tiles = ceil_div(rows, tile),
+            .first_tiles = ceil_div(std::max({2 * rank, first_rows, tile}), tile),
+            .growth = growth,
+            .tile_seconds = gpu_seconds_per_pair(gpu_, problem, attempt.kernel) *
+                            static_cast<double>(tile * queries),
+            .fixed_seconds = (problem.table.is_packed ? 4 : 5) * gpu_.launch_seconds,
+            .longest_seconds = longest_launch(problem)};
+  }
+
+  Call& call_;
+  const GpuProfile& gpu_;
+  Kernel wanted_;
+  Pacer pacer_;
+  std::shared_ptr<const TieOrder> tie_order_;  // for rows of bits
+  std::optional<TableFeed> feed_;
+  std::array<SelectorState, 4> states_;  // by kernel
+};
+
+}  // namespace
+
+}  // namespace pgp::gpu::match
+
+std::unique_ptr<pgp::match::Processor> pgp::gpu::make_match_processor(Call& call,
+                                                                      match::Kernel kernel) {
+  return std::make_unique<match::MatchProcessor>(call, kernel);
+}

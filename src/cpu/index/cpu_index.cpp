@@ -1,0 +1,97 @@
+#include <array>
+#include <deque>
+#include <mutex>
+
+#include "core/exec/top_k.h"
+#include "core/index/search.h"
+#include "core/match/rows.h"
+#include "cpu/families.h"
+#include "cpu/index/kernel.h"
+
+namespace pgp::cpu::index {
+namespace {
+
+constexpr size_t kMostPanelsInStep = 16;
+
+// One query's best rows, which all threads add to.
+class Selection : Immovable {
+ public:
+  Selection(Call& call, const Search& search)
+      : search_(search),
+        pairs_(pair_up(search.probe)),
+        lowest_(TopK<Scored>::lazy(call, search.wanted)) {}
+
+  Scoring begin_step(Scored* room) const {
+    return {&search_, pairs_.data(), cutoff_.load(std::memory_order_relaxed), room};
+  }
+
+  void end_step(const Scoring& step) {
+    if (step.count == 0) return;
+    const std::lock_guard lock(mutex_);
+    for (const Scored& row : std::span(step.passed, step.count)) lowest_.offer(row);
+    if (const Scored* kth = lowest_.kth()) cutoff_ = kth->score;
+  }
+
+  Shortlist finish() {
+    const auto cutoff = lowest_.kth() != nullptr ? std::optional(cutoff_.load()) : std::nullopt;
+    return {lowest_.take(), cutoff};
+  }
+
+ private:
+  const Search& search_;
+  Buffer<int32_t> pairs_;
+  std::atomic<float> cutoff_ = HUGE_VALF;
+  std::mutex mutex_;
+  TopK<Scored> lowest_;
+};
+
+void run_step(const IndexCopy& copy, size_t first, size_t end, std::deque<Selection>& selections) {
+  std::array<std::array<Scored, kMostPanelsInStep * PanelLayout::kRows>, kGroupSearches> passed;
+  std::array<Scoring, kGroupSearches> group;
+  for (size_t done = 0; done < selections.size();) {
+    const size_t size = selections.size() - done >= kGroupSearches ? kGroupSearches : 1;
+    for (size_t i = 0; i < size; ++i) group[i] = selections[done + i].begin_step(passed[i].data());
+    score_panels(copy, first, end, std::span(group).first(size));
+    for (size_t i = 0; i < size; ++i) selections[done++].end_step(group[i]);
+  }
+}
+
+class IndexProcessor : public Processor {
+ public:
+  explicit IndexProcessor(Call& call) : call_(call) {}
+
+  Place place() const override { return Place::kHost; }
+
+  Shortlists pass(const IndexCopy& copy, std::span<const Search* const> searches) override {
+    std::deque<Selection> selections;
+    for (const Search* search : searches) selections.emplace_back(call_, *search);
+    const size_t panel_bytes = copy.layout().bytes();
+    // A step's panels stay in the nearest cache for all the queries.
+    const size_t step = std::clamp<size_t>(24 * kKiB / panel_bytes, 1, kMostPanelsInStep);
+    const size_t piece = ceil_div(call_.slice_bytes(512 * kKiB), panel_bytes);
+    const size_t pieces = ceil_div(copy.panels(), piece);
+    const pgp::match::Shuffle order(pieces);
+    call_.add_slices(pieces);
+    call_.parallel_for(pieces, [&](size_t task, unsigned) {
+      const size_t last = std::min(copy.panels(), (order[task] + 1) * piece);
+      for (size_t first = order[task] * piece; first < last; first += step) {
+        call_.check();
+        run_step(copy, first, std::min(last, first + step), selections);
+      }
+    });
+    Shortlists lists;
+    for (Selection& selection : selections) lists.emplace_back(selection.finish());
+    return lists;
+  }
+
+ private:
+  Call& call_;
+};
+
+}  // namespace
+
+}  // namespace pgp::cpu::index
+
+std::unique_ptr<pgp::index::Processor> pgp::cpu::make_index_processor(Call& call) {
+  return std::make_unique<index::IndexProcessor>(call);
+}

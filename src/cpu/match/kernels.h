@@ -1,0 +1,77 @@
+// The CPU's matching kernels, and their inner loops.
+#pragma once
+
+#include <array>
+
+#include "core/match/bit_cutoff.h"
+#include "core/match/quantizer.h"
+#include "core/match/ranking.h"
+#include "cpu/families.h"
+
+namespace pgp::cpu::match {
+
+// Writes those of the rows from `begin` to `end` that may be within `radius` of a ScanQuery, and
+// returns their number.
+size_t scan_rows(Metric metric, const Rows& table, size_t begin, size_t end, const void* query,
+                 double radius, RowNumber* passed);
+
+// Reads the stored rows as they are, once for all of a few queries.
+void scan(Call& call, std::span<const RowNumber> queries, Ranking& ranking);
+
+// Quantizes both sides and compares them in tiles that fit the registers, as a matrix product does.
+void compare_tiles(Call& call, std::span<const RowNumber> queries, Ranking& ranking);
+
+// Compares many queries with packed rows, in tiles that fit the registers.
+void compare_bit_tiles(Call& call, std::span<const RowNumber> queries, Ranking& ranking);
+
+// A group or a panel holds its members' first column, then their second, and so on.
+inline constexpr size_t kGroupQueries = 12;
+inline constexpr size_t kPanelRows = 32;
+
+// For each query of a group, a bit for each row of a panel.
+using PanelHits = std::array<uint32_t, kGroupQueries>;
+
+struct PanelRun {
+  const float* group;
+  const float* cutoffs;  // for each query; NaN lets nothing pass
+  const float* panels;
+  const float* biases;  // for each row
+  size_t count;         // of panels
+};
+
+// Returns the first panel in which some score is within its query's cutoff, or run.count.
+size_t find_hits(const Quantizer& quantizer, const PanelRun& run, PanelHits& hits);
+
+// Writes those of the rows from `begin` to `end` that may be within `radius`, and returns their
+// number.
+size_t scan_bit_rows(Metric metric, const Rows& table, size_t begin, size_t end,
+                     const BitWord* query, double radius, RowNumber* passed);
+
+// A panel has some rows side by side, so that each lane of a vector has one: first their numbers of
+// set bits, and then their bits, 32 at a time.
+struct BitPanels {
+  static constexpr size_t kRows = 32;
+
+  explicit BitPanels(size_t width) : lanes(ceil_div(width, 32)) {}
+  size_t size() const { return (1 + lanes) * kRows; }
+
+  size_t lanes;  // that one row fills
+};
+
+// Lays out at most a panel's rows. The rest of the panel gets zeros.
+void fill_bit_panel(const Rows& table, std::span<const RowNumber> rows, uint32_t* panel);
+
+struct BitGroup {
+  static constexpr size_t kQueries = 4;
+
+  std::array<const BitWord*, kQueries> queries;
+  std::array<BitCutoff, kQueries> cutoffs;
+  std::array<uint32_t, kQueries> hits;  // a bit for each row of a panel
+};
+
+// Returns the first of `count` panels with a row that passes a cutoff, and sets the group's hits.
+// Returns `count` if there is none.
+size_t find_bit_hits(const BitPanels& layout, const uint32_t* panels, size_t count,
+                     BitGroup& group);
+
+}  // namespace pgp::cpu::match
