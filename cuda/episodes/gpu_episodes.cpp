@@ -78,7 +78,7 @@ class GpuProcessor : public Processor {
  public:
   GpuProcessor(Call& call, const EpisodeTuning& wanted) : call_(call), wanted_(wanted) {}
 
-  Place place() const override { return Place::kGpu; }
+  Location location() const override { return Location::kGpu; }
 
   void count(const LogView& view, const Candidates& candidates, std::span<Tally> tallies) override {
     in_parts(candidates, [&](const Candidates& part, size_t first) {
@@ -121,7 +121,7 @@ class GpuProcessor : public Processor {
   // Calls body(part, its first candidate) for parts whose state fits in memory.
   template <class Body>
   void in_parts(const Candidates& candidates, const Body& body) {
-    const size_t most = call_.room_for(workspace::kGpuEpisodeBatch) / kBytesPerCandidate + 1;
+    const size_t most = call_.available_for(workspace::kGpuEpisodeBatch) / kBytesPerCandidate + 1;
     if (candidates.size() <= most) return body(candidates, 0);
     for (size_t first = 0; first < candidates.size(); first += most) {
       body(candidates.part(first, std::min(candidates.size(), first + most)), first);
@@ -135,7 +135,7 @@ class GpuProcessor : public Processor {
   // Cuts the log into slices that fit the GPU, and returns their bounds.
   Buffer<Row> cut_into_slices(const LogView& view, EpisodeKernel kernel) const {
     const Timeline& timeline = view.timeline();
-    size_t rows = call_.room_for(workspace::kGpuLogSlice) / LogSlice::kBytesPerRow;
+    size_t rows = call_.available_for(workspace::kGpuLogSlice) / LogSlice::kBytesPerRow;
     if (LogSlice::is_resident(view) && 2 * rows >= timeline.rows()) rows = timeline.rows();
     rows = std::min(rows, call_.slice_bytes(SIZE_MAX) / LogSlice::kBytesPerRow);
     if (kernel != EpisodeKernel::kIndexed) rows = std::min(rows, kMostScannedRows);
@@ -188,15 +188,15 @@ class GpuProcessor : public Processor {
     DeviceBuffer<uint8_t> marks(call_, ends != nullptr ? slice.rows() : 0);
     progress.zero();
     marks.zero();
-    Job job{
+    SliceWork work{
         call_, view, slice, candidates, min_starts.data(), progress.data(), kept_for(view, slice)};
 
     const bool sweeps = tuning.kernel == EpisodeKernel::kIndexed && ends == nullptr &&
                         !candidates.are_long_and_apart();
     const auto try_sweeps = [&](KeptLists* kept) {
-      job.kept = kept;
+      work.kept = kept;
       const auto sweep = [&] {
-        view.counting().ordered ? count_by_sweeps(job) : count_sets(job, tuning);
+        view.counting().ordered ? count_by_sweeps(work) : count_sets(work, tuning);
       };
       if (fits_in_memory(sweep)) return true;
       progress.zero();
@@ -204,9 +204,9 @@ class GpuProcessor : public Processor {
       return false;
     };
     const bool is_counted =
-        sweeps && (try_sweeps(job.kept) || (job.kept != nullptr && try_sweeps(nullptr)));
+        sweeps && (try_sweeps(work.kept) || (work.kept != nullptr && try_sweeps(nullptr)));
     // Matchers need no memory for lists.
-    if (!is_counted) count_by_matchers(job, tuning, marks.data());
+    if (!is_counted) count_by_matchers(work, tuning, marks.data());
 
     if (ends != nullptr) {
       Buffer<uint8_t> is_end(marks.size());
@@ -222,10 +222,10 @@ class GpuProcessor : public Processor {
   }
 
   // Counts what starts in the slice and is not counted yet.
-  void finish_on_host(const LogView& view, const Stretch& slice, const Candidates& candidates,
+  void finish_on_host(const LogView& view, const LogRange& slice, const Candidates& candidates,
                       std::span<const bool> unsettled, std::span<Progress> totals,
                       Buffer<Row>* ends) {
-    const Stretch log = view.stretch(call_);
+    const LogRange log = view.log_range(call_);
     const bool is_cut = !is_between_sequences(view.timeline(), slice.end);
     call_.parallel_ranges(candidates.size(), 32, [&](size_t first, size_t last, unsigned) {
       HostMatcher matcher(call_, view, log);

@@ -22,18 +22,18 @@ class KeptLists {
   std::optional<Found> find(std::span<const Code> prefix) const;
 
   // How many more occurrences may be kept.
-  size_t room(Call& call) const;
+  size_t capacity(Call& call) const;
   // Keeps the list of one of the batch's candidates. The list must lie in memory that was given to
-  // hold().
+  // adopt().
   void add(std::span<const Code> episode, const OccurrenceList& list);
-  void hold(DeviceBuffer<Occurrence> memory);
+  void adopt(DeviceBuffer<Occurrence> memory);
 
   void clear() { *this = {}; }
 
  private:
   struct Level {
     size_t size = 0;
-    PatternList episodes;  // each with its place in `lists` for a count
+    PatternList episodes;  // each with its position in `lists` for a count
     Buffer<OccurrenceList> lists;
     Vector<DeviceBuffer<Occurrence>> memory;
     size_t bytes = 0;

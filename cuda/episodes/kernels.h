@@ -11,7 +11,7 @@ namespace pgp::gpu::episodes {
 class KeptLists;
 
 // The counting of the occurrences that lie wholly in one slice.
-struct Job {
+struct SliceWork {
   Call& call;
   const LogView& view;
   const LogSlice& slice;
@@ -21,23 +21,23 @@ struct Job {
   KeptLists* kept;        // null unless the slice is the whole log
 };
 
-// A min_start in Job::progress for a candidate that was not counted after all.
+// A min_start in SliceWork::progress for a candidate that was not counted after all.
 inline constexpr Row kUnsettled = kNoRow;
 
 // Runs a matcher for each candidate, or for just those in `chosen`. If `ends` is given, it is set
 // to 1 at each occurrence's last row, numbered from the slice's first.
-void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* ends,
+void count_by_matchers(const SliceWork& work, const EpisodeTuning& tuning, uint8_t* ends,
                        std::span<const uint32_t> chosen = {});
 
 // Runs a sweep for each prefix, for ordered candidates.
-void count_by_sweeps(const Job& job);
+void count_by_sweeps(const SliceWork& work);
 
 // For unordered candidates, runs a sweep for each prefix where that pays, and matchers for the
 // rest.
-void count_sets(const Job& job, const EpisodeTuning& tuning);
+void count_sets(const SliceWork& work, const EpisodeTuning& tuning);
 
 // Gives the continued ends as `count`, and each group's prefix ends in `prefix_ends`.
-void sweep_continuations(const Job& job, std::span<Row> prefix_ends);
+void sweep_continuations(const SliceWork& work, std::span<Row> prefix_ends);
 
 enum class Measure { kNonOverlapped, kMinimal, kSequences, kContinuations };
 
@@ -47,18 +47,19 @@ inline Measure measure_of(Frequency frequency) {
 }
 
 // Counts the candidates of one event, which are the first `count`.
-void count_single_events(const Job& job, size_t count);
+void count_single_events(const SliceWork& work, size_t count);
 
-// Counts the plan's extensions into job.progress. Their targets are candidates. If `sizes` is
+// Counts the plan's extensions into work.progress. Their targets are candidates. If `sizes` is
 // given, the same sweep does the work of size_lists().
-void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep, Measure measure,
-                      uint64_t* sizes);
+void count_extensions(const SliceWork& work, const SweepPlan& plan, const Sweep& sweep,
+                      Measure measure, uint64_t* sizes);
 
 // How many occurrences each cell of the plan has, and one spare element.
 DeviceBuffer<uint64_t> size_lists(Call& call, const SweepPlan& plan, const Sweep& sweep);
 
 // Sets the sizes of the extensions that do not grow to 0, once they have been counted.
-void drop_rare_lists(const Job& job, const SweepPlan& plan, const Sweep& sweep, uint64_t* sizes);
+void drop_rare_lists(const SliceWork& work, const SweepPlan& plan, const Sweep& sweep,
+                     uint64_t* sizes);
 
 // Where the occurrences of each of a plan's extensions go, if their lists are laid end to end.
 struct ListLayout {

@@ -70,7 +70,9 @@ struct LogSlice::Ranks : Derived {
       for (size_t rank = begin; rank < end; ++rank) of_type[types[rank]] = rank;
     });
   }
-  size_t bytes(Place place) const override { return place == Place::kHost ? of_type.bytes() : 0; }
+  size_t bytes(Location location) const override {
+    return location == Location::kHost ? of_type.bytes() : 0;
+  }
 
   Buffer<Code> of_type;
 };
@@ -115,8 +117,8 @@ struct LogSlice::Events : GpuCopy {
     type_begin = DeviceBuffer<Row>(call, host_type_begin);
   }
 
-  size_t bytes(Place place) const override {
-    if (place == Place::kHost) return host_type_begin.bytes();
+  size_t bytes(Location location) const override {
+    if (location == Location::kHost) return host_type_begin.bytes();
     return times.bytes() + moment_begin.bytes() + rank_of_type.bytes() + tags.bytes() +
            sequence_begin.bytes() + rows_by_type.bytes() + type_begin.bytes();
   }
@@ -141,7 +143,9 @@ struct LogSlice::Reaches : GpuCopy {
              numbered_from(by_row, begin));
     });
   }
-  size_t bytes(Place place) const override { return place == Place::kGpu ? by_row.bytes() : 0; }
+  size_t bytes(Location location) const override {
+    return location == Location::kGpu ? by_row.bytes() : 0;
+  }
 
   DeviceBuffer<Reach> by_row;
 };

@@ -18,7 +18,7 @@ inline constexpr Row kTagGroup = 8;
 
 // A slice as kernels see it. Rows keep the numbers that they have in the whole log.
 struct DeviceLog {
-  Stretch rows;
+  LogRange rows;
   ListSource lists;
   const uint32_t* tags;
   const Code* rank_of_type;  // the commonest first

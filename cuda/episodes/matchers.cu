@@ -184,7 +184,7 @@ template <class Source>
 __global__ void __launch_bounds__(kMaxBlockSize)
     block_per_episode(const __grid_constant__ Batch batch, const TaskQueue queue) {
   const auto larger = [](Row a, Row b) { return greater(a, b); };
-  const Stretch& rows = batch.log.rows;
+  const LogRange& rows = batch.log.rows;
   Source source(batch.log);
   Cursor cursors[kLocalCursors];
   TaskTaker taker(queue);
@@ -237,40 +237,40 @@ __global__ void __launch_bounds__(kMaxBlockSize)
 }
 
 template <class Kernel>
-void run(const Job& job, Kernel kernel, Batch batch, size_t tasks, unsigned threads,
+void run(const SliceWork& work, Kernel kernel, Batch batch, size_t tasks, unsigned threads,
          bool buffered) {
-  Grid grid = resident_grid(job.call, kernel, tasks, threads,
+  Grid grid = resident_grid(work.call, kernel, tasks, threads,
                             buffered ? kBufferRows * sizeof(uint32_t) : 0);
   DeviceBuffer<Cursor> spare_cursors;
   if (batch.longest > kLocalCursors) {
     const size_t per_block = size_t{threads} * batch.longest;
-    const size_t room = job.call.room_for(workspace::kGpuCursors) / sizeof(Cursor);
-    grid.blocks.x = std::clamp<size_t>(room / per_block, 1, grid.blocks.x);
-    spare_cursors = DeviceBuffer<Cursor>(job.call, per_block * grid.blocks.x);
+    const size_t capacity = work.call.available_for(workspace::kGpuCursors) / sizeof(Cursor);
+    grid.blocks.x = std::clamp<size_t>(capacity / per_block, 1, grid.blocks.x);
+    spare_cursors = DeviceBuffer<Cursor>(work.call, per_block * grid.blocks.x);
   }
   batch.spare_cursors = spare_cursors.data();
   const size_t step = ceil_div(kCursorStepsPerLaunch, batch.longest);
   for (batch.end = batch.log.rows.begin; batch.end < batch.log.rows.end;) {
     batch.begin = batch.end;
     batch.end = std::min<size_t>(batch.begin + step, batch.log.rows.end);
-    run_tasks(job.call, 0, tasks,
-              [&](const TaskQueue& queue) { launch(job.call, kernel, grid, batch, queue); });
+    run_tasks(work.call, 0, tasks,
+              [&](const TaskQueue& queue) { launch(work.call, kernel, grid, batch, queue); });
   }
 }
 
 }  // namespace
 
-void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* ends,
+void count_by_matchers(const SliceWork& work, const EpisodeTuning& tuning, uint8_t* ends,
                        std::span<const uint32_t> chosen) {
-  const Candidates& candidates = job.candidates;
-  const DeviceBuffer<Candidates::Group> groups(job.call, candidates.groups());
-  const DeviceBuffer<Code> prefix_codes(job.call, candidates.prefix_codes());
-  const DeviceBuffer<Code> extensions(job.call, candidates.extensions());
-  const DeviceBuffer<uint32_t> indexes(job.call, chosen);
+  const Candidates& candidates = work.candidates;
+  const DeviceBuffer<Candidates::Group> groups(work.call, candidates.groups());
+  const DeviceBuffer<Code> prefix_codes(work.call, candidates.prefix_codes());
+  const DeviceBuffer<Code> extensions(work.call, candidates.extensions());
+  const DeviceBuffer<uint32_t> indexes(work.call, chosen);
   Batch batch{};
-  batch.log = job.slice.log();
-  batch.frequency = job.view.counting().frequency;
-  batch.ordered = job.view.counting().ordered;
+  batch.log = work.slice.log();
+  batch.frequency = work.view.counting().frequency;
+  batch.ordered = work.view.counting().ordered;
   batch.groups = groups.data();
   batch.prefix_codes = prefix_codes.data();
   batch.extensions = extensions.data();
@@ -278,8 +278,8 @@ void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* end
   batch.group_count = groups.size();
   batch.size = chosen.empty() ? candidates.size() : chosen.size();
   batch.longest = candidates.longest();
-  batch.min_starts = job.min_starts;
-  batch.progress = job.progress;
+  batch.min_starts = work.min_starts;
+  batch.progress = work.progress;
   batch.ends = ends;
 
   const unsigned threads = tuning.block_size;
@@ -287,17 +287,17 @@ void count_by_matchers(const Job& job, const EpisodeTuning& tuning, uint8_t* end
   const size_t blocks_of_candidates = ceil_div(batch.size, threads);
   switch (tuning.kernel) {
     case EpisodeKernel::kThread:
-      return run(job, thread_per_episode<ScanSource<false>>, batch, blocks_of_candidates, threads,
+      return run(work, thread_per_episode<ScanSource<false>>, batch, blocks_of_candidates, threads,
                  false);
     case EpisodeKernel::kThreadBuffered:
-      return run(job, thread_per_episode<ScanSource<true>>, batch, blocks_of_candidates, threads,
+      return run(work, thread_per_episode<ScanSource<true>>, batch, blocks_of_candidates, threads,
                  true);
     case EpisodeKernel::kBlock:
-      return run(job, block_per_episode<ScanSource<false>>, batch, batch.size, threads, false);
+      return run(work, block_per_episode<ScanSource<false>>, batch, batch.size, threads, false);
     case EpisodeKernel::kBlockBuffered:
-      return run(job, block_per_episode<ScanSource<true>>, batch, batch.size, threads, true);
+      return run(work, block_per_episode<ScanSource<true>>, batch, batch.size, threads, true);
     default:
-      return run(job, block_per_episode<IndexSource>, batch, batch.size, threads, false);
+      return run(work, block_per_episode<IndexSource>, batch, batch.size, threads, false);
   }
 }
 

@@ -26,11 +26,11 @@ class SetSweep {
       offset_ = lengths.before;
       Row scanned = 0;
       for (unsigned left = __ballot_sync(kFullWarp, is_long); left != 0; left &= left - 1) {
-        const unsigned holder = __ffs(left) - 1;
-        const Row before = __shfl_sync(kFullWarp, offset_, holder);
+        const unsigned owner = __ffs(left) - 1;
+        const Row before = __shfl_sync(kFullWarp, offset_, owner);
         scan(scanned, before);
         scanned = before;
-        look_up(held_by(holder));
+        look_up(of_lane(owner));
       }
       scan(scanned, lengths.all);
     }
@@ -45,12 +45,12 @@ class SetSweep {
     return Surroundings::of({own.start, own.end}, floor, ceiling, log_.rows.reach);
   }
 
-  __device__ Surroundings held_by(unsigned holder) const {
-    const auto of_holder = [holder](Row value) { return __shfl_sync(kFullWarp, value, holder); };
-    return {{of_holder(own_.window.first), of_holder(own_.window.last)},
-            of_holder(own_.begin),
-            of_holder(own_.end),
-            of_holder(own_.sequence_begin)};
+  __device__ Surroundings of_lane(unsigned owner) const {
+    const auto of_owner = [owner](Row value) { return __shfl_sync(kFullWarp, value, owner); };
+    return {{of_owner(own_.window.first), of_owner(own_.window.last)},
+            of_owner(own_.begin),
+            of_owner(own_.end),
+            of_owner(own_.sequence_begin)};
   }
 
   __device__ Window with_start(const Surroundings& around, Row row) const {
@@ -62,16 +62,16 @@ class SetSweep {
   __device__ void scan(Row begin, Row end) {
     for (Row base = begin; base < end; base += kWarpSize) {
       const Row position = base + lane();
-      unsigned holder = 0;
+      unsigned owner = 0;
       for (unsigned step = kWarpSize / 2; step > 0; step /= 2) {
-        if (__shfl_sync(kFullWarp, offset_, holder + step) <= position) holder += step;
+        if (__shfl_sync(kFullWarp, offset_, owner + step) <= position) owner += step;
       }
-      const Surroundings around = held_by(holder);
-      const Row row = around.begin + position - __shfl_sync(kFullWarp, offset_, holder);
+      const Surroundings around = of_lane(owner);
+      const Row row = around.begin + position - __shfl_sync(kFullWarp, offset_, owner);
       const bool has_row = position < end;
       visitor_.visit_packed(has_row ? with_start(around, row) : Window{},
                             greater(row, around.window.last),
-                            task_.place_of(has_row ? __ldg(log_.tags + row) : kNoTag));
+                            task_.table_index_of(has_row ? __ldg(log_.tags + row) : kNoTag));
       __syncwarp();
     }
   }
@@ -81,14 +81,14 @@ class SetSweep {
     const Row* rows = log_.lists.rows_by_type;
     for (uint32_t i = lane(); i < task_.band.slots; i += kWarpSize) {
       const Slot slot = task_.slot(i);
-      const Row min_start = table_[slot.place].min_start;
+      const Row min_start = table_[slot.table_index].min_start;
       const Row end = log_.lists.type_begin[slot.event + 1];
       const Row at = bisect<Row>(log_.lists.type_begin[slot.event], end, [&](Row other) {
         return rows[other] >= around.begin && log_.rows.moment_begin[rows[other]] >= min_start;
       });
       if (at == end || rows[at] >= around.end) continue;
       visitor_.count(with_start(around, rows[at]), greater(rows[at], around.window.last),
-                     slot.place);
+                     slot.table_index);
     }
     __syncwarp();
   }

@@ -65,18 +65,18 @@ __global__ void gather_prefix_begins(const __grid_constant__ Shares shares, uint
 // Gathers prefixes until their lists might fill their share of memory.
 class SetBatch {
  public:
-  explicit SetBatch(const Job& job)
-      : job_(job),
-        prefix_codes_(job.call, job.candidates.prefix_codes()),
-        room_(job.call.room_for(workspace::kGpuOccurrenceLists) / sizeof(Occurrence)) {}
+  explicit SetBatch(const SliceWork& work)
+      : work_(work),
+        prefix_codes_(work.call, work.candidates.prefix_codes()),
+        capacity_(work.call.available_for(workspace::kGpuOccurrenceLists) / sizeof(Occurrence)) {}
 
   void add(const Candidates::Group& group) {
-    const std::span<const Row> type_begin = job_.slice.type_begin();
+    const std::span<const Row> type_begin = work_.slice.type_begin();
     const auto rows_of = [&](Code type) { return type_begin[type + 1] - type_begin[type]; };
-    const Code rarest = std::ranges::min(job_.candidates.prefix(group), {}, rows_of);
+    const Code rarest = std::ranges::min(work_.candidates.prefix(group), {}, rows_of);
     if (rows_of(rarest) == 0) return;
     const size_t most = size_t{rows_of(rarest)} * group.prefix_size;
-    if (most_windows_ + most > room_) count();
+    if (most_windows_ + most > capacity_) count();
     prefixes_.push_back({group, type_begin[rarest], rows_of(rarest), shares_});
     shares_ += ceil_div(size_t{rows_of(rarest)}, kShareRows);
     most_windows_ += most;
@@ -89,31 +89,31 @@ class SetBatch {
     const DeviceBuffer<Occurrence> lists = make_lists(begins);
     SweepPlan plan;
     for (size_t i = 0; i < prefixes_.size(); ++i) {
-      job_.call.check();
+      work_.call.check();
       const Candidates::Group& group = prefixes_[i].group;
       const auto size = static_cast<Row>(begins[i + 1] - begins[i]);
-      plan.add(job_.slice, {lists.data() + begins[i], nullptr, size},
-               job_.candidates.extensions(group), group.first);
+      plan.add(work_.slice, {lists.data() + begins[i], nullptr, size},
+               work_.candidates.extensions(group), group.first);
     }
     prefixes_.clear();
     shares_ = most_windows_ = 0;
     if (plan.empty()) return;
     // The rows to visit lie on both sides of a window.
-    plan.finish(job_.call, job_.slice, 2 * job_.view.typical_window(), false);
-    count_extensions(job_, plan, plan.sweep(job_.slice, Keep::kMinimalWindows),
-                     measure_of(job_.view.counting().frequency), nullptr);
+    plan.finish(work_.call, work_.slice, 2 * work_.view.typical_window(), false);
+    count_extensions(work_, plan, plan.sweep(work_.slice, Keep::kMinimalWindows),
+                     measure_of(work_.view.counting().frequency), nullptr);
   }
 
  private:
   // The lists lie end to end, and `begins` gets where each does.
   DeviceBuffer<Occurrence> make_lists(std::span<uint64_t> begins) {
-    Call& call = job_.call;
+    Call& call = work_.call;
     const DeviceBuffer<SetPrefix> prefixes(call, prefixes_);
     DeviceBuffer<uint64_t> list_begin(call, size_t{shares_} + 1);
     list_begin.zero();
-    const Shares shares{job_.slice.log(), prefix_codes_.data(),
-                        prefixes.data(),  static_cast<uint32_t>(prefixes.size()),
-                        shares_,          list_begin.data()};
+    const Shares shares{work_.slice.log(), prefix_codes_.data(),
+                        prefixes.data(),   static_cast<uint32_t>(prefixes.size()),
+                        shares_,           list_begin.data()};
     launch(call, list_windows, grid_for(shares_), shares, nullptr);
     run_cub(call, [&](void* scratch, size_t& bytes, cudaStream_t stream) {
       return cub::DeviceScan::ExclusiveSum(scratch, bytes, list_begin.data(), list_begin.size(),
@@ -127,9 +127,9 @@ class SetBatch {
     return lists;
   }
 
-  const Job& job_;
+  const SliceWork& work_;
   const DeviceBuffer<Code> prefix_codes_;
-  const size_t room_;
+  const size_t capacity_;
   Buffer<SetPrefix> prefixes_;
   uint32_t shares_ = 0;
   size_t most_windows_ = 0;
@@ -137,24 +137,24 @@ class SetBatch {
 
 }  // namespace
 
-void count_sets(const Job& job, const EpisodeTuning& tuning) {
-  SetBatch batch(job);
+void count_sets(const SliceWork& work, const EpisodeTuning& tuning) {
+  SetBatch batch(work);
   Buffer<uint32_t> unswept;
-  for (Candidates::Group group : job.candidates.groups()) {
-    job.call.check();
+  for (Candidates::Group group : work.candidates.groups()) {
+    work.call.check();
     if (group.prefix_size == 0) {
-      count_single_events(job, group.last);
+      count_single_events(work, group.last);
       continue;
     }
     const size_t swept =
         group.prefix_size > kLongestPrefix
             ? group.last
-            : first_swept_set(job.view, job.candidates, group, group.first, group.last);
+            : first_swept_set(work.view, work.candidates, group, group.first, group.last);
     for (; group.first < swept; ++group.first) unswept.push_back(group.first);
     if (group.first < group.last) batch.add(group);
   }
   batch.count();
-  if (!unswept.empty()) count_by_matchers(job, tuning, nullptr, unswept);
+  if (!unswept.empty()) count_by_matchers(work, tuning, nullptr, unswept);
 }
 
 }  // namespace pgp::gpu::episodes

@@ -34,8 +34,8 @@ struct Workspace {
   Entry table[kBandWidth];
 };
 
-__device__ inline Entry entry_at(const Entry* table, uint32_t place) {
-  return place < kBandWidth ? table[place] : Entry{kNoRow, 0};
+__device__ inline Entry entry_at(const Entry* table, uint32_t table_index) {
+  return table_index < kBandWidth ? table[table_index] : Entry{kNoRow, 0};
 }
 
 // Makes a table refuse every type. All lanes must call this.
@@ -54,13 +54,13 @@ struct Task {
   __device__ Row first() const { return chunk * band.chunk_size; }
   __device__ Row last() const { return lesser(first() + band.chunk_size, band.list.size); }
   __device__ const Slot& slot(uint32_t index) const { return sweep.slots[band.first_slot + index]; }
-  __device__ uint32_t place_of(uint32_t tag) const {
+  __device__ uint32_t table_index_of(uint32_t tag) const {
     return (tag >> kRecencyBits) - band.first_rank;
   }
 
   __device__ Occurrence occurrence(Row index) const {
     if (band.list.rows == nullptr) return band.list.occurrences[index];
-    const Stretch& rows = sweep.log.rows;
+    const LogRange& rows = sweep.log.rows;
     const Row row = band.list.rows[index];
     if (sweep.keep != Keep::kFirstOfSequence) return {rows.moment_begin[row], row};
     return {greater(rows.reach[row].sequence_begin, rows.begin), row};
@@ -69,7 +69,7 @@ struct Task {
   // No occurrence that is met in this chunk starts before here.
   __device__ Row earliest_start() const {
     if (sweep.keep != Keep::kMinimalWindows) return occurrence(first()).start;
-    const Stretch& rows = sweep.log.rows;
+    const LogRange& rows = sweep.log.rows;
     return chunk > 0 ? rows.moment_begin[occurrence(first() - 1).start] : rows.begin;
   }
 
@@ -93,8 +93,8 @@ __device__ void for_each_task(const Sweep& sweep, const TaskQueue& queue, const 
 }
 
 // The lanes whose rows are of this lane's type. All lanes call this.
-__device__ inline unsigned lanes_alike(bool wanted, uint32_t place) {
-  return __match_any_sync(kFullWarp, wanted ? place : kBandWidth);
+__device__ inline unsigned lanes_alike(bool wanted, uint32_t table_index) {
+  return __match_any_sync(kFullWarp, wanted ? table_index : kBandWidth);
 }
 
 // Of the lanes `alike`, those that count if they come in order and each raises the min_start to its
@@ -121,12 +121,12 @@ struct Cleared {
   Row own_min_start = 0;  // that this lane cleared
 };
 
-// The visitor gets rows in one of three ways. `place` is kBandWidth or more for a row of no
-// interest.
-//   visit(window, row, place, is_first)  from all lanes, for up to 32 consecutive rows of a window.
+// The visitor gets rows in one of three ways. The table's `index` is kBandWidth or more for a row
+// of no interest.
+//   visit(window, row, index, is_first)  from all lanes, for up to 32 consecutive rows of a window.
 //     `is_first` says that none of the earlier of these is of the same type.
-//   visit_packed(window, row, place)  from all lanes, for the rows of several windows in order.
-//   visit_list(window, place, rows, count)  from one lane: a type's rows from the window on.
+//   visit_packed(window, row, index)  from all lanes, for the rows of several windows in order.
+//   visit_list(window, index, rows, count)  from one lane: a type's rows from the window on.
 template <class Visitor>
 class WindowSweep {
  public:
@@ -192,7 +192,7 @@ class WindowSweep {
     for (Row base = 0; base < rows; base += kWarpSize) {
       const PackedRow packed = next;
       if (base + kWarpSize < rows) next = fetch(base + kWarpSize);
-      visitor_.visit_packed(packed.window, packed.row, task_.place_of(packed.tag));
+      visitor_.visit_packed(packed.window, packed.row, task_.table_index_of(packed.tag));
       __syncwarp();
     }
     return true;
@@ -234,7 +234,7 @@ class WindowSweep {
   }
 
   __device__ void visit(const Window& window, Row offset, uint32_t tag) {
-    visitor_.visit(window, window.begin + offset + lane(), task_.place_of(tag),
+    visitor_.visit(window, window.begin + offset + lane(), task_.table_index_of(tag),
                    (tag & kMaxRecency) >= lane());
     __syncwarp();
   }
@@ -254,11 +254,11 @@ class WindowSweep {
     for (uint32_t i = lane(); i < task_.band.slots; i += kWarpSize) {
       const Slot slot = task_.slot(i);
       const Row end = lists.type_begin[slot.event + 1];
-      const Row place = bisect<Row>(lists.type_begin[slot.event], end, [&](Row at) {
+      const Row next = bisect<Row>(lists.type_begin[slot.event], end, [&](Row at) {
         return lists.rows_by_type[at] >= window.begin + kWarpSize;
       });
-      if (place < end && lists.rows_by_type[place] < window.end) {
-        visitor_.visit_list(window, slot.place, lists.rows_by_type + place, end - place);
+      if (next < end && lists.rows_by_type[next] < window.end) {
+        visitor_.visit_list(window, slot.table_index, lists.rows_by_type + next, end - next);
       }
     }
     __syncwarp();
@@ -279,19 +279,20 @@ Grid sweep_grid(Call& call, Kernel kernel, size_t tasks) {
 // where the type's next occurrence goes.
 template <bool kWrites>
 struct Lister {
-  __device__ void visit(const Window& window, Row row, uint32_t place, bool is_first) {
-    if (keeps_all) return visit_packed(window, row, place);
-    if (place < kBandWidth && is_first) add_first(window, row, place);
+  __device__ void visit(const Window& window, Row row, uint32_t table_index, bool is_first) {
+    if (keeps_all) return visit_packed(window, row, table_index);
+    if (table_index < kBandWidth && is_first) add_first(window, row, table_index);
   }
 
-  __device__ void visit_packed(const Window& window, Row row, uint32_t place) {
+  __device__ void visit_packed(const Window& window, Row row, uint32_t table_index) {
     if (keeps_all && !kWrites) {
-      if (place < kBandWidth && table[place].min_start == 0) atomicAdd(&table[place].value, 1);
+      if (table_index < kBandWidth && table[table_index].min_start == 0)
+        atomicAdd(&table[table_index].value, 1);
       return;
     }
-    const Entry entry = entry_at(table, place);
+    const Entry entry = entry_at(table, table_index);
     const bool wanted = window.start >= entry.min_start;
-    unsigned kept = lanes_alike(wanted, place);
+    unsigned kept = lanes_alike(wanted, table_index);
     Row min_start = 0;
     if (!keeps_all) {
       const Cleared cleared(kept, window.start, window.start + 1, entry.min_start);
@@ -302,23 +303,24 @@ struct Lister {
     if (!wanted || (kept >> lane() & 1) == 0) return;
     const unsigned before = __popc(kept & lanes_before());
     if (kWrites) out[entry.value + before] = {window.start, row};
-    if (before == 0) table[place] = {min_start, entry.value + __popc(kept)};
+    if (before == 0) table[table_index] = {min_start, entry.value + __popc(kept)};
   }
 
-  __device__ void visit_list(const Window& window, uint32_t place, const Row* rows, Row count) {
-    if (!keeps_all) return add_first(window, rows[0], place);
-    Entry& entry = table[place];
+  __device__ void visit_list(const Window& window, uint32_t table_index, const Row* rows,
+                             Row count) {
+    if (!keeps_all) return add_first(window, rows[0], table_index);
+    Entry& entry = table[table_index];
     if (entry.min_start != 0) return;
     count = gallop(0, count, [&](Row i) { return rows[i] >= window.end; });
     for (Row i = 0; kWrites && i < count; ++i) out[entry.value + i] = {window.start, rows[i]};
     entry.value += count;
   }
 
-  __device__ void add_first(const Window& window, Row row, uint32_t place) {
-    const Entry entry = table[place];
+  __device__ void add_first(const Window& window, Row row, uint32_t table_index) {
+    const Entry entry = table[table_index];
     if (window.start < entry.min_start) return;
     if (kWrites) out[entry.value] = {window.start, row};
-    table[place] = {window.start + 1, entry.value + 1};
+    table[table_index] = {window.start + 1, entry.value + 1};
   }
 
   Entry* table;
@@ -333,12 +335,13 @@ __device__ inline size_t cell_of(const Band& band, uint32_t slot, uint32_t chunk
 
 // A sweep that sizes lists begins with clear_sizes() and ends with store_sizes().
 __device__ inline void clear_sizes(const Task& task, Entry* table) {
-  for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) table[task.slot(i).place] = {0, 0};
+  for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize)
+    table[task.slot(i).table_index] = {0, 0};
 }
 
 __device__ inline void store_sizes(const Task& task, const Entry* table, uint64_t* sizes) {
   for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
-    sizes[cell_of(task.band, i, task.chunk)] = table[task.slot(i).place].value;
+    sizes[cell_of(task.band, i, task.chunk)] = table[task.slot(i).table_index].value;
   }
 }
 

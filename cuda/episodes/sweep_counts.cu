@@ -53,30 +53,30 @@ struct Cells {
 };
 
 struct Counter {
-  __device__ void visit(const Window& window, Row row, uint32_t place, bool is_first) {
-    if (place < kBandWidth && is_first) count(window, row, place);
+  __device__ void visit(const Window& window, Row row, uint32_t table_index, bool is_first) {
+    if (table_index < kBandWidth && is_first) count(window, row, table_index);
   }
-  __device__ void visit_list(const Window& window, uint32_t place, const Row* rows, Row) {
-    count(window, rows[0], place);
+  __device__ void visit_list(const Window& window, uint32_t table_index, const Row* rows, Row) {
+    count(window, rows[0], table_index);
   }
-  __device__ void visit_packed(const Window& window, Row row, uint32_t place) {
-    const Entry entry = entry_at(table, place);
-    const Cleared cleared(lanes_alike(window.start >= entry.min_start, place), window.start,
+  __device__ void visit_packed(const Window& window, Row row, uint32_t table_index) {
+    const Entry entry = entry_at(table, table_index);
+    const Cleared cleared(lanes_alike(window.start >= entry.min_start, table_index), window.start,
                           next_min_start(window, row), entry.min_start);
     __syncwarp();
     if (cleared.begins_with_this_lane())
-      table[place] = {cleared.min_start, entry.value + __popc(cleared.lanes)};
+      table[table_index] = {cleared.min_start, entry.value + __popc(cleared.lanes)};
     __syncwarp();
     if (cleared.has_this_lane() && cleared.own_min_start <= window.sequence_begin) {
-      atomicAdd(&table[place].value, one_sequence(window));
+      atomicAdd(&table[table_index].value, one_sequence(window));
     }
   }
 
-  __device__ void count(const Window& window, Row row, uint32_t place) {
-    const Entry entry = table[place];
+  __device__ void count(const Window& window, Row row, uint32_t table_index) {
+    const Entry entry = table[table_index];
     if (window.start < entry.min_start) return;
     const uint32_t sequences = entry.min_start <= window.sequence_begin ? one_sequence(window) : 0;
-    table[place] = {next_min_start(window, row), entry.value + 1 + sequences};
+    table[table_index] = {next_min_start(window, row), entry.value + 1 + sequences};
   }
   __device__ Row next_min_start(const Window& window, Row row) const {
     return (ends_raise_min_start ? row : window.start) + 1;
@@ -92,17 +92,18 @@ struct Counter {
 
 // Two visitors with a table each.
 struct CounterAndLister {
-  __device__ void visit(const Window& window, Row row, uint32_t place, bool is_first) {
-    lister.visit(window, row, place, is_first);
-    counter.visit(window, row, place, is_first);
+  __device__ void visit(const Window& window, Row row, uint32_t table_index, bool is_first) {
+    lister.visit(window, row, table_index, is_first);
+    counter.visit(window, row, table_index, is_first);
   }
-  __device__ void visit_list(const Window& window, uint32_t place, const Row* rows, Row count) {
-    lister.visit_list(window, place, rows, count);
-    counter.visit_list(window, place, rows, count);
+  __device__ void visit_list(const Window& window, uint32_t table_index, const Row* rows,
+                             Row count) {
+    lister.visit_list(window, table_index, rows, count);
+    counter.visit_list(window, table_index, rows, count);
   }
-  __device__ void visit_packed(const Window& window, Row row, uint32_t place) {
-    lister.visit_packed(window, row, place);
-    counter.visit_packed(window, row, place);
+  __device__ void visit_packed(const Window& window, Row row, uint32_t table_index) {
+    lister.visit_packed(window, row, table_index);
+    counter.visit_packed(window, row, table_index);
   }
 
   Counter counter;
@@ -137,7 +138,7 @@ __global__ void __launch_bounds__(kSweepThreads)
         wrong = wrong || cells.guessed_wrong(task, i, first_start);
         min_start = cells.at(task, task.chunk - 1, i).exit_min_start;
       }
-      workspace.table[task.slot(i).place].min_start = min_start;
+      workspace.table[task.slot(i).table_index].min_start = min_start;
     }
     if (repairs && __any_sync(kFullWarp, wrong) == 0) return;
 
@@ -159,7 +160,7 @@ __global__ void __launch_bounds__(kSweepThreads)
       }
       __syncwarp();
       for (uint32_t i = lane(); i < task.band.slots; i += kWarpSize) {
-        Entry& entry = workspace.table[task.slot(i).place];
+        Entry& entry = workspace.table[task.slot(i).table_index];
         Cell& cell = cells.at(task, task.chunk, i);
         if (part == 0) {
           cell.entry_min_start = entry.min_start;
@@ -237,17 +238,17 @@ __global__ void count_rows(const DeviceLog log, const Code* events, const Row* m
 
 }  // namespace
 
-void count_single_events(const Job& job, size_t count) {
-  const DeviceBuffer<Code> events(job.call, job.candidates.extensions().first(count));
-  const size_t shares = std::clamp<size_t>(job.slice.rows() / count / 512, 1, 1024);
-  launch(job.call, count_rows, {dim3(count, shares), dim3(256)}, job.slice.log(), events.data(),
-         job.min_starts, job.progress);
+void count_single_events(const SliceWork& work, size_t count) {
+  const DeviceBuffer<Code> events(work.call, work.candidates.extensions().first(count));
+  const size_t shares = std::clamp<size_t>(work.slice.rows() / count / 512, 1, 1024);
+  launch(work.call, count_rows, {dim3(count, shares), dim3(256)}, work.slice.log(), events.data(),
+         work.min_starts, work.progress);
 }
 
-void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep, Measure measure,
-                      uint64_t* sizes) {
-  const DeviceBuffer<Cell> memory(job.call, plan.cells());
-  const Cells cells{memory.data(), job.min_starts, measure};
+void count_extensions(const SliceWork& work, const SweepPlan& plan, const Sweep& sweep,
+                      Measure measure, uint64_t* sizes) {
+  const DeviceBuffer<Cell> memory(work.call, plan.cells());
+  const Cells cells{memory.data(), work.min_starts, measure};
   const Grid adding = grid_for(size_t{plan.tasks()} * kWarpSize);
   const bool guesses = plan.tasks() > plan.bands().size() &&
                        (measure == Measure::kNonOverlapped || measure == Measure::kMinimal);
@@ -255,19 +256,19 @@ void count_extensions(const Job& job, const SweepPlan& plan, const Sweep& sweep,
     auto kernel =
         round == 0 && sizes != nullptr ? count_chunks<true, false> : count_chunks<false, false>;
     if (sweep.keep == Keep::kMinimalWindows) kernel = count_chunks<false, true>;
-    const Grid sweeping = sweep_grid(job.call, kernel, plan.tasks());
-    run_tasks(job.call, 0, plan.tasks(), [&](const TaskQueue& queue) {
-      launch(job.call, kernel, sweeping, sweep, cells, round > 0, sizes, queue);
+    const Grid sweeping = sweep_grid(work.call, kernel, plan.tasks());
+    run_tasks(work.call, 0, plan.tasks(), [&](const TaskQueue& queue) {
+      launch(work.call, kernel, sweeping, sweep, cells, round > 0, sizes, queue);
     });
     if (!guesses || round == kRepairRounds) break;
-    DeviceBuffer<unsigned> flag(job.call, 1);
+    DeviceBuffer<unsigned> flag(work.call, 1);
     flag.zero();
-    launch(job.call, add_up_chunks, adding, sweep, cells, plan.tasks(), flag.data(), nullptr);
+    launch(work.call, add_up_chunks, adding, sweep, cells, plan.tasks(), flag.data(), nullptr);
     unsigned any_wrong = 0;
-    flag.download(job.call, {&any_wrong, 1});
+    flag.download(work.call, {&any_wrong, 1});
     if (any_wrong == 0) break;
   }
-  launch(job.call, add_up_chunks, adding, sweep, cells, plan.tasks(), nullptr, job.progress);
+  launch(work.call, add_up_chunks, adding, sweep, cells, plan.tasks(), nullptr, work.progress);
 }
 
 }  // namespace pgp::gpu::episodes

@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(kSweepThreads)
       if (slot < to.first_slot || slot >= to.last_slot) continue;
       const uint64_t* begin = &cell_begin[cell_of(task.band, i, task.chunk)];
       if (begin[0] == begin[1]) continue;
-      workspace.table[task.slot(i).place] = {0, static_cast<uint32_t>(begin[0] - to.begin)};
+      workspace.table[task.slot(i).table_index] = {0, static_cast<uint32_t>(begin[0] - to.begin)};
       has_any = true;
     }
     if (__any_sync(kFullWarp, has_any) == 0) return;
@@ -79,10 +79,11 @@ DeviceBuffer<uint64_t> size_lists(Call& call, const SweepPlan& plan, const Sweep
   return sizes;
 }
 
-void drop_rare_lists(const Job& job, const SweepPlan& plan, const Sweep& sweep, uint64_t* sizes) {
-  launch(job.call, drop_rare_cells, grid_for(size_t{plan.tasks()} * kWarpSize), sweep, plan.tasks(),
-         job.progress, job.view.counting().frequency == Frequency::kSequences,
-         job.candidates.grows_from(), sizes);
+void drop_rare_lists(const SliceWork& work, const SweepPlan& plan, const Sweep& sweep,
+                     uint64_t* sizes) {
+  launch(work.call, drop_rare_cells, grid_for(size_t{plan.tasks()} * kWarpSize), sweep,
+         plan.tasks(), work.progress, work.view.counting().frequency == Frequency::kSequences,
+         work.candidates.grows_from(), sizes);
 }
 
 ListLayout lay_out_lists(Call& call, const SweepPlan& plan, const Sweep& sweep,

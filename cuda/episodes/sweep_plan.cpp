@@ -28,15 +28,15 @@ void SweepPlan::add_bands(const LogSlice& slice, const OccurrenceList& list,
     const Code event = event_of(events[i]);
     added[i] = {event, rank_of_type[event], first_target + i};
   }
-  if (rank_of_type.size() > kBandWidth) std::ranges::sort(added, {}, &Slot::place);
+  if (rank_of_type.size() > kBandWidth) std::ranges::sort(added, {}, &Slot::table_index);
   for (Slot* slot = added.data(); slot != slots_.end();) {
     Band band{};
     band.list = list;
     band.joins = joins(events[0]);
-    band.first_rank = rank_of_type.size() > kBandWidth ? slot->place : 0;
+    band.first_rank = rank_of_type.size() > kBandWidth ? slot->table_index : 0;
     band.first_slot = slot - slots_.data();
-    for (; slot != slots_.end() && slot->place - band.first_rank < kBandWidth; ++slot) {
-      slot->place -= band.first_rank;
+    for (; slot != slots_.end() && slot->table_index - band.first_rank < kBandWidth; ++slot) {
+      slot->table_index -= band.first_rank;
       ++band.slots;
     }
     bands_.push_back(band);

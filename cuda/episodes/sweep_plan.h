@@ -21,8 +21,8 @@ struct OccurrenceList {
 // One extension of a prefix.
 struct Slot {
   Code event;
-  uint32_t place;   // in the warp's table
-  uint32_t target;  // the number by which the planner's caller knows the extension
+  uint32_t table_index;  // in the warp's table
+  uint32_t target;       // the number by which the planner's caller knows the extension
 };
 
 // A prefix, with extensions of one kind that fit one table. A task is a chunk of its list.

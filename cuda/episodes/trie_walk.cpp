@@ -24,21 +24,21 @@ struct Parents {
 
 class TrieWalk {
  public:
-  TrieWalk(const Job& job, Measure measure, std::span<Row> prefix_ends)
-      : job_(job),
+  TrieWalk(const SliceWork& work, Measure measure, std::span<Row> prefix_ends)
+      : work_(work),
         measure_(measure),
         keep_(measure == Measure::kContinuations
                   ? Keep::kAll
-                  : keep_for(job.view.counting(), job.candidates.has_joins())),
+                  : keep_for(work.view.counting(), work.candidates.has_joins())),
         prefix_ends_(prefix_ends) {}
 
   void run() {
-    const Candidates& candidates = job_.candidates;
+    const Candidates& candidates = work_.candidates;
     if (const Candidates::Group* events = candidates.own_group(candidates.root())) {
-      count_single_events(job_, events->last);
+      count_single_events(work_, events->last);
     }
-    if (job_.kept != nullptr && job_.kept->open(job_.call, job_.slice, keep_, candidates))
-      kept_ = job_.kept;
+    if (work_.kept != nullptr && work_.kept->open(work_.call, work_.slice, keep_, candidates))
+      kept_ = work_.kept;
     visit(starting_points(), {});
     while (!waiting_.empty()) descend();
   }
@@ -46,17 +46,17 @@ class TrieWalk {
  private:
   // For each group, the longest part of its prefix whose list is at hand.
   Buffer<Prefix> starting_points() const {
-    const Candidates& candidates = job_.candidates;
-    const std::span<const Row> type_begin = job_.slice.type_begin();
+    const Candidates& candidates = work_.candidates;
+    const std::span<const Row> type_begin = work_.slice.type_begin();
     Buffer<Prefix> prefixes;
     std::span<const Code> previous;
     for (uint32_t index = 0; index < candidates.groups().size(); ++index) {
-      job_.call.check();
+      work_.call.check();
       const std::span<const Code> prefix = candidates.prefix(candidates.groups()[index]);
       if (prefix.empty()) continue;
       const Row first = type_begin[prefix[0]];
       KeptLists::Found start{1,
-                             {nullptr, job_.slice.log().lists.rows_by_type + first,
+                             {nullptr, work_.slice.log().lists.rows_by_type + first,
                               type_begin[prefix[0] + 1] - first}};
       if (kept_ != nullptr) start = kept_->find(prefix).value_or(start);
       if (!std::ranges::equal(std::exchange(previous, prefix.first(start.depth)),
@@ -69,44 +69,44 @@ class TrieWalk {
   }
 
   void count(std::span<const Prefix> prefixes) {
-    const Candidates& candidates = job_.candidates;
+    const Candidates& candidates = work_.candidates;
     SweepPlan plan;
     for (const Prefix& prefix : prefixes) {
-      job_.call.check();
+      work_.call.check();
       const Candidates::Group* group = candidates.own_group(prefix.node);
       if (group == nullptr) continue;
-      plan.add(job_.slice, prefix.list, candidates.extensions(*group), group->first);
+      plan.add(work_.slice, prefix.list, candidates.extensions(*group), group->first);
       if (!prefix_ends_.empty()) prefix_ends_[prefix.node.first] = prefix.list.size;
     }
     if (plan.empty()) return;
-    plan.finish(job_.call, job_.slice, job_.view.typical_window(),
+    plan.finish(work_.call, work_.slice, work_.view.typical_window(),
                 measure_ == Measure::kContinuations);
-    const Sweep sweep = plan.sweep(job_.slice, keep_);
+    const Sweep sweep = plan.sweep(work_.slice, keep_);
     const bool keeps =
-        kept_ != nullptr && candidates.grows_from() > 0 && kept_->room(job_.call) > 0;
-    DeviceBuffer<uint64_t> sizes(job_.call, keeps ? plan.cells() + 1 : 0);
+        kept_ != nullptr && candidates.grows_from() > 0 && kept_->capacity(work_.call) > 0;
+    DeviceBuffer<uint64_t> sizes(work_.call, keeps ? plan.cells() + 1 : 0);
     sizes.zero();
-    count_extensions(job_, plan, sweep, measure_, sizes.data());
+    count_extensions(work_, plan, sweep, measure_, sizes.data());
     if (!keeps) return;
-    drop_rare_lists(job_, plan, sweep, sizes.data());
-    keep_lists(plan, sweep, lay_out_lists(job_.call, plan, sweep, std::move(sizes)));
+    drop_rare_lists(work_, plan, sweep, sizes.data());
+    keep_lists(plan, sweep, lay_out_lists(work_.call, plan, sweep, std::move(sizes)));
   }
 
   // Keeps the lists of as many of the plan's candidates as fit in memory.
   void keep_lists(const SweepPlan& plan, const Sweep& sweep, const ListLayout& layout) {
-    const Candidates& candidates = job_.candidates;
+    const Candidates& candidates = work_.candidates;
     const Buffer<uint64_t>& begins = layout.slot_begin;
     const uint32_t last =
-        std::ranges::upper_bound(begins, kept_->room(job_.call)) - begins.begin() - 1;
+        std::ranges::upper_bound(begins, kept_->capacity(work_.call)) - begins.begin() - 1;
     if (begins[last] == 0) return;
-    DeviceBuffer<Occurrence> lists = fill_lists(job_.call, plan, sweep, layout, 0, last);
+    DeviceBuffer<Occurrence> lists = fill_lists(work_.call, plan, sweep, layout, 0, last);
     const Occurrence* occurrences = lists.data();
-    kept_->hold(std::move(lists));
+    kept_->adopt(std::move(lists));
     Buffer<Code> episode;
     for (uint32_t slot = 0; slot < last; ++slot) {
       const auto size = static_cast<Row>(begins[slot + 1] - begins[slot]);
       if (size == 0) continue;
-      job_.call.check();
+      work_.call.check();
       const uint32_t candidate = plan.slots()[slot].target;
       episode.clear();
       episode.append(candidates.prefix(candidates.groups()[candidates.group_of(candidate)]));
@@ -122,19 +122,19 @@ class TrieWalk {
     parents.lists = std::move(lists);
     Buffer<Code> events;
     for (const Prefix& prefix : prefixes) {
-      job_.call.check();
+      work_.call.check();
       events.clear();
-      job_.candidates.for_each_child(prefix.node, [&](Code event, const Candidates::Node& child) {
+      work_.candidates.for_each_child(prefix.node, [&](Code event, const Candidates::Node& child) {
         events.push_back(event);
         parents.children.push_back(child);
       });
-      parents.plan.add(job_.slice, prefix.list, events, parents.children.size() - events.size());
+      parents.plan.add(work_.slice, prefix.list, events, parents.children.size() - events.size());
     }
     if (parents.plan.empty()) return;
-    parents.plan.finish(job_.call, job_.slice, job_.view.typical_window(), false);
-    const Sweep sweep = parents.plan.sweep(job_.slice, keep_);
+    parents.plan.finish(work_.call, work_.slice, work_.view.typical_window(), false);
+    const Sweep sweep = parents.plan.sweep(work_.slice, keep_);
     parents.layout =
-        lay_out_lists(job_.call, parents.plan, sweep, size_lists(job_.call, parents.plan, sweep));
+        lay_out_lists(work_.call, parents.plan, sweep, size_lists(work_.call, parents.plan, sweep));
     waiting_.push_back(std::move(parents));
   }
 
@@ -143,12 +143,13 @@ class TrieWalk {
     Parents& parents = waiting_.back();
     const Buffer<uint64_t>& begins = parents.layout.slot_begin;
     const uint32_t first = parents.next_slot;
-    const size_t room = job_.call.room_for(workspace::kGpuOccurrenceLists) / sizeof(Occurrence);
+    const size_t capacity =
+        work_.call.available_for(workspace::kGpuOccurrenceLists) / sizeof(Occurrence);
     const uint32_t last =
-        std::upper_bound(&begins[first + 1] + 1, begins.end(), begins[first] + room) -
+        std::upper_bound(&begins[first + 1] + 1, begins.end(), begins[first] + capacity) -
         begins.begin() - 1;
     DeviceBuffer<Occurrence> lists =
-        fill_lists(job_.call, parents.plan, parents.plan.sweep(job_.slice, keep_), parents.layout,
+        fill_lists(work_.call, parents.plan, parents.plan.sweep(work_.slice, keep_), parents.layout,
                    first, last);
 
     Buffer<Prefix> prefixes;
@@ -163,7 +164,7 @@ class TrieWalk {
     visit(prefixes, std::move(lists));
   }
 
-  const Job& job_;
+  const SliceWork& work_;
   Measure measure_;
   Keep keep_;
   std::span<Row> prefix_ends_;
@@ -204,8 +205,8 @@ std::optional<KeptLists::Found> KeptLists::find(std::span<const Code> prefix) co
   return Found{static_cast<uint32_t>(ready_.size), ready_.lists[episodes[index].count]};
 }
 
-size_t KeptLists::room(Call& call) const {
-  const size_t bytes = call.room_for(workspace::kGpuKeptLevel);
+size_t KeptLists::capacity(Call& call) const {
+  const size_t bytes = call.available_for(workspace::kGpuKeptLevel);
   return (bytes - std::min(bytes, coming_.bytes)) / sizeof(Occurrence);
 }
 
@@ -215,18 +216,18 @@ void KeptLists::add(std::span<const Code> episode, const OccurrenceList& list) {
   coming_.lists.push_back(list);
 }
 
-void KeptLists::hold(DeviceBuffer<Occurrence> memory) {
+void KeptLists::adopt(DeviceBuffer<Occurrence> memory) {
   coming_.bytes += memory.bytes();
   coming_.memory.push_back(std::move(memory));
 }
 
-void count_by_sweeps(const Job& job) {
-  assert(job.view.counting().ordered);
-  TrieWalk(job, measure_of(job.view.counting().frequency), {}).run();
+void count_by_sweeps(const SliceWork& work) {
+  assert(work.view.counting().ordered);
+  TrieWalk(work, measure_of(work.view.counting().frequency), {}).run();
 }
 
-void sweep_continuations(const Job& job, std::span<Row> prefix_ends) {
-  TrieWalk(job, Measure::kContinuations, prefix_ends).run();
+void sweep_continuations(const SliceWork& work, std::span<Row> prefix_ends) {
+  TrieWalk(work, Measure::kContinuations, prefix_ends).run();
 }
 
 }  // namespace pgp::gpu::episodes

@@ -15,38 +15,41 @@ namespace {
 
 // An index copy's panels on the GPU. Unlike other derived values, they follow their input's
 // changes.
-class Mirror : public GpuCopy {
+class DevicePanels : public GpuCopy {
  public:
   // The copy's panels, brought up to date, or null if they do not fit. Keep the copy locked for
   // reading while using them.
-  static std::shared_ptr<Mirror> of(Call& call, const IndexCopy& copy) {
+  static std::shared_ptr<DevicePanels> of(Call& call, const IndexCopy& copy) {
     const size_t needed = copy.panels() * copy.layout().bytes();
     // Allow for growth, since panels that outgrow their memory are all uploaded again.
     const size_t bytes = needed + needed / 8 + 8 * copy.layout().bytes();
-    std::shared_ptr<Mirror> mirror = find_or_upload<Mirror>(
+    std::shared_ptr<DevicePanels> resident = find_or_upload<DevicePanels>(
         call, copy.derived(), {},
         [&] {
-          const bool fits = bytes <= call.room_for(workspace::kGpuIndexCopy);
-          return fits ? std::make_shared<Mirror>(call, copy, bytes) : nullptr;
+          const bool fits = bytes <= call.available_for(workspace::kGpuIndexCopy);
+          return fits ? std::make_shared<DevicePanels>(call, copy, bytes) : nullptr;
         },
-        [&](const Mirror& kept) { return kept.panels_.size() >= needed; });
-    if (mirror) mirror->catch_up(call, copy);
-    return mirror;
+        [&](const DevicePanels& kept) { return kept.panels_.size() >= needed; });
+    if (resident) resident->catch_up(call, copy);
+    return resident;
   }
 
-  Mirror(Call& call, const IndexCopy& copy, size_t bytes) : GpuCopy(call), panels_(call, bytes) {
+  DevicePanels(Call& call, const IndexCopy& copy, size_t bytes)
+      : GpuCopy(call), panels_(call, bytes) {
     catch_up(call, copy);
   }
 
   const std::byte* panels() const { return panels_.data(); }
-  size_t bytes(Place place) const override { return place == Place::kGpu ? panels_.bytes() : 0; }
+  size_t bytes(Location location) const override {
+    return location == Location::kGpu ? panels_.bytes() : 0;
+  }
 
  private:
   // No kernel is using panels that are behind: each pass catches up first, and ends before the copy
   // can change again.
   void catch_up(Call& call, const IndexCopy& copy) {
     const std::lock_guard lock(mutex_);
-    if (version_ == copy.version()) return;
+    if (generation_ == copy.generation()) return;
     Lease& lease = lease_of(call);
     const size_t panel_bytes = copy.layout().bytes();
     size_t first = 0;
@@ -56,7 +59,7 @@ class Mirror : public GpuCopy {
       lease.upload(panels_.data() + first * panel_bytes, copy.panel(first),
                    (end - first) * panel_bytes, lease.compute());
     };
-    copy.for_each_change(version_, [&](size_t panel) {
+    copy.for_each_change(generation_, [&](size_t panel) {
       // Sending a short gap along is quicker than another copy.
       if (first == end || (panel - end) * panel_bytes > 64 * kKiB) {
         upload_run();
@@ -66,12 +69,12 @@ class Mirror : public GpuCopy {
     });
     upload_run();
     lease.compute().wait(call);
-    version_ = copy.version();
+    generation_ = copy.generation();
   }
 
   DeviceBuffer<std::byte> panels_;
   std::mutex mutex_;
-  uint64_t version_ = 0;
+  uint64_t generation_ = 0;
 };
 
 // Longer lists are left to the CPU, which has to sort them anyway.
@@ -82,19 +85,19 @@ constexpr size_t kGrowth = 16;
 // All that the kernel needs of some queries, in one block of GPU memory.
 class Batch {
  public:
-  Batch(Call& call, const IndexCopy& copy, const Mirror& mirror,
-        std::span<const Search* const> searches) {
-    job_.panels = mirror.panels();
-    job_.layout = copy.layout();
-    job_.panel_count = copy.panels();
-    job_.tiles = match::Shuffle(ceil_div(copy.panels(), kTilePanels));
-    job_.group_size = searches.size() == 1 ? 1 : kGroupSearches;
+  Batch(Call& call, const IndexCopy& copy, const DevicePanels& resident,
+        std::span<const Query* const> queries) {
+    args_.panels = resident.panels();
+    args_.layout = copy.layout();
+    args_.panel_count = copy.panels();
+    args_.tiles = match::Shuffle(ceil_div(copy.panels(), kTilePanels));
+    args_.group_size = queries.size() == 1 ? 1 : kGroupQueries;
 
-    Buffer<SearchHead> heads;
+    Buffer<QueryHead> heads;
     Filter all;
-    for (const Search* search : searches) {
-      const Filter& filter = search->filter;
-      heads.push_back({search->probe.terms, static_cast<uint32_t>(all.conditions.size()),
+    for (const Query* query : queries) {
+      const Filter& filter = query->filter;
+      heads.push_back({query->encoded.terms, static_cast<uint32_t>(all.conditions.size()),
                        static_cast<uint32_t>(filter.conditions.size())});
       for (Condition condition : filter.conditions) {
         condition.first_range += all.ranges.size();
@@ -102,35 +105,36 @@ class Batch {
       }
       all.ranges.append(filter.ranges);
     }
-    const match::Form form = copy.coder().form();
-    const size_t quads = match::takes_bits(form) ? add<uint8_t>(interleave(searches, &Probe::bits))
-                         : is_integer_form(form)
-                             ? add<int16_t>(interleave(searches, &Probe::integers))
-                             : add<float>(interleave(searches, &Probe::numbers));
-    const size_t centre = add(copy.coder().kernel_centre());
-    const size_t first_head = add<SearchHead>(heads);
+    const match::Form form = copy.quantizer().form();
+    const size_t quads =
+        match::takes_bits(form) ? add<uint8_t>(interleave(queries, &EncodedQuery::bits))
+        : is_integer_form(form) ? add<int16_t>(interleave(queries, &EncodedQuery::integers))
+                                : add<float>(interleave(queries, &EncodedQuery::numbers));
+    const size_t centre = add(copy.quantizer().kernel_centre());
+    const size_t first_head = add<QueryHead>(heads);
     const size_t conditions = add<Condition>(all.conditions);
     const size_t ranges = add<KeyRange>(all.ranges);
     uploaded_ = {call, std::span<const std::byte>(packed_)};
-    job_.quads = uploaded_.data() + quads;
-    job_.centre = reinterpret_cast<const float*>(uploaded_.data() + centre);
-    job_.heads = reinterpret_cast<const SearchHead*>(uploaded_.data() + first_head);
-    job_.conditions = reinterpret_cast<const Condition*>(uploaded_.data() + conditions);
-    job_.ranges = reinterpret_cast<const KeyRange*>(uploaded_.data() + ranges);
+    args_.quads = uploaded_.data() + quads;
+    args_.centre = reinterpret_cast<const float*>(uploaded_.data() + centre);
+    args_.heads = reinterpret_cast<const QueryHead*>(uploaded_.data() + first_head);
+    args_.conditions = reinterpret_cast<const Condition*>(uploaded_.data() + conditions);
+    args_.ranges = reinterpret_cast<const KeyRange*>(uploaded_.data() + ranges);
   }
 
-  const ScoringJob& job() const { return job_; }
+  const ScoringArgs& args() const { return args_; }
 
  private:
   template <class T>
-  Buffer<T> interleave(std::span<const Search* const> searches, Buffer<T> Probe::*columns) const {
+  Buffer<T> interleave(std::span<const Query* const> queries,
+                       Buffer<T> EncodedQuery::*columns) const {
     constexpr size_t kQuad = PanelLayout::kQuad;
-    const size_t size = job_.group_size;
-    const size_t quads = job_.layout.quads;
-    Buffer<T> values(round_up(searches.size(), size) * quads * kQuad, 0);
-    for (size_t i = 0; i < searches.size(); ++i) {
+    const size_t size = args_.group_size;
+    const size_t quads = args_.layout.quads;
+    Buffer<T> values(round_up(queries.size(), size) * quads * kQuad, 0);
+    for (size_t i = 0; i < queries.size(); ++i) {
       for (size_t quad = 0; quad < quads; ++quad) {
-        std::copy_n(&(searches[i]->probe.*columns)[quad * kQuad], kQuad,
+        std::copy_n(&(queries[i]->encoded.*columns)[quad * kQuad], kQuad,
                     &values[((i / size * quads + quad) * size + i % size) * kQuad]);
       }
     }
@@ -146,7 +150,7 @@ class Batch {
     return start;
   }
 
-  ScoringJob job_;
+  ScoringArgs args_;
   Buffer<std::byte> packed_;
   DeviceBuffer<std::byte> uploaded_;
 };
@@ -155,13 +159,13 @@ class IndexProcessor : public Processor {
  public:
   explicit IndexProcessor(Call& call) : call_(call) {}
 
-  Place place() const override { return Place::kGpu; }
+  Location location() const override { return Location::kGpu; }
 
-  Shortlists pass(const IndexCopy& copy, std::span<const Search* const> searches) override {
-    Shortlists lists(searches.size());
+  Shortlists pass(const IndexCopy& copy, std::span<const Query* const> queries) override {
+    Shortlists lists(queries.size());
     const size_t slots = copy.panels() * PanelLayout::kRows;
     size_t wanted = 0;
-    for (const Search* search : searches) wanted = std::max(wanted, search->wanted);
+    for (const Query* query : queries) wanted = std::max(wanted, query->wanted);
     // If one more row is wanted than there are, no cutoff is ever set.
     wanted = std::min(wanted, slots + 1);
     if (slots == 0) {
@@ -170,23 +174,23 @@ class IndexProcessor : public Processor {
     }
     if (wanted > kMostWanted) return lists;
     lease_of(call_).set_priority(Priority::kShortWork);
-    const std::shared_ptr<Mirror> mirror = Mirror::of(call_, copy);
-    if (!mirror) return lists;
+    const std::shared_ptr<DevicePanels> resident = DevicePanels::of(call_, copy);
+    if (!resident) return lists;
 
     // Rows that lie together are often alike, so a round may add many more than expected.
     const size_t capacity = std::min(std::max<size_t>(2 * kGrowth * wanted, 16384), slots);
-    const size_t list_bytes = capacity * match::Candidates::kBytesPerEntry;
+    const size_t list_bytes = capacity * match::CandidateLists::kBytesPerEntry;
     const size_t most =
-        std::min(call_.room_for(workspace::kGpuQueryBatch) / list_bytes, lists.size());
+        std::min(call_.available_for(workspace::kGpuQueryBatch) / list_bytes, lists.size());
     for (size_t done = 0; most > 0 && done < lists.size(); done += most) {
       const size_t count = std::min(most, lists.size() - done);
-      const Batch batch(call_, copy, *mirror, searches.subspan(done, count));
-      match::Candidates candidates(call_, count, capacity, wanted);
-      const match::Form form = copy.coder().form();
+      const Batch batch(call_, copy, *resident, queries.subspan(done, count));
+      match::CandidateLists candidates(call_, count, capacity, wanted);
+      const match::Form form = copy.quantizer().form();
       Pacer pacer(call_);
       candidates.run_rounds(
-          plan_rounds(form, batch.job(), candidates), {}, pacer, [&](size_t first, size_t end) {
-            score_tiles(call_, form, batch.job(), first, end, candidates.score_lists());
+          plan_rounds(form, batch.args(), candidates), {}, pacer, [&](size_t first, size_t end) {
+            score_tiles(call_, form, batch.args(), first, end, candidates.score_lists());
           });
       collect(candidates.score_lists(), std::min(wanted + wanted / 4 + 32, capacity),
               std::span(lists).subspan(done, count));
@@ -196,12 +200,12 @@ class IndexProcessor : public Processor {
   }
 
  private:
-  match::Rounds plan_rounds(match::Form form, const ScoringJob& job,
-                            const match::Candidates& candidates) const {
+  match::Rounds plan_rounds(match::Form form, const ScoringArgs& args,
+                            const match::CandidateLists& candidates) const {
     const GpuProfile& gpu = call_.gpu_profile();
-    const size_t tiles = ceil_div(job.panel_count, kTilePanels);
-    const bool lists_take_all = candidates.capacity() >= job.panel_count * PanelLayout::kRows;
-    const auto tile_bytes = static_cast<double>(kTilePanels * job.layout.bytes());
+    const size_t tiles = ceil_div(args.panel_count, kTilePanels);
+    const bool lists_take_all = candidates.capacity() >= args.panel_count * PanelLayout::kRows;
+    const auto tile_bytes = static_cast<double>(kTilePanels * args.layout.bytes());
     const double byte_seconds =
         1 / gpu.memory_bandwidth +
         weight_of(form) * static_cast<double>(candidates.queries()) / gpu.scalar_rate;
@@ -212,30 +216,31 @@ class IndexProcessor : public Processor {
             .fixed_seconds = 2 * gpu.launch_seconds};
   }
 
-  // Lists with more ties than `room` allows for take a second download. A list that has overflowed,
-  // or for which there is no memory, stays declined.
-  void collect(const match::Lists& lists, size_t room, std::span<std::optional<Shortlist>> found) {
-    const size_t longest = download(lists, room, found);
+  // Lists with more ties than `most_rows` allows for take a second download. A list that has
+  // overflowed, or for which there is no memory, stays declined.
+  void collect(const match::ScoreLists& lists, size_t most_rows,
+               std::span<std::optional<Shortlist>> found) {
+    const size_t longest = download(lists, most_rows, found);
     const size_t bytes = found.size() * (1 + longest) * sizeof(Scored);
-    if (longest > room && bytes <= call_.room_for(workspace::kRankings)) {
+    if (longest > most_rows && bytes <= call_.available_for(workspace::kRankings)) {
       download(lists, longest, found);
     }
   }
 
-  // Fills in the lists of up to `room` rows, and returns the length of the longest of all.
-  size_t download(const match::Lists& lists, size_t room,
+  // Fills in the lists of up to `most_rows` rows, and returns the length of the longest of all.
+  size_t download(const match::ScoreLists& lists, size_t most_rows,
                   std::span<std::optional<Shortlist>> found) {
-    Buffer<Scored> entries(found.size() * (1 + room));
+    Buffer<Scored> entries(found.size() * (1 + most_rows));
     const DeviceBuffer<Scored> gathered(call_, entries.size());
-    gather_lists(call_, lists, room, gathered.data());
+    gather_lists(call_, lists, most_rows, gathered.data());
     gathered.download(call_, entries);
     size_t longest = 0;
     for (size_t i = 0; i < found.size(); ++i) {
-      const Scored* own = &entries[i * (1 + room)];
+      const Scored* own = &entries[i * (1 + most_rows)];
       const auto [cutoff, count] = own[0];
       if (std::isnan(cutoff)) continue;
       longest = std::max<size_t>(longest, count);
-      if (count > room) continue;
+      if (count > most_rows) continue;
       found[i] = {Buffer<Scored>(std::span(own + 1, count)),
                   std::isinf(cutoff) ? std::nullopt : std::optional(cutoff)};
     }

@@ -16,11 +16,11 @@ using match::square_root;
 constexpr uint32_t kRows = PanelLayout::kRows;
 static_assert(kRows == kWarpSize);
 
-PGP_KERNEL_INLINE bool passes_filter(const ScoringJob& job, const SearchHead& head,
+PGP_KERNEL_INLINE bool passes_filter(const ScoringArgs& args, const QueryHead& head,
                                      const std::byte* panel, uint32_t row) {
   for (uint32_t i = 0; i < head.conditions; ++i) {
-    const Condition condition = job.conditions[head.first_condition + i];
-    if (!condition.holds(job.ranges, PanelLayout::keys_of(panel, condition.column)[row])) {
+    const Condition condition = args.conditions[head.first_condition + i];
+    if (!condition.holds(args.ranges, PanelLayout::keys_of(panel, condition.column)[row])) {
       return false;
     }
   }
@@ -47,114 +47,115 @@ PGP_KERNEL_INLINE void sweep(const int32_t* words, uint32_t quads, const Visit& 
 
 // A thread scores one row for one group of queries. The groups of one tile run together and share
 // it in the cache.
-template <match::Form kForm, uint32_t kSearches>
+template <match::Form kForm, uint32_t kQueries>
 __global__ void __launch_bounds__(kTileRows)
-    score_rows(ScoringJob job, uint32_t first_tile, match::Lists lists) {
-  const uint32_t groups = (lists.queries + kSearches - 1) / kSearches;
-  const uint32_t first_search = blockIdx.x % groups * kSearches;
-  const size_t slot = job.tiles[first_tile + blockIdx.x / groups] * kTileRows + threadIdx.x;
-  if (slot / kRows >= job.panel_count) return;
-  const std::byte* panel = job.panels + slot / kRows * job.layout.bytes();
+    score_rows(ScoringArgs args, uint32_t first_tile, match::ScoreLists lists) {
+  const uint32_t groups = (lists.queries + kQueries - 1) / kQueries;
+  const uint32_t first_query = blockIdx.x % groups * kQueries;
+  const size_t slot = args.tiles[first_tile + blockIdx.x / groups] * kTileRows + threadIdx.x;
+  if (slot / kRows >= args.panel_count) return;
+  const std::byte* panel = args.panels + slot / kRows * args.layout.bytes();
   const uint32_t row = slot % kRows;
 
   uint32_t passing = 0;
-  for (uint32_t i = 0; i < kSearches && first_search + i < lists.queries; ++i) {
-    passing |= (passes_filter(job, job.heads[first_search + i], panel, row) ? 1U : 0U) << i;
+  for (uint32_t i = 0; i < kQueries && first_query + i < lists.queries; ++i) {
+    passing |= (passes_filter(args, args.heads[first_query + i], panel, row) ? 1U : 0U) << i;
   }
   if (passing == 0) return;
 
   const float scale = PanelLayout::scales(panel)[row];
   const float norm = PanelLayout::norms(panel)[row];
   const float error = PanelLayout::errors(panel)[row];
-  const int32_t* words = job.layout.words(panel) + row;
-  const size_t first_quad = size_t{first_search} * job.layout.quads;
-  float sums[kSearches] = {};
+  const int32_t* words = args.layout.words(panel) + row;
+  const size_t first_quad = size_t{first_query} * args.layout.quads;
+  float sums[kQueries] = {};
   if constexpr (is_integer_form(kForm)) {
-    const int2* probes = static_cast<const int2*>(job.quads) + first_quad;
-    int32_t products[kSearches] = {};
-    sweep(words, job.layout.quads, [&](uint32_t quad, int32_t word) {
+    const int2* query_quads = static_cast<const int2*>(args.quads) + first_quad;
+    int32_t products[kQueries] = {};
+    sweep(words, args.layout.quads, [&](uint32_t quad, int32_t word) {
 #pragma unroll
-      for (uint32_t i = 0; i < kSearches; ++i) {
-        const int2 pairs = __ldg(probes + quad * kSearches + i);
+      for (uint32_t i = 0; i < kQueries; ++i) {
+        const int2 pairs = __ldg(query_quads + quad * kQueries + i);
         products[i] = __dp2a_hi(pairs.y, word, __dp2a_lo(pairs.x, word, products[i]));
       }
     });
 #pragma unroll
-    for (uint32_t i = 0; i < kSearches; ++i) sums[i] = static_cast<float>(products[i]);
+    for (uint32_t i = 0; i < kQueries; ++i) sums[i] = static_cast<float>(products[i]);
   } else if constexpr (match::takes_bits(kForm)) {
-    const int32_t* probes = static_cast<const int32_t*>(job.quads) + first_quad;
-    int32_t common[kSearches] = {};
-    sweep(words, job.layout.quads, [&](uint32_t quad, int32_t word) {
+    const int32_t* query_quads = static_cast<const int32_t*>(args.quads) + first_quad;
+    int32_t common[kQueries] = {};
+    sweep(words, args.layout.quads, [&](uint32_t quad, int32_t word) {
 #pragma unroll
-      for (uint32_t i = 0; i < kSearches; ++i) {
-        common[i] += __popc(word & __ldg(probes + quad * kSearches + i));
+      for (uint32_t i = 0; i < kQueries; ++i) {
+        common[i] += __popc(word & __ldg(query_quads + quad * kQueries + i));
       }
     });
 #pragma unroll
-    for (uint32_t i = 0; i < kSearches; ++i) sums[i] = static_cast<float>(common[i]);
+    for (uint32_t i = 0; i < kQueries; ++i) sums[i] = static_cast<float>(common[i]);
   } else {
-    const float4* probes = static_cast<const float4*>(job.quads) + first_quad;
-    sweep(words, job.layout.quads, [&](uint32_t quad, int32_t word) {
+    const float4* query_quads = static_cast<const float4*>(args.quads) + first_quad;
+    sweep(words, args.layout.quads, [&](uint32_t quad, int32_t word) {
       const auto value = [&](int byte) { return static_cast<int8_t>(word >> 8 * byte) * scale; };
       float4 centre{};
       if constexpr (kForm == match::Form::kMixtureEntropy) {
-        centre = __ldg(reinterpret_cast<const float4*>(job.centre) + quad);
+        centre = __ldg(reinterpret_cast<const float4*>(args.centre) + quad);
       }
 #pragma unroll
-      for (uint32_t i = 0; i < kSearches; ++i) {
-        const float4 probe = __ldg(probes + quad * kSearches + i);
-        sums[i] = add_column<kForm>(sums[i], probe.x, centre.x, value(0));
-        sums[i] = add_column<kForm>(sums[i], probe.y, centre.y, value(1));
-        sums[i] = add_column<kForm>(sums[i], probe.z, centre.z, value(2));
-        sums[i] = add_column<kForm>(sums[i], probe.w, centre.w, value(3));
+      for (uint32_t i = 0; i < kQueries; ++i) {
+        const float4 encoded = __ldg(query_quads + quad * kQueries + i);
+        sums[i] = add_column<kForm>(sums[i], encoded.x, centre.x, value(0));
+        sums[i] = add_column<kForm>(sums[i], encoded.y, centre.y, value(1));
+        sums[i] = add_column<kForm>(sums[i], encoded.z, centre.z, value(2));
+        sums[i] = add_column<kForm>(sums[i], encoded.w, centre.w, value(3));
       }
     });
   }
 
 #pragma unroll
-  for (uint32_t i = 0; i < kSearches; ++i) {
+  for (uint32_t i = 0; i < kQueries; ++i) {
     if ((passing >> i & 1) == 0) continue;
-    const uint32_t search = first_search + i;
-    float score = score_of<kForm>(sums[i], job.heads[search].terms, scale, norm, error);
+    const uint32_t query = first_query + i;
+    float score = score_of<kForm>(sums[i], args.heads[query].terms, scale, norm, error);
     // Counts tie so often that they would fill the lists. A fraction from the slot tells them
     // apart.
     if constexpr (kForm == match::Form::kDifferingBits) {
       score += static_cast<float>(static_cast<Slot>(slot) * 0x9e3779b9U) * 0x1p-33F;
     }
-    if (!(score <= lists.cutoffs[search])) continue;
+    if (!(score <= lists.cutoffs[query])) continue;
     // The lists would count -Infinity as the highest score.
-    const float finite = fmaxf(score, 2 * Probe::kLowestScore);
-    lists.put(search, lists.reserve(search, 1), {finite, finite, static_cast<Slot>(slot)});
+    const float finite = fmaxf(score, 2 * EncodedQuery::kLowestScore);
+    lists.put(query, lists.reserve(query, 1), {finite, finite, static_cast<Slot>(slot)});
   }
 }
 
 // A block copies each list; see gather_lists().
-__global__ void gather(match::Lists lists, uint32_t room, Scored* gathered) {
+__global__ void gather(match::ScoreLists lists, uint32_t most_rows, Scored* gathered) {
   const uint32_t count = lists.counts[blockIdx.x];
   const match::Candidate* entries = lists.entries + size_t{blockIdx.x} * lists.capacity;
-  Scored* own = gathered + size_t{blockIdx.x} * (1 + room);
+  Scored* own = gathered + size_t{blockIdx.x} * (1 + most_rows);
   if (threadIdx.x == 0) own[0] = {lists.cutoffs[blockIdx.x], count};
-  for (uint32_t i = threadIdx.x; i < room; i += blockDim.x) {
+  for (uint32_t i = threadIdx.x; i < most_rows; i += blockDim.x) {
     own[1 + i] = i < count ? Scored{entries[i].score, entries[i].row} : Scored{};
   }
 }
 
 }  // namespace
 
-void score_tiles(Call& call, match::Form form, const ScoringJob& job, size_t first_tile,
-                 size_t end_tile, const match::Lists& lists) {
+void score_tiles(Call& call, match::Form form, const ScoringArgs& args, size_t first_tile,
+                 size_t end_tile, const match::ScoreLists& lists) {
   const auto kernel = with_index_form(form, [&](auto form_constant) {
     constexpr match::Form kForm = decltype(form_constant)::value;
-    return job.group_size == 1 ? &score_rows<kForm, 1> : &score_rows<kForm, kGroupSearches>;
+    return args.group_size == 1 ? &score_rows<kForm, 1> : &score_rows<kForm, kGroupQueries>;
   });
-  const size_t blocks = (end_tile - first_tile) * ceil_div(lists.queries, job.group_size);
-  launch(call, kernel, {dim3(blocks), dim3(kTileRows)}, job, static_cast<uint32_t>(first_tile),
+  const size_t blocks = (end_tile - first_tile) * ceil_div(lists.queries, args.group_size);
+  launch(call, kernel, {dim3(blocks), dim3(kTileRows)}, args, static_cast<uint32_t>(first_tile),
          lists);
 }
 
-void gather_lists(Call& call, const match::Lists& lists, uint32_t room, Scored* gathered) {
-  assert(room <= lists.capacity);
-  launch(call, gather, {dim3(lists.queries), dim3(256)}, lists, room, gathered);
+void gather_lists(Call& call, const match::ScoreLists& lists, uint32_t most_rows,
+                  Scored* gathered) {
+  assert(most_rows <= lists.capacity);
+  launch(call, gather, {dim3(lists.queries), dim3(256)}, lists, most_rows, gathered);
 }
 
 }  // namespace pgp::gpu::index

@@ -11,15 +11,15 @@ inline constexpr uint32_t kTilePanels = 8;
 inline constexpr uint32_t kTileRows = kTilePanels * PanelLayout::kRows;
 
 // A thread scores its row for a group of queries, which has either one or this many.
-inline constexpr uint32_t kGroupSearches = 8;
+inline constexpr uint32_t kGroupQueries = 8;
 
-struct SearchHead {
-  ProbeTerms terms;
+struct QueryHead {
+  QueryTerms terms;
   uint32_t first_condition;
   uint32_t conditions;
 };
 
-struct ScoringJob {
+struct ScoringArgs {
   const std::byte* panels = nullptr;
   PanelLayout layout;
   uint32_t panel_count = 0;
@@ -29,17 +29,17 @@ struct ScoringJob {
   // bytes of bits.
   const void* quads = nullptr;
   const float* centre = nullptr;
-  const SearchHead* heads = nullptr;
+  const QueryHead* heads = nullptr;
   const Condition* conditions = nullptr;
   const KeyRange* ranges = nullptr;
 };
 
 // Appends the rows of some tiles that pass a query's filter and cutoff to that query's list.
-void score_tiles(Call& call, match::Form form, const ScoringJob& job, size_t first_tile,
-                 size_t end_tile, const match::Lists& lists);
+void score_tiles(Call& call, match::Form form, const ScoringArgs& args, size_t first_tile,
+                 size_t end_tile, const match::ScoreLists& lists);
 
-// Gives each list 1 + `room` entries of `gathered`. The first has the list's cutoff as its score
-// and the list's length as its slot, and the list follows as far as it fits.
-void gather_lists(Call& call, const match::Lists& lists, uint32_t room, Scored* gathered);
+// Gives each list 1 + `most_rows` entries of `gathered`. The first has the list's cutoff as its
+// score and the list's length as its slot, and the list follows as far as it fits.
+void gather_lists(Call& call, const match::ScoreLists& lists, uint32_t most_rows, Scored* gathered);
 
 }  // namespace pgp::gpu::index

@@ -15,9 +15,9 @@ static_assert(kBlockBits % kThreads == 0);
 
 // Where the results of one prefix lie, from the start of its launch's.
 struct Target {
-  size_t first_holder;
+  size_t first_tid;
   size_t first_word;
-  uint32_t holders;
+  uint32_t tids;
   uint32_t stride;  // in words
 };
 
@@ -26,13 +26,13 @@ struct Targets {
   uint32_t first_prefix;
   const Target* targets;
   uint32_t* listed;  // how many baskets each has listed so far
-  uint32_t* holders;
+  uint32_t* tids;
   Word* words;
 };
 
 // The order of the list is arbitrary. Neighbours stay together, which is what the cache needs.
 __global__ void __launch_bounds__(kThreads)
-    list_holders(Slice all, uint32_t first_vector, BatchView batch, Targets out) {
+    list_tids(Slice all, uint32_t first_vector, BatchView batch, Targets out) {
   const uint32_t prefix = out.first_prefix + blockIdx.x;
   const uint32_t vector = first_vector + blockIdx.y * kThreads + threadIdx.x;
   uint4 common = all_bits(vector < all.width);
@@ -44,13 +44,13 @@ __global__ void __launch_bounds__(kThreads)
                                                       __popc(common.z) + __popc(common.w));
   uint32_t first = 0;
   if (lane() == 0 && found.all != 0) first = atomicAdd(&out.listed[prefix], found.all);
-  uint32_t* holder = out.holders + out.targets[prefix].first_holder +
-                     __shfl_sync(kFullWarp, first, 0) + found.before;
+  uint32_t* tid =
+      out.tids + out.targets[prefix].first_tid + __shfl_sync(kFullWarp, first, 0) + found.before;
   const uint32_t parts[] = {common.x, common.y, common.z, common.w};
 #pragma unroll
   for (unsigned part = 0; part < 4; ++part) {
     for (uint32_t left = parts[part]; left != 0; left &= left - 1) {
-      *holder++ = vector * kVectorBits + part * 32 + (__ffs(left) - 1);
+      *tid++ = vector * kVectorBits + part * 32 + (__ffs(left) - 1);
     }
   }
 }
@@ -63,21 +63,22 @@ __global__ void __launch_bounds__(kThreads) pick_bits(Slice all, BatchView batch
   const uint32_t rows = batch.candidate_starts[prefix + 1] - batch.candidate_starts[prefix];
   for (size_t bit = blockIdx.y * kThreads + threadIdx.x; bit < target.stride * kWordBits;
        bit += gridDim.y * kThreads) {
-    const bool is_held = bit < target.holders;
-    const uint32_t basket = is_held ? out.holders[target.first_holder + bit] : 0;
+    const bool has_basket = bit < target.tids;
+    const uint32_t basket = has_basket ? out.tids[target.first_tid + bit] : 0;
     const uint32_t* from = reinterpret_cast<const uint32_t*>(all.vectors) + basket / 32;
     uint32_t* to = reinterpret_cast<uint32_t*>(out.words + target.first_word) + bit / 32;
     // Several loads are under way before the first vote waits for one.
-    constexpr uint32_t kLot = 4;
-    for (uint32_t first = 0; first < rows; first += kLot) {
-      uint32_t parts[kLot];
+    constexpr uint32_t kAtOnce = 4;
+    for (uint32_t first = 0; first < rows; first += kAtOnce) {
+      uint32_t parts[kAtOnce];
 #pragma unroll
-      for (uint32_t i = 0; i < kLot; ++i) {
+      for (uint32_t i = 0; i < kAtOnce; ++i) {
         parts[i] = __ldg(from + candidates[min(first + i, rows - 1)].row * all.stride * 4);
       }
 #pragma unroll
-      for (uint32_t i = 0; i < kLot; ++i) {
-        const uint32_t votes = __ballot_sync(kFullWarp, is_held && (parts[i] >> basket % 32 & 1));
+      for (uint32_t i = 0; i < kAtOnce; ++i) {
+        const uint32_t votes =
+            __ballot_sync(kFullWarp, has_basket && (parts[i] >> basket % 32 & 1));
         if (lane() == 0 && first + i < rows) to[size_t{first + i} * target.stride * 2] = votes;
       }
     }
@@ -85,69 +86,70 @@ __global__ void __launch_bounds__(kThreads) pick_bits(Slice all, BatchView batch
 }
 
 // Prefixes whose results are on the GPU at one time.
-struct Lot {
+struct PrefixGroup {
   uint32_t first = 0;
   uint32_t end = 0;
-  size_t holders = 0;
+  size_t tids = 0;
   size_t words = 0;
 
-  size_t bytes() const { return holders * sizeof(uint32_t) + words * sizeof(Word); }
+  size_t bytes() const { return tids * sizeof(uint32_t) + words * sizeof(Word); }
 };
 
-// Returns nothing if one prefix alone needs more than `room`.
-std::optional<Buffer<Lot>> plan_lots(const Batch& batch, std::span<const uint32_t> counts,
-                                     size_t room, Buffer<Target>& targets) {
-  Buffer<Lot> lots(1, Lot{});
+// Returns nothing if one prefix alone needs more than `available`.
+std::optional<Buffer<PrefixGroup>> plan_groups(const Batch& batch, std::span<const uint32_t> counts,
+                                               size_t available, Buffer<Target>& targets) {
+  Buffer<PrefixGroup> groups(1, PrefixGroup{});
   for (uint32_t prefix = 0; prefix < batch.prefixes(); ++prefix) {
     const auto stride = static_cast<uint32_t>(Bitmaps::bytes_for(1, counts[prefix]) / sizeof(Word));
     const size_t rows = batch.candidate_starts[prefix + 1] - batch.candidate_starts[prefix];
-    const Lot own{prefix, prefix + 1, counts[prefix], rows * stride};
-    if (own.bytes() > room) return std::nullopt;
-    if (lots.back().bytes() + own.bytes() > room) lots.push_back({prefix});
-    Lot& lot = lots.back();
-    targets.push_back({lot.holders, lot.words, counts[prefix], stride});
-    lot = {lot.first, own.end, lot.holders + own.holders, lot.words + own.words};
+    const PrefixGroup own{prefix, prefix + 1, counts[prefix], rows * stride};
+    if (own.bytes() > available) return std::nullopt;
+    if (groups.back().bytes() + own.bytes() > available) groups.push_back({prefix});
+    PrefixGroup& group = groups.back();
+    targets.push_back({group.tids, group.words, counts[prefix], stride});
+    group = {group.first, own.end, group.tids + own.tids, group.words + own.words};
   }
-  return lots;
+  return groups;
 }
 
 }  // namespace
 
 std::optional<Buffer<Word>> compress_rows(Call& call, const Slice& all, const Batch& batch,
                                           const BatchView& view, std::span<const uint32_t> counts) {
-  // A lot has at most half a billion bits to pick, which bounds the second kernel's time.
+  // A group has at most half a billion bits to pick, which bounds the second kernel's time.
   Buffer<Target> targets;
-  const auto lots = plan_lots(batch, counts, call.room_for(workspace::kGpuBitmapSlice), targets);
-  if (!lots) return std::nullopt;
+  const auto groups =
+      plan_groups(batch, counts, call.available_for(workspace::kGpuBitmapSlice), targets);
+  if (!groups) return std::nullopt;
   const DeviceBuffer<Target> resident_targets(call, targets);
   DeviceBuffer<uint32_t> listed(call, batch.prefixes());
   listed.zero();
 
   size_t total = 0;
-  for (const Lot& lot : *lots) total += lot.words;
+  for (const PrefixGroup& group : *groups) total += group.words;
   Buffer<Word> words;
   words.reserve(total);
-  for (const Lot& lot : *lots) {
-    const DeviceBuffer<uint32_t> holders(call, lot.holders);
-    const DeviceBuffer<Word> picked(call, lot.words);
-    const Targets out{lot.first, resident_targets.data(), listed.data(), holders.data(),
+  for (const PrefixGroup& group : *groups) {
+    const DeviceBuffer<uint32_t> tids(call, group.tids);
+    const DeviceBuffer<Word> picked(call, group.words);
+    const Targets out{group.first, resident_targets.data(), listed.data(), tids.data(),
                       picked.data()};
-    const unsigned prefixes = lot.end - lot.first;
-    const size_t rows = batch.prefix_starts[lot.end] - batch.prefix_starts[lot.first];
+    const unsigned prefixes = group.end - group.first;
+    const size_t rows = batch.prefix_starts[group.end] - batch.prefix_starts[group.first];
     const size_t step = std::clamp<size_t>(
         launch_blocks(call, rows + 4 * prefixes) * kBlockVectors / kThreads, 1, 65535);
-    const size_t pieces = ceil_div(all.width, kThreads);
-    for (size_t piece = 0; piece < pieces; piece += step) {
-      if (piece > 0) lease_of(call).compute().wait(call);
-      launch(call, list_holders, {dim3(prefixes, std::min(step, pieces - piece)), dim3(kThreads)},
-             all, static_cast<uint32_t>(piece * kThreads), view, out);
+    const size_t chunks = ceil_div(all.width, kThreads);
+    for (size_t chunk = 0; chunk < chunks; chunk += step) {
+      if (chunk > 0) lease_of(call).compute().wait(call);
+      launch(call, list_tids, {dim3(prefixes, std::min(step, chunks - chunk)), dim3(kThreads)}, all,
+             static_cast<uint32_t>(chunk * kThreads), view, out);
     }
     // There are enough blocks for the prefix with most baskets, unless the others' idle blocks
     // would cost more.
-    const size_t most = std::ranges::max(counts.subspan(lot.first, prefixes));
+    const size_t most = std::ranges::max(counts.subspan(group.first, prefixes));
     const size_t shares = std::min({most / (8 * kThreads), kMiB / prefixes, size_t{65534}}) + 1;
     launch(call, pick_bits, {dim3(prefixes, shares), dim3(kThreads)}, all, view, out);
-    picked.download(call, {words.extend(lot.words), lot.words});
+    picked.download(call, {words.extend(group.words), group.words});
     call.add_slices(1);
   }
   return words;

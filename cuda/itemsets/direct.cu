@@ -66,15 +66,16 @@ __global__ void tally_pairs(const size_t* starts, size_t baskets, const uint32_t
 __global__ void collect_pairs(Band band, uint32_t least_count, uint32_t* found, Pair* pairs) {
   const size_t cell = global_thread();
   if (cell >= band.cells() || band.counts[cell] < least_count) return;
-  const uint32_t place = atomicAdd(found, 1);
+  const uint32_t position = atomicAdd(found, 1);
   if (pairs == nullptr) return;
-  pairs[place] = {static_cast<uint32_t>(band.first + cell / band.items),
-                  static_cast<uint32_t>(cell % band.items), band.counts[cell]};
+  pairs[position] = {static_cast<uint32_t>(band.first + cell / band.items),
+                     static_cast<uint32_t>(cell % band.items), band.counts[cell]};
 }
 
 size_t slice_bytes(const Call& call, size_t preferred) {
   const size_t bytes = std::min(call.slice_bytes(preferred), preferred);
-  return std::max<size_t>(std::min(bytes, call.room_for(workspace::kGpuBasketSlice)), 16 * kKiB);
+  return std::max<size_t>(std::min(bytes, call.available_for(workspace::kGpuBasketSlice)),
+                          16 * kKiB);
 }
 
 void append_frequent(Call& call, const Band& band, uint32_t least_count, Buffer<Pair>& pairs) {
@@ -115,12 +116,12 @@ Buffer<uint32_t> count_items_directly(Call& call, const Baskets& baskets) {
   return counts;
 }
 
-Buffer<Pair> count_pairs_directly(Call& call, const Baskets& baskets, const PairSearch& search) {
+Buffer<Pair> count_pairs_directly(Call& call, const Baskets& baskets, const PairQuery& query) {
   assert(baskets.longest() <= kLongestBasket);
-  const uint32_t items = search.items.size();
+  const uint32_t items = query.items.size();
   Buffer<uint32_t> position_of(baskets.item_count(), kNoCode);
   for (uint32_t position = 0; position < items; ++position) {
-    position_of[search.items[position]] = position;
+    position_of[query.items[position]] = position;
   }
   const DeviceBuffer<uint32_t> positions(call, position_of);
 
@@ -132,7 +133,7 @@ Buffer<Pair> count_pairs_directly(Call& call, const Baskets& baskets, const Pair
   SliceRing ring(call, (grain + baskets.longest() + 2) * sizeof(size_t) + SliceRing::kAlignment);
 
   // Every cell of a band may turn out to be a frequent pair.
-  const size_t cells = call.room_for(workspace::kGpuPairs) / sizeof(Pair);
+  const size_t cells = call.available_for(workspace::kGpuPairs) / sizeof(Pair);
   const uint32_t band_rows = std::clamp<size_t>(cells / items, 1, items);
   DeviceBuffer<uint32_t> table(call, size_t{band_rows} * items);
   Buffer<Pair> pairs;
@@ -151,7 +152,7 @@ Buffer<Pair> count_pairs_directly(Call& call, const Baskets& baskets, const Pair
              band);
       call.add_slices(1);
     }
-    append_frequent(call, band, search.least_count, pairs);
+    append_frequent(call, band, query.least_count, pairs);
   }
   return pairs;
 }

@@ -15,7 +15,9 @@ constexpr size_t kBlockBytes = kBlockWords * sizeof(Word);
 struct ResidentBitmaps : GpuCopy {
   ResidentBitmaps(Call& call, const Bitmaps& bitmaps)
       : GpuCopy(call), words(call, {bitmaps.row(0), bitmaps.rows() * bitmaps.stride()}) {}
-  size_t bytes(Place place) const override { return place == Place::kGpu ? words.bytes() : 0; }
+  size_t bytes(Location location) const override {
+    return location == Location::kGpu ? words.bytes() : 0;
+  }
 
   DeviceBuffer<Word> words;
 };
@@ -25,7 +27,7 @@ struct ResidentBitmaps : GpuCopy {
 std::shared_ptr<ResidentBitmaps> make_resident(Call& call, const Bitmaps& bitmaps) {
   const size_t bytes = Bitmaps::bytes_for(bitmaps.rows(), bitmaps.baskets());
   const auto make = [&] {
-    const bool fits = bytes <= call.room_for(workspace::kResidentCopy);
+    const bool fits = bytes <= call.available_for(workspace::kResidentCopy);
     return fits ? std::make_shared<ResidentBitmaps>(call, bitmaps) : nullptr;
   };
   return find_or_upload<ResidentBitmaps>(
@@ -75,25 +77,25 @@ class ItemsetProcessor : public Processor {
                     ? ItemsetKernel::kAuto
                     : kernel) {}
 
-  Place place() const override { return Place::kGpu; }
+  Location location() const override { return Location::kGpu; }
 
   Buffer<uint32_t> count_items(const Baskets& baskets) override {
     call_.note_kernel("direct_items");
     return count_items_directly(call_, baskets);
   }
 
-  std::optional<Buffer<Pair>> count_pairs(const Baskets& baskets,
-                                          const PairSearch& search) override {
-    if (baskets.longest() > kLongestBasket || !direct_counting_pays(baskets, search)) {
+  std::optional<Buffer<Pair>> count_pairs(const Baskets& baskets, const PairQuery& query) override {
+    if (baskets.longest() > kLongestBasket || !direct_counting_pays(baskets, query)) {
       return std::nullopt;
     }
     call_.note_kernel("direct_pairs");
-    return count_pairs_directly(call_, baskets, search);
+    return count_pairs_directly(call_, baskets, query);
   }
 
   size_t batch_limit() const override {
     constexpr size_t kBytesPerWeight = 32;
-    return std::max<size_t>(call_.room_for(workspace::kGpuCandidateBatch) / kBytesPerWeight, 256);
+    return std::max<size_t>(call_.available_for(workspace::kGpuCandidateBatch) / kBytesPerWeight,
+                            256);
   }
 
   void count(const Bitmaps& bitmaps, Batch& batch) override {
@@ -128,17 +130,17 @@ class ItemsetProcessor : public Processor {
            (kernel_ == ItemsetKernel::kAuto && call_.gpu_profile().has_bit_tensors);
   }
 
-  bool direct_counting_pays(const Baskets& baskets, const PairSearch& search) const {
+  bool direct_counting_pays(const Baskets& baskets, const PairQuery& query) const {
     // The frequent pairs become one batch.
-    const double pairs = 0.5 * search.items.size() * search.items.size();
+    const double pairs = 0.5 * query.items.size() * query.items.size();
     const double most_frequent = 0.5 * baskets.lists().values.size() * baskets.longest();
-    if (std::min(pairs, most_frequent / search.least_count) > 1e9) return false;
+    if (std::min(pairs, most_frequent / query.least_count) > 1e9) return false;
     const GpuProfile& gpu = call_.gpu_profile();
     const double bit = may_use_tensor() ? times_.tensor_bit : times_.popcount_bit;
     const double over_bitmaps = pairs * (baskets.size() * bit + gpu.upload_seconds(16) +
                                          costs::kCandidate / call_.threads());
     return times_.round_trip + gpu.upload_seconds(baskets.bytes()) +
-               search.occurrences * times_.direct_pair <
+               query.occurrences * times_.direct_pair <
            over_bitmaps;
   }
 
@@ -186,9 +188,9 @@ class ItemsetProcessor : public Processor {
 
   void count_streamed(const Bitmaps& bitmaps, const BatchCounter& counter, size_t blocks) {
     const size_t rows = bitmaps.rows();
-    const size_t room = std::min(call_.room_for(workspace::kGpuBitmapSlice),
-                                 call_.room_for(workspace::kGatheredBitmaps));
-    blocks = std::clamp<size_t>(room / (rows * kBlockBytes), 1, blocks);
+    const size_t available = std::min(call_.available_for(workspace::kGpuBitmapSlice),
+                                      call_.available_for(workspace::kGatheredBitmaps));
+    blocks = std::clamp<size_t>(available / (rows * kBlockBytes), 1, blocks);
     SliceRing ring(call_, rows * blocks * kBlockBytes);
     Buffer<Word> gathered;
     for (size_t first = 0; first < bitmaps.blocks(); first += blocks) {

@@ -64,6 +64,6 @@ std::optional<Buffer<Word>> compress_rows(Call& call, const Slice& all, const Ba
 inline constexpr size_t kLongestBasket = 1024;
 
 Buffer<uint32_t> count_items_directly(Call& call, const Baskets& baskets);
-Buffer<Pair> count_pairs_directly(Call& call, const Baskets& baskets, const PairSearch& search);
+Buffer<Pair> count_pairs_directly(Call& call, const Baskets& baskets, const PairQuery& query);
 
 }  // namespace pgp::gpu::itemsets

@@ -1,4 +1,4 @@
-// AND and popcount on the ordinary cores. A warp takes a piece of the baskets through a run of
+// AND and popcount on the ordinary cores. A warp takes a chunk of the baskets through a run of
 // candidates, and keeps the intersections of the current prefix in registers.
 #include <algorithm>
 
@@ -11,7 +11,7 @@ namespace {
 
 constexpr unsigned kMaxWarps = 8;
 constexpr unsigned kMaxRun = 128;
-constexpr unsigned kPieceVectors = 2 * kWarpSize;
+constexpr unsigned kChunkVectors = 2 * kWarpSize;
 // The intersections kept: of the whole prefix, of all but its last row, and so on.
 constexpr unsigned kCached = 4;
 
@@ -21,7 +21,7 @@ struct Runs {
   uint8_t* changed_rows;     // of each prefix: how many at its end are new, up to kCached
 };
 
-// One lane's share of a piece.
+// One lane's share of a chunk.
 struct Bits {
   uint4 low;
   uint4 high;
@@ -73,9 +73,9 @@ struct Run {
   uint32_t tallies[kMaxRun];
 };
 
-__device__ void count_piece(const Slice& slice, const BatchView& batch, const Runs& runs,
-                            uint32_t piece, uint32_t first, uint32_t size, Run& run) {
-  const uint32_t low = piece * kPieceVectors + lane();
+__device__ void count_chunk(const Slice& slice, const BatchView& batch, const Runs& runs,
+                            uint32_t chunk, uint32_t first, uint32_t size, Run& run) {
+  const uint32_t low = chunk * kChunkVectors + lane();
   const uint32_t high = low + kWarpSize;
   // A lane beyond the slice reads its last vector, and masks it out.
   const Bits inside{all_bits(low < slice.width), all_bits(high < slice.width)};
@@ -113,9 +113,9 @@ __device__ void count_piece(const Slice& slice, const BatchView& batch, const Ru
   }
 }
 
-// Counts the block's run over every `step`-th piece, from one of each warp's own.
+// Counts the block's run over every `step`-th chunk, from one of each warp's own.
 __device__ void count_run(const Slice& slice, const BatchView& batch, const Runs& runs,
-                          uint32_t first_piece, uint32_t step) {
+                          uint32_t first_chunk, uint32_t step) {
   __shared__ Run run;
   const uint32_t first = blockIdx.x * runs.length;
   const uint32_t size = min(runs.length, batch.candidate_count - first);
@@ -124,9 +124,9 @@ __device__ void count_run(const Slice& slice, const BatchView& batch, const Runs
     run.tallies[i] = 0;
   }
   __syncthreads();
-  for (uint32_t piece = first_piece + threadIdx.x / kWarpSize; piece * kPieceVectors < slice.width;
-       piece += step) {
-    count_piece(slice, batch, runs, piece, first, size, run);
+  for (uint32_t chunk = first_chunk + threadIdx.x / kWarpSize; chunk * kChunkVectors < slice.width;
+       chunk += step) {
+    count_chunk(slice, batch, runs, chunk, first, size, run);
   }
   __syncthreads();
   for (uint32_t i = threadIdx.x; i < size; i += blockDim.x) {
@@ -163,9 +163,9 @@ class PopcountCounter : public BatchCounter {
   size_t rows_read() const override { return batch_.weight; }
 
   void count(const Slice& slice) const override {
-    const size_t pieces = ceil_div(slice.width, kPieceVectors);
-    const unsigned warps = std::min<size_t>(pieces, kMaxWarps);
-    const unsigned shares = divides_baskets_ ? std::min<size_t>(ceil_div(pieces, warps), 65535) : 1;
+    const size_t chunks = ceil_div(slice.width, kChunkVectors);
+    const unsigned warps = std::min<size_t>(chunks, kMaxWarps);
+    const unsigned shares = divides_baskets_ ? std::min<size_t>(ceil_div(chunks, warps), 65535) : 1;
     launch(call_, divides_baskets_ ? count_transaction_wise : count_candidate_wise,
            {dim3(first_prefixes_.size(), shares), dim3(warps * kWarpSize)}, slice, batch_, runs());
   }

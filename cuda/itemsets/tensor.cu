@@ -117,7 +117,8 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 3)
   Extension* candidates = batch.candidates + batch.candidate_starts[tile.first_prefix];
   for (uint32_t i = threadIdx.x; i < tile.cells; i += blockDim.x) {
     const Cell cell = tiling.cells[tile.first_cell + i];
-    if (totals[cell.place] != 0) atomicAdd(&candidates[cell.candidate].count, totals[cell.place]);
+    if (totals[cell.position] != 0)
+      atomicAdd(&candidates[cell.candidate].count, totals[cell.position]);
   }
 }
 

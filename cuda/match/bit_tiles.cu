@@ -6,8 +6,8 @@
 // maximum, and only the few pairs near one that passes get their exact keys.
 #include "core/match/bit_cutoff.h"
 #include "cuda/common/warp.cuh"
+#include "cuda/match/device_table.h"
 #include "cuda/match/selector.h"
-#include "cuda/match/table_feed.h"
 
 namespace pgp::gpu::match {
 namespace {
@@ -44,7 +44,7 @@ struct Side {
   uint32_t count = 0;
 };
 
-struct TileJob {
+struct TileArgs {
   Side queries;
   Side rows;
   Shuffle order{1};
@@ -58,33 +58,33 @@ struct TileJob {
 
 // Lays out the queries or the rows as a Side. A thread takes one lane of one fragment.
 template <bool kAreRows>
-__global__ void lay_out(Rows from, TileJob job) {
-  const Side& side = kAreRows ? job.rows : job.queries;
+__global__ void lay_out(Rows from, TileArgs args) {
+  const Side& side = kAreRows ? args.rows : args.queries;
   const size_t tile = global_thread() / kStepLoads;
   const unsigned load = global_thread() % kStepLoads;
   const unsigned in_octet = lane() / kStepWords;
-  size_t places[2];
+  size_t positions[2];
   const BitWord* sources[2];
   Member members[2];
   for (unsigned half = 0; half < 2; ++half) {
     const unsigned octet = load / kWarpSize * 2 + half;
-    // The rows that one thread has counts of get adjacent places.
-    places[half] = tile * kTile + (kAreRows ? in_octet / 2 * kOwnRows + octet * 2 + in_octet % 2
-                                            : octet * 8 + in_octet);
-    const bool exists = places[half] < from.count;
-    const size_t row = kAreRows ? job.order[places[half]] : places[half];
+    // The rows that one thread has counts of get adjacent positions.
+    positions[half] = tile * kTile + (kAreRows ? in_octet / 2 * kOwnRows + octet * 2 + in_octet % 2
+                                               : octet * 8 + in_octet);
+    const bool exists = positions[half] < from.count;
+    const size_t row = kAreRows ? args.order[positions[half]] : positions[half];
     sources[half] = exists ? from.words(row) : nullptr;
     members[half] = {0, kAreRows && exists ? from.codes[row] : kNoCode};
   }
-  for (uint32_t step = 0; step < job.steps; ++step) {
+  for (uint32_t step = 0; step < args.steps; ++step) {
     const uint32_t word = step * kStepWords + lane() % kStepWords;
     uint2 own[2];
     for (unsigned half = 0; half < 2; ++half) {
-      const BitWord bits = sources[half] != nullptr && word < job.words ? sources[half][word] : 0;
+      const BitWord bits = sources[half] != nullptr && word < args.words ? sources[half][word] : 0;
       own[half] = {static_cast<uint32_t>(bits), static_cast<uint32_t>(bits >> 32)};
       members[half].bits += __popcll(bits);
     }
-    side.fragments[(tile * job.steps + step) * kStepLoads + load] =
+    side.fragments[(tile * args.steps + step) * kStepLoads + load] =
         kAreRows ? uint4{own[0].x, own[0].y, own[1].x, own[1].y}
                  : uint4{own[0].x, own[1].x, own[0].y, own[1].y};
   }
@@ -93,9 +93,9 @@ __global__ void lay_out(Rows from, TileJob job) {
     bits += __shfl_xor_sync(kFullWarp, bits, 1);
     bits += __shfl_xor_sync(kFullWarp, bits, 2);
     if (lane() % kStepWords != 0) continue;
-    side.members[places[half]] = members[half];
+    side.members[positions[half]] = members[half];
     if constexpr (kAreRows) {
-      side.terms[places[half]] = sources[half] != nullptr ? (kOffset - bits) * kTermScale : -1;
+      side.terms[positions[half]] = sources[half] != nullptr ? (kOffset - bits) * kTermScale : -1;
     }
   }
 }
@@ -180,30 +180,31 @@ struct Backlog {
   BitCutoff cutoffs[kTile];  // scaled
   uint32_t counts[kOwnRows][kSize];
   uint32_t queries[kSize];
-  uint32_t first_places[kSize];
+  uint32_t first_positions[kSize];
 
-  __device__ __forceinline__ void open(uint32_t first_query, const TileJob& job,
+  __device__ __forceinline__ void open(uint32_t first_query, const TileArgs& args,
                                        const BitLists& lists) {
     for (uint32_t query = first_query + lane(); query < first_query + kTile; query += kWarpSize) {
       BitCutoff cutoff = BitCutoff::for_no_row();
       if (query < lists.queries) {
         cutoff = BitCutoff::within(lists.metric, lists.radius_of(lists.cutoffs[query]),
-                                   job.queries.members[query].bits);
+                                   args.queries.members[query].bits);
       }
       cutoffs[query % kTile] = {cutoff.gain * kGainScale, (kOffset + cutoff.least) * kTermScale};
     }
     __syncwarp();
   }
 
-  __device__ __forceinline__ void settle(unsigned size, const TileJob& job, const BitLists& lists) {
+  __device__ __forceinline__ void settle(unsigned size, const TileArgs& args,
+                                         const BitLists& lists) {
     __syncwarp();
 #pragma unroll 1
     for (unsigned slot = lane(); slot < size; slot += kWarpSize) {
       const uint32_t query = queries[slot];
-      const uint32_t first = first_places[slot];
-      const uint32_t query_bits = job.queries.members[query].bits;
+      const uint32_t first = first_positions[slot];
+      const uint32_t query_bits = args.queries.members[query].bits;
       const BitKey cutoff = lists.cutoffs[query];
-      const auto* members = reinterpret_cast<const uint2*>(job.rows.members + first);
+      const auto* members = reinterpret_cast<const uint2*>(args.rows.members + first);
       const auto pair_at = [&](unsigned i) {
         const uint2 row = __ldg(members + i);
         const uint32_t either = query_bits + row.x - counts[i][slot];
@@ -213,13 +214,13 @@ struct Backlog {
 #pragma unroll 8
       for (unsigned i = 0; i < kOwnRows; ++i)
         passed |= (lists.admits(cutoff, pair_at(i)) ? 1U : 0U) << i;
-      // The last tile may have places without a row.
-      passed &= (1U << min(job.rows.count - first, kOwnRows)) - 1;
+      // The last tile may have positions without a row.
+      passed &= (1U << min(args.rows.count - first, kOwnRows)) - 1;
       if (passed == 0) continue;
 #pragma unroll 1
       for (uint32_t to = lists.reserve(query, __popc(passed)); passed != 0; passed &= passed - 1) {
         const unsigned i = __ffs(passed) - 1;
-        lists.put(query, to++, pair_at(i), job.first_row + job.order[first + i]);
+        lists.put(query, to++, pair_at(i), args.first_row + args.order[first + i]);
       }
     }
     __syncwarp();
@@ -258,30 +259,30 @@ __device__ __forceinline__ unsigned find_hits(const Counts& counts, const float*
 // Neighbouring warps have different queries and the same rows.
 template <bool kOnTensorCores>
 __global__ void __launch_bounds__(kWarps* kWarpSize, 2)
-    compare_bit_tiles(TileJob job, BitLists lists) {
+    compare_bit_tiles(TileArgs args, BitLists lists) {
   __shared__ Backlog backlogs[kWarps];
   Backlog& backlog = backlogs[threadIdx.x / kWarpSize];
   const uint32_t query_tiles = (lists.queries + kTile - 1) / kTile;
   const uint32_t warp = blockIdx.x * kWarps + threadIdx.x / kWarpSize;
   const uint32_t query_tile = warp % query_tiles;
-  const uint32_t first_tile = job.first_tile + warp / query_tiles * job.tiles_per_warp;
-  if (first_tile >= job.end_tile) return;
-  const uint32_t end_tile = min(job.end_tile, first_tile + job.tiles_per_warp);
+  const uint32_t first_tile = args.first_tile + warp / query_tiles * args.tiles_per_warp;
+  if (first_tile >= args.end_tile) return;
+  const uint32_t end_tile = min(args.end_tile, first_tile + args.tiles_per_warp);
 
-  const uint32_t tile_loads = job.steps * kStepLoads;
-  const uint4* queries = job.queries.fragments + size_t{query_tile} * tile_loads;
-  const uint4* rows = job.rows.fragments + size_t{first_tile} * tile_loads;
+  const uint32_t tile_loads = args.steps * kStepLoads;
+  const uint4* queries = args.queries.fragments + size_t{query_tile} * tile_loads;
+  const uint4* rows = args.rows.fragments + size_t{first_tile} * tile_loads;
   [[maybe_unused]] Step next;
   if constexpr (kOnTensorCores) next.load(queries, rows);
-  backlog.open(query_tile * kTile, job, lists);
+  backlog.open(query_tile * kTile, args, lists);
   unsigned waiting = 0;
   for (uint32_t tile = first_tile; tile < end_tile; ++tile, rows += tile_loads) {
-    const uint32_t first_place = tile * kTile + lane() % 4 * kOwnRows;
+    const uint32_t first_position = tile * kTile + lane() % 4 * kOwnRows;
     alignas(16) float terms[kOwnRows];
 #pragma unroll
     for (unsigned i = 0; i < kOwnRows; i += 4) {
       *reinterpret_cast<float4*>(terms + i) =
-          __ldg(reinterpret_cast<const float4*>(job.rows.terms + first_place + i));
+          __ldg(reinterpret_cast<const float4*>(args.rows.terms + first_position + i));
     }
 
     Counts counts;
@@ -298,7 +299,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2)
         counts.multiply<false>(advance(offset));
       }
     } else {
-      counts.count(queries, rows, job.words);
+      counts.count(queries, rows, args.words);
     }
 
     for (unsigned hits = find_hits(counts, terms, backlog.cutoffs);;) {
@@ -315,58 +316,60 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2)
           for (unsigned row = 0; row < kOwnRows; ++row)
             backlog.counts[row][slot] = counts.of[i][row];
           backlog.queries[slot] = query_tile * kTile + 8 * i + lane() / 4;
-          backlog.first_places[slot] = first_place;
+          backlog.first_positions[slot] = first_position;
         }
         hits &= ~(1U << i);
         waiting += __popc(lanes);
       }
       if (waiting <= Backlog::kSize - kWarpSize) break;
-      backlog.settle(waiting, job, lists);
+      backlog.settle(waiting, args, lists);
       waiting = 0;
     }
   }
-  backlog.settle(waiting, job, lists);
+  backlog.settle(waiting, args, lists);
 }
 
 class BitTiles : public Selector {
  public:
   BitTiles(Call& call, size_t width, bool on_tensor_cores)
       : call_(call), kernel_(on_tensor_cores ? compare_bit_tiles<true> : compare_bit_tiles<false>) {
-    job_.words = words_for(width);
-    job_.steps = std::max<size_t>(ceil_div(job_.words, kStepWords), 1);
+    args_.words = words_for(width);
+    args_.steps = std::max<size_t>(ceil_div(args_.words, kStepWords), 1);
   }
 
-  size_t bytes_per_query() const override { return bytes_per_row() + job_.words * sizeof(BitWord); }
+  size_t bytes_per_query() const override {
+    return bytes_per_row() + args_.words * sizeof(BitWord);
+  }
   size_t bytes_per_row() const override {
-    return job_.steps * kStepWords * sizeof(BitWord) + sizeof(Member) + sizeof(float);
+    return args_.steps * kStepWords * sizeof(BitWord) + sizeof(Member) + sizeof(float);
   }
   size_t tile_rows() const override { return kTile; }
 
   void load_queries(const Problem& problem, std::span<const RowNumber> queries) override {
     const DeviceRows uploaded(call_, problem.queries, queries);
-    job_.queries = make_room(queries_, queries.size());
-    launch(call_, lay_out<false>, grid_of(job_.queries), uploaded.rows(), job_);
+    args_.queries = allocate(queries_, queries.size());
+    launch(call_, lay_out<false>, grid_of(args_.queries), uploaded.rows(), args_);
   }
 
   void load_rows(const Rows& slice, size_t first_row) override {
-    job_.rows = make_room(rows_, slice.count);
-    job_.order = Shuffle(slice.count);
-    job_.first_row = first_row;
-    launch(call_, lay_out<true>, grid_of(job_.rows), slice, job_);
+    args_.rows = allocate(rows_, slice.count);
+    args_.order = Shuffle(slice.count);
+    args_.first_row = first_row;
+    launch(call_, lay_out<true>, grid_of(args_.rows), slice, args_);
   }
 
-  void compare(size_t first_tile, size_t end_tile, const Candidates& candidates) override {
+  void compare(size_t first_tile, size_t end_tile, const CandidateLists& candidates) override {
     const BitLists lists = candidates.bit_lists();
     // Each multiprocessor should get enough warps that the last of them leave little of it idle.
     const size_t wanted_warps = 64 * device_of(call_).multiprocessors();
     const size_t query_tiles = ceil_div(lists.queries, kTile);
     const size_t tiles = end_tile - first_tile;
-    job_.first_tile = first_tile;
-    job_.end_tile = end_tile;
-    job_.tiles_per_warp =
-        std::clamp<size_t>(query_tiles * tiles / wanted_warps, 1, ceil_div(256, job_.steps));
-    const size_t warps = query_tiles * ceil_div(tiles, job_.tiles_per_warp);
-    launch(call_, kernel_, grid_for(warps * kWarpSize, kWarps * kWarpSize), job_, lists);
+    args_.first_tile = first_tile;
+    args_.end_tile = end_tile;
+    args_.tiles_per_warp =
+        std::clamp<size_t>(query_tiles * tiles / wanted_warps, 1, ceil_div(256, args_.steps));
+    const size_t warps = query_tiles * ceil_div(tiles, args_.tiles_per_warp);
+    launch(call_, kernel_, grid_for(warps * kWarpSize, kWarps * kWarpSize), args_, lists);
   }
 
  private:
@@ -374,20 +377,20 @@ class BitTiles : public Selector {
     return {dim3(ceil_div(side.count, kTile)), dim3(kStepLoads)};
   }
 
-  Side make_room(DeviceBuffer<std::byte>& memory, size_t count) const {
-    const size_t places = round_up(count, kTile);
+  Side allocate(DeviceBuffer<std::byte>& memory, size_t count) const {
+    const size_t positions = round_up(count, kTile);
     // The kernel loads one step beyond the last tile, and does not use it.
-    const size_t loads = (places / kTile * job_.steps + 1) * kStepLoads;
-    memory.ensure(call_, loads * sizeof(uint4) + places * (sizeof(Member) + sizeof(float)));
+    const size_t loads = (positions / kTile * args_.steps + 1) * kStepLoads;
+    memory.ensure(call_, loads * sizeof(uint4) + positions * (sizeof(Member) + sizeof(float)));
     auto* fragments = reinterpret_cast<uint4*>(memory.data());
     auto* members = reinterpret_cast<Member*>(fragments + loads);
-    return {fragments, members, reinterpret_cast<float*>(members + places),
+    return {fragments, members, reinterpret_cast<float*>(members + positions),
             static_cast<uint32_t>(count)};
   }
 
   Call& call_;
-  void (*kernel_)(TileJob, BitLists);
-  TileJob job_;
+  void (*kernel_)(TileArgs, BitLists);
+  TileArgs args_;
   DeviceBuffer<std::byte> queries_;
   DeviceBuffer<std::byte> rows_;
 };

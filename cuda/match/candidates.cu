@@ -65,7 +65,7 @@ __device__ float kth_score(const Candidate* entries, uint32_t count, uint32_t k)
   return score_of(prefix);
 }
 
-__global__ void open_lists(Lists lists, float* rank_cutoffs, Calibration calibration,
+__global__ void open_lists(ScoreLists lists, float* rank_cutoffs, Calibration calibration,
                            double max_distance, bool is_fresh, uint32_t* listed) {
   const size_t query = global_thread();
   if (query >= lists.queries) return;
@@ -82,7 +82,7 @@ __global__ void open_lists(Lists lists, float* rank_cutoffs, Calibration calibra
 // Lowers a query's cutoff to cover its k-th best score, and drops the rows beyond. A block takes
 // each query.
 __global__ void __launch_bounds__(1024)
-    tighten_lists(Lists lists, float* rank_cutoffs, Calibration calibration, uint32_t k) {
+    tighten_lists(ScoreLists lists, float* rank_cutoffs, Calibration calibration, uint32_t k) {
   __shared__ uint32_t kept;
   __shared__ float cutoff;
   const uint32_t query = blockIdx.x;
@@ -104,7 +104,7 @@ __global__ void __launch_bounds__(1024)
   for (uint32_t begin = 0; begin < count; begin += blockDim.x) {
     const bool exists = begin + threadIdx.x < count;
     const Candidate entry = exists ? entries[begin + threadIdx.x] : Candidate{};
-    // Entries only move to places that have been read.
+    // Entries only move to positions that have been read.
     __syncthreads();
     if (exists && entry.score <= cutoff) entries[atomicAdd(&kept, 1)] = entry;
   }
@@ -113,7 +113,7 @@ __global__ void __launch_bounds__(1024)
 }
 
 // Writes a query's Shortlist and its rows. A block takes each query.
-__global__ void collect_lists(Lists lists, const float* rank_cutoffs, Calibration calibration,
+__global__ void collect_lists(ScoreLists lists, const float* rank_cutoffs, Calibration calibration,
                               uint32_t* words) {
   __shared__ uint32_t first;
   const uint32_t query = blockIdx.x;
@@ -201,12 +201,12 @@ __global__ void __launch_bounds__(kThreads) tighten_bit_lists(BitLists lists, ui
     const uint32_t i = begin + threadIdx.x;
     const BitKey key = i < count ? keys[i] : UINT64_MAX;
     const RowNumber row = key <= cutoff ? rows[i] : 0;
-    // Entries only move to places that have been read.
+    // Entries only move to positions that have been read.
     __syncthreads();
     if (key > cutoff) continue;
-    const uint32_t place = atomicAdd(&kept, 1);
-    keys[place] = key;
-    rows[place] = row;
+    const uint32_t position = atomicAdd(&kept, 1);
+    keys[position] = key;
+    rows[position] = row;
   }
   if (threadIdx.x != 0) return;
   lists.counts[query] = k;
@@ -244,8 +244,8 @@ BitKey first_bit_cutoff(Metric metric, double max_distance) {
 static_assert(sizeof(Candidate) == sizeof(BitKey) + sizeof(RowNumber) &&
               sizeof(Candidate) == sizeof(uint32_t) + 2 * sizeof(float));
 
-Candidates::Candidates(Call& call, size_t queries, size_t capacity, size_t k, double max_distance,
-                       std::optional<Metric> bit_metric)
+CandidateLists::CandidateLists(Call& call, size_t queries, size_t capacity, size_t k,
+                               double max_distance, std::optional<Metric> bit_metric)
     : call_(call),
       queries_(queries),
       capacity_(capacity),
@@ -256,14 +256,14 @@ Candidates::Candidates(Call& call, size_t queries, size_t capacity, size_t k, do
       shortlists_(call, ShortlistLayout::first_row(queries) +
                             queries * (bit_metric ? std::min(capacity, k) : capacity)) {}
 
-Lists Candidates::score_lists() const {
+ScoreLists CandidateLists::score_lists() const {
   assert(!bit_metric_);
   auto* entries = reinterpret_cast<Candidate*>(memory_.data());
   auto* counts = reinterpret_cast<uint32_t*>(entries + size_t{queries_} * capacity_);
   return {entries, counts, reinterpret_cast<float*>(counts + queries_), capacity_, queries_};
 }
 
-BitLists Candidates::bit_lists() const {
+BitLists CandidateLists::bit_lists() const {
   const size_t entries = size_t{queries_} * capacity_;
   auto* keys = reinterpret_cast<BitKey*>(memory_.data());
   auto* rows = reinterpret_cast<RowNumber*>(keys + entries + queries_);
@@ -271,13 +271,13 @@ BitLists Candidates::bit_lists() const {
 }
 
 // Many short lists get a warp each, and a few long ones large blocks.
-unsigned Candidates::threads_per_query() const {
+unsigned CandidateLists::threads_per_query() const {
   if (bit_metric_) return queries_ <= 256 || k_ > 256 ? kLargeBlock : kWarpSize;
   return queries_ <= 256 ? 1024 : (k_ <= 64 ? kWarpSize : 128);
 }
 
 // Scores have new error bounds in each slice, so their cutoffs are derived anew.
-void Candidates::begin_slice() {
+void CandidateLists::begin_slice() {
   const bool is_fresh = std::exchange(is_fresh_, false);
   if (!bit_metric_) {
     launch(call_, open_lists, grid_for(queries_), score_lists(), rank_cutoffs(), calibration_,
@@ -288,7 +288,7 @@ void Candidates::begin_slice() {
   }
 }
 
-void Candidates::tighten() {
+void CandidateLists::tighten() {
   const Grid grid{dim3(queries_), dim3(threads_per_query())};
   if (!bit_metric_) {
     launch(call_, tighten_lists, grid, score_lists(), rank_cutoffs(), calibration_, k_);
@@ -299,8 +299,8 @@ void Candidates::tighten() {
   }
 }
 
-void Candidates::run_rounds(const Rounds& rounds, const Calibration& calibration, Pacer& pacer,
-                            FunctionRef<void(size_t, size_t)> compare) {
+void CandidateLists::run_rounds(const Rounds& rounds, const Calibration& calibration, Pacer& pacer,
+                                FunctionRef<void(size_t, size_t)> compare) {
   calibration_ = calibration;
   begin_slice();
   const size_t most_tiles = static_cast<size_t>(rounds.longest_seconds / rounds.tile_seconds) + 1;
@@ -316,7 +316,7 @@ void Candidates::run_rounds(const Rounds& rounds, const Calibration& calibration
   }
 }
 
-DeviceBuffer<uint32_t> Candidates::collect() {
+DeviceBuffer<uint32_t> CandidateLists::collect() {
   const Grid grid{dim3(queries_), dim3(threads_per_query())};
   if (bit_metric_) {
     launch(call_, collect_bit_lists, grid, bit_lists(), shortlists_.data());

@@ -26,7 +26,7 @@ struct Candidate {
 };
 
 // The lists of rows of numbers, as kernels see them.
-struct Lists {
+struct ScoreLists {
   Candidate* entries;
   uint32_t* counts;  // beyond `capacity` if the list has overflowed
   float* cutoffs;    // NaN, which nothing passes, for a query that was given up
@@ -38,8 +38,8 @@ struct Lists {
   __device__ uint32_t reserve(uint32_t query, uint32_t count) const {
     return atomicAdd(&counts[query], count);
   }
-  __device__ void put(uint32_t query, uint32_t place, const Candidate& candidate) const {
-    if (place < capacity) entries[size_t{query} * capacity + place] = candidate;
+  __device__ void put(uint32_t query, uint32_t position, const Candidate& candidate) const {
+    if (position < capacity) entries[size_t{query} * capacity + position] = candidate;
   }
 #endif
 };
@@ -91,12 +91,12 @@ struct BitLists {
     return atomicAdd(&counts[query], count);
   }
 
-  __device__ void put(uint32_t query, uint32_t place, const BitPair& pair, RowNumber row) const {
-    if (place >= capacity) return;
+  __device__ void put(uint32_t query, uint32_t position, const BitPair& pair, RowNumber row) const {
+    if (position >= capacity) return;
     uint64_t score = pair.differing;
     if (metric == Metric::kJaccard) score = score * kJaccardScale / max(pair.either, 1U);
-    keys[size_t{query} * capacity + place] = score << 32 | pair.rank;
-    rows[size_t{query} * capacity + place] = row;
+    keys[size_t{query} * capacity + position] = score << 32 | pair.rank;
+    rows[size_t{query} * capacity + position] = row;
   }
 #endif
 };
@@ -137,18 +137,18 @@ struct Rounds {
 };
 
 // The lists of one batch of queries, in GPU memory.
-class Candidates {
+class CandidateLists {
  public:
   // Two passes may be waiting with their shortlists.
   static constexpr size_t kBytesPerEntry = sizeof(Candidate) + 2 * sizeof(RowNumber);
 
   // With a `bit_metric` kernels fill bit_lists(), and otherwise score_lists().
-  Candidates(Call& call, size_t queries, size_t capacity, size_t k, double max_distance = kInfinity,
-             std::optional<Metric> bit_metric = {});
+  CandidateLists(Call& call, size_t queries, size_t capacity, size_t k,
+                 double max_distance = kInfinity, std::optional<Metric> bit_metric = {});
 
   size_t queries() const { return queries_; }
   size_t capacity() const { return capacity_; }
-  Lists score_lists() const;
+  ScoreLists score_lists() const;
   BitLists bit_lists() const;
 
   // Takes the lists through one slice, whose rows must be loaded. compare(first tile, end tile)

@@ -17,8 +17,8 @@
 #include "core/match/search.h"
 #include "cuda/families.h"
 #include "cuda/match/candidates.h"
+#include "cuda/match/device_table.h"
 #include "cuda/match/selector.h"
-#include "cuda/match/table_feed.h"
 #include "cuda/runtime/lease.h"
 
 namespace pgp::gpu::match {
@@ -27,7 +27,7 @@ namespace {
 // The host's half of a pass on the GPU: download the shortlists, rank them, and check the proof.
 class ShortlistPass : public Pass {
  public:
-  // `shortlists` is what Candidates::collect() has just returned.
+  // `shortlists` is what CandidateLists::collect() has just returned.
   ShortlistPass(Call& call, Buffer<RowNumber> queries, DeviceBuffer<uint32_t> shortlists)
       : call_(call),
         queries_(std::move(queries)),
@@ -90,7 +90,7 @@ class ShortlistPass : public Pass {
                      lease.downloads());
     };
     const size_t first_row = ShortlistLayout::first_row(queries_.size());
-    collected_.hold(lease.downloads());
+    collected_.block(lease.downloads());
     download_up_to(std::min(shortlists_.size(), first_row + expected_rows));
     download_up_to(first_row + words[0]);
     shortlists_ = {};
@@ -127,26 +127,25 @@ class MatchProcessor : public Processor {
   MatchProcessor(Call& call, Kernel wanted)
       : call_(call), gpu_(call.gpu_profile()), wanted_(wanted), pacer_(call) {}
 
-  Place place() const override { return Place::kGpu; }
+  Location location() const override { return Location::kGpu; }
   Kernel choose_kernel(const Problem& problem) const override {
     return choose_gpu_kernel(gpu_, problem, wanted_);
   }
 
-  size_t batch_size(const Problem& problem, const Attempt& attempt) override {
-    const SelectorState& state = state_for(problem, attempt.kernel);
-    const size_t query_bytes = Candidates::kBytesPerEntry * least_capacity(problem, attempt) + 64 +
+  size_t batch_size(const Problem& problem, const PassPlan& plan) override {
+    const SelectorState& state = state_for(problem, plan.kernel);
+    const size_t query_bytes = CandidateLists::kBytesPerEntry * least_capacity(problem, plan) + 64 +
                                state.selector->bytes_per_query();
-    const double tile_seconds = gpu_seconds_per_pair(gpu_, problem, attempt.kernel) *
+    const double tile_seconds = gpu_seconds_per_pair(gpu_, problem, plan.kernel) *
                                 static_cast<double>(state.selector->tile_rows());
     size_t most =
         std::min({batch_bytes() / query_bytes,
                   static_cast<size_t>(longest_launch(problem) / tile_seconds), kLargestBatch});
     if (!problem.table.is_packed) {
       // One thread of the host prepares the scan's queries.
-      if (attempt.kernel == Kernel::kScan)
-        most = std::min(most, kMiB / (problem.table.width + 4096));
+      if (plan.kernel == Kernel::kScan) most = std::min(most, kMiB / (problem.table.width + 4096));
       // Where another batch costs no pass over the stored table, a few keep both devices busy.
-      if (state.slice_rows >= problem.table.count && feed_->resident_rows() != nullptr) {
+      if (state.slice_rows >= problem.table.count && table_->resident_rows() != nullptr) {
         most = std::min(most, std::max<size_t>(problem.queries.count / 4 + 1, 4096));
       }
     }
@@ -154,20 +153,21 @@ class MatchProcessor : public Processor {
   }
 
   std::unique_ptr<Pass> start(const Problem& problem, Buffer<RowNumber> queries,
-                              const Attempt& attempt) override {
+                              const PassPlan& plan) override {
     assert(!queries.empty() && std::ranges::is_sorted(queries));
-    const SelectorState& state = state_for(problem, attempt.kernel);
+    const SelectorState& state = state_for(problem, plan.kernel);
     Selector& selector = *state.selector;
     const Rows table = table_for_kernels(problem);
     selector.load_queries(problem, queries);
-    Candidates candidates(call_, queries.size(), capacity_for(problem, attempt, queries.size()),
-                          rank_for(problem, attempt), problem.goal.max_distance,
-                          table.is_packed ? std::optional(problem.space.metric()) : std::nullopt);
+    CandidateLists candidates(
+        call_, queries.size(), capacity_for(problem, plan, queries.size()), rank_for(problem, plan),
+        problem.goal.max_distance,
+        table.is_packed ? std::optional(problem.space.metric()) : std::nullopt);
     for (size_t begin = 0; begin < table.count; begin += state.slice_rows) {
       const size_t end = std::min(table.count, begin + state.slice_rows);
-      if (!selector.holds_table()) selector.load_rows(feed_->fetch(table, begin, end), begin);
+      if (!selector.has_table()) selector.load_rows(table_->fetch(table, begin, end), begin);
       const Rounds rounds =
-          plan_rounds(problem, attempt, selector.tile_rows(), end - begin, candidates);
+          plan_rounds(problem, plan, selector.tile_rows(), end - begin, candidates);
       candidates.run_rounds(rounds, selector.calibration(), pacer_, [&](size_t first, size_t last) {
         selector.compare(first, last, candidates);
       });
@@ -193,26 +193,26 @@ class MatchProcessor : public Processor {
     if (table.is_packed && (!tie_order_ || problem.input == nullptr)) {
       tie_order_ = TieOrder::of(call_, problem);
     }
-    if (!feed_) {
+    if (!table_) {
       if (gpu_seconds(gpu_, problem, kernel) <= kShortSearchSeconds) {
         lease_of(call_).set_priority(Priority::kShortWork);
       }
-      feed_.emplace(call_, table_for_kernels(problem), problem.input);
+      table_.emplace(call_, table_for_kernels(problem), problem.input);
     }
     SelectorState& state = states_[static_cast<size_t>(kernel)];
     if (state.selector) return state;
-    state.slice_rows = feed_->most_slice_rows();
+    state.slice_rows = table_->most_slice_rows();
     if (kernel == Kernel::kScan) {
       state.selector = make_scan_selector(call_, problem);
     } else if (table.is_packed) {
       state.selector = make_bit_tiles(call_, table.width, kernel == Kernel::kTensor);
     } else {
-      const Rows* whole = state.slice_rows >= table.count ? feed_->resident_rows() : nullptr;
+      const Rows* whole = state.slice_rows >= table.count ? table_->resident_rows() : nullptr;
       state.selector = make_quantized_selector(call_, problem, kernel, whole);
     }
     if (const size_t row_bytes = state.selector->bytes_per_row();
-        row_bytes > 0 && !state.selector->holds_table()) {
-      const size_t bytes = std::min(call_.room_for(workspace::kGpuQuantizedRows),
+        row_bytes > 0 && !state.selector->has_table()) {
+      const size_t bytes = std::min(call_.available_for(workspace::kGpuQuantizedRows),
                                     table.is_packed ? kLargestBitSlice : SIZE_MAX);
       state.slice_rows =
           std::min(state.slice_rows, std::max(bytes / row_bytes, state.selector->tile_rows()));
@@ -222,13 +222,13 @@ class MatchProcessor : public Processor {
 
   // The memory for a batch's lists and queries. The shortlists pass through host memory too.
   size_t batch_bytes() const {
-    return std::min(call_.room_for(workspace::kGpuQueryBatch),
-                    call_.room_for(workspace::kShortlists));
+    return std::min(call_.available_for(workspace::kGpuQueryBatch),
+                    call_.available_for(workspace::kShortlists));
   }
 
   // The rank at which the cutoffs are set. The host drops the rows that have a query's own id, and
   // a retry allows for scores that were too hopeful.
-  size_t rank_for(const Problem& problem, const Attempt& attempt) const {
+  size_t rank_for(const Problem& problem, const PassPlan& plan) const {
     const Goal& goal = problem.goal;
     if (problem.table.is_packed) {
       const size_t own = goal.exclude_self ? tie_order_->most_rows_of_one_id : 0;
@@ -236,19 +236,19 @@ class MatchProcessor : public Processor {
     }
     if (goal.k >= problem.table.count) return problem.table.count + 1;
     const size_t k = goal.k + (goal.exclude_self ? 1 : 0);
-    return attempt.is_retry ? 2 * k + 64 : k;
+    return plan.is_retry ? 2 * k + 64 : k;
   }
 
   // A round that grows fourfold adds about three times the rank to a list.
-  size_t least_capacity(const Problem& problem, const Attempt& attempt) const {
+  size_t least_capacity(const Problem& problem, const PassPlan& plan) const {
     const bool has_bits = problem.table.is_packed;
-    size_t expected = rank_for(problem, attempt);
+    size_t expected = rank_for(problem, plan);
     // How many rows lie within a radius shows only when a list overflows.
     if (problem.goal.max_distance < kInfinity)
       expected = std::min<size_t>(expected, has_bits ? 64 : 128);
     size_t wanted = 8 * expected + 256;
     // The scan shuffles whole tiles, so a sorted table brings its good rows in runs.
-    if (attempt.is_retry || attempt.kernel == Kernel::kScan) {
+    if (plan.is_retry || plan.kernel == Kernel::kScan) {
       wanted = has_bits ? 8 * expected + 32768 : std::max<size_t>(2 * wanted, 16384);
     }
     return std::min({wanted, problem.table.count, has_bits ? kLongestBitList : kLongestList});
@@ -256,21 +256,21 @@ class MatchProcessor : public Processor {
 
   // Lists cost no time until they fill, so a few queries get long ones, which can take many ties.
   // But many small batches may run at once, and each should take little memory.
-  size_t capacity_for(const Problem& problem, const Attempt& attempt, size_t queries) const {
-    const size_t affordable = batch_bytes() / queries / Candidates::kBytesPerEntry;
+  size_t capacity_for(const Problem& problem, const PassPlan& plan, size_t queries) const {
+    const size_t affordable = batch_bytes() / queries / CandidateLists::kBytesPerEntry;
     const size_t even = kLongestList / queries;
     const size_t generous = problem.table.is_packed
                                 ? std::min<size_t>(kLongestBitList / queries, 32768)
                                 : std::clamp<size_t>(32768, even / 4, even);
-    const size_t wanted = std::max(least_capacity(problem, attempt), generous);
+    const size_t wanted = std::max(least_capacity(problem, plan), generous);
     return std::max<size_t>(std::min({wanted, affordable, problem.table.count}), 1);
   }
 
   // The rounds for a slice of `rows`, in tiles of `tile`. Few queries with long lists take fewer
   // rounds.
-  Rounds plan_rounds(const Problem& problem, const Attempt& attempt, size_t tile, size_t rows,
-                     const Candidates& candidates) const {
-    const size_t rank = rank_for(problem, attempt);
+  Rounds plan_rounds(const Problem& problem, const PassPlan& plan, size_t tile, size_t rows,
+                     const CandidateLists& candidates) const {
+    const size_t rank = rank_for(problem, plan);
     const size_t capacity = candidates.capacity();
     size_t queries = candidates.queries();
     const bool are_few = queries <= kFewQueries;
@@ -282,7 +282,7 @@ class MatchProcessor : public Processor {
         first_rows = growth * tile;
       }
       // The tiled and tensor kernels pad the queries to whole tiles.
-      if (attempt.kernel != Kernel::kScan) queries = round_up(queries, tile);
+      if (plan.kernel != Kernel::kScan) queries = round_up(queries, tile);
     } else if (are_few) {
       growth = std::clamp<size_t>(capacity / (16 * rank), 4, 32);
       first_rows = std::min<size_t>(capacity / 4, 1024);
@@ -290,7 +290,7 @@ class MatchProcessor : public Processor {
     return {.tiles = ceil_div(rows, tile),
             .first_tiles = ceil_div(std::max({2 * rank, first_rows, tile}), tile),
             .growth = growth,
-            .tile_seconds = gpu_seconds_per_pair(gpu_, problem, attempt.kernel) *
+            .tile_seconds = gpu_seconds_per_pair(gpu_, problem, plan.kernel) *
                             static_cast<double>(tile * queries),
             .fixed_seconds = (problem.table.is_packed ? 4 : 5) * gpu_.launch_seconds,
             .longest_seconds = longest_launch(problem)};
@@ -301,7 +301,7 @@ class MatchProcessor : public Processor {
   Kernel wanted_;
   Pacer pacer_;
   std::shared_ptr<const TieOrder> tie_order_;  // for rows of bits
-  std::optional<TableFeed> feed_;
+  std::optional<DeviceTable> table_;
   std::array<SelectorState, 4> states_;  // by kernel
 };
 

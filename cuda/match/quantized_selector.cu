@@ -2,8 +2,8 @@
 #include <cuda_fp16.h>
 
 #include "cuda/common/warp.cuh"
+#include "cuda/match/device_table.h"
 #include "cuda/match/selector.h"
-#include "cuda/match/table_feed.h"
 #include "cuda/runtime/lease.h"
 
 namespace pgp::gpu::match {
@@ -24,11 +24,11 @@ struct OperandStore {
 
   __device__ double operator()(uint32_t column, double value) const {
     if (!is_half) {
-      return static_cast<float*>(operand)[TiledLayout::place(member, column, columns)] =
+      return static_cast<float*>(operand)[TiledLayout::position(member, column, columns)] =
                  static_cast<float>(value);
     }
     const __half rounded = __double2half(value);
-    static_cast<__half*>(operand)[TensorLayout::place(member, column, columns, side)] = rounded;
+    static_cast<__half*>(operand)[TensorLayout::position(member, column, columns, side)] = rounded;
     return __half2float(rounded);
   }
 };
@@ -48,16 +48,16 @@ struct RowOutputs {
   float* max_norm;
 };
 
-// A warp quantizes each row, from `first_place` of the shuffled order on, in whole tiles.
+// A warp quantizes each row, from `first_position` of the shuffled order on, in whole tiles.
 __global__ void quantize_rows(Quantizer quantizer, Rows slice, Shuffle order, uint32_t first_row,
-                              size_t first_place, OperandStore store, RowOutputs outputs) {
-  const size_t place = store.member = first_place + global_thread() / kWarpSize;
-  const size_t row = order[place];
+                              size_t first_position, OperandStore store, RowOutputs outputs) {
+  const size_t position = store.member = first_position + global_thread() / kWarpSize;
+  const size_t row = order[position];
   QuantizedRow quantized{NAN, 0};
-  if (place < slice.count) quantized = quantizer.quantize_row<WarpLanes>(slice, row, store);
+  if (position < slice.count) quantized = quantizer.quantize_row<WarpLanes>(slice, row, store);
   if (WarpLanes::index() != 0) return;
-  outputs.biases[place] = quantized.bias;
-  outputs.row_numbers[place] = first_row + row;
+  outputs.biases[position] = quantized.bias;
+  outputs.row_numbers[position] = first_row + row;
   // Floats that are not negative are in the order of their bits.
   if (quantized.max_norm > __ldcg(outputs.max_norm)) {
     atomicMax(reinterpret_cast<uint32_t*>(outputs.max_norm), __float_as_uint(quantized.max_norm));
@@ -114,20 +114,20 @@ struct QuantizedRows : GpuCopy {
   }
 
   void load(Call& call, const Rows& slice, size_t first_row) {
-    const size_t places = round_up(slice.count, shape.tile());
-    biases.ensure(call, places + shape.tile());
-    row_numbers.ensure(call, places);
+    const size_t positions = round_up(slice.count, shape.tile());
+    biases.ensure(call, positions + shape.tile());
+    row_numbers.ensure(call, positions);
     const OperandStore store = shape.clear(call, operand, slice.count, Side::kRow);
     const Shuffle order(slice.count);
-    Pacer(call).in_launches(places, row_seconds, shape.tile(), [&](size_t begin, size_t end) {
+    Pacer(call).in_launches(positions, row_seconds, shape.tile(), [&](size_t begin, size_t end) {
       launch(call, quantize_rows, grid_for((end - begin) * kWarpSize), quantizer, slice, order,
              static_cast<uint32_t>(first_row), begin, store,
              RowOutputs{biases.data(), row_numbers.data(), max_norm.data()});
     });
   }
 
-  size_t bytes(Place place) const override {
-    if (place != Place::kGpu) return 0;
+  size_t bytes(Location location) const override {
+    if (location != Location::kGpu) return 0;
     return fits.bytes() + centre.bytes() + nominals.bytes() + operand.bytes() + biases.bytes() +
            row_numbers.bytes() + max_norm.bytes();
   }
@@ -149,7 +149,7 @@ std::shared_ptr<QuantizedRows> quantized_table(Call& call, const Problem& proble
                                                const Rows& resident) {
   const auto make = [&]() -> std::shared_ptr<QuantizedRows> {
     const size_t bytes = resident.count * Shape(problem, kernel).row_bytes();
-    if (bytes > call.room_for(workspace::kResidentCopy)) return nullptr;
+    if (bytes > call.available_for(workspace::kResidentCopy)) return nullptr;
     auto rows = std::make_shared<QuantizedRows>(call, problem, kernel);
     rows->load(call, resident, 0);
     return rows;
@@ -164,7 +164,7 @@ class QuantizedSelector : public Selector {
       : call_(call),
         raw_query_bytes_(problem.queries.row_bytes()),
         rows_(resident != nullptr ? quantized_table(call, problem, kernel, *resident) : nullptr),
-        holds_table_(rows_ != nullptr) {
+        has_table_(rows_ != nullptr) {
     if (!rows_) rows_ = std::make_shared<QuantizedRows>(call, problem, kernel);
   }
 
@@ -183,16 +183,16 @@ class QuantizedSelector : public Selector {
 
   void load_rows(const Rows& slice, size_t first_row) override {
     // Other calls may be reading a table's rows.
-    assert(!holds_table_);
+    assert(!has_table_);
     rows_->load(call_, slice, first_row);
   }
 
-  bool holds_table() const override { return holds_table_; }
+  bool has_table() const override { return has_table_; }
   Calibration calibration() const override { return {tolerances_.data(), rows_->max_norm.data()}; }
   size_t tile_rows() const override { return rows_->shape.tile(); }
 
-  void compare(size_t first_tile, size_t end_tile, const Candidates& candidates) override {
-    const Lists lists = candidates.score_lists();
+  void compare(size_t first_tile, size_t end_tile, const CandidateLists& candidates) override {
+    const ScoreLists lists = candidates.score_lists();
     const Operands operands{queries_.data(), rows_->operand.data(), rows_->biases.data(),
                             rows_->row_numbers.data(), rows_->shape.columns};
     if (!rows_->shape.is_half) {
@@ -208,7 +208,7 @@ class QuantizedSelector : public Selector {
   Call& call_;
   size_t raw_query_bytes_;
   std::shared_ptr<QuantizedRows> rows_;
-  bool holds_table_;
+  bool has_table_;
   DeviceBuffer<std::byte> queries_;
   DeviceBuffer<Tolerance> tolerances_;
 };

@@ -5,9 +5,9 @@
 
 #include "core/match/scan_query.h"
 #include "cuda/common/launch.cuh"
+#include "cuda/match/device_table.h"
 #include "cuda/match/scalar_math.cuh"
 #include "cuda/match/selector.h"
-#include "cuda/match/table_feed.h"
 
 namespace pgp::gpu::match {
 namespace {
@@ -84,14 +84,14 @@ struct Pair {
       }
 #pragma unroll
       for (unsigned i = 0; i < kAhead; ++i) {
-        const unsigned place = begin + i * team;
-        if (place < count) visit(values[place], logarithms[place], loaded[i]);
+        const unsigned position = begin + i * team;
+        if (position < count) visit(values[position], logarithms[position], loaded[i]);
       }
     }
   }
 };
 
-struct ScanJob {
+struct ScanArgs {
   Rows slice;
   Shuffle tiles{1};
   const void* queries = nullptr;
@@ -103,21 +103,21 @@ struct ScanJob {
 // A block takes one tile for one query. The queries of a tile run together and share it in the
 // cache.
 template <class T, Metric kMetric>
-__global__ void __launch_bounds__(kThreads) scan_tiles(ScanJob job, Lists lists) {
+__global__ void __launch_bounds__(kThreads) scan_tiles(ScanArgs args, ScoreLists lists) {
   const uint32_t query = blockIdx.x % lists.queries;
-  const size_t tile = job.tiles[job.first_tile + blockIdx.x / lists.queries];
-  const size_t row = (tile * kThreads + threadIdx.x) >> (__ffs(job.team) - 1);
-  if (row >= job.slice.count) return;
+  const size_t tile = args.tiles[args.first_tile + blockIdx.x / lists.queries];
+  const size_t row = (tile * kThreads + threadIdx.x) >> (__ffs(args.team) - 1);
+  if (row >= args.slice.count) return;
   const float cutoff = lists.cutoffs[query];
-  const uint32_t width = job.slice.width;
-  const ScanQuery<T> run{static_cast<const T*>(job.queries) + query * ScanQuery<T>::size_for(width),
-                         width};
-  const Pair<T> pair{run, job.slice.numbers<T>(row), job.team};
-  const Bounds<T> bounds = ScanBounds<T>::template of<kMetric>(pair, run.facts());
-  if ((threadIdx.x & (job.team - 1)) != 0 || !(bounds.lower <= cutoff)) return;
+  const uint32_t width = args.slice.width;
+  const ScanQuery<T> run{
+      static_cast<const T*>(args.queries) + query * ScanQuery<T>::size_for(width), width};
+  const Pair<T> pair{run, args.slice.numbers<T>(row), args.team};
+  const Bounds<T> bounds = ScanBounds<T>::template of<kMetric>(pair, run.constants());
+  if ((threadIdx.x & (args.team - 1)) != 0 || !(bounds.lower <= cutoff)) return;
   lists.put(query, lists.reserve(query, 1),
             {__double2float_rd(bounds.lower), __double2float_ru(bounds.upper),
-             static_cast<RowNumber>(job.first_row + row)});
+             static_cast<RowNumber>(args.first_row + row)});
 }
 
 template <class T>
@@ -125,7 +125,7 @@ class ScanSelector : public Selector {
  public:
   ScanSelector(Call& call, const Problem& problem) : call_(call), width_(problem.table.width) {
     const size_t unit = width_ % Pair<T>::kPacketSize == 0 ? Pair<T>::kPacketSize : 1;
-    job_.team = std::min<size_t>(std::bit_ceil(ceil_div(width_, 4 * unit)), kWarpSize);
+    args_.team = std::min<size_t>(std::bit_ceil(ceil_div(width_, 4 * unit)), kWarpSize);
     kernel_ = with_scanned_metric(problem.space.metric(), [](auto metric_constant) {
       constexpr Metric kMetric = decltype(metric_constant)::value;
       return &scan_tiles<T, kMetric>;
@@ -138,29 +138,29 @@ class ScanSelector : public Selector {
     const Buffer<T> runs = make_scan_queries<T>(problem, queries);
     queries_.ensure(call_, runs.size());
     queries_.upload(call_, runs);
-    job_.queries = queries_.data();
+    args_.queries = queries_.data();
   }
 
   void load_rows(const Rows& slice, size_t first_row) override {
-    job_.slice = slice;
-    job_.first_row = first_row;
-    job_.tiles = Shuffle(ceil_div(slice.count, tile_rows()));
+    args_.slice = slice;
+    args_.first_row = first_row;
+    args_.tiles = Shuffle(ceil_div(slice.count, tile_rows()));
   }
 
-  size_t tile_rows() const override { return kThreads / job_.team; }
+  size_t tile_rows() const override { return kThreads / args_.team; }
 
-  void compare(size_t first_tile, size_t end_tile, const Candidates& candidates) override {
-    const Lists lists = candidates.score_lists();
-    job_.first_tile = first_tile;
-    launch(call_, kernel_, {dim3((end_tile - first_tile) * lists.queries), dim3(kThreads)}, job_,
+  void compare(size_t first_tile, size_t end_tile, const CandidateLists& candidates) override {
+    const ScoreLists lists = candidates.score_lists();
+    args_.first_tile = first_tile;
+    launch(call_, kernel_, {dim3((end_tile - first_tile) * lists.queries), dim3(kThreads)}, args_,
            lists);
   }
 
  private:
   Call& call_;
   size_t width_;
-  void (*kernel_)(ScanJob, Lists);
-  ScanJob job_;
+  void (*kernel_)(ScanArgs, ScoreLists);
+  ScanArgs args_;
   DeviceBuffer<T> queries_;
 };
 
@@ -168,7 +168,7 @@ class ScanSelector : public Selector {
 
 constexpr unsigned kWordsInFlight = 4;
 
-struct BitScanJob {
+struct BitScanArgs {
   Rows slice;
   Rows queries;
   Shuffle tiles{1};
@@ -179,59 +179,60 @@ struct BitScanJob {
 };
 
 // A block takes one tile for one query, as in scan_tiles.
-__global__ void __launch_bounds__(kThreads) scan_bit_tiles(BitScanJob job, BitLists lists) {
+__global__ void __launch_bounds__(kThreads) scan_bit_tiles(BitScanArgs args, BitLists lists) {
   const uint32_t query = blockIdx.x % lists.queries;
-  const size_t tile = job.tiles[job.first_tile + blockIdx.x / lists.queries];
-  const size_t row = (tile * kThreads + threadIdx.x) >> (__ffs(job.team) - 1);
-  const bool exists = row < job.slice.count;
-  const unsigned member = threadIdx.x & (job.team - 1);
-  const uint32_t words = exists ? words_for(job.slice.width) : 0;
-  const BitWord* p = job.queries.words(query);
-  const BitWord* x = job.slice.words(row);
-  BitPair pair{0, 0, exists ? job.slice.codes[row] : 0};
+  const size_t tile = args.tiles[args.first_tile + blockIdx.x / lists.queries];
+  const size_t row = (tile * kThreads + threadIdx.x) >> (__ffs(args.team) - 1);
+  const bool exists = row < args.slice.count;
+  const unsigned member = threadIdx.x & (args.team - 1);
+  const uint32_t words = exists ? words_for(args.slice.width) : 0;
+  const BitWord* p = args.queries.words(query);
+  const BitWord* x = args.slice.words(row);
+  BitPair pair{0, 0, exists ? args.slice.codes[row] : 0};
 #pragma unroll kWordsInFlight
-  for (uint32_t i = member; i < words; i += job.team) {
+  for (uint32_t i = member; i < words; i += args.team) {
     pair.differing += __popcll(p[i] ^ x[i]);
     pair.either += __popcll(p[i] | x[i]);
   }
-  for (unsigned distance = job.team / 2; distance > 0; distance /= 2) {
+  for (unsigned distance = args.team / 2; distance > 0; distance /= 2) {
     pair.differing += __shfl_xor_sync(kFullWarp, pair.differing, distance);
     pair.either += __shfl_xor_sync(kFullWarp, pair.either, distance);
   }
   if (!exists || member != 0 || !lists.admits(lists.cutoffs[query], pair)) return;
-  lists.put(query, lists.reserve(query, 1), pair, job.first_row + row);
+  lists.put(query, lists.reserve(query, 1), pair, args.first_row + row);
 }
 
 class BitScan : public Selector {
  public:
   BitScan(Call& call, size_t width) : call_(call), width_(width) {
-    job_.team = std::clamp<size_t>(std::bit_floor(words_for(width) / kWordsInFlight), 1, kWarpSize);
+    args_.team =
+        std::clamp<size_t>(std::bit_floor(words_for(width) / kWordsInFlight), 1, kWarpSize);
   }
 
   size_t bytes_per_query() const override { return words_for(width_) * sizeof(BitWord); }
-  size_t tile_rows() const override { return kThreads / job_.team; }
+  size_t tile_rows() const override { return kThreads / args_.team; }
 
   void load_queries(const Problem& problem, std::span<const RowNumber> queries) override {
-    job_.queries = queries_.emplace(call_, problem.queries, queries).rows();
+    args_.queries = queries_.emplace(call_, problem.queries, queries).rows();
   }
 
   void load_rows(const Rows& slice, size_t first_row) override {
-    job_.tiles = Shuffle(ceil_div(slice.count, tile_rows()));
-    job_.slice = slice;
-    job_.first_row = first_row;
+    args_.tiles = Shuffle(ceil_div(slice.count, tile_rows()));
+    args_.slice = slice;
+    args_.first_row = first_row;
   }
 
-  void compare(size_t first_tile, size_t end_tile, const Candidates& candidates) override {
+  void compare(size_t first_tile, size_t end_tile, const CandidateLists& candidates) override {
     const BitLists lists = candidates.bit_lists();
     const size_t blocks = (end_tile - first_tile) * lists.queries;
-    job_.first_tile = first_tile;
-    launch(call_, scan_bit_tiles, {dim3(blocks), dim3(kThreads)}, job_, lists);
+    args_.first_tile = first_tile;
+    launch(call_, scan_bit_tiles, {dim3(blocks), dim3(kThreads)}, args_, lists);
   }
 
  private:
   Call& call_;
   size_t width_;
-  BitScanJob job_;
+  BitScanArgs args_;
   std::optional<DeviceRows> queries_;
 };
 

@@ -30,9 +30,9 @@ struct ScoreQueue {
   float cutoffs[kTile];  // of the warp's tile of queries
   float scores[kRunScores][kSize];
   uint32_t queries[kSize];
-  uint32_t first_places[kSize];
+  uint32_t first_positions[kSize];
 
-  __device__ __forceinline__ void load_cutoffs(const Lists& lists, uint32_t first_query) {
+  __device__ __forceinline__ void load_cutoffs(const ScoreLists& lists, uint32_t first_query) {
     for (unsigned i = threadIdx.x % kWarpSize; i < kTile; i += kWarpSize) {
       cutoffs[i] = first_query + i < lists.queries ? lists.cutoffs[first_query + i] : NAN;
     }
@@ -44,7 +44,7 @@ struct ScoreQueue {
   template <unsigned kRuns, class Score, class Cutoff, class RunOf>
   __device__ __forceinline__ void offer(const Score& score, const Cutoff& cutoff, const RunOf& run,
                                         unsigned& queued, const Operands& operands,
-                                        const Lists& lists) {
+                                        const ScoreLists& lists) {
     const unsigned lane = threadIdx.x % kWarpSize;
     unsigned pending = 0;
 #pragma unroll
@@ -65,7 +65,7 @@ struct ScoreQueue {
 #pragma unroll
           for (unsigned j = 0; j < kRunScores; ++j) scores[j][slot] = score(i, j);
           queries[slot] = run(i).query;
-          first_places[slot] = run(i).tile * kTile + lane % 4 * 2;
+          first_positions[slot] = run(i).tile * kTile + lane % 4 * 2;
           pending &= ~(1U << i);
         }
         queued += __popc(passing);
@@ -78,7 +78,7 @@ struct ScoreQueue {
   }
 
   __device__ __forceinline__ void drain(unsigned count, const Operands& operands,
-                                        const Lists& lists) {
+                                        const ScoreLists& lists) {
     __syncwarp();
 #pragma unroll 1
     for (unsigned slot = threadIdx.x % kWarpSize; slot < count; slot += kWarpSize) {
@@ -89,11 +89,11 @@ struct ScoreQueue {
       for (unsigned i = 0; i < kRunScores; ++i)
         passed |= (scores[i][slot] <= cutoff ? 1U : 0U) << i;
 #pragma unroll 1
-      for (uint32_t place = lists.reserve(query, __popc(passed)); passed != 0;
+      for (uint32_t position = lists.reserve(query, __popc(passed)); passed != 0;
            passed &= passed - 1) {
         const unsigned i = __ffs(passed) - 1;
-        const RowNumber row = operands.row_numbers[first_places[slot] + i / 2 * 8 + i % 2];
-        lists.put(query, place++, {scores[i][slot], scores[i][slot], row});
+        const RowNumber row = operands.row_numbers[first_positions[slot] + i / 2 * 8 + i % 2];
+        lists.put(query, position++, {scores[i][slot], scores[i][slot], row});
       }
     }
     __syncwarp();

@@ -23,13 +23,13 @@ class Selector {
   // the TieOrder for a code.
   virtual void load_rows(const Rows& slice, size_t first_row) = 0;
   // Whether the selector has all the table's rows already, and needs no load_rows().
-  virtual bool holds_table() const { return false; }
+  virtual bool has_table() const { return false; }
   virtual Calibration calibration() const { return {}; }
 
   // The slice is cut into tiles of this many rows, in an order that has nothing to do with the
   // table's.
   virtual size_t tile_rows() const = 0;
-  virtual void compare(size_t first_tile, size_t end_tile, const Candidates& candidates) = 0;
+  virtual void compare(size_t first_tile, size_t end_tile, const CandidateLists& candidates) = 0;
 };
 
 std::unique_ptr<Selector> make_scan_selector(Call& call, const Problem& problem);
@@ -54,7 +54,7 @@ struct TiledLayout {
   static constexpr size_t kTile = 128;
   static constexpr size_t kColumnsAhead = 16;
 
-  PGP_HOST_DEVICE static size_t place(size_t member, uint32_t column, uint32_t columns) {
+  PGP_HOST_DEVICE static size_t position(size_t member, uint32_t column, uint32_t columns) {
     return (member / kTile * columns + column) * kTile + member % kTile;
   }
 };
@@ -68,7 +68,8 @@ struct TensorLayout {
   static constexpr size_t kStep = 16;
   static constexpr size_t kColumnMultiple = 2 * kStep;
 
-  PGP_HOST_DEVICE static size_t place(size_t member, uint32_t column, uint32_t columns, Side side) {
+  PGP_HOST_DEVICE static size_t position(size_t member, uint32_t column, uint32_t columns,
+                                         Side side) {
     const size_t step = member / kTile * (columns / kStep) + column / kStep;
     if (side == Side::kRow) {
       const size_t square = (step * 8 + member % kTile / 8) * 2 + column % kStep / 8;
@@ -82,13 +83,13 @@ struct TensorLayout {
 };
 
 void compare_in_tiles(Call& call, const Quantizer& quantizer, const Operands& operands,
-                      size_t first_tile, size_t end_tile, const Lists& lists);
+                      size_t first_tile, size_t end_tile, const ScoreLists& lists);
 void compare_on_tensor_cores(Call& call, const Operands& operands, size_t first_tile,
-                             size_t end_tile, const Lists& lists);
+                             size_t end_tile, const ScoreLists& lists);
 
 // compare_in_warpgroups() does the work of compare_on_tensor_cores(), faster where it suits.
-bool suits_warpgroups(Call& call, const Operands& operands, const Lists& lists);
+bool suits_warpgroups(Call& call, const Operands& operands, const ScoreLists& lists);
 void compare_in_warpgroups(Call& call, const Operands& operands, size_t first_tile, size_t end_tile,
-                           const Lists& lists);
+                           const ScoreLists& lists);
 
 }  // namespace pgp::gpu::match

@@ -73,7 +73,7 @@ struct Scores {
   }
 };
 
-struct TensorJob {
+struct TensorArgs {
   Operands operands;
   uint32_t first_tile;
   uint32_t end_tile;
@@ -82,31 +82,32 @@ struct TensorJob {
 };
 
 // Neighbouring warps have different queries and the same rows.
-__global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob job, Lists lists) {
+__global__ void __launch_bounds__(kWarps* kWarpSize, 2)
+    multiply_tiles(TensorArgs args, ScoreLists lists) {
   __shared__ ScoreQueue queues[kWarps];
   ScoreQueue& queue = queues[threadIdx.x / kWarpSize];
   const unsigned lane = threadIdx.x % kWarpSize;
   const uint32_t warp = blockIdx.x * kWarps + threadIdx.x / kWarpSize;
-  const uint32_t query_tile = warp % job.query_tiles;
-  uint32_t tile = job.first_tile + warp / job.query_tiles * job.tiles_per_warp;
-  if (tile >= job.end_tile) return;
-  const uint32_t end_tile = min(job.end_tile, tile + job.tiles_per_warp);
+  const uint32_t query_tile = warp % args.query_tiles;
+  uint32_t tile = args.first_tile + warp / args.query_tiles * args.tiles_per_warp;
+  if (tile >= args.end_tile) return;
+  const uint32_t end_tile = min(args.end_tile, tile + args.tiles_per_warp);
 
   const uint32_t first_query = query_tile * kTile;
   queue.load_cutoffs(lists, first_query);
   float2 biases[kRowOctets];
   const auto load_biases = [&](size_t of_tile) {
-    const auto* pairs = reinterpret_cast<const float2*>(job.operands.biases + of_tile * kTile);
+    const auto* pairs = reinterpret_cast<const float2*>(args.operands.biases + of_tile * kTile);
 #pragma unroll
     for (unsigned i = 0; i < kRowOctets; ++i) biases[i] = __ldg(pairs + 4 * i + lane % 4);
   };
 
-  const uint32_t tile_loads = job.operands.columns / TensorLayout::kStep * kStepLoads;
+  const uint32_t tile_loads = args.operands.columns / TensorLayout::kStep * kStepLoads;
   const uint4* queries =
-      static_cast<const uint4*>(job.operands.queries) + size_t{query_tile} * tile_loads + lane;
+      static_cast<const uint4*>(args.operands.queries) + size_t{query_tile} * tile_loads + lane;
   // Rows come in loads of half the size. A lane takes four of a row's columns.
-  const uint2* rows = static_cast<const uint2*>(job.operands.rows) + size_t{tile} * 2 * tile_loads +
-                      lane % 4 / 2 * 16 + lane / 4 * 2 + lane % 2;
+  const uint2* rows = static_cast<const uint2*>(args.operands.rows) +
+                      size_t{tile} * 2 * tile_loads + lane % 4 / 2 * 16 + lane / 4 * 2 + lane % 2;
   Step even;
   Step odd;
   even.load(queries, rows);
@@ -138,24 +139,25 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 2) multiply_tiles(TensorJob
         [&](unsigned i) {
           return Run{first_query + 8 * i + lane / 4, tile};
         },
-        queued, job.operands, lists);
+        queued, args.operands, lists);
   }
-  queue.drain(queued, job.operands, lists);
+  queue.drain(queued, args.operands, lists);
 }
 
 }  // namespace
 
 void compare_on_tensor_cores(Call& call, const Operands& operands, size_t first_tile,
-                             size_t end_tile, const Lists& lists) {
+                             size_t end_tile, const ScoreLists& lists) {
   constexpr size_t kWarpsPerMultiprocessor = 64;  // enough turns that the last leaves few idle
   const size_t query_tiles = ceil_div(lists.queries, kTile);
   const size_t tiles = end_tile - first_tile;
   const size_t tiles_per_warp = std::clamp<size_t>(
       query_tiles * tiles / (kWarpsPerMultiprocessor * device_of(call).multiprocessors()), 1, 64);
-  const TensorJob job{operands, static_cast<uint32_t>(first_tile), static_cast<uint32_t>(end_tile),
-                      static_cast<uint32_t>(tiles_per_warp), static_cast<uint32_t>(query_tiles)};
+  const TensorArgs args{operands, static_cast<uint32_t>(first_tile),
+                        static_cast<uint32_t>(end_tile), static_cast<uint32_t>(tiles_per_warp),
+                        static_cast<uint32_t>(query_tiles)};
   const size_t warps = query_tiles * ceil_div(tiles, tiles_per_warp);
-  launch(call, multiply_tiles, grid_for(warps * kWarpSize, kWarps * kWarpSize), job, lists);
+  launch(call, multiply_tiles, grid_for(warps * kWarpSize, kWarps * kWarpSize), args, lists);
 }
 
 }  // namespace pgp::gpu::match

@@ -51,7 +51,7 @@ struct ChunkLoader {
   }
 };
 
-struct TiledJob {
+struct TiledArgs {
   Operands operands;
   uint32_t numbers;
   float mismatch;
@@ -61,15 +61,15 @@ struct TiledJob {
 
 template <Form kForm>
 __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 : 2)
-    compare_tile_pairs(TiledJob job, Lists lists) {
+    compare_tile_pairs(TiledArgs args, ScoreLists lists) {
   using Sum = PairSum<kForm, float>;
   __shared__ float4 query_chunk[kChunk * kQuadsPerColumn];
   __shared__ float4 row_chunk[kChunk * kQuadsPerColumn];
-  const uint32_t query_tile = blockIdx.x % job.query_tiles;
-  const size_t row_tile = job.first_tile + blockIdx.x / job.query_tiles;
+  const uint32_t query_tile = blockIdx.x % args.query_tiles;
+  const size_t row_tile = args.first_tile + blockIdx.x / args.query_tiles;
   const unsigned down = threadIdx.x / kThreadsAcross;
   const unsigned across = threadIdx.x % kThreadsAcross;
-  const uint32_t columns = job.operands.columns;
+  const uint32_t columns = args.operands.columns;
 
   Sum sums[kOwn][kOwn] = {};
   const auto add_column = [&](unsigned column, const auto& add) {
@@ -81,8 +81,8 @@ __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 :
     }
   };
 
-  ChunkLoader query_loader(job.operands.queries, query_tile, columns);
-  ChunkLoader row_loader(job.operands.rows, row_tile, columns);
+  ChunkLoader query_loader(args.operands.queries, query_tile, columns);
+  ChunkLoader row_loader(args.operands.rows, row_tile, columns);
   for (uint32_t begin = 0; begin < columns; begin += kChunk) {
     __syncthreads();
     query_loader.deliver(query_chunk);
@@ -93,7 +93,7 @@ __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 :
       row_loader.fetch();
     }
     const unsigned count = min(kChunk, columns - begin);
-    const unsigned numbers = min(count, job.numbers - min(job.numbers, begin));
+    const unsigned numbers = min(count, args.numbers - min(args.numbers, begin));
 #pragma unroll 2
     for (unsigned column = 0; column < numbers; ++column) {
       add_column(column, [](Sum& sum, float p, float x) { sum.add_number(p, x); });
@@ -102,14 +102,14 @@ __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 :
 #pragma unroll 1
       for (unsigned column = numbers; column < count; ++column) {
         add_column(column,
-                   [&](Sum& sum, float p, float x) { sum.add_nominal(p, x, job.mismatch); });
+                   [&](Sum& sum, float p, float x) { sum.add_nominal(p, x, args.mismatch); });
       }
     }
   }
 
-  const Octet biases(reinterpret_cast<const float4*>(job.operands.biases + row_tile * kTile),
+  const Octet biases(reinterpret_cast<const float4*>(args.operands.biases + row_tile * kTile),
                      across);
-  const RowNumber* row_numbers = job.operands.row_numbers + row_tile * kTile;
+  const RowNumber* row_numbers = args.operands.row_numbers + row_tile * kTile;
 #pragma unroll
   for (unsigned i = 0; i < kOwn; ++i) {
     const uint32_t query = query_tile * kTile + member_of(down, i);
@@ -125,11 +125,11 @@ __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 :
     uint32_t passed = 0;
 #pragma unroll
     for (unsigned j = 0; j < kOwn; ++j) passed += scores[j] <= cutoff ? 1 : 0;
-    uint32_t place = lists.reserve(query, passed);
+    uint32_t position = lists.reserve(query, passed);
 #pragma unroll
     for (unsigned j = 0; j < kOwn; ++j) {
       if (!(scores[j] <= cutoff)) continue;
-      lists.put(query, place++, {scores[j], scores[j], row_numbers[member_of(across, j)]});
+      lists.put(query, position++, {scores[j], scores[j], row_numbers[member_of(across, j)]});
     }
   }
 }
@@ -137,15 +137,15 @@ __global__ void __launch_bounds__(kThreads, PairSum<kForm, float>::kCounts ? 1 :
 }  // namespace
 
 void compare_in_tiles(Call& call, const Quantizer& quantizer, const Operands& operands,
-                      size_t first_tile, size_t end_tile, const Lists& lists) {
-  const TiledJob job{operands, quantizer.numbers, quantizer.mismatch(),
-                     static_cast<uint32_t>(first_tile),
-                     static_cast<uint32_t>(ceil_div(lists.queries, kTile))};
+                      size_t first_tile, size_t end_tile, const ScoreLists& lists) {
+  const TiledArgs args{operands, quantizer.numbers, quantizer.mismatch(),
+                       static_cast<uint32_t>(first_tile),
+                       static_cast<uint32_t>(ceil_div(lists.queries, kTile))};
   const auto kernel = with_form(quantizer.kernel_form(), [](auto form) {
     constexpr Form kForm = decltype(form)::value;
     return &compare_tile_pairs<kForm>;
   });
-  launch(call, kernel, {dim3((end_tile - first_tile) * job.query_tiles), dim3(kThreads)}, job,
+  launch(call, kernel, {dim3((end_tile - first_tile) * args.query_tiles), dim3(kThreads)}, args,
          lists);
 }
 

@@ -36,7 +36,7 @@ struct Shared {
   ScoreQueue queues[kGroups * kGroupWarps];
 };
 
-struct WarpgroupJob {
+struct WarpgroupArgs {
   Operands operands;
   uint32_t first_tile;
   uint32_t end_tile;
@@ -47,7 +47,7 @@ struct WarpgroupJob {
 // Blocks that differ in x have different queries and the same rows.
 template <unsigned kSteps>
 __global__ void __launch_bounds__(kThreads, 1)
-    multiply_in_warpgroups([[maybe_unused]] WarpgroupJob job, [[maybe_unused]] Lists lists) {
+    multiply_in_warpgroups([[maybe_unused]] WarpgroupArgs args, [[maybe_unused]] ScoreLists lists) {
 #ifndef __CUDA_ARCH_FEAT_SM90_ALL
   __trap();
 #else
@@ -56,13 +56,13 @@ __global__ void __launch_bounds__(kThreads, 1)
   constexpr unsigned kStagesAhead = kStages / 2;
   extern __shared__ __align__(128) std::byte memory[];
   auto& shared = *reinterpret_cast<Shared<kSteps>*>(memory);
-  const Operands& operands = job.operands;
+  const Operands& operands = args.operands;
   const unsigned lane = threadIdx.x % kWarpSize;
   const unsigned warp = threadIdx.x / kWarpSize;
-  const uint32_t first_tile = job.first_tile + blockIdx.y * job.tiles_per_block;
-  const uint32_t tiles = min(job.end_tile - first_tile, job.tiles_per_block);
+  const uint32_t first_tile = args.first_tile + blockIdx.y * args.tiles_per_block;
+  const uint32_t tiles = min(args.end_tile - first_tile, args.tiles_per_block);
   const uint32_t turns = (tiles + kStageTiles - 1) / kStageTiles;
-  const unsigned groups = min(kGroups, job.query_tiles - blockIdx.x * kGroups);
+  const unsigned groups = min(kGroups, args.query_tiles - blockIdx.x * kGroups);
 
   const auto fill = [&](uint32_t turn) {
     if (turn >= turns) return;
@@ -93,10 +93,10 @@ __global__ void __launch_bounds__(kThreads, 1)
 #pragma unroll
   for (unsigned step = 0; step < kSteps; ++step) {
     const auto pair = [&](unsigned later_query, unsigned later_column) {
-      const size_t place = TensorLayout::place(
+      const size_t position = TensorLayout::position(
           query + 8 * later_query, step * TensorLayout::kStep + 8 * later_column + lane % 4 * 2,
           kSteps * TensorLayout::kStep, Side::kQuery);
-      return static_cast<const uint32_t*>(operands.queries)[place / 2];
+      return static_cast<const uint32_t*>(operands.queries)[position / 2];
     };
     queries[step] = {pair(0, 0), pair(1, 0), pair(0, 1), pair(1, 1)};
   }
@@ -158,7 +158,7 @@ size_t stages_per_block(size_t stages, size_t query_blocks, size_t multiprocesso
 }
 
 struct Variant {
-  void (*kernel)(WarpgroupJob, Lists);
+  void (*kernel)(WarpgroupArgs, ScoreLists);
   size_t shared_bytes;
 };
 
@@ -167,13 +167,13 @@ constexpr Variant kVariant{multiply_in_warpgroups<kSteps>, sizeof(Shared<kSteps>
 
 }  // namespace
 
-bool suits_warpgroups(Call& call, const Operands& operands, const Lists& lists) {
+bool suits_warpgroups(Call& call, const Operands& operands, const ScoreLists& lists) {
   return device_of(call).capability() == 90 && operands.columns > 0 &&
          operands.columns <= kMostColumns && lists.queries > 2 * kTile;
 }
 
 void compare_in_warpgroups(Call& call, const Operands& operands, size_t first_tile, size_t end_tile,
-                           const Lists& lists) {
+                           const ScoreLists& lists) {
   constexpr std::array kVariants{kVariant<2>, kVariant<4>, kVariant<6>, kVariant<8>};
   const Variant variant = kVariants.at(operands.columns / TensorLayout::kColumnMultiple - 1);
   const size_t query_tiles = ceil_div(lists.queries, kTile);
@@ -182,13 +182,13 @@ void compare_in_warpgroups(Call& call, const Operands& operands, size_t first_ti
   const size_t tiles_per_block =
       kStageTiles * stages_per_block(ceil_div(tiles, kStageTiles), query_blocks,
                                      device_of(call).multiprocessors());
-  const WarpgroupJob job{operands, static_cast<uint32_t>(first_tile),
-                         static_cast<uint32_t>(end_tile), static_cast<uint32_t>(tiles_per_block),
-                         static_cast<uint32_t>(query_tiles)};
+  const WarpgroupArgs args{operands, static_cast<uint32_t>(first_tile),
+                           static_cast<uint32_t>(end_tile), static_cast<uint32_t>(tiles_per_block),
+                           static_cast<uint32_t>(query_tiles)};
   launch(
       call, variant.kernel,
       {dim3(query_blocks, ceil_div(tiles, tiles_per_block)), dim3(kThreads), variant.shared_bytes},
-      job, lists);
+      args, lists);
 }
 
 }  // namespace pgp::gpu::match

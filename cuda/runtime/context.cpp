@@ -58,8 +58,8 @@ bool has_failed(cudaError_t status) { return status != cudaSuccess && status != 
 // Spins through short waits, where a sleep would double the latency, and naps through long ones.
 void wait_until_done(Call& call, const Context& context, Context::Action query) {
   const auto spin_until = std::chrono::steady_clock::now() + std::chrono::milliseconds(2);
-  cudaError_t status = context.attempt(query);
-  for (; status == cudaErrorNotReady; status = context.attempt(query)) {
+  cudaError_t status = context.try_run(query);
+  for (; status == cudaErrorNotReady; status = context.try_run(query)) {
     call.check();
     if (std::chrono::steady_clock::now() > spin_until) {
       std::this_thread::sleep_for(std::chrono::microseconds(20));
@@ -81,7 +81,7 @@ Context::Context(int ordinal) {
 // Destroying the context frees its events too.
 Context::~Context() { driver().destroy(context_); }
 
-cudaError_t Context::attempt(Action action) const noexcept {
+cudaError_t Context::try_run(Action action) const noexcept {
   if (const cudaError_t status = driver().push(context_); status != cudaSuccess) {
     return fatal_error_ = status;
   }
@@ -97,7 +97,7 @@ cudaError_t Context::attempt(Action action) const noexcept {
 }
 
 void Context::check(cudaError_t status, const char* doing) const {
-  if (fault_strikes(Fault::kGpuTrap)) status = attempt([] { return run_trap(); });
+  if (fault_strikes(Fault::kGpuTrap)) status = try_run([] { return run_trap(); });
   if (fault_strikes(Fault::kGpuCall)) status = cudaErrorUnknown;
   if (status != cudaSuccess) throw_error(status, doing);
 }
@@ -131,7 +131,7 @@ Stream::Stream(const Context& context, Priority priority) : context_(context) {
 }
 
 Stream::~Stream() {
-  context_.attempt([this] { return cudaStreamDestroy(stream_); });
+  context_.try_run([this] { return cudaStreamDestroy(stream_); });
 }
 
 void Stream::wait(Call& call) const {
@@ -139,7 +139,7 @@ void Stream::wait(Call& call) const {
 }
 
 void Stream::drain() const noexcept {
-  context_.attempt([this] { return cudaStreamSynchronize(stream_); });
+  context_.try_run([this] { return cudaStreamSynchronize(stream_); });
 }
 
 Event::~Event() {
@@ -151,7 +151,7 @@ void Event::record(const Stream& stream) {
   context_.run("recording an event", [&] { return cudaEventRecord(event_, stream); });
 }
 
-void Event::hold(const Stream& stream) const {
+void Event::block(const Stream& stream) const {
   if (event_ == nullptr) return;
   context_.run("ordering two streams", [&] { return cudaStreamWaitEvent(stream, event_); });
 }

@@ -17,7 +17,7 @@ namespace pgp::gpu {
 
 // Another module in the process may use the GPU's primary context, which the CUDA runtime takes by
 // default and which only a reset frees. So we have a context of our own, which is current only
-// during run() and attempt(). Never call cudaSetDevice. Any thread may use a Context.
+// during run() and try_run(). Never call cudaSetDevice. Any thread may use a Context.
 class Context : Immovable {
  public:
   using Action = FunctionRef<cudaError_t()>;
@@ -26,9 +26,9 @@ class Context : Immovable {
   ~Context();
 
   // Throws 53200 if the GPU is full and 58000 for any other error. `doing` completes "while ...".
-  void run(const char* doing, Action action) const { check(attempt(action), doing); }
+  void run(const char* doing, Action action) const { check(try_run(action), doing); }
   // The two halves of run(), for destructors and for errors that are expected.
-  cudaError_t attempt(Action action) const noexcept;
+  cudaError_t try_run(Action action) const noexcept;
   void check(cudaError_t status, const char* doing) const;
 
   // The error after which nothing works any more, for any call; else cudaSuccess.
@@ -73,7 +73,7 @@ class Event : Immovable {
 
   void record(const Stream& stream);
   // Holds back what is queued on `stream` from now on until the point is reached.
-  void hold(const Stream& stream) const;
+  void block(const Stream& stream) const;
   void wait(Call& call) const;
 
  private:

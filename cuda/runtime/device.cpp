@@ -98,7 +98,7 @@ GpuProfile profile_of(const Context& context, int ordinal) {
 
 }  // namespace
 
-Channel::Channel(const Context& context, Priority priority)
+CallStreams::CallStreams(const Context& context, Priority priority)
     : compute(context, priority),
       uploads(context, priority),
       downloads(context, priority),
@@ -110,7 +110,7 @@ Device::Device(int ordinal) : context_(ordinal) {
   size_t total_bytes = 0;
   context_.run("reading its free memory",
                [&] { return cudaMemGetInfo(&free_bytes_at_start_, &total_bytes); });
-  const cudaError_t status = context_.attempt([] { return launch_empty_kernel(nullptr); });
+  const cudaError_t status = context_.try_run([] { return launch_empty_kernel(nullptr); });
   if (status == cudaErrorNoKernelImageForDevice) {
     throw Error(ErrorCode::kNoGpu, "no usable GPU", {},
                 concat("This build has no code for compute capability ", properties_.major, ".",
@@ -121,7 +121,7 @@ Device::Device(int ordinal) : context_(ordinal) {
 
   // The streams and pinned memory that the first calls will want are made now, while nobody waits.
   for (const Priority priority : {Priority::kLongWork, Priority::kShortWork}) {
-    channels(priority).give_back(channels(priority).take(context_, priority));
+    stream_pool(priority).give_back(stream_pool(priority).take(context_, priority));
   }
   large_stagings_.give_back(take_large_staging());
 
@@ -142,20 +142,20 @@ Device::Device(int ordinal) : context_(ordinal) {
 }
 
 Device::~Device() {
-  context_.attempt([] { return cudaDeviceSynchronize(); });
-  context_.attempt([this] { return cudaMemPoolDestroy(pool_); });
+  context_.try_run([] { return cudaDeviceSynchronize(); });
+  context_.try_run([this] { return cudaMemPoolDestroy(pool_); });
 }
 
-Channel& Device::take_channel(Priority priority) {
-  Channel& channel = *channels(priority).take(context_, priority);
-  ++lent_channels_;
+CallStreams& Device::take_streams(Priority priority) {
+  CallStreams& streams = *stream_pool(priority).take(context_, priority);
+  ++active_calls_;
   if (priority == Priority::kShortWork) last_short_work_ = Clock::now();
-  return channel;
+  return streams;
 }
 
-void Device::give_back(const Channel& channel, Priority priority) noexcept {
-  channels(priority).give_back(&channel);
-  --lent_channels_;
+void Device::give_back(const CallStreams& streams, Priority priority) noexcept {
+  stream_pool(priority).give_back(&streams);
+  --active_calls_;
 }
 
 Staging* Device::take_large_staging() { return large_stagings_.take(context_, 4 * kMiB); }
@@ -174,11 +174,11 @@ void* Device::allocate(size_t bytes, const Stream& stream, MemoryBudget& budget)
     return status == cudaSuccess ? from_pool() : status;
   };
   try {
-    cudaError_t status = context_.attempt(from_pool);
+    cudaError_t status = context_.try_run(from_pool);
     // Other processes may have taken what the limit allows.
-    if (status == cudaErrorMemoryAllocation) status = context_.attempt(after_all_streams);
+    if (status == cudaErrorMemoryAllocation) status = context_.try_run(after_all_streams);
     while (status == cudaErrorMemoryAllocation && budget.evict_one()) {
-      status = context_.attempt(after_all_streams);
+      status = context_.try_run(after_all_streams);
     }
     if (status != cudaSuccess) memory = nullptr;
     if (fault_strikes(Fault::kGpuMemory)) status = cudaErrorMemoryAllocation;
@@ -192,14 +192,14 @@ void* Device::allocate(size_t bytes, const Stream& stream, MemoryBudget& budget)
 
 void Device::deallocate(void* memory, size_t bytes, const Stream& stream,
                         MemoryBudget& budget) noexcept {
-  if (memory != nullptr) context_.attempt([&] { return cudaFreeAsync(memory, stream); });
+  if (memory != nullptr) context_.try_run([&] { return cudaFreeAsync(memory, stream); });
   budget.refund(bytes);
 }
 
 void Device::trim(const MemoryBudget& budget) noexcept {
   constexpr size_t kKeptScratch = 256 * kMiB;
   const size_t kept = std::min(budget.limit(), budget.used() + kKeptScratch);
-  context_.attempt([&] { return cudaMemPoolTrimTo(pool_, kept); });
+  context_.try_run([&] { return cudaMemPoolTrimTo(pool_, kept); });
 }
 
 }  // namespace pgp::gpu

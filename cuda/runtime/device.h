@@ -13,8 +13,8 @@
 namespace pgp::gpu {
 
 // The streams of one call, and the pinned memory for its small copies.
-struct Channel : Immovable {
-  Channel(const Context& context, Priority priority);
+struct CallStreams : Immovable {
+  CallStreams(const Context& context, Priority priority);
 
   // Kernels, allocations and plain copies are ordered on this stream.
   Stream compute;
@@ -26,9 +26,9 @@ struct Channel : Immovable {
 
 // Objects that are costly to make. Each is lent to one call at a time, and then waits for the next.
 template <class T>
-class Stock : Immovable {
+class Pool : Immovable {
  public:
-  explicit Stock(size_t most = SIZE_MAX) : most_(most) {}
+  explicit Pool(size_t most = SIZE_MAX) : most_(most) {}
 
   // Returns null if `most` are lent already.
   template <class... Arguments>
@@ -76,12 +76,12 @@ class Device : Immovable {
   size_t free_bytes_at_start() const { return free_bytes_at_start_; }
 
   // Use the remaining methods only through a Lease and DeviceBuffer.
-  Channel& take_channel(Priority priority);
-  void give_back(const Channel& channel, Priority priority) noexcept;
+  CallStreams& take_streams(Priority priority);
+  void give_back(const CallStreams& streams, Priority priority) noexcept;
   // Pinned memory for large copies. Returns null if other calls have all of them.
   Staging* take_large_staging();
   void give_back(const Staging& staging) noexcept { large_stagings_.give_back(&staging); }
-  unsigned lent_channels() const { return lent_channels_; }
+  unsigned active_calls() const { return active_calls_; }
   // Whether short work has come lately, so that more is likely.
   bool expects_short_work() const;
 
@@ -93,15 +93,17 @@ class Device : Immovable {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Stock<Channel>& channels(Priority priority) { return channels_[static_cast<size_t>(priority)]; }
+  Pool<CallStreams>& stream_pool(Priority priority) {
+    return stream_pools_[static_cast<size_t>(priority)];
+  }
 
   Context context_;
   cudaDeviceProp properties_{};
   GpuProfile profile_;
   size_t free_bytes_at_start_ = 0;
-  std::array<Stock<Channel>, 2> channels_{Stock<Channel>(), Stock<Channel>()};
-  Stock<Staging> large_stagings_{4};
-  std::atomic<unsigned> lent_channels_ = 0;
+  std::array<Pool<CallStreams>, 2> stream_pools_{Pool<CallStreams>(), Pool<CallStreams>()};
+  Pool<Staging> large_stagings_{4};
+  std::atomic<unsigned> active_calls_ = 0;
   std::atomic<Clock::time_point> last_short_work_{};
   cudaMemPool_t pool_ = nullptr;
 };

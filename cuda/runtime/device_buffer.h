@@ -20,7 +20,7 @@ class DeviceBuffer {
   DeviceBuffer(Call& call, size_t count) : size_(count) {
     if (count == 0) return;
     device_ = lease_of(call).device();
-    budget_ = call.memory(Place::kGpu);
+    budget_ = call.memory(Location::kGpu);
     stream_ = &lease_of(call).compute();
     data_ = static_cast<T*>(device_->allocate(bytes(), *stream_, *budget_));
   }

@@ -20,12 +20,12 @@ class Lease : public GpuLease {
 
   // The priority cannot change once work has been queued.
   void set_priority(Priority priority) {
-    if (channel_ == nullptr) priority_ = priority;
+    if (streams_ == nullptr) priority_ = priority;
   }
 
-  const Stream& compute() { return channel().compute; }
-  const Stream& uploads() { return channel().uploads; }
-  const Stream& downloads() { return channel().downloads; }
+  const Stream& compute() { return streams().compute; }
+  const Stream& uploads() { return streams().uploads; }
+  const Stream& downloads() { return streams().downloads; }
 
   // Copies through pinned memory; see Staging for when each returns.
   void upload(void* to, const void* from, size_t bytes, const Stream& stream) {
@@ -36,13 +36,13 @@ class Lease : public GpuLease {
   }
 
  private:
-  Channel& channel();
+  CallStreams& streams();
   Staging& staging_for(size_t bytes);
 
   Call& call_;
   std::shared_ptr<Device> device_;
   Priority priority_ = Priority::kLongWork;
-  Channel* channel_ = nullptr;
+  CallStreams* streams_ = nullptr;
   Staging* large_staging_ = nullptr;
 };
 

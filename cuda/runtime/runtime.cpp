@@ -38,11 +38,11 @@ std::vector<DeviceInfo> describe_devices(const Device* started, int started_ordi
         ordinal, properties.name, properties.major, properties.minor, properties.totalGlobalMem});
     const auto read_memory = [&] { return cudaMemGetInfo(&info.free_bytes, &info.total_bytes); };
     if (started != nullptr && ordinal == started_ordinal) {
-      started->context().attempt(read_memory);
+      started->context().try_run(read_memory);
       continue;
     }
     try {
-      Context(ordinal).attempt(read_memory);
+      Context(ordinal).try_run(read_memory);
     } catch (const Error&) {
       // A GPU that refuses a context has nothing free for us.
     }

@@ -30,12 +30,12 @@ void SliceRing::next() {
 void* SliceRing::add_bytes(const void* values, size_t bytes) {
   const DeviceBuffer<std::byte>& memory = slots_[current_].memory;
   if (bytes > memory.size() - filled_) throw std::logic_error("a slice is larger than its ring");
-  std::byte* place = memory.data() + filled_;
+  std::byte* position = memory.data() + filled_;
   filled_ += round_up(bytes, kAlignment);
-  lease_.upload(place, values, bytes, lease_.uploads());
+  lease_.upload(position, values, bytes, lease_.uploads());
   arrived_.record(lease_.uploads());
-  arrived_.hold(lease_.compute());
-  return place;
+  arrived_.block(lease_.compute());
+  return position;
 }
 
 }  // namespace pgp::gpu

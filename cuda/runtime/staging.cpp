@@ -22,7 +22,7 @@ PinnedMemory::PinnedMemory(const Context& context, size_t bytes) : context_(cont
 }
 
 PinnedMemory::~PinnedMemory() {
-  context_.attempt([this] { return cudaFreeHost(data_); });
+  context_.try_run([this] { return cudaFreeHost(data_); });
 }
 
 Staging::Staging(const Context& context, size_t slot_bytes)
@@ -39,11 +39,11 @@ size_t Staging::take_slot(Call& call) {
 
 void Staging::upload(Call& call, void* to, const void* from, size_t bytes, const Stream& stream) {
   for (size_t done = 0; done < bytes; done += slot_bytes_) {
-    const size_t piece = std::min(slot_bytes_, bytes - done);
+    const size_t chunk = std::min(slot_bytes_, bytes - done);
     const size_t slot = take_slot(call);
-    copy_on_threads(call, memory_of(slot), static_cast<const std::byte*>(from) + done, piece);
+    copy_on_threads(call, memory_of(slot), static_cast<const std::byte*>(from) + done, chunk);
     context_.run("copying to the GPU", [&] {
-      return cudaMemcpyAsync(static_cast<std::byte*>(to) + done, memory_of(slot), piece,
+      return cudaMemcpyAsync(static_cast<std::byte*>(to) + done, memory_of(slot), chunk,
                              cudaMemcpyHostToDevice, stream);
     });
     copied_[slot].record(stream);

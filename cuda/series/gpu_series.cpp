@@ -12,7 +12,9 @@ namespace {
 
 struct ValuesCopy : GpuCopy {
   ValuesCopy(Call& call, std::span<const double> from) : GpuCopy(call), values(call, from) {}
-  size_t bytes(Place place) const override { return place == Place::kGpu ? values.bytes() : 0; }
+  size_t bytes(Location location) const override {
+    return location == Location::kGpu ? values.bytes() : 0;
+  }
 
   DeviceBuffer<double> values;
 };
@@ -22,8 +24,8 @@ struct ZscoresCopy : GpuCopy {
       : GpuCopy(call),
         factors(call, std::span(&from.factors[begin], end - begin)),
         shifts(call, std::span(&from.shifts[begin], end - begin)) {}
-  size_t bytes(Place place) const override {
-    return place == Place::kGpu ? factors.bytes() + shifts.bytes() : 0;
+  size_t bytes(Location location) const override {
+    return location == Location::kGpu ? factors.bytes() + shifts.bytes() : 0;
   }
 
   DeviceBuffer<double> factors;
@@ -44,7 +46,7 @@ class Scanner {
     const size_t least_bytes = kScanTile * (scan.bytes_per_position() + sizeof(Hit)) +
                                pattern.length() * 2 * sizeof(PatternPoint);
     return pattern.band <= kWidestBand && seconds <= 2 * Pacer::kLongestLaunch &&
-           least_bytes <= call.room_for(workspace::kGpuSeriesSlice);
+           least_bytes <= call.available_for(workspace::kGpuSeriesSlice);
   }
 
   Scanner(Call& call, const Scan& scan) : call_(call), scan_(scan), count_(call, 1) {
@@ -59,9 +61,9 @@ class Scanner {
         derived.find<ValuesCopy>() && (!scan.zscores || derived.find<ZscoresCopy>(length));
     slice_positions_ = scan.positions();
     if (bytes > call.slice_bytes(SIZE_MAX) ||
-        (!is_resident && bytes > call.room_for(workspace::kResidentCopy))) {
+        (!is_resident && bytes > call.available_for(workspace::kResidentCopy))) {
       const size_t slice_bytes =
-          std::min(call.slice_bytes(SIZE_MAX), call.room_for(workspace::kGpuSeriesSlice));
+          std::min(call.slice_bytes(SIZE_MAX), call.available_for(workspace::kGpuSeriesSlice));
       slice_positions_ = std::max(kScanTile, slice_bytes / scan.bytes_per_position());
       return;
     }
@@ -92,7 +94,7 @@ class Scanner {
           Pacer::kLongestLaunch / bounding_seconds(call_.gpu_profile(), pattern, kScanTile);
       const size_t tiles =
           std::min({static_cast<size_t>(in_time), ceil_div(slice_positions_, kScanTile),
-                    call_.room_for(workspace::kGpuSeriesHits) / (kScanTile * sizeof(Hit))});
+                    call_.available_for(workspace::kGpuSeriesHits) / (kScanTile * sizeof(Hit))});
       hits_ = {call_, std::max<size_t>(tiles, 1) * kScanTile};
     }
 
@@ -141,7 +143,7 @@ class SeriesProcessor : public Processor {
  public:
   explicit SeriesProcessor(Call& call) : call_(call) {}
 
-  Place place() const override { return Place::kGpu; }
+  Location location() const override { return Location::kGpu; }
 
   std::optional<size_t> begin_scan(const Scan& scan) override {
     if (!Scanner::can_take(call_, scan)) return std::nullopt;
@@ -155,7 +157,7 @@ class SeriesProcessor : public Processor {
   std::optional<Buffer<Nearest>> find_nearest(const Join& join) override {
     const size_t rows = join.rows.size();
     const size_t bytes = join.bytes() + rows * (sizeof(Key) + sizeof(Nearest));
-    if (bytes + bytes / 8 + 64 * sizeof(Walker) > call_.room_for(workspace::kGpuProfile))
+    if (bytes + bytes / 8 + 64 * sizeof(Walker) > call_.available_for(workspace::kGpuProfile))
       return std::nullopt;
     call_.note_kernel("warp_diagonals");
 
@@ -168,8 +170,9 @@ class SeriesProcessor : public Processor {
     const DeviceBuffer<Nearest> measured(call_, rows);
     DeviceBuffer<WalkProgress> progress(call_, 1);
     DeviceBuffer<Walker> walkers(
-        call_, std::min<size_t>({most_walkers(call_, join.scale), matrix.tiles(),
-                                 call_.room_for(workspace::kGpuWalkers) / sizeof(Walker) + 1}));
+        call_,
+        std::min<size_t>({most_walkers(call_, join.scale), matrix.tiles(),
+                          call_.available_for(workspace::kGpuWalkers) / sizeof(Walker) + 1}));
     const Walk walk{matrix, keys.data(), walkers.data(), progress.data()};
     progress.zero();
     walkers.zero();

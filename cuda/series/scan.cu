@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(kScanThreads)
     const PatternPoint point = scan.extremes_first[index];
 #pragma unroll
     for (unsigned i = 0; i < kWindowsPerThread; ++i) {
-      const double value = scaled(windows[i][point.place], frames[i]);
+      const double value = scaled(windows[i][point.offset], frames[i]);
       sums[i] = add_square(sums[i], kWarps ? beyond_envelope(value, point) : value - point.value);
     }
   };

@@ -28,13 +28,13 @@ HWY_INLINE void prefetch_to_write(const char* address) {
 
 // The checks are ORs of the numbers' bits, and so cost next to nothing beside the copy.
 template <class T>
-HWY_INLINE NumberFacts copy_and_inspect(T* to, const void* from, size_t count) {
+HWY_INLINE NumberSummary copy_and_inspect(T* to, const void* from, size_t count) {
   using Bits = hwy::MakeUnsigned<T>;
   constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
   constexpr Bits kExponentUnit = Bits{1} << (std::numeric_limits<T>::digits - 1);
   // Later rows go there, and a store that has to wait for its line holds up the next row's loads.
   constexpr size_t kBytesAhead = 2048;
-  NumberFacts facts;
+  NumberSummary summary;
   size_t done = 0;
   const auto copy_whole_vectors = [&](auto tag) HWY_ATTR {
     auto any = hn::Zero(tag);
@@ -51,18 +51,18 @@ HWY_INLINE NumberFacts copy_and_inspect(T* to, const void* from, size_t count) {
     const auto lacks = [&](auto bits, Bits mask) HWY_ATTR {
       return hn::AllTrue(tag, hn::Eq(hn::And(bits, hn::Set(tag, mask)), hn::Zero(tag)));
     };
-    facts.merge({lacks(carries, kSign), lacks(any, ~kSign), !lacks(any, kSign)});
+    summary.merge({lacks(carries, kSign), lacks(any, ~kSign), !lacks(any, kSign)});
   };
   copy_whole_vectors(hn::ScalableTag<Bits>());
   if (done < count) copy_whole_vectors(hn::CappedTag<Bits, 1>());
-  return facts;
+  return summary;
 }
 
-NumberFacts copy_floats(float* to, const void* from, size_t count) {
+NumberSummary copy_floats(float* to, const void* from, size_t count) {
   return copy_and_inspect(to, from, count);
 }
 
-NumberFacts copy_doubles(double* to, const void* from, size_t count) {
+NumberSummary copy_doubles(double* to, const void* from, size_t count) {
   return copy_and_inspect(to, from, count);
 }
 
@@ -72,12 +72,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace pgp::cpu {
 
-NumberFacts copy_numbers(float* to, const void* from, size_t count) {
+NumberSummary copy_numbers(float* to, const void* from, size_t count) {
   using namespace match;
   return PGP_BEST_VERSION(copy_floats)(to, from, count);
 }
 
-NumberFacts copy_numbers(double* to, const void* from, size_t count) {
+NumberSummary copy_numbers(double* to, const void* from, size_t count) {
   using namespace match;
   return PGP_BEST_VERSION(copy_doubles)(to, from, count);
 }

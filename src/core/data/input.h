@@ -19,7 +19,7 @@ namespace pgp {
 class Derived {
  public:
   virtual ~Derived() = default;
-  virtual size_t bytes(Place place) const = 0;
+  virtual size_t bytes(Location location) const = 0;
 };
 
 // Values are found by their type, and by a `variant` where one type has several. Keep the pointer
@@ -47,11 +47,11 @@ class DerivedStore : Immovable {
   }
 
   // A value is evictable while no call is using it.
-  size_t bytes(Place place) const;
-  size_t spare_bytes(Place place) const;
+  size_t bytes(Location location) const;
+  size_t evictable_bytes(Location location) const;
 
-  // Evicts the least recently used value that has memory in `place`, if there is one.
-  bool drop_one(Place place);
+  // Evicts the least recently used value that has memory in `location`, if there is one.
+  bool evict_one(Location location);
 
  private:
   struct Kept {
@@ -59,12 +59,12 @@ class DerivedStore : Immovable {
     std::string variant;
     std::shared_ptr<Derived> value;  // null while a call makes it
 
-    bool is_spare() const { return value.use_count() == 1; }
+    bool is_evictable() const { return value.use_count() == 1; }
   };
   using List = std::list<Kept>;
 
   // Finds an entry and marks it as used. The caller has locked the mutex.
-  List::iterator place_of(std::type_index type, std::string_view variant);
+  List::iterator entry_of(std::type_index type, std::string_view variant);
 
   std::shared_ptr<Derived> find_any(std::type_index type, std::string_view variant);
 
@@ -73,7 +73,7 @@ class DerivedStore : Immovable {
                                             FunctionRef<std::shared_ptr<Derived>()> make,
                                             FunctionRef<bool(const Derived&)> suits);
   // Ends the making of a value.
-  void fill(List::iterator place, std::shared_ptr<Derived> value);
+  void fill(List::iterator entry, std::shared_ptr<Derived> value);
 
   mutable std::mutex mutex_;
   std::condition_variable made_;

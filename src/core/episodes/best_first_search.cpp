@@ -12,7 +12,7 @@ namespace {
 // Nearer to min_size, counting the extensions is as quick.
 constexpr size_t kLeastMissing = 3;
 // In sequences that hold min_size so many times over, nearly every occurrence can grow that far.
-constexpr size_t kRoomy = 8;
+constexpr size_t kLongEnough = 8;
 // A prefix that is so much rarer than the stretches of min_size moments can mostly grow that far.
 constexpr uint64_t kRare = 16;
 
@@ -24,9 +24,9 @@ bool needs_own_moments(const Counting& counting) {
 // Bounds counts by the lengths of the sequences. An occurrence of a prefix can grow to min_size
 // only if its sequence goes on for long enough. Where sequences are short beside min_size, that
 // bounds a count far better than the prefix's own does.
-class Room {
+class LengthBound {
  public:
-  explicit Room(const Search& search)
+  explicit LengthBound(const SearchContext& search)
       : call_(search.call()),
         timeline_(search.view().timeline()),
         counting_(search.request().counting),
@@ -46,7 +46,7 @@ class Room {
       long_sequences_.push_back(sequence);
       most_ += counting_.frequency == Frequency::kSequences ? 1 : moments / min_size_;
     }
-    pays_ = all_moments < kRoomy * min_size_ * timeline_.sequences();
+    pays_ = all_moments < kLongEnough * min_size_ * timeline_.sequences();
   }
 
   // Lowers each episode's ceiling, where that is likely to pay.
@@ -115,9 +115,9 @@ bool is_better(const Pattern& a, const Pattern& b) {
 
 class BestFirstSearch : Immovable {
  public:
-  explicit BestFirstSearch(Search& search)
+  explicit BestFirstSearch(SearchContext& search)
       : search_(search),
-        room_(search),
+        length_bound_(search),
         best_(search.request().selection.top_k.value_or(UINT64_MAX), IsBetter{&results_}) {}
 
   PatternList run() {
@@ -165,7 +165,7 @@ class BestFirstSearch : Immovable {
     const Pattern worst = results_[*best_.kth()];
     if (promise.count != worst.count) return promise.count > worst.count;
     if (promise.size != worst.codes.size()) return promise.size < worst.codes.size();
-    return search_.is_mirrored() ||
+    return search_.is_reversed() ||
            !comes_before(worst.codes.first(promise.events.size()), promise.events);
   }
 
@@ -211,7 +211,7 @@ class BestFirstSearch : Immovable {
     }
     const PatternList growing = std::exchange(growing_, {});
     Buffer<uint64_t> ceilings = search_.ceilings(growing);
-    room_.lower(growing, ceilings);
+    length_bound_.lower(growing, ceilings);
     for (size_t i = 0; i < growing.size(); ++i) {
       search_.call().check();
       const Pattern open{growing[i].codes, ceilings[i]};
@@ -283,8 +283,8 @@ class BestFirstSearch : Immovable {
     return chosen.size();
   }
 
-  Search& search_;
-  Room room_;
+  SearchContext& search_;
+  LengthBound length_bound_;
   PatternList events_;
   PatternList results_;
   TopK<size_t, IsBetter> best_;  // among results_
@@ -298,6 +298,6 @@ class BestFirstSearch : Immovable {
 
 }  // namespace
 
-PatternList search_best_first(Search& search) { return BestFirstSearch(search).run(); }
+PatternList search_best_first(SearchContext& search) { return BestFirstSearch(search).run(); }
 
 }  // namespace pgp::episodes

@@ -54,11 +54,12 @@ uint32_t Candidates::end_of_child(const Node& node, uint32_t first) const {
   return gallop(first + 1, node.last, [&](Row index) { return code_of(index) > code_of(first); });
 }
 
-void leave_out(std::span<const Code> pattern, size_t place, Buffer<Code>& part) {
+void leave_out(std::span<const Code> pattern, size_t position, Buffer<Code>& part) {
   part.clear();
-  part.append(pattern.first(place));
-  part.append(pattern.subspan(place + 1));
-  if (!joins(pattern[place]) && place < part.size()) part[place] = event_of(part[place]);
+  part.append(pattern.first(position));
+  part.append(pattern.subspan(position + 1));
+  if (!joins(pattern[position]) && position < part.size())
+    part[position] = event_of(part[position]);
 }
 
 }  // namespace pgp::episodes

@@ -98,7 +98,7 @@ inline bool has_event(std::span<const Code> pattern, Code event) {
   return std::ranges::find(pattern, event, event_of) != pattern.end();
 }
 
-// Sets `part` to the pattern without the item at `place`.
-void leave_out(std::span<const Code> pattern, size_t place, Buffer<Code>& part);
+// Sets `part` to the pattern without the item at `position`.
+void leave_out(std::span<const Code> pattern, size_t position, Buffer<Code>& part);
 
 }  // namespace pgp::episodes

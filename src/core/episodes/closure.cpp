@@ -66,17 +66,17 @@ class Insertions {
     return false;
   }
 
-  size_t places() const { return 2 * steps_.size() + 1; }
-  // The items that the pattern has at a place already.
-  std::span<const Code> items_at(size_t place) const {
-    return place % 2 == 1 ? steps_[place / 2].items : std::span<const Code>();
+  size_t points() const { return 2 * steps_.size() + 1; }
+  // The items that the pattern has at a point already.
+  std::span<const Code> items_at(size_t point) const {
+    return point % 2 == 1 ? steps_[point / 2].items : std::span<const Code>();
   }
 
-  // In the current frame, the rows among which a place's items lie. Neither end decreases from one
+  // In the current frame, the rows among which a point's items lie. Neither end decreases from one
   // frame to the next.
-  RowRange bounds_of(size_t place) const {
-    const size_t step = place / 2;
-    if (place % 2 == 1) return {steps_[step].earliest, moment_end(steps_[step].latest)};
+  RowRange bounds_of(size_t point) const {
+    const size_t step = point / 2;
+    if (point % 2 == 1) return {steps_[step].earliest, moment_end(steps_[step].latest)};
     const Row begin = step == 0 ? frame_.begin : reach_[steps_[step - 1].earliest].after;
     if (step == steps_.size()) return {begin, std::max(begin, frame_.end)};
     const Row next = steps_[step].latest;
@@ -85,11 +85,11 @@ class Insertions {
 
   Row frame_end() const { return frame_.end; }
 
-  // Calls visit(rows) with the rows within `bounds` whose items fit the place.
+  // Calls visit(rows) with the rows within `bounds` whose items fit the point.
   template <class Visit>
-  void for_each_fit(size_t place, RowRange bounds, const Visit& visit) {
-    if (place % 2 == 0) return visit(bounds);
-    while ((bounds.begin = first_moment(items_at(place), bounds)) != kNoRow) {
+  void for_each_fit(size_t point, RowRange bounds, const Visit& visit) {
+    if (point % 2 == 0) return visit(bounds);
+    while ((bounds.begin = first_moment(items_at(point), bounds)) != kNoRow) {
       const Row end = moment_end(bounds.begin);
       visit(RowRange{bounds.begin, end});
       bounds.begin = end;
@@ -173,7 +173,7 @@ class Insertions {
 // left after a few sequences.
 class Closure::Inspector {
  public:
-  Inspector(Call& call, const LogView& view, const Stretch& log)
+  Inspector(Call& call, const LogView& view, const LogRange& log)
       : call_(call),
         timeline_(view.timeline()),
         reach_(log.reach),
@@ -185,9 +185,9 @@ class Closure::Inspector {
     open(pattern, Insertions::Ending::kAny);
     matcher_.for_each_sequence(pattern, [&](Row begin, Row end) {
       add_bounds({begin, end});
-      for (size_t place = 0; place < insertions_.places(); ++place) {
-        keep_fitting(place, bounds_[place]);
-        bounds_[place].clear();
+      for (size_t point = 0; point < insertions_.points(); ++point) {
+        keep_fitting(point, bounds_[point]);
+        bounds_[point].clear();
       }
       return has_fitting();
     });
@@ -196,14 +196,14 @@ class Closure::Inspector {
 
   bool is_dead_end(std::span<const Code> pattern) {
     open(pattern, Insertions::Ending::kEarliest);
-    const size_t last_step = insertions_.places() - 2;
+    const size_t last_step = insertions_.points() - 2;
     fitting_[last_step + 1].is_known = true;
     matcher_.for_each_sequence(pattern, [&](Row begin, Row end) {
       insertions_.open_sequence({begin, end});
       while (has_fitting() && insertions_.next_frame()) {
-        for (size_t place = 0; place < last_step; ++place) {
-          const RowRange bounds = insertions_.bounds_of(place);
-          keep_fitting(place, {&bounds, 1});
+        for (size_t point = 0; point < last_step; ++point) {
+          const RowRange bounds = insertions_.bounds_of(point);
+          keep_fitting(point, {&bounds, 1});
         }
         keep_beside_every_end(last_step, event_of(pattern.back()));
       }
@@ -218,8 +218,8 @@ class Closure::Inspector {
       add_bounds({begin, end});
       return true;
     });
-    for (size_t place = 0; place < insertions_.places(); ++place) {
-      if (most_sequences_at(place) >= least) return false;
+    for (size_t point = 0; point < insertions_.points(); ++point) {
+      if (most_sequences_at(point) >= least) return false;
     }
     return true;
   }
@@ -239,18 +239,18 @@ class Closure::Inspector {
 
   void open(std::span<const Code> pattern, Insertions::Ending ending) {
     insertions_.open_pattern(pattern, ending);
-    const size_t places = insertions_.places();
-    fitting_.resize(std::max(fitting_.size(), places));
+    const size_t points = insertions_.points();
+    fitting_.resize(std::max(fitting_.size(), points));
     bounds_.resize(fitting_.size());
-    for (size_t place = 0; place < places; ++place) {
-      fitting_[place].is_known = place % 2 == 1 && !timeline_.has_ties;
-      fitting_[place].items.clear();
-      bounds_[place].clear();
+    for (size_t point = 0; point < points; ++point) {
+      fitting_[point].is_known = point % 2 == 1 && !timeline_.has_ties;
+      fitting_[point].items.clear();
+      bounds_[point].clear();
     }
   }
 
   bool has_fitting() const {
-    return !std::ranges::all_of(std::span(fitting_).first(insertions_.places()),
+    return !std::ranges::all_of(std::span(fitting_).first(insertions_.points()),
                                 &Fitting::is_empty);
   }
 
@@ -258,10 +258,10 @@ class Closure::Inspector {
   void add_bounds(RowRange sequence) {
     insertions_.open_sequence(sequence);
     while (insertions_.next_frame()) {
-      for (size_t place = 0; place < insertions_.places(); ++place) {
-        if (fitting_[place].is_empty()) continue;
-        RowRange own = insertions_.bounds_of(place);
-        Buffer<RowRange>& known = bounds_[place];
+      for (size_t point = 0; point < insertions_.points(); ++point) {
+        if (fitting_[point].is_empty()) continue;
+        RowRange own = insertions_.bounds_of(point);
+        Buffer<RowRange>& known = bounds_[point];
         if (!known.empty()) own.begin = std::max(own.begin, known.back().end);
         if (own.begin < own.end) known.push_back(own);
       }
@@ -269,19 +269,19 @@ class Closure::Inspector {
   }
 
   // Items that the step has already do not count.
-  void begin_round(size_t place) {
+  void begin_round(size_t point) {
     ++round_;
-    for (const Code code : insertions_.items_at(place)) marks_[event_of(code)].round = round_;
+    for (const Code code : insertions_.items_at(point)) marks_[event_of(code)].round = round_;
   }
 
   // Calls visit(item, its mark as it was) for the items that are new to this round.
   template <class Visit>
-  void mark_fits(size_t place, RowRange bounds, const Visit& visit) {
+  void mark_fits(size_t point, RowRange bounds, const Visit& visit) {
     call_.check();
-    insertions_.for_each_fit(place, bounds, [&](RowRange rows) {
+    insertions_.for_each_fit(point, bounds, [&](RowRange rows) {
       const std::span events(timeline_.events.data() + rows.begin, rows.end - rows.begin);
-      for_each_piece(call_, events, [&](std::span<const Code> piece) {
-        for (const Code item : piece) {
+      for_each_chunk(call_, events, [&](std::span<const Code> chunk) {
+        for (const Code item : chunk) {
           if (marks_[item].round == round_) continue;
           visit(item, marks_[item]);
           marks_[item].round = round_;
@@ -296,13 +296,13 @@ class Closure::Inspector {
     items.resize(std::remove_if(items.begin(), items.end(), goes) - items.begin());
   }
 
-  // Keeps the items that fit the place within any of the bounds.
-  void keep_fitting(size_t place, std::span<const RowRange> bounds) {
-    Fitting& fitting = fitting_[place];
+  // Keeps the items that fit the point within any of the bounds.
+  void keep_fitting(size_t point, std::span<const RowRange> bounds) {
+    Fitting& fitting = fitting_[point];
     if (fitting.is_empty()) return;
-    begin_round(place);
+    begin_round(point);
     for (const RowRange rows : bounds) {
-      mark_fits(place, rows, [&](Code item, Mark& /*mark*/) {
+      mark_fits(point, rows, [&](Code item, Mark& /*mark*/) {
         if (!fitting.is_known) fitting.items.push_back(item);
       });
     }
@@ -312,24 +312,24 @@ class Closure::Inspector {
 
   // The last step may yet grow, and then move to any later moment of the frame that holds it.
   // Items after `last_item` are such growth themselves.
-  void keep_beside_every_end(size_t place, Code last_item) {
-    if (fitting_[place].is_empty()) return;
-    const RowRange bounds{insertions_.bounds_of(place).begin, insertions_.frame_end()};
-    insertions_.for_each_fit(place, bounds, [&](RowRange moment) {
-      keep_fitting(place, {&moment, 1});
+  void keep_beside_every_end(size_t point, Code last_item) {
+    if (fitting_[point].is_empty()) return;
+    const RowRange bounds{insertions_.bounds_of(point).begin, insertions_.frame_end()};
+    insertions_.for_each_fit(point, bounds, [&](RowRange moment) {
+      keep_fitting(point, {&moment, 1});
     });
-    keep_if(fitting_[place].items, [&](Code item) { return item < last_item; });
+    keep_if(fitting_[point].items, [&](Code item) { return item < last_item; });
   }
 
-  // The count of the commonest pattern that has one more item at this place.
-  Row most_sequences_at(size_t place) {
+  // The count of the commonest pattern that has one more item at this point.
+  Row most_sequences_at(size_t point) {
     const uint64_t earlier_rounds = round_;
     Row sequence = kNoRow;
     Row most = 0;
-    for (const RowRange rows : bounds_[place]) {
+    for (const RowRange rows : bounds_[point]) {
       const Row own = reach_[rows.begin].sequence_begin;
-      if (std::exchange(sequence, own) != own) begin_round(place);
-      mark_fits(place, rows, [&](Code /*item*/, Mark& mark) {
+      if (std::exchange(sequence, own) != own) begin_round(point);
+      mark_fits(point, rows, [&](Code /*item*/, Mark& mark) {
         mark.sequences = mark.round > earlier_rounds ? mark.sequences + 1 : 1;
         most = std::max(most, mark.sequences);
       });
@@ -344,7 +344,7 @@ class Closure::Inspector {
   Insertions insertions_;
   Buffer<Mark> marks_;  // by item
   uint64_t round_ = 0;
-  // By place.
+  // By point.
   Vector<Fitting> fitting_;
   Vector<Buffer<RowRange>> bounds_;
 };
@@ -356,7 +356,7 @@ template <class Test>
 Buffer<bool> Closure::test_each(const PatternList& patterns, const Test& test) {
   Buffer<bool> flags(patterns.size());
   if (patterns.empty()) return flags;
-  const Stretch log = view_.stretch(call_);
+  const LogRange log = view_.log_range(call_);
   inspectors_.resize(std::max<size_t>(inspectors_.size(), call_.threads()));
   const size_t grain = std::clamp<size_t>(patterns.size() / (size_t{16} * call_.threads()), 1, 64);
   call_.parallel_ranges(patterns.size(), grain, [&](size_t first, size_t last, unsigned thread) {

@@ -131,7 +131,7 @@ Row end_of_slice(const Timeline& timeline, Row begin, size_t most_rows) {
   return gallop(full, timeline.rows(), [&](Row row) { return timeline.moment_begin[row] > begin; });
 }
 
-Row first_crossing_start(const Stretch& log, bool ordered, size_t size, Row begin, Row end) {
+Row first_crossing_start(const LogRange& log, bool ordered, size_t size, Row begin, Row end) {
   if (size == 1) return end;
   begin = gallop_back(begin, end, [&](Row row) { return log.reach[row].span_end > end; });
   if (!ordered) return begin;
@@ -153,8 +153,8 @@ Cost Counter::cost_of(const Candidates& candidates) const {
                threads;
   };
   const GpuProfile& gpu = call_.gpu_profile();
-  const bool resident = view_.log().derived().bytes(Place::kGpu) > 0;
-  const bool has_reach = candidates.longest() == 1 || view_.has_stretch();
+  const bool resident = view_.log().derived().bytes(Location::kGpu) > 0;
+  const bool has_reach = candidates.longest() == 1 || view_.has_log_range();
   return {
       .cpu = seconds(kCpuRates, call_.threads(), has_reach, 16),
       .gpu = seconds(rates_of(gpu), 1, resident, gpu_has_lists_ ? 2 : 16),
@@ -166,8 +166,8 @@ Buffer<Tally> Counter::count(const Candidates& candidates) {
   if (candidates.empty()) return tallies;
   Processor& processor = processors_.pick(cost_of(candidates));
   processor.count(view_, candidates, tallies);
-  gpu_has_lists_ =
-      processor.place() == Place::kGpu && view_.counting().ordered && candidates.grows_from() > 0;
+  gpu_has_lists_ = processor.location() == Location::kGpu && view_.counting().ordered &&
+                   candidates.grows_from() > 0;
   return tallies;
 }
 

@@ -45,7 +45,7 @@ bool is_between_sequences(const Timeline& timeline, Row row);
 Row end_of_slice(const Timeline& timeline, Row begin, size_t most_rows);
 
 // No occurrence of `size` events that starts from `begin` to before the returned row reaches `end`.
-Row first_crossing_start(const Stretch& log, bool ordered, size_t size, Row begin, Row end);
+Row first_crossing_start(const LogRange& log, bool ordered, size_t size, Row begin, Row end);
 
 class Counter {
  public:

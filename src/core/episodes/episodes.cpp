@@ -99,7 +99,7 @@ Buffer<size_t> count_later_repeats(Call& call, std::span<const Code> episode) {
 
 PatternList mine(Call& call, Processors<Processor>& processors, const EventLog& log,
                  const MiningRequest& request) {
-  Search search(call, processors, log, request);
+  SearchContext search(call, processors, log, request);
   PatternList results;
   if (request.selection.top_k) {
     results = search_best_first(search);
@@ -118,7 +118,7 @@ PatternList mine(Call& call, Processors<Processor>& processors, const EventLog& 
 Rules mine_rules(Call& call, Processors<Processor>& processors, const EventLog& log,
                  MiningRequest request, double min_confidence) {
   request.selection.min_size = 2;
-  Search search(call, processors, log, request);
+  SearchContext search(call, processors, log, request);
   Counter counter(call, processors, LogView(call, log, request.counting));
   Rules result;
   search_by_levels(search, min_confidence, [&](const PatternList& found) {
@@ -184,7 +184,7 @@ Buffer<Row> occurrences_of(Call& call, Processors<Processor>& processors, const 
   const Buffer<Row> ends = counter.find_ends(as_candidate(call, episode, counting.ordered, sorted));
 
   Buffer<Row> rows(ends.size() * size);
-  const Reach* reach = counting.ordered ? counter.view().stretch(call).reach : nullptr;
+  const Reach* reach = counting.ordered ? counter.view().log_range(call).reach : nullptr;
   const Buffer<size_t> later_repeats = count_later_repeats(call, episode);
   call.parallel_ranges(ends.size(), ceil_div(4096, size), [&](size_t first, size_t last, unsigned) {
     for (size_t i = first; i < last; ++i) {

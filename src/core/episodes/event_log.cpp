@@ -34,30 +34,34 @@ double sample_window(const Timeline& timeline, const Limits& limits) {
 
 }  // namespace
 
-struct LogView::Mirror : Derived {
-  explicit Mirror(Timeline mirrored) : timeline(std::move(mirrored)) {}
-  size_t bytes(Place place) const override { return place == Place::kHost ? timeline.bytes() : 0; }
+struct LogView::Reversed : Derived {
+  explicit Reversed(Timeline reversed) : timeline(std::move(reversed)) {}
+  size_t bytes(Location location) const override {
+    return location == Location::kHost ? timeline.bytes() : 0;
+  }
 
   Timeline timeline;
 };
 
 struct LogView::Reaches : Derived {
-  size_t bytes(Place place) const override { return place == Place::kHost ? by_row.bytes() : 0; }
+  size_t bytes(Location location) const override {
+    return location == Location::kHost ? by_row.bytes() : 0;
+  }
 
   Buffer<Reach> by_row;
 };
 
 LogView::LogView(Call& call, const EventLog& log, const Counting& counting, Direction direction)
     : log_(log), counting_(counting), timeline_(&log.timeline()) {
-  if (direction == Direction::kMirrored) {
-    mirror_ = log.derived().find_or_make<Mirror>(
-        call, {}, [&] { return std::make_shared<Mirror>(mirror_of(call, log.timeline())); });
-    timeline_ = &mirror_->timeline;
+  if (direction == Direction::kReversed) {
+    reversed_ = log.derived().find_or_make<Reversed>(
+        call, {}, [&] { return std::make_shared<Reversed>(reverse_of(call, log.timeline())); });
+    timeline_ = &reversed_->timeline;
   }
   typical_window_ = sample_window(*timeline_, counting.limits);
 }
 
-Stretch LogView::stretch(Call& call) const {
+LogRange LogView::log_range(Call& call) const {
   if (!reaches_) {
     reaches_ = log_.derived().find_or_make<Reaches>(call, limits_variant(), [&] {
       auto made = std::make_shared<Reaches>();
@@ -71,11 +75,11 @@ Stretch LogView::stretch(Call& call) const {
   return {reaches_->by_row.data(), timeline_->moment_begin.data(), 0, timeline_->rows()};
 }
 
-bool LogView::has_stretch() const {
+bool LogView::has_log_range() const {
   return reaches_ || log_.derived().find<Reaches>(limits_variant());
 }
 
-std::string LogView::timeline_variant() const { return mirror_ ? "mirrored" : ""; }
+std::string LogView::timeline_variant() const { return reversed_ ? "reversed" : ""; }
 
 std::string LogView::limits_variant() const {
   const Limits& limits = counting_.limits;

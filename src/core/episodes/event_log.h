@@ -31,8 +31,8 @@ class EventLog : public Input {
   Buffer<uint64_t> rests_;
 };
 
-// An episode has the same counts as its reverse has in the mirrored log.
-enum class Direction { kForward, kMirrored };
+// An episode has the same counts as its reverse has in the reversed log.
+enum class Direction { kForward, kReversed };
 
 // A log in one direction, under one way of counting. Use a view only on the call's own thread.
 class LogView {
@@ -45,8 +45,8 @@ class LogView {
   const Counting& counting() const { return counting_; }
 
   // All rows, with their reach in host memory.
-  Stretch stretch(Call& call) const;
-  bool has_stretch() const;
+  LogRange log_range(Call& call) const;
+  bool has_log_range() const;
   // About how many rows may follow a row directly.
   double typical_window() const { return typical_window_; }
 
@@ -56,12 +56,12 @@ class LogView {
   std::string limits_variant() const;
 
  private:
-  struct Mirror;
+  struct Reversed;
   struct Reaches;
 
   const EventLog& log_;
   Counting counting_;
-  std::shared_ptr<Mirror> mirror_;
+  std::shared_ptr<Reversed> reversed_;
   const Timeline* timeline_;
   mutable std::shared_ptr<Reaches> reaches_;
   double typical_window_;

@@ -68,8 +68,8 @@ double episodes_from(size_t events, uint32_t size, const MiningRequest& request)
   if (request.repeats) return std::pow(events, size - required);
   if (size > events || (required == 2 && request.starts_with == request.ends_with)) return 0;
   double count = 1;
-  for (uint32_t place = required; place < size; ++place)
-    count *= static_cast<double>(events - place);
+  for (uint32_t position = required; position < size; ++position)
+    count *= static_cast<double>(events - position);
   return count;
 }
 
@@ -85,7 +85,8 @@ Leaps any_leaps(size_t size) {
 }
 
 // Whether every rule of this count is confident, if its antecedent ends with `event`.
-bool is_sure_antecedent(const Search& search, Code event, uint64_t count, double min_confidence) {
+bool is_sure_antecedent(const SearchContext& search, Code event, uint64_t count,
+                        double min_confidence) {
   const Timeline& timeline = search.view().timeline();
   size_t most = timeline.rows_of(event).size();
   if (search.request().counting.frequency == Frequency::kSequences) {
@@ -97,27 +98,28 @@ bool is_sure_antecedent(const Search& search, Code event, uint64_t count, double
 // The rows that come of leaving events out of an episode, if those parts all reach its count. A
 // part takes each event at its first position, so none is counted twice. Parts that differ only in
 // their steps count as one.
-double rows_of_parts(const Search& search, const Pattern& episode, Leaps leaps,
+double rows_of_parts(const SearchContext& search, const Pattern& episode, Leaps leaps,
                      double min_confidence) {
   const MiningRequest& request = search.request();
   std::array<Code, kLongestTried> unmarked{};
   const std::span<const Code> events(
       unmarked.begin(), std::ranges::transform(episode.codes, unmarked.begin(), event_of).out);
-  const auto is_first_from = [&](size_t begin, size_t place) {
-    return std::find(&events[begin], &events[place], events[place]) == &events[place];
+  const auto is_first_from = [&](size_t begin, size_t position) {
+    return std::find(&events[begin], &events[position], events[position]) == &events[position];
   };
-  // No part leaves out the first place of a required event.
+  // No part leaves out the first position of a required event.
   size_t latest_start = events.size();
   size_t earliest_end = 0;
   for (const Code event : search.required()) {
-    const size_t place = std::ranges::find(events, event) - events.begin();
-    if (place == events.size()) return 0;
-    for (size_t i = 0; i < place; ++i) leaps[i] = std::min(leaps[i], place);
-    latest_start = std::min(latest_start, place);
-    earliest_end = std::max(earliest_end, place);
+    const size_t position = std::ranges::find(events, event) - events.begin();
+    if (position == events.size()) return 0;
+    for (size_t i = 0; i < position; ++i) leaps[i] = std::min(leaps[i], position);
+    latest_start = std::min(latest_start, position);
+    earliest_end = std::max(earliest_end, position);
   }
-  const auto may_end_at = [&](size_t place) {
-    return place >= earliest_end && request.ends_with.value_or(events[place]) == events[place];
+  const auto may_end_at = [&](size_t position) {
+    return position >= earliest_end &&
+           request.ends_with.value_or(events[position]) == events[position];
   };
   // By last position and size.
   std::array<std::array<double, kLongestTried + 1>, kLongestTried> parts{};
@@ -144,7 +146,7 @@ double rows_of_parts(const Search& search, const Pattern& episode, Leaps leaps,
 
 // Under a max_gap or the minimal count, a part may be rarer than the whole. But it has each of the
 // whole's non-overlapped occurrences in which its steps are short enough.
-double rows_by_occurrences(const Search& search, std::span<const Code> episode,
+double rows_by_occurrences(const SearchContext& search, std::span<const Code> episode,
                            double min_confidence) {
   Call& call = search.call();
   Counting counting = search.request().counting;
@@ -156,8 +158,8 @@ double rows_by_occurrences(const Search& search, std::span<const Code> episode,
   Leaps leaps = any_leaps(episode.size());
   for (size_t first = 0; first < rows.size(); first += episode.size()) {
     call.check();
-    const auto time_at = [&](size_t place) {
-      return static_cast<uint64_t>(log.timeline().times[rows[first + place]]);
+    const auto time_at = [&](size_t position) {
+      return static_cast<uint64_t>(log.timeline().times[rows[first + position]]);
     };
     for (size_t i = 0; i < episode.size(); ++i) {
       while (time_at(leaps[i]) - time_at(i) > counting.limits.max_gap) --leaps[i];
@@ -190,7 +192,7 @@ Row rows_to_show(const Timeline& timeline, std::span<const Code> events) {
 }
 
 // The few episodes that are most worth following, in the order that they had.
-PatternList most_promising(const Search& search, const PatternList& episodes) {
+PatternList most_promising(const SearchContext& search, const PatternList& episodes) {
   // An unordered episode may gain any event, so that no choice is a dead end.
   const size_t followed = search.request().counting.ordered ? 32 : 2;
   struct Choice {
@@ -216,7 +218,8 @@ PatternList most_promising(const Search& search, const PatternList& episodes) {
 }
 
 // The frequent episodes that have one event more, as far as they fit a batch.
-PatternList grown_from(Search& search, const PatternList& episodes, const PatternList& events) {
+PatternList grown_from(SearchContext& search, const PatternList& episodes,
+                       const PatternList& events) {
   const MiningRequest& request = search.request();
   const size_t most = Candidates::kBatchSize * 8 / std::max<size_t>(episodes[0].codes.size(), 8);
   const std::span<const Code> marks = search.marks();
@@ -285,8 +288,8 @@ uint64_t fewest_results(Call& call, const EventLog& log, const MiningRequest& re
   return as_count(std::ranges::max(results));
 }
 
-uint64_t fewest_results_beyond(Search& search, const PatternList& events, const PatternList& level,
-                               double min_confidence) {
+uint64_t fewest_results_beyond(SearchContext& search, const PatternList& events,
+                               const PatternList& level, double min_confidence) {
   const MiningRequest& request = search.request();
   const auto limit = static_cast<double>(search.call().settings().max_results);
   const uint32_t longest = std::min(request.selection.max_size, kLongestTried);

@@ -17,7 +17,7 @@ uint64_t fewest_results(Call& call, const EventLog& log, const MiningRequest& re
 
 // Foresees the rows by following a few episodes of a level for as long as they stay frequent. A row
 // is a wanted episode that has `min_confidence` as a rule.
-uint64_t fewest_results_beyond(Search& search, const PatternList& events, const PatternList& level,
-                               double min_confidence);
+uint64_t fewest_results_beyond(SearchContext& search, const PatternList& events,
+                               const PatternList& level, double min_confidence);
 
 }  // namespace pgp::episodes

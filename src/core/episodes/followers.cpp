@@ -46,7 +46,9 @@ Followers::Rows Followers::near(Row row, size_t steps) const {
 std::optional<std::span<const Code>> Followers::of(std::span<const Code> prefix, uint64_t least,
                                                    size_t alternatives) {
   if (alternatives < kWindowCost) return std::nullopt;
-  const auto rows_at = [&](size_t place) { return timeline_.rows_of(event_of(prefix[place])); };
+  const auto rows_at = [&](size_t position) {
+    return timeline_.rows_of(event_of(prefix[position]));
+  };
   size_t rarest = 0;
   for (size_t i = 1; i < prefix.size(); ++i) {
     if (rows_at(i).size() <= rows_at(rarest).size()) rarest = i;
@@ -73,7 +75,7 @@ std::optional<std::span<const Code>> Followers::of(std::span<const Code> prefix,
   const auto for_each_event = [&](const auto& action) {
     for (const Rows window : windows_) {
       const std::span events(&timeline_.events[window.begin], window.end - window.begin);
-      for_each_piece(call_, events, [&](auto piece) { std::ranges::for_each(piece, action); });
+      for_each_chunk(call_, events, [&](auto chunk) { std::ranges::for_each(chunk, action); });
     }
   };
   for_each_event([&](Code event) {

@@ -8,7 +8,7 @@ namespace pgp::episodes {
 
 class HostMatcher {
  public:
-  HostMatcher(Call& call, const LogView& view, const Stretch& log)
+  HostMatcher(Call& call, const LogView& view, const LogRange& log)
       : source_{{view.timeline().rows_by_type.data(), view.timeline().type_begin.data()}, call},
         counting_(view.counting()),
         log_(log) {}
@@ -63,7 +63,7 @@ class HostMatcher {
 
   Source source_;
   Counting counting_;
-  Stretch log_;
+  LogRange log_;
   Buffer<Cursor> cursors_;
 };
 

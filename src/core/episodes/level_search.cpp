@@ -11,7 +11,7 @@ constexpr size_t kAlarmingLevel = 5000;
 
 class LevelSearch {
  public:
-  LevelSearch(Search& search, FunctionRef<void(const PatternList&)> found)
+  LevelSearch(SearchContext& search, FunctionRef<void(const PatternList&)> found)
       : search_(search), found_(found), events_(search.count_events()) {}
 
   void run(double min_confidence) {
@@ -110,7 +110,7 @@ class LevelSearch {
     if (!results_.empty()) found_(std::exchange(results_, {}));
   }
 
-  Search& search_;
+  SearchContext& search_;
   FunctionRef<void(const PatternList&)> found_;
   PatternList events_;
   PatternList level_;  // in lexicographic order
@@ -123,7 +123,7 @@ class LevelSearch {
 
 }  // namespace
 
-void search_by_levels(Search& search, double min_confidence,
+void search_by_levels(SearchContext& search, double min_confidence,
                       FunctionRef<void(const PatternList&)> found) {
   LevelSearch(search, found).run(min_confidence);
 }

@@ -13,7 +13,7 @@ namespace pgp::episodes {
 struct Cursor {
   uint32_t key;  // the event, as the source knows it
   Row row;       // the event is wanted here or later
-  Row place;     // for the source
+  Row position;  // for the source
 };
 
 // All that counting carries from one part of a log to the next.
@@ -34,9 +34,9 @@ struct ListSource {
     return {type_begin[event + 1], 0, type_begin[event]};
   }
   PGP_HOST_DEVICE void seek(Cursor& cursor, Row /*limit*/) const {
-    const auto reached = [&](Row place) { return rows_by_type[place] >= cursor.row; };
-    cursor.place = gallop(cursor.place, cursor.key, reached);
-    cursor.row = cursor.place < cursor.key ? rows_by_type[cursor.place] : kNoRow;
+    const auto reached = [&](Row position) { return rows_by_type[position] >= cursor.row; };
+    cursor.position = gallop(cursor.position, cursor.key, reached);
+    cursor.row = cursor.position < cursor.key ? rows_by_type[cursor.position] : kNoRow;
   }
 };
 
@@ -44,7 +44,7 @@ template <class Source>
 class Matcher {
  public:
   // `cursors` has `size` elements. The events of an unordered episode must be sorted.
-  PGP_HOST_DEVICE Matcher(const Stretch& log, Source& source, Frequency frequency, bool ordered,
+  PGP_HOST_DEVICE Matcher(const LogRange& log, Source& source, Frequency frequency, bool ordered,
                           Cursor* cursors, uint32_t size)
       : log_(log),
         source_(source),
@@ -192,7 +192,7 @@ class Matcher {
     return first_ < start_limit;
   }
 
-  const Stretch& log_;
+  const LogRange& log_;
   Source& source_;
   Cursor* cursors_;
   uint32_t size_;

@@ -20,9 +20,9 @@ namespace {
 // Each row of the event covers the instants from which it is at most that wait away. Rows cover
 // equally much, but none more than the distance from the row before. With those distances sorted
 // and summed, the cover for any wait takes one binary search.
-class Chances {
+class BaselineRate {
  public:
-  Chances(Call& call, const Timeline& timeline, Code event, uint64_t min_gap, TimeAxis axis)
+  BaselineRate(Call& call, const Timeline& timeline, Code event, uint64_t min_gap, TimeAxis axis)
       : timeline_(timeline),
         unit_(axis == TimeAxis::kDiscrete ? 1 : 0),
         shortest_(std::max(min_gap, unit_)) {
@@ -36,8 +36,8 @@ class Chances {
       for (; last < rows.size() && rows[last] < timeline.sequence_begin[sequence + 1]; ++last) {
         if (last % 65536 == 0) call.check();
         const uint64_t age = timeline.elapsed(timeline.sequence_begin[sequence], rows[last]);
-        const uint64_t moments = age < shortest_ ? 0 : age - shortest_ + unit_;
-        distances_[last] = moments - std::exchange(passed, moments);
+        const uint64_t instants = age < shortest_ ? 0 : age - shortest_ + unit_;
+        distances_[last] = instants - std::exchange(passed, instants);
       }
       call.check();
       sort_any(call, std::span(distances_).subspan(first, last - first));
@@ -59,7 +59,7 @@ class Chances {
   }
 
   // How many instants a sequence has.
-  double moments_of(Code sequence) const {
+  double instants_of(Code sequence) const {
     const Row* begin = &timeline_.sequence_begin[sequence];
     return static_cast<double>(timeline_.elapsed(begin[0], begin[1] - 1)) +
            static_cast<double>(unit_);
@@ -76,9 +76,9 @@ class Chances {
 
 // Sequences are numbered in the order of the input's rows. A sum in fixed point does not depend on
 // that order.
-class ChanceSum {
+class ProbabilitySum {
  public:
-  void add(double chances) { total_ += static_cast<unsigned __int128>(chances * kScale); }
+  void add(double probability) { total_ += static_cast<unsigned __int128>(probability * kScale); }
   double value() const { return static_cast<double>(total_) / kScale; }
 
  private:
@@ -106,15 +106,15 @@ class Triggers {
     listed_ = antecedent;
   }
 
-  // Measures all but the count. `chances` is null if none is wanted, or if the log lacks the
+  // Measures all but the count. `baseline` is null if none is wanted, or if the log lacks the
   // consequent.
-  RuleMeasures measure(Code consequent, const Chances* chances) {
+  RuleMeasures measure(Code consequent, const BaselineRate* baseline) {
     const std::span<const Row> rows = rows_of(consequent);
-    const auto place_from = [&](Row place, Row row) {
-      return gallop(place, rows.size(), [&](Row i) { return rows[i] >= row; });
+    const auto place_from = [&](Row position, Row row) {
+      return gallop(position, rows.size(), [&](Row i) { return rows[i] >= row; });
     };
     RuleMeasures measures;
-    ChanceSum chance_hits;
+    ProbabilitySum expected_hits;
     lags_.clear();
     Code sequence = 0;
     Row next = 0;
@@ -132,10 +132,10 @@ class Triggers {
         next = place_from(next, window.begin);
         if (next < last && rows[next] < window.end)
           lags_.push_back(timeline_.elapsed(ends_[i].end, rows[next]));
-        if (chances != nullptr) covered += chances->covered(first, last, longest_wait(ends_[i]));
+        if (baseline != nullptr) covered += baseline->covered(first, last, longest_wait(ends_[i]));
       }
       if (covered > 0)
-        chance_hits.add(static_cast<double>(covered) / chances->moments_of(sequence));
+        expected_hits.add(static_cast<double>(covered) / baseline->instants_of(sequence));
       ++measures.triggers;
       measures.hits += lags_.size() > hits_before ? 1 : 0;
     }
@@ -143,7 +143,7 @@ class Triggers {
       measures.triggers = ends_.size();
       measures.hits = lags_.size();
     }
-    measures.chance_hits = chance_hits.value();
+    measures.expected_hits = expected_hits.value();
     if (!lags_.empty()) measures.lags = lag_percentiles();
     return measures;
   }
@@ -161,14 +161,14 @@ class Triggers {
   void extend(Code event) {
     const std::span<const Row> rows = rows_of(event);
     longer_.clear();
-    Row place = 0;
+    Row position = 0;
     for (size_t i = 0; i < ends_.size(); ++i) {
       if (i % 16384 == 0) call_.check();
       Window window = window_after(ends_[i], reach_);
       if (i + 1 < ends_.size()) window.end = std::min(window.end, reach_[ends_[i + 1].end].after);
-      place = gallop(place, rows.size(), [&](Row at) { return rows[at] >= window.begin; });
-      for (; place < rows.size() && rows[place] < window.end; ++place)
-        add(longer_, {window.start, rows[place]});
+      position = gallop(position, rows.size(), [&](Row at) { return rows[at] >= window.begin; });
+      for (; position < rows.size() && rows[position] < window.end; ++position)
+        add(longer_, {window.start, rows[position]});
     }
     std::swap(ends_, longer_);
   }
@@ -225,13 +225,13 @@ Buffer<RuleMeasures> measure_rules(Call& call, Processors<Processor>& processors
   const Timeline& timeline = log.timeline();
   const Buffer<Code> consequents =
       has_baseline(counting) ? consequents_of(call, timeline, rules) : Buffer<Code>();
-  Vector<std::optional<Chances>> chances(consequents.size());
-  call.parallel_for(chances.size(), [&](size_t i, unsigned) {
-    chances[i].emplace(call, timeline, consequents[i], counting.limits.min_gap, axis);
+  Vector<std::optional<BaselineRate>> baselines(consequents.size());
+  call.parallel_for(baselines.size(), [&](size_t i, unsigned) {
+    baselines[i].emplace(call, timeline, consequents[i], counting.limits.min_gap, axis);
   });
-  const auto chances_of = [&](Code event) -> const Chances* {
+  const auto baseline_of = [&](Code event) -> const BaselineRate* {
     const size_t i = std::ranges::lower_bound(consequents, event) - consequents.begin();
-    return i < chances.size() && consequents[i] == event ? &*chances[i] : nullptr;
+    return i < baselines.size() && consequents[i] == event ? &*baselines[i] : nullptr;
   };
 
   const auto antecedent_of = [&](size_t i) {
@@ -243,7 +243,7 @@ Buffer<RuleMeasures> measure_rules(Call& call, Processors<Processor>& processors
     return std::ranges::lexicographical_compare(antecedent_of(a), antecedent_of(b));
   });
   const LogView view(call, log, counting);
-  const Reach* reach = view.stretch(call).reach;
+  const Reach* reach = view.log_range(call).reach;
   Buffer<RuleMeasures> measures(rules.size());
   const size_t grain = std::clamp<size_t>(rules.size() / (size_t{8} * call.threads()), 1, 64);
   call.parallel_ranges(rules.size(), grain, [&](size_t first, size_t last, unsigned) {
@@ -252,7 +252,7 @@ Buffer<RuleMeasures> measure_rules(Call& call, Processors<Processor>& processors
     for (const size_t i : std::span(order).subspan(first, last - first)) {
       triggers.list(antecedent_of(i));
       const Code consequent = rules[i].codes.back();
-      measures[i] = triggers.measure(consequent, chances_of(consequent));
+      measures[i] = triggers.measure(consequent, baseline_of(consequent));
       measures[i].count = tallies[i].count;
     }
   });

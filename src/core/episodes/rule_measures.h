@@ -16,7 +16,7 @@ struct RuleMeasures {
   // Frequency::kSequences, the sequences with such a row.
   uint64_t triggers = 0;
   uint64_t hits = 0;
-  double chance_hits = 0;  // the sum of the triggers' baseline rates, if has_baseline()
+  double expected_hits = 0;  // the sum of the triggers' baseline rates, if has_baseline()
   std::array<uint64_t, kLagPercentiles.size()> lags{};  // if there is a hit
 };
 

@@ -23,13 +23,14 @@ Direction direction_for(const Timeline& timeline, const MiningRequest& request) 
   }
   const bool from_start = request.starts_with && timeline.rows_of(*request.starts_with).size() <=
                                                      timeline.rows_of(*request.ends_with).size();
-  return from_start ? Direction::kForward : Direction::kMirrored;
+  return from_start ? Direction::kForward : Direction::kReversed;
 }
 
 }  // namespace
 
-Search::Search(Call& call, Processors<Processor>& processors, const EventLog& log,
-               const MiningRequest& request, const std::optional<SequenceOptions>& sequences)
+SearchContext::SearchContext(Call& call, Processors<Processor>& processors, const EventLog& log,
+                             const MiningRequest& request,
+                             const std::optional<SequenceOptions>& sequences)
     : call_(call),
       processors_(processors),
       request_(request),
@@ -37,13 +38,13 @@ Search::Search(Call& call, Processors<Processor>& processors, const EventLog& lo
       may_join_(sequences && log.timeline().has_ties),
       least_count_(request.thresholds.least_count(log.population(request.counting.frequency))),
       direction_(direction_for(log.timeline(), request)),
-      first_event_(is_mirrored() ? request.ends_with : request.starts_with),
-      last_event_(is_mirrored() ? request.starts_with : request.ends_with),
+      first_event_(is_reversed() ? request.ends_with : request.starts_with),
+      last_event_(is_reversed() ? request.starts_with : request.ends_with),
       counter_(call, processors, LogView(call, log, request.counting, direction_)),
       followers_(call, counter_.view(), may_join_),
       closure_(call, counter_.view()) {}
 
-bool Search::has_room_for_results() const {
+bool SearchContext::can_have_results() const {
   if (first_event_ == kNoCode || last_event_ == kNoCode) return false;
   const Timeline& timeline = counter_.view().timeline();
   const size_t min_size = least_size({});
@@ -57,9 +58,9 @@ bool Search::has_room_for_results() const {
   return false;
 }
 
-PatternList Search::count_events() {
+PatternList SearchContext::count_events() {
   PatternList events;
-  if (!has_room_for_results()) return events;
+  if (!can_have_results()) return events;
   call_.begin_phase("counting level 1");
   const Timeline& timeline = counter_.view().timeline();
   bool has_last_event = !last_event_;
@@ -79,7 +80,7 @@ PatternList Search::count_events() {
   return has_last_event && missing == 0 ? std::move(events) : PatternList();
 }
 
-bool Search::may_extend(std::span<const Code> prefix, Code code) const {
+bool SearchContext::may_extend(std::span<const Code> prefix, Code code) const {
   const Code event = event_of(code);
   if (joins(code) && (!may_join_ || event <= event_of(prefix.back()))) return false;
   if (!request_.counting.ordered && event < prefix.back()) return false;
@@ -88,13 +89,13 @@ bool Search::may_extend(std::span<const Code> prefix, Code code) const {
   return request_.repeats || std::ranges::find(prefix, event) == prefix.end();
 }
 
-std::span<const Code> Search::marks() const {
+std::span<const Code> SearchContext::marks() const {
   static constexpr std::array<Code, 2> kMarks{0, kJoins};
   return std::span(kMarks).first(may_join_ ? 2 : 1);
 }
 
-void Search::count(const Candidates& candidates, uint64_t least,
-                   FunctionRef<void(const Pattern&)> visit) {
+void SearchContext::count(const Candidates& candidates, uint64_t least,
+                          FunctionRef<void(const Pattern&)> visit) {
   const Buffer<Tally> tallies = counter_.count(candidates);
   Buffer<Code> episode;
   for (const Candidates::Group& group : candidates.groups()) {
@@ -110,25 +111,25 @@ void Search::count(const Candidates& candidates, uint64_t least,
   }
 }
 
-bool Search::is_wanted(std::span<const Code> episode) const {
+bool SearchContext::is_wanted(std::span<const Code> episode) const {
   return episode.size() == least_size(episode) && may_end_with(episode.back());
 }
 
-size_t Search::least_size(std::span<const Code> episode) const {
+size_t SearchContext::least_size(std::span<const Code> episode) const {
   check_if_long(call_, episode.size() * required().size());
   const auto is_missing = [&](Code event) { return !has_event(episode, event); };
   const size_t missing = std::ranges::count_if(required(), is_missing);
   return std::max<size_t>(episode.size() + missing, request_.selection.min_size);
 }
 
-Pattern Search::oriented(const Pattern& pattern) {
-  if (!is_mirrored()) return pattern;
+Pattern SearchContext::oriented(const Pattern& pattern) {
+  if (!is_reversed()) return pattern;
   reversed_.resize(pattern.codes.size());
   std::ranges::reverse_copy(pattern.codes, reversed_.begin());
   return {reversed_, pattern.count, pattern.sequences};
 }
 
-void Search::check_limit(uint64_t rows) const {
+void SearchContext::check_limit(uint64_t rows) const {
   check_result_limit(call_, rows,
                      request_.repeats && !sequences_
                          ? "Set or lower max_span or max_size, pass repeats => false, raise "
@@ -136,12 +137,12 @@ void Search::check_limit(uint64_t rows) const {
                          : "Set or lower max_span or max_size, raise min_support or min_count");
 }
 
-void Search::show_level(size_t level, uint64_t episodes_found) const {
+void SearchContext::show_level(size_t level, uint64_t episodes_found) const {
   call_.begin_phase(concat("counting level ", level, " after finding ", episodes_found,
                            sequences_ ? " pattern" : " episode", episodes_found == 1 ? "" : "s"));
 }
 
-Buffer<uint64_t> Search::ceilings(const PatternList& episodes) {
+Buffer<uint64_t> SearchContext::ceilings(const PatternList& episodes) {
   Buffer<uint64_t> counts(episodes.size());
   for (size_t i = 0; i < episodes.size(); ++i) {
     call_.check();
@@ -165,7 +166,7 @@ Buffer<uint64_t> Search::ceilings(const PatternList& episodes) {
 
 // Whatever grows from an episode to some event holds an occurrence of the episode and that event,
 // once steps of any length are allowed.
-Counter& Search::relaxed_counter() {
+Counter& SearchContext::relaxed_counter() {
   if (!relaxed_counter_) {
     Counting relaxed = request_.counting;
     relaxed.limits.max_gap = kNoLimit;
@@ -175,8 +176,8 @@ Counter& Search::relaxed_counter() {
   return *relaxed_counter_;
 }
 
-void Search::lower_to_reach_last_event(const PatternList& episodes, Code last_event,
-                                       std::span<uint64_t> counts) {
+void SearchContext::lower_to_reach_last_event(const PatternList& episodes, Code last_event,
+                                              std::span<uint64_t> counts) {
   PatternList completed;
   Buffer<Code> events;
   for (size_t i = 0; i < episodes.size(); ++i) {
@@ -199,7 +200,8 @@ void Search::lower_to_reach_last_event(const PatternList& episodes, Code last_ev
 }
 
 // Each missing item must come later, or else join the last step.
-void Search::lower_to_reach_required(const PatternList& patterns, std::span<uint64_t> counts) {
+void SearchContext::lower_to_reach_required(const PatternList& patterns,
+                                            std::span<uint64_t> counts) {
   struct Need {
     size_t pattern;
     size_t ways;  // among `completed`

@@ -37,18 +37,18 @@ struct SequenceOptions {
 };
 
 // Episodes grow at their end, from a required first event if there is one. For a required last
-// event the search runs in the mirrored log, so "first" and "end" here are in its own direction.
-class Search {
+// event the search runs in the reversed log, so "first" and "end" here are in its own direction.
+class SearchContext {
  public:
-  Search(Call& call, Processors<Processor>& processors, const EventLog& log,
-         const MiningRequest& request, const std::optional<SequenceOptions>& sequences = {});
+  SearchContext(Call& call, Processors<Processor>& processors, const EventLog& log,
+                const MiningRequest& request, const std::optional<SequenceOptions>& sequences = {});
 
   Call& call() const { return call_; }
   Processors<Processor>& processors() const { return processors_; }
   const LogView& view() const { return counter_.view(); }
   const MiningRequest& request() const { return request_; }
   uint64_t least_count() const { return least_count_; }
-  bool is_mirrored() const { return direction_ == Direction::kMirrored; }
+  bool is_reversed() const { return direction_ == Direction::kReversed; }
   // Whether events may join a step, as well as begin one.
   bool may_join() const { return may_join_; }
   Kind kind() const { return sequences_ ? sequences_->kind : Kind::kAll; }
@@ -100,7 +100,7 @@ class Search {
   void show_level(size_t level, uint64_t episodes_found) const;
 
  private:
-  bool has_room_for_results() const;
+  bool can_have_results() const;
   Counter& relaxed_counter();
   void lower_to_reach_last_event(const PatternList& episodes, Code last_event,
                                  std::span<uint64_t> counts);
@@ -125,10 +125,10 @@ class Search {
 
 // Calls found(episodes) with all frequent and wanted episodes, some at a time. It throws 54000 as
 // soon as it can tell that too many of them will have `min_confidence` as rules.
-void search_by_levels(Search& search, double min_confidence,
+void search_by_levels(SearchContext& search, double min_confidence,
                       FunctionRef<void(const PatternList&)> found);
 
 // The first top_k of the frequent and wanted episodes, or of the closed ones, in no order.
-PatternList search_best_first(Search& search);
+PatternList search_best_first(SearchContext& search);
 
 }  // namespace pgp::episodes

@@ -23,7 +23,7 @@ uint64_t hash_of(std::span<const Code> pattern) {
 // consulted.
 class MaximalFilter {
  public:
-  MaximalFilter(Search& search, FunctionRef<void(const PatternList&)> found)
+  MaximalFilter(SearchContext& search, FunctionRef<void(const PatternList&)> found)
       : search_(search), call_(search.call()), found_(found) {}
 
   // Takes some patterns of one size, in the order of the search.
@@ -100,7 +100,7 @@ class MaximalFilter {
     stands_ = filled_buffer(call_, shorter_.size(), true);
   }
 
-  Search& search_;
+  SearchContext& search_;
   Call& call_;
   FunctionRef<void(const PatternList&)> found_;
   PatternList shorter_;
@@ -119,12 +119,12 @@ Buffer<Code> sequences_with(Call& call, const Timeline& timeline, std::span<cons
   for (const Code item : items) {
     const std::span<const Row> rows = timeline.rows_of(item);
     size_t kept = 0;
-    Row place = 0;
+    Row position = 0;
     for (const Code sequence : sequences) {
       call.check();
-      place = gallop(place, rows.size(),
-                     [&](Row i) { return rows[i] >= timeline.sequence_begin[sequence]; });
-      if (place < rows.size() && rows[place] < timeline.sequence_begin[sequence + 1])
+      position = gallop(position, rows.size(),
+                        [&](Row i) { return rows[i] >= timeline.sequence_begin[sequence]; });
+      if (position < rows.size() && rows[position] < timeline.sequence_begin[sequence + 1])
         sequences[kept++] = sequence;
     }
     sequences.resize(kept);
@@ -143,7 +143,7 @@ std::optional<Timeline> relevant_part(Call& call, const Timeline& timeline,
   return part_of(call, timeline, sequences);
 }
 
-void find_patterns(Search& search, FunctionRef<void(const PatternList&)> found) {
+void find_patterns(SearchContext& search, FunctionRef<void(const PatternList&)> found) {
   if (search.kind() == Kind::kMaximal) {
     // The commonest patterns are seldom maximal, so top_k could not raise the threshold by much.
     MaximalFilter filter(search, found);
@@ -173,8 +173,8 @@ PatternList mine_sequences(Call& call, Processors<Processor>& processors, const 
   std::optional<EventLog> part;
   if (auto timeline = relevant_part(call, log.timeline(), request))
     part.emplace(std::move(*timeline));
-  Search search(call, processors, part ? *part : log, as_episodes,
-                SequenceOptions{request.kind, request.containing});
+  SearchContext search(call, processors, part ? *part : log, as_episodes,
+                       SequenceOptions{request.kind, request.containing});
 
   const uint64_t top_k = request.selection.top_k.value_or(UINT64_MAX);
   const Code types = log.timeline().types();

@@ -24,7 +24,7 @@ struct MinimalWindow {
 // in [from, until). `source` is a ListSource, and `cursors` has `size` elements. The work follows
 // the rows of the rarest event.
 template <class Source, class Found>
-PGP_HOST_DEVICE void find_minimal_windows(const Stretch& log, Source& source, const Code* events,
+PGP_HOST_DEVICE void find_minimal_windows(const LogRange& log, Source& source, const Code* events,
                                           uint32_t size, Cursor* cursors, Row from, Row until,
                                           const Found& found) {
   const auto repeats = [&](uint32_t i) { return i > 0 && i < size && events[i] == events[i - 1]; };
@@ -47,10 +47,10 @@ PGP_HOST_DEVICE void find_minimal_windows(const Stretch& log, Source& source, co
     first = last;
     for (uint32_t i = size; i-- > 0;) {
       Cursor& cursor = cursors[i];
-      const Row end = repeats(i + 1) ? cursors[i + 1].place : cursor.key;
-      const auto is_past = [&](Row place) { return source.rows_by_type[place] > last; };
-      cursor.place = gallop(cursor.place + 1, end, is_past) - 1;
-      first = lesser(first, source.rows_by_type[cursor.place]);
+      const Row end = repeats(i + 1) ? cursors[i + 1].position : cursor.key;
+      const auto is_past = [&](Row position) { return source.rows_by_type[position] > last; };
+      cursor.position = gallop(cursor.position + 1, end, is_past) - 1;
+      first = lesser(first, source.rows_by_type[cursor.position]);
     }
     if (first < until) found(MinimalWindow{first, last});
     from = first + 1;

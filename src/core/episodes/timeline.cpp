@@ -129,26 +129,26 @@ Timeline copy_distinct(Call& call, const Buffer<Record>& records, size_t sequenc
   const auto is_distinct = [&](size_t i) {
     return starts_moment(i) || records[i - 1].event != records[i].event;
   };
-  struct Piece {
+  struct Chunk {
     Row rows = 0;
     Row moment = kNoRow;  // the last that begins in it
   };
-  Buffer<Piece> pieces(ceil_div(records.size(), kGrain));
+  Buffer<Chunk> chunks(ceil_div(records.size(), kGrain));
   std::atomic<bool> has_ties = false;
   call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
-    Piece piece;
+    Chunk chunk;
     Row moments = 0;
     for (size_t i = begin; i < end; ++i) {
-      if (starts_moment(i)) piece.moment = piece.rows;
+      if (starts_moment(i)) chunk.moment = chunk.rows;
       moments += starts_moment(i) ? 1 : 0;
-      piece.rows += is_distinct(i) ? 1 : 0;
+      chunk.rows += is_distinct(i) ? 1 : 0;
     }
-    if (moments < piece.rows) has_ties = true;
-    pieces[begin / kGrain] = piece;
+    if (moments < chunk.rows) has_ties = true;
+    chunks[begin / kGrain] = chunk;
   });
-  Piece before;
-  for (Piece& piece : pieces) {
-    const Piece own = std::exchange(piece, before);
+  Chunk before;
+  for (Chunk& chunk : chunks) {
+    const Chunk own = std::exchange(chunk, before);
     if (own.moment != kNoRow) before.moment = before.rows + own.moment;
     before.rows += own.rows;
   }
@@ -157,7 +157,7 @@ Timeline copy_distinct(Call& call, const Buffer<Record>& records, size_t sequenc
   allocate_rows(call, timeline, before.rows, sequences);
   timeline.has_ties = has_ties;
   call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
-    auto [row, moment] = pieces[begin / kGrain];
+    auto [row, moment] = chunks[begin / kGrain];
     for (size_t i = begin; i < end; ++i) {
       if (!is_distinct(i)) continue;
       const Record& record = records[i];
@@ -196,10 +196,11 @@ void index_types(Call& call, Timeline& timeline, size_t types) {
              [events](Row row) { return events[row]; });
   timeline.type_begin.resize(types + 1);
   call.parallel_ranges(types + 1, 4096, [&](size_t begin, size_t end, unsigned) {
-    Row place = 0;
+    Row position = 0;
     for (size_t type = begin; type < end; ++type) {
-      place = gallop(place, rows, [&](Row i) { return events[timeline.rows_by_type[i]] >= type; });
-      timeline.type_begin[type] = place;
+      position =
+          gallop(position, rows, [&](Row i) { return events[timeline.rows_by_type[i]] >= type; });
+      timeline.type_begin[type] = position;
     }
   });
 }
@@ -293,29 +294,29 @@ Timeline part_of(Call& call, const Timeline& timeline, std::span<const Code> seq
   return part;
 }
 
-Timeline mirror_of(Call& call, const Timeline& timeline) {
+Timeline reverse_of(Call& call, const Timeline& timeline) {
   const Row rows = timeline.rows();
   const Code sequences = timeline.sequences();
-  Timeline mirror;
-  allocate_rows(call, mirror, rows, sequences);
-  mirror.has_ties = timeline.has_ties;
+  Timeline reversed;
+  allocate_rows(call, reversed, rows, sequences);
+  reversed.has_ties = timeline.has_ties;
   call.parallel_ranges(rows, kGrain, [&](size_t begin, size_t end, unsigned) {
     Row moment_end = begin;
     for (Row row = begin; row < end; ++row) {
       moment_end = gallop(moment_end, rows, [&](Row i) { return timeline.moment_begin[i] > row; });
       // Unlike negation, the complement reverses the order of every integer.
-      mirror.times[rows - 1 - row] = ~timeline.times[row];
-      mirror.events[rows - 1 - row] = timeline.events[row];
-      mirror.moment_begin[rows - 1 - row] = rows - moment_end;
+      reversed.times[rows - 1 - row] = ~timeline.times[row];
+      reversed.events[rows - 1 - row] = timeline.events[row];
+      reversed.moment_begin[rows - 1 - row] = rows - moment_end;
     }
   });
   call.parallel_ranges(sequences, kGrain, [&](size_t begin, size_t end, unsigned) {
     for (size_t i = begin; i < end; ++i) {
-      mirror.sequence_begin[i] = rows - timeline.sequence_begin[sequences - i];
+      reversed.sequence_begin[i] = rows - timeline.sequence_begin[sequences - i];
     }
   });
-  index_types(call, mirror, timeline.types());
-  return mirror;
+  index_types(call, reversed, timeline.types());
+  return reversed;
 }
 
 }  // namespace pgp::episodes

@@ -75,6 +75,6 @@ Rests rests_of(Call& call, std::span<const Record> records, std::span<const Roun
 Timeline part_of(Call& call, const Timeline& timeline, std::span<const Code> sequences);
 
 // A copy of the log with time running backwards.
-Timeline mirror_of(Call& call, const Timeline& timeline);
+Timeline reverse_of(Call& call, const Timeline& timeline);
 
 }  // namespace pgp::episodes

@@ -18,7 +18,7 @@ struct alignas(16) Reach {
 };
 
 // The rows [begin, end) of a log. The arrays are indexed by row.
-struct Stretch {
+struct LogRange {
   const Reach* reach;
   const Row* moment_begin;
   Row begin;
@@ -98,7 +98,7 @@ PGP_HOST_DEVICE inline Window window_after(const Occurrence& occurrence, const R
 }
 
 // The rows that may join the last step of `occurrence`. A moment's rows are in order of event.
-PGP_HOST_DEVICE inline Window window_beside(const Occurrence& occurrence, const Stretch& log) {
+PGP_HOST_DEVICE inline Window window_beside(const Occurrence& occurrence, const LogRange& log) {
   return {occurrence.end + 1, end_of_moment(log.moment_begin, occurrence.end, log.end),
           occurrence.start, log.reach[occurrence.end].sequence_begin};
 }

@@ -12,15 +12,15 @@ struct Stopped : std::exception {};
 
 }  // namespace
 
-Call::Call(Resources& resources, const Settings& settings, Host& host)
+Call::Call(Resources& resources, const Settings& settings, Environment& environment)
     : resources_(resources),
       settings_(settings),
-      host_(host),
+      environment_(environment),
       host_memory_(std::make_shared<MemoryBudget>(resources.host_memory)),
       gpu_memory_(std::make_shared<MemoryBudget>(resources.gpu_memory)) {}
 
-size_t Call::room_for(const Share& share) const {
-  const MemoryBudget& budget = *memory(share.place);
+size_t Call::available_for(const Share& share) const {
+  const MemoryBudget& budget = *memory(share.location);
   // available() takes a lock that all calls share, which plenty of memory spares us.
   if (budget.unused() / share.divisor >= share.most_bytes) return share.most_bytes;
   return std::min(budget.available() / share.divisor, share.most_bytes);
@@ -29,7 +29,7 @@ size_t Call::room_for(const Share& share) const {
 void Call::check() {
   if (stopping_.load(std::memory_order_relaxed)) throw Stopped();
   if (ThreadPool::current_thread() == 0) {
-    host_.poll();
+    environment_.poll();
   } else if (resources_.threads.shutting_down()) {
     throw Stopped();
   }
@@ -103,7 +103,7 @@ void Call::parallel_for(size_t tasks, FunctionRef<void(size_t, unsigned)> body) 
 }
 
 bool Call::use_gpu(const Cost& cost) {
-  const bool chosen = host_.chooses_gpu(cost);
+  const bool chosen = environment_.chooses_gpu(cost);
   used_gpu_ = used_gpu_ || chosen;
   return chosen;
 }

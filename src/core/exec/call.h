@@ -39,9 +39,9 @@ class GpuLease : public Immovable {
 
 // The program that a call runs in: PostgreSQL, the engine or a test. Its methods are called on the
 // call's own thread only.
-class Host {
+class Environment {
  public:
-  virtual ~Host() = default;
+  virtual ~Environment() = default;
   // Throws if the call is to end. Called often.
   virtual void poll() = 0;
   // If this returns true, the GPU is started.
@@ -54,18 +54,18 @@ class Host {
 // A Call belongs to the thread that makes it. Calls on one thread end in reverse order.
 class Call : public Immovable {
  public:
-  Call(Resources& resources, const Settings& settings, Host& host);
+  Call(Resources& resources, const Settings& settings, Environment& environment);
 
   Resources& resources() const { return resources_; }
   FaultPlan& faults() { return faults_; }
 
   // The call's account of host or GPU memory. Until a limit is set, only the process's applies.
-  const std::shared_ptr<MemoryBudget>& memory(Place place) const {
-    return place == Place::kHost ? host_memory_ : gpu_memory_;
+  const std::shared_ptr<MemoryBudget>& memory(Location location) const {
+    return location == Location::kHost ? host_memory_ : gpu_memory_;
   }
 
   // The bytes that one use may take: its share of the memory that is still available to the call.
-  size_t room_for(const Share& share) const;
+  size_t available_for(const Share& share) const;
 
   const Settings& settings() const { return settings_; }
   unsigned threads() const { return settings_.threads; }
@@ -85,7 +85,7 @@ class Call : public Immovable {
   // Inside another parallel_for the tasks run on the current thread.
   void parallel_for(size_t tasks, FunctionRef<void(size_t task, unsigned thread)> body);
 
-  // Runs body(begin, end, thread) over [0, count) in pieces of `grain`.
+  // Runs body(begin, end, thread) over [0, count) in chunks of `grain`.
   template <class Body>
   void parallel_ranges(size_t count, size_t grain, const Body& body) {
     parallel_for(ceil_div(count, grain), [&](size_t task, unsigned thread) {
@@ -101,7 +101,9 @@ class Call : public Immovable {
   // Null until the call has started the GPU. Only the call's own thread may use the lease.
   std::unique_ptr<GpuLease>& gpu_lease() { return gpu_lease_; }
 
-  void warn(const std::string& message, const std::string& detail) { host_.warn(message, detail); }
+  void warn(const std::string& message, const std::string& detail) {
+    environment_.warn(message, detail);
+  }
 
   // What other connections see: a phase such as "counting level 3", set on the call's own thread,
   // and the share of it that is done, set on any.
@@ -125,7 +127,7 @@ class Call : public Immovable {
  private:
   Resources& resources_;
   Settings settings_;
-  Host& host_;
+  Environment& environment_;
   std::shared_ptr<MemoryBudget> host_memory_;
   std::shared_ptr<MemoryBudget> gpu_memory_;
   FaultPlan faults_;

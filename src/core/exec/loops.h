@@ -10,29 +10,29 @@
 
 namespace pgp {
 
-// Calls body(piece) for the consecutive pieces of `values`, on the current thread. A short array is
-// one piece, and costs no check.
+// Calls body(chunk) for the consecutive chunks of `values`, on the current thread. A short array is
+// one chunk, and costs no check.
 template <class T, class Body>
-void for_each_piece(Call& call, std::span<T> values, const Body& body) {
-  constexpr size_t kPiece = size_t{1} << 18;
-  for (; values.size() > kPiece; values = values.subspan(kPiece)) {
-    body(values.first(kPiece));
+void for_each_chunk(Call& call, std::span<T> values, const Body& body) {
+  constexpr size_t kChunk = size_t{1} << 18;
+  for (; values.size() > kChunk; values = values.subspan(kChunk)) {
+    body(values.first(kChunk));
     call.check();
   }
   body(values);
 }
 
 template <class T>
-void append_in_pieces(Call& call, Buffer<T>& to, std::span<const T> values) {
-  for_each_piece(call, values, [&](std::span<const T> piece) { to.append(piece); });
+void append_in_chunks(Call& call, Buffer<T>& to, std::span<const T> values) {
+  for_each_chunk(call, values, [&](std::span<const T> chunk) { to.append(chunk); });
 }
 
 // `count` copies of `value`.
 template <class T>
 Buffer<T> filled_buffer(Call& call, size_t count, T value) {
   Buffer<T> values(count);
-  for_each_piece(call, std::span<T>(values),
-                 [&](std::span<T> piece) { std::fill(piece.begin(), piece.end(), value); });
+  for_each_chunk(call, std::span<T>(values),
+                 [&](std::span<T> chunk) { std::fill(chunk.begin(), chunk.end(), value); });
   return values;
 }
 
@@ -40,8 +40,8 @@ Buffer<T> filled_buffer(Call& call, size_t count, T value) {
 template <class T>
 Buffer<T> iota_buffer(Call& call, size_t count) {
   Buffer<T> values(count);
-  for_each_piece(call, std::span<T>(values), [&](std::span<T> piece) {
-    std::iota(piece.begin(), piece.end(), static_cast<T>(piece.data() - values.data()));
+  for_each_chunk(call, std::span<T>(values), [&](std::span<T> chunk) {
+    std::iota(chunk.begin(), chunk.end(), static_cast<T>(chunk.data() - values.data()));
   });
   return values;
 }

@@ -13,7 +13,7 @@ namespace pgp {
 class ProcessorBase {
  public:
   virtual ~ProcessorBase() = default;
-  virtual Place place() const = 0;
+  virtual Location location() const = 0;
 };
 
 // A family's two processors, each made when first needed. An algorithm picks one for every step, so

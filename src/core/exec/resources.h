@@ -10,11 +10,11 @@ namespace pgp {
 
 struct Resources : Immovable {
   explicit Resources(MemoryBudget::Owner owner = MemoryBudget::Owner::kConnection)
-      : host_memory(std::make_shared<MemoryBudget>(Place::kHost, owner)),
-        gpu_memory(std::make_shared<MemoryBudget>(Place::kGpu, owner)) {}
+      : host_memory(std::make_shared<MemoryBudget>(Location::kHost, owner)),
+        gpu_memory(std::make_shared<MemoryBudget>(Location::kGpu, owner)) {}
 
-  MemoryBudget& memory(Place place) const {
-    return place == Place::kHost ? *host_memory : *gpu_memory;
+  MemoryBudget& memory(Location location) const {
+    return location == Location::kHost ? *host_memory : *gpu_memory;
   }
 
   ThreadPool threads;

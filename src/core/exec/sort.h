@@ -39,17 +39,17 @@ inline int compare_bytes(Call& call, std::string_view left, std::string_view rig
 template <class T, class Less = std::less<>>
 void parallel_sort(Call& call, std::span<T> values, const Less& less = {}) {
   const size_t count = values.size();
-  const size_t piece = std::clamp<size_t>(ceil_div(count, call.threads()), 4096, 65536);
-  call.parallel_ranges(count, piece, [&](size_t begin, size_t end, unsigned) {
+  const size_t chunk = std::clamp<size_t>(ceil_div(count, call.threads()), 4096, 65536);
+  call.parallel_ranges(count, chunk, [&](size_t begin, size_t end, unsigned) {
     std::sort(values.begin() + begin, values.begin() + end, less);
   });
-  if (count <= piece) return;
+  if (count <= chunk) return;
 
   Buffer<T> scratch(count);
   std::span<T> from = values;
   std::span<T> to = scratch;
-  for (size_t run = piece; run < count; run *= 2) {
-    call.parallel_ranges(count, piece, [&](size_t begin, size_t end, unsigned) {
+  for (size_t run = chunk; run < count; run *= 2) {
+    call.parallel_ranges(count, chunk, [&](size_t begin, size_t end, unsigned) {
       const size_t start = begin / (2 * run) * (2 * run);
       const auto left = from.subspan(start, std::min(run, count - start));
       const size_t middle = start + left.size();
@@ -62,7 +62,7 @@ void parallel_sort(Call& call, std::span<T> values, const Less& less = {}) {
     std::swap(from, to);
   }
   if (from.data() == values.data()) return;
-  call.parallel_ranges(count, piece, [&](size_t begin, size_t end, unsigned) {
+  call.parallel_ranges(count, chunk, [&](size_t begin, size_t end, unsigned) {
     std::copy(from.begin() + begin, from.begin() + end, values.begin() + begin);
   });
 }
@@ -94,27 +94,29 @@ void radix_sort(Call& call, Buffer<T>& values, unsigned key_bits, const Key& key
   if (count < 2 || key_bits == 0) return;
   const unsigned digit_bits = ceil_div(key_bits, ceil_div(key_bits, 11));
   const size_t digits = size_t{1} << digit_bits;
-  const size_t piece = std::clamp<size_t>(ceil_div(count, call.threads()), 32768, 1 << 20);
-  const size_t pieces = ceil_div(count, piece);
+  const size_t chunk = std::clamp<size_t>(ceil_div(count, call.threads()), 32768, 1 << 20);
+  const size_t chunks = ceil_div(count, chunk);
   Buffer<T> scratch(count);
   touch_on_threads(call, std::span(scratch));
-  Buffer<size_t> places;
+  Buffer<size_t> positions;
   for (unsigned shift = 0; shift < key_bits; shift += digit_bits) {
     const auto for_each_value = [&](auto visit) {
-      call.parallel_ranges(count, piece, [&](size_t begin, size_t end, unsigned) {
-        size_t* own = &places[begin / piece * digits];
+      call.parallel_ranges(count, chunk, [&](size_t begin, size_t end, unsigned) {
+        size_t* own = &positions[begin / chunk * digits];
         for (const T& value : std::span(values.data() + begin, end - begin)) {
           visit(value, own[(key(value) >> shift) & (digits - 1)]);
         }
       });
     };
-    places.assign(pieces * digits, 0);
+    positions.assign(chunks * digits, 0);
     for_each_value([](const T&, size_t& tally) { ++tally; });
     size_t total = 0;
     for (size_t digit = 0; digit < digits; ++digit) {
-      for (size_t i = 0; i < pieces; ++i) total += std::exchange(places[i * digits + digit], total);
+      for (size_t i = 0; i < chunks; ++i)
+        total += std::exchange(positions[i * digits + digit], total);
     }
-    for_each_value([out = scratch.data()](const T& value, size_t& place) { out[place++] = value; });
+    for_each_value(
+        [out = scratch.data()](const T& value, size_t& position) { out[position++] = value; });
     std::swap(values, scratch);
   }
 }

@@ -60,8 +60,8 @@ class TopK {
   // copy nor another sort.
   void offer_sorted(Buffer<T> sorted) {
     if (values_.empty()) std::swap(values_, sorted);
-    for_each_piece(*lazy_for_, std::span(sorted), [&](std::span<T> piece) {
-      for (const T& value : piece) offer(value);
+    for_each_chunk(*lazy_for_, std::span(sorted), [&](std::span<T> chunk) {
+      for (const T& value : chunk) offer(value);
     });
     if (kth_ == kUnknown) cut();
   }

@@ -47,21 +47,24 @@ void PageRows::clear() {
   numbers.clear();
 }
 
-IndexCopy::IndexCopy(Coder coder, size_t expected_rows, std::shared_ptr<MemoryBudget> budget)
-    : coder_(std::move(coder)), layout_(coder_.shape().layout()), budget_(std::move(budget)) {
+IndexCopy::IndexCopy(ScalarQuantizer quantizer, size_t expected_rows,
+                     std::shared_ptr<MemoryBudget> budget)
+    : quantizer_(std::move(quantizer)),
+      layout_(quantizer_.shape().layout()),
+      budget_(std::move(budget)) {
   const BudgetScope charged(budget_);
   const size_t expected_panels = ceil_div(expected_rows + expected_rows / 64, kRows);
   panels_.reserve(expected_panels * layout_.bytes());
-  places_.reserve(expected_panels * kRows);
+  addresses_.reserve(expected_panels * kRows);
   count_bytes();
 }
 
 size_t IndexCopy::bytes_for(const CopyShape& shape, size_t rows) {
-  return ceil_div(rows, kRows) * (shape.layout().bytes() + kRows * sizeof(Place));
+  return ceil_div(rows, kRows) * (shape.layout().bytes() + kRows * sizeof(RowAddress));
 }
 
 void IndexCopy::count_bytes() {
-  bytes_ = panels_.bytes() + places_.bytes() + pages_.bytes() + versions_.bytes();
+  bytes_ = panels_.bytes() + addresses_.bytes() + pages_.bytes() + generations_.bytes();
 }
 
 std::shared_lock<std::shared_timed_mutex> IndexCopy::read(Call& call) const {
@@ -70,7 +73,7 @@ std::shared_lock<std::shared_timed_mutex> IndexCopy::read(Call& call) const {
 
 std::unique_lock<std::shared_timed_mutex> IndexCopy::write(Call& call) {
   auto lock = wait_for<std::unique_lock<std::shared_timed_mutex>>(call, mutex_);
-  ++version_;
+  ++generation_;
   return lock;
 }
 
@@ -82,14 +85,14 @@ void IndexCopy::set_terms(Slot slot, const RowTerms& terms) {
 }
 
 void IndexCopy::note_change(Slot slot) {
-  versions_[slot / kRows] = run_versions_[slot / kRows / kPanelsInRun] = version_;
+  generations_[slot / kRows] = run_generations_[slot / kRows / kPanelsInRun] = generation_;
 }
 
 void IndexCopy::for_each_change(uint64_t since, FunctionRef<void(size_t)> visit) const {
   for (size_t first = 0; first < panels(); first += kPanelsInRun) {
-    if (run_versions_[first / kPanelsInRun] <= since) continue;
+    if (run_generations_[first / kPanelsInRun] <= since) continue;
     for (size_t number = first; number < std::min(panels(), first + kPanelsInRun); ++number) {
-      if (versions_[number] > since) visit(number);
+      if (generations_[number] > since) visit(number);
     }
   }
 }
@@ -99,11 +102,11 @@ void IndexCopy::empty_page(uint32_t page) {
   for (Slot slot = std::exchange(pages_[page], {}).first; slot != kNoSlot; --rows_) {
     set_terms(slot, kFreeSlot);
     note_change(slot);
-    slot = std::exchange(places_[slot].next, std::exchange(first_free_, slot));
+    slot = std::exchange(addresses_[slot].next, std::exchange(first_free_, slot));
   }
 }
 
-void IndexCopy::make_room(size_t rows) {
+void IndexCopy::allocate(size_t rows) {
   const size_t before = panels();
   const size_t after = ceil_div(rows_ + rows, kRows);
   if (after <= before) return;
@@ -115,17 +118,17 @@ void IndexCopy::make_room(size_t rows) {
     values.resize(size);
   };
   reserve(panels_, after * layout_.bytes());
-  reserve(places_, after * kRows);
-  reserve(versions_, after);
-  while (run_versions_.size() * kPanelsInRun < after) run_versions_.push_back(0);
+  reserve(addresses_, after * kRows);
+  reserve(generations_, after);
+  while (run_generations_.size() * kPanelsInRun < after) run_generations_.push_back(0);
   panels_.resize(after * layout_.bytes());
-  places_.resize(after * kRows);
-  versions_.resize(after);
+  addresses_.resize(after * kRows);
+  generations_.resize(after);
   std::fill(writable(panel(before)), panels_.end(), std::byte{0});
   for (Slot slot = after * kRows; slot-- > before * kRows;) {
     set_terms(slot, kFreeSlot);
     note_change(slot);
-    places_[slot].next = std::exchange(first_free_, slot);
+    addresses_[slot].next = std::exchange(first_free_, slot);
   }
 }
 
@@ -135,7 +138,7 @@ void IndexCopy::replace(Call& call, const PageRows& changed) {
     Slot slot;
     const std::byte* numbers;
   };
-  const CopyShape& shape = coder_.shape();
+  const CopyShape& shape = quantizer_.shape();
   Buffer<Row> rows(changed.handles.size());
   Vector<Buffer<double>> scratch(call.threads());
 
@@ -146,7 +149,7 @@ void IndexCopy::replace(Call& call, const PageRows& changed) {
     if (const size_t needed = size_t{changed.pages.back().number} + 1; needed > known) {
       std::fill_n(pages_.extend(needed - known), needed - known, PageState{});
     }
-    make_room(rows.size());
+    allocate(rows.size());
     count_bytes();
   }
   for (size_t i = changed.pages.size(); i-- > 0;) empty_page(changed.pages[i].number);
@@ -157,8 +160,8 @@ void IndexCopy::replace(Call& call, const PageRows& changed) {
   for (const PageRows::Page& page : changed.pages) {
     Slot& first = pages_[page.number].first;
     for (const size_t end = row + page.rows; row < end; ++row, ++rows_) {
-      const Slot slot = std::exchange(first_free_, places_[first_free_].next);
-      places_[slot] = {changed.handles[row], page.number, std::exchange(first, slot)};
+      const Slot slot = std::exchange(first_free_, addresses_[first_free_].next);
+      addresses_[slot] = {changed.handles[row], page.number, std::exchange(first, slot)};
       for (uint32_t column = 0; column < shape.keys; ++column) {
         writable(PanelLayout::keys_of(panel(slot / kRows), column))[slot % kRows] =
             changed.keys[row * shape.keys + column];
@@ -176,10 +179,10 @@ void IndexCopy::replace(Call& call, const PageRows& changed) {
     for (const Row& each : std::span(&rows[begin], end - begin)) {
       if (each.numbers == nullptr) continue;
       int32_t* words = writable(layout_.words(panel(each.slot / kRows))) + each.slot % kRows;
-      set_terms(each.slot, coder_.encode(each.numbers, words, scratch[thread]));
+      set_terms(each.slot, quantizer_.encode(each.numbers, words, scratch[thread]));
     }
   });
-  for (const PageRows::Page& page : changed.pages) pages_[page.number].stamp = page.stamp;
+  for (const PageRows::Page& page : changed.pages) pages_[page.number].version = page.version;
 }
 
 void IndexCopy::drop_pages_from(Call& call, uint32_t first) {

@@ -14,19 +14,19 @@
 #include <shared_mutex>
 
 #include "core/data/input.h"
-#include "core/index/coder.h"
+#include "core/index/scalar_quantizer.h"
 
 namespace pgp::index {
 
 // A random number that a page gets at each change. 0 stands for no version.
-using Stamp = uint64_t;
+using PageVersion = uint64_t;
 
 // The rows that some of an index's pages hold now.
 struct PageRows {
   struct Page {
     uint32_t number;
     uint32_t rows;
-    Stamp stamp;
+    PageVersion version;
   };
   enum class Kind : uint8_t { kNumbers, kIncomplete, kOtherWidth };
 
@@ -43,19 +43,19 @@ struct PageRows {
 
 class IndexCopy : public Input {
  public:
-  struct Place {
+  struct RowAddress {
     uint64_t handle;
     uint32_t page;
     Slot next;  // of the same page
   };
 
   // The copy's memory is charged to `budget`, and to no call.
-  IndexCopy(Coder coder, size_t expected_rows, std::shared_ptr<MemoryBudget> budget);
+  IndexCopy(ScalarQuantizer quantizer, size_t expected_rows, std::shared_ptr<MemoryBudget> budget);
 
   static size_t bytes_for(const CopyShape& shape, size_t rows);
   size_t bytes() const override { return bytes_; }
   size_t rows() const { return rows_; }
-  const Coder& coder() const { return coder_; }
+  const ScalarQuantizer& quantizer() const { return quantizer_; }
   const PanelLayout& layout() const { return layout_; }
 
   // These two changes wait for the passes under way. If one throws, each page has its old rows or
@@ -66,13 +66,15 @@ class IndexCopy : public Input {
   // All methods below need this lock.
   std::shared_lock<std::shared_timed_mutex> read(Call& call) const;
 
-  Stamp stamp_of(uint32_t page) const { return page < pages_.size() ? pages_[page].stamp : 0; }
-  size_t panels() const { return versions_.size(); }
+  PageVersion page_version(uint32_t page) const {
+    return page < pages_.size() ? pages_[page].version : 0;
+  }
+  size_t panels() const { return generations_.size(); }
   const std::byte* panel(size_t number) const { return panels_.data() + number * layout_.bytes(); }
-  const Place& place(Slot slot) const { return places_[slot]; }
+  const RowAddress& address(Slot slot) const { return addresses_[slot]; }
 
   // The generation rises with each change.
-  uint64_t version() const { return version_; }
+  uint64_t generation() const { return generation_; }
   // Calls visit(panel), in order, for the panels that have changed since that generation.
   void for_each_change(uint64_t since, FunctionRef<void(size_t panel)> visit) const;
 
@@ -81,18 +83,18 @@ class IndexCopy : public Input {
   static constexpr size_t kPanelsInRun = 256;
 
   struct PageState {
-    Stamp stamp = 0;
+    PageVersion version = 0;
     Slot first = kNoSlot;
   };
 
   std::unique_lock<std::shared_timed_mutex> write(Call& call);
   void empty_page(uint32_t page);
-  void make_room(size_t rows);
+  void allocate(size_t rows);
   void set_terms(Slot slot, const RowTerms& terms);
   void note_change(Slot slot);
   void count_bytes();
 
-  Coder coder_;
+  ScalarQuantizer quantizer_;
   PanelLayout layout_;
   std::shared_ptr<MemoryBudget> budget_;
   std::atomic<size_t> bytes_ = 0;
@@ -100,12 +102,12 @@ class IndexCopy : public Input {
 
   mutable std::shared_timed_mutex mutex_;
   Buffer<std::byte> panels_;
-  Buffer<Place> places_;
+  Buffer<RowAddress> addresses_;
   Buffer<PageState> pages_;
   Slot first_free_ = kNoSlot;
-  uint64_t version_ = 0;
-  Buffer<uint64_t> versions_;      // of each panel's last change
-  Buffer<uint64_t> run_versions_;  // the highest of each run of panels
+  uint64_t generation_ = 0;
+  Buffer<uint64_t> generations_;      // of each panel's last change
+  Buffer<uint64_t> run_generations_;  // the highest of each run of panels
 };
 
 }  // namespace pgp::index

@@ -5,7 +5,7 @@
 
 namespace pgp::index {
 
-// A row's place in the copy.
+// A row's position in the copy.
 using Slot = uint32_t;
 
 // A row x is stored as scale * q, where q is a vector of signed bytes. A row of bits is stored as

@@ -7,17 +7,17 @@
 // Adds a column under a form of numbers that is not is_integer_form(). `row` is the row's byte
 // times its scale.
 template <match::Form kForm, class V>
-PGP_KERNEL_INLINE V add_column(V sum, V probe, V centre, V row) {
+PGP_KERNEL_INLINE V add_column(V sum, V query, V centre, V row) {
   if constexpr (kForm == match::Form::kAbsolute) {
-    return sum + magnitude(probe - row);
+    return sum + magnitude(query - row);
   } else if constexpr (kForm == match::Form::kLargest) {
-    return larger(sum, magnitude(probe - row));
+    return larger(sum, magnitude(query - row));
   } else {
     // With m = (p + x) / 2 and t = (p - x) / (p + x), the Jensen-Shannon term is m times the sum of
     // t^2n / (2n (2n - 1)). Powers 10 to 32 count as the 32nd here, and later ones are left out.
     const V share = (centre + row) * (centre + row);
-    const V total = probe + share;
-    const V t = (probe - share) / (total + splat(sum, 1e-30));
+    const V total = query + share;
+    const V t = (query - share) / (total + splat(sum, 1e-30));
     const V t2 = t * t;
     const V t8 = (t2 * t2) * (t2 * t2);
     V series = multiply_add(t8 * t8 * t8, splat(sum, 0.043 / 2), splat(sum, 1.0 / 112));
@@ -29,18 +29,18 @@ PGP_KERNEL_INLINE V add_column(V sum, V probe, V centre, V row) {
 }
 
 template <match::Form kForm, class V>
-PGP_KERNEL_INLINE V score_of(V sum, const ProbeTerms& probe, V scale, V norm, V error) {
-  const V shrink = splat(sum, probe.shrink);
-  const V product = splat(sum, probe.step) * scale * sum;
+PGP_KERNEL_INLINE V score_of(V sum, const QueryTerms& query, V scale, V norm, V error) {
+  const V shrink = splat(sum, query.shrink);
+  const V product = splat(sum, query.step) * scale * sum;
   if constexpr (kForm == match::Form::kSquares) {
-    const V squares = multiply_add(norm, norm, splat(sum, probe.squared_norm)) * shrink;
+    const V squares = multiply_add(norm, norm, splat(sum, query.squared_norm)) * shrink;
     return square_root(larger(squares - (product + product), splat(sum, 0))) - error;
   } else if constexpr (kForm == match::Form::kProduct) {
-    const V margin = multiply_add(error, splat(sum, probe.per_error), product);
-    return splat(sum, 0) - multiply_add(norm, splat(sum, probe.per_norm), margin);
+    const V margin = multiply_add(error, splat(sum, query.per_error), product);
+    return splat(sum, 0) - multiply_add(norm, splat(sum, query.per_norm), margin);
   } else if constexpr (match::takes_bits(kForm)) {
     // `sum` counts the bits that both have.
-    const V either = norm + splat(sum, probe.squared_norm) - sum;
+    const V either = norm + splat(sum, query.squared_norm) - sum;
     if constexpr (kForm == match::Form::kDifferingBits) {
       return either - sum - error;
     } else {

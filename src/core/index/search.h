@@ -11,8 +11,8 @@
 
 namespace pgp::index {
 
-struct Search {
-  Probe probe;
+struct Query {
+  EncodedQuery encoded;
   Filter filter;
   size_t wanted = 0;
 };
@@ -37,7 +37,7 @@ using Shortlists = std::vector<std::optional<Shortlist>>;
 class Processor : public ProcessorBase {
  public:
   // The caller has locked the copy for reading.
-  virtual Shortlists pass(const IndexCopy& copy, std::span<const Search* const> searches) = 0;
+  virtual Shortlists pass(const IndexCopy& copy, std::span<const Query* const> queries) = 0;
 };
 
 // Calls visit(match::Constant<form>()) for a form that an index's metric can have.
@@ -64,23 +64,24 @@ constexpr double weight_of(match::Form form) {
   return form == match::Form::kMixtureEntropy ? 40 : 5;
 }
 
-struct Proposal {
+struct Candidate {
   double least_distance;
   uint64_t handle;
   uint32_t page;
   uint32_t padding = 0;
 
-  bool operator<(const Proposal& other) const { return least_distance < other.least_distance; }
+  bool operator<(const Candidate& other) const { return least_distance < other.least_distance; }
 };
 
-struct Proposals {
-  Buffer<Proposal> rows;  // sorted
+struct Candidates {
+  Buffer<Candidate> rows;  // sorted
   // No other row that passes the filter is nearer. Empty if there is no other row.
   std::optional<double> frontier;
 };
 
 // Answers all the queries in one pass.
-std::vector<Proposals> propose(Call& call, Processors<Processor>& processors, const IndexCopy& copy,
-                               std::span<const Search* const> searches);
+std::vector<Candidates> find_candidates(Call& call, Processors<Processor>& processors,
+                                        const IndexCopy& copy,
+                                        std::span<const Query* const> queries);
 
 }  // namespace pgp::index

@@ -36,8 +36,8 @@ void rewrite(Call& call, const Lists& from, Lists& to, const Write& write) {
     const size_t end = to.starts[runs[run + 1]];
     if (gap != 0) {
       const std::span moved(to.values.data() + run_starts[run], to.values.data() + end);
-      for_each_piece(call, moved, [&](std::span<uint32_t> piece) {
-        std::ranges::copy(piece, piece.data() - gap);
+      for_each_chunk(call, moved, [&](std::span<uint32_t> chunk) {
+        std::ranges::copy(chunk, chunk.data() - gap);
       });
       for (size_t list = runs[run]; list < runs[run + 1]; ++list) to.starts[list + 1] -= gap;
     }
@@ -50,16 +50,16 @@ void rewrite(Call& call, const Lists& from, Lists& to, const Write& write) {
 // `seen` has a bit for each item, and is all zeros before and after.
 Code* drop_repeats(Call& call, Code* begin, Code* end, Buffer<uint64_t>& seen) {
   Code* out = begin;
-  for_each_piece(call, std::span(begin, end), [&](std::span<Code> piece) {
-    for (const Code item : piece) {
+  for_each_chunk(call, std::span(begin, end), [&](std::span<Code> chunk) {
+    for (const Code item : chunk) {
       const uint64_t bit = uint64_t{1} << (item % 64);
       *out = item;
       out += (seen[item / 64] & bit) == 0 ? 1 : 0;
       seen[item / 64] |= bit;
     }
   });
-  for_each_piece(call, std::span(begin, out), [&](std::span<Code> piece) {
-    for (const Code item : piece) seen[item / 64] = 0;
+  for_each_chunk(call, std::span(begin, out), [&](std::span<Code> chunk) {
+    for (const Code item : chunk) seen[item / 64] = 0;
   });
   return out;
 }
@@ -72,22 +72,23 @@ void for_each_run(Call& call, std::span<const Run> runs, size_t baskets, const A
   // Every part reads all runs, so more parts would gain little.
   const size_t parts = std::min<size_t>({call.threads(), 8, runs.size() / kRunsBetweenChecks + 1});
   call.parallel_ranges(baskets, ceil_div(baskets, parts), [&](size_t begin, size_t end, unsigned) {
-    struct Placed {
+    struct Positioned {
       Run run;
       size_t first_item;
     };
     // Picking the runs out first takes no branch, and lets their cache misses overlap.
-    constexpr size_t kLot = 1024;
-    Buffer<Placed> own(kLot);
+    constexpr size_t kAtOnce = 1024;
+    Buffer<Positioned> own(kAtOnce);
     size_t position = 0;
-    for (size_t first = 0; first < runs.size(); first += kLot) {
+    for (size_t first = 0; first < runs.size(); first += kAtOnce) {
       call.check();
-      Placed* out = own.data();
-      for (const Run run : runs.subspan(first, std::min(kLot, runs.size() - first))) {
+      Positioned* out = own.data();
+      for (const Run run : runs.subspan(first, std::min(kAtOnce, runs.size() - first))) {
         *out = {run, std::exchange(position, position + run.items)};
         out += run.basket - begin < end - begin ? 1 : 0;
       }
-      for (const Placed& placed : std::span(own.data(), out)) action(placed.run, placed.first_item);
+      for (const Positioned& positioned : std::span(own.data(), out))
+        action(positioned.run, positioned.first_item);
     }
   });
 }
@@ -111,8 +112,8 @@ Lists map_values(Call& call, const Lists& lists, std::span<const Code> map) {
   mapped.starts.resize(lists.starts.size());
   mapped.values.resize(lists.values.size());
   rewrite(call, lists, mapped, [&](std::span<const uint32_t> list, uint32_t* out, unsigned) {
-    for_each_piece(call, list, [&, map](std::span<const uint32_t> piece) {
-      for (const uint32_t value : piece) {
+    for_each_chunk(call, list, [&, map](std::span<const uint32_t> chunk) {
+      for (const uint32_t value : chunk) {
         *out = map[value];
         out += *out != kNoCode ? 1 : 0;
       }
@@ -137,8 +138,8 @@ Baskets::Baskets(Call& call, Lists lists, size_t item_count, std::span<const Cod
     Code* end = out;
     int64_t previous = -1;
     bool ascending = true;
-    for_each_piece(call, basket, [&](std::span<const Code> piece) {
-      for (const Code item : piece) {
+    for_each_chunk(call, basket, [&](std::span<const Code> chunk) {
+      for (const Code item : chunk) {
         const Code code = codes.empty() ? item : codes[item];
         ascending &= code > std::exchange(previous, code);
         *end++ = code;
@@ -169,8 +170,8 @@ std::unique_ptr<Baskets> Baskets::select(Call& call, std::span<const Code> items
     for (size_t basket = runs[run]; basket < runs[run + 1]; ++basket) {
       size_t found = 0;
       if (!items.empty()) {
-        for_each_piece(call, lists_[basket], [&](std::span<const Code> piece) {
-          for (const Code item : piece) found += wanted[item];
+        for_each_chunk(call, lists_[basket], [&](std::span<const Code> chunk) {
+          for (const Code item : chunk) found += wanted[item];
         });
       }
       holds[basket] = found == items.size() && lists_[basket].size() >= length;
@@ -184,7 +185,7 @@ std::unique_ptr<Baskets> Baskets::select(Call& call, std::span<const Code> items
     call.check();
     for (size_t basket = runs[run]; basket < runs[run + 1]; ++basket) {
       if (!holds[basket]) continue;
-      append_in_pieces(call, kept.values, lists_[basket]);
+      append_in_chunks(call, kept.values, lists_[basket]);
       kept.end_list();
     }
   }
@@ -217,45 +218,45 @@ Lists group_runs(Call& call, std::span<const Run> runs, Buffer<Code> items, size
   lists.values.resize(items.size());
   for_each_run(call, runs, baskets, [&](Run run, size_t first_item) {
     size_t& end = ends[run.basket];
-    for_each_piece(call, std::span(items.data() + first_item, run.items),
-                   [&](std::span<Code> piece) {
-                     for (const Code item : piece) lists.values[end++] = item;
+    for_each_chunk(call, std::span(items.data() + first_item, run.items),
+                   [&](std::span<Code> chunk) {
+                     for (const Code item : chunk) lists.values[end++] = item;
                    });
   });
   return lists;
 }
 
-// Each part of the baskets has its own place in every item's list.
-void list_holders(Call& call, const Lists& baskets, size_t items, Lists& holders) {
+// Each part of the baskets has its own position in every item's list.
+void list_tids(Call& call, const Lists& baskets, size_t items, Lists& tids) {
   size_t parts = std::clamp<size_t>(baskets.values.size() / (4 * items + 4096), 1, call.threads());
   const Buffer<size_t> runs =
       cut_into_runs(baskets, ceil_div(baskets.values.size() + baskets.size(), parts));
   parts = runs.size() - 1;
-  Buffer<size_t> places = filled_buffer<size_t>(call, parts * items, 0);
+  Buffer<size_t> positions = filled_buffer<size_t>(call, parts * items, 0);
   const auto for_each_item = [&](const auto& action) {
     call.parallel_for(parts, [&](size_t part, unsigned) {
-      size_t* own = &places[part * items];
+      size_t* own = &positions[part * items];
       for (size_t basket = runs[part]; basket < runs[part + 1]; ++basket) {
         if (basket % 64 == 0) call.check();
-        for_each_piece(call, baskets[basket], [&](std::span<const uint32_t> piece) {
-          for (const uint32_t item : piece) action(basket, own[item]);
+        for_each_chunk(call, baskets[basket], [&](std::span<const uint32_t> chunk) {
+          for (const uint32_t item : chunk) action(basket, own[item]);
         });
       }
     });
   };
   for_each_item([](size_t, size_t& tally) { ++tally; });
-  holders.starts.resize(1);
+  tids.starts.resize(1);
   size_t total = 0;
   for (size_t item = 0; item < items; ++item) {
     if (item % 65536 == 65535) call.check();
     for (size_t part = 0; part < parts; ++part) {
-      total += std::exchange(places[part * items + item], total);
+      total += std::exchange(positions[part * items + item], total);
     }
-    holders.starts.push_back(total);
+    tids.starts.push_back(total);
   }
-  holders.values.clear();
-  for_each_item([out = holders.values.extend(total)](size_t basket, size_t& place) {
-    out[place++] = basket;
+  tids.values.clear();
+  for_each_item([out = tids.values.extend(total)](size_t basket, size_t& position) {
+    out[position++] = basket;
   });
 }
 

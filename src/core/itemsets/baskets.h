@@ -67,22 +67,22 @@ Lists list_runs(Call& call, std::span<const Run> runs, Buffer<Code> items);
 // Makes a list for each basket below `baskets`, in that order.
 Lists group_runs(Call& call, std::span<const Run> runs, Buffer<Code> items, size_t baskets);
 
-// Inverts the baskets: for each item below `items`, `holders` gets the numbers of the baskets that
+// Inverts the baskets: for each item below `items`, `tids` gets the numbers of the baskets that
 // hold it, ascending. Such a list is known as a tid list, for "transaction id". The call's threads
 // help where that pays.
-void list_holders(Call& call, const Lists& baskets, size_t items, Lists& holders);
+void list_tids(Call& call, const Lists& baskets, size_t items, Lists& tids);
 
-// Calls action(position in `holders`, items) for each basket in that tid list.
+// Calls action(position in `tids`, items) for each basket in that tid list.
 template <class Action>
-void for_each_holder(Call& call, const Lists& baskets, std::span<const uint32_t> holders,
+void for_each_basket(Call& call, const Lists& baskets, std::span<const uint32_t> tids,
                      const Action& action) {
-  for (size_t i = 0; i < holders.size(); ++i) {
+  for (size_t i = 0; i < tids.size(); ++i) {
     if (i % 64 == 63) call.check();
-    if (i + 16 < holders.size()) {
-      prefetch(&baskets.starts[holders[i + 16]]);
-      prefetch(baskets[holders[i + 8]].data());
+    if (i + 16 < tids.size()) {
+      prefetch(&baskets.starts[tids[i + 16]]);
+      prefetch(baskets[tids[i + 8]].data());
     }
-    action(i, baskets[holders[i]]);
+    action(i, baskets[tids[i]]);
   }
 }
 

@@ -27,8 +27,8 @@ std::shared_ptr<Bitmaps> Bitmaps::build(Call& call, const Baskets& baskets,
       const size_t start = begin + word * kWordBits;
       for (size_t basket = start; basket < std::min(start + kWordBits, end); ++basket) {
         const Word bit = Word{1} << (basket - start);
-        for_each_piece(call, baskets.lists()[basket], [&](std::span<const Code> piece) {
-          for (const Code item : piece) column[row_of[item]] |= bit;
+        for_each_chunk(call, baskets.lists()[basket], [&](std::span<const Code> chunk) {
+          for (const Code item : chunk) column[row_of[item]] |= bit;
         });
       }
       Word* out = bitmaps->row(0) + word;
@@ -64,8 +64,8 @@ void Bitmaps::clear_bits(Call& call) {
   });
 }
 
-size_t Bitmaps::bytes(Place place) const {
-  return place == Place::kHost ? bits_.bytes() + items_.bytes() : 0;
+size_t Bitmaps::bytes(Location location) const {
+  return location == Location::kHost ? bits_.bytes() + items_.bytes() : 0;
 }
 
 }  // namespace pgp::itemsets

@@ -52,9 +52,9 @@ class Bitmaps : public Derived {
   // Where the GPU's copy is kept: with the baskets if the bitmaps are shared, and else with the
   // bitmaps.
   DerivedStore& derived() const { return *derived_; }
-  bool is_on_gpu() const { return derived_->bytes(Place::kGpu) >= bytes_for(rows(), baskets_); }
+  bool is_on_gpu() const { return derived_->bytes(Location::kGpu) >= bytes_for(rows(), baskets_); }
 
-  size_t bytes(Place place) const override;
+  size_t bytes(Location location) const override;
 
  private:
   // An odd number of blocks spreads the same column of many rows over the cache's sets.

@@ -33,8 +33,8 @@ class alignas(64) BasketChecker {
       : call_(call), given_(given), filed_(filed) {}
 
   void add_to(std::span<uint32_t> counts, std::span<const Code> basket) {
-    if (held_.empty()) held_.assign(ceil_div(filed_.starts.size(), kWordBits), 0);
-    for_each_item(basket, [&](Code item) { held_[item / kWordBits] |= bit_of(item); });
+    if (in_basket_.empty()) in_basket_.assign(ceil_div(filed_.starts.size(), kWordBits), 0);
+    for_each_item(basket, [&](Code item) { in_basket_[item / kWordBits] |= bit_of(item); });
     for_each_item(basket, [&](Code item) {
       for (size_t i = filed_.starts[item]; i < filed_.starts[item + 1]; ++i) {
         const size_t index = filed_.indexes[i];
@@ -42,7 +42,7 @@ class alignas(64) BasketChecker {
         std::atomic_ref(counts[index]).fetch_add(1, std::memory_order_relaxed);
       }
     });
-    for_each_item(basket, [&](Code item) { held_[item / kWordBits] = 0; });
+    for_each_item(basket, [&](Code item) { in_basket_[item / kWordBits] = 0; });
   }
 
  private:
@@ -50,8 +50,8 @@ class alignas(64) BasketChecker {
 
   template <class Action>
   void for_each_item(std::span<const Code> basket, const Action& action) {
-    for_each_piece(call_, basket, [&](std::span<const Code> piece) {
-      for (const Code item : piece) action(item);
+    for_each_chunk(call_, basket, [&](std::span<const Code> chunk) {
+      for (const Code item : chunk) action(item);
     });
   }
 
@@ -59,14 +59,14 @@ class alignas(64) BasketChecker {
     return std::ranges::all_of(set, [&](Code value) {
       if (++lookups_ % 65536 == 0) call_.check();
       const Code item = given_.items[value];
-      return (held_[item / kWordBits] & bit_of(item)) != 0;
+      return (in_basket_[item / kWordBits] & bit_of(item)) != 0;
     });
   }
 
   Call& call_;
   const PendingSets& given_;
   const FiledSets& filed_;
-  Buffer<Word> held_;  // a bit for each item of the current basket
+  Buffer<Word> in_basket_;  // a bit for each item of the current basket
   unsigned lookups_ = 0;
 };
 
@@ -88,8 +88,8 @@ void count_rare_sets(const Context& context, const Baskets& baskets, const ItemR
   Call& call = context.call;
   const Buffer<Code> rarest = rarest_items(call, ranking, pending);
   FiledSets filed{filled_buffer<size_t>(call, baskets.item_count() + 1, 0), {}};
-  for_each_piece(call, std::span(rarest), [&](std::span<const Code> piece) {
-    for (const Code item : piece) ++filed.starts[item];
+  for_each_chunk(call, std::span(rarest), [&](std::span<const Code> chunk) {
+    for (const Code item : chunk) ++filed.starts[item];
   });
 
   // The sets of one item share its row, so they go the same way.
@@ -192,7 +192,7 @@ void count_over_bitmaps(const Context& context, const Baskets& baskets, PendingS
                   return std::ranges::lexicographical_compare(sets[a], sets[b]);
                 });
   const size_t slice_bytes =
-      std::min(call.slice_bytes(256 * kMiB), call.room_for(workspace::kBitmapSlice));
+      std::min(call.slice_bytes(256 * kMiB), call.available_for(workspace::kBitmapSlice));
   const size_t slice =
       std::max<size_t>(slice_bytes / Bitmaps::bytes_for(rows.items.size(), 1), 1) * kBlockBits;
   Processor& processor = processor_for(context, baskets, pending.indexes.size(), rows.items.size());
@@ -213,7 +213,7 @@ void count_over_bitmaps(const Context& context, const Baskets& baskets, PendingS
 double seconds_of_set(const Context& context, const Baskets& baskets, const PendingSets& pending) {
   const Processor& processor =
       processor_for(context, baskets, pending.indexes.size(), pending.items.size());
-  if (processor.place() == Place::kGpu) return 0;
+  if (processor.location() == Location::kGpu) return 0;
   return 2 * costs::blocks_of(baskets.size()) * context.kernels.block_seconds;
 }
 

@@ -95,8 +95,8 @@ void DepthFirstSearch::open(Node& node, uint32_t count, size_t behind) {
 
 void DepthFirstSearch::compress(Node& node, uint32_t count) {
   const size_t bytes = Bitmaps::bytes_for(node.extensions.size(), count);
-  if (bytes > std::max(64 * kKiB, node.own_bitmaps.bytes(Place::kHost)) &&
-      bytes > call_.room_for(workspace::kProjectedBitmaps) / call_.threads()) {
+  if (bytes > std::max(64 * kKiB, node.own_bitmaps.bytes(Location::kHost)) &&
+      bytes > call_.available_for(workspace::kProjectedBitmaps) / call_.threads()) {
     return;
   }
   const Bitmaps& from = *node.bitmaps;
@@ -115,13 +115,13 @@ void DepthFirstSearch::compress(Node& node, uint32_t count) {
 // The count of the node with all extensions ahead, or 0 if that is not frequent. If it is, no other
 // set below the node can be maximal (Bayardo, 1998).
 uint32_t DepthFirstSearch::count_whole(const Node& node) {
-  probe_.bitmaps = node.bitmaps;
-  probe_.baskets = node.baskets;
+  scratch_.bitmaps = node.bitmaps;
+  scratch_.baskets = node.baskets;
   Extension last{};
   for (size_t i = node.behind + 1; i < node.extensions.size(); ++i) {
-    restrict_to(probe_, node.extensions[i - 1].row);
+    restrict_to(scratch_, node.extensions[i - 1].row);
     last = {node.extensions[i].row, 0};
-    count(probe_, {&last, 1});
+    count(scratch_, {&last, 1});
     if (last.count < visitor_.goal().frequent) return 0;
   }
   return last.count;

@@ -53,7 +53,7 @@ class DepthFirstSearch : Immovable {
   Visitor& visitor_;
   // The path from the subtree's root. Nodes stay for their memory when the search backs out.
   Vector<std::unique_ptr<Node>> path_;
-  Node probe_;
+  Node scratch_;
 };
 
 // The search for sparse data. Each node scans just the baskets that hold it, as lists of items, in

@@ -18,7 +18,7 @@ using Strategy = Overrides::Strategy;
 size_t affordable_rows(const Context& context, const Baskets& baskets) {
   if (context.overrides.strategy == Strategy::kProjection) return 3;
   const size_t bytes = std::min(std::max(2 * baskets.bytes(), kMiB),
-                                context.call.room_for(workspace::kSearchStructure) / 2);
+                                context.call.available_for(workspace::kSearchStructure) / 2);
   return std::max<size_t>(bytes / Bitmaps::bytes_for(1, baskets.size()), 1);
 }
 
@@ -36,26 +36,26 @@ class ExtensionCounter::Scanner : Immovable {
   }
 
   void scan(std::span<const uint32_t> prefix) {
-    for_each_piece(call_, std::span(touched_), [&](std::span<Code> piece) {
-      for (const Code item : piece) tallies_[item] = 0;
+    for_each_chunk(call_, std::span(touched_), [&](std::span<Code> chunk) {
+      for (const Code item : chunk) tallies_[item] = 0;
     });
     touched_.clear();
     const uint32_t rarest = std::ranges::max(prefix);
-    held_.clear();
+    tids_.clear();
     if (rarest < counter_.common_) {
       find_in_bitmaps(prefix);
     } else {
-      append_in_pieces(call_, held_, holders_of(rarest));
+      append_in_chunks(call_, tids_, tids_of(rarest));
       for (const uint32_t row : prefix) {
-        if (row != rarest) keep_holders_of(row);
+        if (row != rarest) keep_baskets_with(row);
       }
     }
     uint32_t* const tallies = tallies_.data();
     Code* end = touched_.data();
-    for_each_holder(call_, counter_.baskets_.lists(), held_, [&](size_t, auto basket) {
+    for_each_basket(call_, counter_.baskets_.lists(), tids_, [&](size_t, auto basket) {
       check_if_long(call_, basket.size());
-      for_each_piece(call_, basket, [&](std::span<const Code> piece) {
-        for (const Code item : piece) {
+      for_each_chunk(call_, basket, [&](std::span<const Code> chunk) {
+        for (const Code item : chunk) {
           *end = item;
           end += tallies[item]++ == 0 ? 1 : 0;
         }
@@ -69,8 +69,8 @@ class ExtensionCounter::Scanner : Immovable {
   std::span<const Code> touched() const { return touched_; }
 
  private:
-  std::span<const uint32_t> holders_of(uint32_t row) const {
-    return counter_.holders_[row - counter_.common_];
+  std::span<const uint32_t> tids_of(uint32_t row) const {
+    return counter_.tid_lists_[row - counter_.common_];
   }
 
   void find_in_bitmaps(std::span<const uint32_t> prefix) {
@@ -85,16 +85,16 @@ class ExtensionCounter::Scanner : Immovable {
     for (size_t word = 0; word < bitmaps.words(); ++word) {
       if (word % 16384 == 0) call_.check();
       for (Word left = bits[word]; left != 0; left &= left - 1) {
-        held_.push_back(word * kWordBits + std::countr_zero(left));
+        tids_.push_back(word * kWordBits + std::countr_zero(left));
       }
     }
   }
 
-  void keep_holders_of(uint32_t row) {
-    uint32_t* out = held_.data();
+  void keep_baskets_with(uint32_t row) {
+    uint32_t* out = tids_.data();
     const auto keep_if = [&](const auto& holds) {
-      for_each_piece(call_, std::span(held_), [&](std::span<uint32_t> piece) {
-        for (const uint32_t basket : piece) {
+      for_each_chunk(call_, std::span(tids_), [&](std::span<uint32_t> chunk) {
+        for (const uint32_t basket : chunk) {
           *out = basket;
           out += holds(basket) ? 1 : 0;
         }
@@ -104,21 +104,21 @@ class ExtensionCounter::Scanner : Immovable {
       const Word* bits = counter_.bitmaps_->row(row);
       keep_if([&](uint32_t at) { return (bits[at / kWordBits] >> at % kWordBits & 1) != 0; });
     } else {
-      const std::span<const uint32_t> others = holders_of(row);
+      const std::span<const uint32_t> others = tids_of(row);
       auto next = others.begin();
       keep_if([&](uint32_t basket) {
         next = std::lower_bound(next, others.end(), basket);
         return next != others.end() && *next == basket;
       });
     }
-    held_.resize(out - held_.data());
+    tids_.resize(out - tids_.data());
   }
 
   const ExtensionCounter& counter_;
   Call& call_;
   Buffer<uint32_t> tallies_;
   Buffer<Code> touched_;
-  Buffer<uint32_t> held_;
+  Buffer<uint32_t> tids_;
   Buffer<Word> mask_;
 };
 
@@ -138,7 +138,7 @@ ExtensionCounter::ExtensionCounter(const Context& context, const Baskets& basket
   };
   if (common_ < rows) {
     number_rows(common_);
-    list_holders(call, map_values(call, baskets.lists(), row_of_), rows - common_, holders_);
+    list_tids(call, map_values(call, baskets.lists(), row_of_), rows - common_, tid_lists_);
   }
   number_rows(0);
 }
@@ -173,8 +173,8 @@ void ExtensionCounter::list_companions(uint32_t row, uint32_t least, Buffer<Exte
   Scanner& own = scanner(thread);
   own.scan({&row, 1});
   const size_t first = out.size();
-  for_each_piece(context_.call, own.touched(), [&](std::span<const Code> piece) {
-    for (const Code item : piece) {
+  for_each_chunk(context_.call, own.touched(), [&](std::span<const Code> chunk) {
+    for (const Code item : chunk) {
       if (own.tally(item) >= least && row_of_[item] != row) out.push_back({row_of_[item], 0});
     }
   });
@@ -211,7 +211,8 @@ void ExtensionCounter::count(Batch& batch, std::span<const uint32_t> prefix_coun
     const double host_seconds = costs::of_counting(context_, work, 0, 0).cpu;
     cost.cpu = std::min(cost.cpu, host_seconds + least_seconds / context_.call.threads());
     Processor& processor = context_.processors.pick(cost);
-    if (processor.place() == Place::kHost && context_.overrides.strategy != Strategy::kLevelWise) {
+    if (processor.location() == Location::kHost &&
+        context_.overrides.strategy != Strategy::kLevelWise) {
       size_t left = 0;
       for (const uint32_t prefix : common) {
         const auto [scanning, intersecting] = seconds_of(prefix);
@@ -258,7 +259,7 @@ void ExtensionCounter::intersect(Processor& processor, Batch& batch,
       for (const Extension candidate : candidates) *out++ = {candidate.row, 0};
       part.end_prefix();
     }
-    const auto narrowed = narrow(context_, *bitmaps_, part, processor.place());
+    const auto narrowed = narrow(context_, *bitmaps_, part, processor.location());
     processor.count(narrowed ? *narrowed : *bitmaps_, part);
     const Extension* counted = part.candidates.data();
     for (const uint32_t prefix : prefixes.first(part.prefixes())) {

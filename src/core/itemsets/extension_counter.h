@@ -8,7 +8,7 @@
 
 namespace pgp::itemsets {
 
-// An item's row is its place in the ranking.
+// An item's row is its position in the ranking.
 class ExtensionCounter : Immovable {
  public:
   // Serves the rows below `rows`, of which there is at least one.
@@ -43,7 +43,7 @@ class ExtensionCounter : Immovable {
   Buffer<uint32_t> row_of_;  // by item
   std::shared_ptr<const Bitmaps> bitmaps_;
   size_t common_ = 0;  // the rows below this are in the bitmaps
-  Lists holders_;      // for each row from common_ on
+  Lists tid_lists_;    // for each row from common_ on
   Vector<std::unique_ptr<Scanner>> scanners_;
 };
 

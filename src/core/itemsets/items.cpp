@@ -31,9 +31,9 @@ class Partition {
   size_t classes() const { return classes_.size() - unused_.size(); }
   uint32_t class_of(Code item) const { return class_of_[item]; }
 
-  void split_by(uint32_t basket, std::span<const Code> held) {
-    for_each_piece(call_, held, [&](std::span<const Code> piece) {
-      for (const Code item : piece) {
+  void split_by(uint32_t basket, std::span<const Code> items) {
+    for_each_chunk(call_, items, [&](std::span<const Code> chunk) {
+      for (const Code item : chunk) {
         if (class_of_[item] != kNoCode) class_of_[item] = move_from(class_of_[item], basket);
       }
     });
@@ -117,16 +117,16 @@ Twins::Twins(const Context& context, const Baskets& baskets, const ItemRanking& 
   parallel_sort(call, std::span(sorted), [&](Code a, Code b) {
     return std::pair(partition.class_of(a), a) < std::pair(partition.class_of(b), b);
   });
-  place_of_ = filled_buffer(call, baskets.item_count(), kNoCode);
+  list_of_ = filled_buffer(call, baskets.item_count(), kNoCode);
   for (size_t first = 0, i = 0; i < sorted.size(); ++i) {
     if (i % 65536 == 0) call.check();
     if (partition.class_of(sorted[i]) != partition.class_of(sorted[first])) first = i;
     if (i - first < kept) continue;
     if (i - first == kept) {
-      place_of_[sorted[first]] = spares_.size();
+      list_of_[sorted[first]] = spares_.size();
       spares_.end_list();
     }
-    place_of_[sorted[i]] = kSpare;
+    list_of_[sorted[i]] = kSpare;
     spares_.values.push_back(sorted[i]);
     ++spares_.starts.back();
   }

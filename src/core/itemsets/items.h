@@ -15,8 +15,8 @@ struct ItemRanking : Derived {
 
   // How many items have at least this count.
   size_t reaching(uint64_t count) const;
-  size_t bytes(Place place) const override {
-    return place == Place::kHost ? items.bytes() + counts.bytes() : 0;
+  size_t bytes(Location location) const override {
+    return location == Location::kHost ? items.bytes() + counts.bytes() : 0;
   }
 
   Buffer<Code> items;
@@ -35,18 +35,18 @@ class Twins {
         size_t kept);
 
   size_t spare_count() const { return spares_.values.size(); }
-  bool is_spare(Code item) const { return spare_count() > 0 && place_of_[item] == kSpare; }
+  bool is_spare(Code item) const { return spare_count() > 0 && list_of_[item] == kSpare; }
   // The spare twins of the lowest item of a class. Other items have none.
   std::span<const Code> spares_of(Code item) const {
-    if (spare_count() == 0 || place_of_[item] >= kSpare) return {};
-    return spares_[place_of_[item]];
+    if (spare_count() == 0 || list_of_[item] >= kSpare) return {};
+    return spares_[list_of_[item]];
   }
 
  private:
   static constexpr uint32_t kSpare = kNoCode - 1;
 
   Lists spares_;
-  Buffer<uint32_t> place_of_;  // by item: its list in `spares_`, kSpare or kNoCode
+  Buffer<uint32_t> list_of_;  // by item: its list in `spares_`, kSpare or kNoCode
 };
 
 }  // namespace pgp::itemsets

@@ -51,7 +51,7 @@ struct Pair {
   uint32_t count;
 };
 
-struct PairSearch {
+struct PairQuery {
   std::span<const Code> items;
   uint32_t least_count;
   double occurrences;  // about how many pairs of `items` the baskets hold
@@ -65,7 +65,7 @@ class Processor : public ProcessorBase {
   // The frequent pairs in any order, counted straight from the baskets, or nothing if this
   // processor would rather count them over bitmaps.
   virtual std::optional<Buffer<Pair>> count_pairs(const Baskets& /*baskets*/,
-                                                  const PairSearch& /*search*/) {
+                                                  const PairQuery& /*query*/) {
     return std::nullopt;
   }
 
@@ -103,7 +103,7 @@ struct Context {
   size_t batch_limit(const Processor& processor) const {
     constexpr size_t kBytesPerWeight = 16;
     const size_t affordable =
-        std::max<size_t>(call.room_for(workspace::kCandidateBatch) / kBytesPerWeight, 1024);
+        std::max<size_t>(call.available_for(workspace::kCandidateBatch) / kBytesPerWeight, 1024);
     return std::min({processor.batch_limit(), affordable, overrides.batch_limit});
   }
 };
@@ -112,6 +112,6 @@ struct Context {
 // prefixes. The new bitmaps serve the batch, whose rows are renumbered, and all that extends it.
 // Returns null and leaves the batch alone if making them would not pay.
 std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, Batch& batch,
-                                Place place);
+                                Location location);
 
 }  // namespace pgp::itemsets

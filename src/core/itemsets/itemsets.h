@@ -20,7 +20,7 @@ PatternList mine_unsorted(const Context& context, const Baskets& baskets, const 
 
 // The sets of mine_unsorted(), or nothing if there are more than `limits.sets`.
 std::optional<PatternList> try_mine(const Context& context, const Baskets& baskets,
-                                    const Query& query, const Limits& limits);
+                                    const Query& query, const ResultLimits& limits);
 
 // The number of baskets that hold each of `sets`, which are sorted. A value in a set stands for the
 // item items[value], which is kNoCode if no basket has it.

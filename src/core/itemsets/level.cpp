@@ -193,19 +193,19 @@ std::unique_ptr<Level> Level::children_from(std::span<const Pair> pairs) {
 
   std::unique_ptr<Level> level(new Level(*this, 1));
   Batch& batch = level->batch_;
-  Buffer<Branching> places;
+  Buffer<Branching> positions;
   for (size_t i = 0; i < items.size(); ++i) {
     const uint32_t start = batch.candidates.size();
-    places.push_back({start, start + sizes[i].behind});
+    positions.push_back({start, start + sizes[i].behind});
     level->nodes_.push_back({items[i].count, sizes[i], 0, 0, 0, 0});
     batch.prefix_rows.push_back(items[i].row);
     batch.candidates.extend(sizes[i].size());
     batch.end_prefix();
   }
   for_each_pair([&](const Pair& pair) {
-    batch.candidates[places[pair.first].ahead++] = {items[pair.second].row, pair.count};
+    batch.candidates[positions[pair.first].ahead++] = {items[pair.second].row, pair.count};
     if (!looks_behind) return;
-    batch.candidates[places[pair.second].behind++] = {items[pair.first].row, pair.count};
+    batch.candidates[positions[pair.second].behind++] = {items[pair.first].row, pair.count};
   });
   next_parent_ = nodes_.size();
   return level;
@@ -213,7 +213,7 @@ std::unique_ptr<Level> Level::children_from(std::span<const Pair> pairs) {
 
 void Level::count(Processor& processor) {
   if (nodes_.empty()) return;
-  if (auto narrowed = narrow(context_, *bitmaps_, batch_, processor.place())) {
+  if (auto narrowed = narrow(context_, *bitmaps_, batch_, processor.location())) {
     bitmaps_ = std::move(narrowed);
   }
   processor.count(*bitmaps_, batch_);
@@ -283,17 +283,17 @@ Buffer<uint32_t> Level::parents_in_order() const {
 void Level::finish_depth_first(Processor& processor) {
   Call& call = context_.call;
   const Buffer<uint32_t> parents = parents_in_order();
-  const size_t room = call.room_for(workspace::kGatheredBitmaps);
+  const size_t available = call.available_for(workspace::kGatheredBitmaps);
   const size_t limit = context_.batch_limit(processor);
   std::vector<std::unique_ptr<DepthFirstSearch>> searches(call.threads());
   for (size_t first = 0, end = 0; first < parents.size(); first = end) {
     Batch batch;
     Buffer<uint32_t> counts;
     Buffer<size_t> starts(1, 0);  // in words
-    for (; processor.place() == Place::kGpu && end < parents.size(); ++end) {
+    for (; processor.location() == Location::kGpu && end < parents.size(); ++end) {
       const size_t node = parents[end];
       const size_t bytes = starts.back() * sizeof(Word) + compressed_bytes(node);
-      if (bytes > room || batch.weight() >= limit) break;
+      if (bytes > available || batch.weight() >= limit) break;
       batch.prefix_rows.append(batch_.prefix(node));
       batch.candidates.append(extensions_of(node));
       batch.end_prefix();

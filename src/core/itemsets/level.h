@@ -88,7 +88,7 @@ class Level : Immovable {
   Batch batch_;
   Buffer<Node> nodes_;
   Buffer<Code> inherited_;
-  Buffer<Code> gained_;  // at the places of each node's candidates
+  Buffer<Code> gained_;  // at the positions of each node's candidates
   size_t next_parent_ = 0;
   uint32_t next_child_ = 0;
 };

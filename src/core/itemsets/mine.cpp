@@ -62,10 +62,10 @@ Processor* choose_for_pairs(const Context& context, const Root& root, const Goal
   const size_t bytes = Bitmaps::bytes_for(root.items.size(), baskets);
   const double values = root.baskets.lists().values.size();
   const double list_bytes = (values + root.occurrences) * sizeof(Code) + baskets * sizeof(size_t);
-  const double room = context.call.room_for(workspace::kSearchStructure);
+  const double available = context.call.available_for(workspace::kSearchStructure);
   if (context.overrides.strategy == Strategy::kProjection ||
       root.extensions.size() > Batch::kMaxCandidatesOfPrefix ||
-      (kept == nullptr && bytes > std::max(room / 2, list_bytes))) {
+      (kept == nullptr && bytes > std::max(available / 2, list_bytes))) {
     return nullptr;
   }
 
@@ -80,10 +80,10 @@ Processor* choose_for_pairs(const Context& context, const Root& root, const Goal
   const double by_projection =
       (costs::of_list_pairs(root.occurrences, baskets) + 4 * values * costs::kScanItem) / threads;
   const bool projection_wins = context.overrides.strategy == Strategy::kAuto &&
-                               by_projection < cost.cpu && list_bytes < room / 2;
+                               by_projection < cost.cpu && list_bytes < available / 2;
   if (projection_wins) cost.cpu = by_projection;
   Processor& processor = context.processors.pick(cost);
-  return projection_wins && processor.place() == Place::kHost ? nullptr : &processor;
+  return projection_wins && processor.location() == Location::kHost ? nullptr : &processor;
 }
 
 // How to go on below a level.
@@ -113,11 +113,11 @@ Way choose_for_children(const Context& context, const Level& level) {
   const bool wins_on_gpu =
       balanced && after_gpu < cost.gpu &&
       (bitmaps.is_on_gpu() ||
-       bitmaps.bytes(Place::kHost) <= context.call.room_for(workspace::kResidentCopy));
+       bitmaps.bytes(Location::kHost) <= context.call.available_for(workspace::kResidentCopy));
   if (wins_on_cpu) cost.cpu = on_cpu;
   if (wins_on_gpu) cost.gpu = after_gpu;
   Processor& processor = context.processors.pick(cost);
-  return {processor, processor.place() == Place::kHost ? wins_on_cpu : wins_on_gpu};
+  return {processor, processor.location() == Location::kHost ? wins_on_cpu : wins_on_gpu};
 }
 
 std::optional<Buffer<Pair>> count_pairs_directly(Processor& processor, const Root& root,
@@ -240,7 +240,7 @@ PatternList find_best(const Context& context, const Baskets& baskets, const Item
 }  // namespace
 
 std::optional<PatternList> try_mine(const Context& context, const Baskets& baskets,
-                                    const Query& query, const Limits& limits) {
+                                    const Query& query, const ResultLimits& limits) {
   const uint64_t frequent = query.thresholds.least_count(baskets.size());
   Buffer<Code> required(query.containing);
   std::ranges::sort(required);

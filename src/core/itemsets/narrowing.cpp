@@ -70,8 +70,8 @@ Buffer<uint32_t> number_live_rows(const Batch& batch, Buffer<uint32_t>& numbers)
 }  // namespace
 
 std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, Batch& batch,
-                                Place place) {
-  const bool on_gpu = place == Place::kGpu;
+                                Location location) {
+  const bool on_gpu = location == Location::kGpu;
   Call& call = context.call;
   const bool forced = context.overrides.always_narrow;
   const costs::Counting work{static_cast<double>(batch.prefixes()),
@@ -106,7 +106,7 @@ std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, 
   call.parallel_for(ceil_div(bitmaps.words(), kSlabWords) - 1, [&](size_t slab, unsigned) {
     baskets += mark_slab(context, bitmaps, batch, stems, (slab + 1) * kSlabWords, marks.data());
   });
-  if (Bitmaps::bytes_for(live.size(), baskets) > call.room_for(workspace::kNarrowedBitmaps))
+  if (Bitmaps::bytes_for(live.size(), baskets) > call.available_for(workspace::kNarrowedBitmaps))
     return nullptr;
   auto narrowed = std::make_shared<Bitmaps>();
   narrowed->reset(live.size(), baskets);

@@ -18,7 +18,7 @@ constexpr size_t kMaxDepth = 16;
 struct Projection {
   Buffer<Code> items;
   Lists baskets;
-  Lists holders;  // for each item, the baskets that hold it
+  Lists tids;  // for each item, the baskets that hold it
 };
 
 // One thread's part of the search.
@@ -33,25 +33,25 @@ class Projector : Immovable {
 
   // Searches the child that takes `item`, where the visitor is at the node of `parent`.
   void search_child(const Projection& parent, uint32_t item, size_t depth) {
-    const std::span<const uint32_t> holders = parent.holders[item];
+    const std::span<const uint32_t> tids = parent.tids[item];
     const size_t ahead = parent.items.size() - 1 - item;
     const NodeSize size{visitor_.size().chosen + 1, visitor_.size().implied};
-    if (!visitor_.wants(size, holders.size(), ahead)) return;
+    if (!visitor_.wants(size, tids.size(), ahead)) return;
     visitor_.choose(parent.items[item]);
     if (!visitor_.needs_counts(size, ahead + (visitor_.goal().looks_behind() ? item : 0))) {
-      return visitor_.visit_leaf(holders.size());
+      return visitor_.visit_leaf(tids.size());
     }
 
     const size_t behind = count_extensions(parent, item);
-    const Branching left = visitor_.visit(holders.size(), extensions_, behind, parent.items.data());
+    const Branching left = visitor_.visit(tids.size(), extensions_, behind, parent.items.data());
     if (left.ahead == 0) return;
     extensions_.resize(left.size());
-    if (depth == kMaxDepth || is_dense(holders.size(), depth)) {
-      project_to_bitmaps(parent, holders);
-      return depth_first_.run(bitmaps_, {}, holders.size(), extensions_, left.behind);
+    if (depth == kMaxDepth || is_dense(tids.size(), depth)) {
+      project_to_bitmaps(parent, tids);
+      return depth_first_.run(bitmaps_, {}, tids.size(), extensions_, left.behind);
     }
     Projection& own = path_[depth];
-    project_to_lists(parent, holders, own);
+    project_to_lists(parent, tids, own);
     const NodeSize own_size = visitor_.size();
     for (size_t next = left.size(); next-- > left.behind;) {
       visitor_.rewind(own_size);
@@ -64,7 +64,7 @@ class Projector : Immovable {
   size_t count_extensions(const Projection& parent, uint32_t item) {
     uint32_t* const tallies = slots_.data();
     uint32_t* end = touched_.data();
-    for_each_holder(context_.call, parent.baskets, parent.holders[item], [&](size_t, auto basket) {
+    for_each_basket(context_.call, parent.baskets, parent.tids[item], [&](size_t, auto basket) {
       for (const uint32_t other : basket) {
         *end = other;
         end += tallies[other]++ == 0 ? 1 : 0;
@@ -111,13 +111,13 @@ class Projector : Immovable {
     }
   }
 
-  void project_to_bitmaps(const Projection& parent, std::span<const uint32_t> holders) {
+  void project_to_bitmaps(const Projection& parent, std::span<const uint32_t> tids) {
     // Row 0 takes the bits of all other items, which saves a branch.
-    bitmaps_.reset(extensions_.size() + 1, holders.size());
+    bitmaps_.reset(extensions_.size() + 1, tids.size());
     bitmaps_.clear_bits(context_.call);
     const size_t stride = bitmaps_.stride();
     with_positions(parent, &bitmaps_.items()[1], [&](const uint32_t* rows) {
-      for_each_holder(context_.call, parent.baskets, holders, [&](size_t index, auto basket) {
+      for_each_basket(context_.call, parent.baskets, tids, [&](size_t index, auto basket) {
         Word* column = bitmaps_.row(0) + index / kWordBits;
         const Word bit = Word{1} << (index % kWordBits);
         for (const uint32_t item : basket) column[rows[item] * stride] |= bit;
@@ -126,8 +126,7 @@ class Projector : Immovable {
     for (Extension& extension : extensions_) ++extension.row;
   }
 
-  void project_to_lists(const Projection& parent, std::span<const uint32_t> holders,
-                        Projection& own) {
+  void project_to_lists(const Projection& parent, std::span<const uint32_t> tids, Projection& own) {
     size_t total = 0;
     for (const Extension extension : extensions_) total += extension.count;
     own.items.clear();
@@ -136,7 +135,7 @@ class Projector : Immovable {
     uint32_t* const first = own.baskets.values.extend(total + 1);
     with_positions(parent, own.items.extend(extensions_.size()), [&](const uint32_t* positions) {
       uint32_t* out = first;
-      for_each_holder(context_.call, parent.baskets, holders, [&](size_t, auto basket) {
+      for_each_basket(context_.call, parent.baskets, tids, [&](size_t, auto basket) {
         for (const uint32_t item : basket) {
           *out = positions[item] - 1;
           out += *out != kNoCode ? 1 : 0;
@@ -146,7 +145,7 @@ class Projector : Immovable {
       });
     });
     own.baskets.values.pop_back();
-    list_holders(context_.call, own.baskets, own.items.size(), own.holders);
+    list_tids(context_.call, own.baskets, own.items.size(), own.tids);
   }
 
   const Context& context_;
@@ -168,7 +167,7 @@ Projection project_root(Call& call, const Root& root) {
     projection.items.push_back(root.items[extension.row]);
   }
   projection.baskets = map_values(call, root.baskets.lists(), positions);
-  list_holders(call, projection.baskets, projection.items.size(), projection.holders);
+  list_tids(call, projection.baskets, projection.items.size(), projection.tids);
   return projection;
 }
 

@@ -20,7 +20,7 @@ struct Query {
 inline constexpr std::string_view kFewerRules =
     "Raise the threshold or min_confidence, use max_size";
 
-struct Limits {
+struct ResultLimits {
   uint64_t sets;
   // Set when the sets are mined for rules. A set with an item that the others imply gives a rule of
   // confidence 1; if each of those is a result, too many of them raise 54000 long before the sets

@@ -67,7 +67,7 @@ struct OfferIndex {
       antecedents.values.append(antecedent);
       antecedents.end_list();
     }
-    list_holders(call, rarest, rules.items.size(), filed);
+    list_tids(call, rarest, rules.items.size(), filed);
     for (Code value = 0; value < rules.items.size(); ++value) {
       if (value % 65536 == 0) call.check();
       if (rules.items[value] != kNoCode) value_of[rules.items[value]] = value;
@@ -122,22 +122,22 @@ class Recommender : Immovable {
   }
 
   void load(const Lists& baskets, size_t begin, size_t end) {
-    for_each_piece(call_, std::span(met_), [&](std::span<Code> piece) {
-      for (const Code value : piece) slot_of_[value] = 0;
+    for_each_chunk(call_, std::span(met_), [&](std::span<Code> chunk) {
+      for (const Code value : chunk) slot_of_[value] = 0;
     });
     met_.clear();
     slots_.resize(1);
     taken_.clear();
     tallies_ = {};
     wanting_ = {};
-    for (size_t place = 0; place < end - begin; ++place) {
+    for (size_t position = 0; position < end - begin; ++position) {
       call_.check();
-      const Word bit = Word{1} << place % kWordBits;
-      wanting_[place / kWordBits] |= bit;
-      for_each_piece(call_, baskets[begin + place], [&](std::span<const Code> piece) {
-        for (const Code item : piece) {
+      const Word bit = Word{1} << position % kWordBits;
+      wanting_[position / kWordBits] |= bit;
+      for_each_chunk(call_, baskets[begin + position], [&](std::span<const Code> chunk) {
+        for (const Code item : chunk) {
           const Code value = index_.value_of[item];
-          if (value != kNoCode) own_slot(value).holds[place / kWordBits] |= bit;
+          if (value != kNoCode) own_slot(value).holds[position / kWordBits] |= bit;
         }
       });
     }
@@ -147,16 +147,16 @@ class Recommender : Immovable {
       call_.check();
       Slot& slot = slots_[slot_of_[value]];
       slot.has_or_got = slot.holds;
-      for_each_piece(call_, index_.filed[value], [&](std::span<const uint32_t> piece) {
-        for (const uint32_t offer : piece)
+      for_each_chunk(call_, index_.filed[value], [&](std::span<const uint32_t> chunk) {
+        for (const uint32_t offer : chunk)
           marked_[offer / kWordBits] |= Word{1} << offer % kWordBits;
       });
     }
   }
 
-  void apply(size_t place) {
-    const Offer offer = index_.offers[place];
-    const std::span<const Code> antecedent = index_.antecedents[place];
+  void apply(size_t position) {
+    const Offer offer = index_.offers[position];
+    const std::span<const Code> antecedent = index_.antecedents[position];
     check_if_long(call_, antecedent.size());
     Bits takers;
     const Bits& served = slots_[slot_of_[offer.value]].has_or_got;
@@ -176,9 +176,9 @@ class Recommender : Immovable {
     for (size_t i = 0; i < kBlockWords; ++i) {
       slot.has_or_got[i] |= takers[i];
       for (Word left = takers[i]; left != 0; left &= left - 1) {
-        const auto place = static_cast<uint32_t>(i * kWordBits + std::countr_zero(left));
-        taken_.push_back({place, offer.value, offer.rule});
-        if (++tallies_[place] == k_) wanting_[i] ^= left & -left;
+        const auto position = static_cast<uint32_t>(i * kWordBits + std::countr_zero(left));
+        taken_.push_back({position, offer.value, offer.rule});
+        if (++tallies_[position] == k_) wanting_[i] ^= left & -left;
       }
     }
   }
@@ -187,11 +187,11 @@ class Recommender : Immovable {
     size_t total = 0;
     for (size_t& tally : tallies_) total += std::exchange(tally, total);
     Buffer<Recommendation> sorted(total);
-    for_each_piece(call_, std::span(taken_), [&](std::span<Recommendation> piece) {
-      for (Recommendation own : piece) {
-        const size_t place = tallies_[own.basket]++;
+    for_each_chunk(call_, std::span(taken_), [&](std::span<Recommendation> chunk) {
+      for (Recommendation own : chunk) {
+        const size_t position = tallies_[own.basket]++;
         own.basket += first_basket;
-        sorted[place] = own;
+        sorted[position] = own;
       }
     });
     return sorted;
@@ -231,7 +231,7 @@ Buffer<Recommendation> recommend(const Context& context, const Baskets& baskets,
   Buffer<Recommendation> all;
   for (Buffer<Recommendation>& block : blocks) {
     call.check();
-    append_in_pieces<Recommendation>(call, all, block);
+    append_in_chunks<Recommendation>(call, all, block);
     block = {};
   }
   return all;

@@ -94,7 +94,7 @@ class RuleFinder {
     });
     Buffer<Rule> all = std::move(found[0]);
     for (Buffer<Rule>& rules : std::span(found).subspan(1)) {
-      append_in_pieces<Rule>(call_, all, rules);
+      append_in_chunks<Rule>(call_, all, rules);
       rules = {};
     }
     return all;
@@ -158,9 +158,9 @@ PatternList mine_sets(const Context& context, const Baskets& baskets, const Rule
   const uint64_t usual = std::clamp<uint64_t>(context.call.settings().max_results, kMiB, kMaxSets);
   if (auto sets = mine_up_to(query.max_size, usual)) return std::move(*sets);
   for (size_t size = 2, before = 0;; ++size) {
-    // No set takes fewer bytes, with its place in the index.
+    // No set takes fewer bytes, with its position in the index.
     const uint64_t affordable =
-        std::min<uint64_t>(context.call.room_for(workspace::kSetsOfRules) / 40, kMaxSets);
+        std::min<uint64_t>(context.call.available_for(workspace::kSetsOfRules) / 40, kMaxSets);
     std::optional<PatternList> sets = mine_up_to(size, affordable);
     if (!sets) {
       throw Error(ErrorCode::kLimitExceeded,

@@ -48,7 +48,7 @@ long double log_correction(const RuleSpace& space, size_t size) {
 
 }  // namespace
 
-ChanceTest::ChanceTest(const RuleSpace& space, size_t size, double max_p)
+FisherTest::FisherTest(const RuleSpace& space, size_t size, double max_p)
     : log_correction_(log_correction(space, size)),
       log_max_p_(std::log(static_cast<long double>(max_p))),
       least_other_(1, kNoCount) {
@@ -62,7 +62,7 @@ ChanceTest::ChanceTest(const RuleSpace& space, size_t size, double max_p)
   }
 }
 
-double ChanceTest::p_value(const Contingency& table) const {
+double FisherTest::p_value(const Contingency& table) const {
   auto [a, b, c, d] =
       std::array<uint64_t, 4>{table.both, table.only_first, table.only_second, table.neither};
   const long double log_first =
@@ -77,7 +77,7 @@ double ChanceTest::p_value(const Contingency& table) const {
   return std::min(static_cast<double>(std::exp(log_first) * sum), 1.0);
 }
 
-uint64_t ChanceTest::least_both(uint32_t neither) const {
+uint64_t FisherTest::least_both(uint32_t neither) const {
   if (neither < least_other_.size()) return least_other_[neither];
   return bisect<size_t>(1, least_other_.size(),
                         [&](size_t both) { return least_other_[both] <= neither; });

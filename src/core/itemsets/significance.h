@@ -26,9 +26,9 @@ struct RuleSpace {
 };
 
 // Tests the rules of one size, from 2 to RuleSpace::largest.
-class ChanceTest {
+class FisherTest {
  public:
-  ChanceTest(const RuleSpace& space, size_t size, double max_p);
+  FisherTest(const RuleSpace& space, size_t size, double max_p);
 
   // The corrected p-value if that is at most max_p, and else some larger number. The two items must
   // go together more often than by chance.

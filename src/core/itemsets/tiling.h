@@ -21,7 +21,7 @@ struct Tile {
 
 // An element of a tile that is a candidate.
 struct Cell {
-  uint32_t place : 11;      // prefix * Tile::kColumns + column
+  uint32_t position : 11;   // prefix * Tile::kColumns + column
   uint32_t candidate : 21;  // counted from the first of the tile's first prefix
 };
 static_assert(Tile::kPrefixes * Tile::kColumns <= 1 << 11 &&

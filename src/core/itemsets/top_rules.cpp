@@ -162,7 +162,7 @@ class AllowedItems {
 };
 
 // Candidates for new rules. Each prefix stands for one parent.
-struct Proposals {
+struct RuleCandidates {
   // Ends a prefix, unless no candidate was appended for it.
   void end_parent(uint32_t parent, std::span<const uint32_t> prefix, uint32_t prefix_count) {
     if (batch.candidates.size() == batch.candidate_starts.back()) return;
@@ -172,7 +172,7 @@ struct Proposals {
     prefix_counts.push_back(prefix_count);
   }
 
-  void append(Proposals& other) {
+  void append(RuleCandidates& other) {
     for (size_t i = 0; i < other.parents.size(); ++i) {
       batch.candidates.append(other.batch.candidates_of(i));
       end_parent(other.parents[i], other.batch.prefix(i), other.prefix_counts[i]);
@@ -273,7 +273,7 @@ class TopRuleSearch : Immovable {
       for (size_t begin = 0; begin < layers_.back().nodes.size();) {
         const size_t end = end_of_batch(begin);
         candidates += extend(std::exchange(begin, end), end, next);
-        check_room(next);
+        check_memory(next);
       }
       widest = std::max(widest, candidates);
       link_to_parents(next);
@@ -295,10 +295,11 @@ class TopRuleSearch : Immovable {
     return node;
   }
 
-  void check_room(const RuleLayer& next) const {
+  void check_memory(const RuleLayer& next) const {
     // A smaller layer is no explosion, even if memory is short.
     if (next.nodes.size() < kMiB) return;
-    if (next.nodes.size() < kGiB && next.bytes() < call_.room_for(workspace::kSetsOfRules)) return;
+    if (next.nodes.size() < kGiB && next.bytes() < call_.available_for(workspace::kSetsOfRules))
+      return;
     throw Error(ErrorCode::kLimitExceeded,
                 concat("the search would have to extend more than ", next.nodes.size(),
                        " rules of ", next.depth + 1, " items"),
@@ -333,25 +334,25 @@ class TopRuleSearch : Immovable {
   }
 
   template <class Action>
-  Proposals gather(size_t count, const Action& action) {
-    Proposals all;
-    for (Proposals& part : in_parts<Proposals>(count, action)) all.append(part);
+  RuleCandidates gather(size_t count, const Action& action) {
+    RuleCandidates all;
+    for (RuleCandidates& part : in_parts<RuleCandidates>(count, action)) all.append(part);
     return all;
   }
 
   // Judges the children of some nodes of the last layer, and returns how many were counted.
   size_t extend(size_t begin, size_t end, RuleLayer& next) {
-    Proposals whole =
-        gather(end - begin, [&](size_t index, RuleParent& parent, Proposals& out, unsigned thread) {
+    RuleCandidates whole = gather(
+        end - begin, [&](size_t index, RuleParent& parent, RuleCandidates& out, unsigned thread) {
           parent.move_to(begin + index);
-          propose(parent, out.batch.candidates, thread);
+          add_candidates(parent, out.batch.candidates, thread);
           out.end_parent(begin + index, parent.path(), parent.node().own.both);
         });
     counter_.count(whole.batch, whole.prefix_counts);
 
     // Most candidates end here, and their antecedents need no count.
-    Proposals antecedents = gather(whole.parents.size(), [&](size_t index, RuleParent& parent,
-                                                             Proposals& out, unsigned) {
+    RuleCandidates antecedents = gather(whole.parents.size(), [&](size_t index, RuleParent& parent,
+                                                                  RuleCandidates& out, unsigned) {
       parent.move_to(whole.parents[index]);
       const uint64_t least = least_for_children(parent);
       for (const Extension candidate : whole.batch.candidates_of(index)) {
@@ -380,7 +381,7 @@ class TopRuleSearch : Immovable {
     return whole.batch.candidates.size();
   }
 
-  const ChanceTest& test_of(size_t size) const { return tests_[size - 2]; }
+  const FisherTest& test_of(size_t size) const { return tests_[size - 2]; }
 
   // With a lower count, no child can be a result or lead to one.
   uint64_t least_for_children(const RuleParent& parent) const {
@@ -389,7 +390,7 @@ class TopRuleSearch : Immovable {
                      best_.least_count(counter_.count_of(parent.path()[0]), size - 1)});
   }
 
-  void propose(RuleParent& parent, Buffer<Extension>& out, unsigned thread) {
+  void add_candidates(RuleParent& parent, Buffer<Extension>& out, unsigned thread) {
     const uint64_t least = least_for_children(parent);
     if (least > parent.node().own.both) return;
     if (parent.path().size() > 1) {
@@ -418,14 +419,14 @@ class TopRuleSearch : Immovable {
     const uint32_t consequent = counter_.count_of(parent.path()[0]);
     if (node.best < own) {
       const RuleCounts counts{own.both, own.antecedent, consequent, size - 1};
-      if (size >= min_size_ && best_.reaches_bar(counts) &&
+      if (size >= min_size_ && best_.reaches_kth(counts) &&
           static_cast<double>(own.both) / own.antecedent >= query_.min_confidence) {
         offer(parent, node, counts, out);
       }
       node.best = own;
     }
     if (size < max_size_ && own.both >= test_of(size + 1).least_both(node.neither) &&
-        best_.reaches_bar({own.both, own.both, consequent, size})) {
+        best_.reaches_kth({own.both, own.both, consequent, size})) {
       out.kept.nodes.push_back(node);
       out.kept.subrules.append(parent.subrules());
     }
@@ -441,7 +442,7 @@ class TopRuleSearch : Immovable {
       out.antecedent.push_back(ranking_.items[row]);
     out.antecedent.push_back(ranking_.items[node.row]);
     std::ranges::sort(out.antecedent);
-    if (!best_.passes_bar(rule, out.antecedent)) return;
+    if (!best_.beats_kth(rule, out.antecedent)) return;
 
     const Confidence own = node.own;
     for (const uint32_t index : parent.subrules()) {
@@ -469,7 +470,7 @@ class TopRuleSearch : Immovable {
   ExtensionCounter counter_;
   size_t batch_limit_;
   BestRules best_;
-  Vector<ChanceTest> tests_;  // from size 2 on
+  Vector<FisherTest> tests_;  // from size 2 on
   // The sizes of the rules that the current pass offers.
   size_t min_size_ = 0;
   size_t max_size_ = 0;
@@ -511,7 +512,7 @@ bool BestRules::precedes(const TopRule& rule, std::span<const Code> antecedent,
 uint64_t BestRules::least_count(uint32_t consequent, uint32_t antecedent_size) const {
   if (best_.kth() == nullptr) return 1;
   return bisect<uint32_t>(1, consequent + 1, [&](uint32_t count) {
-    return reaches_bar({count, count, consequent, antecedent_size});
+    return reaches_kth({count, count, consequent, antecedent_size});
   });
 }
 
@@ -529,8 +530,8 @@ void BestRules::add(const TopRules& found) {
 
 void BestRules::drop_unused_items() {
   Buffer<Code> used;
-  for_each_piece(call_, best_.values(), [&](std::span<TopRule> piece) {
-    for (TopRule& rule : piece) {
+  for_each_chunk(call_, best_.values(), [&](std::span<TopRule> chunk) {
+    for (TopRule& rule : chunk) {
       const std::span<const Code> antecedent = antecedent_of(rule);
       rule.start = used.size();
       used.append(antecedent);

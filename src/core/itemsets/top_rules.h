@@ -56,11 +56,11 @@ class BestRules : Immovable {
 
   // False if the counts alone put `a` after `b`.
   bool is_no_worse(const RuleCounts& a, const RuleCounts& b) const { return compare(a, b) >= 0; }
-  bool reaches_bar(const RuleCounts& counts) const {
+  bool reaches_kth(const RuleCounts& counts) const {
     return best_.kth() == nullptr || is_no_worse(counts, best_.kth()->counts);
   }
-  // Like reaches_bar(), but with the items, which settle a tie.
-  bool passes_bar(const TopRule& rule, std::span<const Code> antecedent) const {
+  // Like reaches_kth(), but with the items, which settle a tie.
+  bool beats_kth(const TopRule& rule, std::span<const Code> antecedent) const {
     return best_.kth() == nullptr || precedes(rule, antecedent, *best_.kth());
   }
   // The least count with which a rule could reach the k-th, even without any exception; more than

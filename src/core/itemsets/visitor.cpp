@@ -10,7 +10,7 @@ namespace pgp::itemsets {
 namespace {
 
 // Results are reported to the other threads in groups of this size.
-constexpr size_t kLot = 256;
+constexpr size_t kAtOnce = 256;
 
 // Sorts a copy of `items`, and ends it with kNoCode.
 void sort_into(Call& call, Buffer<Code>& sorted, std::span<const Code> items) {
@@ -201,7 +201,7 @@ void Visitor::record_subsets_of_size(uint32_t count, size_t implied) {
 void Visitor::expect(uint64_t sets) {
   if (goal_.top_k) return;
   new_sets_ += sets;
-  if (new_sets_ < kLot) return;
+  if (new_sets_ < kAtOnce) return;
   check_result_limit(call_, totals_.exact_rules += std::exchange(new_rules_, 0), kFewerRules);
   if ((totals_.sets += std::exchange(new_sets_, 0)) > goal_.limits.sets) throw TooManyResults();
 }
@@ -218,7 +218,7 @@ bool Visitor::record(const Pattern& pattern) {
   }
   results_.add(pattern);
   unreported_.push_back(pattern.count);
-  if (unreported_.size() >= std::min<uint64_t>(kLot, ceil_div(k, 16))) {
+  if (unreported_.size() >= std::min<uint64_t>(kAtOnce, ceil_div(k, 16))) {
     top_k_.report(unreported_);
     unreported_.clear();
   }
@@ -240,7 +240,7 @@ void Visitor::keep_best() {
     results_.sort(call_);
     results_.keep_first(k);
   }
-  next_cut_ = 2 * results_.size() + kLot;
+  next_cut_ = 2 * results_.size() + kAtOnce;
 }
 
 Visitors::Visitors(Call& call, const Goal& goal)

@@ -29,14 +29,14 @@ struct Goal {
   size_t max_size;
   size_t required;  // the items that every result holds
   std::optional<uint64_t> top_k;
-  Limits limits;
+  ResultLimits limits;
   // For closed and maximal sets: the search leaves out the spare twins, and its results get them.
   const Twins* twins = nullptr;
 
   bool looks_behind() const { return kind != Kind::kAll; }
 };
 
-// Thrown as soon as a search is certain to find more than Limits::sets.
+// Thrown as soon as a search is certain to find more than ResultLimits::sets.
 struct TooManyResults : std::exception {};
 
 // How many of a node's extensions are left. It has children if some are ahead.

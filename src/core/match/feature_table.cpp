@@ -148,8 +148,8 @@ void FeatureTable::insert_missing(Call& call, size_t column, size_t added) {
   }
   values_.resize(count() * value_bytes() + kPadding);
   if (is_packed) {
-    for_each_piece(call, std::span(values_),
-                   [](std::span<std::byte> piece) { std::ranges::fill(piece, std::byte{0}); });
+    for_each_chunk(call, std::span(values_),
+                   [](std::span<std::byte> chunk) { std::ranges::fill(chunk, std::byte{0}); });
   } else if (is_double) {
     widen_rows(call, reinterpret_cast<double*>(values_.data()), count(), old_width, column, added);
   } else {

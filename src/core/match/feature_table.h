@@ -49,9 +49,10 @@ class FeatureTable : public Input {
   // The caller appends the row's codes and outcome. Throws 54000 beyond kMaxRows.
   void add_row(int64_t id);
   // Appends the rows of a table of the same shape, all but their values(), and returns where those
-  // go. If has_room_for() was true, no earlier values move, so that threads may still be copying.
+  // go. If has_capacity_for() was true, no earlier values move, so that threads may still be
+  // copying.
   std::byte* append_but_values(const FeatureTable& more);
-  bool has_room_for(const FeatureTable& more) const {
+  bool has_capacity_for(const FeatureTable& more) const {
     return values().size() + more.values().size() + kPadding <= values_.bytes();
   }
   void reserve_values(size_t bytes) { values_.reserve(bytes); }

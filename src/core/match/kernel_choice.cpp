@@ -76,7 +76,7 @@ double seconds_per_pair(const Problem& problem, Kernel kernel, const Speed& spee
 }
 
 bool is_resident(const Problem& problem) {
-  return problem.input != nullptr && problem.input->derived().bytes(Place::kGpu) > 0;
+  return problem.input != nullptr && problem.input->derived().bytes(Location::kGpu) > 0;
 }
 
 // The time to read a row, or to quantize it.

@@ -13,7 +13,7 @@ enum class Kernel { kAuto, kScan, kTiled, kTensor };
 std::string_view name_of(Kernel kernel);
 
 // How a pass is run.
-struct Attempt {
+struct PassPlan {
   Kernel kernel = Kernel::kTiled;
   // Whether the pass takes queries that an earlier one left open. Its lists are then much longer.
   bool is_retry = false;

@@ -15,8 +15,8 @@ size_t count_within(std::span<const Neighbour> nearest, double distance) {
 Matches matches_of(Call& call, const FeatureTable& table, std::span<const Neighbour> nearest) {
   Matches matches;
   matches.rows.reserve(nearest.size());
-  for_each_piece(call, nearest, [&](std::span<const Neighbour> piece) {
-    for (const Neighbour& neighbour : piece) {
+  for_each_chunk(call, nearest, [&](std::span<const Neighbour> chunk) {
+    for (const Neighbour& neighbour : chunk) {
       int64_t id = table.ids[neighbour.row];
       if (!table.id_images.empty()) {
         call.check();
@@ -31,11 +31,12 @@ Matches matches_of(Call& call, const FeatureTable& table, std::span<const Neighb
 }  // namespace
 
 void search_patterns(Call& call, Processors<Processor>& processors, const FeatureTable& table,
-                     Stay stay, const MetricOptions& options, std::span<const double> patterns,
-                     const Goal& goal, FunctionRef<void(size_t, std::span<const Neighbour>)> take) {
+                     Residency residency, const MetricOptions& options,
+                     std::span<const double> patterns, const Goal& goal,
+                     FunctionRef<void(size_t, std::span<const Neighbour>)> take) {
   const Space space(options, table.is_double);
   const PatternRows queries(options.metric, patterns, table.width);
-  const Input* input = stay == Stay::kResident ? &table : nullptr;
+  const Input* input = residency == Residency::kResident ? &table : nullptr;
   search(call, {space, table.rows(), queries.rows(), goal, input}, processors, false,
          [&](const Ranking& ranking) {
            for (size_t query = ranking.begin(); query < ranking.end(); ++query) {
@@ -57,18 +58,18 @@ std::optional<Matches> matches_among(Call& call, const FeatureTable& table,
 }
 
 Matches find_nearest(Call& call, Processors<Processor>& processors, const FeatureTable& table,
-                     Stay stay, const PatternQuery& query) {
+                     Residency residency, const PatternQuery& query) {
   if (table.count() == 0) return {};
   std::optional<Matches> matches;
   double farthest = 0;
-  search_patterns(call, processors, table, stay, query.options, query.pattern,
+  search_patterns(call, processors, table, residency, query.options, query.pattern,
                   query.searched_goal(), [&](size_t, std::span<const Neighbour> nearest) {
                     matches = matches_among(call, table, query, nearest);
                     if (!matches) farthest = nearest.back().distance;
                   });
   if (matches) return std::move(*matches);
   Matches with_ties;
-  search_patterns(call, processors, table, stay, query.options, query.pattern,
+  search_patterns(call, processors, table, residency, query.options, query.pattern,
                   {.max_distance = farthest}, [&](size_t, std::span<const Neighbour> nearest) {
                     with_ties = matches_of(call, table, nearest);
                   });

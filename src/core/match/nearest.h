@@ -40,16 +40,17 @@ struct PatternQuery {
 };
 
 // Whether the table will be searched again, so that its copy on the GPU is worth keeping.
-enum class Stay : uint8_t { kResident, kPassing };
+enum class Residency : uint8_t { kResident, kTransient };
 
 Matches find_nearest(Call& call, Processors<Processor>& processors, const FeatureTable& table,
-                     Stay stay, const PatternQuery& query);
+                     Residency residency, const PatternQuery& query);
 
 // This function and the next are the two halves of find_nearest(), for many patterns in one pass.
 // The patterns lie end to end in `patterns`.
 void search_patterns(Call& call, Processors<Processor>& processors, const FeatureTable& table,
-                     Stay stay, const MetricOptions& options, std::span<const double> patterns,
-                     const Goal& goal, FunctionRef<void(size_t, std::span<const Neighbour>)> take);
+                     Residency residency, const MetricOptions& options,
+                     std::span<const double> patterns, const Goal& goal,
+                     FunctionRef<void(size_t, std::span<const Neighbour>)> take);
 // `nearest` was found for the query's searched_goal() or a wider one. Returns nothing if the rows
 // may lack some ties.
 std::optional<Matches> matches_among(Call& call, const FeatureTable& table,

@@ -12,9 +12,9 @@ size_t columns_for(Code cardinality, Arithmetic arithmetic) {
 // Reorders the values. Returns 0 if there are none.
 double quantile(std::span<double> values, double share) {
   if (values.empty()) return 0;
-  const auto place = values.begin() + static_cast<ptrdiff_t>(share * values.size());
-  std::nth_element(values.begin(), place, values.end());
-  return *place;
+  const auto position = values.begin() + static_cast<ptrdiff_t>(share * values.size());
+  std::nth_element(values.begin(), position, values.end());
+  return *position;
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ struct Quantizer {
   PGP_HOST_DEVICE QuantizedRow quantize_row(const Rows& rows, size_t row,
                                             const Store& store) const {
     Written written;
-    const Transformed facts =
+    const Transformed transformed =
         transform.apply<Lanes>(rows, row, Side::kRow, [&](uint32_t column, double value) {
           if (transform.transform == Transform::kLogShares && value == kInfinity) {
             // The logarithm of an empty bin meets either a share of 0, or one that makes the true
@@ -71,12 +71,13 @@ struct Quantizer {
         });
     write_nominals<Lanes>(rows, row, 1, store, written);
     const double squares = Lanes::sum(written.squares);
-    if (Lanes::sum(written.misfits) > 0 || facts.kind == Transformed::Kind::kExtreme) {
+    if (Lanes::sum(written.misfits) > 0 || transformed.kind == Transformed::Kind::kExtreme) {
       return {-HUGE_VALF, 0};
     }
-    double bias = is_expanded() ? squares : facts.negative_entropy;
+    double bias = is_expanded() ? squares : transformed.negative_entropy;
     // A row with no direction is at right angles to everything; one with no shares is no match.
-    if (facts.kind == Transformed::Kind::kZero) bias += sums_squares() ? scale * scale : kInfinity;
+    if (transformed.kind == Transformed::Kind::kZero)
+      bias += sums_squares() ? scale * scale : kInfinity;
     return {static_cast<float>(bias), Tolerance::round_up_to_float(sqrt(squares))};
   }
 
@@ -85,16 +86,17 @@ struct Quantizer {
     if (form == Form::kProduct) return quantize_product_query<Lanes>(rows, row, store);
     const double factor = is_expanded() ? -2 : 1;
     Written written;
-    const Transformed facts =
+    const Transformed transformed =
         transform.apply<Lanes>(rows, row, Side::kQuery, [&](uint32_t column, double value) {
           write(column, (value - centre[column]) * scale * factor, store, written);
         });
     write_nominals<Lanes>(rows, row, factor, store, written);
     const double squares = Lanes::sum(written.squares) / (factor * factor);
-    Tolerance tolerance = form == Form::kMixtureEntropy ? entropy_tolerance(facts.negative_entropy)
-                                                        : norm_tolerance(squares);
+    Tolerance tolerance = form == Form::kMixtureEntropy
+                              ? entropy_tolerance(transformed.negative_entropy)
+                              : norm_tolerance(squares);
     tolerance.is_usable =
-        Lanes::sum(written.misfits) == 0 && facts.kind == Transformed::Kind::kRegular;
+        Lanes::sum(written.misfits) == 0 && transformed.kind == Transformed::Kind::kRegular;
     return tolerance;
   }
 
@@ -201,7 +203,7 @@ struct Quantizer {
     const double sign = transform.transform == Transform::kIdentity ? -1 : 1;
     double squares = 0;
     double at_centre = 0;
-    const Transformed facts =
+    const Transformed transformed =
         transform.apply<Lanes>(rows, row, Side::kQuery, [&](uint32_t column, double value) {
           squares += value * value;
           at_centre += sign * value * centre[column];
@@ -213,13 +215,13 @@ struct Quantizer {
     });
 
     Tolerance tolerance;
-    tolerance.origin = Lanes::sum(at_centre) + facts.negative_entropy;
+    tolerance.origin = Lanes::sum(at_centre) + transformed.negative_entropy;
     tolerance.gain = kQueryLength / length * scale;
     tolerance.per_norm = 1.01 * (kQueryLength * (2 * rounding() + summing()) + rounding_floor());
     const double logarithms = transform.transform == Transform::kLogShares ? 32 : 0;
     tolerance.absolute = 1.01 * kQueryLength * rounding_floor() + kUnderflow +
                          kDoubleError * tolerance.gain * (length * centre_length + logarithms);
-    tolerance.is_usable = facts.kind == Transformed::Kind::kRegular && length > 1e-80 &&
+    tolerance.is_usable = transformed.kind == Transformed::Kind::kRegular && length > 1e-80 &&
                           length < 1e80 && scale > 1e-80 && scale < 1e80 && centre_length < 1e80;
     return tolerance;
   }

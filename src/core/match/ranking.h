@@ -87,12 +87,12 @@ struct TieOrder : Derived {
   // The order is kept with the problem's input, if there is one.
   static std::shared_ptr<const TieOrder> of(Call& call, const Problem& problem);
 
-  size_t bytes(Place place) const override {
-    return place == Place::kHost ? rows.bytes() + ranks.bytes() : 0;
+  size_t bytes(Location location) const override {
+    return location == Location::kHost ? rows.bytes() + ranks.bytes() : 0;
   }
 
   Buffer<RowNumber> rows;  // the preferred first
-  Buffer<Code> ranks;      // each row's place among those
+  Buffer<Code> ranks;      // each row's position among those
   size_t most_rows_of_one_id = 0;
 };
 

@@ -97,7 +97,7 @@ class Shuffle {
     while (count > 1 && std::gcd(stride_, count) != 1) ++stride_;
   }
 
-  PGP_HOST_DEVICE size_t operator[](size_t place) const { return place * stride_ % count_; }
+  PGP_HOST_DEVICE size_t operator[](size_t position) const { return position * stride_ % count_; }
 
  private:
   size_t count_;

@@ -25,14 +25,14 @@ void write_scan_query(const Problem& problem, size_t query, T* run) {
   T* values = run + ScanQuery<T>::kAlignment;
   T* logarithms = values + round_up(width, ScanQuery<T>::kAlignment);
   bool is_usable = fits(transform.smoothing) && is_precise(transform.smoothing);
-  const Transformed facts = transform.apply<OneLane>(
+  const Transformed transformed = transform.apply<OneLane>(
       problem.queries, query, Side::kQuery, [&](uint32_t column, double value) {
         is_usable = is_usable && fits(value) && (!is_magnified || is_precise(value));
         if (!is_usable) return;
         values[column] = static_cast<T>(value);
         if (needs_logarithms && value > 0) logarithms[column] = static_cast<T>(std::log(value));
       });
-  if (!is_usable || facts.kind == Transformed::Kind::kExtreme) {
+  if (!is_usable || transformed.kind == Transformed::Kind::kExtreme) {
     run[0] = Limits::quiet_NaN();
     return;
   }
@@ -40,7 +40,7 @@ void write_scan_query(const Problem& problem, size_t query, T* run) {
   run[0] = static_cast<T>(width + 32) * (Limits::epsilon() + 3 * DBL_EPSILON);
   run[1] = static_cast<T>(width + 32) * Limits::min();
   run[2] = static_cast<T>(transform.smoothing);
-  run[3] = static_cast<T>(facts.negative_entropy);
+  run[3] = static_cast<T>(transformed.negative_entropy);
   run[4] = static_cast<T>(std::log(width));
 }
 

@@ -20,7 +20,7 @@ template <class T>
 struct ScanQuery {
   static constexpr size_t kAlignment = 16;
 
-  struct Facts {
+  struct Constants {
     T error;      // of a sum over the row, relative to its terms' sizes; NaN if nothing can be said
     T underflow;  // what underflow can take from such a sum
     T smoothing;
@@ -34,7 +34,9 @@ struct ScanQuery {
   PGP_HOST_DEVICE static size_t size_for(size_t count) {
     return kAlignment + 2 * round_up(count, kAlignment);
   }
-  PGP_HOST_DEVICE Facts facts() const { return {start[0], start[1], start[2], start[3], start[4]}; }
+  PGP_HOST_DEVICE Constants constants() const {
+    return {start[0], start[1], start[2], start[3], start[4]};
+  }
   PGP_HOST_DEVICE const T* values() const { return start + kAlignment; }
   PGP_HOST_DEVICE const T* logarithms() const { return values() + round_up(width, kAlignment); }
 };

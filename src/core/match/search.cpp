@@ -38,15 +38,14 @@ Buffer<RowNumber> usable_queries(Call& call, const Problem& problem, size_t begi
   return queries;
 }
 
-Buffer<RowNumber> search_again(Processor& processor, const Attempt& attempt, Ranking& ranking,
+Buffer<RowNumber> search_again(Processor& processor, const PassPlan& plan, Ranking& ranking,
                                std::span<const RowNumber> queries) {
-  const size_t batch = processor.batch_size(ranking.problem(), attempt);
+  const size_t batch = processor.batch_size(ranking.problem(), plan);
   Buffer<RowNumber> open;
   for (size_t done = 0; done < queries.size(); done += batch) {
     const auto part = queries.subspan(done, std::min(batch, queries.size() - done));
     for (const RowNumber query : part) ranking.forget(query);
-    open.append(
-        processor.start(ranking.problem(), Buffer<RowNumber>(part), attempt)->finish(ranking));
+    open.append(processor.start(ranking.problem(), Buffer<RowNumber>(part), plan)->finish(ranking));
   }
   return open;
 }
@@ -74,20 +73,19 @@ void search(Call& call, const Problem& problem, Processors<Processor>& processor
   const size_t count = problem.queries.count;
   call.begin_phase("searching");
   Processor& processor = processors.pick(estimate_cost(call, problem));
-  const Attempt attempt{processor.choose_kernel(problem)};
+  const PassPlan plan{processor.choose_kernel(problem)};
   const bool is_empty = count == 0 || problem.table.count == 0;
-  if (!is_empty) call.note_kernel(name_of(attempt.kernel));
-  const size_t room = call.room_for(workspace::kRankings);
-  const size_t largest =
-      std::clamp<size_t>(room / Ranking::bytes_per_query(problem), 1,
-                         is_empty ? 65536 : processor.batch_size(problem, attempt));
+  if (!is_empty) call.note_kernel(name_of(plan.kernel));
+  const size_t available = call.available_for(workspace::kRankings);
+  const size_t largest = std::clamp<size_t>(available / Ranking::bytes_per_query(problem), 1,
+                                            is_empty ? 65536 : processor.batch_size(problem, plan));
   const size_t batch = ceil_div(count, std::max<size_t>(ceil_div(count, largest), 1));
 
   const auto start = [&](size_t begin) -> std::unique_ptr<Pass> {
     if (begin >= count || is_empty) return nullptr;
     Buffer<RowNumber> queries =
         usable_queries(call, problem, begin, std::min(count, begin + batch));
-    return queries.empty() ? nullptr : processor.start(problem, std::move(queries), attempt);
+    return queries.empty() ? nullptr : processor.start(problem, std::move(queries), plan);
   };
   size_t results = 0;
   // The GPU filters the next batch while the threads rank this one.
@@ -111,7 +109,7 @@ NeighbourLists find_neighbours(Call& call, const Problem& problem,
     const size_t each = std::min(problem.goal.k, std::max<size_t>(problem.table.count, 1) - 1);
     const size_t rows = problem.queries.count * each;
     if (limits_results && !problem.goal.exclude_self) check_neighbour_limit(call, rows);
-    call.memory(Place::kHost)->require(std::min(rows, SIZE_MAX / 64) * sizeof(Neighbour));
+    call.memory(Location::kHost)->require(std::min(rows, SIZE_MAX / 64) * sizeof(Neighbour));
   }
   NeighbourLists lists;
   lists.ends.resize(problem.queries.count);
@@ -128,8 +126,8 @@ NeighbourLists find_neighbours(Call& call, const Problem& problem,
           for (size_t query = ranking.begin() + begin; query < ranking.begin() + end; ++query) {
             Neighbour* to =
                 lists.neighbours.data() + lists.ends[query] - ranking.neighbours(query).size();
-            for_each_piece(call, ranking.neighbours(query), [&](std::span<const Neighbour> piece) {
-              to = std::ranges::copy(piece, to).out;
+            for_each_chunk(call, ranking.neighbours(query), [&](std::span<const Neighbour> chunk) {
+              to = std::ranges::copy(chunk, to).out;
             });
           }
         });

@@ -32,10 +32,10 @@ class Processor : public ProcessorBase {
  public:
   virtual Kernel choose_kernel(const Problem& problem) const = 0;
   // The most queries that a pass should have.
-  virtual size_t batch_size(const Problem& problem, const Attempt& attempt) = 0;
+  virtual size_t batch_size(const Problem& problem, const PassPlan& plan) = 0;
   // `queries` ascend. Two passes may be under way at once, and finish in the order of their starts.
   virtual std::unique_ptr<Pass> start(const Problem& problem, Buffer<RowNumber> queries,
-                                      const Attempt& attempt) = 0;
+                                      const PassPlan& plan) = 0;
 };
 
 // Finishes `pass`, then searches again for the queries that it leaves open: with the tiled kernel

@@ -28,7 +28,9 @@ struct ColumnStatistics {
 struct TableStatistics : Derived {
   Buffer<ColumnStatistics> columns;
 
-  size_t bytes(Place place) const override { return place == Place::kHost ? columns.bytes() : 0; }
+  size_t bytes(Location location) const override {
+    return location == Location::kHost ? columns.bytes() : 0;
+  }
 };
 
 struct Extent {

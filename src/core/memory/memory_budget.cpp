@@ -38,8 +38,9 @@ bool MemoryBudget::try_charge(size_t bytes, Demand demand) {
   for (;;) {
     const size_t most = ceiling(demand);
     if (bytes > most || before > most - bytes) {
-      Reserve* reserve = reserve_;
-      if (bytes > most || reserve == nullptr || !reserve->evict_one(place_, demand)) return false;
+      Evictor* evictor = evictor_;
+      if (bytes > most || evictor == nullptr || !evictor->evict_one(location_, demand))
+        return false;
       before = used_;
     } else if (used_.compare_exchange_weak(before, before + bytes)) {
       break;
@@ -57,16 +58,16 @@ void MemoryBudget::insist(size_t bytes, const Take& take) const {
   const Demand demand = parent_->demand_of(wanted);
   for (int tries = 0; !take(demand); ++tries) {
     if (!is_in_engine()) throw parent_->exceeded(bytes, demand);
-    Reserve* shared = parent_->reserve_;
+    Evictor* shared = parent_->evictor_;
     // Small calls come and go, so a retry would not have the last of the memory to itself either.
     const size_t out_of_reach =
         demand == Demand::kSmall
             ? 0
-            : parent_->most_for_small_call() + (shared ? shared->protected_bytes(place_) : 0);
+            : parent_->most_for_small_call() + (shared ? shared->protected_bytes(location_) : 0);
     const bool fits_alone = wanted <= minus(parent_->ceiling(demand), out_of_reach);
-    Reserve* own = reserve_;
+    Evictor* own = evictor_;
     if (!fits_alone || tries == kMostPreemptions || own == nullptr ||
-        !own->preempt_others(place_)) {
+        !own->preempt_others(location_)) {
       throw SharedLimitExceeded(parent_->exceeded(bytes, demand), demand, fits_alone);
     }
   }
@@ -74,7 +75,7 @@ void MemoryBudget::insist(size_t bytes, const Take& take) const {
 
 void MemoryBudget::charge(size_t bytes) {
   const Fault fault = is_in_engine() ? Fault::kEngineMemory : Fault::kHostMemory;
-  if (place_ == Place::kHost && fault_strikes(fault)) throw std::bad_alloc();
+  if (location_ == Location::kHost && fault_strikes(fault)) throw std::bad_alloc();
   charge_alone(bytes);
   if (!parent_) return;
   try {
@@ -105,8 +106,8 @@ void MemoryBudget::require(size_t bytes) const {
 }
 
 bool MemoryBudget::evict_one() const {
-  Reserve* reserve = reserve_;
-  return (reserve != nullptr && reserve->evict_one(place_, Demand::kSmall)) ||
+  Evictor* evictor = evictor_;
+  return (evictor != nullptr && evictor->evict_one(location_, Demand::kSmall)) ||
          (parent_ && parent_->evict_one());
 }
 
@@ -122,19 +123,19 @@ size_t MemoryBudget::limit() const {
 size_t MemoryBudget::own_unused(Demand demand) const { return minus(ceiling(demand), used_); }
 
 size_t MemoryBudget::own_available(Demand demand) const {
-  Reserve* reserve = reserve_;
+  Evictor* evictor = evictor_;
   const size_t most = ceiling(demand);
-  const size_t evictable = reserve != nullptr ? reserve->evictable_bytes(place_, demand) : 0;
+  const size_t evictable = evictor != nullptr ? evictor->evictable_bytes(location_, demand) : 0;
   return std::min(most, minus(most + evictable, used_));
 }
 
-template <class Room>
-size_t MemoryBudget::drawable(const Room& room) const {
+template <class ParentHas>
+size_t MemoryBudget::drawable(const ParentHas& parent_has) const {
   if (!parent_) return kUnlimited;
-  if (!is_in_engine()) return room(Demand::kSmall);
-  const size_t as_large = room(Demand::kLarge);
+  if (!is_in_engine()) return parent_has(Demand::kSmall);
+  const size_t as_large = parent_has(Demand::kLarge);
   const size_t until_large = minus(parent_->most_for_small_call(), drawn_);
-  return as_large >= until_large ? as_large : std::min(until_large, room(Demand::kSmall));
+  return as_large >= until_large ? as_large : std::min(until_large, parent_has(Demand::kSmall));
 }
 
 size_t MemoryBudget::unused() const {
@@ -150,7 +151,7 @@ size_t MemoryBudget::available() const {
 }
 
 Error MemoryBudget::exceeded(size_t bytes, Demand demand) const {
-  const bool on_host = place_ == Place::kHost;
+  const bool on_host = location_ == Location::kHost;
   const char* own = on_host ? "pg_patterns.memory_limit" : "pg_patterns.gpu_memory_limit";
   const char* shared = on_host ? "pg_patterns.engine_memory" : "pg_patterns.engine_gpu_memory";
   const char* setting = owner_ == Owner::kEngine ? shared : own;

@@ -16,7 +16,7 @@
 
 namespace pgp {
 
-enum class Place { kHost, kGpu };
+enum class Location { kHost, kGpu };
 
 enum class Demand { kSmall, kLarge };
 
@@ -39,27 +39,27 @@ class MemoryBudget : Immovable {
   enum class Owner { kConnection, kEngine };
 
   // Evicts when memory runs short: resident inputs, and what is derived from them.
-  class Reserve {
+  class Evictor {
    public:
-    virtual ~Reserve() = default;
+    virtual ~Evictor() = default;
     // Frees something, or returns false if there is nothing left to free.
-    virtual bool evict_one(Place place, Demand demand) = 0;
-    virtual size_t evictable_bytes(Place /*place*/, Demand /*demand*/) { return 0; }
+    virtual bool evict_one(Location location, Demand demand) = 0;
+    virtual size_t evictable_bytes(Location /*location*/, Demand /*demand*/) { return 0; }
     // What a large demand cannot have, even when no other call runs.
-    virtual size_t protected_bytes(Place /*place*/) { return 0; }
+    virtual size_t protected_bytes(Location /*location*/) { return 0; }
     // For a call whose parent budget is full: has other calls free memory, and waits a few
     // milliseconds. Returns false if none will.
-    virtual bool preempt_others(Place /*place*/) { return false; }
+    virtual bool preempt_others(Location /*location*/) { return false; }
   };
 
-  explicit MemoryBudget(Place place, Owner owner = Owner::kConnection)
-      : place_(place), owner_(owner) {}
+  explicit MemoryBudget(Location location, Owner owner = Owner::kConnection)
+      : location_(location), owner_(owner) {}
   // `parent` has no parent of its own.
   explicit MemoryBudget(std::shared_ptr<MemoryBudget> parent)
-      : place_(parent->place_), owner_(Owner::kConnection), parent_(std::move(parent)) {}
+      : location_(parent->location_), owner_(Owner::kConnection), parent_(std::move(parent)) {}
 
   void set_limit(size_t bytes) { limit_ = bytes; }
-  void set_reserve(Reserve* reserve) { reserve_ = reserve; }
+  void set_evictor(Evictor* evictor) { evictor_ = evictor; }
   void reset_peak() { peak_ = used_.load(); }
 
   // Evicts as much as needed, and throws 53200 if that is not enough.
@@ -97,18 +97,18 @@ class MemoryBudget : Immovable {
   size_t own_available(Demand demand) const;
   // How much more this budget could draw, where parent_has(demand) is what the parent has for a
   // demand.
-  template <class Room>
-  size_t drawable(const Room& room) const;
+  template <class ParentHas>
+  size_t drawable(const ParentHas& parent_has) const;
   bool try_charge(size_t bytes, Demand demand);
   // Tries take(demand) on the parent until that succeeds, for a call that may preempt others.
   template <class Take>
   void insist(size_t bytes, const Take& take) const;
   Error exceeded(size_t bytes, Demand demand) const;
 
-  Place place_;
+  Location location_;
   Owner owner_;
   std::shared_ptr<MemoryBudget> parent_;
-  std::atomic<Reserve*> reserve_ = nullptr;
+  std::atomic<Evictor*> evictor_ = nullptr;
   std::atomic<size_t> limit_ = kUnlimited;
   std::atomic<size_t> used_ = 0;
   std::atomic<size_t> drawn_ = 0;

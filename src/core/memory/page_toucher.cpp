@@ -7,8 +7,8 @@ namespace pgp {
 // MADV_POPULATE_WRITE would hold a lock that keeps the process's other threads from mapping memory.
 __attribute__((no_sanitize("thread"))) void touch_pages(std::span<std::byte> memory) {
   constexpr size_t kSmallestPage = 4 * kKiB;
-  for (size_t place = 0; place < memory.size(); place += kSmallestPage) {
-    __atomic_fetch_or(reinterpret_cast<volatile char*>(&memory[place]), 0, __ATOMIC_RELAXED);
+  for (size_t position = 0; position < memory.size(); position += kSmallestPage) {
+    __atomic_fetch_or(reinterpret_cast<volatile char*>(&memory[position]), 0, __ATOMIC_RELAXED);
   }
 }
 

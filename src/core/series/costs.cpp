@@ -29,7 +29,7 @@ Cost cost_of(const Call& call, const Scan& scan) {
   const double cells = length * static_cast<double>(2 * pattern.band + 1);
   const double bytes = windows * static_cast<double>(scan.bytes_per_position());
   const double rounds = 1 + std::max(0.0, std::log2(windows / 4096) / 2);
-  const auto resident = static_cast<double>(scan.set.derived().bytes(Place::kGpu));
+  const auto resident = static_cast<double>(scan.set.derived().bytes(Location::kGpu));
   return {.cpu = (windows * (1.5e-9 + kShareSummed * length * 8e-11) + warped * cells * 4e-10) /
                  call.threads(),
           .gpu = rounds * (pattern.band > 0 ? 20 * gpu.launch_seconds + 2e-7 * length

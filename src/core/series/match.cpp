@@ -15,21 +15,21 @@ constexpr size_t kGrowth = 4;
 // The windows seen so far that may still be taken, or make another one overlap.
 class Shortlist {
  public:
-  Shortlist(Call& call, const SeriesSet& set, const Search& search)
+  Shortlist(Call& call, const SeriesSet& set, const MatchQuery& query)
       : call_(call),
         set_(set),
-        search_(search),
-        limit_{search.radius, UINT32_MAX},
+        query_(query),
+        limit_{query.radius, UINT32_MAX},
         is_covered_(set.values().size()) {}
 
-  double cutoff() const { return cutoff_of(limit_.distance, length(), search_.scale); }
+  double cutoff() const { return cutoff_of(limit_.distance, length(), query_.scale); }
 
   void add(std::span<const Hit> hits, size_t slice_begin) {
     const double most = cutoff();
     for (const Hit& hit : hits) {
       call_.check();
       if (hit.square > most) continue;
-      const Match match{distance_of(hit.square, length(), search_.scale),
+      const Match match{distance_of(hit.square, length(), query_.scale),
                         static_cast<Position>(slice_begin + hit.position)};
       if (match <= limit_) matches_.push_back(match);
     }
@@ -38,9 +38,9 @@ class Shortlist {
   // No window overlaps two that are more than twice the exclusion apart. So each of k such windows
   // is taken in the end, or else a nearer one of its own, and nothing after the last is wanted.
   void tighten() {
-    if (matches_.size() < search_.k || matches_.size() < sorted_ + sorted_ / 2) return;
-    const Buffer<Match> apart = take(2 * search_.exclusion);
-    if (apart.size() == search_.k) {
+    if (matches_.size() < query_.k || matches_.size() < sorted_ + sorted_ / 2) return;
+    const Buffer<Match> apart = take(2 * query_.exclusion);
+    if (apart.size() == query_.k) {
       limit_ = apart.back();
       matches_.resize(std::upper_bound(matches_.begin(), matches_.end(), limit_) -
                       matches_.begin());
@@ -55,7 +55,7 @@ class Shortlist {
       std::fill(is_covered_.begin() + begin, is_covered_.begin() + end, is_covered);
     };
     Buffer<Match> taken;
-    for (size_t i = 0; i < matches_.size() && taken.size() < search_.k; ++i) {
+    for (size_t i = 0; i < matches_.size() && taken.size() < query_.k; ++i) {
       call_.check();
       if (is_covered_[matches_[i].position]) continue;
       taken.push_back(matches_[i]);
@@ -69,11 +69,11 @@ class Shortlist {
   }
 
  private:
-  size_t length() const { return search_.pattern.size(); }
+  size_t length() const { return query_.pattern.size(); }
 
   Call& call_;
   const SeriesSet& set_;
-  const Search& search_;
+  const MatchQuery& query_;
   Match limit_;  // the last that can matter
   Buffer<Match> matches_;
   size_t sorted_ = 0;  // how many there were after the last tightening
@@ -83,12 +83,12 @@ class Shortlist {
 }  // namespace
 
 Buffer<Match> find_matches(Call& call, Processors<Processor>& processors, const SeriesSet& set,
-                           const Search& search) {
-  const size_t length = search.pattern.size();
-  if (length > set.longest() || search.radius < 0) return {};
-  const Pattern pattern(call, search.pattern, search.scale, search.band);
+                           const MatchQuery& query) {
+  const size_t length = query.pattern.size();
+  if (length > set.longest() || query.radius < 0) return {};
+  const Pattern pattern(call, query.pattern, query.scale, query.band);
   Scan scan{set, pattern, nullptr};
-  if (search.scale == Scale::kZscore) {
+  if (query.scale == Scale::kZscore) {
     scan.zscores = set.derived().find_or_make<Zscores>(call, concat(length), [&] {
       return std::make_shared<Zscores>(call, set.values(), length);
     });
@@ -100,7 +100,7 @@ Buffer<Match> find_matches(Call& call, Processors<Processor>& processors, const 
     slice = processor->begin_scan(scan);
   }
 
-  Shortlist shortlist(call, set, search);
+  Shortlist shortlist(call, set, query);
   size_t scanned = 0;  // tiles
   for (size_t begin = 0; begin < scan.positions(); begin += *slice) {
     const size_t end = std::min(begin + *slice, scan.positions());
@@ -117,7 +117,7 @@ Buffer<Match> find_matches(Call& call, Processors<Processor>& processors, const 
     }
     call.add_slices(1);
   }
-  return shortlist.take(search.exclusion);
+  return shortlist.take(query.exclusion);
 }
 
 }  // namespace pgp::series

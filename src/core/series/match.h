@@ -5,7 +5,7 @@
 
 namespace pgp::series {
 
-struct Search {
+struct MatchQuery {
   Buffer<double> pattern;  // at least two values, none beyond largest_value()
   Scale scale = Scale::kZscore;
   size_t band = 0;  // of warping; 0 is the Euclidean distance
@@ -25,6 +25,6 @@ struct Match {
 // Takes windows by distance and position, and passes over any that overlaps one taken. No value of
 // the set may be beyond largest_value(), nor the pattern longer than kLongestWindow.
 Buffer<Match> find_matches(Call& call, Processors<Processor>& processors, const SeriesSet& set,
-                           const Search& search);
+                           const MatchQuery& query);
 
 }  // namespace pgp::series

@@ -95,13 +95,13 @@ struct Nearest {
 struct Join {
   bool is_symmetric() const { return &rows == &columns; }
 
-  // `place` is as for Windows::view().
-  template <class Place>
-  Matrix matrix(const Place& place) const {
+  // `locate` is as for Windows::view().
+  template <class Locate>
+  Matrix matrix(const Locate& locate) const {
     Matrix matrix = shape();
-    matrix.rows = rows.view(place);
-    matrix.columns = is_symmetric() ? matrix.rows : columns.view(place);
-    if (is_symmetric()) matrix.first_allowed = place(first_allowed);
+    matrix.rows = rows.view(locate);
+    matrix.columns = is_symmetric() ? matrix.rows : columns.view(locate);
+    if (is_symmetric()) matrix.first_allowed = locate(first_allowed);
     return matrix;
   }
 

@@ -1,7 +1,7 @@
 #include "core/series/scan.h"
 
 #include "core/exec/sort.h"
-#include "core/series/moments.h"
+#include "core/series/window_stats.h"
 
 namespace pgp::series {
 namespace {
@@ -28,9 +28,9 @@ void widen_envelope(Call& call, Buffer<PatternPoint>& points, size_t band) {
 }  // namespace
 
 Zscores::Zscores(Call& call, std::span<const double> values, size_t length) {
-  Moments moments = moments_of(call, values, length);
-  factors = std::move(moments.deviations);
-  shifts = std::move(moments.means);
+  WindowStats stats = window_stats(call, values, length);
+  factors = std::move(stats.deviations);
+  shifts = std::move(stats.means);
   call.parallel_ranges(factors.size(), 1 << 16, [&](size_t begin, size_t end, unsigned) {
     for (size_t i = begin; i < end; ++i) {
       factors[i] = factors[i] == 0 ? 0 : 1 / factors[i];
@@ -56,7 +56,7 @@ Pattern::Pattern(Call& call, std::span<const double> values, Scale scale, size_t
 
   extremes_first.append(points);
   const auto rank = [mean](const PatternPoint& point) {
-    return std::pair(std::min(mean - point.low, point.high - mean), point.place);
+    return std::pair(std::min(mean - point.low, point.high - mean), point.offset);
   };
   sort_any(call, std::span(extremes_first), [&](auto& a, auto& b) { return rank(a) < rank(b); });
 }

@@ -15,7 +15,7 @@ struct PatternPoint {
   // The envelope: the range of the values that a window's point at this offset can be warped to.
   double low;
   double high;
-  uint32_t place;
+  uint32_t offset;
 };
 
 // A pattern, scaled like the windows.
@@ -35,8 +35,8 @@ struct Pattern {
 struct Zscores : Derived {
   Zscores(Call& call, std::span<const double> values, size_t length);
 
-  size_t bytes(Place place) const override {
-    return place == Place::kHost ? factors.bytes() + shifts.bytes() : 0;
+  size_t bytes(Location location) const override {
+    return location == Location::kHost ? factors.bytes() + shifts.bytes() : 0;
   }
 
   Buffer<double> factors;

@@ -10,7 +10,7 @@
 
 namespace pgp::series {
 
-// A point's place among those of all series. A window has the position of its first point.
+// A point's position among those of all series. A window has the position of its first point.
 using Position = uint32_t;
 
 // This limit leaves numbers within 31 bits for a tile that reaches past the end.
@@ -21,7 +21,7 @@ struct Point {
   int64_t time;
   double value;  // NaN if it is missing
   Code series;
-  uint32_t rest = 0;  // if its time was rounded, the place of the rest in a list, from 1
+  uint32_t rest = 0;  // if its time was rounded, the position of the rest in a list, from 1
 };
 
 // Orders the points by series and time. Returns the first that shares both with the next, if any.

@@ -36,10 +36,10 @@ class DriftBound {
 
 Windows::Windows(Call& call, const SeriesSet& set, size_t length, Scale scale)
     : set_(set), scale_(scale) {
-  const Moments moments = moments_of(call, set.values(), length);
+  const WindowStats stats = window_stats(call, set.values(), length);
   for (Position position = 0; position < set.values().size(); ++position) {
     if (position % kGrain == 0) call.check();
-    const double deviation = moments.deviations[position];
+    const double deviation = stats.deviations[position];
     if (std::isnan(deviation)) continue;
     const bool is_apart = deviation == 0 && scale == Scale::kZscore;
     (is_apart ? constant_positions_ : positions_).push_back(position);
@@ -53,10 +53,10 @@ Windows::Windows(Call& call, const SeriesSet& set, size_t length, Scale scale)
     std::fill_n(terms_[term].begin(), kPadding, padding);
     std::fill_n(terms_[term].end() - kPadding, kPadding, padding);
   }
-  fill(call, moments, length);
+  fill(call, stats, length);
 }
 
-void Windows::fill(Call& call, const Moments& moments, size_t length) {
+void Windows::fill(Call& call, const WindowStats& stats, size_t length) {
   // Under zscore each restart scales its window to the norm 1, and later ones may grow to this.
   constexpr double kLargestNorm = 0x1p100;
   const bool is_zscore = scale_ == Scale::kZscore;
@@ -69,15 +69,15 @@ void Windows::fill(Call& call, const Moments& moments, size_t length) {
     if (i % kGrain == 0) call.check();
     const auto term = [&](Term which) -> double& { return terms_[which][kPadding + i]; };
     const Position at = positions_[i];
-    const double mean = moments.means[at];
-    const double deviation = moments.deviations[at];
+    const double mean = stats.means[at];
+    const double deviation = stats.deviations[at];
     const double norm = deviation * root;
     restarts_before_[i] = restarts_.size();
     if (i > 0 && positions_[i - 1] + 1 == at && (!is_zscore || norm * factor <= kLargestNorm) &&
         drift.step_to(norm * factor)) {
       const double entering = values[at + length - 1];
       term(kChange) = (entering - values[at - 1]) * factor / 2;
-      term(kSwing) = (entering - values[at] - mean - moments.means[at - 1]) * factor;
+      term(kSwing) = (entering - values[at] - mean - stats.means[at - 1]) * factor;
     } else {
       if (is_zscore) factor = 1 / norm;
       drift.restart(norm * factor);

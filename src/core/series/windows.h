@@ -10,9 +10,9 @@
 
 #include <array>
 
-#include "core/series/moments.h"
 #include "core/series/scale.h"
 #include "core/series/series_set.h"
+#include "core/series/window_stats.h"
 
 namespace pgp::series {
 
@@ -69,18 +69,18 @@ class Windows {
   // Under zscore constant windows have no correlation, and are kept apart.
   std::span<const Position> constant_positions() const { return constant_positions_; }
 
-  // place(array) is given each array as a span, and returns where the kernels find it.
-  template <class Place>
-  WindowsView view(const Place& place) const {
-    WindowsView view{place(set_.values()),
-                     place(positions()),
-                     place(std::span<const Frame<double>>(frames_)),
+  // locate(array) is given each array as a span, and returns where the kernels find it.
+  template <class Locate>
+  WindowsView view(const Locate& locate) const {
+    WindowsView view{locate(set_.values()),
+                     locate(positions()),
+                     locate(std::span<const Frame<double>>(frames_)),
                      {},
-                     place(std::span<const uint32_t>(restarts_)),
-                     place(std::span<const uint32_t>(restarts_before_)),
+                     locate(std::span<const uint32_t>(restarts_)),
+                     locate(std::span<const uint32_t>(restarts_before_)),
                      static_cast<int32_t>(size())};
     for (size_t term = 0; term < term_count(scale_); ++term) {
-      view.terms[term] = place(std::span<const double>(terms_[term])) + kPadding;
+      view.terms[term] = locate(std::span<const double>(terms_[term])) + kPadding;
     }
     return view;
   }
@@ -89,7 +89,7 @@ class Windows {
   size_t bytes() const;
 
  private:
-  void fill(Call& call, const Moments& moments, size_t length);
+  void fill(Call& call, const WindowStats& stats, size_t length);
 
   const SeriesSet& set_;
   Scale scale_;

@@ -13,7 +13,7 @@ namespace {
 // All replies together must fit in memory, and each in one message.
 uint64_t candidates_to_allow(const Shards& shards) {
   const uint64_t fitting =
-      std::min(shards.call().memory(Place::kHost)->limit(), 2 * kGiB) / 64 / shards.size();
+      std::min(shards.call().memory(Location::kHost)->limit(), 2 * kGiB) / 64 / shards.size();
   return std::clamp<uint64_t>(fitting, 1, std::max<uint64_t>(64 * shards.survey().population, 1e5));
 }
 

@@ -33,7 +33,7 @@ Shards::Shards(Call& call, Transport& transport, Items styles)
 
 // A hash takes up to 13 bytes, which the transport holds four times over.
 uint64_t Shards::hashes_per_reply() const {
-  const size_t fitting = call_.memory(Place::kHost)->limit() / 128 / size();
+  const size_t fitting = call_.memory(Location::kHost)->limit() / 128 / size();
   return std::clamp<size_t>(fitting, 1, kLongestMessage / 16);
 }
 

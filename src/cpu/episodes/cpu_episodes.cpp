@@ -25,11 +25,13 @@ Tally count_event(Call& call, const Timeline& timeline, Code event) {
   const std::span<const Row> rows = timeline.rows_of(event);
   const auto size = static_cast<Row>(rows.size());
   Tally tally{size, 0};
-  for (Row place = 0, next = 0; place < size; ++tally.sequences) {
+  for (Row position = 0, next = 0; position < size; ++tally.sequences) {
     if (tally.sequences % 65536 == 0) call.check();
-    next = gallop(next, timeline.sequences(),
-                  [&](Code sequence) { return timeline.sequence_begin[sequence] > rows[place]; });
-    place = gallop(place, size, [&](Row i) { return rows[i] >= timeline.sequence_begin[next]; });
+    next = gallop(next, timeline.sequences(), [&](Code sequence) {
+      return timeline.sequence_begin[sequence] > rows[position];
+    });
+    position =
+        gallop(position, size, [&](Row i) { return rows[i] >= timeline.sequence_begin[next]; });
   }
   return tally;
 }
@@ -38,7 +40,7 @@ class CpuProcessor : public Processor {
  public:
   explicit CpuProcessor(Call& call) : call_(call) {}
 
-  Place place() const override { return Place::kHost; }
+  Location location() const override { return Location::kHost; }
 
   void count(const LogView& view, const Candidates& candidates, std::span<Tally> tallies) override {
     std::ranges::fill(tallies, Tally{});
@@ -79,7 +81,7 @@ class CpuProcessor : public Processor {
   }
 
   Buffer<Row> find_ends(const LogView& view, const Candidates& candidate) override {
-    const Stretch log = view.stretch(call_);
+    const LogRange log = view.log_range(call_);
     const Buffer<Row> bounds = cut_into_parts(view.timeline(), part_rows(1));
     Vector<Buffer<Row>> found(bounds.size() - 1);
     call_.parallel_for(found.size(), [&](size_t part, unsigned) {
@@ -148,7 +150,7 @@ class CpuProcessor : public Processor {
 
   void sweep(const LogView& view, const Candidates& candidates, Measure measure, Recorder record) {
     const Timeline& timeline = view.timeline();
-    const Stretch log = view.stretch(call_);
+    const LogRange log = view.log_range(call_);
     const std::span<const Candidates::Group> groups = candidates.groups();
     Buffer<double> work(1, 0);
     for (const Candidates::Group& group : groups) {
@@ -185,7 +187,7 @@ class CpuProcessor : public Processor {
 
   // Counts all but the single events without the trie: each by itself, or by its unordered prefix.
   void match(const LogView& view, const Candidates& candidates, Recorder record) {
-    const Stretch log = view.stretch(call_);
+    const LogRange log = view.log_range(call_);
     Buffer<double> work(1, 0);
     for (const Candidates::Group& group : candidates.groups()) {
       const double occurrences = prefix_occurrences(view.timeline(), candidates, group);
@@ -199,7 +201,7 @@ class CpuProcessor : public Processor {
     Vector<std::unique_ptr<SetSweeper>> sweepers(call_.threads());
     call_.parallel_for(tasks.size(), [&](size_t index, unsigned thread) {
       const Task& task = tasks[index];
-      const Stretch part{log.reach, log.moment_begin, task.begin, task.end};
+      const LogRange part{log.reach, log.moment_begin, task.begin, task.end};
       HostMatcher matcher(call_, view, part);
       const Candidates::Group* group = &candidates.groups()[candidates.group_of(task.first)];
       for (size_t first = task.first; first < task.last; first = group++->last) {

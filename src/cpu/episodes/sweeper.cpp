@@ -96,7 +96,7 @@ void Sweeper::sweep_windows(std::span<const Occurrence> list, std::span<const Co
   // Local copies stay in registers, since the compiler knows that no store changes them.
   const Reach* reach = reach_;
   const Row end = end_;
-  const Stretch log{reach, timeline_.moment_begin.data(), 0, end};
+  const LogRange log{reach, timeline_.moment_begin.data(), 0, end};
   const Code* log_events = timeline_.events.data();
   for (size_t i = 0; i < list.size(); ++i) {
     if (i % 65536 == 0) call_.check();
@@ -260,7 +260,7 @@ void SetSweeper::sweep_around(const Reach* reach, const MinimalWindow& window, R
   });
 }
 
-std::span<const Progress> SetSweeper::count(const Stretch& log, std::span<const Code> prefix,
+std::span<const Progress> SetSweeper::count(const LogRange& log, std::span<const Code> prefix,
                                             std::span<const Code> events) {
   progress_.assign(events.size() + 1, {});
   for (uint32_t i = 0; i < events.size(); ++i) slot_of_type_[events[i]] = i + 1;

@@ -70,7 +70,7 @@ class SetSweeper {
 
   // Counts in `log`, which must be whole sequences. The prefix has none of the events. The result
   // has an element for each event, and is valid until the next use.
-  std::span<const Progress> count(const Stretch& log, std::span<const Code> prefix,
+  std::span<const Progress> count(const LogRange& log, std::span<const Code> prefix,
                                   std::span<const Code> events);
 
  private:

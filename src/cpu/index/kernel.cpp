@@ -63,17 +63,17 @@ HWY_INLINE hn::Vec<Words> load_quad(const int32_t* words, size_t quad, const int
   return hn::Load(Words(), words + quad * kRows);
 }
 
-template <size_t kSearches>
-HWY_INLINE std::array<Vector, kSearches> multiply(const int32_t* words, size_t quads,
-                                                  const int32_t* ahead, const Scoring* group) {
-  std::array<hn::Vec<Words>, kSearches> sums;
+template <size_t kQueries>
+HWY_INLINE std::array<Vector, kQueries> multiply(const int32_t* words, size_t quads,
+                                                 const int32_t* ahead, const Scoring* group) {
+  std::array<hn::Vec<Words>, kQueries> sums;
   sums.fill(hn::Zero(Words()));
   auto spare_sums = sums;
   for (size_t quad = 0; quad < quads; ++quad) {
 #if HWY_TARGET == HWY_SCALAR
     const int32_t word = hn::GetLane(load_quad(words, quad, ahead));
-    for (size_t i = 0; i < kSearches; ++i) {
-      const Buffer<int16_t>& integers = group[i].search->probe.integers;
+    for (size_t i = 0; i < kQueries; ++i) {
+      const Buffer<int16_t>& integers = group[i].query->encoded.integers;
       for (size_t byte = 0; byte < PanelLayout::kQuad; ++byte) {
         sums[i] += hn::Set(Words(), static_cast<int8_t>(word >> 8 * byte) *
                                         integers[quad * PanelLayout::kQuad + byte]);
@@ -85,7 +85,7 @@ HWY_INLINE std::array<Vector, kSearches> multiply(const int32_t* words, size_t q
     const auto even = hn::ShiftRight<8>(hn::ShiftLeft<8>(bytes));
     const auto odd = hn::ShiftRight<8>(bytes);
 #pragma GCC unroll 4
-    for (size_t i = 0; i < kSearches; ++i) {
+    for (size_t i = 0; i < kQueries; ++i) {
       const auto pair = [&](size_t which) HWY_ATTR {
         return hn::BitCast(halves, hn::Set(Words(), group[i].pairs[2 * quad + which]));
       };
@@ -94,41 +94,41 @@ HWY_INLINE std::array<Vector, kSearches> multiply(const int32_t* words, size_t q
     }
 #endif
   }
-  std::array<Vector, kSearches> products;
+  std::array<Vector, kQueries> products;
 #pragma GCC unroll 4
-  for (size_t i = 0; i < kSearches; ++i) {
+  for (size_t i = 0; i < kQueries; ++i) {
     products[i] = hn::ConvertTo(Floats(), hn::RearrangeToOddPlusEven(sums[i], spare_sums[i]));
   }
   return products;
 }
 
-template <size_t kSearches>
-HWY_INLINE std::array<Vector, kSearches> count_common(const int32_t* words, size_t quads,
-                                                      const int32_t* ahead, const Scoring* group) {
+template <size_t kQueries>
+HWY_INLINE std::array<Vector, kQueries> count_common(const int32_t* words, size_t quads,
+                                                     const int32_t* ahead, const Scoring* group) {
   const hn::RebindToUnsigned<Words> tag;
-  const auto counts = count_bits<kSearches>(tag, quads, [&](size_t quad, const auto& add) HWY_ATTR {
+  const auto counts = count_bits<kQueries>(tag, quads, [&](size_t quad, const auto& add) HWY_ATTR {
     const auto row = hn::BitCast(tag, load_quad(words, quad, ahead));
 #pragma GCC unroll 4
-    for (size_t i = 0; i < kSearches; ++i) {
+    for (size_t i = 0; i < kQueries; ++i) {
       uint32_t own = 0;
-      std::memcpy(&own, &group[i].search->probe.bits[quad * sizeof(own)], sizeof(own));
+      std::memcpy(&own, &group[i].query->encoded.bits[quad * sizeof(own)], sizeof(own));
       add(i, row & hn::Set(tag, own));
     }
   });
-  std::array<Vector, kSearches> sums;
+  std::array<Vector, kQueries> sums;
 #pragma GCC unroll 4
-  for (size_t i = 0; i < kSearches; ++i) {
+  for (size_t i = 0; i < kQueries; ++i) {
     sums[i] = hn::ConvertTo(Floats(), hn::BitCast(Words(), counts[i]));
   }
   return sums;
 }
 
-template <match::Form kForm, size_t kSearches>
-HWY_INLINE std::array<Vector, kSearches> add_columns(const int32_t* words, size_t quads,
-                                                     const int32_t* ahead, const Scoring* group,
-                                                     Vector scale, const float* centre) {
+template <match::Form kForm, size_t kQueries>
+HWY_INLINE std::array<Vector, kQueries> add_columns(const int32_t* words, size_t quads,
+                                                    const int32_t* ahead, const Scoring* group,
+                                                    Vector scale, const float* centre) {
   const Floats tag;
-  std::array<Vector, kSearches> sums;
+  std::array<Vector, kQueries> sums;
   sums.fill(hn::Zero(tag));
   for (size_t quad = 0; quad < quads; ++quad) {
     auto bytes = load_quad(words, quad, ahead);
@@ -139,16 +139,16 @@ HWY_INLINE std::array<Vector, kSearches> add_columns(const int32_t* words, size_
       const Vector middle =
           hn::Set(tag, kForm == match::Form::kMixtureEntropy ? centre[column] : 0);
 #pragma GCC unroll 4
-      for (size_t i = 0; i < kSearches; ++i) {
-        const Vector probe = hn::Set(tag, group[i].search->probe.numbers[column]);
-        sums[i] = add_column<kForm>(sums[i], probe, middle, row);
+      for (size_t i = 0; i < kQueries; ++i) {
+        const Vector encoded = hn::Set(tag, group[i].query->encoded.numbers[column]);
+        sums[i] = add_column<kForm>(sums[i], encoded, middle, row);
       }
     }
   }
   return sums;
 }
 
-template <match::Form kForm, size_t kSearches>
+template <match::Form kForm, size_t kQueries>
 HWY_FLATTEN void score_run(const IndexCopy& copy, size_t first, size_t end, Scoring* group) {
   constexpr size_t kPanelsAhead = 8;
   constexpr uint32_t kAllLanes = (1U << kLanes) - 1;
@@ -156,13 +156,13 @@ HWY_FLATTEN void score_run(const IndexCopy& copy, size_t first, size_t end, Scor
   const PanelLayout layout = copy.layout();
   for (size_t number = first; number < end; ++number) {
     const std::byte* panel = copy.panel(number);
-    std::array<uint32_t, kSearches> passing;
+    std::array<uint32_t, kQueries> passing;
     uint32_t any_passing = 0;
-    for (size_t i = 0; i < kSearches; ++i) {
-      any_passing |= passing[i] = passing_rows(panel, group[i].search->filter);
+    for (size_t i = 0; i < kQueries; ++i) {
+      any_passing |= passing[i] = passing_rows(panel, group[i].query->filter);
     }
     const auto* later = reinterpret_cast<const char*>(panel) + kPanelsAhead * layout.bytes();
-    for (const Condition& condition : group[0].search->filter.conditions) {
+    for (const Condition& condition : group[0].query->filter.conditions) {
       const size_t keys_at = (sizeof(RowTerms) + condition.column * sizeof(Key)) * kRows;
       for (size_t byte = 0; byte < kRows * sizeof(Key); byte += 64) {
         __builtin_prefetch(later + keys_at + byte);
@@ -179,19 +179,19 @@ HWY_FLATTEN void score_run(const IndexCopy& copy, size_t first, size_t end, Scor
       const Vector error = hn::Load(tag, PanelLayout::errors(panel) + row);
       const int32_t* words = layout.words(panel) + row;
       const int32_t* ahead = layout.words(next) + row * layout.quads;
-      std::array<Vector, kSearches> sums;
+      std::array<Vector, kQueries> sums;
       if constexpr (is_integer_form(kForm)) {
-        sums = multiply<kSearches>(words, layout.quads, ahead, group);
+        sums = multiply<kQueries>(words, layout.quads, ahead, group);
       } else if constexpr (match::takes_bits(kForm)) {
-        sums = count_common<kSearches>(words, layout.quads, ahead, group);
+        sums = count_common<kQueries>(words, layout.quads, ahead, group);
       } else {
-        sums = add_columns<kForm, kSearches>(words, layout.quads, ahead, group, scale,
-                                             copy.coder().kernel_centre().data());
+        sums = add_columns<kForm, kQueries>(words, layout.quads, ahead, group, scale,
+                                            copy.quantizer().kernel_centre().data());
       }
 #pragma GCC unroll 4
-      for (size_t i = 0; i < kSearches; ++i) {
+      for (size_t i = 0; i < kQueries; ++i) {
         Scoring& own = group[i];
-        const Vector score = score_of<kForm>(sums[i], own.search->probe.terms, scale, norm, error);
+        const Vector score = score_of<kForm>(sums[i], own.query->encoded.terms, scale, norm, error);
         uint32_t hits = bits_of(tag, hn::Lt(score, hn::Set(tag, own.cutoff))) & passing[i] >> row;
         if (hits == 0) [[likely]] {
           continue;
@@ -208,9 +208,9 @@ HWY_FLATTEN void score_run(const IndexCopy& copy, size_t first, size_t end, Scor
 }
 
 void score_panels_here(const IndexCopy& copy, size_t first, size_t end, std::span<Scoring> group) {
-  const auto kernel = with_index_form(copy.coder().form(), [&](auto form) {
+  const auto kernel = with_index_form(copy.quantizer().form(), [&](auto form) {
     constexpr match::Form kForm = decltype(form)::value;
-    return group.size() == 1 ? score_run<kForm, 1> : score_run<kForm, kGroupSearches>;
+    return group.size() == 1 ? score_run<kForm, 1> : score_run<kForm, kGroupQueries>;
   });
   kernel(copy, first, end, group.data());
 }
@@ -221,11 +221,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace pgp::cpu::index {
 
-Buffer<int32_t> pair_up(const Probe& probe) {
+Buffer<int32_t> pair_up(const EncodedQuery& encoded) {
   Buffer<int32_t> pairs;
-  for (size_t quad = 0; quad < probe.integers.size(); quad += PanelLayout::kQuad) {
+  for (size_t quad = 0; quad < encoded.integers.size(); quad += PanelLayout::kQuad) {
     for (const size_t i : {quad, quad + 1}) {
-      pairs.push_back(std::bit_cast<int32_t>(std::array{probe.integers[i], probe.integers[i + 2]}));
+      pairs.push_back(
+          std::bit_cast<int32_t>(std::array{encoded.integers[i], encoded.integers[i + 2]}));
     }
   }
   return pairs;

@@ -77,7 +77,7 @@ class ItemsetProcessor : public Processor {
  public:
   explicit ItemsetProcessor(Call& call) : call_(call), kernels_(bit_kernels()) {}
 
-  Place place() const override { return Place::kHost; }
+  Location location() const override { return Location::kHost; }
 
   Buffer<uint32_t> count_items(const Baskets& baskets) override {
     constexpr size_t kGrain = size_t{1} << 18;

@@ -102,15 +102,15 @@ HWY_FLATTEN void fill_bit_panel_here(const Rows& table, std::span<const RowNumbe
   uint32_t* bits = panel + kRows;
   if (rows.size() < kRows) std::fill_n(panel, layout.size(), 0);
   for (const RowNumber row : rows) table.prefetch(row);
-  for (size_t place = 0; place < rows.size(); ++place) {
-    const BitWord* words = table.words(rows[place]);
-    for (size_t i = 0; i < layout.lanes; ++i) bits[i * kRows + place] = lane_of(words, i);
+  for (size_t position = 0; position < rows.size(); ++position) {
+    const BitWord* words = table.words(rows[position]);
+    for (size_t i = 0; i < layout.lanes; ++i) bits[i * kRows + position] = lane_of(words, i);
   }
-  for (size_t place = 0; place < kRows; place += kLanes) {
+  for (size_t position = 0; position < kRows; position += kLanes) {
     const auto counts = count_bits<1>(tag, layout.lanes, [&](size_t i, const auto& add) HWY_ATTR {
-      add(0, hn::Load(tag, bits + i * kRows + place));
+      add(0, hn::Load(tag, bits + i * kRows + position));
     });
-    hn::Store(counts[0], tag, panel + place);
+    hn::Store(counts[0], tag, panel + position);
   }
 }
 
@@ -125,8 +125,8 @@ HWY_FLATTEN size_t find_bit_hits_here(const BitPanels& layout, const uint32_t* p
   group.hits = {};
   for (size_t panel = 0; panel < count; ++panel, panels += layout.size()) {
     bool has_hits = false;
-    for (size_t place = 0; place < kRows; place += kVectors * kLanes) {
-      const uint32_t* bits = panels + kRows + place;
+    for (size_t position = 0; position < kRows; position += kVectors * kLanes) {
+      const uint32_t* bits = panels + kRows + position;
       const auto common =
           count_bits<kQueries * kVectors>(tag, lanes, [&](size_t i, const auto& add) HWY_ATTR {
             const auto left = hn::Load(tag, bits + i * kRows);
@@ -145,7 +145,7 @@ HWY_FLATTEN size_t find_bit_hits_here(const BitPanels& layout, const uint32_t* p
 #pragma GCC unroll 8
       for (size_t i = 0; i < margins.size(); ++i) {
         const BitCutoff& cutoff = group.cutoffs[i / kVectors];
-        const auto row_bits = to_floats(hn::Load(tag, panels + place + i % kVectors * kLanes));
+        const auto row_bits = to_floats(hn::Load(tag, panels + position + i % kVectors * kLanes));
         margins[i] = hn::MulSub(to_floats(common[i]), hn::Set(floats, cutoff.gain),
                                 row_bits + hn::Set(floats, cutoff.least));
         best = hn::Max(best, margins[i]);
@@ -159,7 +159,7 @@ HWY_FLATTEN size_t find_bit_hits_here(const BitPanels& layout, const uint32_t* p
         std::array<uint8_t, 8> mask{};
         hn::StoreMaskBits(floats, margins[i] >= hn::Zero(floats), mask.data());
         const uint32_t passed = mask[0] | mask[1] << 8;
-        group.hits[i / kVectors] |= passed << (place + i % kVectors * kLanes);
+        group.hits[i / kVectors] |= passed << (position + i % kVectors * kLanes);
       }
     }
     if (has_hits) return panel;

@@ -27,7 +27,7 @@ class MatchProcessor : public Processor {
  public:
   MatchProcessor(Call& call, Kernel wanted) : call_(call), wanted_(wanted) {}
 
-  Place place() const override { return Place::kHost; }
+  Location location() const override { return Location::kHost; }
 
   Kernel choose_kernel(const Problem& problem) const override {
     const bool can_scan = problem.space.can_scan() || problem.table.is_packed;
@@ -35,23 +35,23 @@ class MatchProcessor : public Processor {
     return is_forced ? wanted_ : choose_cpu_kernel(problem);
   }
 
-  size_t batch_size(const Problem& problem, const Attempt& attempt) override {
+  size_t batch_size(const Problem& problem, const PassPlan& plan) override {
     const Rows& table = problem.table;
     const size_t width = table.is_packed
                              ? table.value_bytes() / 4
                              : QuantizerPlan::width_of(problem.space, table, Arithmetic::kDirect);
-    const size_t room = call_.room_for(workspace::kQueryBatch);
+    const size_t available = call_.available_for(workspace::kQueryBatch);
     // Each batch quantizes the whole table again, which many queries must pay for.
-    if (attempt.kernel == Kernel::kTiled) return room / (4 * width + 128) + 1;
+    if (plan.kernel == Kernel::kTiled) return available / (4 * width + 128) + 1;
     // A batch reads the rows once. Its queries should stay in the cache, unless they are few.
     const size_t query_bytes = 16 * width + 128;
-    return std::clamp<size_t>(room / query_bytes, 1,
+    return std::clamp<size_t>(available / query_bytes, 1,
                               std::clamp<size_t>(kMiB / query_bytes, 32, 64));
   }
 
   std::unique_ptr<Pass> start(const Problem& /*problem*/, Buffer<RowNumber> queries,
-                              const Attempt& attempt) override {
-    return std::make_unique<MatchPass>(call_, std::move(queries), attempt.kernel);
+                              const PassPlan& plan) override {
+    return std::make_unique<MatchPass>(call_, std::move(queries), plan.kernel);
   }
 
  private:

@@ -85,11 +85,11 @@ template <class T, Metric kMetric>
 HWY_FLATTEN size_t scan_typed_rows(const Rows& table, size_t begin, size_t end, const void* run,
                                    double radius, RowNumber* passed) {
   const ScanQuery<T> query{static_cast<const T*>(run), table.width};
-  const auto facts = query.facts();
+  const auto constants = query.constants();
   size_t count = 0;
   for (size_t row = begin; row < end; ++row) {
     const Pair<T> pair(query, table.numbers<T>(row));
-    if (ScanBounds<T>::template of<kMetric>(pair, facts).lower <= radius) passed[count++] = row;
+    if (ScanBounds<T>::template of<kMetric>(pair, constants).lower <= radius) passed[count++] = row;
   }
   return count;
 }
@@ -128,14 +128,14 @@ void scan_table(Call& call, std::span<const RowNumber> queries, Ranking& ranking
   // A step's rows stay in the nearest cache for all the queries, and the radius falls between
   // steps.
   const size_t step = std::clamp<size_t>(16 * kKiB / row_bytes, 1, kMostRowsPerStep);
-  const size_t piece = ceil_div(call.slice_bytes(kMiB), row_bytes);
-  const size_t pieces = ceil_div(table.count, piece);
-  const Shuffle order(pieces);
-  call.add_slices(pieces);
-  call.parallel_for(pieces, [&](size_t task, unsigned thread) {
+  const size_t chunk = ceil_div(call.slice_bytes(kMiB), row_bytes);
+  const size_t chunks = ceil_div(table.count, chunk);
+  const Shuffle order(chunks);
+  call.add_slices(chunks);
+  call.parallel_for(chunks, [&](size_t task, unsigned thread) {
     std::array<RowNumber, kMostRowsPerStep> passed;
-    const size_t last = std::min(table.count, (order[task] + 1) * piece);
-    for (size_t begin = order[task] * piece; begin < last; begin += step) {
+    const size_t last = std::min(table.count, (order[task] + 1) * chunk);
+    for (size_t begin = order[task] * chunk; begin < last; begin += step) {
       call.check();
       for (size_t i = 0; i < queries.size(); ++i) {
         const size_t count =

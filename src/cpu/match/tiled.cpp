@@ -49,7 +49,7 @@ class TiledSearch {
     quantize_queries();
     const size_t rows = ranking_.problem().table.count;
     const size_t bytes =
-        std::min(call_.slice_bytes(8 * kMiB), call_.room_for(workspace::kQuantizedSlice));
+        std::min(call_.slice_bytes(8 * kMiB), call_.available_for(workspace::kQuantizedSlice));
     const size_t slice_rows = ceil_div(bytes + 1, (width_ + 2) * 4 * kPanelRows) * kPanelRows;
     const size_t slices = ceil_div(rows, slice_rows);
     const Shuffle order(slices);
@@ -195,7 +195,7 @@ class BitSearch {
   void run() {
     const size_t rows = problem_.table.count;
     const size_t bytes =
-        std::min(call_.slice_bytes(8 * kMiB), call_.room_for(workspace::kQuantizedSlice));
+        std::min(call_.slice_bytes(8 * kMiB), call_.available_for(workspace::kQuantizedSlice));
     const size_t most_rows = ceil_div(bytes + 1, panel_bytes()) * kRows;
     // Slices grow, since the radii fall quickly at first.
     for (size_t done = 0; done < rows; done += slice_.size()) {

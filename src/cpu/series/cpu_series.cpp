@@ -10,7 +10,7 @@ class SeriesProcessor : public Processor {
  public:
   explicit SeriesProcessor(Call& call) : call_(call) {}
 
-  Place place() const override { return Place::kHost; }
+  Location location() const override { return Location::kHost; }
 
   std::optional<size_t> begin_scan(const Scan& scan) override {
     call_.note_kernel(scan.pattern.band > 0 ? "dtw" : "sliding");
@@ -37,7 +37,7 @@ class SeriesProcessor : public Processor {
     });
     Buffer<Hit> hits;
     for (Buffer<Hit>& own : found) {
-      append_in_pieces(call_, hits, std::span<const Hit>(own));
+      append_in_chunks(call_, hits, std::span<const Hit>(own));
       own = {};
     }
     if (pattern.band == 0) return hits;

@@ -36,7 +36,7 @@ HWY_INLINE bool sum_windows(const ScanView& scan, size_t first, Vector cutoff,
       const PatternPoint& point = scan.extremes_first[done];
       for (size_t i = 0; i < kVectors; ++i) {
         const Vector value =
-            scaled(load(scan.values + first + point.place + i * kLanes), frames[i]);
+            scaled(load(scan.values + first + point.offset + i * kLanes), frames[i]);
         sums[i] = add_square(
             sums[i], kWarps ? beyond_envelope(value, point) : value - broadcast(point.value));
       }

@@ -7,7 +7,7 @@ using itemsets::Run;
 
 size_t one_past_largest(Call& call, std::span<const Code> numbers) {
   size_t end = 0;
-  for_each_piece(call, numbers, [&](std::span<const Code> piece) {
+  for_each_chunk(call, numbers, [&](std::span<const Code> piece) {
     for (const Code number : piece) end = std::max(end, size_t{number} + 1);
   });
   return end;
@@ -17,7 +17,7 @@ size_t one_past_largest(Call& call, std::span<const Code> numbers) {
 
 uint64_t OpenBasketFeed::run(Task& task) const {
   return Feed::open<BasketDraft>(task, has_ids ? 2 : 1,
-                                 task.call().room_for(workspace::kRowsInLanes));
+                                 task.call().available_for(workspace::kRowsInLanes));
 }
 
 bool FeedBaskets::run(Session& session) const {

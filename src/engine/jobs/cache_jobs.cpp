@@ -32,14 +32,14 @@ Open::Result Open::run(Task& task) const {
   for (int waits = 0; identity; ++waits) {
     if (const auto found = runner.store.find(task.session().id(), *identity)) {
       // Another call may have had a higher memory_limit.
-      const MemoryBudget& budget = *call.memory(Place::kHost);
+      const MemoryBudget& budget = *call.memory(Location::kHost);
       const size_t room = budget.limit() - std::min(budget.limit(), budget.used());
       if (found->bytes() > most_of(room)) return {};
       return {task.hold(found), found->metadata};
     }
     const std::optional<size_t> known = runner.store.known_size(identity->key);
     result.allowance =
-        can_stream ? std::min(most_of(task.cache_size()), call.room_for(workspace::kKeptRows))
+        can_stream ? std::min(most_of(task.cache_size()), call.available_for(workspace::kKeptRows))
                    : task.cache_size();
     if (known.value_or(expected_bytes) > result.allowance) result.allowance = 0;
     if (result.allowance == 0 || identity->scope != Scope::kServer) break;

@@ -49,7 +49,7 @@ BuildLog::Result BuildLog::run(Task& task) {
     }
   });
   require(std::ranges::count(has_record, 0) == 0);
-  for_each_piece(call, std::span(draft->rounded), [&](std::span<episodes::RoundedTime> rounded) {
+  for_each_chunk(call, std::span(draft->rounded), [&](std::span<episodes::RoundedTime> rounded) {
     for (episodes::RoundedTime& time : rounded) time.rest = times.rest(time.rest);
   });
   episodes::Rests rests = rests_of(call, records, draft->rounded, sequences);

@@ -32,8 +32,8 @@ class ExampleDraft : public Feed {
   size_t expect(const Call& call, const OpenExampleFeed& feed) {
     const std::lock_guard lock(mutex_);
     feed_ = feed;
-    if (!stream) return call.room_for(workspace::kFedRows);
-    return stream->kept_bytes() + call.room_for(workspace::kStreamedRows);
+    if (!stream) return call.available_for(workspace::kFedRows);
+    return stream->kept_bytes() + call.available_for(workspace::kStreamedRows);
   }
 
   void begin_stream(match::PatternQuery query, size_t kept_bytes) {
@@ -72,7 +72,7 @@ class ExampleDraft : public Feed {
       return {};
     }
     std::unique_lock moving(values_mutex_, std::defer_lock);
-    if (!table_->has_room_for(*rows)) {
+    if (!table_->has_capacity_for(*rows)) {
       moving.lock();
       grow_towards_estimate();
     }

@@ -3,22 +3,24 @@
 namespace pgp::engine {
 namespace {
 
-using index::Stamp;
+using index::PageVersion;
 
 class ResidentIndex : public index::IndexCopy {
  public:
   // Whether it has all that the index had when a search arrived, `updates` having begun by then.
-  bool serves(Stamp seen, uint64_t updates) const { return stamp == seen || last_update > updates; }
+  bool serves(PageVersion seen, uint64_t updates) const {
+    return stamp == seen || last_update > updates;
+  }
 
   using IndexCopy::IndexCopy;
 
   Digest key{};
   uint32_t fitted_pages = 0;
-  std::atomic<Stamp> stamp = 0;           // 0 while it is being changed
+  std::atomic<PageVersion> stamp = 0;     // 0 while it is being changed
   std::atomic<uint64_t> last_update = 0;  // the number of the last that was completed
   std::atomic<bool> has_lost_rows = false;
   // For the call that has the claim.
-  std::array<std::atomic<Stamp>, kIndexBranches> branches{};
+  std::array<std::atomic<PageVersion>, kIndexBranches> branches{};
 };
 
 std::shared_ptr<ResidentIndex> copy_in(const std::shared_ptr<const Resident>& entry) {
@@ -47,19 +49,19 @@ bool finds_room(const Work& work) {
 size_t room_for_copy(const Runner& runner) { return runner.resources.host_memory->limit() / 8 * 7; }
 
 struct IndexRequest : Batcher::Request {
-  explicit IndexRequest(index::Search asked) : search(std::move(asked)) {}
+  explicit IndexRequest(index::Query asked) : search(std::move(asked)) {}
 
-  index::Search search;
-  index::Proposals found;
+  index::Query search;
+  index::Candidates found;
 };
 
 void run_pass(Task& task, const ResidentIndex& copy, std::span<Batcher::Request* const> batch) {
-  std::vector<const index::Search*> searches;
+  std::vector<const index::Query*> searches;
   for (Batcher::Request* each : batch) {
     searches.push_back(&static_cast<IndexRequest*>(each)->search);
   }
   Processors<index::Processor> processors = task.device().index_processors();
-  std::vector<index::Proposals> found = propose(task.call(), processors, copy, searches);
+  std::vector<index::Candidates> found = find_candidates(task.call(), processors, copy, searches);
   for (size_t i = 0; i < batch.size(); ++i) {
     static_cast<IndexRequest*>(batch[i])->found = std::move(found[i]);
   }
@@ -69,7 +71,7 @@ SearchIndex::Result propose_all(Task& task, const ResidentIndex& copy, const Ind
   // On a GPU, all searches of a batch get the most rows that one of them wants.
   constexpr size_t kMostSharedRows = 8192;
   constexpr size_t kMostPatterns = 1024;
-  const index::CopyShape& shape = copy.coder().shape();
+  const index::CopyShape& shape = copy.quantizer().shape();
   const size_t count = query.patterns.size() / shape.width;
   require(query.patterns.size() == count * shape.width && count <= kMostPatterns &&
           query.wanted > 0 && query.filter.suits(shape.keys));
@@ -77,11 +79,11 @@ SearchIndex::Result propose_all(Task& task, const ResidentIndex& copy, const Ind
   std::vector<Batcher::Request*> batch;
   for (size_t i = 0; i < count; ++i) {
     task.call().check();
-    std::optional<index::Probe> probe = copy.coder().probe(
+    std::optional<index::EncodedQuery> probe = copy.quantizer().encode_query(
         std::span(query.patterns).subspan(i * shape.width, shape.width), query.precision);
     if (!probe) continue;
     requests[i] = std::make_shared<IndexRequest>(
-        index::Search{std::move(*probe), query.filter.copy(), query.wanted});
+        index::Query{std::move(*probe), query.filter.copy(), query.wanted});
     batch.push_back(requests[i].get());
   }
 
@@ -111,7 +113,7 @@ SearchIndex::Result begin_update(Task& task, const std::shared_ptr<ResidentIndex
   result.update = ++task.runner().index_updates;
   if (!copy) return result;
   result.copy = task.hold(std::shared_ptr<const Input>(copy));
-  for (const std::atomic<Stamp>& branch : copy->branches) result.branches.push_back(branch);
+  for (const std::atomic<PageVersion>& branch : copy->branches) result.branches.push_back(branch);
   result.fitted_pages = copy->fitted_pages;
   return result;
 }
@@ -152,7 +154,7 @@ std::optional<InputId> MakeIndexCopy::run(Task& task) {
   std::shared_ptr<ResidentIndex> made;
   const auto make = [&] {
     made = std::make_shared<ResidentIndex>(
-        index::Coder(task.call(), shape, sample), origin.rows,
+        index::ScalarQuantizer(task.call(), shape, sample), origin.rows,
         std::make_shared<MemoryBudget>(runner.resources.host_memory));
   };
   if (sample.empty() || origin.rows > match::kMaxRows ||
@@ -177,14 +179,14 @@ Buffer<uint32_t> CompareIndexPages::run(Task& task) const {
   Buffer<uint32_t> differing;
   const auto lock = own.read(task.call());
   for (uint32_t i = 0; i < stamps.size() && !own.has_lost_rows; ++i) {
-    if (own.stamp_of(first_page + i) != stamps[i]) differing.push_back(first_page + i);
+    if (own.page_version(first_page + i) != stamps[i]) differing.push_back(first_page + i);
   }
   return differing;
 }
 
 void ReplaceIndexPages::run(Task& task) const {
   ResidentIndex& own = held_copy(task, copy);
-  require(rows.suits(own.coder().shape()));
+  require(rows.suits(own.quantizer().shape()));
   if (own.has_lost_rows) return;
   const auto replace = [&] { own.replace(task.call(), rows); };
   if (finds_room(replace) && own.bytes() <= room_for_copy(task.runner())) return;

@@ -26,12 +26,12 @@ struct SearchIndex {
   struct Result {
     Outcome outcome = Outcome::kUnavailable;
     // Nothing for a pattern that a copy cannot serve.
-    std::vector<std::optional<index::Proposals>> proposals{};
+    std::vector<std::optional<index::Candidates>> proposals{};
     // Its number, for an update that begins. The backend reads no page for it before it has this.
     uint64_t update = 0;
     // Of a stale copy, if there is one.
     std::optional<InputId> copy{};
-    Buffer<index::Stamp> branches{};
+    Buffer<index::PageVersion> branches{};
     uint32_t fitted_pages = 0;  // of the index when the copy was made
   };
 
@@ -39,7 +39,7 @@ struct SearchIndex {
 
   ReadIdentity identity{};
   // The index's, read after the caller's snapshot was taken.
-  index::Stamp stamp = 0;
+  index::PageVersion stamp = 0;
   // Set once the call has updated it.
   std::optional<InputId> copy;
   IndexQuery query;
@@ -63,7 +63,7 @@ struct CompareIndexPages {
   InputId copy = 0;
   uint32_t branch = 0;
   uint32_t first_page = 0;
-  Buffer<index::Stamp> stamps;
+  Buffer<index::PageVersion> stamps;
 };
 
 struct ReplaceIndexPages {
@@ -79,8 +79,8 @@ struct EndIndexUpdate {
 
   InputId copy = 0;
   uint64_t update = 0;
-  index::Stamp stamp = 0;
-  Buffer<index::Stamp> branches;
+  index::PageVersion stamp = 0;
+  Buffer<index::PageVersion> branches;
   uint32_t pages = 0;
 };
 

@@ -15,14 +15,14 @@ void AppendBaskets::run(Task& task) {
   Call& call = task.call();
   const auto draft = task.draft<BasketDraft>();
   size_t held = 0;
-  for_each_piece(call, std::span(runs), [&](std::span<itemsets::Run> piece) {
+  for_each_chunk(call, std::span(runs), [&](std::span<itemsets::Run> piece) {
     for (const itemsets::Run& each : piece) {
       held += each.items;
       draft->basket_numbers = std::max(draft->basket_numbers, size_t{each.basket} + 1);
     }
   });
   require(held == items.size());
-  for_each_piece(call, std::span(items), [&](std::span<Code> piece) {
+  for_each_chunk(call, std::span(items), [&](std::span<Code> piece) {
     Code largest = 0;
     for (const Code item : piece) largest = std::max(largest, item);
     if (!piece.empty()) draft->item_numbers = std::max(draft->item_numbers, size_t{largest} + 1);

@@ -59,7 +59,7 @@ void move_or_append(Call& call, Buffer<T>& to, Buffer<T>& from) {
   if (to.empty()) {
     to = std::move(from);
   } else {
-    append_in_pieces(call, to, std::span<const T>(from));
+    append_in_chunks(call, to, std::span<const T>(from));
   }
 }
 
@@ -76,7 +76,7 @@ PGP_LAST_VALUE(match::Metric::kJaccard);
 PGP_LAST_VALUE(match::Missing::kSkip);
 PGP_LAST_VALUE(match::NumberType::kDouble);
 PGP_LAST_VALUE(match::Scale::kRange);
-PGP_LAST_VALUE(match::Stay::kPassing);
+PGP_LAST_VALUE(match::Residency::kTransient);
 PGP_LAST_VALUE(match::Weights::kLinear);
 PGP_LAST_VALUE(itemsets::Kind::kMaximal);
 PGP_LAST_VALUE(episodes::Frequency::kSequences);

@@ -6,7 +6,7 @@ using episodes::Record;
 
 uint64_t OpenEventFeed::run(Task& task) const {
   return Feed::open<LogDraft>(task, has_sequences ? 2 : 1,
-                              task.call().room_for(workspace::kRowsInLanes));
+                              task.call().available_for(workspace::kRowsInLanes));
 }
 
 bool FeedEvents::run(Session& session) const {

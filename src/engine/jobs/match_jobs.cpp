@@ -36,8 +36,8 @@ std::optional<match::Matches> search_with_others(Task& task, const FeatureTable&
       widest.max_distance = std::max(widest.max_distance, request(i)->goal.max_distance);
     }
     Processors<match::Processor> processors = task.device().match_processors();
-    match::search_patterns(task.call(), processors, table, match::Stay::kResident, query.options,
-                           patterns, widest,
+    match::search_patterns(task.call(), processors, table, match::Residency::kResident,
+                           query.options, patterns, widest,
                            [&](size_t i, std::span<const match::Neighbour> found) {
                              request(i)->nearest.assign(found.begin(), found.end());
                            });
@@ -171,12 +171,12 @@ Result predict_with(Task& task, const KnnProblem& asked, match::Weights weights,
 match::Matches MatchPattern::run(Task& task) const {
   const auto& rows = task.input<FeatureTable>(table);
   require_searchable(rows, query);
-  if (stay == match::Stay::kResident) {
+  if (residency == match::Residency::kResident) {
     if (auto matches = search_with_others(task, rows, query)) return std::move(*matches);
   }
   return task.compute([&] {
     Processors<match::Processor> processors = task.device().match_processors();
-    return match::find_nearest(task.call(), processors, rows, stay, query);
+    return match::find_nearest(task.call(), processors, rows, residency, query);
   });
 }
 

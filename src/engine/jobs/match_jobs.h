@@ -9,7 +9,7 @@ struct MatchPattern {
   match::Matches run(Task& task) const;
 
   InputId table = 0;
-  match::Stay stay = match::Stay::kResident;
+  match::Residency residency = match::Residency::kResident;
   match::PatternQuery query;
 };
 

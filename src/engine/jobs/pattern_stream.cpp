@@ -13,7 +13,7 @@ Processors<match::Processor> on_cpu(Call& call) {
 }
 
 // The search of one slice ends before a cancel would be noticed.
-class SliceHost : public Host {
+class SliceHost : public Environment {
   void poll() override {}
   bool chooses_gpu(const Cost& /*cost*/) override { return false; }
   void warn(const std::string& /*message*/, const std::string& /*detail*/) override {}
@@ -33,7 +33,7 @@ size_t PatternStream::search(Call& call, Processors<match::Processor> processors
   require_searchable(rows, query_);
   const size_t k = query_.goal.k;
   match::Matches matches = find_nearest(
-      call, processors, rows, match::Stay::kPassing,
+      call, processors, rows, match::Residency::kTransient,
       {query_.options, {k, radius_}, Buffer<double>(std::span(query_.pattern)), query_.wants_ties});
 
   const std::lock_guard lock(mutex_);
@@ -73,7 +73,8 @@ void PatternStream::search_for_leader(Task& task, const FeatureTable& rows) {
             gpu_batch_->width == rows.width);
     std::ranges::copy(rows.values(), gpu_batch_->append_but_values(rows));
   }
-  const size_t full = std::min(call.slice_bytes(4 * kMiB), call.room_for(workspace::kStreamedRows));
+  const size_t full =
+      std::min(call.slice_bytes(4 * kMiB), call.available_for(workspace::kStreamedRows));
   if (gpu_batch_->used_bytes() >= full) search_gpu_batch(task);
 }
 

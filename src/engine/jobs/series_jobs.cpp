@@ -67,7 +67,7 @@ BuildSeries::Result BuildSeries::run(Task& task) {
       points[i].time = times.steps(i, points[i].time);
     }
   });
-  for_each_piece(call, std::span(draft->rests), [&](std::span<uint64_t> rests) {
+  for_each_chunk(call, std::span(draft->rests), [&](std::span<uint64_t> rests) {
     for (uint64_t& rest : rests) rest = times.rest(rest);
   });
   if (const auto repeated = sort_points(call, points, series)) return {repeated};

@@ -53,7 +53,7 @@ struct MatchSeries {
   Buffer<Row> run(Task& task) const;
 
   InputId set = 0;
-  series::Search search;
+  series::MatchQuery search;
 };
 
 struct ProfileSeries {

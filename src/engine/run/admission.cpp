@@ -21,13 +21,13 @@ Admission::Ticket::~Ticket() {
   admission_.call_ended_.notify_all();
 }
 
-bool Admission::Ticket::is_large(Place place, size_t bytes) const {
-  return call_.resources().memory(place).demand_of(bytes) == Demand::kLarge;
+bool Admission::Ticket::is_large(Location location, size_t bytes) const {
+  return call_.resources().memory(location).demand_of(bytes) == Demand::kLarge;
 }
 
 bool Admission::Ticket::holds_much() const {
-  return std::ranges::any_of(std::array{Place::kHost, Place::kGpu}, [&](Place place) {
-    return is_large(place, call_.memory(place)->used());
+  return std::ranges::any_of(std::array{Location::kHost, Location::kGpu}, [&](Location location) {
+    return is_large(location, call_.memory(location)->used());
   });
 }
 
@@ -77,7 +77,7 @@ const Admission::Ticket* Admission::Ticket::own_turn() const {
   return found != admission_.tickets_.end() ? *found : nullptr;
 }
 
-bool Admission::Ticket::preempt_others(Place place) {
+bool Admission::Ticket::preempt_others(Location location) {
   std::unique_lock lock(admission_.mutex_);
   const Ticket* turn = own_turn();
   if (turn == nullptr || is_preempted_) return false;
@@ -88,7 +88,7 @@ bool Admission::Ticket::preempt_others(Place place) {
     will_free = true;
     const bool has_earlier_turn =
         other->applicant_.waits_for_turn && other->number_ < turn->number_;
-    if (!has_earlier_turn && is_large(place, other->call_.memory(place)->drawn())) {
+    if (!has_earlier_turn && is_large(location, other->call_.memory(location)->drawn())) {
       other->is_preempted_ = true;
     }
   }

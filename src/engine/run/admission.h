@@ -36,8 +36,8 @@ class Admission : Immovable {
     ~Ticket();
 
     void wait_for_turn();
-    // As in MemoryBudget::Reserve. Only a call that has waited for its turn may preempt.
-    bool preempt_others(Place place);
+    // As in MemoryBudget::Evictor. Only a call that has waited for its turn may preempt.
+    bool preempt_others(Location location);
     // Whether a call that the engine's limit has stopped might fit if it were retried.
     bool may_fit_later(const SharedLimitExceeded& error);
 
@@ -48,7 +48,7 @@ class Admission : Immovable {
    private:
     bool is_running() const { return number_ != 0; }
     bool is_stalled() const { return activity_.has_been_idle_for(kStalledAfter); }
-    bool is_large(Place place, size_t bytes) const;
+    bool is_large(Location location, size_t bytes) const;
     // Counts the resident inputs that the call pins, which no other can then evict.
     bool holds_much() const;
     // These need the mutex.

@@ -67,7 +67,8 @@ bool Gpus::is_any_lost() const {
 
 DeviceChoice::DeviceChoice(Gpus& gpus, Call& call, const DeviceSettings& settings)
     : gpus_(gpus), call_(call), settings_(settings) {
-  if (settings.gpu_memory_limit > 0) call.memory(Place::kGpu)->set_limit(settings.gpu_memory_limit);
+  if (settings.gpu_memory_limit > 0)
+    call.memory(Location::kGpu)->set_limit(settings.gpu_memory_limit);
   const std::lock_guard lock(gpus_.mutex_);
   gpu_ = &gpus_.by_ordinal_[settings.cuda_device];
   call.set_gpu_profile(gpu_->runtime.status().profile);

@@ -73,7 +73,7 @@ class DeviceChoice : Immovable {
   // Under device = gpu, starts it or throws 55000.
   void begin();
 
-  // For Host::chooses_gpu.
+  // For Environment::chooses_gpu.
   bool use_gpu(const Cost& cost);
 
   // Starts CUDA in the background if work of this cost is coming.

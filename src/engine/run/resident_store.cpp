@@ -12,7 +12,7 @@ constexpr size_t kMostEntriesOfKeeper = 128;
 constexpr size_t kMostKnownSizes = 256;
 
 constexpr int64_t kCopyInUseFor = 60'000'000;  // microseconds
-constexpr std::array kPlaces{Place::kHost, Place::kGpu};
+constexpr std::array kLocations{Location::kHost, Location::kGpu};
 
 int64_t now_in_microseconds() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
@@ -23,8 +23,8 @@ int64_t now_in_microseconds() {
 
 struct ResidentStore::Entry {
   DerivedStore& derived() const { return resident.input->derived(); }
-  size_t bytes(Place place) const {
-    return derived().bytes(place) + (place == Place::kHost ? resident.bytes() : 0);
+  size_t bytes(Location location) const {
+    return derived().bytes(location) + (location == Location::kHost ? resident.bytes() : 0);
   }
 
   bool is_copy_in_use(int64_t now) const {
@@ -46,9 +46,9 @@ struct ResidentStore::Entry {
 };
 
 void ResidentStore::count_spare(Entry& entry, bool is_spare) {
-  for (const Place place : kPlaces) {
-    const auto index = static_cast<size_t>(place);
-    const size_t bytes = is_spare ? entry.bytes(place) : 0;
+  for (const Location location : kLocations) {
+    const auto index = static_cast<size_t>(location);
+    const size_t bytes = is_spare ? entry.bytes(location) : 0;
     spare_bytes_[index] += bytes - std::exchange(entry.counted_as_spare[index], bytes);
   }
 }
@@ -163,41 +163,44 @@ void ResidentStore::note_size(const Digest& key, size_t bytes) {
 }
 
 // The least recently used of the session's entries that has bytes to give, if it has too many.
-ResidentStore::EntryPointer ResidentStore::excess_of(SessionId session, Place place, size_t bytes) {
+ResidentStore::EntryPointer ResidentStore::excess_of(SessionId session, Location location,
+                                                     size_t bytes) {
   const auto kept = by_keeper_.find(session);
   if (kept == by_keeper_.end()) return nullptr;
   size_t total = 0;
   EntryPointer oldest;
   for (const EntryPointer& entry : kept->second) {
-    total += entry->bytes(place);
-    const bool can_give = place == Place::kHost || entry->derived().spare_bytes(place) > 0;
+    total += entry->bytes(location);
+    const bool can_give =
+        location == Location::kHost || entry->derived().evictable_bytes(location) > 0;
     if (can_give && (!oldest || entry->last_used < oldest->last_used)) oldest = entry;
   }
-  const bool are_too_many = place == Place::kHost && kept->second.size() > kMostEntriesOfKeeper;
+  const bool are_too_many =
+      location == Location::kHost && kept->second.size() > kMostEntriesOfKeeper;
   return total > bytes || are_too_many ? oldest : nullptr;
 }
 
 void ResidentStore::trim(SessionId session, size_t bytes) {
-  for (const Place place : kPlaces) {
+  for (const Location location : kLocations) {
     for (;;) {
       Dropped dropped;
       std::unique_lock lock(mutex_);
-      const EntryPointer entry = excess_of(session, place, bytes);
+      const EntryPointer entry = excess_of(session, location, bytes);
       if (!entry) break;
       if (std::ranges::any_of(entry->users, [&](SessionId user) { return user != session; })) {
         disown(*entry);
-      } else if (place == Place::kHost && entry->derived().spare_bytes(place) == 0) {
+      } else if (location == Location::kHost && entry->derived().evictable_bytes(location) == 0) {
         remove(entry, dropped);
       } else {
         lock.unlock();
-        drop_derived(entry, place);
+        drop_derived(entry, location);
       }
     }
   }
 }
 
-void ResidentStore::drop_derived(const EntryPointer& entry, Place place) {
-  entry->derived().drop_one(place);
+void ResidentStore::drop_derived(const EntryPointer& entry, Location location) {
+  entry->derived().evict_one(location);
   const std::lock_guard lock(mutex_);
   count_spare(*entry, entry->pins == 0 && entry->place_by_use);
 }
@@ -250,7 +253,7 @@ std::vector<ResidentInfo> ResidentStore::list() {
   const std::lock_guard lock(mutex_);
   std::vector<ResidentInfo> listed;
   for (const EntryPointer& entry : by_use_) {
-    listed.push_back({entry->origin, entry->bytes(Place::kHost), entry->bytes(Place::kGpu),
+    listed.push_back({entry->origin, entry->bytes(Location::kHost), entry->bytes(Location::kGpu),
                       entry->hits, entry->last_used});
   }
   return listed;
@@ -261,20 +264,20 @@ bool ResidentStore::empty() {
   return by_key_.empty();
 }
 
-bool ResidentStore::evict_one(Place place, Demand demand) {
+bool ResidentStore::evict_one(Location location, Demand demand) {
   Dropped dropped;
   std::unique_lock lock(mutex_);
   const int64_t now = now_in_microseconds();
   const EntryPointer* last_resort = nullptr;
   for (const EntryPointer& entry : by_use_) {
     // What is derived is cheaper to make again than the read.
-    if (entry->derived().spare_bytes(place) > 0) {
+    if (entry->derived().evictable_bytes(location) > 0) {
       dropped.push_back(entry);
       lock.unlock();
-      drop_derived(dropped.back(), place);
+      drop_derived(dropped.back(), location);
       return true;
     }
-    if (place != Place::kHost || entry->pins > 0) continue;
+    if (location != Location::kHost || entry->pins > 0) continue;
     if (!entry->is_copy_in_use(now)) {
       remove(entry, dropped);
       return true;
@@ -296,17 +299,17 @@ size_t ResidentStore::copies_in_use(bool with_pinned) const {
   return total;
 }
 
-size_t ResidentStore::evictable_bytes(Place place, Demand demand) {
+size_t ResidentStore::evictable_bytes(Location location, Demand demand) {
   const std::lock_guard lock(mutex_);
-  size_t total = spare_bytes_[static_cast<size_t>(place)];
-  for (const Entry* entry : pinned_) total += entry->derived().spare_bytes(place);
-  const bool spares_copies = place == Place::kHost && demand == Demand::kLarge;
+  size_t total = spare_bytes_[static_cast<size_t>(location)];
+  for (const Entry* entry : pinned_) total += entry->derived().evictable_bytes(location);
+  const bool spares_copies = location == Location::kHost && demand == Demand::kLarge;
   return total - (spares_copies ? std::min(total, copies_in_use(false)) : 0);
 }
 
-size_t ResidentStore::protected_bytes(Place place) {
+size_t ResidentStore::protected_bytes(Location location) {
   const std::lock_guard lock(mutex_);
-  return place == Place::kHost ? copies_in_use(true) : 0;
+  return location == Location::kHost ? copies_in_use(true) : 0;
 }
 
 }  // namespace pgp::engine

@@ -35,7 +35,7 @@ struct ResidentInfo {
 
 // Any thread may use the store. Under memory pressure the least recently used entry goes first, but
 // the copy of an index that was searched in the last minute goes last, and never for a large call.
-class ResidentStore : public MemoryBudget::Reserve, Immovable {
+class ResidentStore : public MemoryBudget::Evictor, Immovable {
  public:
   // The entry is not evicted while the pointer is held. Null if there is none.
   std::shared_ptr<const Resident> find(SessionId session, const ReadIdentity& identity);
@@ -54,7 +54,7 @@ class ResidentStore : public MemoryBudget::Reserve, Immovable {
   std::optional<size_t> known_size(const Digest& key);
   void note_size(const Digest& key, size_t bytes);
 
-  // Brings what the session has kept within `bytes`, in each place.
+  // Brings what the session has kept within `bytes`, in each location.
   void trim(SessionId session, size_t bytes);
   // Drops what the session has used and no other open one has.
   void release(SessionId session);
@@ -66,9 +66,9 @@ class ResidentStore : public MemoryBudget::Reserve, Immovable {
   std::vector<ResidentInfo> list();
   bool empty();
 
-  bool evict_one(Place place, Demand demand) override;
-  size_t evictable_bytes(Place place, Demand demand) override;
-  size_t protected_bytes(Place place) override;
+  bool evict_one(Location location, Demand demand) override;
+  size_t evictable_bytes(Location location, Demand demand) override;
+  size_t protected_bytes(Location location) override;
 
  private:
   struct Entry;
@@ -82,10 +82,10 @@ class ResidentStore : public MemoryBudget::Reserve, Immovable {
   void disown(Entry& entry);
   void count_spare(Entry& entry, bool is_spare);
   size_t copies_in_use(bool with_pinned) const;
-  EntryPointer excess_of(SessionId session, Place place, size_t bytes);
+  EntryPointer excess_of(SessionId session, Location location, size_t bytes);
 
   void unpin(const EntryPointer& entry);
-  void drop_derived(const EntryPointer& entry, Place place);
+  void drop_derived(const EntryPointer& entry, Location location);
   void drop_if(FunctionRef<bool(Entry&)> should_go);
 
   std::mutex mutex_;
@@ -93,7 +93,7 @@ class ResidentStore : public MemoryBudget::Reserve, Immovable {
   std::list<EntryPointer> by_use_;  // most recently used last
   std::map<SessionId, std::vector<EntryPointer>> by_keeper_;
   std::vector<Entry*> pinned_;
-  std::array<size_t, 2> spare_bytes_{};  // of the entries that are not pinned, by place
+  std::array<size_t, 2> spare_bytes_{};  // of the entries that are not pinned, by location
   std::list<std::pair<Digest, size_t>> known_sizes_;
 };
 

@@ -16,13 +16,13 @@ std::shared_ptr<Draft> SharedDrafts::find(uint64_t ticket) {
 }
 
 Runner::Runner() {
-  resources.host_memory->set_reserve(&store);
-  resources.gpu_memory->set_reserve(&store);
+  resources.host_memory->set_evictor(&store);
+  resources.gpu_memory->set_evictor(&store);
 }
 
 Runner::~Runner() {
-  resources.host_memory->set_reserve(nullptr);
-  resources.gpu_memory->set_reserve(nullptr);
+  resources.host_memory->set_evictor(nullptr);
+  resources.gpu_memory->set_evictor(nullptr);
 }
 
 Session::~Session() {

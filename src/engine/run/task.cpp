@@ -11,19 +11,21 @@ Task::Task(Session& session, Call& call, const TaskSettings& settings)
       ticket_(session.runner().admission, call, activity_,
               {session.id(), settings.retries, settings.waits_for_turn}),
       device_(session.runner().gpus, call, settings.device) {
-  for (const Place place : {Place::kHost, Place::kGpu}) call_.memory(place)->set_reserve(this);
+  for (const Location location : {Location::kHost, Location::kGpu})
+    call_.memory(location)->set_evictor(this);
 }
 
 Task::~Task() {
   if (draft_) draft_->close();
-  for (const Place place : {Place::kHost, Place::kGpu}) call_.memory(place)->set_reserve(nullptr);
+  for (const Location location : {Location::kHost, Location::kGpu})
+    call_.memory(location)->set_evictor(nullptr);
   draft_ = nullptr;
   inputs_.clear();
-  call_.memory(Place::kHost)->refund_alone(borrowed_bytes_);
+  call_.memory(Location::kHost)->refund_alone(borrowed_bytes_);
   runner().store.trim(session_.id(), cache_size());
   // A limit may have fallen while the call pinned its inputs.
-  for (const Place place : {Place::kHost, Place::kGpu}) {
-    runner().resources.memory(place).shrink_to_limit();
+  for (const Location location : {Location::kHost, Location::kGpu}) {
+    runner().resources.memory(location).shrink_to_limit();
   }
 }
 
@@ -34,10 +36,10 @@ void Task::begin() {
   device_.begin();
 }
 
-bool Task::evict_one(Place place, Demand /*demand*/) {
+bool Task::evict_one(Location location, Demand /*demand*/) {
   const std::lock_guard lock(inputs_mutex_);
-  return std::ranges::any_of(inputs_,
-                             [&](const auto& input) { return input->derived().drop_one(place); });
+  return std::ranges::any_of(
+      inputs_, [&](const auto& input) { return input->derived().evict_one(location); });
 }
 
 WorkReport Task::report() const {
@@ -55,7 +57,7 @@ InputId Task::hold(std::shared_ptr<const Input> input) {
 }
 
 InputId Task::hold(const std::shared_ptr<const Resident>& resident) {
-  call_.memory(Place::kHost)->charge_alone(resident->bytes());
+  call_.memory(Location::kHost)->charge_alone(resident->bytes());
   borrowed_bytes_ += resident->bytes();
   return hold(std::shared_ptr<const Input>(resident, resident->input.get()));
 }

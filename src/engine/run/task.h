@@ -47,7 +47,7 @@ class Draft : Immovable {
   virtual void close() {}
 };
 
-class Task : MemoryBudget::Reserve, Immovable {
+class Task : MemoryBudget::Evictor, Immovable {
  public:
   // `call` must choose its devices through device().
   Task(Session& session, Call& call, const TaskSettings& settings);
@@ -125,8 +125,8 @@ class Task : MemoryBudget::Reserve, Immovable {
 
  private:
   // At the call's own limit, what is derived from its inputs goes.
-  bool evict_one(Place place, Demand demand) override;
-  bool preempt_others(Place place) override { return ticket_.preempt_others(place); }
+  bool evict_one(Location location, Demand demand) override;
+  bool preempt_others(Location location) override { return ticket_.preempt_others(location); }
 
   Session& session_;
   Call& call_;

@@ -118,8 +118,8 @@ void Conversation::serve_call(Begin begin) {
           device.cuda_device <= kLastCudaDevice);
   begin.call.threads = std::clamp(begin.call.threads, 1U, available_cores());
   Call call(session_.runner().resources, begin.call, *this);
-  call.memory(Place::kHost)->set_limit(begin.task.memory_limit);
-  PeerCharge peer(*call.memory(Place::kHost));
+  call.memory(Location::kHost)->set_limit(begin.task.memory_limit);
+  PeerCharge peer(*call.memory(Location::kHost));
   Task task(session_, call, begin.task);
   const Running running{task, peer};
   running_ = &running;
@@ -178,7 +178,7 @@ void Conversation::serve() {
 Usage Conversation::usage() const {
   if (running_ == nullptr) return {};
   Call& call = running_->task.call();
-  return {running_->task.report(), running_->peer.own_bytes(), call.memory(Place::kHost)->peak(),
+  return {running_->task.report(), running_->peer.own_bytes(), call.memory(Location::kHost)->peak(),
           call.faults().has_struck()};
 }
 

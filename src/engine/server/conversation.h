@@ -9,7 +9,7 @@
 
 namespace pgp::engine {
 
-class Conversation : Host, Immovable {
+class Conversation : Environment, Immovable {
  public:
   // `on_lost_gpu` is called before the backend hears of the loss, so that its next call finds a new
   // engine.

@@ -74,7 +74,8 @@ bool CacheLookup::would_keep(size_t input_bytes, size_t metadata_bytes) const {
   // The metadata is copied on its way, which must not be what makes the call fail.
   return identity_ && opened_.allowance > 0 &&
          input_bytes + metadata_bytes <= cache_size_setting() &&
-         metadata_bytes <= call_.room_for(workspace::kKeptRows) && still_holds(*identity_, table_);
+         metadata_bytes <= call_.available_for(workspace::kKeptRows) &&
+         still_holds(*identity_, table_);
 }
 
 void CacheLookup::keep(engine::InputId input, uint64_t rows, Buffer<std::byte> metadata) {

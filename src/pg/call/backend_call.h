@@ -25,7 +25,7 @@ struct RunReport {
   size_t peak_bytes = 0;
 };
 
-class BackendCall : private Host, public Call {
+class BackendCall : private Environment, public Call {
  public:
   // Adds the time of a scope to a total, without that of the timers inside it.
   class Timer : Immovable {

@@ -36,7 +36,7 @@ bool Dispatcher::has_lasting_engine() {
 }
 
 size_t Dispatcher::slice_bytes() const {
-  return std::min(engine::kSliceBytes, call_.room_for(workspace::kStreamedRows));
+  return std::min(engine::kSliceBytes, call_.available_for(workspace::kStreamedRows));
 }
 
 void Dispatcher::begin(bool may_fall_back) {

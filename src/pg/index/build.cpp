@@ -44,7 +44,7 @@ struct SharedBuild {
   Oid table;
   Oid index;
   bool is_concurrent;
-  Stamp stamp;
+  PageVersion stamp;
   slock_t mutex{};
   Totals of_workers{};
 };
@@ -72,7 +72,7 @@ void add_row(Relation relation, ItemPointer tid, Datum* values, bool* nulls, boo
 }
 
 // Writes what this process gets of a `shared` scan, or else the whole table.
-Totals write_rows(Relation table, Relation relation, IndexInfo* info, Stamp stamp,
+Totals write_rows(Relation table, Relation relation, IndexInfo* info, PageVersion stamp,
                   ParallelTableScanDesc shared) {
   Totals totals;
   entry_point([&] {
@@ -90,7 +90,7 @@ Totals write_rows(Relation table, Relation relation, IndexInfo* info, Stamp stam
   return totals;
 }
 
-Totals write_rows_in_parallel(Relation table, Relation relation, IndexInfo* info, Stamp stamp,
+Totals write_rows_in_parallel(Relation table, Relation relation, IndexInfo* info, PageVersion stamp,
                               int workers) {
   EnterParallelMode();
   ParallelContext* context =
@@ -148,7 +148,7 @@ void build_index_part(dsm_segment* /*segment*/, shm_toc* contents) {
 
 IndexBuildResult* build_index(Relation table, Relation relation, IndexInfo* info) {
   entry_point([&] { check_columns(relation); });
-  const Stamp stamp = new_stamp();
+  const PageVersion stamp = new_stamp();
   // TRUNCATE builds too, and a table's parallel_workers would give it workers.
   const int workers =
       RelationGetNumberOfBlocks(table) == 0
@@ -169,7 +169,7 @@ IndexBuildResult* build_index(Relation table, Relation relation, IndexInfo* info
 void build_empty_index(Relation relation) {
   const PageBuffer buffer =
       ReadBufferExtended(relation, INIT_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, nullptr);
-  const Stamp stamp = new_stamp();
+  const PageVersion stamp = new_stamp();
   const CollationMark collations = collation_mark(relation);
   START_CRIT_SECTION();
   init_metapage(BufferGetPage(buffer), relation, collations);

@@ -34,7 +34,7 @@ void FeatureColumn::write_pattern(const NumberRun& run, double* to) const {
   }
 }
 
-cpu::NumberFacts FeatureColumn::write_row(const NumberRun& run, void* to) const {
+cpu::NumberSummary FeatureColumn::write_row(const NumberRun& run, void* to) const {
   if (numbers_) {
     return numbers_->fits_real() ? numbers_->copy(run, static_cast<float*>(to))
                                  : numbers_->copy(run, static_cast<double*>(to));

@@ -24,7 +24,7 @@ class FeatureColumn {
 
   // For a value without NULLs.
   void write_pattern(const NumberRun& run, double* to) const;
-  cpu::NumberFacts write_row(const NumberRun& run, void* to) const;
+  cpu::NumberSummary write_row(const NumberRun& run, void* to) const;
 
  private:
   explicit FeatureColumn(const std::optional<NumberColumn>& numbers) : numbers_(numbers) {}

@@ -14,7 +14,7 @@ extern "C" {
 namespace pgp::pg {
 
 using index::Key;
-using index::Stamp;
+using index::PageVersion;
 
 inline constexpr uint32 kIndexMagic = 0x5854'4150;
 inline constexpr uint32 kIndexFormat = 1;
@@ -23,7 +23,7 @@ enum class PageKind : uint32 { kMeta = 1, kSummary, kRows };
 
 // Every page's special space.
 struct PageTrailer {
-  Stamp stamp;
+  PageVersion stamp;
   uint32 checksum;  // of the page's number, its stamp, and its contents below pd_lower
   PageKind kind;
 };
@@ -31,7 +31,7 @@ struct PageTrailer {
 // The metapage comes first. Then come groups, each of a summary page with the stamps of the pages
 // of rows that follow it. The groups are dealt out in turn to the metapage's branches.
 inline constexpr BlockNumber kMetaPage = 0;
-inline constexpr BlockNumber kGroupPages = BLCKSZ / sizeof(Stamp) - 24;
+inline constexpr BlockNumber kGroupPages = BLCKSZ / sizeof(PageVersion) - 24;
 
 struct Meta {
   uint32 magic;
@@ -40,14 +40,14 @@ struct Meta {
   BlockNumber pages;  // in use. A crash may leave more in the file.
   uint64 rows;
   uint64 incomplete_rows;
-  std::array<Stamp, engine::kIndexBranches> branches;
+  std::array<PageVersion, engine::kIndexBranches> branches;
 };
 
 // The metapage goes on with this, unless pg_patterns 0.2 built the index: the collation_mark() that
 // all of its keys were made under, or 0 if there may be several.
 using CollationMark = uint64;
 
-using Summary = std::array<Stamp, kGroupPages>;
+using Summary = std::array<PageVersion, kGroupPages>;
 
 constexpr uint32 group_of(BlockNumber page) { return (page - 1) / (kGroupPages + 1); }
 constexpr BlockNumber summary_of(uint32 group) { return 1 + group * (kGroupPages + 1); }

@@ -10,10 +10,10 @@
 namespace pgp::pg {
 
 struct Guide : Immovable {
-  // Proposals for the patterns that follow, from the same pass.
+  // Candidates for the patterns that follow, from the same pass.
   struct Ahead {
     size_t first_pattern = 0;
-    std::vector<std::optional<index::Proposals>> proposals;
+    std::vector<std::optional<index::Candidates>> proposals;
   };
 
   explicit Guide(BackendCall& own_call) : call(own_call), outer_(std::exchange(innermost, this)) {}

@@ -11,7 +11,7 @@ namespace pgp::pg {
 namespace {
 
 // The buffer is locked.
-void write(Relation relation, PageBuffer buffer, Page image, Stamp stamp) {
+void write(Relation relation, PageBuffer buffer, Page image, PageVersion stamp) {
   seal_page(image, BufferGetBlockNumber(buffer), stamp);
   START_CRIT_SECTION();
   std::memcpy(BufferGetPage(buffer), image, BLCKSZ);
@@ -25,7 +25,7 @@ void write(Relation relation, PageBuffer buffer, Page image, Stamp stamp) {
 
 void add_metapage(Relation relation) { UnlockReleaseBuffer(lock_new_page(relation, kMetaPage)); }
 
-void write_metapage(Relation relation, Stamp stamp, const RowCounts& counts) {
+void write_metapage(Relation relation, PageVersion stamp, const RowCounts& counts) {
   PGAlignedBlock image;
   init_metapage(image.data, relation, collation_mark(relation));
   Meta& meta = contents_of<Meta>(image.data);

@@ -10,12 +10,12 @@ namespace pgp::pg {
 
 // A build begins by adding the metapage, and ends by writing it once all writers have finished.
 void add_metapage(Relation relation);
-void write_metapage(Relation relation, Stamp stamp, const RowCounts& counts);
+void write_metapage(Relation relation, PageVersion stamp, const RowCounts& counts);
 
 // Several may work side by side, each on pages of its own. All pages get one stamp.
 class PageWriter {
  public:
-  PageWriter(Relation relation, Stamp stamp)
+  PageWriter(Relation relation, PageVersion stamp)
       : relation_(relation), strategy_(GetAccessStrategy(BAS_BULKWRITE)), stamp_(stamp) {}
 
   BlockNumber put(std::string_view piece);
@@ -35,7 +35,7 @@ class PageWriter {
 
   Relation relation_;
   BufferAccessStrategy strategy_;
-  Stamp stamp_;
+  PageVersion stamp_;
   OpenPage filling_;
   OpenPage full_;
   RowCounts counts_;

@@ -133,7 +133,7 @@ void add_piece(Page page, std::string_view piece) {
   }
 }
 
-Stamp new_stamp() { return pg_prng_uint64(&pg_global_prng_state) | 1; }
+PageVersion new_stamp() { return pg_prng_uint64(&pg_global_prng_state) | 1; }
 
 void init_page(Page page, PageKind kind) {
   PageInit(page, BLCKSZ, sizeof(PageTrailer));
@@ -153,7 +153,7 @@ void init_metapage(Page page, Relation relation, CollationMark collations) {
   meta.pages = 1;
 }
 
-void seal_page(Page page, BlockNumber number, Stamp stamp) {
+void seal_page(Page page, BlockNumber number, PageVersion stamp) {
   trailer_of(page).stamp = stamp;
   trailer_of(page).checksum = page_checksum(page, number);
 }
@@ -164,7 +164,7 @@ void change_page(Relation relation, PageBuffer buffer, bool is_new, const RowCou
   const BlockNumber number = BufferGetBlockNumber(buffer);
   const uint32 group = group_of(number);
   const BlockNumber place = number - summary_of(group) - 1;
-  const Stamp stamp = new_stamp();
+  const PageVersion stamp = new_stamp();
   GenericXLogState* record = GenericXLogStart(relation);
 
   Page page = GenericXLogRegisterBuffer(record, buffer, is_new ? GENERIC_XLOG_FULL_IMAGE : 0);

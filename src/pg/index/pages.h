@@ -34,7 +34,7 @@ Contents& contents_of(Page page) {
 }
 
 struct StampedMeta : Meta {
-  Stamp stamp;
+  PageVersion stamp;
   CollationMark collations;
 };
 StampedMeta read_meta(Relation relation);
@@ -50,11 +50,11 @@ uint32 checksum_of(std::string_view piece);
 void check_piece(Relation relation, BlockNumber page, std::string_view piece);
 void add_piece(Page page, std::string_view piece);
 
-Stamp new_stamp();
+PageVersion new_stamp();
 void init_page(Page page, PageKind kind);
 void init_metapage(Page page, Relation relation, CollationMark collations);
 // After each change.
-void seal_page(Page page, BlockNumber number, Stamp stamp);
+void seal_page(Page page, BlockNumber number, PageVersion stamp);
 
 struct RowCounts {
   void add(const Piece& piece, int64 sign) {

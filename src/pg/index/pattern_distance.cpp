@@ -83,7 +83,7 @@ match::Rows PatternDistance::row_view() const {
 
 double PatternDistance::of(const NumberRun& row) {
   if (row.count != pattern_.size()) return -match::kInfinity;
-  const cpu::NumberFacts facts = features_.write_row(row, row_.data());
+  const cpu::NumberSummary facts = features_.write_row(row, row_.data());
   if (!facts.all_finite) return -match::kInfinity;
   if (facts.may_be_negative && space_.info().is_divergence) {
     const match::Rows view = row_view();

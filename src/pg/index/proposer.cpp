@@ -9,8 +9,8 @@
 namespace pgp::pg {
 namespace {
 
-using index::Proposal;
-using index::Proposals;
+using index::Candidate;
+using index::Candidates;
 
 constexpr size_t kLeastWanted = 64;
 constexpr size_t kMostWantedAtFirst = 8192;
@@ -56,9 +56,9 @@ Proposer::~Proposer() {
   usual = std::min(std::max(used_ + used_ / 2, usual / 4 * 3), kMostWantedAtFirst);
 }
 
-Proposals Proposer::next(const Proposals& last) {
-  for (const Proposal& row : last.rows) given_.push_back(tuple_of(row.handle));
-  Proposals more;
+Candidates Proposer::next(const Candidates& last) {
+  for (const Candidate& row : last.rows) given_.push_back(tuple_of(row.handle));
+  Candidates more;
   if (guide_ == nullptr) {
     BackendCall::run([&](Attempts& attempts) {
       BackendCall call("index scan", attempts.retry_state());
@@ -80,10 +80,10 @@ Proposals Proposer::next(const Proposals& last) {
 }
 
 // The index may change between two batches, but only by rows that the snapshot does not see.
-Proposals Proposer::without_given(Call& call, Proposals proposals) {
+Candidates Proposer::without_given(Call& call, Candidates proposals) {
   parallel_sort(call, std::span<uint64_t>(given_));
   size_t kept = 0;
-  for (const Proposal& row : proposals.rows) {
+  for (const Candidate& row : proposals.rows) {
     if (kept % 1024 == 0) call.check();
     if (!std::ranges::binary_search(given_, tuple_of(row.handle))) proposals.rows[kept++] = row;
   }
@@ -91,7 +91,7 @@ Proposals Proposer::without_given(Call& call, Proposals proposals) {
   return proposals;
 }
 
-Proposals Proposer::propose(BackendCall& call) {
+Candidates Proposer::propose(BackendCall& call) {
   const StampedMeta meta = guarded([&] { return read_meta(reader_.relation()); });
   if (guide_ != nullptr) {
     // The first pass was paid for when the index was chosen.
@@ -106,7 +106,7 @@ Proposals Proposer::propose(BackendCall& call) {
     }
   }
   if (meta.rows > 0 && !is_tiny(meta)) {
-    if (std::optional<Proposals> found = ask_copy(call, meta)) return std::move(*found);
+    if (std::optional<Candidates> found = ask_copy(call, meta)) return std::move(*found);
     if (guide_ != nullptr && (guide_->returned || !given_.empty())) {
       guide_->give_up();
       return {};
@@ -116,7 +116,7 @@ Proposals Proposer::propose(BackendCall& call) {
   return walk_pages(call, meta);
 }
 
-std::optional<Proposals> Proposer::ask_copy(BackendCall& call, const StampedMeta& meta) {
+std::optional<Candidates> Proposer::ask_copy(BackendCall& call, const StampedMeta& meta) {
   std::span<const double> patterns = ordering_.pattern();
   const size_t width = patterns.size();
   // A scan of its own that the engine has aborted reads the pages, rather than wait for memory.
@@ -136,19 +136,19 @@ std::optional<Proposals> Proposer::ask_copy(BackendCall& call, const StampedMeta
     ahead = {guide_->pattern, search()};
   }
   // Another scan of the plan may have the same index and filter.
-  const std::optional<Proposals>& own = ahead.proposals[guide_->pattern - ahead.first_pattern];
+  const std::optional<Candidates>& own = ahead.proposals[guide_->pattern - ahead.first_pattern];
   if (!own) return std::nullopt;
-  return Proposals{Buffer<Proposal>(std::span(own->rows)), own->frontier};
+  return Candidates{Buffer<Candidate>(std::span(own->rows)), own->frontier};
 }
 
 // Here each bound is the distance itself.
-Proposals Proposer::walk_pages(BackendCall& call, const StampedMeta& meta) {
+Candidates Proposer::walk_pages(BackendCall& call, const StampedMeta& meta) {
   const BackendCall::Timer timer = call.time_reading();
   call.begin_phase(concat("reading the index ", RelationGetRelationName(reader_.relation())));
   // A longer list costs little beside another walk.
-  wanted_ =
-      std::max(wanted_, std::min(call.room_for(workspace::kRankings) / 64, kMostWantedAtFirst));
-  auto nearest = TopK<Proposal>::lazy(call, wanted_);
+  wanted_ = std::max(wanted_,
+                     std::min(call.available_for(workspace::kRankings) / 64, kMostWantedAtFirst));
+  auto nearest = TopK<Candidate>::lazy(call, wanted_);
   BufferAccessStrategy strategy = RowReader::strategy_for(meta);
   for (BlockNumber page = 0; meta.rows > 0 && page < meta.pages; ++page) {
     if (kind_of(page) != PageKind::kRows) continue;
@@ -158,10 +158,10 @@ Proposals Proposer::walk_pages(BackendCall& call, const StampedMeta& meta) {
       if (filter_.passes(row.keys)) nearest.offer({ordering_.of(row).distance, row.handle, page});
     });
   }
-  Proposals proposals;
-  if (const Proposal* kth = nearest.kth()) proposals.frontier = kth->least_distance;
+  Candidates proposals;
+  if (const Candidate* kth = nearest.kth()) proposals.frontier = kth->least_distance;
   proposals.rows = nearest.take();
-  parallel_sort(call, std::span<Proposal>(proposals.rows));
+  parallel_sort(call, std::span<Candidate>(proposals.rows));
   return proposals;
 }
 

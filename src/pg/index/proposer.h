@@ -14,15 +14,15 @@ class Proposer : Immovable {
 
   // Many more rows each time, without those that it has given before. All of `last` must have been
   // used. If the guide gives up, there are none.
-  index::Proposals next(const index::Proposals& last);
+  index::Candidates next(const index::Candidates& last);
 
   void count_use() { ++used_; }
 
  private:
-  index::Proposals propose(BackendCall& call);
-  std::optional<index::Proposals> ask_copy(BackendCall& call, const StampedMeta& meta);
-  index::Proposals walk_pages(BackendCall& call, const StampedMeta& meta);
-  index::Proposals without_given(Call& call, index::Proposals proposals);
+  index::Candidates propose(BackendCall& call);
+  std::optional<index::Candidates> ask_copy(BackendCall& call, const StampedMeta& meta);
+  index::Candidates walk_pages(BackendCall& call, const StampedMeta& meta);
+  index::Candidates without_given(Call& call, index::Candidates proposals);
 
   RowReader& reader_;
   Ordering& ordering_;

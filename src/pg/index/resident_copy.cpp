@@ -41,7 +41,7 @@ class Update {
         shape_(shape),
         meta_(guarded([&] { return read_meta(reader.relation()); })),
         strategy_(RowReader::strategy_for(meta_)),
-        slice_bytes_(std::min(engine::kSliceBytes, call.room_for(workspace::kStreamedRows))) {}
+        slice_bytes_(std::min(engine::kSliceBytes, call.available_for(workspace::kStreamedRows))) {}
 
   // Returns the copy, or nothing if there is no room for one.
   std::optional<engine::InputId> run(const engine::ReadIdentity& identity,
@@ -59,7 +59,8 @@ class Update {
       send_pages(*stale.copy, changed_pages(*stale.copy, group));
     }
     call_.jobs().run(engine::EndIndexUpdate{*stale.copy, stale.update, meta_.stamp,
-                                            Buffer<Stamp>(std::span(meta_.branches)), meta_.pages});
+                                            Buffer<PageVersion>(std::span(meta_.branches)),
+                                            meta_.pages});
     return stale.copy;
   }
 
@@ -84,7 +85,7 @@ class Update {
 
   // Empty only if no row has the pattern's width.
   Buffer<std::byte> sample() {
-    const size_t most_bytes = std::min(kSampleBytes, call_.room_for(workspace::kStreamedRows));
+    const size_t most_bytes = std::min(kSampleBytes, call_.available_for(workspace::kStreamedRows));
     const match::Shuffle order(meta_.pages);
     Buffer<std::byte> rows;
     size_t pages = 0;
@@ -103,7 +104,7 @@ class Update {
   Buffer<uint32_t> changed_pages(engine::InputId copy, uint32 group) {
     const BlockNumber first = summary_of(group) + 1;
     engine::CompareIndexPages job{copy, branch_of(group), first,
-                                  Buffer<Stamp>(std::min(kGroupPages, meta_.pages - first))};
+                                  Buffer<PageVersion>(std::min(kGroupPages, meta_.pages - first))};
     guarded([&] {
       const PageBuffer buffer = lock_page(reader_.relation(), summary_of(group), BUFFER_LOCK_SHARE);
       std::copy_n(contents_of<Summary>(BufferGetPage(buffer)).begin(), job.stamps.size(),
@@ -119,7 +120,7 @@ class Update {
     for (const uint32_t page : pages) {
       call_.check();
       const size_t before = rows.handles.size();
-      const Stamp stamp = reader_.for_each_row(page, strategy_, [&](const StoredRow& row) {
+      const PageVersion stamp = reader_.for_each_row(page, strategy_, [&](const StoredRow& row) {
         rows.handles.push_back(row.handle);
         rows.keys.append({row.keys, shape_.keys});
         rows.kinds.push_back(has_width(row)      ? PageRows::Kind::kNumbers
@@ -145,10 +146,10 @@ class Update {
 
 }  // namespace
 
-std::vector<std::optional<index::Proposals>> search_copy(BackendCall& call, RowReader& reader,
-                                                         const StampedMeta& meta,
-                                                         const match::MetricOptions& options,
-                                                         size_t width, engine::IndexQuery query) {
+std::vector<std::optional<index::Candidates>> search_copy(BackendCall& call, RowReader& reader,
+                                                          const StampedMeta& meta,
+                                                          const match::MetricOptions& options,
+                                                          size_t width, engine::IndexQuery query) {
   const index::CopyShape shape{options.metric, options.smoothing, static_cast<uint32_t>(width),
                                reader.features().shape(width).is_double, meta.keys};
   SearchIndex job{identity_of(reader.relation(), shape), meta.stamp, {}, std::move(query)};

@@ -20,8 +20,8 @@ BufferAccessStrategy RowReader::strategy_for(const Meta& meta) {
   return guarded([] { return GetAccessStrategy(BAS_BULKREAD); });
 }
 
-Stamp RowReader::for_each_row(BlockNumber page, BufferAccessStrategy strategy,
-                              FunctionRef<void(const StoredRow&)> visit) {
+PageVersion RowReader::for_each_row(BlockNumber page, BufferAccessStrategy strategy,
+                                    FunctionRef<void(const StoredRow&)> visit) {
   const OffsetNumber items = guarded([&] {
     const PageBuffer buffer = lock_page(relation_, page, BUFFER_LOCK_SHARE, strategy);
     std::memcpy(page_.data, BufferGetPage(buffer), BLCKSZ);

@@ -31,8 +31,8 @@ class RowReader : Immovable {
   static BufferAccessStrategy strategy_for(const Meta& meta);
 
   // Visits the rows that begin in a page of rows, and returns its stamp.
-  Stamp for_each_row(BlockNumber page, BufferAccessStrategy strategy,
-                     FunctionRef<void(const StoredRow&)> visit);
+  PageVersion for_each_row(BlockNumber page, BufferAccessStrategy strategy,
+                           FunctionRef<void(const StoredRow&)> visit);
 
   // Nothing if VACUUM has removed it.
   std::optional<StoredRow> fetch(BlockNumber page, RowHandle handle);

@@ -15,8 +15,8 @@ namespace {
 // A pass copies and sends its filter, in steps that no cancel interrupts.
 constexpr size_t kMostRangesInPass = size_t{1} << 18;
 
-// Proposals come in the order of their lower bounds. A row is measured when its bound comes up, and
-// is returned once no bound that is left lies below its distance.
+// Candidates come in the order of their lower bounds. A row is measured when its bound comes up,
+// and is returned once no bound that is left lies below its distance.
 class OrderedScan : Immovable {
  public:
   OrderedScan(const IndexScanDescData& scan, RowReader& reader)
@@ -74,7 +74,7 @@ class OrderedScan : Immovable {
     return std::nullopt;
   }
 
-  void measure(const index::Proposal& proposal) {
+  void measure(const index::Candidate& proposal) {
     proposer_.count_use();
     if (guide_ != nullptr) {
       guide_->call.check();
@@ -92,7 +92,7 @@ class OrderedScan : Immovable {
   Ordering ordering_;
   index::Filter filter_;
   Proposer proposer_;
-  index::Proposals proposals_{{}, -match::kInfinity};
+  index::Candidates proposals_{{}, -match::kInfinity};
   size_t next_ = 0;
   Buffer<Ranked> ranked_;  // a heap
   Buffer<uint64_t>* returned_ = nullptr;

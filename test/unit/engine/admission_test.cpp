@@ -25,7 +25,7 @@ class Crowd : public testing::Test {
     }
     ~Member() override { memory().refund(memory().drawn()); }
 
-    MemoryBudget& memory() { return *call.memory(Place::kHost); }
+    MemoryBudget& memory() { return *call.memory(Location::kHost); }
     // Nothing if the bytes were granted, and otherwise whether to retry.
     std::optional<bool> take(size_t bytes) {
       try {
@@ -138,12 +138,12 @@ TEST_F(Crowd, TheSearchesOfAFailedPassWaitAgainAndAreAnswered) {
 }
 
 // One resident input, which cannot go while a call uses it.
-struct OneInput : MemoryBudget::Reserve {
+struct OneInput : MemoryBudget::Evictor {
   explicit OneInput(MemoryBudget& budget) : memory(budget) {
-    memory.set_reserve(this);
+    memory.set_evictor(this);
     memory.charge(8 * kMiB);
   }
-  bool evict_one(Place /*place*/, Demand /*demand*/) override {
+  bool evict_one(Location /*location*/, Demand /*demand*/) override {
     const size_t bytes = is_in_use ? 0 : memory.used();
     memory.refund(bytes);
     return bytes > 0;
@@ -154,10 +154,10 @@ struct OneInput : MemoryBudget::Reserve {
 };
 
 TEST(Admission, ALoweredLimitHoldsAtOnceOrWhenTheCallEnds) {
-  for (const Place place : {Place::kHost, Place::kGpu}) {
+  for (const Location location : {Location::kHost, Location::kGpu}) {
     for (const bool is_in_use : {false, true}) {
       Runner runner;
-      OneInput input(runner.resources.memory(place));
+      OneInput input(runner.resources.memory(location));
       Session session(runner, 1);
       test::TestCall call;
       {

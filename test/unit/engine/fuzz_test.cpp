@@ -43,7 +43,7 @@ void add_matching(Script& script) {
     return problem;
   };
   script.add(AppendExamples{ramp(4, 2)}, WidenExamples{{1, 1}}, build_of(ramp(3, 3, 4)),
-             MatchPattern{0, match::Stay::kResident, nearest_to(1, 3, 2)},
+             MatchPattern{0, match::Residency::kResident, nearest_to(1, 3, 2)},
              AnticipateKnn{0, {}, {3}, 5}, KnnJoin{{0, 0, {}, {2}}}, labelled(),
              KnnClassify{mixed()}, KnnRegress{mixed()}, Keep{0, identity, {}, {}}, Open{identity},
              StreamExamples{nearest_to(1, 2, 2), 0}, AppendExamples{ramp(3, 2)}, TakeMatches{},
@@ -55,9 +55,9 @@ void add_index(Script& script) {
   updated.copy = 0;
   // The first job drops the copy of the round before.
   script.add(Vouch{{kIndexName.key, {9}, Scope::kServer, 0}}, index_search(5, 1, 3), index_copy(3),
-             CompareIndexPages{0, 1, 0, first_numbers<index::Stamp>(3)}, index_page(0, 1, 4, 3),
-             index_page(0, 1, 2, 3), index_update_to(0, 5, 0), updated, index_search(5, 2, 3),
-             build_of(ramp(3, 2)), FetchExamples{1}, HasKey{kIndexName.key});
+             CompareIndexPages{0, 1, 0, first_numbers<index::PageVersion>(3)},
+             index_page(0, 1, 4, 3), index_page(0, 1, 2, 3), index_update_to(0, 5, 0), updated,
+             index_search(5, 2, 3), build_of(ramp(3, 2)), FetchExamples{1}, HasKey{kIndexName.key});
 }
 
 void add_itemsets(Script& script) {

@@ -34,7 +34,7 @@ class IndexJobs : public testing::TestWithParam<test::On> {
     job.copy = result.copy ? result.copy : client.run(index_copy(kWidth));
     const InputId copy = job.copy.value_or(0);
     for (const uint32_t page :
-         client.run(CompareIndexPages{copy, 0, 0, Buffer<index::Stamp>(now, 1)})) {
+         client.run(CompareIndexPages{copy, 0, 0, Buffer<index::PageVersion>(now, 1)})) {
       client.run(index_page(copy, page, kPageRows, kWidth));
     }
     client.run(index_update_to(copy, now, result.update));
@@ -43,9 +43,9 @@ class IndexJobs : public testing::TestWithParam<test::On> {
 
   static std::vector<uint64_t> handles_of(const SearchIndex::Result& result) {
     std::vector<uint64_t> handles;
-    for (const std::optional<index::Proposals>& proposals : result.proposals) {
+    for (const std::optional<index::Candidates>& proposals : result.proposals) {
       if (!proposals) continue;
-      for (const index::Proposal& row : proposals->rows) handles.push_back(row.handle);
+      for (const index::Candidate& row : proposals->rows) handles.push_back(row.handle);
     }
     return handles;
   }
@@ -102,7 +102,7 @@ TEST_P(IndexJobs, AStalledUpdateHoldsNobodyUpAndIsTakenOver) {
   ASSERT_EQ(stale.outcome, Outcome::kStale);
   // A search that the copy still serves does not wait at all.
   EXPECT_EQ(other->run(index_search(2, 7, kWidth)).outcome, Outcome::kAnswered);
-  stalled->run(CompareIndexPages{stale.copy.value_or(0), 0, 0, Buffer<index::Stamp>(3, 1)});
+  stalled->run(CompareIndexPages{stale.copy.value_or(0), 0, 0, Buffer<index::PageVersion>(3, 1)});
   EXPECT_EQ(other->run(index_search(2, 7, kWidth)).outcome, Outcome::kUnavailable);
 
   stalled = nullptr;

@@ -71,7 +71,7 @@ TEST_P(SideBySide, OneCallReadsAnInputAndAllSearchIt) {
       }
       const auto target = static_cast<int64_t>(thread * 1000 + step * 9);
       const match::Matches found =
-          client.run(MatchPattern{*table, match::Stay::kResident,
+          client.run(MatchPattern{*table, match::Residency::kResident,
                                   nearest_to(static_cast<double>(target) + 0.25, 32, step)});
       ASSERT_EQ(found.rows.size(), step);
       EXPECT_EQ(found.rows[0].id, target);
@@ -93,8 +93,8 @@ TEST_P(SideBySide, WorkersFeedOneTable) {
   });
   EXPECT_EQ(leader.run(CloseFeed{}).rows, 40000U);
   const InputId table = leader.run(build_of(ramp(0, 100))).id;
-  const match::Matches all =
-      leader.run(MatchPattern{table, match::Stay::kPassing, nearest_to(0, 100, match::kEveryRow)});
+  const match::Matches all = leader.run(
+      MatchPattern{table, match::Residency::kTransient, nearest_to(0, 100, match::kEveryRow)});
   ASSERT_EQ(all.rows.size(), 40000U);
   for (size_t i = 0; i < all.rows.size(); ++i) {
     ASSERT_EQ(all.rows[i], (match::Match{10.0 * static_cast<double>(i), static_cast<int64_t>(i)}));

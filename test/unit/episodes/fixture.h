@@ -25,7 +25,7 @@ class Dice {
 
   uint32_t below(uint64_t limit) { return generator_() % limit; }
   uint32_t between(uint32_t low, uint32_t high) { return low + below(high - low + 1); }
-  bool one_in(uint32_t chances) { return below(chances) == 0; }
+  bool one_in(uint32_t baselines) { return below(baselines) == 0; }
 
  private:
   std::mt19937_64 generator_;

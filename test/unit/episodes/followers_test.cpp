@@ -61,7 +61,7 @@ class Tallying : public Processor {
  public:
   Tallying(Call& call, size_t& tried) : cpu_(cpu::make_episode_processor(call)), tried_(tried) {}
 
-  Place place() const override { return cpu_->place(); }
+  Location location() const override { return cpu_->location(); }
   void count(const LogView& view, const Candidates& candidates, std::span<Tally> tallies) override {
     tried_ += candidates.size();
     cpu_->count(view, candidates, tallies);

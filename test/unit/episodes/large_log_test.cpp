@@ -11,7 +11,7 @@ namespace {
 
 std::vector<Tally> matched(Miner& miner, const Counting& counting, std::vector<Episode> episodes) {
   const LogView view(miner.call(), miner.log(), counting);
-  HostMatcher matcher(miner.call(), view, view.stretch(miner.call()));
+  HostMatcher matcher(miner.call(), view, view.log_range(miner.call()));
   std::vector<Tally> tallies;
   for (Episode& episode : episodes) {
     if (!counting.ordered) std::ranges::sort(episode);
@@ -77,7 +77,7 @@ TEST(Sweeps, OfAnUnorderedPrefixAgreeWithOneMatcher) {
     const LogView view(miner.call(), miner.log(), counting);
     cpu::episodes::SetSweeper sweeper(miner.call(), view);
     std::vector<Tally> tallies;
-    for (const Progress& own : sweeper.count(view.stretch(miner.call()), prefix, events)) {
+    for (const Progress& own : sweeper.count(view.log_range(miner.call()), prefix, events)) {
       tallies.push_back(tally_of(own, counting.frequency));
     }
     ASSERT_EQ(tallies, matched(miner, counting, episodes)) << "seed " << seed;

@@ -63,8 +63,8 @@ RuleMeasures by_definition(const oracle::Oracle& oracle, const Counting& countin
     const Limits& limits = counting.limits;
     for (const auto& [end, start] : latest_starts) {
       const uint64_t longest = std::min(limits.max_gap, limits.max_span - between(start, end));
-      measures.chance_hits += chance_by_definition(rows, rows[end].sequence, rule.back(),
-                                                   limits.min_gap, longest, axis);
+      measures.expected_hits += chance_by_definition(rows, rows[end].sequence, rule.back(),
+                                                     limits.min_gap, longest, axis);
     }
   }
   std::vector<uint64_t> lags;
@@ -107,9 +107,9 @@ TEST_P(GivenRules, AgreeWithBruteForce) {
       };
       ASSERT_EQ(exact(found[i]), exact(expected))
           << "seed " << seed << ", rule " << i << ", " << describe(counting);
-      ASSERT_NEAR(found[i].chance_hits, expected.chance_hits, 1e-12)
+      ASSERT_NEAR(found[i].expected_hits, expected.expected_hits, 1e-12)
           << "seed " << seed << ", rule " << i << ", " << describe(counting);
-      with_chances += expected.chance_hits > 0 ? 1 : 0;
+      with_chances += expected.expected_hits > 0 ? 1 : 0;
     }
   }
   EXPECT_GT(with_chances, 200);
@@ -142,7 +142,8 @@ TEST(Baseline, LiftIsNearOneOnNoise) {
           Limits{.max_span = 30 * unit, .min_gap = 6 * unit, .max_gap = 20 * unit}}) {
       for (const RuleMeasures& own : measured(miner, {limits}, axis, rules)) {
         ASSERT_GT(own.hits, 1500);
-        EXPECT_NEAR(static_cast<double>(own.hits) / own.chance_hits, 1, 0.06) << describe({limits});
+        EXPECT_NEAR(static_cast<double>(own.hits) / own.expected_hits, 1, 0.06)
+            << describe({limits});
       }
     }
   }
@@ -151,20 +152,20 @@ TEST(Baseline, LiftIsNearOneOnNoise) {
 TEST(Baseline, DoesNotDependOnHowSequencesAreNumbered) {
   Dice dice(3);
   TestLog log = random_log(dice, 20'000, 500, 2, 3);
-  const auto chance_hits = [&] {
+  const auto expected_hits = [&] {
     Miner miner({}, log);
-    return measured(miner, {{.max_span = 7}}, TimeAxis::kDiscrete, {{0, 1}})[0].chance_hits;
+    return measured(miner, {{.max_span = 7}}, TimeAxis::kDiscrete, {{0, 1}})[0].expected_hits;
   };
-  const double before = chance_hits();
+  const double before = expected_hits();
   for (Record& record : log.records) record.sequence = (record.sequence * 7 + 3) % log.sequences;
-  EXPECT_EQ(chance_hits(), before);
+  EXPECT_EQ(expected_hits(), before);
 }
 
 TEST(Baseline, TimesMaySpanAllOfBigint) {
   Miner miner({}, {{{INT64_MIN, 0, 0, 0}, {0, 0, 0, 1}, {INT64_MAX, 0, 0, 2}}, 1, 3});
   const Buffer<RuleMeasures> found = measured(miner, {}, TimeAxis::kDiscrete, {{0, 1}, {0, 2}});
-  EXPECT_EQ(found[0].chance_hits, 0.5);
-  EXPECT_EQ(found[1].chance_hits, 1);
+  EXPECT_EQ(found[0].expected_hits, 0.5);
+  EXPECT_EQ(found[1].expected_hits, 1);
   EXPECT_EQ(found[1].lags[1], UINT64_MAX);
 }
 

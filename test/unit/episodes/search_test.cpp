@@ -99,7 +99,7 @@ TEST(Search, LookingAheadCountsThePartsOfAnEpisodeExactly) {
     const size_t first_rows = std::ranges::count(word, word[0]);
     if (request.starts_with && miner.log().timeline().rows_of(1).size() >= first_rows)
       request.ends_with = 1;
-    Search search(miner.call(), miner.processors(), miner.log(), request);
+    SearchContext search(miner.call(), miner.processors(), miner.log(), request);
     PatternList level;
     level.add({episode_of(word.substr(0, 10)), 1});
     EXPECT_EQ(fewest_results_beyond(search, search.count_events(), level, 0),
@@ -126,7 +126,7 @@ TEST(Search, LookingAheadNeverForeseesMoreRowsThanThereAre) {
 
     const uint64_t limit = dice.between(1, 60);
     Miner strict({}, log, {.max_results = limit});
-    Search search(strict.call(), strict.processors(), strict.log(), request);
+    SearchContext search(strict.call(), strict.processors(), strict.log(), request);
     const PatternList events = search.count_events();
     PatternList level;
     for (size_t i = 0; i < events.size(); ++i) {

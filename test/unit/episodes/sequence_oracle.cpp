@@ -14,19 +14,19 @@ struct Step {
 };
 using Steps = std::vector<Step>;
 
-// Whether the pattern's steps from `next` on fit the places from `from` on.
+// Whether the pattern's steps from `next` on fit the positions from `from` on.
 bool fits(const Steps& sequence, const Steps& pattern, const Limits& limits, size_t next = 0,
           size_t from = 0, int64_t first_time = 0) {
   if (next == pattern.size()) return true;
-  for (size_t place = from; place < sequence.size(); ++place) {
-    const int64_t time = sequence[place].time;
+  for (size_t position = from; position < sequence.size(); ++position) {
+    const int64_t time = sequence[position].time;
     if (next > 0) {
       const auto gap = static_cast<uint64_t>(time - sequence[from - 1].time);
       const auto span = static_cast<uint64_t>(time - first_time);
       if (gap < limits.min_gap || gap > limits.max_gap || span > limits.max_span) continue;
     }
-    if (std::ranges::includes(sequence[place].items, pattern[next].items) &&
-        fits(sequence, pattern, limits, next + 1, place + 1, next == 0 ? time : first_time)) {
+    if (std::ranges::includes(sequence[position].items, pattern[next].items) &&
+        fits(sequence, pattern, limits, next + 1, position + 1, next == 0 ? time : first_time)) {
       return true;
     }
   }

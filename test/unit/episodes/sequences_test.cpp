@@ -209,8 +209,8 @@ TEST(SequenceSearch, LookingAheadNeverForeseesMoreRowsThanThereAre) {
                                 true,
                                 {},
                                 {}};
-    Search search(strict.call(), strict.processors(), strict.log(), counted,
-                  SequenceOptions{Kind::kAll, request.containing});
+    SearchContext search(strict.call(), strict.processors(), strict.log(), counted,
+                         SequenceOptions{Kind::kAll, request.containing});
     const PatternList events = search.count_events();
     if (events.empty()) continue;
     const uint64_t foreseen = fewest_results_beyond(search, events, events, 0);

@@ -28,14 +28,16 @@ std::vector<Numbers> make_bits(size_t count, size_t width) {
   return rows;
 }
 
-std::vector<Proposals> search(Call& call, const TestIndex& index, std::span<const Numbers> patterns,
-                              size_t wanted) {
-  std::vector<Search> searches;
+std::vector<Candidates> search(Call& call, const TestIndex& index,
+                               std::span<const Numbers> patterns, size_t wanted) {
+  std::vector<Query> queries;
   for (const Numbers& pattern : patterns) {
-    searches.push_back(
-        {index.copy.coder().probe(pattern, Precision::kDouble).value_or(Probe{}), {}, wanted});
+    queries.push_back(
+        {index.copy.quantizer().encode_query(pattern, Precision::kDouble).value_or(EncodedQuery{}),
+         {},
+         wanted});
   }
-  return index.search(call, searches);
+  return index.search(call, queries);
 }
 
 void check_bounds(test::On device, size_t count, uint32_t width, size_t patterns) {
@@ -51,7 +53,7 @@ void check_bounds(test::On device, size_t count, uint32_t width, size_t patterns
       // A row of another width comes first, and one that is NULL last.
       EXPECT_EQ(found[i].rows[0].least_distance, -HUGE_VAL);
       ASSERT_TRUE(index.row_of(found[i].rows.back()).numbers.empty());
-      for (const Proposal& row : std::span(found[i].rows).subspan(1, count)) {
+      for (const Candidate& row : std::span(found[i].rows).subspan(1, count)) {
         const double distance = plain_distance(metric, rows[i], index.row_of(row).numbers);
         ASSERT_LE(row.least_distance, distance) << count << " rows of " << width;
         const bool is_whole = distance == std::floor(distance);
@@ -83,12 +85,12 @@ TEST_P(BitCopy, ProposesFewOfManyRowsThatTie) {
   const std::vector<Numbers> rows = make_bits(30000, 2);
   TestIndex index(call, {Metric::kHamming, 0, 2}, {rows[0]});
   index.fill(call, rows);
-  const Proposals found = std::move(search(call, index, std::span(rows).first(1), 64)[0]);
+  const Candidates found = std::move(search(call, index, std::span(rows).first(1), 64)[0]);
   EXPECT_EQ(comma_list(call.kernels()), "index");
   EXPECT_GE(found.rows.size(), 64U);
   EXPECT_LE(found.rows.size(), 128U);
   EXPECT_EQ(found.frontier, 0);
-  for (const Proposal& row : found.rows) EXPECT_EQ(index.row_of(row).numbers, rows[0]);
+  for (const Candidate& row : found.rows) EXPECT_EQ(index.row_of(row).numbers, rows[0]);
 }
 
 }  // namespace

@@ -41,23 +41,24 @@ size_t check_pairs(Call& call, const CopyShape& shape, Data data, Precision prec
   const std::vector<Numbers> all = make_rows(data, shape, 105, shape.width);
   TestIndex index(call, shape, {all.begin(), all.begin() + 20});
   index.fill(call, {all.begin(), all.end() - 5});
-  std::vector<Search> searches;
+  std::vector<Query> queries;
   std::vector<const Numbers*> patterns;
   // Four of the rows, and five others.
   for (const Numbers& pattern : std::span(all).last(9)) {
-    if (std::optional<Probe> probe = index.copy.coder().probe(pattern, precision)) {
-      searches.push_back({std::move(*probe), {}, 1000});
+    if (std::optional<EncodedQuery> encoded =
+            index.copy.quantizer().encode_query(pattern, precision)) {
+      queries.push_back({std::move(*encoded), {}, 1000});
       patterns.push_back(&pattern);
     }
   }
-  if (searches.empty()) return 0;
+  if (queries.empty()) return 0;
   size_t bounded = 0;
-  const std::vector<Proposals> found = index.search(call, searches);
+  const std::vector<Candidates> found = index.search(call, queries);
   for (size_t i = 0; i < found.size(); ++i) {
     EXPECT_EQ(found[i].rows.size(), 100U);
     EXPECT_FALSE(found[i].frontier);
     EXPECT_TRUE(std::is_sorted(found[i].rows.begin(), found[i].rows.end()));
-    for (const Proposal& row : found[i].rows) {
+    for (const Candidate& row : found[i].rows) {
       bounded += std::isfinite(row.least_distance) ? 1 : 0;
       check(*patterns[i], index.row_of(row).numbers, row.least_distance);
       if (testing::Test::HasFailure()) return bounded;
@@ -106,11 +107,14 @@ TEST_P(Bounds, HoldForTheWidestRows) {
   const Numbers minus_ones(shape.width, -1);
   TestIndex index(call, shape, {Numbers(shape.width, 0)});
   index.fill(call, {ones, minus_ones});
-  std::vector<Search> searches;
-  searches.push_back({index.copy.coder().probe(ones, Precision::kDouble).value_or(Probe{}), {}, 5});
-  const std::vector<Proposals> found = index.search(call, searches);
+  std::vector<Query> queries;
+  queries.push_back(
+      {index.copy.quantizer().encode_query(ones, Precision::kDouble).value_or(EncodedQuery{}),
+       {},
+       5});
+  const std::vector<Candidates> found = index.search(call, queries);
   ASSERT_EQ(found[0].rows.size(), 2U);
-  for (const Proposal& row : found[0].rows) {
+  for (const Candidate& row : found[0].rows) {
     const double distance = true_distance(shape, ones, index.row_of(row).numbers);
     EXPECT_LE(row.least_distance, distance);
     EXPECT_GT(row.least_distance, distance - 1000);
@@ -157,10 +161,13 @@ TEST_P(Bounds, LeaveFewRowsToMeasure) {
       Numbers distances;
       for (const Numbers& row : rows) distances.push_back(true_distance(shape, pattern, row));
       std::ranges::sort(distances);
-      std::vector<Search> searches;
-      searches.push_back(
-          {index.copy.coder().probe(pattern, Precision::kDouble).value_or(Probe{}), {}, 64});
-      EXPECT_GT(index.search(call, searches)[0].frontier, distances[9]) << metric.name;
+      std::vector<Query> queries;
+      queries.push_back({index.copy.quantizer()
+                             .encode_query(pattern, Precision::kDouble)
+                             .value_or(EncodedQuery{}),
+                         {},
+                         64});
+      EXPECT_GT(index.search(call, queries)[0].frontier, distances[9]) << metric.name;
     }
   }
 }

@@ -63,27 +63,28 @@ double key_of(const Numbers& pattern, const TestRow& row) {
 
 void check_searches(Call& call, const TestIndex& index, Maker& maker, size_t count) {
   const std::vector<Numbers> patterns = make_rows(Data::kUniform, kShape, count, maker.random());
-  std::vector<Search> searches;
+  std::vector<Query> queries;
   maker.asked.clear();
   for (const Numbers& pattern : patterns) {
     maker.asked.emplace_back();
-    searches.push_back({index.copy.coder().probe(pattern, Precision::kDouble).value_or(Probe{}),
-                        maker.filter(), size_t{1} << maker.random() % 11});
+    queries.push_back(
+        {index.copy.quantizer().encode_query(pattern, Precision::kDouble).value_or(EncodedQuery{}),
+         maker.filter(), size_t{1} << maker.random() % 11});
   }
-  const std::vector<Proposals> found = index.search(call, searches);
+  const std::vector<Candidates> found = index.search(call, queries);
   for (size_t i = 0; i < count; ++i) {
-    std::set<const TestRow*> proposed;
-    for (const Proposal& proposal : found[i].rows) {
-      const TestRow& row = index.row_of(proposal);
-      ASSERT_TRUE(maker.passes(i, row) && proposed.insert(&row).second);
-      ASSERT_LE(proposal.least_distance, key_of(patterns[i], row));
-      ASSERT_LE(proposal.least_distance, found[i].frontier.value_or(HUGE_VAL));
+    std::set<const TestRow*> listed;
+    for (const Candidate& candidate : found[i].rows) {
+      const TestRow& row = index.row_of(candidate);
+      ASSERT_TRUE(maker.passes(i, row) && listed.insert(&row).second);
+      ASSERT_LE(candidate.least_distance, key_of(patterns[i], row));
+      ASSERT_LE(candidate.least_distance, found[i].frontier.value_or(HUGE_VAL));
     }
-    ASSERT_TRUE(!found[i].frontier || proposed.size() >= searches[i].wanted);
+    ASSERT_TRUE(!found[i].frontier || listed.size() >= queries[i].wanted);
     for (const auto& [page, rows] : index.pages) {
       for (const TestRow& row : rows) {
-        ASSERT_EQ(searches[i].filter.passes(row.keys.data()), maker.passes(i, row));
-        if (!maker.passes(i, row) || proposed.contains(&row)) continue;
+        ASSERT_EQ(queries[i].filter.passes(row.keys.data()), maker.passes(i, row));
+        if (!maker.passes(i, row) || listed.contains(&row)) continue;
         ASSERT_GE(key_of(patterns[i], row), found[i].frontier.value_or(NAN));
       }
     }
@@ -131,10 +132,12 @@ TEST_P(Copy, OfEqualRowsGivesAsManyAsAreWanted) {
   const std::vector<Numbers> rows = make_rows(Data::kAllEqual, shape, 40000, 1);
   TestIndex index(call, shape, {rows[0]});
   index.fill(call, rows);
-  std::vector<Search> searches;
-  searches.push_back(
-      {index.copy.coder().probe(rows[0], Precision::kDouble).value_or(Probe{}), {}, 50});
-  const std::vector<Proposals> found = index.search(call, searches);
+  std::vector<Query> queries;
+  queries.push_back(
+      {index.copy.quantizer().encode_query(rows[0], Precision::kDouble).value_or(EncodedQuery{}),
+       {},
+       50});
+  const std::vector<Candidates> found = index.search(call, queries);
   EXPECT_GE(found[0].rows.size(), 50U);
   EXPECT_EQ(found[0].frontier, 0);
 }
@@ -146,7 +149,7 @@ TEST_P(Copy, IsSearchedWithoutRoomOnTheGpu) {
   index.set_pages(call, {{0, maker.rows(5000)}});
   const test::ScopedLimit limit(test::gpu_memory(), 64 * kKiB);
   check_searches(call, index, maker, 3);
-  EXPECT_EQ(index.copy.derived().bytes(Place::kGpu), 0U);
+  EXPECT_EQ(index.copy.derived().bytes(Location::kGpu), 0U);
 }
 
 TEST(Changes, TouchOnlyTheirOwnPanels) {
@@ -156,7 +159,7 @@ TEST(Changes, TouchOnlyTheirOwnPanels) {
   for (uint32_t page = 0; page < 600; ++page) index.set_pages(call, {{page, maker.rows(20)}});
   const size_t panels = index.copy.panels();
   for (uint32_t page = 0; page < 600; page += 7) {
-    const uint64_t before = index.copy.version();
+    const uint64_t before = index.copy.generation();
     index.set_pages(call, {{page, maker.rows(20)}});
     size_t changed = 0;
     index.copy.for_each_change(before, [&](size_t) { ++changed; });

@@ -16,7 +16,7 @@ void append_numbers(Buffer<std::byte>& to, const CopyShape& shape, const Numbers
   to.append(shape.is_double ? std::as_bytes(std::span(row)) : std::as_bytes(std::span(floats)));
 }
 
-Coder fit(Call& call, const CopyShape& shape, const std::vector<Numbers>& sample) {
+ScalarQuantizer fit(Call& call, const CopyShape& shape, const std::vector<Numbers>& sample) {
   Buffer<std::byte> bytes;
   for (const Numbers& row : sample) append_numbers(bytes, shape, row);
   return {call, shape, bytes};
@@ -84,15 +84,15 @@ void TestIndex::fill(Call& call, const std::vector<Numbers>& rows) {
   set_pages(call, all);
 }
 
-std::vector<Proposals> TestIndex::search(Call& call, const std::vector<Search>& searches) const {
+std::vector<Candidates> TestIndex::search(Call& call, const std::vector<Query>& queries) const {
   Processors<Processor>::Factory make_gpu;
   if constexpr (gpu::kBuilt) make_gpu = [&] { return gpu::make_index_processor(call); };
   Processors<Processor> processors(
       call, [&] { return cpu::make_index_processor(call); }, make_gpu);
-  std::vector<const Search*> pointers;
-  pointers.reserve(searches.size());
-  for (const Search& each : searches) pointers.push_back(&each);
-  return propose(call, processors, copy, pointers);
+  std::vector<const Query*> pointers;
+  pointers.reserve(queries.size());
+  for (const Query& each : queries) pointers.push_back(&each);
+  return find_candidates(call, processors, copy, pointers);
 }
 
 }  // namespace pgp::index

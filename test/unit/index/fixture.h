@@ -32,7 +32,7 @@ struct TestRow {
   std::vector<Key> keys{};
 };
 
-// The pages of an index, and a copy that is told of each change. A row's handle is its place.
+// The pages of an index, and a copy that is told of each change. A row's handle is its position.
 class TestIndex {
  public:
   TestIndex(Call& call, const CopyShape& shape, const std::vector<Numbers>& sample);
@@ -41,10 +41,10 @@ class TestIndex {
   // In pages of 50 rows.
   void fill(Call& call, const std::vector<Numbers>& rows);
 
-  const TestRow& row_of(const Proposal& proposal) const {
-    return pages.at(proposal.page).at(proposal.handle);
+  const TestRow& row_of(const Candidate& candidate) const {
+    return pages.at(candidate.page).at(candidate.handle);
   }
-  std::vector<Proposals> search(Call& call, const std::vector<Search>& searches) const;
+  std::vector<Candidates> search(Call& call, const std::vector<Query>& queries) const;
 
   CopyShape shape;
   std::map<uint32_t, std::vector<TestRow>> pages;

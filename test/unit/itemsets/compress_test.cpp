@@ -22,7 +22,7 @@ class PlainCompressor : public itemsets::Processor {
   PlainCompressor(Call& call, size_t& batches)
       : cpu_(cpu::make_itemset_processor(call)), batches_(batches) {}
 
-  Place place() const override { return Place::kGpu; }
+  Location location() const override { return Location::kGpu; }
   Buffer<uint32_t> count_items(const itemsets::Baskets& baskets) override {
     return cpu_->count_items(baskets);
   }
@@ -38,11 +38,11 @@ class PlainCompressor : public itemsets::Processor {
       for (size_t i = batch.candidate_starts[prefix]; i < batch.candidate_starts[prefix + 1]; ++i) {
         Word* row = words.extend(stride);
         std::fill_n(row, stride, 0);
-        for (size_t basket = 0, place = counts[prefix]; basket < bitmaps.baskets(); ++basket) {
+        for (size_t basket = 0, position = counts[prefix]; basket < bitmaps.baskets(); ++basket) {
           const auto holds = [&](uint32_t own) { return has_bit(bitmaps.row(own), basket); };
           if (!std::ranges::all_of(batch.prefix(prefix), holds)) continue;
-          --place;
-          if (holds(batch.candidates[i].row)) row[place / 64] |= Word{1} << place % 64;
+          --position;
+          if (holds(batch.candidates[i].row)) row[position / 64] |= Word{1} << position % 64;
         }
       }
     }
@@ -78,7 +78,7 @@ TEST(Compressing, OnTheGpuAgreesWithBruteForce) {
 TEST(Compressing, OnTheGpuAgreesWithTheCpuOnManyBaskets) {
   SKIP_WITHOUT_GPU();
   const Table table = random_table(3, 100001, 40, 0.03);
-  // The second limit takes several lots, and the third is too small for the bitmaps.
+  // The second limit takes several groups, and the third is too small for the bitmaps.
   for (const size_t bytes : {kGiB, 2 * kMiB, 256 * kKiB}) {
     const ScopedLimit limit(gpu_memory(), bytes);
     for (const Kind kind : {Kind::kAll, Kind::kClosed}) {

@@ -171,7 +171,7 @@ TEST(Itemsets, KeptBitmapsServeOtherThresholds) {
   for (const uint64_t count : {6000, 9000, 300, 3000}) {
     EXPECT_EQ(Miner().mine(*baskets, at_count(count)), mine_by_brute_force(table, at_count(count)));
   }
-  EXPECT_GT(baskets->derived().bytes(Place::kHost), 14 * table.size() / 8);
+  EXPECT_GT(baskets->derived().bytes(Location::kHost), 14 * table.size() / 8);
 }
 
 TEST(Itemsets, MinesMoreItemsThanBitmapsCouldHold) {

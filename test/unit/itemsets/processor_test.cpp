@@ -136,10 +136,10 @@ TEST(Tiling, GivesEachCandidateOneCell) {
     ASSERT_EQ(own.shared_rows, 1U);
     for (const auto cell : std::span(tiling.cells).subspan(own.first_cell, own.cells)) {
       const size_t index = batch.candidate_starts[own.first_prefix] + cell.candidate;
-      const size_t prefix = own.first_prefix + cell.place / Tile::kColumns;
+      const size_t prefix = own.first_prefix + cell.position / Tile::kColumns;
       ASSERT_TRUE(batch.candidate_starts[prefix] <= index &&
                   index < batch.candidate_starts[prefix + 1]);
-      ASSERT_EQ(tiling.columns[own.first_column + cell.place % Tile::kColumns],
+      ASSERT_EQ(tiling.columns[own.first_column + cell.position % Tile::kColumns],
                 batch.candidates[index].row);
       ++batch.candidates[index].count;
     }

@@ -265,8 +265,8 @@ TEST(TopRules, AnExplosionEndsWithTheLimitError) {
 }
 
 // The expected values were summed with 50 digits.
-TEST(ChanceTest, IsPreciseForTheLargestCounts) {
-  const itemsets::ChanceTest test({1, 1, 0, 2, 2}, 2, 1);
+TEST(FisherTest, IsPreciseForTheLargestCounts) {
+  const itemsets::FisherTest test({1, 1, 0, 2, 2}, 2, 1);
   EXPECT_EQ(test.p_value({3, 0, 0, 3}), 0.05);
   EXPECT_NEAR(test.p_value({1000100000, 1000000000, 1000000000, 1000100000}) / 7.829986822112e-04,
               1, 1e-7);

@@ -212,7 +212,7 @@ TEST_P(BitSearch, SearchesSlicesThatPassThroughForAPattern) {
     const Examples table = bits(rows, 77);
     const PatternQuery asked{{Metric::kJaccard}, {.k = 4}, Buffer<double>(query.numbers)};
     const Matches matches =
-        find_nearest(call, processors, *packed_table(table), Stay::kPassing, asked);
+        find_nearest(call, processors, *packed_table(table), Residency::kTransient, asked);
     const Found expected = plain_search(Metric::kJaccard, table, query, asked.goal);
     ASSERT_EQ(matches.rows.size(), expected.size());
     for (size_t i = 0; i < expected.size(); ++i) {

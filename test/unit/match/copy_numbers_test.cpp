@@ -20,12 +20,12 @@ void expect_copy_and_facts(const std::vector<T>& numbers) {
   std::vector<char> source(bytes + 1);
   std::memcpy(&source[1], numbers.data(), bytes);
   std::vector<T> copy(numbers.size() + 1, 7);
-  const NumberFacts facts = copy_numbers(copy.data(), &source[1], numbers.size());
+  const NumberSummary summary = copy_numbers(copy.data(), &source[1], numbers.size());
   EXPECT_EQ(std::memcmp(copy.data(), numbers.data(), bytes), 0);
   EXPECT_EQ(copy.back(), 7);
-  EXPECT_EQ(facts.all_finite, std::ranges::all_of(numbers, [](T x) { return std::isfinite(x); }));
-  EXPECT_EQ(facts.all_zero, std::ranges::all_of(numbers, [](T x) { return x == 0; }));
-  EXPECT_EQ(facts.may_be_negative,
+  EXPECT_EQ(summary.all_finite, std::ranges::all_of(numbers, [](T x) { return std::isfinite(x); }));
+  EXPECT_EQ(summary.all_zero, std::ranges::all_of(numbers, [](T x) { return x == 0; }));
+  EXPECT_EQ(summary.may_be_negative,
             std::ranges::any_of(numbers, [](T x) { return std::signbit(x); }));
 }
 
@@ -35,9 +35,9 @@ void try_odd_numbers_in_every_place() {
   for (const T odd : {T{0}, -T{0}, T{-1}, Limits::denorm_min(), Limits::max(), Limits::infinity(),
                       -Limits::infinity(), Limits::quiet_NaN()}) {
     for (size_t count = 1; count <= 35; ++count) {
-      for (size_t place = 0; place < count; ++place) {
+      for (size_t position = 0; position < count; ++position) {
         std::vector<T> numbers(count);
-        numbers[place] = odd;
+        numbers[position] = odd;
         expect_copy_and_facts(numbers);
       }
     }

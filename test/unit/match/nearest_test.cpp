@@ -42,7 +42,7 @@ TEST_P(Nearest, EveryKernelMergesTheBestOfAllSlices) {
       for (size_t i = begin; i < std::min(rows.size(), begin + 700); ++i) append(slice, rows[i]);
       PatternQuery within = query(k);
       within.goal.max_distance = best.kth() != nullptr ? best.kth()->distance : kInfinity;
-      best.offer_sorted(find_nearest(call, processors, slice, Stay::kPassing, within).rows);
+      best.offer_sorted(find_nearest(call, processors, slice, Residency::kTransient, within).rows);
     }
     EXPECT_TRUE(std::ranges::equal(best.take_sorted(call), expected(k))) << k;
   }
@@ -53,9 +53,9 @@ TEST_P(Nearest, SearchesAResidentTableAgainAndAgain) {
   for (const size_t k : {3, 300}) {
     TestCall call(GetParam().device);
     Processors<Processor> processors = processors_for(call, GetParam().kernel);
-    const Matches found = find_nearest(call, processors, *table, Stay::kResident, query(k));
+    const Matches found = find_nearest(call, processors, *table, Residency::kResident, query(k));
     EXPECT_TRUE(std::ranges::equal(found.rows, expected(k))) << k;
-    EXPECT_EQ(table->derived().bytes(Place::kGpu) > 0, GetParam().device == On::kGpu);
+    EXPECT_EQ(table->derived().bytes(Location::kGpu) > 0, GetParam().device == On::kGpu);
   }
 }
 
@@ -68,7 +68,8 @@ TEST_P(Nearest, GivesEveryTieToACallerThatOrdersTheIds) {
     ASSERT_GT(tied.size(), k);
     TestCall call(GetParam().device);
     Processors<Processor> processors = processors_for(call, GetParam().kernel);
-    const Matches found = find_nearest(call, processors, *table, Stay::kResident, query(k, true));
+    const Matches found =
+        find_nearest(call, processors, *table, Residency::kResident, query(k, true));
     EXPECT_TRUE(std::ranges::equal(found.rows, tied)) << k;
   }
 }
@@ -80,7 +81,7 @@ TEST_P(Nearest, OnePassServesPatternsWithNarrowerGoals) {
   TestCall call(GetParam().device);
   Processors<Processor> processors = processors_for(call, GetParam().kernel);
   size_t served = 0;
-  search_patterns(call, processors, *table, Stay::kResident, {Metric::kL1}, patterns, {70},
+  search_patterns(call, processors, *table, Residency::kResident, {Metric::kL1}, patterns, {70},
                   [&](size_t index, std::span<const Neighbour> nearest) {
                     const auto found = matches_among(call, *table, query(index + 1), nearest);
                     EXPECT_TRUE(found && std::ranges::equal(found->rows, expected(index + 1)));

@@ -130,10 +130,10 @@ Processors<Processor> processors_for(Call& call) {
   return {call, [&] { return cpu::make_series_processor(call); }, make_gpu};
 }
 
-std::vector<Match> run_search(const Where& where, const Sample& sample, const Search& search) {
+std::vector<Match> run_search(const Where& where, const Sample& sample, const MatchQuery& query) {
   test::TestCall call(where.device, where.settings);
   Processors<Processor> processors = processors_for(call);
-  const Buffer<Match> found = find_matches(call, processors, *sample.set, search);
+  const Buffer<Match> found = find_matches(call, processors, *sample.set, query);
   expect_device(where, call);
   return {found.begin(), found.end()};
 }

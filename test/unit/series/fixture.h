@@ -60,7 +60,7 @@ struct Where {
   bool may_decline = false;
 };
 
-std::vector<Match> run_search(const Where& where, const Sample& sample, const Search& search);
+std::vector<Match> run_search(const Where& where, const Sample& sample, const MatchQuery& query);
 std::vector<ProfileEntry> run_profile(const Where& where, const Sample& sample, const Sample* other,
                                       const ProfileOptions& options);
 Processors<Processor> processors_for(Call& call);

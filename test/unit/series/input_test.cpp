@@ -1,4 +1,4 @@
-#include "core/series/moments.h"
+#include "core/series/window_stats.h"
 #include "series/fixture.h"
 
 namespace pgp::series {
@@ -25,21 +25,21 @@ TEST(Points, AreSortedFromAnyOrder) {
   }
 }
 
-TEST(Moments, AreThoseOfEachWindowAlone) {
+TEST(WindowStats, AreThoseOfEachWindowAlone) {
   test::TestCall call;
   std::mt19937 random(3);
   for (int shape = 0; shape < kShapes; ++shape) {
-    // Longer than a thread's piece.
+    // Longer than a thread's chunk.
     const Values values = make_values(Shape{shape}, 17'000, random);
     for (const size_t length : {2, 5, 32}) {
-      const Moments moments = moments_of(call, values, length);
+      const WindowStats stats = window_stats(call, values, length);
       const std::vector<PlainWindow> windows = windows_of({values}, length, Scale::kZscore);
-      ASSERT_EQ(std::ranges::count_if(moments.deviations, [](double x) { return !std::isnan(x); }),
+      ASSERT_EQ(std::ranges::count_if(stats.deviations, [](double x) { return !std::isnan(x); }),
                 windows.size());
       for (const PlainWindow& window : windows) {
         const double precision = 1e-15 * window.deviation;
-        ASSERT_NEAR(moments.deviations[window.position], window.deviation, precision) << shape;
-        ASSERT_NEAR(moments.means[window.position], -window.values[0] * window.deviation,
+        ASSERT_NEAR(stats.deviations[window.position], window.deviation, precision) << shape;
+        ASSERT_NEAR(stats.means[window.position], -window.values[0] * window.deviation,
                     8 * precision)
             << shape;
       }

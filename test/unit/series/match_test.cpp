@@ -6,8 +6,8 @@ namespace {
 
 using test::On;
 
-Search search_for(const Values& pattern, Scale scale, size_t band, size_t exclusion,
-                  uint64_t k = UINT64_MAX, double radius = HUGE_VAL) {
+MatchQuery query_for(const Values& pattern, Scale scale, size_t band, size_t exclusion,
+                     uint64_t k = UINT64_MAX, double radius = HUGE_VAL) {
   return {Buffer<double>(std::span(pattern)), scale, band, exclusion, k, radius};
 }
 
@@ -20,7 +20,7 @@ void check_search(const Where& where, const Sample& sample, const Values& patter
                                   << sample.set->values().size() << " points");
   const std::vector<PlainWindow> windows = windows_of(sample.series, length, scale);
   const Values scaled = windows_of({pattern}, length, scale)[0].values;
-  const std::vector<Match> all = run_search(where, sample, search_for(pattern, scale, band, 0));
+  const std::vector<Match> all = run_search(where, sample, query_for(pattern, scale, band, 0));
   ASSERT_EQ(all.size(), windows.size());
   ASSERT_TRUE(std::ranges::is_sorted(all));
   std::vector<const PlainWindow*> window_at(sample.set->values().size());
@@ -32,7 +32,7 @@ void check_search(const Where& where, const Sample& sample, const Values& patter
     ASSERT_NEAR(match.distance, exact, precision_of(exact, length)) << match.position;
   }
   if (where.device == On::kGpu) {
-    ASSERT_EQ(all, run_search({}, sample, search_for(pattern, scale, band, 0)));
+    ASSERT_EQ(all, run_search({}, sample, query_for(pattern, scale, band, 0)));
   }
   if (all.empty()) return;
 
@@ -47,7 +47,7 @@ void check_search(const Where& where, const Sample& sample, const Values& patter
       };
       if (std::ranges::none_of(expected, overlaps)) expected.push_back(match);
     }
-    ASSERT_EQ(run_search(where, sample, search_for(pattern, scale, band, exclusion, k, radius)),
+    ASSERT_EQ(run_search(where, sample, query_for(pattern, scale, band, exclusion, k, radius)),
               expected)
         << "exclusion " << exclusion << ", k " << k << ", radius " << radius;
   }
@@ -124,7 +124,7 @@ TEST_P(Matching, CopiesOfAShapeTieAndComeInOrder) {
   const Sample sample({values});
   const std::vector<Match> expected{{0, 0}, {0, 50}, {0, 100}};
   for (const size_t band : {0, 5}) {
-    EXPECT_EQ(run_search({GetParam()}, sample, search_for(shape, Scale::kZscore, band, 13, 3, 0)),
+    EXPECT_EQ(run_search({GetParam()}, sample, query_for(shape, Scale::kZscore, band, 13, 3, 0)),
               expected);
   }
 }
@@ -133,14 +133,14 @@ TEST_P(Matching, ThreadsSlicesAndMemoryChangeNothing) {
   const Sample sample = walk(100'000);
   const Values pattern = make_values(Shape::kWalk, 40, random_);
   for (const size_t band : {0, 4}) {
-    const Search search = search_for(pattern, Scale::kZscore, band, 10, 30);
-    const std::vector<Match> expected = run_search({On::kCpu, {.threads = 1}}, sample, search);
+    const MatchQuery query = query_for(pattern, Scale::kZscore, band, 10, 30);
+    const std::vector<Match> expected = run_search({On::kCpu, {.threads = 1}}, sample, query);
     ASSERT_EQ(expected.size(), 30U);
-    EXPECT_EQ(run_search({GetParam(), {.threads = 5, .slice_bytes = 64 * kKiB}}, sample, search),
+    EXPECT_EQ(run_search({GetParam(), {.threads = 5, .slice_bytes = 64 * kKiB}}, sample, query),
               expected);
     for (const size_t bytes : {kKiB, kMiB}) {
       const test::ScopedLimit limit(test::gpu_memory(), bytes);
-      EXPECT_EQ(run_search({.device = GetParam(), .may_decline = bytes == kKiB}, sample, search),
+      EXPECT_EQ(run_search({.device = GetParam(), .may_decline = bytes == kKiB}, sample, query),
                 expected);
     }
   }

@@ -34,7 +34,7 @@ bool is_gpu_required();
 
 struct Cancelled : std::exception {};
 
-class TestHost : public Host {
+class TestHost : public Environment {
  public:
   explicit TestHost(On device) : device_(device) {}
 

@@ -119,8 +119,8 @@ PGP_FUNCTION(count_episode_rules) {
                        texts.datum(rules[i].back()), Int64GetDatum(own.count),
                        support_datum(own.count, log.population(counting.frequency)),
                        ratio_datum(hits, triggers), Int64GetDatum(own.triggers),
-                       Int64GetDatum(own.hits), by_chance(own.chance_hits, triggers),
-                       by_chance(hits, own.chance_hits), lag(0), lag(1), lag(2));
+                       Int64GetDatum(own.hits), by_chance(own.expected_hits, triggers),
+                       by_chance(hits, own.expected_hits), lag(0), lag(1), lag(2));
   }
 }
 

@@ -105,7 +105,7 @@ itemsets::Lists sets_of(Call& call, const GivenPatterns& given, size_t first, si
   itemsets::Lists sets;
   for (size_t i = first; i < given.size(); i += step) {
     call.check();
-    append_in_pieces(call, sets.values, given[i]);
+    append_in_chunks(call, sets.values, given[i]);
     const std::span set(sets.values.data() + sets.starts.back(), sets.values.end());
     sort_any(call, set);
     sets.values.resize(sets.starts.back() + (std::unique(set.begin(), set.end()) - set.begin()));

@@ -60,7 +60,7 @@ itemsets::Lists sets_to_count(Call& call, const GivenRules& rules) {
     const std::span<const Code> from = rules.antecedents[i];
     const std::span<const Code> to = rules.consequents[i];
     for (const std::span<const Code> side : {from, to}) {
-      append_in_pieces(call, sets.values, side);
+      append_in_chunks(call, sets.values, side);
       sets.end_list();
     }
     const std::span both(sets.values.extend(from.size() + to.size()), from.size() + to.size());

@@ -93,7 +93,7 @@ void BitDecoder::open(const Datum* values, const bool* nulls) {
   }
 }
 
-cpu::NumberFacts BitDecoder::write(match::FeatureTable& table) const {
+cpu::NumberSummary BitDecoder::write(match::FeatureTable& table) const {
   auto* words = table.next_numbers<match::BitWord>();
   std::fill_n(words, match::words_for(width_), 0);
   BitWriter writer(words);

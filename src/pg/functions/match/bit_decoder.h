@@ -25,7 +25,7 @@ class BitDecoder : public FeatureDecoder {
   BitDecoder(std::span<const ValueType> columns, size_t first);
 
   void open(const Datum* values, const bool* nulls) override;
-  cpu::NumberFacts write(match::FeatureTable& table) const override;
+  cpu::NumberSummary write(match::FeatureTable& table) const override;
   void learn_widths(FunctionRef<void(size_t place, size_t added)> grow) override;
   std::vector<std::optional<size_t>> known_widths() const override { return {known_width_}; }
 

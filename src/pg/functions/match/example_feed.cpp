@@ -67,7 +67,7 @@ class ExampleFeed : public WorkerFeed {
       return false;
     }
     if (features_->width() != slice.width) return false;
-    const cpu::NumberFacts facts = features_->write(slice);
+    const cpu::NumberSummary facts = features_->write(slice);
     if (!facts.all_finite || facts.all_zero) return false;
     if (!facts.may_be_negative || has_passed_negative_) return true;
     has_passed_negative_ = is_negative(slice.rows());

@@ -105,7 +105,7 @@ bool ExampleSink::accepts(const Datum* values, const bool* nulls,
 void ExampleSink::stream(match::PatternQuery query, size_t kept_bytes, MatchResults& results) {
   // Only a backend can order ids, so the engine keeps all ties until they are taken.
   const size_t take_every =
-      std::min({32 * kMiB, call_.room_for(workspace::kStreamedRows),
+      std::min({32 * kMiB, call_.available_for(workspace::kStreamedRows),
                 engine_limits().host_bytes / workspace::kStreamedRows.divisor});
   stream_.emplace(Stream{query.options, results, take_every, kept_bytes > 0});
   call_.jobs().run(engine::StreamExamples{std::move(query), kept_bytes});
@@ -168,7 +168,7 @@ void ExampleSink::decode(const Datum* values, const bool* nulls) {
   if (const std::optional<size_t> index = features_->first_rounded_bigint()) {
     remark(rounded_bigint_remark(*index + 1 - columns_.first_feature()));
   }
-  const cpu::NumberFacts seen = features_->write(*slice_);
+  const cpu::NumberSummary seen = features_->write(*slice_);
   if (!seen.all_finite || seen.all_zero || (seen.may_be_negative && !facts_.first_negative)) {
     inspect_numbers(values[0], seen, is_complete);
   }
@@ -219,7 +219,7 @@ void ExampleSink::check_width(Datum id) {
   }
 }
 
-void ExampleSink::inspect_numbers(Datum id, const cpu::NumberFacts& seen, bool is_complete) {
+void ExampleSink::inspect_numbers(Datum id, const cpu::NumberSummary& seen, bool is_complete) {
   if (seen.all_zero) {
     facts_.zero_rows += is_complete ? 1 : 0;
     return;

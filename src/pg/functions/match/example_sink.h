@@ -61,7 +61,7 @@ class ExampleSink : public RowSink {
   std::string text_of_id(Datum id) const;
   std::string describe_row(Datum id) const;
   void check_width(Datum id);
-  void inspect_numbers(Datum id, const cpu::NumberFacts& seen, bool is_complete);
+  void inspect_numbers(Datum id, const cpu::NumberSummary& seen, bool is_complete);
   void watch_nominal(size_t nominal);
   double outcome_of(const Datum* values);
   int64_t id_of(Datum id);

@@ -35,7 +35,7 @@ class FeatureDecoder {
   bool has_null_column() const { return has_null_column_; }
   bool has_nulls() const { return has_null_column_ || has_null_element_; }
   // Writes to table.next_numbers(). The table must have this width().
-  virtual cpu::NumberFacts write(match::FeatureTable& table) const = 0;
+  virtual cpu::NumberSummary write(match::FeatureTable& table) const = 0;
 
   // The position of a column that has, in the open row, a bigint that float8 cannot hold. It gives
   // one only once, and then stops looking.

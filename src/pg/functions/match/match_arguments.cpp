@@ -116,7 +116,7 @@ std::optional<Buffer<double>> pattern_argument(const Arguments& arguments,
   if (array.has_nulls()) throw bad_pattern("holds a NULL", one_for_each);
 
   Buffer<double> pattern(array.size());
-  const cpu::NumberFacts facts = cpu::copy_numbers(pattern.data(), array.data(), array.size());
+  const cpu::NumberSummary facts = cpu::copy_numbers(pattern.data(), array.data(), array.size());
   for (const double value : pattern) {
     if (metric.takes_bits() ? value != 0 && value != 1 : !std::isfinite(value)) {
       throw bad_pattern(concat("holds ", value), one_for_each);

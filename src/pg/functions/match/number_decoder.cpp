@@ -46,8 +46,8 @@ void NumberDecoder::open(const Datum* values, const bool* nulls) {
 }
 
 template <class T>
-cpu::NumberFacts NumberDecoder::write_as(T* to) const {
-  cpu::NumberFacts facts;
+cpu::NumberSummary NumberDecoder::write_as(T* to) const {
+  cpu::NumberSummary facts;
   for (const Source& source : columns_) {
     if (nulls_[source.index]) {
       to = std::fill_n(to, source.known_width.value_or(0), NAN);
@@ -63,7 +63,7 @@ cpu::NumberFacts NumberDecoder::write_as(T* to) const {
   return facts;
 }
 
-cpu::NumberFacts NumberDecoder::write(match::FeatureTable& table) const {
+cpu::NumberSummary NumberDecoder::write(match::FeatureTable& table) const {
   return table.is_double ? write_as(table.next_numbers<double>())
                          : write_as(table.next_numbers<float>());
 }

@@ -16,7 +16,7 @@ class NumberDecoder : public FeatureDecoder {
   NumberDecoder(std::span<const ValueType> columns, size_t first);
 
   void open(const Datum* values, const bool* nulls) override;
-  cpu::NumberFacts write(match::FeatureTable& table) const override;
+  cpu::NumberSummary write(match::FeatureTable& table) const override;
   std::optional<size_t> first_rounded_bigint() override {
     return watches_bigints_ ? find_rounded_bigint() : std::nullopt;
   }
@@ -34,7 +34,7 @@ class NumberDecoder : public FeatureDecoder {
   };
 
   template <class T>
-  cpu::NumberFacts write_as(T* to) const;
+  cpu::NumberSummary write_as(T* to) const;
   std::optional<size_t> find_rounded_bigint();
 
   std::vector<Source> columns_;

@@ -33,9 +33,9 @@ float from_half(uint16_t bits) {
 }
 
 template <class Stored, class T, class Convert>
-cpu::NumberFacts convert(const NumberRun& run, T* to, const Convert& number_of) {
+cpu::NumberSummary convert(const NumberRun& run, T* to, const Convert& number_of) {
   constexpr size_t kPiece = 256;
-  cpu::NumberFacts facts;
+  cpu::NumberSummary facts;
   for (size_t done = 0; done < run.count; done += kPiece) {
     std::array<T, kPiece> numbers;
     const size_t count = std::min(kPiece, run.count - done);
@@ -49,7 +49,7 @@ cpu::NumberFacts convert(const NumberRun& run, T* to, const Convert& number_of) 
 }
 
 template <class Stored, class T>
-cpu::NumberFacts copy_packed(const NumberRun& run, T* to) {
+cpu::NumberSummary copy_packed(const NumberRun& run, T* to) {
   if constexpr (std::is_same_v<Stored, T>) {
     return cpu::copy_numbers(to, run.packed, run.count);
   } else {
@@ -112,9 +112,9 @@ NumberRun NumberColumn::open(Datum value) const {
 }
 
 template <class T>
-cpu::NumberFacts NumberColumn::copy(const NumberRun& run, T* to) const {
+cpu::NumberSummary NumberColumn::copy(const NumberRun& run, T* to) const {
   if (run.packed == nullptr && run.array) {
-    cpu::NumberFacts facts;
+    cpu::NumberSummary facts;
     run.array->for_each(storage_, [&](Datum value, bool is_null) {
       *to = is_null ? NAN : static_cast<T>(number(value));
       if (!is_null) note_number(facts, *to);
@@ -138,7 +138,7 @@ cpu::NumberFacts NumberColumn::copy(const NumberRun& run, T* to) const {
   }
 }
 
-template cpu::NumberFacts NumberColumn::copy(const NumberRun&, float*) const;
-template cpu::NumberFacts NumberColumn::copy(const NumberRun&, double*) const;
+template cpu::NumberSummary NumberColumn::copy(const NumberRun&, float*) const;
+template cpu::NumberSummary NumberColumn::copy(const NumberRun&, double*) const;
 
 }  // namespace pgp::pg

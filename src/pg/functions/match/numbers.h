@@ -57,7 +57,7 @@ class NumberColumn {
   // Writes the run's numbers, with NaN for a NULL, which the facts leave out. T is float only if
   // fits_real().
   template <class T>
-  cpu::NumberFacts copy(const NumberRun& run, T* to) const;
+  cpu::NumberSummary copy(const NumberRun& run, T* to) const;
 
  private:
   enum class Element { kHalf, kFloat, kInt16, kDouble, kInt32, kInt64, kNumeric };
@@ -74,7 +74,7 @@ class NumberColumn {
   Storage storage_;  // of an element
 };
 
-inline void note_number(cpu::NumberFacts& facts, double number) {
+inline void note_number(cpu::NumberSummary& facts, double number) {
   facts.merge({std::isfinite(number), number == 0, number < 0});
 }
 

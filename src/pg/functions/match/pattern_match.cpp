@@ -39,9 +39,10 @@ PGP_FUNCTION(pattern_match) {
       throw wrong_width(source.argument(), table.first_id, table.width, "the pattern",
                         pattern->size(), columns.are_bits);
     }
-    const match::Stay stay = table.is_whole ? match::Stay::kResident : match::Stay::kPassing;
-    results->take(
-        call.compute(engine::MatchPattern{table.input.id, stay, request.query(results->radius())}));
+    const match::Residency residency =
+        table.is_whole ? match::Residency::kResident : match::Residency::kTransient;
+    results->take(call.compute(
+        engine::MatchPattern{table.input.id, residency, request.query(results->radius())}));
   }
   results->write(id_type, call.results());
 }

@@ -96,7 +96,7 @@ void notice_absent(SqlCall& call, Family family, const GivenPatterns& given,
   Buffer<bool> is_counted = filled_buffer(call, given.in_table.size(), false);
   size_t count = 0;
   Code first = kNoCode;
-  for_each_piece(call, named, [&](std::span<const Code> piece) {
+  for_each_chunk(call, named, [&](std::span<const Code> piece) {
     for (const Code code : piece) {
       if (given.in_table[code] != kNoCode || std::exchange(is_counted[code], true)) continue;
       ++count;

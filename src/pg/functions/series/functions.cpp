@@ -120,12 +120,12 @@ PGP_FUNCTION(match_series) {
   const Scale scale = scale_argument(arguments);
   Buffer<double> pattern = pattern_argument(call, scale, table.values);
   const size_t length = pattern.size();
-  series::Search search{std::move(pattern),
-                        scale,
-                        band_argument(arguments, length),
-                        exclusion_argument(arguments, length),
-                        arguments.positive("k").value_or(UINT64_MAX),
-                        arguments.number("max_distance").value_or(HUGE_VAL)};
+  series::MatchQuery search{std::move(pattern),
+                            scale,
+                            band_argument(arguments, length),
+                            exclusion_argument(arguments, length),
+                            arguments.positive("k").value_or(UINT64_MAX),
+                            arguments.number("max_distance").value_or(HUGE_VAL)};
   if (length == 0) return;
   const SeriesInput input = load_series(call, table, scale, length);
   if (!has_windows(input, length)) return;

@@ -73,7 +73,7 @@ std::vector<shards::Reply> ProxyTransport::exchange(std::string_view common,
     shards::check_message_size(common.size() + requests[shard].size());
     own_bytes += queries[shard].size() + requests[shard].size();
   }
-  MemoryBudget& budget = *call_.memory(Place::kHost);
+  MemoryBudget& budget = *call_.memory(Location::kHost);
   const Charge sending(budget, kCopiesOfGiven * (common.size() + own_bytes) +
                                    kCopiesOfSent * (shards * common.size() + own_bytes));
 

@@ -16,7 +16,7 @@
 namespace pgp::index {
 
 // What scores-inl.h needs of a query beside its columns.
-struct ProbeTerms {
+struct QueryTerms {
   float step = 0;          // of its integers
   float squared_norm = 0;  // of step * integers, or of its bits
   float shrink = 1;        // allows for the rounding of a sum
@@ -25,7 +25,7 @@ struct ProbeTerms {
 };
 
 // A pattern as the index's kernels see it, and what their scores say of distances.
-struct Probe {
+struct EncodedQuery {
   // No row has a lower score, but for those without a bound.
   static constexpr float kLowestScore = -1e37F;
 
@@ -49,7 +49,7 @@ struct Probe {
   Buffer<int16_t> integers;
   Buffer<float> numbers;
   Buffer<uint8_t> bits;
-  ProbeTerms terms;
+  QueryTerms terms;
 
   long double origin = 0;
   long double factor = 1;
@@ -88,10 +88,10 @@ enum class Precision : uint8_t {
   kSingle,  // pgvector
 };
 
-class Coder {
+class ScalarQuantizer {
  public:
   // `sample` holds some rows end to end. The sample decides only how tight the bounds are.
-  Coder(Call& call, const CopyShape& shape, std::span<const std::byte> sample);
+  ScalarQuantizer(Call& call, const CopyShape& shape, std::span<const std::byte> sample);
 
   const CopyShape& shape() const { return shape_; }
   match::Form form() const { return match::info_of(shape_.metric).form; }
@@ -102,7 +102,8 @@ class Coder {
   RowTerms encode(const std::byte* row, int32_t* words, Buffer<double>& scratch) const;
 
   // Returns nothing for a pattern of which scores would say nothing, such as zeros under `cosine`.
-  std::optional<Probe> probe(std::span<const double> pattern, Precision precision) const;
+  std::optional<EncodedQuery> encode_query(std::span<const double> pattern,
+                                           Precision precision) const;
 
  private:
   enum class Rank { kBounded, kFirst, kLast };
@@ -110,8 +111,8 @@ class Coder {
   // Leaves the row's columns in `values`, padded to whole quads.
   Rank load(const std::byte* row, Buffer<double>& values) const;
   Rank transform(std::span<double> values) const;
-  bool set_product(Probe& probe, std::span<double> values, double rounding) const;
-  bool set_difference(Probe& probe, std::span<double> values) const;
+  bool set_product(EncodedQuery& encoded, std::span<double> values, double rounding) const;
+  bool set_difference(EncodedQuery& encoded, std::span<double> values) const;
 
   CopyShape shape_;
   Buffer<double> centre_;

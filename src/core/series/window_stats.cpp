@@ -1,4 +1,4 @@
-#include "core/series/moments.h"
+#include "core/series/window_stats.h"
 
 #include <limits>
 
@@ -53,15 +53,15 @@ void measure_group(const double* values, size_t length, size_t count, Sums* head
 
 }  // namespace
 
-Moments moments_of(Call& call, std::span<const double> values, size_t length) {
+WindowStats window_stats(Call& call, std::span<const double> values, size_t length) {
   const size_t size = values.size() + SeriesSet::kPadding;
-  Moments moments{Buffer<double>(size), Buffer<double>(size)};
+  WindowStats stats{Buffer<double>(size), Buffer<double>(size)};
   const size_t group = length / 2;
-  // The pieces decide how sums are rounded, so they do not depend on the number of threads.
-  const size_t piece = round_up(1 << 14, group);
-  call.parallel_ranges(size, piece, [&](size_t begin, size_t end, unsigned) {
-    std::fill(&moments.means[begin], &moments.means[end - 1] + 1, NAN);
-    std::fill(&moments.deviations[begin], &moments.deviations[end - 1] + 1, NAN);
+  // The chunks decide how sums are rounded, so they do not depend on the number of threads.
+  const size_t chunk = round_up(1 << 14, group);
+  call.parallel_ranges(size, chunk, [&](size_t begin, size_t end, unsigned) {
+    std::fill(&stats.means[begin], &stats.means[end - 1] + 1, NAN);
+    std::fill(&stats.deviations[begin], &stats.deviations[end - 1] + 1, NAN);
     Buffer<Sums> heads(group);
     const double* last = values.data() + std::min(values.size(), end + length - 1);
     while (begin + length <= static_cast<size_t>(last - values.data())) {
@@ -71,12 +71,12 @@ Moments moments_of(Call& call, std::span<const double> values, size_t length) {
       for (; begin + length <= gap; begin += group) {
         call.check();
         measure_group(&values[begin], length, std::min(group, gap - length + 1 - begin),
-                      heads.data(), &moments.means[begin], &moments.deviations[begin]);
+                      heads.data(), &stats.means[begin], &stats.deviations[begin]);
       }
       begin = gap + 1;
     }
   });
-  return moments;
+  return stats;
 }
 
 }  // namespace pgp::series

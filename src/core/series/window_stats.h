@@ -10,12 +10,12 @@ namespace pgp::series {
 
 // The statistics by position. Both are NaN where there is no window, which includes some padding at
 // the end.
-struct Moments {
+struct WindowStats {
   Buffer<double> means;       // less the window's first value
   Buffer<double> deviations;  // of the population; 0 for a constant window
 };
 
 // A window's statistics are summed from its own values alone, so nothing outside it can spoil them.
-Moments moments_of(Call& call, std::span<const double> values, size_t length);
+WindowStats window_stats(Call& call, std::span<const double> values, size_t length);
 
 }  // namespace pgp::series

@@ -1,4 +1,4 @@
-#include "core/index/coder.h"
+#include "core/index/scalar_quantizer.h"
 
 #include <array>
 #include <bit>
@@ -68,19 +68,19 @@ double median_of(Buffer<double>& values) {
 
 // Rounds the values to 16-bit integers, and returns the length of the rounding error. The integers'
 // product with any bytes fits 32 bits.
-double set_integers(Probe& probe, Values values) {
+double set_integers(EncodedQuery& query, Values values) {
   const float step =
       at_least(std::max(largest_size(values) / 32767, sum_of_sizes(values) / 0x1p23));
-  probe.integers.resize(values.size());
+  query.integers.resize(values.size());
   double squares = 0;
   for (size_t i = 0; i < values.size(); ++i) {
     const double integer = nearest_integer(values[i] / step);
-    probe.integers[i] = static_cast<int16_t>(integer);
+    query.integers[i] = static_cast<int16_t>(integer);
     squares += integer * integer;
     values[i] -= integer * step;
   }
-  probe.terms.step = step;
-  probe.terms.squared_norm = static_cast<float>(squares * step * step);
+  query.terms.step = step;
+  query.terms.squared_norm = static_cast<float>(squares * step * step);
   return std::sqrt(sum_of_squares(values)) * (1 + 0x1p-20) + std::sqrt(squares) * step * 0x1p-40;
 }
 
@@ -95,20 +95,21 @@ RowTerms encode_bits(const CopyShape& shape, const std::byte* row, int32_t* word
   return {0, static_cast<float>(bits), 0};
 }
 
-Probe probe_of_bits(const CopyShape& shape, std::span<const double> pattern) {
+EncodedQuery query_of_bits(const CopyShape& shape, std::span<const double> pattern) {
   const match::PatternRows packed(shape.metric, pattern, pattern.size());
-  Probe probe;
-  probe.bits.append({static_cast<const uint8_t*>(packed.rows().values),
+  EncodedQuery query;
+  query.bits.append({static_cast<const uint8_t*>(packed.rows().values),
                      size_t{shape.layout().quads} * PanelLayout::kQuad});
-  for (const uint8_t byte : probe.bits)
-    probe.terms.squared_norm += static_cast<float>(std::popcount(byte));
-  probe.form = match::info_of(shape.metric).form;
-  return probe;
+  for (const uint8_t byte : query.bits)
+    query.terms.squared_norm += static_cast<float>(std::popcount(byte));
+  query.form = match::info_of(shape.metric).form;
+  return query;
 }
 
 }  // namespace
 
-Coder::Coder(Call& call, const CopyShape& shape, std::span<const std::byte> sample)
+ScalarQuantizer::ScalarQuantizer(Call& call, const CopyShape& shape,
+                                 std::span<const std::byte> sample)
     : shape_(shape), centre_(shape.layout().quads * PanelLayout::kQuad, 0) {
   if (shape.holds_bits()) return;
   const size_t columns = centre_.size();
@@ -142,7 +143,7 @@ Coder::Coder(Call& call, const CopyShape& shape, std::span<const std::byte> samp
   if (spread > 0) gain_ = std::ldexp(1, -std::clamp(std::ilogb(spread), -1000, 1000));
 }
 
-Coder::Rank Coder::load(const std::byte* row, Buffer<double>& values) const {
+ScalarQuantizer::Rank ScalarQuantizer::load(const std::byte* row, Buffer<double>& values) const {
   values.resize(centre_.size());
   if (shape_.is_double) {
     std::copy_n(reinterpret_cast<const double*>(row), shape_.width, values.begin());
@@ -176,7 +177,7 @@ Coder::Rank Coder::load(const std::byte* row, Buffer<double>& values) const {
 }
 
 // The part of the metric's transform that rows and patterns share.
-Coder::Rank Coder::transform(Values values) const {
+ScalarQuantizer::Rank ScalarQuantizer::transform(Values values) const {
   const match::MetricInfo& metric = match::info_of(shape_.metric);
   const Values own = values.first(shape_.width);
   if (!are_finite(values)) return Rank::kFirst;
@@ -211,7 +212,8 @@ Coder::Rank Coder::transform(Values values) const {
   return Rank::kBounded;
 }
 
-RowTerms Coder::encode(const std::byte* row, int32_t* words, Buffer<double>& scratch) const {
+RowTerms ScalarQuantizer::encode(const std::byte* row, int32_t* words,
+                                 Buffer<double>& scratch) const {
   if (shape_.holds_bits()) return encode_bits(shape_, row, words);
   const Rank rank = load(row, scratch);
   if (rank != Rank::kBounded) return rank == Rank::kFirst ? kFirstRow : kLastRow;
@@ -250,8 +252,9 @@ RowTerms Coder::encode(const std::byte* row, int32_t* words, Buffer<double>& scr
   return {scale, static_cast<float>(norm), at_least(error)};
 }
 
-std::optional<Probe> Coder::probe(std::span<const double> pattern, Precision precision) const {
-  if (shape_.holds_bits()) return probe_of_bits(shape_, pattern);
+std::optional<EncodedQuery> ScalarQuantizer::encode_query(std::span<const double> pattern,
+                                                          Precision precision) const {
+  if (shape_.holds_bits()) return query_of_bits(shape_, pattern);
   const match::MetricInfo& metric = match::info_of(shape_.metric);
   Buffer<double> values(centre_.size(), 0);
   for (size_t i = 0; i < pattern.size(); ++i) {
@@ -259,33 +262,33 @@ std::optional<Probe> Coder::probe(std::span<const double> pattern, Precision pre
   }
   if (transform(values) != Rank::kBounded) return std::nullopt;
 
-  Probe probe;
-  probe.form = form();
+  EncodedQuery query;
+  query.form = form();
   const double rounding = rounding_of(values.size(), precision);
-  probe.can_be_negative = metric.can_be_negative;
-  probe.relative = rounding;
+  query.can_be_negative = metric.can_be_negative;
+  query.relative = rounding;
   if (form() == Form::kProduct) {
-    if (!set_product(probe, values, rounding)) return std::nullopt;
+    if (!set_product(query, values, rounding)) return std::nullopt;
   } else if (metric.transform == Transform::kIdentity) {
     // The squares of tiny differences underflow.
-    if (precision == Precision::kSingle) probe.absolute = std::sqrt(values.size()) * 0x1p-62;
-    if (!set_difference(probe, values)) return std::nullopt;
+    if (precision == Precision::kSingle) query.absolute = std::sqrt(values.size()) * 0x1p-62;
+    if (!set_difference(query, values)) return std::nullopt;
   } else if (form() == Form::kSquares) {
-    probe.is_half_square = true;
-    probe.absolute = 2 * rounding;
-    if (largest_size(values) == 0 || !set_difference(probe, values)) return std::nullopt;
+    query.is_half_square = true;
+    query.absolute = 2 * rounding;
+    if (largest_size(values) == 0 || !set_difference(query, values)) return std::nullopt;
   } else {
-    for (const double share : values) probe.numbers.push_back(static_cast<float>(share));
-    probe.terms.shrink =
+    for (const double share : values) query.numbers.push_back(static_cast<float>(share));
+    query.terms.shrink =
         static_cast<float>(1 - rounding_of(values.size() + 96, Precision::kSingle));
     // The exact formula's sum is off by `rounding`, before its root is taken.
-    probe.origin = -(0x1p-20 + std::sqrt(rounding));
+    query.origin = -(0x1p-20 + std::sqrt(rounding));
   }
-  return probe;
+  return query;
 }
 
 // The distance is origin - v * x, for a row x and a vector v that is made of the pattern.
-bool Coder::set_product(Probe& probe, Values values, double rounding) const {
+bool ScalarQuantizer::set_product(EncodedQuery& query, Values values, double rounding) const {
   long double sizes = 0;
   if (shape_.metric != Metric::kInnerProduct) {
     for (size_t i = 0; i < shape_.width; ++i) {
@@ -294,7 +297,7 @@ bool Coder::set_product(Probe& probe, Values values, double rounding) const {
       sizes += share + std::abs(entropy);
       values[i] = -share;
       if (shape_.metric == Metric::kKl) {
-        probe.origin += entropy;
+        query.origin += entropy;
       } else {
         values[shape_.width + i] = -entropy;
       }
@@ -304,37 +307,37 @@ bool Coder::set_product(Probe& probe, Values values, double rounding) const {
   for (size_t i = 0; i < values.size(); ++i) {
     const long double value = values[i];
     squares += value * value;
-    probe.origin -= value * centre_[i];
+    query.origin -= value * centre_[i];
     sizes += std::abs(value * centre_[i]);
   }
   if (squares == 0) return false;
   const long double length = std::sqrt(squares);
   for (double& value : values) value = static_cast<double>(value / length);
-  const double missed = set_integers(probe, values);
-  probe.terms.per_error = at_least(1 + rounding + 0x1p-20);
-  probe.terms.per_norm = at_least(missed + rounding + 0x1p-20);
-  probe.factor = length / gain_;
+  const double missed = set_integers(query, values);
+  query.terms.per_error = at_least(1 + rounding + 0x1p-20);
+  query.terms.per_norm = at_least(missed + rounding + 0x1p-20);
+  query.factor = length / gain_;
   const long double underflow = shape_.is_double ? DBL_MIN : FLT_MIN;
-  probe.origin -= rounding * sizes + probe.factor * kUnderflow + underflow * values.size();
+  query.origin -= rounding * sizes + query.factor * kUnderflow + underflow * values.size();
   return true;
 }
 
-bool Coder::set_difference(Probe& probe, Values values) const {
+bool ScalarQuantizer::set_difference(EncodedQuery& query, Values values) const {
   for (size_t i = 0; i < values.size(); ++i) values[i] = (values[i] - centre_[i]) * gain_;
   if (largest_size(values) > kLargestValue) return false;
   double missed = 0;
   if (form() == Form::kSquares) {
-    probe.terms.shrink = 1 - 0x1p-19F;
-    missed = set_integers(probe, values);
+    query.terms.shrink = 1 - 0x1p-19F;
+    missed = set_integers(query, values);
   } else {
-    for (const double value : values) probe.numbers.push_back(static_cast<float>(value));
+    for (const double value : values) query.numbers.push_back(static_cast<float>(value));
     const bool is_sum = form() == Form::kAbsolute;
-    probe.terms.shrink =
+    query.terms.shrink =
         static_cast<float>(1 - rounding_of(is_sum ? values.size() : 0, Precision::kSingle));
     missed = 0x1p-23 * (is_sum ? sum_of_sizes(values) : largest_size(values));
   }
-  probe.factor = 1.0L / gain_;
-  probe.origin = -(missed + kUnderflow) * probe.factor;
+  query.factor = 1.0L / gain_;
+  query.origin = -(missed + kUnderflow) * query.factor;
   return true;
 }
 

@@ -1,4 +1,4 @@
-#include "cuda/match/table_feed.h"
+#include "cuda/match/device_table.h"
 
 #include <algorithm>
 #include <cassert>
@@ -49,22 +49,22 @@ void DeviceRows::upload(Call& call, const Rows& rows) {
   rows_ = moved_to(rows, values_.data(), codes_.data());
 }
 
-TableFeed::TableFeed(Call& call, const Rows& table, const Input* input) {
+DeviceTable::DeviceTable(Call& call, const Rows& table, const Input* input) {
   const size_t row_bytes = std::max<size_t>(table.row_bytes(), 1);
   if (input != nullptr) {
     resident_ = find_or_upload<DeviceRows>(call, input->derived(), {}, [&] {
-      const bool fits = table.count * row_bytes <= call.room_for(workspace::kResidentCopy);
+      const bool fits = table.count * row_bytes <= call.available_for(workspace::kResidentCopy);
       return fits ? std::make_shared<DeviceRows>(call, table) : nullptr;
     });
   }
-  const size_t slice_bytes =
-      resident_ ? call.slice_bytes(SIZE_MAX)
-                : std::min(call.slice_bytes(64 * kMiB), call.room_for(workspace::kGpuRowSlice));
+  const size_t slice_bytes = resident_ ? call.slice_bytes(SIZE_MAX)
+                                       : std::min(call.slice_bytes(64 * kMiB),
+                                                  call.available_for(workspace::kGpuRowSlice));
   most_slice_rows_ = std::max<size_t>(slice_bytes / row_bytes, 1);
   if (!resident_) ring_.emplace(call, most_slice_rows_ * row_bytes + 2 * SliceRing::kAlignment);
 }
 
-Rows TableFeed::fetch(const Rows& table, size_t begin, size_t end) {
+Rows DeviceTable::fetch(const Rows& table, size_t begin, size_t end) {
   if (resident_) return resident_->rows().part(begin, end);
   const Rows slice = table.part(begin, end);
   ring_->next();

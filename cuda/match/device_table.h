@@ -17,8 +17,8 @@ class DeviceRows : public GpuCopy {
   DeviceRows(Call& call, const Rows& rows, std::span<const RowNumber> chosen);
 
   const Rows& rows() const { return rows_; }
-  size_t bytes(Place place) const override {
-    return place == Place::kGpu ? values_.bytes() + codes_.bytes() : 0;
+  size_t bytes(Location location) const override {
+    return location == Location::kGpu ? values_.bytes() + codes_.bytes() : 0;
   }
 
  private:
@@ -29,10 +29,10 @@ class DeviceRows : public GpuCopy {
   Rows rows_;
 };
 
-class TableFeed {
+class DeviceTable {
  public:
   // Makes the table resident, if it belongs to an input and leaves enough memory to work in.
-  TableFeed(Call& call, const Rows& table, const Input* input);
+  DeviceTable(Call& call, const Rows& table, const Input* input);
 
   // All of the table, if it is resident; else null.
   const Rows* resident_rows() const { return resident_ ? &resident_->rows() : nullptr; }
