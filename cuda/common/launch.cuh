@@ -21,6 +21,20 @@ inline Grid grid_for(size_t count, unsigned threads = 256) {
   return {dim3(static_cast<unsigned>(ceil_div(count, threads))), dim3(threads)};
 }
 
+// A grid of as many blocks as can run at once, if there is work for them.
+template <class Kernel>
+Grid resident_grid(Call& call, Kernel kernel, size_t blocks, unsigned threads,
+                   size_t shared_bytes = 0) {
+  int each = 0;
+  lease_of(call).context().run("sizing a grid", [&] {
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, static_cast<int>(threads),
+                                                         shared_bytes);
+  });
+  const size_t resident =
+      static_cast<size_t>(std::max(each, 1)) * device_of(call).multiprocessors();
+  return {dim3(static_cast<unsigned>(std::min(blocks, resident))), dim3(threads), shared_bytes};
+}
+
 __device__ inline size_t global_thread() { return size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
 // A kernel cannot be cancelled, so queue no more than about 50 ms of work between two waits.

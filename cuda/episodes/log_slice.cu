@@ -70,9 +70,7 @@ struct LogSlice::Ranks : Derived {
       for (size_t rank = begin; rank < end; ++rank) of_type[types[rank]] = rank;
     });
   }
-  size_t bytes(Location location) const override {
-    return location == Location::kHost ? of_type.bytes() : 0;
-  }
+  size_t host_bytes() const override { return of_type.bytes(); }
 
   Buffer<Code> of_type;
 };
@@ -117,8 +115,8 @@ struct LogSlice::Events : GpuCopy {
     type_begin = DeviceBuffer<Row>(call, host_type_begin);
   }
 
-  size_t bytes(Location location) const override {
-    if (location == Location::kHost) return host_type_begin.bytes();
+  size_t host_bytes() const override { return host_type_begin.bytes(); }
+  size_t gpu_bytes() const override {
     return times.bytes() + moment_begin.bytes() + rank_of_type.bytes() + tags.bytes() +
            sequence_begin.bytes() + rows_by_type.bytes() + type_begin.bytes();
   }
@@ -143,9 +141,7 @@ struct LogSlice::Reaches : GpuCopy {
              numbered_from(by_row, begin));
     });
   }
-  size_t bytes(Location location) const override {
-    return location == Location::kGpu ? by_row.bytes() : 0;
-  }
+  size_t gpu_bytes() const override { return by_row.bytes(); }
 
   DeviceBuffer<Reach> by_row;
 };

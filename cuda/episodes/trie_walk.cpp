@@ -195,14 +195,9 @@ bool KeptLists::open(Call& call, const LogSlice& slice, Keep keep, const Candida
 
 std::optional<KeptLists::Found> KeptLists::find(std::span<const Code> prefix) const {
   if (prefix.size() < ready_.size) return std::nullopt;
-  const std::span<const Code> wanted = prefix.first(ready_.size);
-  const PatternList& episodes = ready_.episodes;
-  const size_t index = bisect<size_t>(0, episodes.size(), [&](size_t i) {
-    return !std::ranges::lexicographical_compare(episodes[i].codes, wanted);
-  });
-  if (index == episodes.size() || !std::ranges::equal(episodes[index].codes, wanted))
-    return std::nullopt;
-  return Found{static_cast<uint32_t>(ready_.size), ready_.lists[episodes[index].count]};
+  const std::optional<size_t> index = ready_.episodes.find(prefix.first(ready_.size));
+  if (!index) return std::nullopt;
+  return Found{static_cast<uint32_t>(ready_.size), ready_.lists[ready_.episodes[*index].count]};
 }
 
 size_t KeptLists::capacity(Call& call) const {

@@ -40,9 +40,7 @@ class DevicePanels : public GpuCopy {
   }
 
   const std::byte* panels() const { return panels_.data(); }
-  size_t bytes(Location location) const override {
-    return location == Location::kGpu ? panels_.bytes() : 0;
-  }
+  size_t gpu_bytes() const override { return panels_.bytes(); }
 
  private:
   // No kernel is using panels that are behind: each pass catches up first, and ends before the copy

@@ -15,9 +15,7 @@ constexpr size_t kBlockBytes = kBlockWords * sizeof(Word);
 struct ResidentBitmaps : GpuCopy {
   ResidentBitmaps(Call& call, const Bitmaps& bitmaps)
       : GpuCopy(call), words(call, {bitmaps.row(0), bitmaps.rows() * bitmaps.stride()}) {}
-  size_t bytes(Location location) const override {
-    return location == Location::kGpu ? words.bytes() : 0;
-  }
+  size_t gpu_bytes() const override { return words.bytes(); }
 
   DeviceBuffer<Word> words;
 };

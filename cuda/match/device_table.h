@@ -17,9 +17,7 @@ class DeviceRows : public GpuCopy {
   DeviceRows(Call& call, const Rows& rows, std::span<const RowNumber> chosen);
 
   const Rows& rows() const { return rows_; }
-  size_t bytes(Location location) const override {
-    return location == Location::kGpu ? values_.bytes() + codes_.bytes() : 0;
-  }
+  size_t gpu_bytes() const override { return values_.bytes() + codes_.bytes(); }
 
  private:
   void upload(Call& call, const Rows& rows);

@@ -126,8 +126,7 @@ struct QuantizedRows : GpuCopy {
     });
   }
 
-  size_t bytes(Location location) const override {
-    if (location != Location::kGpu) return 0;
+  size_t gpu_bytes() const override {
     return fits.bytes() + centre.bytes() + nominals.bytes() + operand.bytes() + biases.bytes() +
            row_numbers.bytes() + max_norm.bytes();
   }

@@ -303,12 +303,7 @@ __global__ void measure_kernel(const __grid_constant__ Walk walk, Scale scale, s
 }  // namespace
 
 size_t most_walkers(Call& call, Scale scale) {
-  int blocks = 0;
-  lease_of(call).context().run("sizing a grid", [&] {
-    return cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, walk_kernel_for(scale), kWarpSize,
-                                                         0);
-  });
-  return static_cast<size_t>(blocks) * device_of(call).multiprocessors();
+  return resident_grid(call, walk_kernel_for(scale), SIZE_MAX, kWarpSize).blocks.x;
 }
 
 void clear_keys(Call& call, const Walk& walk) {

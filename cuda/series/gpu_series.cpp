@@ -12,9 +12,7 @@ namespace {
 
 struct ValuesCopy : GpuCopy {
   ValuesCopy(Call& call, std::span<const double> from) : GpuCopy(call), values(call, from) {}
-  size_t bytes(Location location) const override {
-    return location == Location::kGpu ? values.bytes() : 0;
-  }
+  size_t gpu_bytes() const override { return values.bytes(); }
 
   DeviceBuffer<double> values;
 };
@@ -24,9 +22,7 @@ struct ZscoresCopy : GpuCopy {
       : GpuCopy(call),
         factors(call, std::span(&from.factors[begin], end - begin)),
         shifts(call, std::span(&from.shifts[begin], end - begin)) {}
-  size_t bytes(Location location) const override {
-    return location == Location::kGpu ? factors.bytes() + shifts.bytes() : 0;
-  }
+  size_t gpu_bytes() const override { return factors.bytes() + shifts.bytes(); }
 
   DeviceBuffer<double> factors;
   DeviceBuffer<double> shifts;

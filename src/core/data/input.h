@@ -19,7 +19,11 @@ namespace pgp {
 class Derived {
  public:
   virtual ~Derived() = default;
-  virtual size_t bytes(Location location) const = 0;
+  virtual size_t host_bytes() const { return 0; }
+  virtual size_t gpu_bytes() const { return 0; }
+  size_t bytes(Location location) const {
+    return location == Location::kHost ? host_bytes() : gpu_bytes();
+  }
 };
 
 // Values are found by their type, and by a `variant` where one type has several. Keep the pointer

@@ -36,17 +36,13 @@ double sample_window(const Timeline& timeline, const Limits& limits) {
 
 struct LogView::Reversed : Derived {
   explicit Reversed(Timeline reversed) : timeline(std::move(reversed)) {}
-  size_t bytes(Location location) const override {
-    return location == Location::kHost ? timeline.bytes() : 0;
-  }
+  size_t host_bytes() const override { return timeline.bytes(); }
 
   Timeline timeline;
 };
 
 struct LogView::Reaches : Derived {
-  size_t bytes(Location location) const override {
-    return location == Location::kHost ? by_row.bytes() : 0;
-  }
+  size_t host_bytes() const override { return by_row.bytes(); }
 
   Buffer<Reach> by_row;
 };

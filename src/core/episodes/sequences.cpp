@@ -46,11 +46,8 @@ class MaximalFilter {
     for (size_t left_out = 0; left_out < pattern.size(); ++left_out) {
       call_.check();
       leave_out(pattern, left_out, part);
-      const size_t index = bisect<size_t>(0, shorter_.size(), [&](size_t i) {
-        return !std::ranges::lexicographical_compare(shorter_[i].codes, part);
-      });
-      if (index < shorter_.size() && std::ranges::equal(shorter_[index].codes, part)) {
-        std::atomic_ref(stands_[index]).store(false, std::memory_order_relaxed);
+      if (const std::optional<size_t> index = shorter_.find(part)) {
+        std::atomic_ref(stands_[*index]).store(false, std::memory_order_relaxed);
       }
     }
   }

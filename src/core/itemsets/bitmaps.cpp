@@ -64,8 +64,4 @@ void Bitmaps::clear_bits(Call& call) {
   });
 }
 
-size_t Bitmaps::bytes(Location location) const {
-  return location == Location::kHost ? bits_.bytes() + items_.bytes() : 0;
-}
-
 }  // namespace pgp::itemsets

@@ -54,7 +54,7 @@ class Bitmaps : public Derived {
   DerivedStore& derived() const { return *derived_; }
   bool is_on_gpu() const { return derived_->bytes(Location::kGpu) >= bytes_for(rows(), baskets_); }
 
-  size_t bytes(Location location) const override;
+  size_t host_bytes() const override { return bits_.bytes() + items_.bytes(); }
 
  private:
   // An odd number of blocks spreads the same column of many rows over the cache's sets.

@@ -60,7 +60,7 @@ inline Cost of_counting(const Context& context, const Counting& work, size_t bas
 
 inline Cost of_counting(const Context& context, const Counting& work, const Bitmaps& bitmaps) {
   return of_counting(context, work, bitmaps.baskets(),
-                     bitmaps.is_on_gpu() ? 0 : bitmaps.bytes(Location::kHost));
+                     bitmaps.is_on_gpu() ? 0 : bitmaps.host_bytes());
 }
 
 // What a depth-first search needs of some nodes: the rows of their extensions, over their baskets.

@@ -95,7 +95,7 @@ void DepthFirstSearch::open(Node& node, uint32_t count, size_t behind) {
 
 void DepthFirstSearch::compress(Node& node, uint32_t count) {
   const size_t bytes = Bitmaps::bytes_for(node.extensions.size(), count);
-  if (bytes > std::max(64 * kKiB, node.own_bitmaps.bytes(Location::kHost)) &&
+  if (bytes > std::max(64 * kKiB, node.own_bitmaps.host_bytes()) &&
       bytes > call_.available_for(workspace::kProjectedBitmaps) / call_.threads()) {
     return;
   }

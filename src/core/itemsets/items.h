@@ -15,9 +15,7 @@ struct ItemRanking : Derived {
 
   // How many items have at least this count.
   size_t reaching(uint64_t count) const;
-  size_t bytes(Location location) const override {
-    return location == Location::kHost ? items.bytes() + counts.bytes() : 0;
-  }
+  size_t host_bytes() const override { return items.bytes() + counts.bytes(); }
 
   Buffer<Code> items;
   Buffer<uint32_t> counts;  // by item, not by rank

@@ -113,7 +113,7 @@ Way choose_for_children(const Context& context, const Level& level) {
   const bool wins_on_gpu =
       balanced && after_gpu < cost.gpu &&
       (bitmaps.is_on_gpu() ||
-       bitmaps.bytes(Location::kHost) <= context.call.available_for(workspace::kResidentCopy));
+       bitmaps.host_bytes() <= context.call.available_for(workspace::kResidentCopy));
   if (wins_on_cpu) cost.cpu = on_cpu;
   if (wins_on_gpu) cost.gpu = after_gpu;
   Processor& processor = context.processors.pick(cost);

@@ -87,9 +87,7 @@ struct TieOrder : Derived {
   // The order is kept with the problem's input, if there is one.
   static std::shared_ptr<const TieOrder> of(Call& call, const Problem& problem);
 
-  size_t bytes(Location location) const override {
-    return location == Location::kHost ? rows.bytes() + ranks.bytes() : 0;
-  }
+  size_t host_bytes() const override { return rows.bytes() + ranks.bytes(); }
 
   Buffer<RowNumber> rows;  // the preferred first
   Buffer<Code> ranks;      // each row's position among those

@@ -28,9 +28,7 @@ struct ColumnStatistics {
 struct TableStatistics : Derived {
   Buffer<ColumnStatistics> columns;
 
-  size_t bytes(Location location) const override {
-    return location == Location::kHost ? columns.bytes() : 0;
-  }
+  size_t host_bytes() const override { return columns.bytes(); }
 };
 
 struct Extent {

@@ -79,6 +79,14 @@ void PatternList::append(const PatternList& other) {
   for (size_t i = 0; i < other.size(); ++i) add(other[i]);
 }
 
+std::optional<size_t> PatternList::find(std::span<const Code> codes) const {
+  const size_t index = bisect<size_t>(0, size(), [&](size_t i) {
+    return !std::ranges::lexicographical_compare((*this)[i].codes, codes);
+  });
+  if (index == size() || !std::ranges::equal((*this)[index].codes, codes)) return std::nullopt;
+  return index;
+}
+
 PatternList PatternList::join(Call& call, std::span<PatternList> lists) {
   if (lists.empty()) return {};
   PatternList all = std::move(lists[0]);

@@ -1,6 +1,7 @@
 // Mined patterns, and the order in which calls return them.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "core/base/basics.h"
@@ -46,6 +47,10 @@ class PatternList {
     pgp::prefetch(codes.data());
     pgp::prefetch(codes.data() + codes.size());
   }
+
+  // In a list of patterns of one size that is sorted by their codes, the index of the one with
+  // `codes`.
+  std::optional<size_t> find(std::span<const Code> codes) const;
 
   // Orders the patterns by ranks_before.
   void sort(Call& call) { Sorter(call, *this).sort(true); }

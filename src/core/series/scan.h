@@ -35,9 +35,7 @@ struct Pattern {
 struct Zscores : Derived {
   Zscores(Call& call, std::span<const double> values, size_t length);
 
-  size_t bytes(Location location) const override {
-    return location == Location::kHost ? factors.bytes() + shifts.bytes() : 0;
-  }
+  size_t host_bytes() const override { return factors.bytes() + shifts.bytes(); }
 
   Buffer<double> factors;
   Buffer<double> shifts;
