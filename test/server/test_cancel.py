@@ -104,7 +104,7 @@ def test_a_busy_backend_ends_cleanly(ending):
 
 def test_a_small_request_that_means_endless_work_on_a_shard_can_be_cancelled(db):
     """One pattern of a million codes, and then five bytes for each pattern that repeats it."""
-    request = "'><@>1!2!<]omZ' || repeat('=<', 500000) || repeat(']omZ<', 2000000)"
+    request = "'?<!@>1!2!<]omZ' || repeat('=<', 500000) || repeat(']omZ<', 2000000)"
     query = f"SELECT * FROM pg_patterns_shard_itemsets({request}, 'VALUES (1, 1), (1, 2)')"
     db.set(memory_limit="2GB")
     assert db.sqlstate(f"SET LOCAL statement_timeout = 100; {query}") == "57014"

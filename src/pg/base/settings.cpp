@@ -200,7 +200,7 @@ void define_settings() {
   define_number("pg_patterns.max_results", "Rows that a mining call or a radius join may return.",
                 max_results, 1);
   define_number("pg_patterns.max_proposals",
-                "Patterns that a shard may propose before its cluster mines by levels; 0 chooses.",
+                "Candidates that a shard may send before mining goes level by level; 0 chooses.",
                 max_proposals, 0);
   define_size("pg_patterns.slice_size", "Input for each GPU grid or CPU batch; 0 chooses.",
               slice_size_kb, 0, PGC_USERSET, check_slice_size);
