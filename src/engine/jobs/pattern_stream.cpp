@@ -40,10 +40,9 @@ size_t PatternStream::search(Call& call, Processors<match::Processor> processors
   found_.dropped_bytes += rows.used_bytes();
   if (matches.rows.empty()) return 0;
   for (size_t i = 0; k != match::kEveryRow && i < std::min(k, matches.rows.size()); ++i) {
-    best_distances_.push(matches.rows[i].distance);
-    if (best_distances_.size() > k) best_distances_.pop();
+    best_distances_.offer(matches.rows[i].distance);
   }
-  if (best_distances_.size() == k) radius_ = best_distances_.top();
+  if (const double* kth = best_distances_.kth()) radius_ = *kth;
   // The kilobyte stands for the entry in of_slices, whose length a message bounds.
   const size_t bytes = kKiB + matches.rows.bytes() + matches.id_images.bytes();
   found_.of_slices.push_back(std::move(matches));

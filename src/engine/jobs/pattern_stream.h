@@ -4,8 +4,8 @@
 
 #include <atomic>
 #include <mutex>
-#include <queue>
 
+#include "core/exec/top_k.h"
 #include "engine/jobs/job.h"
 
 namespace pgp::engine {
@@ -22,7 +22,10 @@ void require_searchable(const match::FeatureTable& table, const match::PatternQu
 class PatternStream : Immovable {
  public:
   PatternStream(match::PatternQuery query, size_t kept_bytes)
-      : query_(std::move(query)), kept_bytes_(kept_bytes), radius_(query_.goal.max_distance) {}
+      : query_(std::move(query)),
+        kept_bytes_(kept_bytes),
+        radius_(query_.goal.max_distance),
+        best_distances_(query_.goal.k) {}
 
   size_t kept_bytes() const { return kept_bytes_; }
   // Whether these rows are still to be kept. If not, pass them to one of the next two.
@@ -47,7 +50,7 @@ class PatternStream : Immovable {
 
   std::mutex mutex_;
   std::atomic<double> radius_;  // no row beyond it is wanted any more
-  std::priority_queue<double, Vector<double>> best_distances_;
+  TopK<double> best_distances_;
   StreamedMatches found_;
 };
 
