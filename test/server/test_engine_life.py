@@ -241,7 +241,9 @@ def test_nothing_waits_for_a_hung_engine_without_a_way_out():
         assert db.value(SMALL) == 7
 
 
-def test_it_rests_while_it_cannot_accept_a_link():
+def test_it_rests_while_it_cannot_accept_a_link(monkeypatch):
+    # CUDA would fail for want of descriptors too.
+    monkeypatch.setenv("PGOPTIONS", "-c pg_patterns.device=cpu")
     with own_server() as (server, db), ThreadPoolExecutor(1) as pool:
         db.run(SMALL)
         engine = db.engine()

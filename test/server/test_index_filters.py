@@ -116,7 +116,7 @@ def test_keys_that_another_version_of_icu_made(database, db):
     db.skip_without_icu()
     db.run(
         """CREATE COLLATION any_case
-           (provider = icu, locale = 'und@colStrength=secondary', deterministic = false)"""
+           (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"""
     )
     create_keyed(db, "text", ["öl", "ÖL", "jam"])
     db.run("ALTER TABLE docs ALTER key TYPE text COLLATE any_case")
@@ -125,7 +125,7 @@ def test_keys_that_another_version_of_icu_made(database, db):
     def under(language):
         db.run(
             f"UPDATE pg_collation SET {field} = %s WHERE collname = 'any_case'",
-            f"{language}@colStrength=secondary",
+            f"{language}-u-ks-level2",
         )
         return database.connect()
 
