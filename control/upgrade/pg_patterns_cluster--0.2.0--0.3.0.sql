@@ -79,3 +79,16 @@ RETURNS SETOF patterns_cluster.reply LANGUAGE plproxy AS $$
               OFFSET 0) AS prepared
         OFFSET 0) AS executed;
 $$;
+
+ALTER FUNCTION cluster_patternMatch(text, text, float8[], bigint, text, float8, float8, text[])
+SUPPORT pg_patterns_row_estimate;
+ALTER FUNCTION cluster_knn_join(
+  text, text, text, bigint, text, float8, float8, text, boolean, text, text[])
+SUPPORT pg_patterns_row_estimate;
+ALTER FUNCTION cluster_mine_itemsets(
+  text, text, float8, bigint, text, int, int, bigint, text[], text[])
+SUPPORT pg_patterns_row_estimate;
+ALTER FUNCTION cluster_mine_episodes(
+  text, text, float8, bigint, anycompatible, anycompatible, anycompatible, boolean, text, boolean,
+  boolean, int, int, bigint, text, text, text[])
+SUPPORT pg_patterns_row_estimate;

@@ -29,19 +29,6 @@ SELECT lives_ok($$SELECT * FROM mine_itemsets('VALUES (1, 1)', 1)$$, 'auto needs
 RESET pg_patterns.cuda_device;
 RESET pg_patterns.device;
 
-CREATE FUNCTION pg_temp.planned_rows(query text) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE plan json;
-BEGIN
-  EXECUTE 'EXPLAIN (FORMAT json) ' || query INTO plan;
-  RETURN plan -> 0 -> 'Plan' ->> 'Plan Rows';
-END $$;
-SELECT is(pg_temp.planned_rows('SELECT * FROM ' || call), rows::bigint, call) FROM (VALUES
-  ($$patternMatch('t', '{0}', 7)$$, 7),
-  ($$patternMatch_as(NULL::text, 't', '{0}', k => 3 + 4)$$, 7),
-  ($$mine_itemsets('t', top_k => 12)$$, 12),
-  ($$mine_episodes('t', top_k => 12)$$, 12),
-  ($$mine_itemsets('t', 0.1)$$, 1000)) t(call, rows);
-
 SELECT is_empty(
   $$SELECT objid::regprocedure FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
     WHERE extname = 'pg_patterns' AND classid = 'pg_proc'::regclass

@@ -84,7 +84,4 @@ struct EndIndexUpdate {
   uint32_t pages = 0;
 };
 
-PGP_LAST_VALUE(index::Precision::kSingle);
-PGP_LAST_VALUE(SearchIndex::Outcome::kUnavailable);
-
 }  // namespace pgp::engine

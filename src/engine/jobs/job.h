@@ -2,8 +2,8 @@
 // backend sends the job, and the engine runs it.
 //
 // run() takes the Task of a call, or the Session of a connection, and may use up the job's buffers.
-// Nothing waits for a job without a result. Since a job comes from a socket, it require()s whatever
-// it would otherwise read out of bounds for.
+// Nothing waits for a job without a result. A job comes from a socket, so run() must require()
+// whatever keeps its reads within bounds.
 #pragma once
 
 #include "core/episodes/counting.h"
@@ -62,25 +62,5 @@ void move_or_append(Call& call, Buffer<T>& to, Buffer<T>& from) {
     append_in_chunks(call, to, std::span<const T>(from));
   }
 }
-
-#define PGP_LAST_VALUE(value) \
-  template <>                 \
-  inline constexpr decltype(value) kLastOf<decltype(value)> = value
-
-PGP_LAST_VALUE(ErrorCode::kNotSupported);
-PGP_LAST_VALUE(Fault::kGpuTrap);
-PGP_LAST_VALUE(Scope::kStatement);
-PGP_LAST_VALUE(DeviceSetting::kCpu);
-PGP_LAST_VALUE(match::Kernel::kTensor);
-PGP_LAST_VALUE(match::Metric::kJaccard);
-PGP_LAST_VALUE(match::Missing::kSkip);
-PGP_LAST_VALUE(match::NumberType::kDouble);
-PGP_LAST_VALUE(match::Scale::kRange);
-PGP_LAST_VALUE(match::Residency::kTransient);
-PGP_LAST_VALUE(match::Weights::kLinear);
-PGP_LAST_VALUE(itemsets::Kind::kMaximal);
-PGP_LAST_VALUE(episodes::Frequency::kSequences);
-PGP_LAST_VALUE(gpu::ItemsetKernel::kTensor);
-PGP_LAST_VALUE(gpu::EpisodeKernel::kIndexed);
 
 }  // namespace pgp::engine

@@ -72,10 +72,6 @@ struct Failure {
   std::string detail{};
 };
 
-PGP_LAST_VALUE(Verdict::kRetired);
-PGP_LAST_VALUE(Reply::kFailure);
-PGP_LAST_VALUE(Failure::Kind::kInternal);
-
 // What the other side of a link holds for a call, which counts against its limit on this side too.
 class PeerCharge : Immovable {
  public:

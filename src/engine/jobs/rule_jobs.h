@@ -7,8 +7,6 @@
 
 namespace pgp::engine {
 
-PGP_LAST_VALUE(itemsets::RuleOrder::kConfidence);
-
 struct MineTopRules {
   itemsets::TopRules run(Task& task) const;
 

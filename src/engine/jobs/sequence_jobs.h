@@ -7,8 +7,6 @@
 
 namespace pgp::engine {
 
-PGP_LAST_VALUE(episodes::TimeAxis::kContinuous);
-
 struct MineSequences {
   PatternList run(Task& task) const;
 

@@ -8,8 +8,6 @@
 
 namespace pgp::engine {
 
-PGP_LAST_VALUE(series::Scale::kNone);
-
 // Series are numbered in order of appearance.
 struct AppendPoints {
   void run(Task& task);

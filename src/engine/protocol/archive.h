@@ -27,9 +27,19 @@ inline void require(bool is_well_formed) {
   if (!is_well_formed) throw Malformed();
 }
 
-// Every enum that is read names its last value here, and counts up to it from 0.
-template <class Enum>
-extern const Enum kLastOf;
+// GCC and Clang print an enumerator by its name, and any other value as a number, as in "(Kind)7".
+template <auto kValue>
+constexpr bool is_enumerator() {
+  const std::string_view signature = __PRETTY_FUNCTION__;
+  const char before_digits = signature[signature.find_last_not_of("0123456789]")];
+  return before_digits != ')' && before_digits != ' ';
+}
+
+// A bit for each enumerator's value. The values of an enum in a message must lie from 0 to 62.
+template <class Enum, size_t... kNumbers>
+constexpr uint64_t enumerator_bits(std::index_sequence<kNumbers...> /*numbers*/) {
+  return ((uint64_t{is_enumerator<static_cast<Enum>(kNumbers)>()} << kNumbers) | ...);
+}
 
 // Strings and vectors count against no memory limit. What grows with the data is a Buffer.
 inline constexpr size_t kLongestPlainList = kMiB;
@@ -52,7 +62,7 @@ class Writer {
     (put_one(values), ...);
   }
 
-  // It is read as a Buffer.
+  // The reader gets these values as a Buffer.
   template <class T>
   void put_array(std::span<const T> values) {
     put(values.size());
@@ -114,9 +124,10 @@ class Reader {
     if constexpr (std::is_same_v<T, bool>) {
       value = next<uint8_t>() != 0;
     } else if constexpr (std::is_enum_v<T>) {
-      using Number = std::make_unsigned_t<T>;
-      const auto number = next<Number>();
-      require(number <= static_cast<Number>(kLastOf<T>));
+      constexpr uint64_t kEnumerators = enumerator_bits<T>(std::make_index_sequence<64>());
+      static_assert(kEnumerators != 0 && kEnumerators >> 63 == 0);
+      const auto number = next<std::make_unsigned_t<T>>();
+      require(number < 64 && (kEnumerators >> number & 1) != 0);
       value = static_cast<T>(number);
     } else if constexpr (Bytewise<T>) {
       archive().read(std::as_writable_bytes(std::span(&value, 1)));

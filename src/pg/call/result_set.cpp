@@ -46,9 +46,7 @@ void ResultSet::store_held_rows() {
 }
 
 void ResultSet::add_row(Datum* datums, bool* nulls, int columns) {
-  if (columns != info_->setDesc->natts) {
-    throw std::logic_error("the function's declaration does not fit this version of pg_patterns");
-  }
+  if (columns != info_->setDesc->natts) throw std::logic_error(kOtherVersion);
   if (held_ != nullptr && !held_->add(datums, nulls)) store_held_rows();
   if (held_ == nullptr) store(datums, nulls);
   if (++written_ % 64 == 0 && written_ <= expected_) {

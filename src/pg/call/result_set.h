@@ -2,11 +2,12 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <concepts>
 #include <optional>
 
 #include "core/exec/call.h"
-#include "pg/base/api.h"
+#include "pg/base/scratch.h"
 
 struct ReturnSetInfo;
 
@@ -14,17 +15,34 @@ namespace pgp::pg {
 
 class HeldRows;
 
-// A result scan gets the rows in memory while they fit. Otherwise they go to a tuplestore, and to
-// disk beyond work_mem, as any function's do.
+inline constexpr std::optional<Datum> kSqlNull;
+inline constexpr const char* kOtherVersion =
+    "the function's declaration does not fit this version of pg_patterns";
+
+// A result scan gets the rows in memory while they fit. Otherwise the rows go to a tuplestore, and
+// to disk beyond work_mem, as any function's do.
 class ResultSet {
  public:
   ResultSet(FunctionCallInfo fcinfo, Call& call);
 
   // Begins the phase in which `rows` rows are written.
   void expect(uint64_t rows);
+  // Expects `rows`, and calls write(item) in a memory context that is reset after each item.
+  template <class Items, class Write>
+  void write_each(const Items& items, uint64_t rows, const Write& write) {
+    expect(rows);
+    const Scratch scratch;
+    const InContext in_scratch(scratch);
+    for (size_t i = 0; i < items.size(); ++i) {
+      // Adding a row checks for a cancel too, but an item may have no row.
+      if (i % 64 == 0) call_.check();
+      write(items[i]);
+      scratch.reset();
+    }
+  }
 
-  // Each value is a Datum, or a std::optional<Datum> that is empty for NULL. They are copied. A
-  // costly one may be given as a function, which is called only if the query uses its column.
+  // Copies a row. Each value is a Datum, or a std::optional<Datum> that is empty for NULL. A costly
+  // value may be given as a function, which is called only if the query uses its column.
   template <class... Values>
   void add(const Values&... values) {
     std::array<Datum, sizeof...(Values)> datums;
@@ -62,5 +80,11 @@ class ResultSet {
 
 // A text value in the current memory context.
 Datum text_datum(std::string_view text);
+
+// A measure that is undefined, such as the ratio of 0 to 0, is NaN in C++ and NULL in SQL.
+inline std::optional<Datum> float8_or_null(double value) {
+  return std::isnan(value) ? kSqlNull : Float8GetDatum(value);
+}
+inline double ratio(double above, double below) { return above / below; }
 
 }  // namespace pgp::pg

@@ -4,12 +4,15 @@
 
 namespace pgp::pg {
 
-Datum SqlCall::run(FunctionCallInfo fcinfo, void (*body)(SqlCall&)) {
+Datum SqlCall::run(FunctionCallInfo fcinfo, std::string_view symbol,
+                   void (*body)(SqlCall&, const Arguments&)) {
   entry_point([&] {
+    const Declaration* function = find_declaration(symbol, fcinfo->nargs);
+    if (function == nullptr) throw std::logic_error(kOtherVersion);
     BackendCall::run([&](Attempts& attempts) {
-      const Arguments arguments(fcinfo);
+      const Arguments arguments(fcinfo, *function);
       SqlCall call(fcinfo, arguments, attempts);
-      body(call);
+      body(call, arguments);
       return call.finish();
     });
   });

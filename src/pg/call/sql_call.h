@@ -13,12 +13,15 @@
 #include "pg/scan/row_filter.h"
 #include "pg/scan/row_sink.h"
 
-// Defines the C function pgp_<name> for SQL. Its body sees `SqlCall& call`, and may throw. Until
-// it asks for call.results(), it may be stopped and run again.
-#define PGP_FUNCTION(name)                                                       \
-  static void run_##name(::pgp::pg::SqlCall& call);                              \
-  PGP_EXPORT(pgp_##name) { return ::pgp::pg::SqlCall::run(fcinfo, run_##name); } \
-  static void run_##name(::pgp::pg::SqlCall& call)
+// Defines the C function pgp_<name>, which SQL calls as `declaration` describes. The body sees
+// `SqlCall& call` and `arguments`, and may throw. Until the body asks for call.results(), it may be
+// aborted and retried.
+#define PGP_FUNCTION(name, declaration)                                             \
+  [[maybe_unused]] static const bool declared_##name =                              \
+      declare_function("pgp_" #name, declaration);                                  \
+  static void run_##name(SqlCall& call, const Arguments& arguments);                \
+  PGP_EXPORT(pgp_##name) { return SqlCall::run(fcinfo, "pgp_" #name, run_##name); } \
+  static void run_##name(SqlCall& call, [[maybe_unused]] const Arguments& arguments)
 
 namespace pgp::pg {
 
@@ -33,7 +36,8 @@ struct Loaded : Facts {
 
 class SqlCall : public BackendCall {
  public:
-  static Datum run(FunctionCallInfo fcinfo, void (*body)(SqlCall&));
+  static Datum run(FunctionCallInfo fcinfo, std::string_view symbol,
+                   void (*body)(SqlCall&, const Arguments&));
 
   const Arguments& arguments() const { return arguments_; }
   // This ends the jobs.

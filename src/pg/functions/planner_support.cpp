@@ -1,16 +1,18 @@
-// What our functions do while a statement that calls them is planned: above all, tell how many rows
-// they return, so that those are joined in the right way.
+// The support function of every call that reads a table expression. While the statement around the
+// call is planned, it refuses a table that a WITH query shadows, and estimates the call's rows.
 #include <algorithm>
-#include <cstring>
-#include <optional>
 
+#include "pg/call/result_set.h"
+#include "pg/query/declaration.h"
+#include "pg/query/kept_queries.h"
 #include "pg/query/outer_with.h"
 #include "pg/query/trial_plan.h"
+#include "pg/types/value_type.h"
 
 extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
-#include "funcapi.h"
+#include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
@@ -27,99 +29,115 @@ bool calls_users_function(Node* node, void* /*argument*/) {
          expression_tree_walker(node, as_walker(calls_users_function), nullptr);
 }
 
-// A call's arguments, as far as the planner knows them.
-class PlannedArguments {
- public:
-  explicit PlannedArguments(const SupportRequestRows& request)
-      : root_(request.root), values_(castNode(FuncExpr, request.node)->args) {
-    guarded([&] {
-      HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(request.funcid));
-      if (tuple == nullptr) elog(ERROR, "cache lookup failed for function %u", request.funcid);
-      Oid* types = nullptr;
-      char* modes = nullptr;
-      get_func_arg_info(tuple, &types, &names_, &modes);
-      ReleaseSysCache(tuple);
-    });
-  }
-
-  bool has(const char* name) const { return find(name) != nullptr; }
-
-  // Nothing if it is NULL, of another type, or not known before the query runs.
-  std::optional<Datum> constant(const char* name, Oid type) const {
-    Node* given = find(name);
-    if (given == nullptr || root_ == nullptr) return std::nullopt;
-    // A user's stable function is left to run once, with the call.
-    Node* folded = guarded([&] {
-      return calls_users_function(given, nullptr) ? given : estimate_expression_value(root_, given);
-    });
-    if (!IsA(folded, Const)) return std::nullopt;
-    const Const* value = castNode(Const, folded);
-    if (value->constisnull || value->consttype != type) return std::nullopt;
-    return value->constvalue;
-  }
-
-  std::optional<double> count(const char* name) const {
-    const std::optional<Datum> value = constant(name, INT8OID);
-    return value ? std::optional(static_cast<double>(DatumGetInt64(*value))) : std::nullopt;
-  }
-
-  std::optional<double> rows_of(const char* table_expr) const {
-    const std::optional<Datum> text = constant(table_expr, TEXTOID);
-    return text ? trial_plan_rows(*text, constant("params", TEXTARRAYOID)) : std::nullopt;
-  }
-
- private:
-  Node* find(const char* name) const {
-    for (int i = 0; names_ != nullptr && i < list_length(values_); ++i) {
-      if (std::strcmp(names_[i], name) == 0) return static_cast<Node*>(list_nth(values_, i));
-    }
-    return nullptr;
-  }
-
-  PlannerInfo* root_;
-  const List* values_;
-  char** names_ = nullptr;
-};
-
-std::optional<double> rows_of_join(const PlannedArguments& arguments) {
-  // The default of k. It also stands for an unknown k, and for what lies within max_distance.
-  constexpr double kUsualNeighbours = 5;
-  // A smaller k is not worth planning the searched table for.
-  constexpr double kManyNeighbours = 100;
-  const std::optional<double> queries = arguments.rows_of("query_expr");
-  if (!queries) return std::nullopt;
-  double k = arguments.count("k").value_or(kUsualNeighbours);
-  if (k > kManyNeighbours) k = std::min(k, arguments.rows_of("table_expr").value_or(k));
-  return *queries * k;
+// Null unless the argument at `position` is known before the query runs.
+const Const* constant_at(const SupportRequestRows& request, int position) {
+  if (position < 0 || request.root == nullptr) return nullptr;
+  auto* given = static_cast<Node*>(list_nth(castNode(FuncExpr, request.node)->args, position));
+  // A user's stable function is left to run once, with the call.
+  Node* folded = guarded([&] {
+    return calls_users_function(given, nullptr) ? given
+                                                : estimate_expression_value(request.root, given);
+  });
+  return IsA(folded, Const) ? castNode(Const, folded) : nullptr;
 }
 
-std::optional<double> rows_of_call(const PlannedArguments& arguments) {
-  if (arguments.has("query_expr")) return rows_of_join(arguments);
-  if (arguments.has("test_expr")) return arguments.rows_of("test_expr");
-  if (arguments.has("baskets_expr")) return arguments.rows_of("baskets_expr");
-  if (arguments.has("rules_expr")) return arguments.rows_of("rules_expr");
-  if (arguments.has("window_size")) return arguments.rows_of("series_expr");
-  return arguments.count(arguments.has("k") ? "k" : "top_k");
+// A table expression that trial_plan_rows() has accepted.
+struct ParsedInput {
+  ParsedInput(const PlannedCall& call, std::string_view input) {
+    const QueryLease query(
+        {"", varlena_bytes(call.constant(input).value()), call.constant(kParams)});
+    List* targets = query->query()->targetList;
+    source = query->source();
+    source.erase(source.find_last_not_of("; \t\r\n") + 1);
+    columns = ExecCleanTargetListLength(targets);
+    if (columns == 0) return;
+    const auto* last =
+        reinterpret_cast<Node*>(list_nth_node(TargetEntry, targets, columns - 1)->expr);
+    last_category = ValueType::of(guarded([&] { return exprType(last); }), InvalidOid).category();
+  }
+
+  std::string source;
+  int columns;
+  char last_category = TYPCATEGORY_UNKNOWN;  // of the last column's type
+};
+
+const Declaration* declaration_of(const FuncExpr& call) {
+  const char* symbol = guarded([&] {
+    HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(call.funcid));
+    if (row == nullptr) elog(ERROR, "cache lookup failed for function %u", call.funcid);
+    bool is_null = false;
+    return TextDatumGetCString(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &is_null));
+  });
+  return find_declaration(symbol, list_length(call.args));
 }
 
 }  // namespace
+
+std::optional<Datum> PlannedCall::constant(std::string_view argument) const {
+  const Const* value = constant_at(request_, function_.position(argument));
+  return value != nullptr && !value->constisnull ? std::optional(value->constvalue) : std::nullopt;
+}
+
+bool PlannedCall::is_null(std::string_view argument) const {
+  const Const* value = constant_at(request_, function_.position(argument));
+  return value != nullptr && value->constisnull;
+}
+
+RowEstimate PlannedCall::integer(std::string_view argument) const {
+  const Argument& declared = function_.arguments.at(function_.position(argument));
+  if (const std::optional<Datum> value = constant(argument)) {
+    return declared.type == INT8OID ? DatumGetInt64(*value) : DatumGetInt32(*value);
+  }
+  return declared.default_number();
+}
+
+RowEstimate PlannedCall::rows(std::string_view input) const {
+  const std::optional<Datum> text = constant(input);
+  if (!text || function_.arguments[function_.position(input)].role == TableRole::kRemote) return {};
+  return trial_plan_rows(*text, constant(kParams));
+}
+
+RowEstimate PlannedCall::baskets(std::string_view input) const {
+  const RowEstimate lines = rows(input);
+  if (!lines) return {};
+  const ParsedInput table(*this, input);
+  // Only (basket, item) has a row for each item.
+  if (table.columns != 2 || table.last_category == TYPCATEGORY_ARRAY) return lines;
+  const std::string keys = concat("SELECT DISTINCT _key FROM (", table.source, "\n) AS t (_key)");
+  return trial_plan_rows(text_datum(keys), constant(kParams)).value_or(*lines);
+}
+
+RowEstimate PlannedCall::points(std::string_view input) const {
+  // No statistic gives the length of a series in an array.
+  constexpr double kUsualLength = 1000;
+  const RowEstimate count = rows(input);
+  if (!count || ParsedInput(*this, input).last_category == TYPCATEGORY_NUMERIC) return count;
+  return *count * kUsualLength;
+}
+
+double PlannedCall::at_most(double k, std::string_view input) const {
+  // A smaller k is not worth planning the input for.
+  constexpr double kMany = 100;
+  return k > kMany ? std::min(k, rows(input).value_or(k)) : k;
+}
 
 PGP_EXPORT(pgp_row_estimate) {
   auto* node = reinterpret_cast<Node*>(PG_GETARG_POINTER(0));
   if (!IsA(node, SupportRequestRows)) PG_RETURN_POINTER(nullptr);
   auto* request = castNode(SupportRequestRows, node);
   if (request->node == nullptr || !IsA(request->node, FuncExpr)) PG_RETURN_POINTER(nullptr);
-  std::optional<double> rows;
+  RowEstimate rows;
   entry_point([&] {
-    const PlannedArguments arguments(*request);
-    for (const char* name :
-         {"table_expr", "query_expr", "train_expr", "test_expr", "itemsets_expr", "episodes_expr",
-          "rules_expr", "baskets_expr", "series_expr", "other_expr"}) {
-      if (const std::optional<Datum> written = arguments.constant(name, TEXTOID)) {
-        refuse_outer_with(request->root, *castNode(FuncExpr, request->node), *written);
-      }
+    const FuncExpr& expression = *castNode(FuncExpr, request->node);
+    const Declaration* function = declaration_of(expression);
+    if (function == nullptr) return;
+    const PlannedCall call(*function, *request);
+    for (const Argument& argument : function->arguments) {
+      if (argument.role != TableRole::kMain && argument.role != TableRole::kOther) continue;
+      const std::optional<Datum> text = call.constant(argument);
+      if (text) refuse_outer_with(request->root, expression, *text);
     }
-    rows = rows_of_call(arguments);
+    if (function->rows != nullptr) rows = function->rows(call);
   });
   if (!rows) PG_RETURN_POINTER(nullptr);
   request->rows = clamp_row_est(*rows);

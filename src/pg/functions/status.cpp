@@ -1,4 +1,5 @@
-// The functions that show what runs and what it holds, and pg_patterns_release().
+// The functions that show what runs and what it holds, and pg_patterns_release(). They take no
+// arguments and need no estimate, so only their SQL declares them.
 #include "core/memory/heap.h"
 #include "engine/jobs/status_jobs.h"
 #include "pg/call/sql_call.h"
@@ -15,8 +16,6 @@ extern "C" {
 
 namespace pgp::pg {
 namespace {
-
-constexpr std::optional<Datum> kNull;
 
 // Nothing if no engine runs.
 template <class Job>
@@ -43,7 +42,7 @@ std::optional<Datum> database_name(Oid database) {
   });
 }
 
-// Another database's text may be of another encoding. It is shown as far as it is valid in ours.
+// Another database's text may be of another encoding, so only the part valid in ours is shown.
 Datum source_datum(std::string_view source) {
   const int valid = pg_encoding_verifymbstr(GetDatabaseEncoding(), source.data(),
                                             static_cast<int>(source.size()));
@@ -59,26 +58,26 @@ void add_resident(ResultSet& results, const engine::ResidentInfo& entry) {
   results.add(
       database_name(origin.database),
       source_datum(is_visible ? std::string_view(origin.source) : "<insufficient privilege>"),
-      is_visible ? Int64GetDatum(origin.rows) : kNull, Int64GetDatum(entry.host_bytes),
+      is_visible ? Int64GetDatum(origin.rows) : kSqlNull, Int64GetDatum(entry.host_bytes),
       Int64GetDatum(entry.gpu_bytes), Int64GetDatum(entry.hits),
       TimestampTzGetDatum(time_t_to_timestamptz(0) + entry.last_used));
 }
 
 }  // namespace
 
-PGP_FUNCTION(last_run) {
+PGP_FUNCTION(last_run, {}) {
   call.leave_no_report();
   const auto& run = SqlCall::last_run();
   if (!run) return;
   call.results().add(text_datum(run->function), text_datum(run->used_gpu ? "gpu" : "cpu"),
-                     run->kernel.empty() ? kNull : text_datum(run->kernel),
+                     run->kernel.empty() ? kSqlNull : text_datum(run->kernel),
                      BoolGetDatum(run->cached), Int64GetDatum(run->rows_read),
                      Int64GetDatum(run->rows_skipped), Int64GetDatum(run->slices),
                      Float8GetDatum(run->read_ms), Float8GetDatum(run->compute_ms),
                      Float8GetDatum(run->total_ms), Int64GetDatum(run->peak_bytes));
 }
 
-PGP_FUNCTION(devices) {
+PGP_FUNCTION(devices, {}) {
   call.leave_no_report();
   call.jobs().stay_on_cpu();
   for (const gpu::DeviceInfo& device : call.jobs().run(engine::ListDevices{})) {
@@ -88,7 +87,7 @@ PGP_FUNCTION(devices) {
   }
 }
 
-PGP_FUNCTION(engine) {
+PGP_FUNCTION(engine, {}) {
   call.leave_no_report();
   if (const auto status = ask_engine(engine::Status{})) {
     call.results().add(Int32GetDatum(status->pid), Int32GetDatum(status->connections),
@@ -97,7 +96,7 @@ PGP_FUNCTION(engine) {
   }
 }
 
-PGP_FUNCTION(resident) {
+PGP_FUNCTION(resident, {}) {
   call.leave_no_report();
   if (const auto entries = ask_engine(engine::ListResident{})) {
     for (const engine::ResidentInfo& entry : *entries) add_resident(call.results(), entry);

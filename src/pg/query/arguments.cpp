@@ -1,39 +1,25 @@
 #include "pg/query/arguments.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "pg/base/guard.h"
 #include "pg/types/array_view.h"
 
 extern "C" {
-#include "access/htup_details.h"
-#include "catalog/pg_proc.h"
-#include "funcapi.h"
 #include "mb/pg_wchar.h"
-#include "utils/syscache.h"
 }
 
 namespace pgp::pg {
 
-Arguments::Arguments(FunctionCallInfo fcinfo) : fcinfo_(fcinfo) {
-  function_name_ = guarded([&] {
-    HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(fcinfo->flinfo->fn_oid));
-    if (tuple == nullptr) throw Error(ErrorCode::kInvalidArgument, "the function was dropped");
-    Oid* types = nullptr;
-    char** names = nullptr;
-    char* modes = nullptr;
-    // The inputs come first in all of our declarations.
-    get_func_arg_info(tuple, &types, &names, &modes);
-    if (names != nullptr) names_ = {names, static_cast<size_t>(fcinfo->nargs)};
-    declared_types_ = types;
-    return NameStr(reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple))->proname);
-  });
+Arguments::Arguments(FunctionCallInfo fcinfo, const Declaration& function)
+    : fcinfo_(fcinfo), function_(function) {
+  const char* name = guarded([&] { return get_func_name(fcinfo->flinfo->fn_oid); });
+  if (name == nullptr) throw Error(ErrorCode::kInvalidArgument, "the function was dropped");
+  function_name_ = name;
 }
 
-int Arguments::position(std::string_view name) const {
-  const auto found = std::find(names_.begin(), names_.end(), name);
-  return found == names_.end() ? -1 : static_cast<int>(found - names_.begin());
+Argument Arguments::declared(const Argument& argument) const {
+  const int index = position(argument);
+  return index < 0 ? argument : function_.arguments[index];
 }
 
 Oid Arguments::type(std::string_view name) const {
@@ -48,85 +34,70 @@ std::optional<Datum> Arguments::datum(std::string_view name) const {
   return fcinfo_->args[index].value;
 }
 
-std::optional<bool> Arguments::boolean(std::string_view name) const {
-  const auto value = datum(name);
-  if (!value) return std::nullopt;
-  return DatumGetBool(*value);
-}
-
-std::optional<double> Arguments::number(std::string_view name) const {
-  const auto value = datum(name);
-  if (!value) return std::nullopt;
-  const double number = DatumGetFloat8(*value);
-  if (std::isnan(number)) {
-    throw invalid_argument(name, "be a number", number, "Pass NULL to leave it out.");
-  }
-  return number;
-}
-
-std::optional<uint64_t> Arguments::positive(std::string_view name) const {
-  const auto value = datum(name);
-  if (!value) return std::nullopt;
-  const int64_t number =
-      declared_types_[position(name)] == INT8OID ? DatumGetInt64(*value) : DatumGetInt32(*value);
-  if (number < 1) {
-    throw invalid_argument(name, "be at least 1", number, "Pass NULL to get its default.");
-  }
-  return number;
-}
-
 std::optional<std::string> Arguments::text(std::string_view name) const {
   const auto value = datum(name);
   if (!value) return std::nullopt;
   return std::string(varlena_bytes(*value));
 }
 
-std::optional<std::vector<std::optional<std::string>>> Arguments::nullable_texts(
-    std::string_view name) const {
+std::optional<std::vector<std::string>> Arguments::texts(std::string_view name) const {
   const auto value = datum(name);
   if (!value) return std::nullopt;
-  std::vector<std::optional<std::string>> elements;
   const ArrayView array(*value);
-  // An array of NULLs is tiny, however long.
-  if (const auto budget = BudgetScope::current())
-    budget->require(array.size() * sizeof(elements[0]));
-  elements.reserve(array.size());
-  array.for_each(kTextStorage, [&](Datum element, bool is_null) {
-    elements.emplace_back();
-    if (!is_null) elements.back() = varlena_bytes(element);
-  });
-  return elements;
-}
-
-std::optional<std::vector<std::string>> Arguments::texts(std::string_view name) const {
-  auto nullable = nullable_texts(name);
-  if (!nullable) return std::nullopt;
+  // Each element becomes a string here, and then a value of the items' type.
+  const size_t bytes = array.size() * (sizeof(std::string) + sizeof(Datum));
+  if (const auto budget = BudgetScope::current()) budget->require(bytes);
+  if (array.has_nulls()) {
+    throw Error(ErrorCode::kInvalidArgument, concat(name, " must not contain NULL"),
+                "Remove it with array_remove(..., NULL).");
+  }
   std::vector<std::string> elements;
-  for (std::optional<std::string>& element : *nullable) {
-    if (!element) {
-      throw Error(ErrorCode::kInvalidArgument, concat(name, " must not contain NULL"),
-                  "Remove it with array_remove(..., NULL).");
-    }
-    elements.push_back(std::move(*element));
-  }
+  elements.reserve(array.size());
+  array.for_each(kTextStorage,
+                 [&](Datum text, bool) { elements.emplace_back(varlena_bytes(text)); });
   return elements;
 }
 
-std::optional<size_t> Arguments::option_index(std::string_view name,
-                                              std::span<const std::string_view> names) const {
-  const auto given = text(name);
-  if (!given) return std::nullopt;
-  std::string lowered = *given;
-  for (char& letter : lowered) letter = static_cast<char>(pg_ascii_tolower(letter));
-  const auto found = std::find(names.begin(), names.end(), lowered);
-  if (found != names.end()) return found - names.begin();
+bool Arguments::operator[](const BoolArgument& argument) const {
+  const auto value = datum(argument);
+  return value ? DatumGetBool(*value) : declared(argument).default_value == "true";
+}
 
-  std::string choices;
-  for (const std::string_view choice : names) {
-    choices += concat(choices.empty() ? "" : ", ", choice);
-  }
-  throw Error(ErrorCode::kInvalidArgument, concat("unknown ", name, " ", pg::quoted(*given)),
-              concat("Choose one of: ", choices, "."));
+template <class Number>
+std::optional<Number> Arguments::number(const Argument& argument) const {
+  const Argument own = declared(argument);
+  const auto [least, most, rule, hint] = own.range;
+  const auto value = datum(own);
+  if (!value && own.default_value != kRequired) return own.default_number();
+  if (!value) throw Error(ErrorCode::kNullArgument, concat(own.name, " must not be NULL"), hint);
+  const Number given = own.type == FLOAT8OID ? static_cast<Number>(DatumGetFloat8(*value))
+                       : own.type == INT8OID ? DatumGetInt64(*value)
+                                             : DatumGetInt32(*value);
+  if (given >= least && given <= most) return given;
+  if (std::isnan(given))
+    throw invalid_argument(own, "be a number", given, "Pass NULL to leave it out.");
+  throw invalid_argument(own, rule != nullptr ? rule : concat("be at least ", least), given, hint);
+}
+
+std::optional<double> Arguments::operator[](const Float8Argument& argument) const {
+  return number<double>(argument);
+}
+std::optional<uint64_t> Arguments::operator[](const IntArgument& argument) const {
+  return number<int64_t>(argument);
+}
+std::optional<uint64_t> Arguments::operator[](const BigintArgument& argument) const {
+  return number<int64_t>(argument);
+}
+
+size_t Arguments::option_index(const Argument& argument, std::span<const std::string> names) const {
+  const std::string given = text(argument).value_or(std::string(declared(argument).default_value));
+  std::string lowered = given;
+  for (char& letter : lowered) letter = static_cast<char>(pg_ascii_tolower(letter));
+  const auto found = std::ranges::find(names, lowered);
+  if (found != names.end()) return found - names.begin();
+  throw Error(ErrorCode::kInvalidArgument,
+              concat("unknown ", argument.name, " ", pg::quoted(given)),
+              concat("Choose one of: ", comma_list(names), "."));
 }
 
 std::string quoted(std::string_view text) {

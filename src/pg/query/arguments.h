@@ -1,64 +1,54 @@
-// A SQL function's arguments, by name.
+// The values that a call passes for its function's arguments.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "core/base/error.h"
-#include "pg/base/api.h"
+#include "pg/query/declaration.h"
 
 namespace pgp::pg {
 
-template <class Value>
-struct Option {
-  std::string_view name;
-  Value value;
-};
+// A user's text in double quotes for a message, shortened if it is long.
+std::string quoted(std::string_view text);
 
-// Each getter gives nothing for NULL, and for an argument that the function does not have.
+// Functions share the code that reads arguments, so one that a function lacks counts as NULL.
 class Arguments {
  public:
-  explicit Arguments(FunctionCallInfo fcinfo);
+  Arguments(FunctionCallInfo fcinfo, const Declaration& function);
 
   // In lower case.
   const std::string& function_name() const { return function_name_; }
-  // -1 if there is no such argument.
-  int position(std::string_view name) const;
+  int position(std::string_view name) const { return function_.position(name); }
+  TableRole role(std::string_view name) const { return declared({name, TEXTOID}).role; }
   // The type that was passed, for a polymorphic argument; InvalidOid if there is no such argument.
   Oid type(std::string_view name) const;
 
+  // These three give what was passed, and nothing for NULL. texts() refuses a NULL element.
   std::optional<Datum> datum(std::string_view name) const;
-  std::optional<bool> boolean(std::string_view name) const;
-  // A float8. Throws 22023 for NaN.
-  std::optional<double> number(std::string_view name) const;
-  // An int or a bigint. Throws 22023 unless it is at least 1.
-  std::optional<uint64_t> positive(std::string_view name) const;
   std::optional<std::string> text(std::string_view name) const;
-  // A text[] whose elements may be NULL.
-  std::optional<std::vector<std::optional<std::string>>> nullable_texts(
-      std::string_view name) const;
-  // A text[]. Throws 22023 for a NULL element.
   std::optional<std::vector<std::string>> texts(std::string_view name) const;
 
-  // The option that a text names, in any letter case; the first for NULL. Throws 22023 otherwise.
-  template <class Value, size_t kCount>
-  Value option(std::string_view name, const Option<Value> (&options)[kCount]) const {
-    std::vector<std::string_view> names;
-    for (const Option<Value>& candidate : options) names.push_back(candidate.name);
-    return options[option_index(name, names).value_or(0)].value;
+  // These give the function's default for NULL. They throw 22023 for a value that the declaration
+  // does not allow, and 22004 for NULL in a required number.
+  bool operator[](const BoolArgument& argument) const;
+  std::optional<double> operator[](const Float8Argument& argument) const;
+  std::optional<uint64_t> operator[](const IntArgument& argument) const;
+  std::optional<uint64_t> operator[](const BigintArgument& argument) const;
+  template <class Value>
+  Value operator[](const OptionArgument<Value>& argument) const {
+    std::vector<std::string> names;
+    for (const auto& option : argument.options) names.emplace_back(option.first);
+    return argument.options[option_index(argument, names)].second;
   }
-  std::optional<size_t> option_index(std::string_view name,
-                                     std::span<const std::string_view> names) const;
 
  private:
+  // The function's own form of a shared argument, which may have another default.
+  Argument declared(const Argument& argument) const;
+  template <class Number>
+  std::optional<Number> number(const Argument& argument) const;
+  size_t option_index(const Argument& argument, std::span<const std::string> names) const;
+
   FunctionCallInfo fcinfo_;
+  const Declaration& function_;
   std::string function_name_;
-  std::span<char*> names_;
-  const Oid* declared_types_ = nullptr;
 };
 
 // A 22023 that reads "<name> must <rule>, but is <value>".
@@ -68,8 +58,5 @@ Error invalid_argument(std::string_view name, std::string_view rule, const Value
   return {ErrorCode::kInvalidArgument, concat(name, " must ", rule, ", but is ", value),
           std::move(hint)};
 }
-
-// A user's text in double quotes for a message, shortened if it is long.
-std::string quoted(std::string_view text);
 
 }  // namespace pgp::pg

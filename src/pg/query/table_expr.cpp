@@ -26,8 +26,7 @@ std::string table_expr_text(const Arguments& arguments, std::string_view argumen
 
 TableExpr::TableExpr(const Arguments& arguments, std::string_view argument, RowOrder order)
     : argument_(argument),
-      is_main_(argument == "table_expr" || argument == "train_expr" || argument == "series_expr" ||
-               argument == "baskets_expr"),
+      is_main_(arguments.role(argument) == TableRole::kMain),
       text_{argument_, required_text(arguments, argument), arguments.datum("params"), order},
       query_(text_) {
   const List* targets = query_->query()->targetList;

@@ -12,11 +12,7 @@ namespace {
 using episodes::Frequency;
 using episodes::kNoLimit;
 
-constexpr Option<Frequency> kFrequencies[] = {{"non_overlapped", Frequency::kNonOverlapped},
-                                              {"minimal", Frequency::kMinimal},
-                                              {"sequences", Frequency::kSequences}};
-
-constexpr std::string_view kLimits[] = {"max_span", "min_gap", "max_gap"};
+constexpr std::string_view kLimits[] = {kMaxSpan, kMinGap, kMaxGap};
 
 // One of kLimits. PostgreSQL gives them all one type, so a quoted one takes that of the others.
 class Limit {
@@ -63,7 +59,7 @@ class Limit {
     return type_.oid == TEXTOID || type_.oid == VARCHAROID || type_.oid == BPCHAROID;
   }
 
-  // As in 7 or '7'.
+  // A number without a unit, as in 7 or '7'.
   bool is_bare_number() const {
     if (!is_text()) return is_number(type_);
     return varlena_bytes(value_).find_first_not_of("0123456789.+-eE \t\r\n") ==
@@ -120,7 +116,7 @@ class Limit {
                comma_list(examples), ".");
     if (is_text() || given_.size() == 1)
       return invalid_argument(name_, rule, text(), std::move(hint));
-    // Any of them may have brought the type.
+    // Any of the limits may have decided the type.
     return {ErrorCode::kInvalidArgument,
             concat("each of ", comma_list(given_), " must ", rule, ", but they are of type ",
                    type_.name()),
@@ -158,26 +154,26 @@ uint64_t saturated(Millionths steps) {
 CountingArguments::CountingArguments(const Arguments& arguments,
                                      const std::optional<ValueType>& time,
                                      const std::optional<Remark>& misplaced_time) {
-  counting_.frequency = arguments.option("frequency", kFrequencies);
-  counting_.ordered = arguments.boolean("ordered").value_or(true);
-  counting_.limits.contiguous = arguments.boolean("contiguous").value_or(false);
+  counting_.frequency = arguments[kFrequency];
+  counting_.ordered = arguments[kOrdered];
+  counting_.limits.contiguous = arguments[kContiguous];
   const auto limit = [&](std::string_view name) { return Limit(arguments, name, misplaced_time); };
-  if (arguments.datum("max_span")) max_span_ = limit("max_span").length(time);
-  if (arguments.datum("min_gap")) min_gap_ = limit("min_gap").length(time);
-  if (arguments.datum("max_gap")) max_gap_ = limit("max_gap").length(time);
+  if (arguments.datum(kMaxSpan)) max_span_ = limit(kMaxSpan).length(time);
+  if (arguments.datum(kMinGap)) min_gap_ = limit(kMinGap).length(time);
+  if (arguments.datum(kMaxGap)) max_gap_ = limit(kMaxGap).length(time);
   if (min_gap_ && max_gap_ && *min_gap_ > *max_gap_) {
-    throw invalid_argument("min_gap", concat("be at most max_gap (", limit("max_gap").text(), ")"),
-                           limit("min_gap").text(), "Lower min_gap or raise max_gap.");
+    throw invalid_argument(kMinGap, concat("be at most max_gap (", limit(kMaxGap).text(), ")"),
+                           limit(kMinGap).text(), "Lower min_gap or raise max_gap.");
   }
   for (const std::string_view name : kLimits) {
     if (!warning_ && time && arguments.datum(name))
       warning_ = limit(name).warning_of_missing_unit(*time);
   }
   if (counting_.ordered) return;
-  for (const std::string_view name : {"min_gap", "max_gap", "starts_with", "ends_with"}) {
+  for (const std::string_view name : {kMinGap, kMaxGap, kStartsWith, kEndsWith}) {
     refuse_if_unordered(arguments.datum(name).has_value(), name);
   }
-  refuse_if_unordered(counting_.limits.contiguous, "contiguous");
+  refuse_if_unordered(counting_.limits.contiguous, kContiguous);
   refuse_if_unordered(counting_.frequency == Frequency::kMinimal, "frequency => 'minimal'");
 }
 
@@ -188,7 +184,7 @@ episodes::Counting CountingArguments::in(const TimeScale& scale) const {
   if (max_gap_) limits.max_gap = saturated(*max_gap_ / scale.step);
   const Millionths min_gap = (min_gap_.value_or(0) + scale.step - 1) / scale.step;
   limits.min_gap = saturated(min_gap);
-  // No step is that long, not even the one across the whole range of bigint.
+  // No step can keep such a min_gap, not even the one across the whole range of bigint.
   if (min_gap > kNoLimit) limits.max_gap = 0;
   return counting;
 }

@@ -5,21 +5,21 @@
 #include "core/exec/sort.h"
 #include "engine/jobs/episode_jobs.h"
 #include "pg/functions/episodes/log_arguments.h"
-#include "pg/functions/mining/given_patterns.h"
 #include "pg/functions/mining/item_remarks.h"
-#include "pg/functions/mining/mining_arguments.h"
-#include "pg/functions/mining/pattern_rows.h"
 
 namespace pgp::pg {
 namespace {
 
 using episodes::Row;
 
-// mining_request(), with a NOTICE of each named event that the log lacks. On a shard it is no news.
+constexpr Argument kEpisodesExpr = table_argument("episodes_expr");
+constexpr Argument kEpisode{"episode", TEXTARRAYOID, kRequired};
+
+// mining_request(), with a NOTICE of each named event that the log lacks. A shard sends none.
 episodes::MiningRequest noticed_request(SqlCall& call, const LogInput& log,
                                         const LogArguments& arguments, const Thresholds& thresholds,
                                         const Selection& selection) {
-  for (const std::string_view name : {"starts_with", "ends_with"}) {
+  for (const std::string_view name : {kStartsWith, kEndsWith}) {
     const std::optional<std::string> text = call.arguments().text(name);
     if (text) find_named(call, Family::kEpisodes, log.events, {&*text, 1}, name);
   }
@@ -27,19 +27,15 @@ episodes::MiningRequest noticed_request(SqlCall& call, const LogInput& log,
 }
 
 std::vector<std::string> episode_argument(const Arguments& arguments) {
-  std::optional<std::vector<std::string>> episode = arguments.texts("episode");
-  if (!episode) {
-    throw Error(ErrorCode::kNullArgument, "episode must not be NULL",
-                "List its events, as in '{A,B}'.");
-  }
-  if (episode->empty()) {
-    throw invalid_argument("episode", "have an event", "empty", "List its events, as in '{A,B}'.");
-  }
+  std::optional<std::vector<std::string>> episode = arguments.texts(kEpisode);
+  const char* hint = "List its events, as in '{A,B}'.";
+  if (!episode) throw Error(ErrorCode::kNullArgument, "episode must not be NULL", hint);
+  if (episode->empty()) throw invalid_argument(kEpisode, "have an event", "empty", hint);
   check_episode_size(episode->size());
   return std::move(*episode);
 }
 
-// Replaces each sequence by its code in the returned dictionary, which has just these.
+// Replaces each sequence by its code in the returned dictionary, which holds no other sequence.
 Dictionary name_sequences(Call& call, const SequenceKeys& keys, size_t count,
                           std::span<Code> sequences) {
   Buffer<Code> code_of = filled_buffer(call, count, kNoCode);
@@ -60,7 +56,7 @@ Dictionary name_sequences(Call& call, const SequenceKeys& keys, size_t count,
   return dictionary;
 }
 
-// Each has `size` events.
+// Writes the rows of episode_occurrences, for an episode of `size` events.
 void add_occurrences(SqlCall& call, const LogInput& log, engine::FindOccurrences::Result found,
                      size_t size) {
   Buffer<Code>& sequences = found.sequences;
@@ -74,11 +70,8 @@ void add_occurrences(SqlCall& call, const LogInput& log, engine::FindOccurrences
     radix_sort(call, order, std::bit_width(names->size()), [&](Row i) { return sequences[i]; });
   }
 
-  call.results().expect(order.size());
   TextArray array;
-  const Scratch scratch;
-  const InContext in_scratch(scratch);
-  for (const Row index : order) {
+  call.results().write_each(order, order.size(), [&](Row index) {
     const std::span<const Row> own = rows.subspan(index * size, size);
     const auto [first, last] = std::ranges::minmax_element(own);
     Datum first_time = 0;
@@ -93,31 +86,35 @@ void add_occurrences(SqlCall& call, const LogInput& log, engine::FindOccurrences
     }
     const auto sequence = texts ? std::optional(texts->datum(sequences[index])) : std::nullopt;
     call.results().add(sequence, first_time, last_time, array.finish());
-    scratch.reset();
-  }
+  });
 }
 
 }  // namespace
 
-PGP_FUNCTION(mine_episodes) {
-  const LogArguments arguments(call.arguments());
-  const Thresholds thresholds = thresholds_argument(call.arguments());
-  const Selection selection = selection_argument(call.arguments());
-  const LogInput log = load_log(call, arguments);
-  const auto request = noticed_request(call, log, arguments, thresholds, selection);
+PGP_FUNCTION(mine_episodes, kMineEpisodes) {
+  const LogArguments source(arguments);
+  const Thresholds thresholds = thresholds_argument(arguments);
+  const Selection selection = selection_argument(arguments);
+  const LogInput log = load_log(call, source);
+  const auto request = noticed_request(call, log, source, thresholds, selection);
   const PatternList found = call.compute(engine::MineEpisodes{log.input.id, request});
   const uint64_t population = log.population(request.counting.frequency);
   PatternRows(call, Family::kEpisodes, log.events.values(), population).add_all(found);
 }
 
-PGP_FUNCTION(mine_episode_rules) {
-  const LogArguments arguments(call.arguments());
-  const Thresholds thresholds = thresholds_argument(call.arguments());
-  const double min_confidence = min_confidence_argument(call.arguments());
+const Declaration kMineEpisodeRules{
+    "mine_episode_rules",
+    {kTableExpr, kMinSupport, kMinConfidence, kMinCount, kMaxSpan, kMinGap, kMaxGap, kContiguous,
+     kFrequency, kRepeats, kMaxSize, kStartsWith, kEndsWith, kParams},
+    "antecedent text[], consequent text, count bigint, support float8, confidence float8"};
+PGP_FUNCTION(mine_episode_rules, kMineEpisodeRules) {
+  const LogArguments source(arguments);
+  const Thresholds thresholds = thresholds_argument(arguments);
+  const double min_confidence = arguments[kMinConfidence].value();
   Selection selection;
-  selection.max_size = rule_size_argument(call.arguments());
-  const LogInput log = load_log(call, arguments);
-  const auto request = noticed_request(call, log, arguments, thresholds, selection);
+  selection.max_size = rule_size_argument(arguments);
+  const LogInput log = load_log(call, source);
+  const auto request = noticed_request(call, log, source, thresholds, selection);
   const episodes::Rules found =
       call.compute(engine::MineEpisodeRules{log.input.id, request, min_confidence});
 
@@ -126,19 +123,25 @@ PGP_FUNCTION(mine_episode_rules) {
   call.results().expect(found.rules.size());
   for (const episodes::Rules::Rule& rule : found.rules) {
     const Pattern episode = found.episodes[rule.episode];
-    call.results().add(array.of(texts, episode.codes.first(episode.codes.size() - 1)),
-                       texts.datum(episode.codes.back()), Int64GetDatum(episode.count),
-                       support_datum(episode.count, log.population(request.counting.frequency)),
-                       Float8GetDatum(rule.confidence));
+    call.results().add(
+        array.of(texts, episode.codes.first(episode.codes.size() - 1)),
+        texts.datum(episode.codes.back()), Int64GetDatum(episode.count),
+        float8_or_null(ratio(episode.count, log.population(request.counting.frequency))),
+        Float8GetDatum(rule.confidence));
   }
 }
 
-PGP_FUNCTION(count_episodes) {
-  const LogArguments arguments(call.arguments());
-  const TableExpr episodes_expr(call.arguments(), "episodes_expr", RowOrder::kAsGiven);
+const Declaration kCountEpisodes{"count_episodes",
+                                 {kTableExpr, kEpisodesExpr, kMaxSpan, kMinGap, kMaxGap,
+                                  kContiguous, kFrequency, kOrdered, kParams},
+                                 kEpisodeColumns,
+                                 [](const PlannedCall& call) { return call.rows(kEpisodesExpr); }};
+PGP_FUNCTION(count_episodes, kCountEpisodes) {
+  const LogArguments source(arguments);
+  const TableExpr episodes_expr(arguments, kEpisodesExpr, RowOrder::kAsGiven);
   check_pattern_column(episodes_expr);
-  const LogInput log = load_log(call, arguments);
-  const episodes::Counting counting = arguments.counting.in(log.scale);
+  const LogInput log = load_log(call, source);
+  const episodes::Counting counting = source.counting.in(log.scale);
   const GivenPatterns given = read_patterns(call, Family::kEpisodes, episodes_expr, log.events);
   const Buffer<episodes::Tally> tallies =
       call.compute(engine::CountEpisodes{log.input.id, counting, episodes_in_log(call, given)});
@@ -155,12 +158,16 @@ PGP_FUNCTION(count_episodes) {
   }
 }
 
-PGP_FUNCTION(episode_occurrences) {
-  const LogArguments arguments(call.arguments());
-  const std::vector<std::string> texts = episode_argument(call.arguments());
-  const LogInput log = load_log(call, arguments);
-  Buffer<Code> episode = find_named(call, Family::kEpisodes, log.events, texts, "episode");
-  const engine::FindOccurrences job{log.input.id, arguments.counting.in(log.scale),
+const Declaration kEpisodeOccurrences{
+    "episode_occurrences",
+    {kTableExpr, kEpisode, kMaxSpan, kMinGap, kMaxGap, kContiguous, kFrequency, kOrdered, kParams},
+    "sequence text, first_time text, last_time text, times text[]"};
+PGP_FUNCTION(episode_occurrences, kEpisodeOccurrences) {
+  const LogArguments source(arguments);
+  const std::vector<std::string> texts = episode_argument(arguments);
+  const LogInput log = load_log(call, source);
+  Buffer<Code> episode = find_named(call, Family::kEpisodes, log.events, texts, kEpisode);
+  const engine::FindOccurrences job{log.input.id, source.counting.in(log.scale),
                                     std::move(episode)};
   add_occurrences(call, log, call.compute(job), texts.size());
 }

@@ -43,9 +43,9 @@ episodes::MiningRequest mining_request(SqlCall& call, const LogInput& log,
   return {.counting = arguments.counting.in(log.scale),
           .thresholds = thresholds,
           .selection = selection,
-          .repeats = call.arguments().boolean("repeats").value_or(true),
-          .starts_with = event_argument(call, log, "starts_with"),
-          .ends_with = event_argument(call, log, "ends_with")};
+          .repeats = call.arguments()[kRepeats],
+          .starts_with = event_argument(call, log, kStartsWith),
+          .ends_with = event_argument(call, log, kEndsWith)};
 }
 
 }  // namespace pgp::pg

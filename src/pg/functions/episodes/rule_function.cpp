@@ -1,8 +1,6 @@
 // count_episode_rules.
 #include "engine/jobs/sequence_jobs.h"
 #include "pg/functions/episodes/log_arguments.h"
-#include "pg/functions/mining/given_patterns.h"
-#include "pg/functions/mining/pattern_rows.h"
 
 namespace pgp::pg {
 namespace {
@@ -70,12 +68,7 @@ class EpisodeRuleSink : public RowSink {
   Buffer<size_t> ends_;
 };
 
-std::optional<Datum> ratio_datum(double above, double below) {
-  if (above == 0 && below == 0) return std::nullopt;
-  return Float8GetDatum(above / below);
-}
-
-// In seconds, if the times are not numbers.
+// A lag is in seconds, unless the times are numbers.
 double lag_of(uint64_t steps, const TimeScale& scale) {
   const auto lag = static_cast<double>(steps);
   const int64_t units_per_step = scale.step / kMillion;
@@ -84,17 +77,24 @@ double lag_of(uint64_t steps, const TimeScale& scale) {
 
 }  // namespace
 
-PGP_FUNCTION(count_episode_rules) {
-  const LogArguments arguments(call.arguments());
-  const TableExpr rules_expr(call.arguments(), "rules_expr", RowOrder::kAsGiven);
+const Declaration kCountEpisodeRules{
+    "count_episode_rules",
+    {kTableExpr, kRulesExpr, kMaxSpan, kMinGap, kMaxGap, kContiguous, kFrequency, kParams},
+    "antecedent text[], consequent text, count bigint, support float8, confidence float8, "
+    "triggers bigint, hits bigint, baseline float8, lift float8, lag_p10 float8, "
+    "lag_median float8, lag_p90 float8",
+    rule_rows};
+PGP_FUNCTION(count_episode_rules, kCountEpisodeRules) {
+  const LogArguments source(arguments);
+  const TableExpr rules_expr(arguments, kRulesExpr, RowOrder::kAsGiven);
   const ValueType element = antecedent_element(rules_expr);
-  const LogInput log = load_log(call, arguments);
+  const LogInput log = load_log(call, source);
   EpisodeRuleSink sink(call, rules_expr, element);
   call.read(rules_expr, sink);
   const GivenPatterns rules = sink.finish(log.events);
   notice_absent(call, Family::kEpisodes, rules, rules.codes, rules_expr.argument());
 
-  const episodes::Counting counting = arguments.counting.in(log.scale);
+  const episodes::Counting counting = source.counting.in(log.scale);
   const bool has_units = log.scale.type.is_integer() || log.scale.type.oid == DATEOID;
   const Buffer<episodes::RuleMeasures> measures = call.compute(engine::MeasureEpisodeRules{
       log.input.id, counting,
@@ -109,7 +109,7 @@ PGP_FUNCTION(count_episode_rules) {
     const auto triggers = static_cast<double>(own.triggers);
     const auto hits = static_cast<double>(own.hits);
     const auto by_chance = [&](double above, double below) {
-      return has_baseline(counting) ? ratio_datum(above, below) : std::nullopt;
+      return has_baseline(counting) ? float8_or_null(above / below) : std::nullopt;
     };
     const auto lag = [&](size_t percentile) {
       return own.hits > 0 ? std::optional(Float8GetDatum(lag_of(own.lags[percentile], log.scale)))
@@ -117,8 +117,8 @@ PGP_FUNCTION(count_episode_rules) {
     };
     call.results().add(array.of(texts, rules[i].first(rules[i].size() - 1)),
                        texts.datum(rules[i].back()), Int64GetDatum(own.count),
-                       support_datum(own.count, log.population(counting.frequency)),
-                       ratio_datum(hits, triggers), Int64GetDatum(own.triggers),
+                       float8_or_null(ratio(own.count, log.population(counting.frequency))),
+                       float8_or_null(hits / triggers), Int64GetDatum(own.triggers),
                        Int64GetDatum(own.hits), by_chance(own.expected_hits, triggers),
                        by_chance(hits, own.expected_hits), lag(0), lag(1), lag(2));
   }

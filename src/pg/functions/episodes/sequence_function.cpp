@@ -1,20 +1,16 @@
 // mine_sequences.
-#include <algorithm>
-
-#include "core/exec/sort.h"
 #include "engine/jobs/sequence_jobs.h"
 #include "pg/functions/episodes/counting_arguments.h"
 #include "pg/functions/episodes/trace_input.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
-#include "pg/functions/mining/item_remarks.h"
 
 namespace pgp::pg {
 namespace {
 
-// A log, or an array for each sequence.
+// The table_expr of mine_sequences: an event log, or an array for each sequence.
 class SequenceTable {
  public:
-  explicit SequenceTable(const Arguments& arguments) : table_(arguments, "table_expr") {
+  explicit SequenceTable(const Arguments& arguments) : table_(arguments, kTableExpr) {
     const size_t columns = table_.columns().size();
     if (columns < 2 || columns > 4) {
       throw table_.wrong_column_count(
@@ -85,24 +81,31 @@ void add_patterns(SqlCall& call, const LogInput& log, const PatternList& pattern
       *steps++ = step += begins_step ? 1 : 0;
     }
     results.add(item_array.of(texts, items), step_array.datum(), Int32GetDatum(items.size()),
-                Int64GetDatum(pattern.count), support_datum(pattern.count, log.sequence_count));
+                Int64GetDatum(pattern.count),
+                float8_or_null(ratio(pattern.count, log.sequence_count)));
   }
 }
 
 }  // namespace
 
-PGP_FUNCTION(mine_sequences) {
-  const SequenceTable table(call.arguments());
-  const CountingArguments counting(call.arguments(), table.time(), table.misplaced_time());
-  const itemsets::Query query = itemset_query(call.arguments());
-  if (query.kind != episodes::Kind::kAll && call.arguments().datum("max_gap")) {
+const Declaration kMineSequences{
+    "mine_sequences",
+    {kTableExpr, kMinSupport, kMinCount, kMaxSpan, kMinGap, kMaxGap, kKind, kMinSize, kMaxSize,
+     kTopK, kContaining, kParams},
+    "items text[], steps int[], size int, count bigint, support float8",
+    top_k_rows};
+PGP_FUNCTION(mine_sequences, kMineSequences) {
+  const SequenceTable table(arguments);
+  const CountingArguments counting(arguments, table.time(), table.misplaced_time());
+  const itemsets::Query query = itemset_query(arguments);
+  if (query.kind != episodes::Kind::kAll && arguments.datum(kMaxGap)) {
     throw Error(ErrorCode::kInvalidArgument,
                 concat("max_gap cannot be used with kind \"",
                        query.kind == episodes::Kind::kClosed ? "closed" : "maximal", "\""),
                 "Limit the patterns with max_span instead, or use kind => 'all'.",
                 "Under max_gap a part of a pattern may be rarer than the whole.");
   }
-  const std::optional<ItemsArgument> containing = items_argument(call, "containing", table.item());
+  const std::optional<NamedItems> containing = items_argument(call, kContaining, table.item());
   if (const std::optional<Remark>& warning = counting.warning()) call.remark(*warning);
   const LogInput log = table.load(call);
 
@@ -115,12 +118,7 @@ PGP_FUNCTION(mine_sequences) {
   // A min_gap that no step can keep comes with a max_gap of 0, and leaves only single steps.
   if (request.limits.min_gap > request.limits.max_gap)
     request.limits = {.max_span = 0, .min_gap = 1};
-  if (containing) {
-    Buffer<Code>& items = request.containing;
-    items = find_named(call, Family::kItemsets, log.events, containing->texts, containing->name);
-    parallel_sort(call, std::span(items));
-    items.resize(std::unique(items.begin(), items.end()) - items.begin());
-  }
+  if (containing) request.containing = noticed_codes_of(call, log.events, *containing);
   add_patterns(call, log, call.compute(job));
 }
 

@@ -2,29 +2,32 @@
 #include "engine/jobs/itemset_jobs.h"
 #include "pg/functions/itemsets/given_sets.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
-#include "pg/functions/mining/pattern_rows.h"
 
 namespace pgp::pg {
 
-PGP_FUNCTION(mine_itemsets) {
-  const Arguments& arguments = call.arguments();
-  const TableExpr table(arguments, "table_expr");
+PGP_FUNCTION(mine_itemsets, kMineItemsets) {
+  const TableExpr table(arguments, kTableExpr);
   const ValueType item_type = check_basket_columns(table);
   const itemsets::Query query = itemset_query(arguments);
-  const auto containing = items_argument(call, "containing", item_type);
+  const auto containing = items_argument(call, kContaining, item_type);
 
   const BasketInput baskets = load_baskets(call, table);
   Buffer<Code> required =
-      containing ? noticed_codes_of(call, baskets, *containing) : Buffer<Code>();
+      containing ? noticed_codes_of(call, baskets.items, *containing) : Buffer<Code>();
   if (!required.empty() && required.back() == kNoCode) return;
   const PatternList found = call.compute(engine::MineItemsets{
       baskets.input.id, query.thresholds, query.kind, query.selection, std::move(required)});
   PatternRows(call, Family::kItemsets, baskets.items.values(), baskets.input.count).add_all(found);
 }
 
-PGP_FUNCTION(count_itemsets) {
-  const TableExpr table(call.arguments(), "table_expr");
-  const TableExpr sets_table(call.arguments(), "itemsets_expr", RowOrder::kAsGiven);
+constexpr Argument kItemsetsExpr = table_argument("itemsets_expr");
+const Declaration kCountItemsets{"count_itemsets",
+                                 {kTableExpr, kItemsetsExpr, kParams},
+                                 kItemsetColumns,
+                                 [](const PlannedCall& call) { return call.rows(kItemsetsExpr); }};
+PGP_FUNCTION(count_itemsets, kCountItemsets) {
+  const TableExpr table(arguments, kTableExpr);
+  const TableExpr sets_table(arguments, kItemsetsExpr, RowOrder::kAsGiven);
   check_basket_columns(table);
   check_pattern_column(sets_table);
 

@@ -1,28 +1,39 @@
-// mine_rules, count_rules and mine_top_rules.
+// The functions of association rules: mine_rules, count_rules, mine_top_rules and recommend.
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "engine/jobs/itemset_jobs.h"
 #include "engine/jobs/rule_jobs.h"
 #include "pg/functions/itemsets/given_sets.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
-#include "pg/functions/mining/mining_arguments.h"
 #include "pg/types/texts.h"
 
 namespace pgp::pg {
 namespace {
 
-double ratio(uint64_t count, uint64_t total) {
-  return static_cast<double>(count) / static_cast<double>(total);
-}
+constexpr Float8Argument kMinLift{
+    "min_lift",
+    "NULL",
+    {.least = 0, .hint = "A lift above 1 means that the two sides go together."}};
+constexpr Float8Argument kMaxP{
+    "max_p", "0.05",
+    share_above_zero("It is a probability, such as 0.05. With 1, every rule passes.")};
+constexpr IntArgument kMaxConsequentSize{"max_consequent_size"};
+constexpr Argument kAntecedentIn{"antecedent_in", TEXTARRAYOID};
+constexpr Argument kConsequentIn{"consequent_in", TEXTARRAYOID};
+constexpr Argument kBasketsExpr = table_argument("baskets_expr", TableRole::kMain);
+const OptionArgument<itemsets::RuleOrder> kOrderBy{
+    "order_by",
+    {{"leverage", itemsets::RuleOrder::kLeverage},
+     {"lift", itemsets::RuleOrder::kLift},
+     {"confidence", itemsets::RuleOrder::kConfidence}}};
 
-// 0 to 0 gives NaN, and so does all that is computed from it.
-std::optional<Datum> measure(double value) {
-  return std::isnan(value) ? std::nullopt : std::optional(Float8GetDatum(value));
-}
+constexpr const char* kRuleColumns =
+    "antecedent text[], consequent text[], count bigint, support float8, confidence float8, "
+    "lift float8, leverage float8, conviction float8, antecedent_count bigint, "
+    "consequent_count bigint";
 
-// The columns of mine_rules.
+// Writes rows of kRuleColumns.
 class RuleRows {
  public:
   RuleRows(SqlCall& call, const ValueList& items, uint64_t baskets, size_t rules)
@@ -38,9 +49,9 @@ class RuleRows {
                                   ? std::numeric_limits<double>::infinity()
                                   : (1 - ratio(to.count, baskets_)) / (1 - confidence);
     results_.add(antecedent_.of(texts_, from.codes), consequent_.of(texts_, to.codes),
-                 Int64GetDatum(count), measure(support), measure(confidence),
-                 measure(itemsets::lift_of(count, from.count, to.count, baskets_)),
-                 measure(leverage), measure(conviction), Int64GetDatum(from.count),
+                 Int64GetDatum(count), float8_or_null(support), float8_or_null(confidence),
+                 float8_or_null(itemsets::lift_of(count, from.count, to.count, baskets_)),
+                 float8_or_null(leverage), float8_or_null(conviction), Int64GetDatum(from.count),
                  Int64GetDatum(to.count));
   }
 
@@ -79,16 +90,9 @@ itemsets::Lists sets_to_count(Call& call, const GivenRules& rules) {
 
 itemsets::TopRuleQuery top_rule_query(const Arguments& arguments) {
   using enum itemsets::RuleOrder;
-  itemsets::TopRuleQuery query;
-  query.top_k = arguments.positive("top_k").value_or(query.top_k);
-  query.order = arguments.option<itemsets::RuleOrder>(
-      "order_by", {{"leverage", kLeverage}, {"lift", kLift}, {"confidence", kConfidence}});
-  query.max_p = arguments.number("max_p").value_or(query.max_p);
-  if (query.max_p <= 0 || query.max_p > 1) {
-    throw invalid_argument("max_p", "be above 0 and at most 1", query.max_p,
-                           "It is a probability, such as 0.05. With 1, every rule passes.");
-  }
-  if (arguments.datum("min_support") || arguments.datum("min_count")) {
+  itemsets::TopRuleQuery query{arguments[kTopK].value(), arguments[kOrderBy],
+                               arguments[kMaxP].value()};
+  if (arguments.datum(kMinSupport) || arguments.datum(kMinCount)) {
     query.thresholds = thresholds_argument(arguments);
   } else if (query.order != kLeverage) {
     throw Error(
@@ -96,8 +100,8 @@ itemsets::TopRuleQuery top_rule_query(const Arguments& arguments) {
         concat("order_by \"", query.order == kLift ? "lift" : "confidence", "\" needs a threshold"),
         "Give min_support or min_count, or the rarest rules would come first.");
   }
-  if (arguments.datum("min_confidence")) query.min_confidence = min_confidence_argument(arguments);
-  if (arguments.datum("max_size")) query.max_size = rule_size_argument(arguments);
+  query.min_confidence = arguments[kMinConfidence].value();
+  query.max_size = rule_size_argument(arguments);
   return query;
 }
 
@@ -118,24 +122,33 @@ void write_top_rules(SqlCall& call, const BasketInput& baskets, const itemsets::
   }
 }
 
+void check_named_baskets(const TableExpr& table) {
+  if (table.columns().size() == 1) {
+    const Error error =
+        table.wrong_column_count("(basket, item), (basket, items[]) or (basket, flag, flag, ...)");
+    throw Error(error.code(), error.what(),
+                "Select an id before the items, which the result will name the basket by.");
+  }
+  check_basket_columns(table);
+}
+
 }  // namespace
 
-PGP_FUNCTION(mine_rules) {
-  const Arguments& arguments = call.arguments();
-  const TableExpr table(arguments, "table_expr");
+const Declaration kMineRules{"mine_rules",
+                             {kTableExpr, kMinSupport, kMinConfidence, kMinCount, kMinLift,
+                              kMaxSize, kMaxConsequentSize, kConsequentIn, kParams},
+                             kRuleColumns};
+PGP_FUNCTION(mine_rules, kMineRules) {
+  const TableExpr table(arguments, kTableExpr);
   const ValueType item_type = check_basket_columns(table);
-  engine::MineRules query{0, thresholds_argument(arguments), min_confidence_argument(arguments),
-                          arguments.number("min_lift").value_or(0), rule_size_argument(arguments)};
-  if (query.min_lift < 0) {
-    throw invalid_argument("min_lift", "be at least 0", query.min_lift,
-                           "A lift above 1 means that the two sides go together.");
-  }
-  query.max_consequent_size = arguments.positive("max_consequent_size").value_or(UINT32_MAX);
-  const auto consequent_in = items_argument(call, "consequent_in", item_type);
+  engine::MineRules query{0, thresholds_argument(arguments), arguments[kMinConfidence].value(),
+                          arguments[kMinLift].value_or(0), rule_size_argument(arguments)};
+  query.max_consequent_size = arguments[kMaxConsequentSize].value_or(UINT32_MAX);
+  const auto consequent_in = items_argument(call, kConsequentIn, item_type);
 
   const BasketInput baskets = load_baskets(call, table);
   query.baskets = baskets.input.id;
-  query.consequent_in = allowed_codes_of(call, baskets, consequent_in);
+  query.consequent_in = allowed_codes_of(call, baskets.items, consequent_in);
   if (query.consequent_in && query.consequent_in->empty()) return;
   const itemsets::Rules found = call.compute(query);
 
@@ -151,9 +164,11 @@ PGP_FUNCTION(mine_rules) {
   }
 }
 
-PGP_FUNCTION(count_rules) {
-  const TableExpr table(call.arguments(), "table_expr");
-  const TableExpr rules_table(call.arguments(), "rules_expr", RowOrder::kAsGiven);
+const Declaration kCountRules{
+    "count_rules", {kTableExpr, kRulesExpr, kParams}, kRuleColumns, rule_rows};
+PGP_FUNCTION(count_rules, kCountRules) {
+  const TableExpr table(arguments, kTableExpr);
+  const TableExpr rules_table(arguments, kRulesExpr, RowOrder::kAsGiven);
   check_basket_columns(table);
   check_rule_columns(rules_table, RuleColumns::kSides);
 
@@ -169,19 +184,61 @@ PGP_FUNCTION(count_rules) {
   }
 }
 
-PGP_FUNCTION(mine_top_rules) {
-  const TableExpr table(call.arguments(), "table_expr");
+const Declaration kMineTopRules{
+    "mine_top_rules",
+    {kTableExpr, kTopK.with_default("20"), kOrderBy, kMaxP, kMinSupport, kMinCount,
+     kMinConfidence.with_default("0"), kMaxSize.with_default("4"), kAntecedentIn, kConsequentIn,
+     kParams},
+    "antecedent text[], consequent text, count bigint, support float8, confidence float8, "
+    "lift float8, leverage float8, improvement float8, p_value float8",
+    top_k_rows};
+PGP_FUNCTION(mine_top_rules, kMineTopRules) {
+  const TableExpr table(arguments, kTableExpr);
   const ValueType item_type = check_basket_columns(table);
-  const itemsets::TopRuleQuery query = top_rule_query(call.arguments());
-  const auto antecedent_in = items_argument(call, "antecedent_in", item_type);
-  const auto consequent_in = items_argument(call, "consequent_in", item_type);
+  const itemsets::TopRuleQuery query = top_rule_query(arguments);
+  const auto antecedent_in = items_argument(call, kAntecedentIn, item_type);
+  const auto consequent_in = items_argument(call, kConsequentIn, item_type);
 
   const BasketInput baskets = load_baskets(call, table);
   const engine::MineTopRules job{baskets.input.id,
                                  query,
-                                 {allowed_codes_of(call, baskets, antecedent_in),
-                                  allowed_codes_of(call, baskets, consequent_in)}};
+                                 {allowed_codes_of(call, baskets.items, antecedent_in),
+                                  allowed_codes_of(call, baskets.items, consequent_in)}};
   write_top_rules(call, baskets, call.compute(job));
+}
+
+const Declaration kRecommend{"recommend",
+                             {kRulesExpr, kBasketsExpr, kK.with_default("5"), kParams},
+                             "basket text, rank bigint, item text, score float8, antecedent text[]",
+                             [](const PlannedCall& call) {
+                               return scaled(call.baskets(kBasketsExpr), call.integer(kK).value());
+                             }};
+PGP_FUNCTION(recommend, kRecommend) {
+  const TableExpr rules_table(arguments, kRulesExpr);
+  const TableExpr table(arguments, kBasketsExpr);
+  check_rule_columns(rules_table, RuleColumns::kSidesAndScore);
+  check_named_baskets(table);
+  const uint64_t k = arguments[kK].value();
+
+  const Loaded<NamedBasketFacts> baskets = load_named_baskets(call, table);
+  GivenRules given = read_rules(call, rules_table, baskets.items);
+  const engine::Recommend job{baskets.input.id,
+                              {std::move(given.antecedents), std::move(given.consequents),
+                               std::move(given.scores), std::move(given.in_table)},
+                              k};
+  const Buffer<itemsets::Recommendation> found = call.compute(job);
+
+  Texts ids(baskets.ids.values());
+  Texts items(given.dictionary.values());
+  TextArray antecedent;
+  call.results().expect(found.size());
+  for (size_t i = 0, rank = 0; i < found.size(); ++i) {
+    const auto [basket, value, rule] = found[i];
+    rank = i > 0 && found[i - 1].basket == basket ? rank + 1 : 1;
+    call.results().add(ids.datum(basket), Int64GetDatum(rank), items.datum(value),
+                       Float8GetDatum(job.rules.scores[rule]),
+                       antecedent.of(items, job.rules.antecedents[rule]));
+  }
 }
 
 }  // namespace pgp::pg

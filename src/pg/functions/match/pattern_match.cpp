@@ -6,9 +6,8 @@
 
 namespace pgp::pg {
 
-PGP_FUNCTION(pattern_match) {
-  const Arguments& arguments = call.arguments();
-  const TableExpr source(arguments, "table_expr");
+PGP_FUNCTION(pattern_match, kPatternMatch) {
+  const TableExpr source(arguments, kTableExpr);
   const match::MetricOptions options = pattern_metric_options(arguments);
   const match::Goal goal = pattern_goal(arguments);
   const IdType id_type(arguments);

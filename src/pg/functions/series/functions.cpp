@@ -9,44 +9,40 @@ namespace {
 
 using series::Scale;
 
-Scale scale_argument(const Arguments& arguments) {
-  return arguments.option<Scale>("scale", {{"zscore", Scale::kZscore}, {"none", Scale::kNone}});
-}
+constexpr Argument kSeriesExpr = table_argument("series_expr", TableRole::kMain);
+constexpr Argument kOtherExpr = table_argument("other_expr").with_default("NULL");
+constexpr IntArgument kWindowSize{
+    "window_size",
+    kRequired,
+    {.least = 2, .hint = "Give the number of points in the shapes that you look for."}};
+constexpr IntArgument kExclusion{"exclusion", "NULL", {.least = 0}};
+constexpr IntArgument kBand{"band", "NULL", {.least = 0}};
+const OptionArgument<Scale> kSeriesScale{"scale",
+                                         {{"zscore", Scale::kZscore}, {"none", Scale::kNone}}};
+const OptionArgument<bool> kMetricWarps{"metric",
+                                        {{"l2", false}, {"euclidean", false}, {"dtw", true}}};
 
-// An int that counts points.
-std::optional<size_t> points_argument(const Arguments& arguments, std::string_view name) {
-  const std::optional<Datum> datum = arguments.datum(name);
-  if (!datum) return std::nullopt;
-  const int32 points = DatumGetInt32(*datum);
-  if (points < 0)
-    throw invalid_argument(name, "be at least 0", points, "Pass NULL to get its default.");
-  return points;
-}
-
-size_t exclusion_argument(const Arguments& arguments, size_t length) {
-  return points_argument(arguments, "exclusion").value_or(ceil_div(length, 4));
-}
+size_t usual_exclusion(size_t length) { return ceil_div(length, 4); }
 
 size_t band_argument(const Arguments& arguments, size_t length) {
-  const bool warps =
-      arguments.option<bool>("metric", {{"l2", false}, {"euclidean", false}, {"dtw", true}});
-  const std::optional<size_t> band = points_argument(arguments, "band");
+  const bool warps = arguments[kMetricWarps];
+  const std::optional<size_t> band = arguments[kBand];
   if (warps) return band.value_or(ceil_div(length, 10));
   if (band.value_or(0) == 0) return 0;
-  throw invalid_argument("band", "be NULL under the metric l2", *band,
+  throw invalid_argument(kBand, "be NULL under the metric l2", *band,
                          "Only dtw warps. Add metric => 'dtw', or leave band out.");
 }
 
-// Empty for NULL. It is rounded as the values are, so that 0.1 matches a stored 0.1.
+// Empty for NULL. The pattern is rounded as the values are, so that 0.1 matches a stored 0.1.
 Buffer<double> pattern_argument(SqlCall& call, Scale scale, const NumberColumn& values) {
   const bool is_real = values.number_type() == match::NumberType::kReal;
   Buffer<double> pattern;
-  const std::optional<Datum> datum = call.arguments().datum("pattern");
+  const std::optional<Datum> datum = call.arguments().datum(kPattern);
   if (!datum) return pattern;
   const ArrayView array(*datum);
-  require_one_channel(array, "pattern");
+  require_one_channel(array, kPattern);
   if (array.size() < 2) {
-    throw invalid_argument("pattern", "have at least 2 values",
+    throw invalid_argument(kPattern, "have at least 2 values",
                            array.size() == 0 ? "empty" : "a single one",
                            "Give the values of the shape, in order of time.");
   }
@@ -64,13 +60,13 @@ Buffer<double> pattern_argument(SqlCall& call, Scale scale, const NumberColumn& 
   return pattern;
 }
 
-size_t window_size_argument(const Arguments& arguments) {
-  const char* hint = "Give the number of points in the shapes that you look for.";
-  const std::optional<Datum> datum = arguments.datum("window_size");
-  if (!datum) throw Error(ErrorCode::kNullArgument, "window_size must not be NULL", hint);
-  const int32 size = DatumGetInt32(*datum);
-  if (size < 2) throw invalid_argument("window_size", "be at least 2", size, hint);
-  return size;
+// Without k and max_distance, match_series returns about one window for each exclusion zone.
+RowEstimate match_rows(const PlannedCall& call) {
+  const std::optional<Datum> pattern = call.constant(kPattern);
+  if (!pattern || !call.is_null(kK) || !call.is_null(kMaxDistance)) return call.integer(kK);
+  const double zone =
+      call.integer(kExclusion).value_or(usual_exclusion(ArrayView(*pattern).size()));
+  return scaled(call.points(kSeriesExpr), 1 / (std::max(zone, 0.0) + 1));
 }
 
 // Whether any series is long enough. Only then does the limit on windows matter.
@@ -93,7 +89,7 @@ class WindowColumns {
   std::optional<Datum> series(const engine::WindowName& window) {
     return names_ ? std::optional(names_->datum(window.series)) : std::nullopt;
   }
-  // In the current memory context.
+  // The text is made in the current memory context.
   Datum time(Time value) const { return text_datum(times_.text_of(value)); }
 
  private:
@@ -101,38 +97,32 @@ class WindowColumns {
   const TimeScale& times_;
 };
 
-template <class Row, class Add>
-void add_rows(SqlCall& call, const Buffer<Row>& rows, const Add& add) {
-  call.results().expect(rows.size());
-  const Scratch scratch;
-  const InContext in_scratch(scratch);
-  for (size_t i = 0; i < rows.size(); ++i) {
-    add(rows[i]);
-    if (i % 64 == 0) scratch.reset();
-  }
-}
-
 }  // namespace
 
-PGP_FUNCTION(match_series) {
-  const Arguments& arguments = call.arguments();
-  const SeriesTable table(arguments, "series_expr");
-  const Scale scale = scale_argument(arguments);
+const Declaration kMatchSeries{
+    "match_series",
+    {kSeriesExpr, kPattern, kK, kMetricWarps, kMaxDistance, kSeriesScale, kExclusion, kBand,
+     kParams},
+    "series text, start bigint, first_time text, last_time text, distance float8",
+    match_rows};
+PGP_FUNCTION(match_series, kMatchSeries) {
+  const SeriesTable table(arguments, kSeriesExpr);
+  const Scale scale = arguments[kSeriesScale];
   Buffer<double> pattern = pattern_argument(call, scale, table.values);
   const size_t length = pattern.size();
   series::MatchQuery search{std::move(pattern),
                             scale,
                             band_argument(arguments, length),
-                            exclusion_argument(arguments, length),
-                            arguments.positive("k").value_or(UINT64_MAX),
-                            arguments.number("max_distance").value_or(HUGE_VAL)};
+                            arguments[kExclusion].value_or(usual_exclusion(length)),
+                            arguments[kK].value_or(UINT64_MAX),
+                            arguments[kMaxDistance].value_or(HUGE_VAL)};
   if (length == 0) return;
   const SeriesInput input = load_series(call, table, scale, length);
   if (!has_windows(input, length)) return;
   const auto rows = call.compute(engine::MatchSeries{input.input.id, std::move(search)});
 
   WindowColumns columns(input);
-  add_rows(call, rows, [&](const engine::MatchSeries::Row& row) {
+  call.results().write_each(rows, rows.size(), [&](const engine::MatchSeries::Row& row) {
     call.results().add(
         columns.series(row.window), Int64GetDatum(row.window.start),
         [&] { return columns.time(row.window.first_time); },
@@ -140,15 +130,20 @@ PGP_FUNCTION(match_series) {
   });
 }
 
-PGP_FUNCTION(series_profile) {
-  const Arguments& arguments = call.arguments();
-  const SeriesTable table(arguments, "series_expr");
+const Declaration kSeriesProfile{
+    "series_profile",
+    {kSeriesExpr, kWindowSize, kSeriesScale, kExclusion, kOtherExpr, kParams},
+    "series text, start bigint, first_time text, distance float8, nearest_series text, "
+    "nearest_start bigint, nearest_time text",
+    [](const PlannedCall& call) { return call.points(kSeriesExpr); }};
+PGP_FUNCTION(series_profile, kSeriesProfile) {
+  const SeriesTable table(arguments, kSeriesExpr);
   std::optional<SeriesTable> other_table;
-  if (arguments.datum("other_expr")) other_table.emplace(arguments, "other_expr");
-  const size_t length = window_size_argument(arguments);
-  const series::ProfileOptions options{length, scale_argument(arguments),
-                                       exclusion_argument(arguments, length)};
-  if (other_table && arguments.datum("exclusion")) {
+  if (arguments.datum(kOtherExpr)) other_table.emplace(arguments, kOtherExpr);
+  const size_t length = arguments[kWindowSize].value();
+  const series::ProfileOptions options{length, arguments[kSeriesScale],
+                                       arguments[kExclusion].value_or(usual_exclusion(length))};
+  if (other_table && arguments.datum(kExclusion)) {
     call.remark(
         {.message = "exclusion has no effect with other_expr",
          .hint = "To compare the windows of one input with each other, leave other_expr out."});
@@ -162,14 +157,14 @@ PGP_FUNCTION(series_profile) {
 
   WindowColumns own(input);
   WindowColumns nearest(other ? *other : input);
-  add_rows(call, rows, [&](const engine::ProfileSeries::Row& row) {
+  call.results().write_each(rows, rows.size(), [&](const engine::ProfileSeries::Row& row) {
     const auto add = [&](const auto&... about_nearest) {
       call.results().add(
           own.series(row.window), Int64GetDatum(row.window.start),
           [&] { return own.time(row.window.first_time); }, about_nearest...);
     };
-    const std::optional<Datum> null;
-    if (std::isinf(row.distance)) return add(null, null, null, null);
+
+    if (std::isinf(row.distance)) return add(kSqlNull, kSqlNull, kSqlNull, kSqlNull);
     add(Float8GetDatum(row.distance), nearest.series(row.nearest), Int64GetDatum(row.nearest.start),
         [&] { return nearest.time(row.nearest.first_time); });
   });

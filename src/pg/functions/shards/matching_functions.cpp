@@ -10,7 +10,7 @@
 namespace pgp::pg {
 namespace {
 
-// In the format of core/shards/matching.h.
+// The start of a query that packs patternMatch's rows in the format of core/shards/matching.h.
 constexpr const char* kMatches = R"(SELECT pg_catalog.string_agg(
   pg_catalog.byteacat(pg_catalog.int8send(id), pg_catalog.float8send(distance)), '') FROM)";
 
@@ -44,7 +44,7 @@ void check_shardable(const Arguments& arguments, const match::MetricOptions& opt
                  std::move(hint));
   };
   if (options.scale != match::Scale::kNone) {
-    throw refusal(concat("scale ", pg::quoted(arguments.text("scale").value_or(""))),
+    throw refusal(concat("scale ", pg::quoted(arguments.text(kScale).value_or(""))),
                   "Each shard would fit its own. Scale the features in both table expressions.");
   }
   if (options.metric == match::Metric::kGower) {
@@ -103,16 +103,14 @@ class QuerySink : public RowSink {
 
 }  // namespace
 
-PGP_FUNCTION(cluster_pattern_match) {
-  const Arguments& arguments = call.arguments();
-  table_expr_text(arguments, "table_expr");
+PGP_FUNCTION(cluster_pattern_match, on_shards(kPatternMatch)) {
+  table_expr_text(arguments, kTableExpr);
   const match::MetricOptions options = pattern_metric_options(arguments);
   const match::Goal goal = pattern_goal(arguments);
   pattern_argument(arguments, options);
 
-  const std::string passed =
-      passed_on(arguments, {"table_expr", "pattern", "k", "metric", "max_distance", "smoothing"});
-  ProxyTransport transport(call, {kMatches, "patternMatch", passed});
+  ProxyTransport transport(call,
+                           {kMatches, kPatternMatch.name, passed_to(kPatternMatch, arguments)});
   const uint64_t skipped = call.timed([&] {
     return shards::match_pattern(call, transport, goal.k, [&](const shards::Match& match) {
       call.results().add(Int64GetDatum(match.id), Float8GetDatum(match.distance));
@@ -121,26 +119,23 @@ PGP_FUNCTION(cluster_pattern_match) {
   call.skip_rows(why_skipped(match::info_of(options.metric)), skipped);
 }
 
-PGP_FUNCTION(cluster_knn_join) {
-  const Arguments& arguments = call.arguments();
-  table_expr_text(arguments, "table_expr");
-  const TableExpr queries(arguments, "query_expr");
-  const match::MetricOptions options = metric_options(arguments, match::Metric::kL2);
+PGP_FUNCTION(cluster_knn_join, on_shards(kKnnJoin)) {
+  table_expr_text(arguments, kTableExpr);
+  const TableExpr queries(arguments, kQueryExpr);
+  const match::MetricOptions options = metric_options(arguments);
   const match::MetricInfo& metric = match::info_of(options.metric);
-  const match::Goal goal = join_goal(arguments);
+  const match::Goal goal = knn_goal(arguments);
   check_shardable(arguments, options);
   const MatchColumns columns(queries, IdType(arguments), Outcome::kNone, metric);
   QuerySink sink(call, columns, options);
   call.read(queries, sink);
 
   const std::string passed =
-      concat(passed_on(arguments, {"table_expr", "k", "metric", "max_distance", "smoothing",
-                                   "exclude_self", "missing"}),
-             ", query_expr => ", sink.query_expr());
+      concat(passed_to(kKnnJoin, arguments), ", query_expr => ", sink.query_expr());
   ProxyTransport transport(call,
-                           {join_for_each_round(), "knn_join", passed, ") AS joined (matches)"});
+                           {join_for_each_round(), kKnnJoin.name, passed, ") AS joined (matches)"});
   const uint64_t skipped = call.timed([&] {
-    return shards::join(call, transport, sink.queries(), goal, !arguments.datum("k"),
+    return shards::join(call, transport, sink.queries(), goal, !arguments.datum(kK),
                         [&](const shards::Match& match) {
                           call.results().add(Int64GetDatum(match.query_id), Int64GetDatum(match.id),
                                              Int64GetDatum(match.rank),

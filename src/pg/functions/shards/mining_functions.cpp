@@ -2,10 +2,8 @@
 #include "core/shards/mine.h"
 #include "core/shards/split_keys.h"
 #include "pg/base/settings.h"
-#include "pg/functions/episodes/counting_arguments.h"
+#include "pg/functions/episodes/log_arguments.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
-#include "pg/functions/mining/mining_arguments.h"
-#include "pg/functions/mining/pattern_rows.h"
 #include "pg/functions/shards/proxy_transport.h"
 #include "pg/functions/shards/styles.h"
 
@@ -27,9 +25,9 @@ Error split_key_error(Family family, const shards::SplitKey& split,
              " have it.")};
 }
 
-void mine_on_shards(SqlCall& call, Family family, shards::Query query, std::string_view function,
-                    std::string_view passed) {
-  ProxyTransport transport(call, {kReply, function, concat(kRequest, ", ", passed)});
+void mine_on_shards(SqlCall& call, Family family, shards::Query query, const Declaration& callee) {
+  const std::string passed = concat(kRequest, ", ", passed_to(callee, call.arguments()));
+  ProxyTransport transport(call, {kReply, callee.name, passed});
   shards::Shards shards(call, transport, current_styles());
   if (const auto split = find_split_key(shards)) throw split_key_error(family, *split, transport);
   call.skip_rows(family == Family::kItemsets ? "a NULL basket" : "a NULL",
@@ -46,34 +44,28 @@ void mine_on_shards(SqlCall& call, Family family, shards::Query query, std::stri
 
 }  // namespace
 
-PGP_FUNCTION(cluster_itemsets) {
-  const Arguments& arguments = call.arguments();
-  table_expr_text(arguments, "table_expr");
+PGP_FUNCTION(cluster_itemsets, on_shards(kMineItemsets)) {
+  table_expr_text(arguments, kTableExpr);
   const itemsets::Query plain = itemset_query(arguments);
-  const auto containing = arguments.texts("containing").value_or(std::vector<std::string>());
+  const auto containing = arguments.texts(kContaining).value_or(std::vector<std::string>());
   if (plain.kind != itemsets::Kind::kAll) {
     throw Error(ErrorCode::kNotSupported,
-                concat("kind ", pg::quoted(arguments.text("kind").value_or("")),
+                concat("kind ", pg::quoted(arguments.text(kKind).value_or("")),
                        " is not supported on a cluster"),
                 "Mine all itemsets, and narrow them with top_k, max_size or containing.");
   }
-  const std::string passed = passed_on(arguments, {"table_expr", "containing"});
   mine_on_shards(call, Family::kItemsets, {plain.thresholds, plain.selection, containing},
-                 "pg_patterns_shard_itemsets", passed);
+                 kShardItemsets);
 }
 
-PGP_FUNCTION(cluster_episodes) {
-  const Arguments& arguments = call.arguments();
-  table_expr_text(arguments, "table_expr");
+PGP_FUNCTION(cluster_episodes, on_shards(kMineEpisodes)) {
+  table_expr_text(arguments, kTableExpr);
   const CountingArguments checked(arguments, std::nullopt);
   const shards::Query query{.thresholds = thresholds_argument(arguments),
                             .selection = selection_argument(arguments),
-                            .starts_with = arguments.text("starts_with"),
-                            .ends_with = arguments.text("ends_with")};
-  const std::string passed =
-      passed_on(arguments, {"table_expr", "max_span", "min_gap", "max_gap", "contiguous",
-                            "frequency", "ordered", "repeats", "starts_with", "ends_with"});
-  mine_on_shards(call, Family::kEpisodes, query, "pg_patterns_shard_episodes", passed);
+                            .starts_with = arguments.text(kStartsWith),
+                            .ends_with = arguments.text(kEndsWith)};
+  mine_on_shards(call, Family::kEpisodes, query, kShardEpisodes);
 }
 
 }  // namespace pgp::pg

@@ -11,7 +11,7 @@ extern "C" {
 
 namespace pgp::pg {
 
-std::string passed_on(const Arguments& arguments, std::initializer_list<std::string_view> names) {
+std::string passed_on(const Arguments& arguments, const std::vector<std::string_view>& names) {
   const Styles styles = literal_styles();
   std::string list;
   for (const std::string_view name : names) {
@@ -25,6 +25,15 @@ std::string passed_on(const Arguments& arguments, std::initializer_list<std::str
     }
   }
   return list;
+}
+
+std::string passed_to(const Declaration& callee, const Arguments& arguments) {
+  std::vector<std::string_view> names;
+  for (const Argument& argument : callee.arguments) {
+    if (argument.name == kParams.name || argument.role == TableRole::kOther) continue;
+    if (arguments.position(argument) >= 0) names.push_back(argument);
+  }
+  return passed_on(arguments, names);
 }
 
 // The literal reads the same under either value of standard_conforming_strings.

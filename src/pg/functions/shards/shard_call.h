@@ -1,7 +1,6 @@
 // The SQL that a coordinator sends to its shards.
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -23,8 +22,14 @@ struct ShardCall {
   std::string_view after{};
 };
 
+// The functions that a shard runs for cluster_mine_itemsets and cluster_mine_episodes.
+extern const Declaration kShardItemsets;
+extern const Declaration kShardEpisodes;
+
 // The caller's arguments of these names, as in "k => '5'::pg_catalog.int8, metric => NULL".
-std::string passed_on(const Arguments& arguments, std::initializer_list<std::string_view> names);
+std::string passed_on(const Arguments& arguments, const std::vector<std::string_view>& names);
+// The caller's arguments that `callee` has too, but for params and a table expression read here.
+std::string passed_to(const Declaration& callee, const Arguments& arguments);
 
 std::string literal_of(std::string_view text);
 

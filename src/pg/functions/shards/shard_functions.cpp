@@ -11,12 +11,15 @@
 #include "pg/functions/episodes/log_arguments.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
 #include "pg/functions/shards/key_hashes.h"
+#include "pg/functions/shards/shard_call.h"
 #include "pg/functions/shards/styles.h"
 
 namespace pgp::pg {
 namespace {
 
 using shards::Items;
+
+constexpr Argument kRequestArgument{"request", TEXTOID, kRequired};
 
 // Names the source of an item that this shard's type cannot read.
 constexpr std::string_view kSource = "another shard";
@@ -27,10 +30,11 @@ struct State {
   uint64_t fingerprint;
 };
 
-// The argument `request`. Once this exists, the call prefers the cache entry that was surveyed.
+// The argument `request`. Reading it makes the call prefer the cache entry that was surveyed.
 struct ShardRequest {
   explicit ShardRequest(SqlCall& call) {
-    if (const auto request = call.arguments().datum("request")) text = varlena_bytes(*request);
+    if (const auto request = call.arguments().datum(kRequestArgument))
+      text = varlena_bytes(*request);
     shards::Reader reader(call, text);
     shards::Header header = read_header(reader);
     styles = std::move(header.styles);
@@ -162,7 +166,7 @@ class DecodedRows : public shards::ShardRows {
             keys_.size(), hashed_keys().method, hexadecimal};
   }
 
-  // Of the input in the engine, which has codes for items and no keys.
+  // The fingerprint of the input in the engine, which has codes for items and no keys.
   virtual uint64_t fingerprint_of_codes() = 0;
 
  private:
@@ -278,24 +282,39 @@ class LogRows : public DecodedRows {
 
 }  // namespace
 
-PGP_FUNCTION(shard_itemsets) {
-  const TableExpr table(call.arguments(), "table_expr");
+const Declaration kShardItemsets{"pg_patterns_shard_itemsets",
+                                 {kRequestArgument, kTableExpr, kContaining, kParams},
+                                 "reply text",
+                                 nullptr,
+                                 Twin::kNo,
+                                 "STABLE ROWS 1"};
+PGP_FUNCTION(shard_itemsets, kShardItemsets) {
+  const TableExpr table(arguments, kTableExpr);
   const ValueType type = check_basket_columns(table);
   const ShardRequest request(call);
   const auto containing =
-      request.in_callers_styles(type, [&] { return items_argument(call, "containing", type); });
+      request.in_callers_styles(type, [&] { return items_argument(call, kContaining, type); });
   const BasketInput baskets = load_baskets(call, table, BasketKeys::kKeep);
-  Buffer<Code> codes = request.in_callers_styles(
-      type, [&] { return containing ? codes_of(call, baskets, *containing) : Buffer<Code>(); });
+  Buffer<Code> codes = request.in_callers_styles(type, [&] {
+    return containing ? codes_of(call, baskets.items, *containing) : Buffer<Code>();
+  });
   BasketRows(call, request, baskets, std::move(codes)).answer();
 }
 
-PGP_FUNCTION(shard_episodes) {
-  const LogArguments arguments(call.arguments());
+const Declaration kShardEpisodes{
+    "pg_patterns_shard_episodes",
+    {kRequestArgument, kTableExpr, kMaxSpan, kMinGap, kMaxGap, kContiguous, kFrequency, kOrdered,
+     kRepeats, kStartsWith, kEndsWith, kParams},
+    "reply text",
+    nullptr,
+    Twin::kNo,
+    "STABLE ROWS 1"};
+PGP_FUNCTION(shard_episodes, kShardEpisodes) {
+  const LogArguments source(arguments);
   const ShardRequest request(call);
-  const LogInput log = load_log(call, arguments.table, arguments.columns);
+  const LogInput log = load_log(call, source.table, source.columns);
   const episodes::MiningRequest mining = request.in_callers_styles(
-      log.events.type(), [&] { return mining_request(call, log, arguments, {}, {}); });
+      log.events.type(), [&] { return mining_request(call, log, source, {}, {}); });
   const ValueList no_keys;
   LogRows(call, request, log, log.sequences ? log.sequences->values : no_keys, mining).answer();
 }
