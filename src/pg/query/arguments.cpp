@@ -47,14 +47,15 @@ std::optional<std::vector<std::string>> Arguments::texts(std::string_view name) 
   // Each element becomes a string here, and then a value of the items' type.
   const size_t bytes = array.size() * (sizeof(std::string) + sizeof(Datum));
   if (const auto budget = BudgetScope::current()) budget->require(bytes);
-  if (array.has_nulls()) {
-    throw Error(ErrorCode::kInvalidArgument, concat(name, " must not contain NULL"),
-                "Remove it with array_remove(..., NULL).");
-  }
   std::vector<std::string> elements;
   elements.reserve(array.size());
-  array.for_each(kTextStorage,
-                 [&](Datum text, bool) { elements.emplace_back(varlena_bytes(text)); });
+  array.for_each(kTextStorage, [&](Datum text, bool is_null) {
+    if (is_null) {
+      throw Error(ErrorCode::kInvalidArgument, concat(name, " must not contain NULL"),
+                  "Remove it with array_remove(..., NULL).");
+    }
+    elements.emplace_back(varlena_bytes(text));
+  });
   return elements;
 }
 
