@@ -59,6 +59,7 @@ LOGS = {
     "arrays": "h % 99, '2020-01-01'::date + g / 999, array_fill(nullif(h % 4, 0), ARRAY[h % 3])",
     "tiebreaks": "(h % 40 / 2.0)::numeric, g / 50, to_jsonb(ARRAY[h % 6]), -g",
     "fractions": "h % 500, g / 7.0, h % 7",
+    "intervals": "h % 500, g * interval '1.5 s', h % 7",
 }
 
 
@@ -72,8 +73,65 @@ def test_no_event_is_lost(db, log):
     check_against_plain_read(db, ["mine_episodes('log', min_count => 1, max_size => 2)"])
 
 
+# The results print times, so that a digit that is lost or on another row shows.
+TIMES = {
+    "rounded": "g / 7.0::float8",
+    "many digits": "round(g::numeric, 40) / 7",
+    "beyond millionths": "g * CASE WHEN g % 20000 < 9000 THEN 1 ELSE 1e10 END",
+    "intervals": "g * interval '1.5 s'",
+}
+
+
+@pytest.mark.parametrize("leader", ["on", "off"])
+@pytest.mark.parametrize("times", TIMES)
+def test_times_keep_their_digits(db, times, leader):
+    db.run(f"""
+        CREATE TABLE t AS
+          SELECT nullif(g % 41, 0)::text AS name, {TIMES[times]} AS at, nullif(h % 999, 0) AS value
+          FROM generate_series(1, 60000) g, abs(hashint4(g)) h;
+        ANALYZE t""")
+    calls = ["match_series('t', '{1,5,2,4}', 500)", "episode_occurrences('t', '{7}')"]
+    check_against_plain_read(db, calls, leader)
+
+
+@pytest.mark.parametrize(
+    ("call", "columns"),
+    [
+        ("mine_itemsets('t', 0.01)", "g / 2 AS id, h % 2 = 0 AS x, nullif(h % 3, 0) = 1 AS y"),
+        (
+            "mine_sequences('t', 0.01)",
+            "md5(g::text), CASE WHEN h % 9 > 0 THEN ARRAY[h % 3, nullif(h % 4, 0), h % 5] END",
+        ),
+        ("mine_sequences('t', 0.01)", "g, ARRAY[[h % 3, h % 7], [nullif(h % 4, 0), h % 5]]"),
+        (
+            "match_series('t', '{1,5,2}', 99)",
+            "g, CASE WHEN h % 9 > 0 THEN ARRAY[h % 97, h % 89, h % 83, nullif(h % 7, 0)] END",
+        ),
+        ("match_series('t', '{1,5,2}', 99)", "g, CASE g WHEN 29999 THEN 2 ^ 60 ELSE h END::bigint"),
+    ],
+    ids=["flags", "sequences", "steps", "series as arrays", "rounded bigints"],
+)
+def test_other_shapes(db, call, columns):
+    db.run(f"""
+        CREATE TABLE t (a, b) AS
+          SELECT {columns} FROM generate_series(1, 40000) g, abs(hashint4(g)) h;
+        ANALYZE t""")
+    check_against_plain_read(db, [call])
+
+
+@pytest.mark.parametrize("key", ["-(g % 150000)", "md5((g % 150000)::text)::uuid"])
+def test_keys_that_come_again_much_later(db, key):
+    """A worker has stopped looking its keys up by then."""
+    db.run(f"""
+        CREATE TABLE t (a, b) AS
+          SELECT {key}, h % 9 FROM generate_series(1, 200000) g, abs(hashint4(g)) h;
+        ANALYZE t""")
+    calls = ["mine_itemsets('t', 0.001)", "episode_occurrences('SELECT a, b, b FROM t', '{1,2}')"]
+    check_against_plain_read(db, calls, "off")
+
+
 FEATURES = "h % 1009 - 9, (h % 997)::real"
-EXAMPLES = {
+FEATURE_ROWS = {
     "labels": ("knn_classify('t', '{}', 3)", f"g, nullif(h % 9, 0)::text, {FEATURES}"),
     "targets": ("knn_regress('t', '{}', 3)", f"g, h % 9 / 4.0, {FEATURES}"),
     "nominals": (
@@ -89,9 +147,9 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("case", EXAMPLES)
-def test_no_example_is_lost(db, case):
-    call, columns = EXAMPLES[case]
+@pytest.mark.parametrize("case", FEATURE_ROWS)
+def test_no_row_of_features_is_lost(db, case):
+    call, columns = FEATURE_ROWS[case]
     rows = f"SELECT {columns} FROM generate_series(1, 60000) g, abs(hashint4(g)) h"
     width = len(db.connection.execute(f"{rows} LIMIT 0").description)
     names = list("abcdef"[:width])
@@ -106,6 +164,10 @@ def test_no_example_is_lost(db, case):
     ("call", "columns"),
     [
         ("mine_episodes('t', 0.5)", "CASE g WHEN 49999 THEN 'infinity' ELSE current_date END, 1"),
+        ("mine_episodes('t', 0.5)", "CASE g WHEN 9 THEN 0.5 WHEN 49999 THEN 1e15 ELSE g END, 1"),
+        ("mine_sequences('t', 0.5)", "g % 59999, ARRAY[1]"),
+        ("match_series('t', '{1,2}')", "g, ARRAY[1, CASE g WHEN 49999 THEN 'inf'::real END]"),
+        ("match_series('t', '{1,2}')", "g % 59999, g"),
         ("knn_join('t', 't')", "g, array_fill(g, ARRAY[2 + g / 30000 % 2])"),
     ],
 )
@@ -136,7 +198,7 @@ def test_rows_beyond_the_allowance_pass_through_the_leader(db):
         """SELECT sum(id * ascii(label))
            FROM knn_classify('SELECT id, b, a FROM t', 'VALUES (1, 3), (2, 7)', 99)""",
     ],
-    ids=["baskets", "events", "examples"],
+    ids=["baskets", "events", "features"],
 )
 def test_a_failed_allocation_never_changes_the_answer(db, faulty, fault, query):
     make_baskets(db, "ids and arrays", rows=5000)

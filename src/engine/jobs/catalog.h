@@ -25,34 +25,29 @@ using Catalog =
             // cache_jobs.h
             struct WouldKeep, struct HasKey, struct Vouch, struct Open, struct Keep,
             struct NoteSize, struct EndSite, struct DropRelation, struct Release,
-            // feed.h
-            struct CloseFeed, struct NumberFeed,
-            // example_jobs.h
-            struct AppendExamples, struct WidenExamples, struct OpenExampleFeed,
-            struct FeedExamples, struct StreamExamples, struct TakeMatches, struct BuildExamples,
+            // input_builder.h
+            struct AppendColumns, struct OpenFeed, struct FeedColumns, struct CloseFeed,
+            // build_jobs.h
+            struct BuildBaskets, struct BuildLog, struct BuildSeries, struct BuildFeatures,
+            struct WidenFeatures, struct StreamFeatures, struct TakeMatches,
             // match_jobs.h
-            struct MatchPattern, struct FetchExamples, struct AnticipateKnn, struct KnnJoin,
+            struct MatchPattern, struct FetchFeatures, struct AnticipateKnn, struct KnnJoin,
             struct KnnClassify, struct KnnRegress,
             // index_jobs.h
             struct SearchIndex, struct MakeIndexCopy, struct CompareIndexPages,
             struct ReplaceIndexPages, struct EndIndexUpdate,
             // itemset_jobs.h
-            struct AppendBaskets, struct BuildBaskets, struct MineItemsets, struct MineRules,
-            struct CountItemsets,
-            // basket_draft.h
-            struct OpenBasketFeed, struct FeedBaskets,
+            struct MineItemsets, struct MineRules, struct CountItemsets,
             // rule_jobs.h
             struct MineTopRules, struct Recommend,
             // episode_jobs.h
-            struct AppendEvents, struct BuildLog, struct MineEpisodes, struct MineEpisodeRules,
-            struct CountEpisodes, struct FindOccurrences,
-            // log_draft.h
-            struct OpenEventFeed, struct FeedEvents,
+            struct MineEpisodes, struct MineEpisodeRules, struct CountEpisodes,
+            struct FindOccurrences,
             // sequence_jobs.h
             struct MineSequences, struct MeasureEpisodeRules,
             // fingerprint_jobs.h
             struct FingerprintBaskets, struct FingerprintLog,
             // series_jobs.h
-            struct AppendPoints, struct BuildSeries, struct MatchSeries, struct ProfileSeries>;
+            struct MatchSeries, struct ProfileSeries>;
 
 }  // namespace pgp::engine

@@ -1,9 +1,5 @@
 #include "engine/jobs/episode_jobs.h"
 
-#include <atomic>
-
-#include "engine/jobs/log_draft.h"
-
 namespace pgp::engine {
 namespace {
 
@@ -19,47 +15,6 @@ void check(const EventLog& log, const episodes::MiningRequest& request) {
 }
 
 }  // namespace
-
-void AppendEvents::run(Task& task) {
-  const auto draft = task.draft<LogDraft>();
-  const size_t total = draft->records.size() + records.size();
-  require(std::ranges::all_of(rounded, [&](const auto& time) { return time.record < total; }));
-  move_or_append(task.call(), draft->records, records);
-  move_or_append(task.call(), draft->rounded, rounded);
-}
-
-BuildLog::Result BuildLog::run(Task& task) {
-  Call& call = task.call();
-  last.run(task);
-  const auto draft = task.take_draft<LogDraft>();
-  Buffer<episodes::Record>& records = draft->records;
-  require(sequences <= records.size() && types <= event_codes.size());
-  Buffer<uint8_t> has_record = filled_buffer<uint8_t>(call, sequences, 0);
-  call.parallel_ranges(records.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
-    for (size_t i = begin; i < end; ++i) {
-      episodes::Record& record = records[i];
-      require(record.event < event_codes.size());
-      record.event = event_codes[record.event];
-      if (record.sequence < sequence_groups.size())
-        record.sequence = sequence_groups[record.sequence];
-      require(record.event < types && record.sequence < sequences);
-      record.time = times.steps(i, record.time);
-      const std::atomic_ref mark(has_record[record.sequence]);
-      if (mark.load(std::memory_order_relaxed) == 0) mark.store(1, std::memory_order_relaxed);
-    }
-  });
-  require(std::ranges::count(has_record, 0) == 0);
-  for_each_chunk(call, std::span(draft->rounded), [&](std::span<episodes::RoundedTime> rounded) {
-    for (episodes::RoundedTime& time : rounded) time.rest = times.rest(time.rest);
-  });
-  episodes::Rests rests = rests_of(call, records, draft->rounded, sequences);
-  draft->rounded = {};
-  const auto log = std::make_shared<EventLog>(
-      make_timeline(call, std::move(records), sequences, types), std::move(rests.by_row));
-  return {{task.hold(log), log->bytes(), log->timeline().rows()},
-          log->timeline().sequences(),
-          rests.merge_times};
-}
 
 PatternList MineEpisodes::run(Task& task) const {
   const auto& input = task.input<EventLog>(log);

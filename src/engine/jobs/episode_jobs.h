@@ -1,8 +1,8 @@
-// Event logs, and the functions on them.
+// The functions on event logs.
 #pragma once
 
 #include "core/episodes/episodes.h"
-#include "engine/jobs/time_recoding.h"
+#include "engine/jobs/job.h"
 
 namespace pgp::engine {
 
@@ -14,31 +14,6 @@ auto compute_on_log(Task& task, const Work& work) {
     return work(processors);
   });
 }
-
-// Sequences and events are numbered in order of appearance, and records from the log's first on.
-struct AppendEvents {
-  void run(Task& task);
-
-  Buffer<episodes::Record> records;
-  Buffer<episodes::RoundedTime> rounded;
-};
-
-struct BuildLog {
-  struct Result {
-    Built log;
-    size_t sequences = 0;
-    bool has_merged_times = false;  // by rounding
-  };
-
-  Result run(Task& task);
-
-  AppendEvents last;
-  size_t sequences = 0;
-  Buffer<Code> sequence_groups{};  // for each number, if some of them are one sequence
-  size_t types = 0;
-  Buffer<Code> event_codes{};
-  TimeRecoding times{};
-};
 
 struct MineEpisodes {
   PatternList run(Task& task) const;

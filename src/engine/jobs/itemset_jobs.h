@@ -1,4 +1,4 @@
-// Baskets, and the functions on them.
+// The functions on baskets.
 #pragma once
 
 #include "core/itemsets/baskets.h"
@@ -6,24 +6,6 @@
 #include "engine/jobs/job.h"
 
 namespace pgp::engine {
-
-// Baskets and items are numbered in order of appearance.
-struct AppendBaskets {
-  void run(Task& task);
-
-  Buffer<itemsets::Run> runs;
-  Buffer<Code> items;
-};
-
-struct BuildBaskets {
-  Built run(Task& task);
-
-  AppendBaskets last;
-  size_t baskets = 0;
-  Buffer<Code> basket_groups{};  // each number's basket, unless that is the number itself
-  size_t item_count = 0;
-  Buffer<Code> item_codes{};
-};
 
 struct MineItemsets {
   PatternList run(Task& task) const;

@@ -124,10 +124,9 @@ class KnnSearch {
       const Buffer<Code>& known = asked_.nominal_codes[i];
       require(known.size() == queries_->cardinalities[i]);
       call_.parallel_ranges(queries_->count(), 65536, [&](size_t begin, size_t end, unsigned) {
-        for (size_t place = begin * nominals + i; place < end * nominals; place += nominals) {
-          const Code code = queries_->codes[place];
-          codes_[place] =
-              code == kNoCode ? kNoCode : std::min(known[code], table_->cardinalities[i]);
+        for (size_t at = begin * nominals + i; at < end * nominals; at += nominals) {
+          const Code code = queries_->codes[at];
+          codes_[at] = code == kNoCode ? kNoCode : std::min(known[code], table_->cardinalities[i]);
         }
       });
     }
@@ -180,7 +179,7 @@ match::Matches MatchPattern::run(Task& task) const {
   });
 }
 
-FetchExamples::Result FetchExamples::run(Task& task) const {
+FetchFeatures::Result FetchFeatures::run(Task& task) const {
   const auto& rows = task.input<FeatureTable>(table);
   Result result{Buffer<int64_t>(std::span(rows.ids)), Buffer<double>(rows.count() * rows.width)};
   for (size_t row = 0; row < rows.count(); ++row) {

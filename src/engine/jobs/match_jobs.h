@@ -1,7 +1,7 @@
 // patternMatch and the knn functions.
 #pragma once
 
-#include "engine/jobs/example_jobs.h"
+#include "engine/jobs/feature_builder.h"
 
 namespace pgp::engine {
 
@@ -14,7 +14,7 @@ struct MatchPattern {
 };
 
 // For queries that the backend looks up in an index.
-struct FetchExamples {
+struct FetchFeatures {
   struct Result {
     Buffer<int64_t> ids;
     Buffer<double> numbers;

@@ -10,11 +10,6 @@ using series::SeriesSet;
 
 constexpr size_t kGrain = 1 << 15;
 
-struct SeriesDraft : Draft {
-  Buffer<series::Point> points;
-  Buffer<uint64_t> rests;
-};
-
 template <class Work>
 auto compute(Task& task, const Work& work) {
   return task.compute([&] {
@@ -47,38 +42,6 @@ Buffer<Row> rows_of(Call& call, const Buffer<Found>& found, const Describe& desc
 }
 
 }  // namespace
-
-void AppendPoints::run(Task& task) {
-  const auto draft = task.draft<SeriesDraft>();
-  move_or_append(task.call(), draft->points, points);
-  move_or_append(task.call(), draft->rests, rests);
-}
-
-BuildSeries::Result BuildSeries::run(Task& task) {
-  Call& call = task.call();
-  last.run(task);
-  const auto draft = task.take_draft<SeriesDraft>();
-  Buffer<series::Point>& points = draft->points;
-  require(series <= series_codes.size() && are_below(series_codes, series));
-  call.parallel_ranges(points.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
-    for (size_t i = begin; i < end; ++i) {
-      require(points[i].series < series_codes.size() && points[i].rest <= draft->rests.size());
-      points[i].series = series_codes[points[i].series];
-      points[i].time = times.steps(i, points[i].time);
-    }
-  });
-  for_each_chunk(call, std::span(draft->rests), [&](std::span<uint64_t> rests) {
-    for (uint64_t& rest : rests) rest = times.rest(rest);
-  });
-  if (const auto repeated = sort_points(call, points, series)) return {repeated};
-  const auto set = std::make_shared<SeriesSet>(call, points, series, draft->rests);
-  const size_t count = std::exchange(points, {}).size();
-  return {std::nullopt,
-          {task.hold(set), set->bytes(), count},
-          set->longest(),
-          set->largest_magnitude(),
-          tally_lengths(call, *set)};
-}
 
 Buffer<MatchSeries::Row> MatchSeries::run(Task& task) const {
   const auto& input = task.input<SeriesSet>(set);

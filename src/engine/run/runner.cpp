@@ -2,17 +2,17 @@
 
 namespace pgp::engine {
 
-uint64_t SharedDrafts::add(const std::shared_ptr<Draft>& draft) {
+uint64_t SharedBuilders::add(const std::shared_ptr<Builder>& builder) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(drafts_, [](const auto& entry) { return entry.second.expired(); });
-  drafts_.emplace(++last_ticket_, draft);
+  std::erase_if(builders_, [](const auto& entry) { return entry.second.expired(); });
+  builders_.emplace(++last_ticket_, builder);
   return last_ticket_;
 }
 
-std::shared_ptr<Draft> SharedDrafts::find(uint64_t ticket) {
+std::shared_ptr<Builder> SharedBuilders::find(uint64_t ticket) {
   const std::lock_guard lock(mutex_);
-  const auto found = drafts_.find(ticket);
-  return found != drafts_.end() ? found->second.lock() : nullptr;
+  const auto found = builders_.find(ticket);
+  return found != builders_.end() ? found->second.lock() : nullptr;
 }
 
 Runner::Runner() {

@@ -15,18 +15,18 @@
 
 namespace pgp::engine {
 
-class Draft;
+class Builder;
 
 // The inputs that parallel workers may add rows to, by a number that their leader passes on.
-class SharedDrafts : Immovable {
+class SharedBuilders : Immovable {
  public:
-  uint64_t add(const std::shared_ptr<Draft>& draft);
+  uint64_t add(const std::shared_ptr<Builder>& builder);
   // Null if its call has ended.
-  std::shared_ptr<Draft> find(uint64_t ticket);
+  std::shared_ptr<Builder> find(uint64_t ticket);
 
  private:
   std::mutex mutex_;
-  std::map<uint64_t, std::weak_ptr<Draft>> drafts_;
+  std::map<uint64_t, std::weak_ptr<Builder>> builders_;
   // A ticket of an engine that has died must mean nothing to the next.
   uint64_t last_ticket_ = Clock::now().time_since_epoch().count();
 };
@@ -40,7 +40,7 @@ struct Runner : Immovable {
   ResidentStore store;
   Admission admission;
   ReadClaims claims;
-  SharedDrafts drafts;
+  SharedBuilders builders;
   Batcher batcher;
   std::atomic<uint32_t> sessions = 0;  // the open ones that have made a call
   std::atomic<uint64_t> calls = 0;

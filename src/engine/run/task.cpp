@@ -16,10 +16,10 @@ Task::Task(Session& session, Call& call, const TaskSettings& settings)
 }
 
 Task::~Task() {
-  if (draft_) draft_->close();
+  if (builder_) builder_->close();
   for (const Location location : {Location::kHost, Location::kGpu})
     call_.memory(location)->set_evictor(nullptr);
-  draft_ = nullptr;
+  builder_ = nullptr;
   inputs_.clear();
   call_.memory(Location::kHost)->refund_alone(borrowed_bytes_);
   runner().store.trim(session_.id(), cache_size());

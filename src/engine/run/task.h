@@ -40,10 +40,10 @@ struct TaskSettings {
 };
 
 // The rows of an input that is being read, as far as they have arrived.
-class Draft : Immovable {
+class Builder : Immovable {
  public:
-  virtual ~Draft() = default;
-  // From now on no other thread adds to it.
+  virtual ~Builder() = default;
+  // From now on no other thread adds rows.
   virtual void close() {}
 };
 
@@ -102,24 +102,17 @@ class Task : MemoryBudget::Evictor, Immovable {
   // Others wait for the input that it reads, until this is set to null.
   void set_claim(std::shared_ptr<ReadClaims::Claim> claim) { claim_ = std::move(claim); }
 
-  // Makes one if there is none.
+  // Makes a builder if there is none. T is InputBuilder, which this layer does not know.
   template <class T>
-  std::shared_ptr<T> draft() {
-    if (!draft_) draft_ = std::make_shared<T>();
-    return held_draft<T>();
+  std::shared_ptr<T> builder() {
+    if (!builder_) builder_ = std::make_shared<T>();
+    return std::static_pointer_cast<T>(builder_);
   }
 
   template <class T>
-  std::shared_ptr<T> held_draft() {
-    std::shared_ptr<T> typed = std::dynamic_pointer_cast<T>(draft_);
-    require(typed != nullptr);
-    return typed;
-  }
-
-  template <class T>
-  std::shared_ptr<T> take_draft() {
-    std::shared_ptr<T> taken = draft<T>();
-    std::exchange(draft_, nullptr)->close();
+  std::shared_ptr<T> take_builder() {
+    std::shared_ptr<T> taken = builder<T>();
+    std::exchange(builder_, nullptr)->close();
     return taken;
   }
 
@@ -139,7 +132,7 @@ class Task : MemoryBudget::Evictor, Immovable {
   std::vector<std::shared_ptr<const Input>> inputs_;
   size_t borrowed_bytes_ = 0;
   std::shared_ptr<ReadClaims::Claim> claim_;
-  std::shared_ptr<Draft> draft_;
+  std::shared_ptr<Builder> builder_;
 };
 
 }  // namespace pgp::engine

@@ -3,13 +3,12 @@
 #include <csignal>
 
 #include "core/exec/machine.h"
-#include "engine/jobs/basket_draft.h"
+#include "engine/jobs/build_jobs.h"
 #include "engine/jobs/cache_jobs.h"
 #include "engine/jobs/episode_jobs.h"
 #include "engine/jobs/fingerprint_jobs.h"
 #include "engine/jobs/index_jobs.h"
 #include "engine/jobs/itemset_jobs.h"
-#include "engine/jobs/log_draft.h"
 #include "engine/jobs/match_jobs.h"
 #include "engine/jobs/rule_jobs.h"
 #include "engine/jobs/sequence_jobs.h"

@@ -6,13 +6,10 @@ extern "C" {
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
-#include "mb/pg_wchar.h"
 }
 
 namespace pgp::pg {
 namespace {
-
-constexpr int kLongestSource = 1024;
 
 object_access_hook_type earlier_hook = nullptr;
 
@@ -30,18 +27,6 @@ std::string for_own_gpu(std::string_view layout) {
   return concat(layout, ", GPU ", device_settings().cuda_device);
 }
 
-engine::Origin origin_of(const TableExpr& table, Scope scope, uint64_t rows) {
-  const std::string_view source = table.text();
-  const int length = pg_mbcliplen(source.data(), static_cast<int>(source.size()), kLongestSource);
-  engine::Origin origin{MyDatabaseId, GetUserId(), {}, std::string(source.substr(0, length)), rows};
-  if (scope == Scope::kStatement) return origin;
-  const List* relations = table.prepared().plan_dependencies().relations;
-  for (int i = 0; i < list_length(relations); ++i) {
-    origin.relations.push_back(list_nth_oid(relations, i));
-  }
-  return origin;
-}
-
 }  // namespace
 
 CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
@@ -49,11 +34,11 @@ CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const
                          const std::optional<EntryName>& preferred)
     : call_(call), jobs_(jobs), table_(table) {
   const size_t expected_bytes = streaming ? streaming->expected_bytes : 0;
-  identity_ = identify_read(call, function, table, for_own_gpu(layout), Ask::kIfCostly,
-                            [&](const Digest& key) {
-                              key_ = key;
-                              return jobs.run(engine::WouldKeep{key, expected_bytes});
-                            });
+  identity_ = table.source().identify(call, function, for_own_gpu(layout), Ask::kIfCostly,
+                                      [&](const Digest& key) {
+                                        key_ = key;
+                                        return jobs.run(engine::WouldKeep{key, expected_bytes});
+                                      });
   if (identity_) key_ = identity_->key;
   std::optional<ReadIdentity> wanted = identity_;
   if (wanted && preferred && preferred->key == wanted->key) {
@@ -67,7 +52,7 @@ CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const
         jobs.run(engine::Open{wanted, expected_bytes, streaming.has_value(), table.is_main()});
   }
   if (wanted && opened_.input) entry_ = {wanted->key, wanted->version};
-  if (opened_.input) audit_kept_read(table);
+  if (opened_.input) table.source().audit_kept_read();
 }
 
 bool CacheLookup::would_keep(size_t input_bytes, size_t metadata_bytes) const {
@@ -75,12 +60,12 @@ bool CacheLookup::would_keep(size_t input_bytes, size_t metadata_bytes) const {
   return identity_ && opened_.allowance > 0 &&
          input_bytes + metadata_bytes <= cache_size_setting() &&
          metadata_bytes <= call_.available_for(workspace::kKeptRows) &&
-         still_holds(*identity_, table_);
+         table_.source().still_holds(*identity_);
 }
 
 void CacheLookup::keep(engine::InputId input, uint64_t rows, Buffer<std::byte> metadata) {
   if (!identity_) return;
-  jobs_.run(engine::Keep{input, *identity_, origin_of(table_, identity_->scope, rows),
+  jobs_.run(engine::Keep{input, *identity_, table_.source().origin(identity_->scope, rows),
                          std::move(metadata)});
   entry_ = {identity_->key, identity_->version};
 }
@@ -92,8 +77,8 @@ void CacheLookup::note_size(size_t bytes) {
 bool is_in_cache(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
                  std::string_view layout) {
   const std::optional<ReadIdentity> identity =
-      identify_read(call, function, table, for_own_gpu(layout), Ask::kAlways,
-                    [&](const Digest& key) { return jobs.run(engine::HasKey{key}); });
+      table.source().identify(call, function, for_own_gpu(layout), Ask::kAlways,
+                              [&](const Digest& key) { return jobs.run(engine::HasKey{key}); });
   if (!identity) return false;
   return jobs.run(engine::Vouch{*identity});
 }

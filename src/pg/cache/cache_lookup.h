@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "engine/jobs/cache_jobs.h"
-#include "pg/cache/read_identity.h"
 #include "pg/engine/dispatcher.h"
+#include "pg/query/table_expr.h"
 
 namespace pgp::pg {
 
@@ -26,7 +26,7 @@ struct EntryName {
 class CacheLookup {
  public:
   // Looks for an earlier read that a fresh one could not differ from, and that the caller may
-  // repeat. See identify_read() for the arguments. If the entry `preferred` is of the same
+  // repeat. See RowSource::identify() for the arguments. If the entry `preferred` is of the same
   // expression and still there, it is opened even though the tables may have changed.
   CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
               std::string_view layout, std::optional<Streaming> streaming,

@@ -1,5 +1,5 @@
-#include "pg/cache/read_identity.h"
-
+// What the cache must know of a query's read: two digests, and who may use them. See
+// docs/internals/cache.md.
 #include <algorithm>
 #include <new>
 
@@ -11,6 +11,7 @@
 #include "pg/query/privileges.h"
 #include "pg/query/session_state.h"
 #include "pg/query/statement.h"
+#include "pg/scan/query_source.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -84,7 +85,8 @@ Hasher start_key(const QueryDependencies& query, std::string_view layout, Scope 
   return key;
 }
 
-ReadIdentity identify_for_statement(SiteId site, const TableExpr& table, std::string_view layout) {
+ReadIdentity identify_for_statement(SiteId site, const QuerySource& table,
+                                    std::string_view layout) {
   return guarded([&] {
     Hasher key = start_key(table.prepared().dependencies(), layout, Scope::kStatement);
     key.add(site);
@@ -92,7 +94,7 @@ ReadIdentity identify_for_statement(SiteId site, const TableExpr& table, std::st
   });
 }
 
-bool can_outlast_statement(const TableExpr& table) {
+bool can_outlast_statement(const QuerySource& table) {
 #if PG_VERSION_NUM < 170000
   // Pages may then lose rows that an old snapshot sees, so that a token no longer tells its rows.
   if (old_snapshot_threshold >= 0) return false;
@@ -103,7 +105,7 @@ bool can_outlast_statement(const TableExpr& table) {
          table.prepared().plan_dependencies().is_known;
 }
 
-std::optional<Digest> token_of(Call& call, Site& site, const TableExpr& table,
+std::optional<Digest> token_of(Call& call, Site& site, const QuerySource& table,
                                FunctionRef<bool(double pages)> may_read) {
   const PlanDependencies& plan = table.prepared().plan_dependencies();
   const Digest question = guarded([&] {
@@ -121,21 +123,21 @@ std::optional<Digest> token_of(Call& call, Site& site, const TableExpr& table,
 
 }  // namespace
 
-std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const TableExpr& table,
-                                          std::string_view layout, Ask ask,
-                                          FunctionRef<bool(const Digest& key)> is_worth_it) {
-  if (cache_size_setting() == 0 || table.is_volatile()) return std::nullopt;
+std::optional<ReadIdentity> QuerySource::identify(
+    Call& call, FmgrInfo* function, std::string_view layout, Ask ask,
+    FunctionRef<bool(const Digest& key)> is_worth_it) const {
+  if (cache_size_setting() == 0 || is_volatile()) return std::nullopt;
   // A query is known only if the role may execute its functions too.
-  const PlannedStmt* read = table.plan();
+  const PlannedStmt* read = query_->plan();
   if (!guarded([&] { return may_read(*read); })) return std::nullopt;
   Site& site = Site::of(function);
-  if (!can_outlast_statement(table)) return identify_for_statement(site.id(), table, layout);
+  if (!can_outlast_statement(*this)) return identify_for_statement(site.id(), *this, layout);
 
-  const QueryDependencies& query = table.prepared().dependencies();
-  const PlanDependencies& plan = table.prepared().plan_dependencies();
+  const QueryDependencies& query = prepared().dependencies();
+  const PlanDependencies& plan = prepared().plan_dependencies();
   const Scope scope = plan.reads_temporary_table ? Scope::kConnection : Scope::kServer;
-  const Digest values = table.stable_values().value_or(Digest{});
-  const Digest hoisted = table.prepared().values().digest().value_or(Digest{});
+  const Digest values = stable_values().value_or(Digest{});
+  const Digest hoisted = prepared().values().digest().value_or(Digest{});
   const Digest key = guarded([&] {
     Hasher hasher = start_key(query, layout, scope);
     hasher.add(values, hoisted);
@@ -150,29 +152,29 @@ std::optional<ReadIdentity> identify_read(Call& call, FmgrInfo* function, const 
       kFewPages + 4 * read->planTree->total_cost / std::max(seq_page_cost, 0.01);
   std::optional<bool> is_wanted;
   if (ask == Ask::kAlways) is_wanted = true;
-  const std::optional<Digest> token = token_of(call, site, table, [&](double pages) {
+  const std::optional<Digest> token = token_of(call, site, *this, [&](double pages) {
     if (pages > most_pages) return false;
     // A site with an id may hold a read that no token could be had for.
     if (pages > kFewPages && !is_wanted) is_wanted = site.has_id() || is_worth_it(key);
     return is_wanted.value_or(true);
   });
   if (!is_wanted.value_or(true)) return std::nullopt;
-  if (!token) return identify_for_statement(site.id(), table, layout);
+  if (!token) return identify_for_statement(site.id(), *this, layout);
   return ReadIdentity{
       key, guarded([&] { return digest_of(query.definitions, plan.definitions, *token); }), scope,
       0};
 }
 
-void audit_kept_read(const TableExpr& table) {
-  const PlannedStmt* plan = table.plan();
-  guarded([&] { run_without_rows(*plan, table.prepared().source()); });
+void QuerySource::audit_kept_read() const {
+  const PlannedStmt* read = plan();
+  guarded([&] { run_without_rows(*read, prepared().source()); });
 }
 
-bool still_holds(const ReadIdentity& identity, const TableExpr& table) {
+bool QuerySource::still_holds(const ReadIdentity& identity) const {
   if (identity.scope == Scope::kStatement) return identity.version == guarded(this_moment);
-  PreparedQuery& query = table.prepared();
+  PreparedQuery& query = prepared();
   const StableValues now(query.dependencies().stable_expressions, CurrentMemoryContext);
-  return now.digest() == table.stable_values() && query.ran_as_described();
+  return now.digest() == stable_values() && query.ran_as_described();
 }
 
 }  // namespace pgp::pg

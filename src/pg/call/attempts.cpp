@@ -2,7 +2,6 @@
 
 #include "pg/base/scratch.h"
 #include "pg/base/settings.h"
-#include "pg/scan/reader.h"
 
 namespace pgp::pg {
 namespace {
@@ -33,24 +32,23 @@ void Attempts::prepare_next(const engine::StartOver& why) {
   report_warning(concat(why.what(), "; the call starts over"), "The server's log says why.");
 }
 
-uint64_t Attempts::read(Call& call, const TableExpr& table, RowSink& sink,
-                        const RowFilterRecipe* filter) {
+uint64_t Attempts::read(Call& call, const TableExpr& table, RowSink sink, std::string_view feed) {
   if (const auto recorded = recordings_.find(table.argument()); recorded != recordings_.end()) {
     recorded->second.replay(call, sink);
-    return recorded->second.rows_read;
+    return recorded->second.rows();
   }
   const uint64_t before = volatile_reads;
-  if (table.is_volatile()) {
+  if (table.source().is_volatile()) {
     ++volatile_reads;
     Recording& recording = [&]() -> Recording& {
       const InContext lasting(context_);
-      return recordings_.try_emplace(table.argument(), table).first->second;
+      return recordings_.try_emplace(table.argument(), table.columns()).first->second;
     }();
-    return read_rows(call, table, sink, filter, &recording);
+    return table.source().run(call, sink, feed, &recording);
   }
   const auto note_effects = [&] { has_unrecorded_effects_ |= volatile_reads != before; };
   try {
-    const uint64_t rows = read_rows(call, table, sink, filter, nullptr);
+    const uint64_t rows = table.source().run(call, sink, feed, nullptr);
     note_effects();
     return rows;
   } catch (const engine::StartOver&) {

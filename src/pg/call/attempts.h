@@ -5,8 +5,8 @@
 #include <string>
 
 #include "pg/engine/dispatcher.h"
+#include "pg/query/table_expr.h"
 #include "pg/scan/recording.h"
-#include "pg/scan/row_filter.h"
 
 namespace pgp::pg {
 
@@ -18,8 +18,8 @@ class Attempts : Immovable {
   // Returns if the call may start over, and otherwise throws its error.
   void prepare_next(const engine::StartOver& why);
 
-  // Like read_rows(), but it never runs a volatile expression twice.
-  uint64_t read(Call& call, const TableExpr& table, RowSink& sink, const RowFilterRecipe* filter);
+  // Like RowSource::run(), but never runs a volatile expression twice.
+  uint64_t read(Call& call, const TableExpr& table, RowSink sink, std::string_view feed);
 
  private:
   RetryState retry_;

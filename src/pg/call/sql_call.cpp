@@ -31,13 +31,13 @@ ResultSet& SqlCall::results() {
   return results_.emplace(fcinfo_, *this);
 }
 
-uint64_t SqlCall::read(const TableExpr& table, RowSink& sink, const RowFilterRecipe* filter) {
+uint64_t SqlCall::read(const TableExpr& table, RowSink sink, std::string_view feed) {
   const Timer timer = time_reading();
   begin_phase(concat("reading ", table.argument()));
   // A query may take long to give its first row, and nothing polls until then.
   show_phase();
-  const uint64_t rows = attempts_.read(*this, table, sink, filter);
-  count_rows(rows, sink.tally());
+  const uint64_t rows = attempts_.read(*this, table, sink, feed);
+  count_rows(rows);
   begin_phase(concat("preparing ", table.argument()));
   return rows;
 }

@@ -10,8 +10,7 @@
 #include "pg/call/result_set.h"
 #include "pg/query/arguments.h"
 #include "pg/query/table_expr.h"
-#include "pg/scan/row_filter.h"
-#include "pg/scan/row_sink.h"
+#include "pg/scan/row_tally.h"
 
 // Defines the C function pgp_<name>, which SQL calls as `declaration` describes. The body sees
 // `SqlCall& call` and `arguments`, and may throw. Until the body asks for call.results(), it may be
@@ -25,13 +24,13 @@
 
 namespace pgp::pg {
 
-// An input that a call's jobs can name, and the facts about it that a backend needs: plain data.
-template <class Facts>
-struct Loaded : Facts {
+// An input that a call's jobs can name, and the plain data about the input that a backend needs.
+template <class Metadata>
+struct Loaded : Metadata {
   engine::Built input{};
   // If not, some rows were searched and dropped, and `input.bytes` is what all would have taken.
   bool is_whole = true;
-  std::shared_ptr<const engine::Blob> storage{};  // of the facts, if they come from the cache
+  std::shared_ptr<const engine::Blob> storage{};  // of the metadata, if that comes from the cache
 };
 
 class SqlCall : public BackendCall {
@@ -40,27 +39,26 @@ class SqlCall : public BackendCall {
                    void (*body)(SqlCall&, const Arguments&));
 
   const Arguments& arguments() const { return arguments_; }
-  // This ends the jobs.
+  // No job may follow.
   ResultSet& results();
 
-  // Streams the table's rows into `sink`, and returns how many there were. A parallel read applies
-  // `filter`, if there is one.
-  uint64_t read(const TableExpr& table, RowSink& sink, const RowFilterRecipe* filter = nullptr);
+  // Like RowSource::run(), and counts the rows. Functions read through a Reader, which calls this.
+  uint64_t read(const TableExpr& table, RowSink sink, std::string_view feed = {});
 
-  // The table's decoded rows, from the cache or else from decode(lookup), which calls read().
+  // The table's decoded rows, from the cache or else from decode(lookup), which reads them.
   // `layout` names the kind of input and every option that changes what decode() makes.
-  template <class Facts, class Decode>
-  Loaded<Facts> load(const TableExpr& table, std::string_view layout, const Decode& decode,
-                     std::optional<Streaming> streaming = std::nullopt) {
+  template <class Metadata, class Decode>
+  Loaded<Metadata> load(const TableExpr& table, std::string_view layout, const Decode& decode,
+                        std::optional<Streaming> streaming = std::nullopt) {
     const Timer timer = time_reading();
     CacheLookup lookup(*this, jobs(), fcinfo_->flinfo, table, layout, streaming, entry_);
     const engine::Open::Result& opened = lookup.opened();
     if (table.is_main()) cached_ = opened.input.has_value();
-    Loaded<Facts> loaded;
-    Facts& facts = loaded;
+    Loaded<Metadata> loaded;
+    Metadata& metadata = loaded;
     RowTally tally;
     if (opened.input) {
-      engine::BlobReader(*opened.metadata).get(tally, facts, loaded.input);
+      engine::BlobReader(*opened.metadata).get(tally, metadata, loaded.input);
       loaded.input.id = *opened.input;
       loaded.storage = opened.metadata;
     } else {
@@ -69,7 +67,7 @@ class SqlCall : public BackendCall {
       std::swap(tally, tally_);
       if (loaded.is_whole) {
         lookup.keep(loaded.input, tally.rows(),
-                    [&](auto& writer) { writer.put(tally, facts, loaded.input); });
+                    [&](auto& writer) { writer.put(tally, metadata, loaded.input); });
       } else {
         lookup.note_size(loaded.input.bytes);
       }
@@ -90,7 +88,7 @@ class SqlCall : public BackendCall {
     return is_in_cache(*this, jobs(), fcinfo_->flinfo, table, layout);
   }
 
-  // For rows that did not come through read().
+  // For rows that did not come through read(), and for those that a decoder has left out.
   void count_rows(uint64_t rows, const RowTally& left_out = {});
 
   // For rows that are left out after the read. `reason` completes "rows with ...".

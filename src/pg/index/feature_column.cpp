@@ -1,7 +1,7 @@
 #include "pg/index/feature_column.h"
 
 #include "core/match/feature_table.h"
-#include "pg/functions/match/bit_decoder.h"
+#include "pg/reader/feature_writer.h"
 
 namespace pgp::pg {
 

@@ -1,7 +1,7 @@
 // An index's first column: arrays of real or float8, one of pgvector's types, or bit strings.
 #pragma once
 
-#include "pg/functions/match/numbers.h"
+#include "pg/types/numbers.h"
 
 namespace pgp::pg {
 

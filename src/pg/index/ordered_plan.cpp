@@ -6,6 +6,7 @@
 #include "pg/base/scratch.h"
 #include "pg/index/method.h"
 #include "pg/query/privileges.h"
+#include "pg/scan/query_source.h"
 
 extern "C" {
 #include "access/relation.h"
@@ -145,7 +146,7 @@ bool is_ordered_scan(const Plan* plan) {
 }
 
 PlannedStmt* make_plan(const TableExpr& table) {
-  PreparedQuery& prepared = table.prepared();
+  PreparedQuery& prepared = table.query()->prepared();
   const List* tables = prepared.plan_dependencies().relations;
   const Oid type = class_type_of(table.columns().back().type.oid);
   const Oid distance = guarded([&] { return find_operator(tables, type); });
@@ -189,8 +190,9 @@ struct Receiver : DestReceiver {
 
 std::optional<OrderedPlan> OrderedPlan::of(const TableExpr& table) {
   // It may be run more than once, and not to its end.
-  if (table.is_volatile() || !enable_indexscan) return std::nullopt;
-  PlannedStmt* plan = table.prepared().ordered_plan([&] { return make_plan(table); });
+  if (table.query() == nullptr || table.source().is_volatile() || !enable_indexscan)
+    return std::nullopt;
+  PlannedStmt* plan = table.query()->prepared().ordered_plan([&] { return make_plan(table); });
   return plan != nullptr ? std::optional(OrderedPlan(table, plan)) : std::nullopt;
 }
 
@@ -216,13 +218,13 @@ void OrderedPlan::run(Datum pattern, FunctionRef<bool(const Datum*, const bool*)
   Receiver receiver{{Receiver::receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
                      [](DestReceiver*) {}, DestNone},
                     take};
-  ParamListInfo parameters = table_->prepared().values().parameters();
+  ParamListInfo parameters = table_->query()->prepared().values().parameters();
   ParamExternData& last = parameters->params[parameters->numParams - 1];
   const ParamExternData unset = std::exchange(last, {pattern, false, 0, BYTEAOID});
   const InContext in_statement(statement_memory_);
   guarded([&] {
     if (statement_ == nullptr) {
-      statement_ = start_statement(plan_, table_->prepared().source(), parameters);
+      statement_ = start_statement(plan_, table_->query()->prepared().source(), parameters);
     } else {
       restart_statement(statement_);
     }

@@ -2,12 +2,8 @@
 
 #include <utility>
 
+#include "pg/scan/query_source.h"
 #include "pg/types/value_order.h"
-
-extern "C" {
-#include "nodes/nodeFuncs.h"
-#include "nodes/plannodes.h"
-}
 
 namespace pgp::pg {
 namespace {
@@ -27,38 +23,22 @@ std::string table_expr_text(const Arguments& arguments, std::string_view argumen
 TableExpr::TableExpr(const Arguments& arguments, std::string_view argument, RowOrder order)
     : argument_(argument),
       is_main_(arguments.role(argument) == TableRole::kMain),
-      text_{argument_, required_text(arguments, argument), arguments.datum("params"), order},
-      query_(text_) {
-  const List* targets = query_->query()->targetList;
-  for (int i = 0; i < list_length(targets); ++i) {
-    const TargetEntry* target = list_nth_node(TargetEntry, targets, i);
-    if (target->resjunk) continue;
-    const auto* expression = reinterpret_cast<const Node*>(target->expr);
-    columns_.push_back({target->resname != nullptr ? target->resname : "",
-                        ValueType::of(guarded([&] { return exprType(expression); }),
-                                      guarded([&] { return exprCollation(expression); }))});
-  }
-}
+      source_(std::make_unique<QuerySource>(QueryText{argument_, required_text(arguments, argument),
+                                                      arguments.datum("params"), order})) {}
 
-const std::optional<Digest>& TableExpr::stable_values() const {
-  if (!std::exchange(has_stable_values_, true)) {
-    stable_values_ =
-        StableValues(query_->dependencies().stable_expressions, CurrentMemoryContext).digest();
-  }
-  return stable_values_;
+const QuerySource* TableExpr::query() const {
+  return dynamic_cast<const QuerySource*>(source_.get());
 }
-
-double TableExpr::estimated_rows() const { return plan()->planTree->plan_rows; }
 
 Error TableExpr::wrong_column_count(std::string_view shapes) const {
   return {ErrorCode::kWrongColumns,
-          concat(argument_, " must give ", shapes, ", but has ", columns_.size(),
-                 columns_.size() == 1 ? " column" : " columns"),
+          concat(argument_, " must give ", shapes, ", but has ", columns().size(),
+                 columns().size() == 1 ? " column" : " columns"),
           "Columns count by position. Select just the ones that the function takes."};
 }
 
 Error TableExpr::wrong_column_type(size_t index, std::string_view wanted, std::string hint) const {
-  const Column& column = columns_[index];
+  const Column& column = columns()[index];
   return {ErrorCode::kWrongColumns,
           concat("column ", index + 1, " (", pg::quoted(column.name), ") of ", argument_,
                  " must be ", wanted, ", but is of type ", column.type.name()),

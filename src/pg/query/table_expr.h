@@ -1,26 +1,23 @@
-// A *_expr argument.
+// A *_expr argument: a source of rows, and the errors about its columns.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "pg/query/arguments.h"
-#include "pg/query/kept_queries.h"
-#include "pg/types/value_type.h"
+#include "pg/query/query_parser.h"
+#include "pg/scan/row_source.h"
 
 namespace pgp::pg {
 
-struct Column {
-  std::string name;
-  ValueType type;
-};
+class QuerySource;
 
 // Throws 22004 if the argument is NULL.
 std::string table_expr_text(const Arguments& arguments, std::string_view argument);
 
-// Parsed, checked and bound to `params`, but not yet run. SqlCall reads it.
+// Parsed, checked and bound to `params`, but not yet run. A Reader reads the rows.
 class TableExpr : Immovable {
  public:
   // Throws 22004 if the argument is NULL and 22023 if it is not one query that only reads.
@@ -29,19 +26,11 @@ class TableExpr : Immovable {
   const std::string& argument() const { return argument_; }
   // Whether this is the function's first table expression, the one that is searched or mined.
   bool is_main() const { return is_main_; }
-  const std::vector<Column>& columns() const { return columns_; }
-  // As the caller wrote it.
-  std::string_view text() const { return text_.text; }
-  // Whether running it twice may repeat effects or give other rows.
-  bool is_volatile() const { return query_->dependencies().is_volatile; }
-
-  PreparedQuery& prepared() const { return *query_; }
-  // What its stable expressions come to, evaluated once. Empty if they are of no use to a key.
-  const std::optional<Digest>& stable_values() const;
-
-  // The planner's guess.
-  double estimated_rows() const;
-  PlannedStmt* plan() const { return query_->plan(); }
+  const RowSource& source() const { return *source_; }
+  const std::vector<Column>& columns() const { return source_->columns(); }
+  double estimated_rows() const { return source_->estimated_rows(); }
+  // Null unless the rows come from a query, which alone can use an index.
+  const QuerySource* query() const;
 
   // 42804 errors. `shapes` is what the function takes, as in "(basket, item) or (items[])", and
   // `wanted` completes "must be ...".
@@ -53,11 +42,7 @@ class TableExpr : Immovable {
  private:
   std::string argument_;
   bool is_main_;
-  QueryText text_;
-  QueryLease query_;
-  std::vector<Column> columns_;
-  mutable bool has_stable_values_ = false;
-  mutable std::optional<Digest> stable_values_;
+  std::unique_ptr<RowSource> source_;
 };
 
 }  // namespace pgp::pg

@@ -9,6 +9,7 @@
 #include "pg/base/settings.h"
 #include "pg/call/result_set.h"
 #include "pg/engine/backend.h"
+#include "pg/reader/worker_feed.h"
 #include "pg/scan/row_pack.h"
 
 extern "C" {
@@ -24,10 +25,10 @@ namespace {
 
 constexpr const char* kNodeName = "pg_patterns packing";
 
-// The C++ part of the node's state. It dies with the executor's memory, also after an error.
+// The C++ part of the node's state, which dies with the executor's memory, also after an error.
 struct Packer {
   PackWriter writer;
-  std::unique_ptr<RowFilter> filter;
+  std::unique_ptr<WorkerFeed> feed;
 };
 
 struct PackingState {
@@ -36,28 +37,18 @@ struct PackingState {
   bool exhausted;
 };
 
-std::unique_ptr<RowFilter> make_filter(const List* recipe, std::span<const ValueType> columns) {
-  if (recipe == NIL) return nullptr;
-  auto* make = reinterpret_cast<RowFilterRecipe::Make*>(guarded([&] {
-    return load_external_function("$libdir/pg_patterns", strVal(linitial(recipe)), true, nullptr);
-  }));
-  return make(columns, varlena_bytes(lsecond_node(Const, recipe)->constvalue));
-}
-
 std::unique_ptr<Packer> make_packer(const CustomScan& plan, TupleDesc row) {
   const std::shared_ptr<MemoryBudget>& budget = backend().resources.host_memory;
   if (IsParallelWorker()) budget->set_limit(memory_limit_setting());
   const BudgetScope charged(budget);
-  std::vector<ValueType> types;
   std::vector<Storage> storages;
   for (int i = 0; i < row->natts; ++i) {
-    const auto* column = TupleDescAttr(row, i);
-    types.push_back(ValueType::of(column->atttypid, column->attcollation));
-    storages.push_back(types.back().storage);
+    storages.push_back(ValueType::of(TupleDescAttr(row, i)->atttypid, InvalidOid).storage);
   }
+  const std::string_view feed = varlena_bytes(lsecond_node(Const, plan.custom_private)->constvalue);
   return std::unique_ptr<Packer>(
       new Packer{PackWriter(std::move(storages)),
-                 make_filter(static_cast<const List*>(lsecond(plan.custom_private)), types)});
+                 feed.empty() ? nullptr : std::make_unique<WorkerFeed>(feed)});
 }
 
 void begin_packing(CustomScanState* node, EState* executor, int flags) {
@@ -65,8 +56,8 @@ void begin_packing(CustomScanState* node, EState* executor, int flags) {
   auto* plan = reinterpret_cast<CustomScan*>(node->ss.ps.plan);
   outerPlanState(node) = ExecInitNode(outerPlan(plan), executor, flags);
   if (!IsParallelWorker()) {
-    const Datum place = linitial_node(Const, plan->custom_private)->constvalue;
-    *reinterpret_cast<EState**>(DatumGetPointer(place)) = executor;
+    const Datum address = linitial_node(Const, plan->custom_private)->constvalue;
+    *reinterpret_cast<EState**>(DatumGetPointer(address)) = executor;
   }
   TupleDesc row = ExecGetResultType(outerPlanState(node));
   entry_point([&] { state->packer = owned_by(executor->es_query_cxt, make_packer(*plan, row)); });
@@ -74,8 +65,8 @@ void begin_packing(CustomScanState* node, EState* executor, int flags) {
 
 // Returns whether the pack is full.
 bool pack_row(Packer& packer, const TupleTableSlot& row) {
-  if (packer.filter && !packer.filter->keeps(row.tts_values, row.tts_isnull)) {
-    packer.writer.count_dropped_row();
+  if (packer.feed && packer.feed->take(row.tts_values, row.tts_isnull)) {
+    packer.writer.count_fed_row();
   } else {
     packer.writer.add(row.tts_values, row.tts_isnull);
   }
@@ -100,7 +91,7 @@ Datum next_pack(PackingState& state) {
       full = pack_row(packer, *row);
     }
   });
-  if (state.exhausted && packer.filter) packer.filter->finish();
+  if (state.exhausted && packer.feed) packer.feed->finish();
   return packer.writer.empty() ? Datum{0} : packer.writer.finish();
 }
 
@@ -161,25 +152,21 @@ bool can_pack(const PlannedStmt* plan) {
   return true;
 }
 
-Packing::Packing(PlannedStmt* plan, const RowFilterRecipe* filter)
+Packing::Packing(PlannedStmt* plan, std::string_view feed)
     : plan_(plan), plain_tree_(plan->planTree) {
   if (!can_pack(plan)) return;
-  const Datum filter_state = filter != nullptr ? text_datum(filter->state) : Datum{0};
+  const Datum feed_bytes = text_datum(feed);
   plan->planTree = guarded([&] {
     Gather* gather = makeNode(Gather);
     *gather = *castNode(Gather, plain_tree_);
     CustomScan* packing = makeNode(CustomScan);
     packing->methods = &kPlanMethods;
     packing->custom_scan_tlist = one_column(makeNullConst(BYTEAOID, -1, InvalidOid));
-    List* recipe = NIL;
-    if (filter != nullptr) {
-      recipe = lappend(lappend(NIL, makeString(pstrdup(filter->maker))),
-                       makeConst(BYTEAOID, -1, InvalidOid, -1, filter_state, false, false));
-    }
+    Const* recipe = makeConst(BYTEAOID, -1, InvalidOid, -1, feed_bytes, false, false);
     // Where the leader's node tells of its executor.
-    Const* place = makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum),
-                             PointerGetDatum(static_cast<void*>(&executor_)), false, true);
-    packing->custom_private = lappend(lappend(NIL, place), recipe);
+    Const* address = makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum),
+                               PointerGetDatum(static_cast<void*>(&executor_)), false, true);
+    packing->custom_private = lappend(lappend(NIL, address), recipe);
     Plan& node = packing->scan.plan;
     node.plan_node_id = INT_MAX;
     node.parallel_safe = true;

@@ -1,11 +1,12 @@
-// A plan node that parallel workers run below a Gather. It turns their rows into packs, since a
-// Gather costs more for each tuple than the scan that the workers share.
+// A plan node that parallel workers run below a Gather. The node feeds their rows to the engine,
+// and turns the rest into packs for the leader, since a Gather costs more for each tuple than the
+// scan that the workers share.
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "core/base/basics.h"
-#include "pg/scan/row_filter.h"
 
 struct EState;
 struct Plan;
@@ -21,8 +22,8 @@ bool can_pack(const PlannedStmt* plan);
 // Until the end of the scope, a plan that can pack has the node and returns packs.
 class Packing : Immovable {
  public:
-  // `filter` may be null.
-  Packing(PlannedStmt* plan, const RowFilterRecipe* filter);
+  // `feed` is a WorkerFeed's recipe, or empty to pack all rows.
+  Packing(PlannedStmt* plan, std::string_view feed);
   ~Packing();
 
   // Whether an executor has started the node. None does if SPI has had to plan again.

@@ -4,9 +4,8 @@
 
 namespace pgp::pg {
 
-Recording::Recording(const TableExpr& table)
+Recording::Recording(const std::vector<Column>& columns)
     : row_(guarded([&] {
-        const std::vector<Column>& columns = table.columns();
         TupleDesc row = CreateTemplateTupleDesc(static_cast<int>(columns.size()));
         for (size_t i = 0; i < columns.size(); ++i) {
           TupleDescInitEntry(row, static_cast<AttrNumber>(i + 1), nullptr, columns[i].type.oid, -1,
@@ -17,7 +16,7 @@ Recording::Recording(const TableExpr& table)
       rows_(guarded([] { return tuplestore_begin_heap(false, false, work_mem); })) {}
 
 Recording::~Recording() {
-  // After an error the abort removes its file.
+  // After an error the abort removes the tuplestore's file.
   if (std::uncaught_exceptions() == 0) tuplestore_end(rows_);
 }
 
@@ -27,7 +26,7 @@ void Recording::add(const Datum* values, const bool* nulls) {
   });
 }
 
-void Recording::replay(Call& call, RowSink& sink) {
+void Recording::replay(Call& call, RowSink sink) {
   TupleTableSlot* slot = guarded([&] {
     tuplestore_rescan(rows_);
     return MakeSingleTupleTableSlot(row_, &TTSOpsMinimalTuple);
@@ -41,7 +40,7 @@ void Recording::replay(Call& call, RowSink& sink) {
   while (guarded(advance)) {
     call.check();
     const InContext in_row(per_row);
-    sink.row(slot->tts_values, slot->tts_isnull);
+    sink(slot->tts_values, slot->tts_isnull);
     per_row.reset();
   }
 }

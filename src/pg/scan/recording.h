@@ -1,9 +1,9 @@
-// The rows of a volatile table expression. A call that starts over must not run it again.
+// The rows of a volatile table expression. A call that starts over must not run the expression
+// again.
 #pragma once
 
 #include "core/exec/call.h"
-#include "pg/query/table_expr.h"
-#include "pg/scan/row_sink.h"
+#include "pg/scan/row_source.h"
 
 extern "C" {
 #include "utils/tuplestore.h"
@@ -11,17 +11,16 @@ extern "C" {
 
 namespace pgp::pg {
 
-// It spills to disk beyond work_mem, and lives in the memory context that it was made in.
+// A recording spills to disk beyond work_mem, and lives in the memory context that it was made in.
 class Recording : Immovable {
  public:
-  explicit Recording(const TableExpr& table);
+  explicit Recording(const std::vector<Column>& columns);
   ~Recording();
 
   void add(const Datum* values, const bool* nulls);
-  void replay(Call& call, RowSink& sink);
+  void replay(Call& call, RowSink sink);
 
-  // With those that a RowFilter dropped.
-  uint64_t rows_read = 0;
+  uint64_t rows() const { return tuplestore_tuple_count(rows_); }
 
  private:
   TupleDesc row_;

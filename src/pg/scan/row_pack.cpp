@@ -27,7 +27,7 @@ Datum PackWriter::finish() {
                 "Set max_parallel_workers_per_gather to 0.");
   }
   auto* header = reinterpret_cast<PackHeader*>(bytes_.data());
-  *header = {0, rows_, rows_ + dropped_};
+  *header = {0, rows_, rows_ + fed_};
   SET_VARSIZE(header, bytes_.size());
   return PointerGetDatum(header);
 }
@@ -37,7 +37,7 @@ void PackWriter::clear() {
   nulls_.clear();
   heap_.clear();
   rows_ = 0;
-  dropped_ = 0;
+  fed_ = 0;
 }
 
 }  // namespace pgp::pg

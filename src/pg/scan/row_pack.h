@@ -13,7 +13,7 @@ namespace pgp::pg {
 struct PackHeader {
   int32 varlena_header;
   uint32 rows;
-  uint64 rows_seen;  // with those that a RowFilter dropped
+  uint64 rows_seen;  // with those that the worker fed to the engine
 };
 
 class PackWriter {
@@ -22,12 +22,12 @@ class PackWriter {
 
   // Detoasts, which is much of what workers are good for.
   void add(const Datum* values, const bool* nulls);
-  void count_dropped_row() { ++dropped_; }
+  void count_fed_row() { ++fed_; }
 
-  bool empty() const { return rows_ == 0 && dropped_ == 0; }
+  bool empty() const { return rows_ == 0 && fed_ == 0; }
   // A few packs fit a worker's queue, and the leader hears of progress even if all rows are
-  // dropped.
-  bool full() const { return bytes_.size() + heap_.size() >= 15 * kKiB || dropped_ >= 16384; }
+  // fed.
+  bool full() const { return bytes_.size() + heap_.size() >= 15 * kKiB || fed_ >= 16384; }
 
   // Valid until clear().
   Datum finish();
@@ -39,7 +39,7 @@ class PackWriter {
   Buffer<char> nulls_;
   Buffer<char> heap_;
   uint32 rows_ = 0;
-  uint64 dropped_ = 0;
+  uint64 fed_ = 0;
 };
 
 // Calls visit(values, nulls) for each row of a pack, and returns how many rows the worker saw.

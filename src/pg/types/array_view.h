@@ -38,10 +38,10 @@ struct Storage {
   // Appends the value with that image, aligned, and returns where it starts.
   size_t append_image(Buffer<char>& heap, std::string_view image) const {
     const size_t header = length == -1 ? VARHDRSZ : 0;
-    char* place = heap.extend(MAXALIGN(header + image.size()));
-    if (header > 0) SET_VARSIZE(place, header + image.size());
-    std::copy(image.begin(), image.end(), place + header);
-    return place - heap.data();
+    char* to = heap.extend(MAXALIGN(header + image.size()));
+    if (header > 0) SET_VARSIZE(to, header + image.size());
+    std::copy(image.begin(), image.end(), to + header);
+    return to - heap.data();
   }
 
   int16 length = 0;  // -1 for variable-length values
@@ -87,7 +87,7 @@ class ArrayView {
     }
     return false;
   }
-  // The elements that are not NULL, back to back. It may be unaligned.
+  // The elements that are not NULL, back to back. The address may be unaligned.
   const char* data() const { return at(data_offset_); }
 
   // Calls visit(datum, is_null) for each element.

@@ -77,9 +77,8 @@ ValueType readable_type(const ValueList& values) {
 
 }  // namespace
 
-Dictionary::Dictionary(Call& call, const Interner& interner, Buffer<Code>& codes)
-    : values_(readable_type(interner.values())) {
-  const ValueList& seen = interner.values();
+Dictionary::Dictionary(Call& call, const ValueList& seen, Buffer<Code>& codes)
+    : values_(readable_type(seen)) {
   Buffer<Code> members = group_in_order(call, seen, codes);
   if (members.size() < seen.size()) prefer_smallest_texts(call, seen, codes, members);
   if (!has_sort_order(type())) reorder_by_text(call, seen, codes, members);
@@ -93,19 +92,19 @@ Buffer<Code> Dictionary::find(Call& call, const ValueList& values) const {
   const ValueOrder order(type());
   // Without a sort order the codes follow the text, which says nothing about equality.
   const Buffer<Code> by_hash = has_sort_order(type()) ? Buffer<Code>() : order.sort(call, values_);
-  const auto code_at = [&](size_t place) -> Code {
-    return by_hash.empty() ? place : by_hash[place];
+  const auto code_at = [&](size_t position) -> Code {
+    return by_hash.empty() ? position : by_hash[position];
   };
 
   Buffer<Code> codes = filled_buffer(call, values.size(), kNoCode);
   for (size_t i = 0; i < values.size(); ++i) {
     call.check();
-    const auto compare_at = [&](size_t place) {
-      return order.compare(value(code_at(place)), values[i]);
+    const auto compare_at = [&](size_t position) {
+      return order.compare(value(code_at(position)), values[i]);
     };
-    auto place = bisect<size_t>(0, size(), [&](size_t at) { return compare_at(at) >= 0; });
-    for (; place < size() && compare_at(place) == 0; ++place) {
-      if (order.equal(value(code_at(place)), values[i])) codes[i] = code_at(place);
+    auto position = bisect<size_t>(0, size(), [&](size_t at) { return compare_at(at) >= 0; });
+    for (; position < size() && compare_at(position) == 0; ++position) {
+      if (order.equal(value(code_at(position)), values[i])) codes[i] = code_at(position);
     }
   }
   return codes;
@@ -129,13 +128,20 @@ ValueList parse_values(Call& call, const ValueType& type, std::span<const std::s
   return values;
 }
 
-size_t group_equal(Call& call, const Interner& interner, Buffer<Code>& groups) {
-  const ValueList& values = interner.values();
+size_t group_equal(Call& call, const ValueList& values, Buffer<Code>& groups) {
   const size_t count = equality_is_bitwise(values.type())
                            ? values.size()
                            : group_in_order(call, values, groups).size();
   if (count == values.size()) groups = {};
   return count;
+}
+
+bool any_value(Call& call, const ValueList& values, bool (*passes)(Datum)) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    call.check();
+    if (passes(values[i])) return true;
+  }
+  return false;
 }
 
 void recode(Call& call, std::span<Code> numbers, std::span<const Code> codes) {

@@ -8,12 +8,12 @@
 namespace pgp::pg {
 
 // A column's distinct values in their type's sort order; a value's position is its Code. Of equal
-// values it holds the one with the bytewise smallest text. A cached input may hold it.
+// values it holds the one with the bytewise smallest text. A cached input may hold a dictionary.
 class Dictionary {
  public:
   Dictionary() = default;
-  // Sets `codes` to the Code of each of the interner's numbers. The type needs an equality.
-  Dictionary(Call& call, const Interner& interner, Buffer<Code>& codes);
+  // Sets `codes` to the Code of each of the values `seen`. The type needs an equality.
+  Dictionary(Call& call, const ValueList& seen, Buffer<Code>& codes);
 
   const ValueType& type() const { return values_.type(); }
   size_t size() const { return values_.size(); }
@@ -43,8 +43,10 @@ ValueList parse_values(Call& call, const ValueType& type, std::span<const std::s
                        std::string_view source);
 
 // For keys whose order and text do not matter, such as baskets. Returns how many groups there
-// are. If some of the interner's numbers share one, sets `groups` to the group of each.
-size_t group_equal(Call& call, const Interner& interner, Buffer<Code>& groups);
+// are. If some of the values share one, sets `groups` to the group of each.
+size_t group_equal(Call& call, const ValueList& values, Buffer<Code>& groups);
+
+bool any_value(Call& call, const ValueList& values, bool (*passes)(Datum));
 
 // Replaces each number by codes[number], on threads.
 void recode(Call& call, std::span<Code> numbers, std::span<const Code> codes);

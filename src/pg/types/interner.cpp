@@ -14,12 +14,6 @@ uint32_t hash_word(uint64_t word) {
   return ((word ^ word >> 32) * 0xd6e8feb86659fd93) >> 32;
 }
 
-// The Datum that PostgreSQL makes of a stored value, which has its sign extended.
-Datum datum_of(uint64_t word, int length) {
-  const int spare_bits = 64 - 8 * length;
-  return static_cast<int64_t>(word << spare_bits) >> spare_bits;
-}
-
 }  // namespace
 
 Interner::Interner(std::function<void()> check, const ValueType& type)
@@ -28,7 +22,7 @@ Interner::Interner(std::function<void()> check, const ValueType& type)
       word_mask_(type.storage.by_value ? UINT64_MAX >> (64 - 8 * type.storage.length) : 0),
       slots_(16, Slot{0, kNoCode}) {}
 
-size_t Interner::add_elements(const ArrayView& elements, Buffer<Code>& numbers) {
+void Interner::add_elements(const ArrayView& elements, Buffer<Code>& numbers) {
   const Storage& storage = values_.type().storage;
   if (storage.by_value && storage.length == sizeof(uint32_t) && !elements.has_nulls()) {
     Code* out = numbers.extend(elements.size());
@@ -37,26 +31,21 @@ size_t Interner::add_elements(const ArrayView& elements, Buffer<Code>& numbers) 
       if (i % 4096 == 4095) check_();
       out[i] = add_word(load_unaligned<uint32_t>(data + i * sizeof(uint32_t)));
     }
-    return 0;
+    return;
   }
-  size_t nulls = 0;
+  size_t seen = 0;
   elements.for_each(storage, [&](Datum element, bool is_null) {
-    if (is_null) {
-      ++nulls;
-    } else {
-      numbers.push_back(add(element));
-    }
-    if ((numbers.size() + nulls) % 4096 == 0) check_();
+    if (!is_null) numbers.push_back(add(element));
+    if (++seen % 4096 == 0) check_();
   });
-  return nulls;
 }
 
 template <class T>
 void Interner::fill(std::span<T> values, T value) const {
-  constexpr size_t kPiece = size_t{1} << 20;
-  for (size_t done = 0; done < values.size(); done += kPiece) {
+  constexpr size_t kChunk = size_t{1} << 20;
+  for (size_t done = 0; done < values.size(); done += kChunk) {
     if (done > 0) check_();
-    std::fill_n(&values[done], std::min(kPiece, values.size() - done), value);
+    std::fill_n(&values[done], std::min(kChunk, values.size() - done), value);
   }
 }
 
@@ -81,7 +70,7 @@ Code Interner::add_new_word(uint64_t word) {
   Code number = slot != nullptr ? slot->number : kNoCode;
   if (number == kNoCode) {
     number = next_number();
-    values_.push_back(datum_of(word, values_.type().storage.length));
+    values_.push_back(canonical(word));
     if (!is_small) {
       *slot = {hash, number};
       ++hashed_;

@@ -21,15 +21,29 @@ class Interner {
     return add_word(value & word_mask_);
   }
 
+  // The same, but quicker if the value is that of the call before.
+  Code add_repeating(Datum value) {
+    if (values_.type().storage.by_value) {
+      if (last_ == kNoCode || value != last_word_)
+        last_ = add_word((last_word_ = value) & word_mask_);
+      return last_;
+    }
+    const std::string_view image = values_.image_of(value);
+    if (last_ == kNoCode || image != values_.image_of(values_[last_])) last_ = add_image(image);
+    return last_;
+  }
   // For a type that is passed by reference.
   Code add_image(std::string_view image);
 
-  // Appends the number of each element of an array of this type. Returns how many were NULL.
-  size_t add_elements(const ArrayView& elements, Buffer<Code>& numbers);
-  size_t add_elements(Datum array, Buffer<Code>& numbers) {
-    return add_elements(ArrayView(array), numbers);
-  }
+  // Appends the number of each element that is not NULL, for an array of this type.
+  void add_elements(const ArrayView& elements, Buffer<Code>& numbers);
 
+  // The Datum that values() would hold: one that is passed by value has its sign extended.
+  Datum canonical(Datum value) const {
+    const Storage& storage = values_.type().storage;
+    const int spare_bits = storage.by_value ? 64 - 8 * storage.length : 0;
+    return static_cast<int64_t>(value << spare_bits) >> spare_bits;
+  }
   size_t size() const { return values_.size(); }
   const ValueList& values() const { return values_; }
   ValueList take_values() && { return std::move(values_); }
@@ -62,6 +76,8 @@ class Interner {
   Buffer<Code> direct_;
   Buffer<Slot> slots_;
   size_t hashed_ = 0;
+  Code last_ = kNoCode;  // of add_repeating()
+  Datum last_word_ = 0;
 };
 
 }  // namespace pgp::pg

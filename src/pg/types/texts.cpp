@@ -14,11 +14,11 @@ size_t padded_size(std::string_view text) { return INTALIGN(VARHDRSZ + text.size
 
 const char* append_padded(Buffer<char>& bytes, std::string_view text) {
   const size_t size = padded_size(text);
-  char* place = bytes.extend(size);
-  std::memset(place + size - sizeof(int32), 0, sizeof(int32));
-  SET_VARSIZE(place, VARHDRSZ + text.size());
-  std::copy(text.begin(), text.end(), place + VARHDRSZ);
-  return place;
+  char* to = bytes.extend(size);
+  std::memset(to + size - sizeof(int32), 0, sizeof(int32));
+  SET_VARSIZE(to, VARHDRSZ + text.size());
+  std::copy(text.begin(), text.end(), to + VARHDRSZ);
+  return to;
 }
 
 void check_array_size(size_t bytes) {
@@ -44,9 +44,9 @@ void Texts::print(Code code) {
   const InContext in_scratch(scratch_);
   const std::string_view text = cast_(values_[code]);
   // A page never grows, so what was printed stays where it is.
-  const size_t room = padded_size(text) + kShortText;
-  if (pages_.empty() || pages_.back().bytes() - pages_.back().size() < room) {
-    pages_.emplace_back().reserve(std::max(kPageBytes, room));
+  const size_t needed = padded_size(text) + kShortText;
+  if (pages_.empty() || pages_.back().bytes() - pages_.back().size() < needed) {
+    pages_.emplace_back().reserve(std::max(kPageBytes, needed));
   }
   printed_[code] = append_padded(pages_.back(), text);
 }
@@ -56,14 +56,14 @@ Datum TextArray::of(Texts& texts, std::span<const Code> codes) {
   for (const Code code : codes) total += INTALIGN(VARSIZE(DatumGetPointer(texts.datum(code))));
   check_array_size(total);
   bytes_.clear();
-  char* place = bytes_.extend(total + kShortText) + kArrayHeader;
+  char* to = bytes_.extend(total + kShortText) + kArrayHeader;
   for (const Code code : codes) {
     const char* text = DatumGetPointer(texts.datum(code));
     const size_t size = INTALIGN(VARSIZE(text));
     // Most items are short, and a copy of fixed length needs no call and no guess at a branch.
-    std::memcpy(place, text, kShortText);
-    if (size > kShortText) std::memcpy(place, text, size);
-    place += size;
+    std::memcpy(to, text, kShortText);
+    if (size > kShortText) std::memcpy(to, text, size);
+    to += size;
   }
   bytes_.resize(total);
   size_ = static_cast<int>(codes.size());

@@ -9,8 +9,8 @@
 
 namespace pgp::pg {
 
-// Values as text, each printed when first needed. It serves one call, since the text
-// depends on settings and on enum labels. What it returns is valid as long as it is.
+// Values as text, each printed when first needed and then valid as long as this object. One object
+// serves one call, since the text depends on settings and on enum labels.
 class Texts {
  public:
   explicit Texts(const ValueList& values);

@@ -15,6 +15,8 @@ class ValueList {
 
   const ValueType& type() const { return type_; }
   size_t size() const { return words().size(); }
+  // Of the values that were added.
+  size_t bytes() const { return words_.size() * sizeof(Datum) + heap_.size(); }
 
   void push_back(Datum value) {
     if (type_.storage.by_value) {

@@ -19,7 +19,7 @@ bool has_sort_order(const ValueType& type);
 bool equality_is_bitwise(const ValueType& type);
 
 // A total order in which equal values lie together: the type's sort order or, if it has none, that
-// of its hashes. It lives in the memory context that it was made in.
+// of its hashes. The object lives in the memory context that it was made in.
 class ValueOrder {
  public:
   explicit ValueOrder(const ValueType& type);

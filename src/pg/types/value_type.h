@@ -46,7 +46,7 @@ struct ValueType {
   int32 row_modifier = -1;
 };
 
-// Casts values to text as ::text does. It lives in the memory context that it was made in.
+// Casts values to text as ::text does. The cast lives in the memory context that it was made in.
 class TextCast {
  public:
   explicit TextCast(const ValueType& type);

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "engine/client/link.h"
+#include "engine/jobs/build_jobs.h"
 #include "engine/jobs/cache_jobs.h"
 #include "engine/jobs/episode_jobs.h"
 #include "engine/jobs/index_jobs.h"
@@ -73,7 +74,8 @@ inline TablePointer ramp(size_t rows, uint32_t width, size_t first = 0) {
   return table;
 }
 
-inline BuildExamples build_of(TablePointer rows) { return {std::move(rows), {}, {}, {}}; }
+inline BuildFeatures build_of(TablePointer rows) { return {{.features = std::move(rows)}}; }
+inline AppendColumns append_of(TablePointer rows) { return {{.features = std::move(rows)}}; }
 
 inline match::PatternQuery nearest_to(double value, size_t width, size_t k) {
   return {{match::Metric::kL2}, {k}, Buffer<double>(width, value)};
@@ -132,9 +134,10 @@ inline BuildLog random_log(size_t rows, size_t types, unsigned seed) {
   std::mt19937 random(seed);
   BuildLog job{{}, 1, {}, types, first_numbers<Code>(types)};
   for (size_t row = 0; row < rows; ++row) {
-    job.last.records.push_back(
-        {static_cast<int64_t>(row), 0, 0, static_cast<Code>(random() % types)});
+    job.last.times.push_back(static_cast<int64_t>(row));
+    job.last.items.push_back(random() % types);
   }
+  job.last.runs.push_back({0, static_cast<uint32_t>(rows)});
   return job;
 }
 

@@ -2,8 +2,6 @@
 #include <poll.h>
 
 #include "engine/fixture.h"
-#include "engine/jobs/basket_draft.h"
-#include "engine/jobs/log_draft.h"
 #include "engine/jobs/rule_jobs.h"
 #include "engine/jobs/sequence_jobs.h"
 #include "engine/jobs/series_jobs.h"
@@ -29,10 +27,10 @@ class Script : public Writer<Script> {
 void add_matching(Script& script) {
   const ReadIdentity identity{{1}, {2}, Scope::kServer, 0};
   const auto labelled = [] {
-    BuildExamples job = build_of(ramp(6, 2));
-    job.last_rows->outcomes.assign(6, 1);
-    job.last_rows->codes.assign(6, 0);
-    job.last_rows->cardinalities = {1};
+    BuildFeatures job = build_of(ramp(6, 2));
+    job.last.features->outcomes.assign(6, 1);
+    job.last.features->codes.assign(6, 0);
+    job.last.features->cardinalities = {1};
     job.label_codes = first_numbers<Code>(2);
     job.nominal_codes.push_back(first_numbers<Code>(1));
     return job;
@@ -42,11 +40,11 @@ void add_matching(Script& script) {
     problem.nominal_codes.push_back(first_numbers<Code>(1));
     return problem;
   };
-  script.add(AppendExamples{ramp(4, 2)}, WidenExamples{{1, 1}}, build_of(ramp(3, 3, 4)),
+  script.add(append_of(ramp(4, 2)), WidenFeatures{{1, 1}}, build_of(ramp(3, 3, 4)),
              MatchPattern{0, match::Residency::kResident, nearest_to(1, 3, 2)},
              AnticipateKnn{0, {}, {3}, 5}, KnnJoin{{0, 0, {}, {2}}}, labelled(),
              KnnClassify{mixed()}, KnnRegress{mixed()}, Keep{0, identity, {}, {}}, Open{identity},
-             StreamExamples{nearest_to(1, 2, 2), 0}, AppendExamples{ramp(3, 2)}, TakeMatches{},
+             StreamFeatures{nearest_to(1, 2, 2), 0}, append_of(ramp(3, 2)), TakeMatches{},
              ListResident{}, Release{});
 }
 
@@ -57,7 +55,7 @@ void add_index(Script& script) {
   script.add(Vouch{{kIndexName.key, {9}, Scope::kServer, 0}}, index_search(5, 1, 3), index_copy(3),
              CompareIndexPages{0, 1, 0, first_numbers<index::PageVersion>(3)},
              index_page(0, 1, 4, 3), index_page(0, 1, 2, 3), index_update_to(0, 5, 0), updated,
-             index_search(5, 2, 3), build_of(ramp(3, 2)), FetchExamples{1}, HasKey{kIndexName.key});
+             index_search(5, 2, 3), build_of(ramp(3, 2)), FetchFeatures{1}, HasKey{kIndexName.key});
 }
 
 void add_itemsets(Script& script) {
@@ -76,9 +74,11 @@ void add_episodes(Script& script) {
              FindOccurrences{0, request.counting, first_numbers<Code>(2)});
 }
 
-NumberFeed numbering(size_t columns) {
-  NumberFeed job;
-  while (job.numbers.size() < columns) job.numbers.push_back(first_numbers<Code>(2));
+CloseFeed closing(size_t lists) {
+  CloseFeed job{std::vector<ValueImages>(lists)};
+  for (ValueImages& known : job.known_values) {
+    for (const char* image : {"a", "bc"}) known.push_back(image);
+  }
   return job;
 }
 
@@ -88,7 +88,7 @@ void add_rules(Script& script) {
   offer.rules.antecedents.end_list();
   offer.rules.consequents.values.push_back(2);
   offer.rules.consequents.end_list();
-  script.add(OpenBasketFeed{}, CloseFeed{}, numbering(1), random_baskets(5, 4, 1),
+  script.add(OpenFeed{1}, closing(1), random_baskets(5, 4, 1),
              MineTopRules{0, {.max_p = 1}, {first_numbers<Code>(3)}}, offer);
 }
 
@@ -96,15 +96,14 @@ void add_sequences(Script& script) {
   MeasureEpisodeRules measure{0, episodes_within(3, 1).counting, {}, {}};
   measure.rules.add({first_numbers<Code>(2)});
   const MineSequences mine{0, {.thresholds = {{}, 1}, .containing = first_numbers<Code>(1)}};
-  script.add(OpenEventFeed{true}, CloseFeed{}, numbering(2), random_log(9, 3, 1), mine, measure);
+  script.add(OpenFeed{2}, closing(2), random_log(9, 3, 1), mine, measure);
 }
 
 void add_series(Script& script) {
-  BuildSeries build{{Buffer<series::Point>(7, {})}, 1, first_numbers<Code>(1)};
-  for (int i = 0; i < 7; ++i) {
-    build.last.points[i].time = i;
-    build.last.points[i].value = i * i % 5;
-  }
+  BuildSeries build{{.times = first_numbers<int64_t>(7)}, 1, first_numbers<Code>(1)};
+  build.last.runs.push_back({0, 7});
+  build.last.rests.push_back({2, 5});
+  for (int i = 0; i < 7; ++i) build.last.numbers.push_back(i * i % 5);
   script.add(build, MatchSeries{0, {.pattern = first_numbers<double>(3), .band = 1}},
              ProfileSeries{0, {}, {3}}, ProfileSeries{0, 0, {2}});
 }

@@ -1,5 +1,6 @@
 // Calls side by side in one process: on one thread pool, one store and one GPU.
 #include <future>
+#include <set>
 
 #include "engine/fixture.h"
 #include "support/errors.h"
@@ -65,7 +66,7 @@ TEST_P(SideBySide, OneCallReadsAnInputAndAllSearchIt) {
       std::optional<InputId> table = client.run(Open{kIdentity}).input;
       if (!table) {
         ++reads;
-        client.run(AppendExamples{ramp(9000, 32)});
+        client.run(append_of(ramp(9000, 32)));
         table = client.run(build_of(ramp(1000, 32, 9000))).id;
         client.run(Keep{*table, kIdentity, {}, Buffer<std::byte>(kMiB, std::byte{7})});
       }
@@ -84,11 +85,12 @@ TEST_P(SideBySide, OneCallReadsAnInputAndAllSearchIt) {
 
 TEST_P(SideBySide, WorkersFeedOneTable) {
   Client leader(server, 1, settings());
-  const uint64_t ticket = leader.run(OpenExampleFeed{250000});
+  const uint64_t ticket = leader.run(OpenFeed{0, 250000});
   on_threads(4, [&](unsigned thread) {
     Client worker(server, thread + 2, settings());
     for (size_t slice = thread; slice < 80; slice += 4) {
-      EXPECT_TRUE(worker.run(FeedExamples{{ticket, thread, 500}, ramp(500, 100, slice * 500)}));
+      EXPECT_TRUE(
+          worker.run(FeedColumns{ticket, thread, 500, {.features = ramp(500, 100, slice * 500)}}));
     }
   });
   EXPECT_EQ(leader.run(CloseFeed{}).rows, 40000U);
@@ -99,21 +101,48 @@ TEST_P(SideBySide, WorkersFeedOneTable) {
   for (size_t i = 0; i < all.rows.size(); ++i) {
     ASSERT_EQ(all.rows[i], (match::Match{10.0 * static_cast<double>(i), static_cast<int64_t>(i)}));
   }
-  EXPECT_FALSE(leader.run(FeedExamples{{ticket, 0, 1}, ramp(1, 100)}));
+  EXPECT_FALSE(leader.run(FeedColumns{ticket, 0, 1, {.features = ramp(1, 100)}}));
+}
+
+TEST_P(SideBySide, ClosingAFeedNumbersEachValueOnce) {
+  constexpr size_t kKeys = 50000;
+  Client leader(server, 1, settings());
+  const uint64_t ticket = leader.run(OpenFeed{1});
+  // Every worker gives each basket the item of its own number, and meets the keys in its own order.
+  on_threads(3, [&](unsigned thread) {
+    FeedColumns job{ticket, thread, kKeys, {}, std::vector<ValueImages>(1)};
+    for (Code i = 0; i < kKeys; ++i) {
+      job.new_values[0].push_back(std::to_string((i + 777 * thread) % kKeys));
+      job.slice.runs.push_back({i, 1});
+      job.slice.items.push_back(thread);
+    }
+    EXPECT_TRUE(Client(server, thread + 2, settings()).run(job));
+  });
+  CloseFeed close{std::vector<ValueImages>(1)};
+  close.known_values[0].push_back("42");
+  const CloseFeed::Result fed = leader.run(close);
+  EXPECT_EQ(fed.rows, 3 * kKeys);
+  std::set<std::string_view> keys{"42"};
+  for (size_t i = 0; i < fed.new_values[0].size(); ++i) {
+    ASSERT_TRUE(keys.insert(fed.new_values[0][i]).second);
+  }
+  ASSERT_EQ(keys.size(), kKeys);
+  const Built baskets = leader.run(BuildBaskets{{}, kKeys, {}, 3, first_numbers<Code>(3)});
+  EXPECT_EQ(leader.run(MineItemsets{baskets.id, {{}, kKeys}, {}, {}}).size(), 7U);
 }
 
 TEST_P(SideBySide, AStreamFindsTheNearestAmongTheRowsThatItDrops) {
   Client leader(server, 1, settings());
-  leader.run(StreamExamples{nearest_to(20000.25, 16, 3), 0});
-  const uint64_t ticket = leader.run(OpenExampleFeed{});
+  leader.run(StreamFeatures{nearest_to(20000.25, 16, 3), 0});
+  const uint64_t ticket = leader.run(OpenFeed{0, 0});
   on_threads(3, [&](unsigned thread) {
     Client worker(server, thread + 2, settings());
     for (size_t slice = thread; slice < 80; slice += 3) {
       TablePointer rows = ramp(500, 16, slice * 500);
       if (thread == 0) {
-        leader.run(AppendExamples{rows});
+        leader.run(append_of(rows));
       } else {
-        EXPECT_TRUE(worker.run(FeedExamples{{ticket, thread, 500}, rows}));
+        EXPECT_TRUE(worker.run(FeedColumns{ticket, thread, 500, {.features = rows}}));
       }
     }
   });
@@ -161,7 +190,7 @@ TEST(Server, CallsAreRetriedUntilAllHaveRun) {
          ++settings.retries) {
       try {
         Client client(server, session, settings);
-        for (int i = 0; i < 9; ++i) client.run(AppendExamples{slice});
+        for (int i = 0; i < 9; ++i) client.run(append_of(slice));
         return client.run(build_of(slice)).count;
       } catch (const StartOver& why) {
         EXPECT_FALSE(why.has_lost_engine);

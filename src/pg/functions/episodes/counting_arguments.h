@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/episodes/counting.h"
-#include "pg/functions/episodes/time_type.h"
 #include "pg/query/arguments.h"
+#include "pg/types/time_type.h"
 
 namespace pgp::pg {
 

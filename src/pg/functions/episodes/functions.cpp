@@ -50,7 +50,7 @@ Dictionary name_sequences(Call& call, const SequenceKeys& keys, size_t count,
     if (code != kNoCode) code = interner.add(keys.values[i]);
   }
   Buffer<Code> codes;
-  Dictionary dictionary(call, interner, codes);
+  Dictionary dictionary(call, interner.values(), codes);
   recode(call, sequences, code_of);
   recode(call, sequences, codes);
   return dictionary;

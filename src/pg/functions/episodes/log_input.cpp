@@ -1,110 +1,55 @@
 #include "pg/functions/episodes/log_input.h"
 
-#include "engine/jobs/log_draft.h"
-#include "pg/feed/leader_feed.h"
-#include "pg/functions/episodes/event_feed.h"
-#include "pg/functions/episodes/record_slices.h"
-#include "pg/functions/episodes/time_reader.h"
 #include "pg/functions/mining/item_remarks.h"
+#include "pg/reader/reader.h"
 
 namespace pgp::pg {
 namespace {
 
-class LogSink : public RowSink {
- public:
-  LogSink(SqlCall& call, const LogColumns& columns)
-      : call_(call),
-        columns_(columns),
-        times_(call, columns.time, "table_expr"),
-        events_(call, columns.event),
-        jsonb_arrays_(watch_for_jsonb_arrays(columns.event)),
-        records_(call) {
-    if (columns.sequence) sequences_.emplace(call, *columns.sequence);
-    if (columns.has_event_arrays && columns.event.oid == BOOLOID) {
-      remark(boolean_array_remark(Family::kEpisodes));
-    }
-  }
+LogInput read_log(SqlCall& call, const TableExpr& table, const LogColumns& columns) {
+  std::vector<ColumnRole> roles{{Role::kTime, "a NULL time"}, {Role::kItems, "a NULL event"}};
+  if (columns.sequence) roles.insert(roles.begin(), {Role::kKey, "a NULL sequence"});
+  if (columns.tiebreak) roles.push_back({Role::kTiebreak, "a NULL tiebreak"});
+  Decoded decoded = read_columns(call, table, std::move(roles));
+  const ValueList& events = decoded.values[engine::kItemList];
+  ValueList& keys = decoded.values[engine::kKeyList];
+  notice_odd_items(call, Family::kEpisodes, events, columns.has_event_arrays);
 
-  void row(const Datum* values, const bool* nulls) override {
-    ++rows_seen_;
-    for (size_t i = 0; i < columns_.count; ++i) {
-      if (nulls[i]) [[unlikely]] {
-        static constexpr std::string_view kReasons[] = {"a NULL sequence", "a NULL time",
-                                                        "a NULL event", "a NULL tiebreak"};
-        return skip(kReasons[i + 1 - columns_.time_index]);
-      }
-    }
-    const Datum event = values[columns_.time_index + 1];
-    if (!columns_.has_event_arrays) [[likely]] {
-      const Code number = events_.add(event);
-      add(values, {&number, 1});
-    } else {
-      elements_.clear();
-      events_.add_elements(event, elements_);
-      if (elements_.empty()) return skip("an array without events");
-      add(values, elements_);
-    }
-    watch_events();
-  }
+  engine::BuildLog job{.last = std::move(decoded.slice), .times = std::move(decoded.recoding)};
+  LogMetadata log{Dictionary(call, events, job.event_codes), std::nullopt,
+                  std::move(decoded.scale)};
+  job.types = log.events.size();
+  job.sequences = columns.sequence ? group_equal(call, keys, job.sequence_groups)
+                                   : std::min<size_t>(decoded.rows, 1);
+  const engine::BuildLog::Result built = call.jobs().run(job);
+  if (columns.sequence) log.sequences = {std::move(keys), std::move(job.sequence_groups)};
+  log.rows = built.log.count;
+  log.sequence_count = built.sequences;
+  log.has_merged_times = built.has_merged_times;
+  return {std::move(log), built.log};
+}
 
-  void read(const TableExpr& table) {
-    if (!counts_exactly(columns_.time) || !may_feed(call_, table)) {
-      call_.read(table, *this);
-      return;
-    }
-    const RowFilterRecipe recipe =
-        event_feed(call_.jobs().run(engine::OpenEventFeed{sequences_.has_value()}));
-    const uint64_t rows = call_.read(table, *this, &recipe);
-    fed_rows_ = rows - rows_seen_;
-    call_.jobs().run(records_.take_last());
-    std::vector<Interner*> listed{&events_};
-    if (sequences_) listed.push_back(&*sequences_);
-    take_in_feed(call_, fed_rows_, listed);
-    watch_events();
-  }
+LogInput read_traces(SqlCall& call, const TableExpr& table, const TraceColumns& columns) {
+  Decoded decoded = read_columns(call, table, {{Role::kKey, "a NULL sequence"}, {Role::kSteps}});
+  const ValueList& items = decoded.values[engine::kItemList];
+  const ValueList& keys = decoded.values[engine::kKeyList];
+  notice_odd_items(call, Family::kItemsets, items, true);
 
-  LogInput finish() {
-    engine::BuildLog job{.last = records_.take_last(),
-                         .sequences = std::min<size_t>(records_.size() + fed_rows_, 1)};
-    LogFacts facts{Dictionary(call_, events_, job.event_codes), std::nullopt,
-                   times_.finish(job.times)};
-    job.types = facts.events.size();
-    if (sequences_) job.sequences = group_equal(call_, *sequences_, job.sequence_groups);
-    std::optional<ValueList> keys;
-    if (sequences_) keys = std::move(*sequences_).take_values();
-    sequences_.reset();
-    const engine::BuildLog::Result built = call_.jobs().run(job);
-    if (keys) facts.sequences = {std::move(*keys), std::move(job.sequence_groups)};
-    facts.rows = built.log.count;
-    facts.sequence_count = built.sequences;
-    facts.has_merged_times = built.has_merged_times;
-    return {std::move(facts), built.log};
+  engine::BuildLog job{.last = std::move(decoded.slice), .rows_are_sequences = true};
+  LogMetadata log{Dictionary(call, items, job.event_codes), std::nullopt, TimeScale(columns.time)};
+  job.types = log.events.size();
+  log.sequence_count = job.sequences = group_equal(call, keys, job.sequence_groups);
+  const engine::BuildLog::Result built = call.jobs().run(job);
+  if (built.repeated_key) {
+    throw Error(ErrorCode::kBadValue,
+                concat("sequence ", quoted(TextCast(columns.sequence)(keys[*built.repeated_key])),
+                       " has several rows in table_expr"),
+                "If each array is one step, select (sequence, time, items[]).",
+                "In (sequence, items[]) an array is a whole sequence.");
   }
-
- private:
-  void watch_events() {
-    if (jsonb_arrays_.finds(events_.values())) call_.remark(jsonb_array_remark(Family::kEpisodes));
-  }
-
-  void add(const Datum* values, std::span<const Code> events) {
-    const Time time = times_.read(values[columns_.time_index], events.size());
-    const int64_t tiebreak = columns_.tiebreak ? columns_.tiebreak->integer(values[3]) : 0;
-    const Code sequence = sequences_ ? sequences_->add(values[0]) : 0;
-    for (const Code event : events)
-      records_.add({time.steps, tiebreak, sequence, event}, time.rest);
-  }
-
-  SqlCall& call_;
-  const LogColumns& columns_;
-  TimeReader times_;
-  Interner events_;
-  ValueWatch jsonb_arrays_;
-  std::optional<Interner> sequences_;
-  RecordSlices records_;
-  uint64_t rows_seen_ = 0;
-  uint64_t fed_rows_ = 0;
-  Buffer<Code> elements_;
-};
+  log.rows = built.log.count;
+  return {std::move(log), built.log};
+}
 
 }  // namespace
 
@@ -137,17 +82,33 @@ LogColumns::LogColumns(const TableExpr& table, std::string_view event_noun)
 }
 
 LogInput load_log(SqlCall& call, const TableExpr& table, const LogColumns& columns) {
-  LogInput log = call.load<LogFacts>(table, "event log", [&](const CacheLookup&) {
-    LogSink sink(call, columns);
-    sink.read(table);
-    return sink.finish();
-  });
+  LogInput log = call.load<LogMetadata>(
+      table, "event log", [&](const CacheLookup&) { return read_log(call, table, columns); });
   if (columns.misplaced_time) call.remark(*columns.misplaced_time);
   if (log.has_merged_times) {
     call.remark({.message = "rounding to a millionth makes different times of one sequence equal",
                  .hint = "To keep them apart, multiply the times and the limits by 1000 or more."});
   }
   return log;
+}
+
+TraceColumns::TraceColumns(const TableExpr& table)
+    : sequence(table.columns()[0].type), time(ValueType::of(INT8OID, InvalidOid)) {
+  const std::optional<ValueType> element = table.columns()[1].type.element();
+  if (!element) {
+    throw table.wrong_column_type(
+        1, "an array",
+        "Select (sequence, time, item) or (sequence, items[]). If the rows are one long sequence "
+        "of (time, event), call mine_episodes, since mine_sequences counts each sequence once.");
+  }
+  item = *element;
+  table.require_equality(0, sequence);
+  table.require_equality(1, item);
+}
+
+LogInput load_traces(SqlCall& call, const TableExpr& table, const TraceColumns& columns) {
+  return call.load<LogMetadata>(
+      table, "traces", [&](const CacheLookup&) { return read_traces(call, table, columns); });
 }
 
 }  // namespace pgp::pg

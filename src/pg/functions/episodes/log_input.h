@@ -1,10 +1,10 @@
-// Reading an event log.
+// Reading an event log, from a row for each event or from an array for each sequence.
 #pragma once
 
 #include "core/episodes/counting.h"
 #include "pg/call/sql_call.h"
-#include "pg/functions/episodes/time_type.h"
 #include "pg/types/dictionary.h"
+#include "pg/types/time_type.h"
 
 namespace pgp::pg {
 
@@ -23,6 +23,17 @@ struct LogColumns {
   std::optional<Remark> misplaced_time;  // if the columns seem to be in another order
 };
 
+// (sequence, items[]), as a log whose times are positions: those of the elements, or of the rows of
+// a two-dimensional array.
+struct TraceColumns {
+  // For a table of two columns. Throws 42804 unless they are those.
+  explicit TraceColumns(const TableExpr& table);
+
+  ValueType sequence;
+  ValueType time;
+  ValueType item;
+};
+
 // Sequences are numbered as they come; only episode_occurrences needs their order and their text.
 struct SequenceKeys {
   Code sequence_of(size_t value) const { return groups.empty() ? value : groups[value]; }
@@ -31,7 +42,7 @@ struct SequenceKeys {
   Buffer<Code> groups;  // see group_equal()
 };
 
-struct LogFacts {
+struct LogMetadata {
   // What a count is a share of.
   uint64_t population(episodes::Frequency frequency) const {
     return frequency == episodes::Frequency::kSequences ? sequence_count : rows;
@@ -45,8 +56,12 @@ struct LogFacts {
   bool has_merged_times = false;  // by rounding
 };
 
-using LogInput = Loaded<LogFacts>;
+using LogInput = Loaded<LogMetadata>;
 
 LogInput load_log(SqlCall& call, const TableExpr& table, const LogColumns& columns);
+
+// The sequence_count includes the sequences without items, of which the log itself knows nothing.
+// Throws 22000 if a sequence has two rows, or more than two dimensions.
+LogInput load_traces(SqlCall& call, const TableExpr& table, const TraceColumns& columns);
 
 }  // namespace pgp::pg

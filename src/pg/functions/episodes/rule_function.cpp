@@ -6,67 +6,34 @@ namespace pgp::pg {
 namespace {
 
 // Throws 42804 unless the columns are (antecedent[], consequent).
-ValueType antecedent_element(const TableExpr& rules) {
+void check_episode_rule_columns(const TableExpr& rules) {
   if (rules.columns().size() != 2) throw rules.wrong_column_count("(antecedent[], consequent)");
-  const std::optional<ValueType> element = rules.columns()[0].type.element();
-  if (!element) {
+  if (!rules.columns()[0].type.element()) {
     throw rules.wrong_column_type(0, "an array", "Build one with ARRAY[...] or array_agg.");
   }
   if (rules.columns()[1].type.element()) {
     throw rules.wrong_column_type(1, "a single event",
                                   "Give a rule for each consequent, with unnest(...).");
   }
-  return *element;
 }
 
-// Makes one episode of each rule. The two sides may differ in type, so each has its own numbers.
-class EpisodeRuleSink : public RowSink {
- public:
-  EpisodeRuleSink(Call& call, const TableExpr& rules, const ValueType& element)
-      : call_(call),
-        rules_(rules),
-        antecedents_(call, element),
-        consequents_(call, rules.columns()[1].type) {}
-
-  void row(const Datum* values, const bool* nulls) override {
-    ++rows_;
-    if (nulls[0] || nulls[1]) return skip("a NULL side");
-    const size_t begin = numbers_.size();
-    if (antecedents_.add_elements(values[0], numbers_) > 0) {
-      throw bad_row("contains NULL", "Remove it with array_remove(..., NULL).");
-    }
-    if (numbers_.size() == begin) {
-      throw bad_row("has an empty antecedent", "To count an event by itself, use count_episodes.");
-    }
-    numbers_.push_back(consequents_.add(values[1]));
-    ends_.push_back(numbers_.size());
+// Makes one episode of each rule.
+GivenPatterns read_episode_rules(SqlCall& call, const TableExpr& rules, const Dictionary& events) {
+  GivenPatterns given =
+      read_rule_sides(call, rules, events, [&](const Datum* values, const bool*, uint64_t row) {
+        const ArrayView antecedent(values[0]);
+        if (antecedent.has_nulls()) throw null_in_rule(rules, row);
+        if (antecedent.size() > 0) return true;
+        throw bad_rule(rules, row, "has an empty antecedent",
+                       "To count an event by itself, use count_episodes.");
+      });
+  for (size_t rule = 0; rule < given.size() / 2; ++rule) {
+    call.check();
+    given.ends[rule] = given.ends[2 * rule + 1];
   }
-
-  GivenPatterns finish(const Dictionary& events) {
-    ValueList given(events.type());
-    append_given(call_, antecedents_.values(), rules_.argument(), given);
-    append_given(call_, consequents_.values(), rules_.argument(), given);
-    for (const size_t end : ends_) {
-      call_.check();
-      numbers_[end - 1] += antecedents_.size();
-    }
-    return patterns_of(call_, given, events, std::move(numbers_), std::move(ends_));
-  }
-
- private:
-  Error bad_row(std::string_view fault, std::string hint) const {
-    return {ErrorCode::kBadValue, concat("row ", rows_, " of ", rules_.argument(), " ", fault),
-            std::move(hint)};
-  }
-
-  Call& call_;
-  const TableExpr& rules_;
-  Interner antecedents_;
-  Interner consequents_;
-  uint64_t rows_ = 0;
-  Buffer<Code> numbers_;
-  Buffer<size_t> ends_;
-};
+  given.ends.resize(given.size() / 2);
+  return given;
+}
 
 // A lag is in seconds, unless the times are numbers.
 double lag_of(uint64_t steps, const TimeScale& scale) {
@@ -87,11 +54,9 @@ const Declaration kCountEpisodeRules{
 PGP_FUNCTION(count_episode_rules, kCountEpisodeRules) {
   const LogArguments source(arguments);
   const TableExpr rules_expr(arguments, kRulesExpr, RowOrder::kAsGiven);
-  const ValueType element = antecedent_element(rules_expr);
+  check_episode_rule_columns(rules_expr);
   const LogInput log = load_log(call, source);
-  EpisodeRuleSink sink(call, rules_expr, element);
-  call.read(rules_expr, sink);
-  const GivenPatterns rules = sink.finish(log.events);
+  const GivenPatterns rules = read_episode_rules(call, rules_expr, log.events);
   notice_absent(call, Family::kEpisodes, rules, rules.codes, rules_expr.argument());
 
   const episodes::Counting counting = source.counting.in(log.scale);

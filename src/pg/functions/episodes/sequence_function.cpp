@@ -1,7 +1,7 @@
 // mine_sequences.
 #include "engine/jobs/sequence_jobs.h"
 #include "pg/functions/episodes/counting_arguments.h"
-#include "pg/functions/episodes/trace_input.h"
+#include "pg/functions/episodes/log_input.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
 
 namespace pgp::pg {

@@ -9,15 +9,15 @@ namespace pgp::pg {
 
 enum class BasketKeys { kDrop, kKeep };
 
-struct BasketFacts {
+struct BasketMetadata {
   Dictionary items;
   ValueList keys{};  // if they were kept: in no order, and with equal ones whose bytes differ
 };
 
-using BasketInput = Loaded<BasketFacts>;
+using BasketInput = Loaded<BasketMetadata>;
 
 // The baskets lie in the order of their ids.
-struct NamedBasketFacts {
+struct NamedBasketMetadata {
   Dictionary items;
   Dictionary ids;
 };
@@ -28,6 +28,6 @@ ValueType check_basket_columns(const TableExpr& table);
 BasketInput load_baskets(SqlCall& call, const TableExpr& table,
                          BasketKeys keys = BasketKeys::kDrop);
 // For a table that has a column for the basket.
-Loaded<NamedBasketFacts> load_named_baskets(SqlCall& call, const TableExpr& table);
+Loaded<NamedBasketMetadata> load_named_baskets(SqlCall& call, const TableExpr& table);
 
 }  // namespace pgp::pg

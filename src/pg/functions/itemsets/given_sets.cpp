@@ -5,101 +5,9 @@
 
 #include "core/exec/loops.h"
 #include "core/exec/sort.h"
-#include "pg/functions/match/numbers.h"
+#include "pg/types/numbers.h"
 
 namespace pgp::pg {
-namespace {
-
-// The two sides may differ in type, so each numbers its values by itself.
-struct Side {
-  Side(Call& call, const ValueType& type)
-      : is_array(type.element().has_value()), values(call, type.element().value_or(type)) {}
-
-  bool is_array;
-  Interner values;
-};
-
-// The sides of each rule become two patterns in a row.
-class RuleSink : public RowSink {
- public:
-  RuleSink(SqlCall& call, const TableExpr& rules)
-      : call_(call),
-        rules_(rules),
-        antecedent_(call, rules.columns()[0].type),
-        consequent_(call, rules.columns()[1].type) {
-    if (rules.columns().size() > 2) score_ = NumberColumn::of(rules.columns()[2].type);
-  }
-
-  void row(const Datum* values, const bool* nulls) override {
-    ++rows_;
-    if (nulls[0] || nulls[1]) return skip("a NULL side");
-    if (score_ && nulls[2]) return skip("a NULL score");
-    if (ArrayView(values[0]).has_nulls() ||
-        (consequent_.is_array && ArrayView(values[1]).has_nulls())) {
-      if (score_) return skip("a NULL item");
-      throw bad_row("contains NULL", "Remove it with array_remove(..., NULL).");
-    }
-    if (score_) {
-      // Adding zero makes -0 the same as 0.
-      scores_.push_back(score_->number(values[2]) + 0.0);
-      if (std::isnan(scores_.back())) {
-        throw bad_row("has the score NaN", "Leave such rules out, with WHERE score <> 'NaN'.");
-      }
-    }
-    add(antecedent_, values[0]);
-    add(consequent_, values[1]);
-  }
-
-  GivenRules finish(const Dictionary& table) {
-    ValueList values(table.type());
-    append_given(call_, antecedent_.values.values(), rules_.argument(), values);
-    append_given(call_, consequent_.values.values(), rules_.argument(), values);
-    for (size_t side = 1; side < ends_.size(); side += 2) {
-      call_.check();
-      for (size_t i = ends_[side - 1]; i < ends_[side]; ++i)
-        numbers_[i] += antecedent_.values.size();
-    }
-    GivenPatterns given = patterns_of(call_, values, table, std::move(numbers_), std::move(ends_));
-    itemsets::Lists antecedents = sets_of(call_, given, 0, 2);
-    itemsets::Lists consequents = sets_of(call_, given, 1, 2);
-    // What a scored rule recommends need not be in any basket.
-    notice_absent(call_, Family::kItemsets, given, score_ ? antecedents.values : given.codes,
-                  rules_.argument(), score_ ? "baskets_expr" : "table_expr");
-    return {std::move(given.dictionary), std::move(given.in_table), std::move(antecedents),
-            std::move(consequents), std::move(scores_)};
-  }
-
- private:
-  Error bad_row(std::string_view fault, std::string hint) const {
-    return {ErrorCode::kBadValue, concat("row ", rows_, " of ", rules_.argument(), " ", fault),
-            std::move(hint)};
-  }
-
-  void add(Side& side, Datum value) {
-    const size_t before = numbers_.size();
-    if (side.is_array) {
-      side.values.add_elements(value, numbers_);
-    } else {
-      numbers_.push_back(side.values.add(value));
-    }
-    if (!score_ && numbers_.size() == before) {
-      throw bad_row("has an empty side", "To count a set by itself, use count_itemsets.");
-    }
-    ends_.push_back(numbers_.size());
-  }
-
-  SqlCall& call_;
-  const TableExpr& rules_;
-  Side antecedent_;
-  Side consequent_;
-  std::optional<NumberColumn> score_;
-  uint64_t rows_ = 0;
-  Buffer<Code> numbers_;
-  Buffer<size_t> ends_;
-  Buffer<double> scores_;
-};
-
-}  // namespace
 
 itemsets::Lists sets_of(Call& call, const GivenPatterns& given, size_t first, size_t step) {
   itemsets::Lists sets;
@@ -131,9 +39,43 @@ void check_rule_columns(const TableExpr& rules, RuleColumns columns) {
 }
 
 GivenRules read_rules(SqlCall& call, const TableExpr& rules, const Dictionary& table) {
-  RuleSink sink(call, rules);
-  call.read(rules, sink);
-  return sink.finish(table);
+  const std::vector<Column>& columns = rules.columns();
+  const std::optional<NumberColumn> score =
+      columns.size() > 2 ? NumberColumn::of(columns[2].type) : std::nullopt;
+  const size_t array_sides = columns[1].type.element() ? 2 : 1;
+  Buffer<double> scores;
+  const auto admits = [&](const Datum* values, const bool* nulls, uint64_t row) {
+    bool has_null_item = false;
+    bool has_empty_side = false;
+    for (size_t side = 0; side < array_sides; ++side) {
+      const ArrayView items(values[side]);
+      has_null_item = has_null_item || items.has_nulls();
+      has_empty_side = has_empty_side || items.size() == 0;
+    }
+    if (!score) {
+      if (has_null_item) throw null_in_rule(rules, row);
+      if (!has_empty_side) return true;
+      throw bad_rule(rules, row, "has an empty side",
+                     "To count a set by itself, use count_itemsets.");
+    }
+    if (nulls[2] || has_null_item) {
+      call.skip_rows(nulls[2] ? "a NULL score" : "a NULL item", 1);
+      return false;
+    }
+    // Adding zero makes -0 the same as 0.
+    scores.push_back(score->number(values[2]) + 0.0);
+    if (!std::isnan(scores.back())) return true;
+    throw bad_rule(rules, row, "has the score NaN",
+                   "Leave such rules out, with WHERE score <> 'NaN'.");
+  };
+  GivenPatterns given = read_rule_sides(call, rules, table, admits);
+  itemsets::Lists antecedents = sets_of(call, given, 0, 2);
+  itemsets::Lists consequents = sets_of(call, given, 1, 2);
+  // What a scored rule recommends need not be in any basket.
+  notice_absent(call, Family::kItemsets, given, score ? antecedents.values : given.codes,
+                rules.argument(), score ? "baskets_expr" : "table_expr");
+  return {std::move(given.dictionary), std::move(given.in_table), std::move(antecedents),
+          std::move(consequents), std::move(scores)};
 }
 
 }  // namespace pgp::pg

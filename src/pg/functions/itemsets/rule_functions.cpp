@@ -220,7 +220,7 @@ PGP_FUNCTION(recommend, kRecommend) {
   check_named_baskets(table);
   const uint64_t k = arguments[kK].value();
 
-  const Loaded<NamedBasketFacts> baskets = load_named_baskets(call, table);
+  const Loaded<NamedBasketMetadata> baskets = load_named_baskets(call, table);
   GivenRules given = read_rules(call, rules_table, baskets.items);
   const engine::Recommend job{baskets.input.id,
                               {std::move(given.antecedents), std::move(given.consequents),

@@ -1,7 +1,7 @@
 // bit_pattern.
 #include "core/match/feature_table.h"
-#include "pg/functions/match/bit_decoder.h"
-#include "pg/functions/match/example_facts.h"
+#include "pg/reader/feature_metadata.h"
+#include "pg/reader/feature_writer.h"
 
 namespace pgp::pg {
 

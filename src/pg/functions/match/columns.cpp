@@ -3,8 +3,8 @@
 #include <set>
 #include <utility>
 
-#include "pg/functions/match/bit_decoder.h"
-#include "pg/functions/match/numbers.h"
+#include "pg/reader/feature_writer.h"
+#include "pg/types/numbers.h"
 #include "pg/types/value_order.h"
 
 namespace pgp::pg {

@@ -4,6 +4,7 @@
 #include "pg/index/guide.h"
 #include "pg/index/method.h"
 #include "pg/index/pattern_distance.h"
+#include "pg/scan/query_source.h"
 #include "pg/types/value_order.h"
 
 extern "C" {
@@ -17,7 +18,7 @@ namespace {
 
 // Of equal labels or ids, such as 1.0 and 1.00, a result has the smallest text in the whole table.
 // The few rows that an index gives may lack that one.
-bool texts_depend_on_all_rows(const MatchColumns& columns, const ExampleSink::Options& layout) {
+bool texts_depend_on_all_rows(const MatchColumns& columns, const FeatureOptions& layout) {
   if (layout.sorts_ids && !equality_is_bitwise(columns.types[0])) return true;
   if (columns.outcome != Outcome::kLabel) return false;
   ValueType label = columns.types[1];
@@ -40,13 +41,14 @@ class IndexRoute::Search : Immovable {
     guide.k = goal.k == match::kEveryRow ? 0 : std::min(goal.k, match::kMaxRows);
     guide.allowance = allowance;
     if (match::info_of(options.metric).is_mixed) {
-      // That is all that it comes to for complete numbers.
+      // Without NULLs or nominal columns, mixed_euclidean equals L2, which the index can serve.
       options_.metric = match::Metric::kL2;
       guide.needs_complete_rows = true;
     }
   }
 
-  // Calls `take` for each row that meets the goal, nearest first. Returns false if it gives up.
+  // Calls `take` for each row that meets the goal, nearest first. Returns false if the scan gives
+  // up.
   bool run(size_t pattern, std::optional<int64_t> excluded_id, Take take) {
     const MatchColumns& columns = *route_.columns_;
     const size_t distance_column = columns.types.size();
@@ -91,13 +93,13 @@ class IndexRoute::Search : Immovable {
 };
 
 std::optional<IndexRoute> IndexRoute::find(SqlCall& call, const MatchColumns& columns,
-                                           const ExampleSink::Options& layout) {
+                                           const FeatureOptions& layout) {
   if (columns.types.size() != columns.first_feature() + 1 ||
       texts_depend_on_all_rows(columns, layout)) {
     return std::nullopt;
   }
   const std::optional<OrderedPlan> plan = OrderedPlan::of(columns.source);
-  if (!plan || call.has_cached(columns.source, ExampleSink::layout(columns, layout))) {
+  if (!plan || call.has_cached(columns.source, layout_of(columns, layout))) {
     return std::nullopt;
   }
   return IndexRoute(call, columns, *plan);
@@ -105,32 +107,32 @@ std::optional<IndexRoute> IndexRoute::find(SqlCall& call, const MatchColumns& co
 
 std::optional<double> IndexRoute::allowance(const match::Goal& goal, size_t patterns,
                                             size_t width) const {
-  // These keep a search that gives up within half the time of a read, plus 2 ms.
+  // These constants keep a search that gives up within half the time of a read, plus 2 ms.
   constexpr double kShareOfRead = 0.15;
-  constexpr double kSpareProposals = 600;
-  constexpr double kProposalsForExecutor = 10;
-  // How many lie within max_distance is anyone's guess.
+  constexpr double kSpareCandidates = 600;
+  constexpr double kCandidatesForExecutor = 10;
+  // How many rows lie within max_distance is anyone's guess.
   constexpr size_t kUsualMatches = 10;
   if (goal.k == match::kEveryRow && goal.max_distance == match::kInfinity) return std::nullopt;
 
   // The planner leaves out decoding, and the pages of values that are stored out of line.
-  const PlannedStmt& read = *columns_->source.plan();
+  const PlannedStmt& read = *columns_->source.query()->plan();
   const size_t row_bytes = columns_->are_bits ? width / 8 : width * sizeof(float);
   const double row_pages = static_cast<double>(row_bytes) / BLCKSZ;
   const double read_cost =
       std::fmod(read.planTree->total_cost, disable_cost) +
       read.planTree->plan_rows * row_pages * seq_page_cost * (row_pages > 0.25 ? 2 : 0.5);
 
-  // It also counts no gain from sharing the pages among workers. The share was measured on two
-  // cores.
+  // The planner also counts no gain from sharing the pages among workers. The share was measured on
+  // two cores.
   const int workers = IsA(read.planTree, Gather) ? castNode(Gather, read.planTree)->num_workers : 0;
   const double spare = kShareOfRead * read_cost / std::max(1.0, (workers + 1) / 2.0) +
-                       kSpareProposals * proposal_cost();
+                       kSpareCandidates * proposal_cost();
   const double rows = static_cast<double>(goal.k == match::kEveryRow ? kUsualMatches : goal.k) + 1;
   // Of several patterns, each has a run of the executor, and its rows are read a second time.
   const double each = patterns == 1
                           ? plan_.cost_of_rows(rows)
-                          : 3 * plan_.cost_of_rows(rows) + kProposalsForExecutor * proposal_cost();
+                          : 3 * plan_.cost_of_rows(rows) + kCandidatesForExecutor * proposal_cost();
   const double expected = each * static_cast<double>(patterns);
   // A pass is always far quicker than a sequential scan, but perhaps not than another index.
   if (expected > spare ||
@@ -158,9 +160,9 @@ std::optional<match::Matches> IndexRoute::find_nearest(const match::MetricOption
   return match::Matches{std::move(rows), std::move(ids.id_images)};
 }
 
-std::optional<Examples> IndexRoute::narrow(const match::MetricOptions& options,
-                                           const match::Goal& goal, const Examples& queries,
-                                           const ExampleSink::Options& layout) const {
+std::optional<FeatureRows> IndexRoute::narrow(const match::MetricOptions& options,
+                                              const match::Goal& goal, const FeatureRows& queries,
+                                              const FeatureOptions& layout) const {
   // A fit needs all rows, and only integer ids can be compared as they come.
   if (options.scale != match::Scale::kNone || options.metric == match::Metric::kGower ||
       (goal.exclude_self && !columns_->types[0].is_integer()) || queries.input.count == 0 ||
@@ -169,8 +171,8 @@ std::optional<Examples> IndexRoute::narrow(const match::MetricOptions& options,
   }
   const std::optional<double> spare = allowance(goal, queries.input.count, queries.width);
   if (!spare) return std::nullopt;
-  const auto fetched = call_->jobs().run(engine::FetchExamples{queries.input.id});
-  return plan_.as_one_statement([&]() -> std::optional<Examples> {
+  const auto fetched = call_->jobs().run(engine::FetchFeatures{queries.input.id});
+  return plan_.as_one_statement([&]() -> std::optional<FeatureRows> {
     Search search(*this, options, goal, fetched.numbers, queries.width, *spare);
     auto& returned = search.guide.returned.emplace();
     for (size_t query = 0; query < fetched.ids.size(); ++query) {
@@ -184,20 +186,20 @@ std::optional<Examples> IndexRoute::narrow(const match::MetricOptions& options,
       tuples.resize(std::unique(tuples.begin(), tuples.end()) - tuples.begin());
     }
     search.guide.replays = true;
-    ExampleSink sink(*call_, *columns_, layout);
+    Reader reader(*call_, roles_of(*columns_, layout));
     uint64_t rows = 0;
     search.run_plan(0, [&](const Datum* values, const bool* nulls) {
       try {
         ++rows;
         call_->check();
-        sink.row(values, nulls);
+        reader.add(values, nulls);
       } catch (const engine::StartOver&) {
         search.guide.start_over = std::current_exception();
       }
       return !search.guide.start_over;
     });
-    call_->count_rows(rows, sink.tally());
-    return sink.finish();
+    call_->count_rows(rows);
+    return build_features(*call_, *columns_, reader.finish(), layout);
   });
 }
 

@@ -3,7 +3,7 @@
 
 #include "core/match/nearest.h"
 #include "engine/jobs/match_jobs.h"
-#include "pg/functions/match/example_sink.h"
+#include "pg/functions/match/feature_input.h"
 #include "pg/index/ordered_plan.h"
 
 namespace pgp::pg {
@@ -14,7 +14,7 @@ class IndexRoute {
  public:
   // Nothing unless the features are one column that an index holds, and are not in the cache.
   static std::optional<IndexRoute> find(SqlCall& call, const MatchColumns& columns,
-                                        const ExampleSink::Options& layout);
+                                        const FeatureOptions& layout);
 
   bool is_whole_column() const { return plan_.is_whole_column(); }
 
@@ -24,8 +24,8 @@ class IndexRoute {
                                              std::span<const double> pattern) const;
 
   // A few of the rows, among which are the neighbours of every one of `queries`.
-  std::optional<Examples> narrow(const match::MetricOptions& options, const match::Goal& goal,
-                                 const Examples& queries, const ExampleSink::Options& layout) const;
+  std::optional<FeatureRows> narrow(const match::MetricOptions& options, const match::Goal& goal,
+                                    const FeatureRows& queries, const FeatureOptions& layout) const;
 
  private:
   class Search;

@@ -25,18 +25,19 @@ Buffer<Code> look_up(Call& call, const Dictionary& known, const Dictionary& othe
 
 // A column of arrays that is all NULL has no width of its own, and gets that of the other side.
 // Returns the width of `side` with those gaps.
-size_t find_gaps(const Examples& side, const Examples& other, std::vector<engine::Gap>& gaps) {
+size_t find_gaps(const FeatureRows& side, const FeatureRows& other,
+                 std::vector<engine::Gap>& gaps) {
   const bool are_alike = side.column_widths.size() == other.column_widths.size();
   size_t width = side.width;
-  size_t place = 0;
+  size_t position = 0;
   for (size_t i = 0; i < side.column_widths.size(); ++i) {
-    place += side.column_widths[i].value_or(0);
+    position += side.column_widths[i].value_or(0);
     if (side.column_widths[i]) continue;
     const size_t added = are_alike ? other.column_widths[i].value_or(0)
                                    : other.width - std::min<size_t>(other.width, width);
     if (added == 0) continue;
-    gaps.push_back({place, added});
-    place += added;
+    gaps.push_back({position, added});
+    position += added;
     width += added;
   }
   return width;
@@ -56,13 +57,13 @@ KnnInputs::KnnInputs(SqlCall& call, const TableExpr& table, const TableExpr& que
       query_ids_(query_columns_.types[0], id_type_.type()) {
   table_columns_.check_comparable(query_columns_);
   const bool is_mixed = match::info_of(options.metric).is_mixed;
-  const ExampleSink::Options table_layout{.keeps_incomplete = is_mixed};
+  const FeatureOptions table_layout{.keeps_incomplete = is_mixed};
   // A prediction has a row for every query, even for one that cannot be searched.
-  const ExampleSink::Options query_layout{.keeps_incomplete =
-                                              is_mixed || outcome != Outcome::kNone};
+  const FeatureOptions query_layout{.keeps_incomplete = is_mixed || outcome != Outcome::kNone};
   if (const auto route = IndexRoute::find(call, table_columns_, table_layout)) {
     queries_ = load(query_columns_, query_layout);
-    if (std::optional<Examples> narrowed = route->narrow(options, goal, queries_, table_layout)) {
+    if (std::optional<FeatureRows> narrowed =
+            route->narrow(options, goal, queries_, table_layout)) {
       table_ = checked(table_columns_, std::move(*narrowed));
     } else if (route->is_whole_column()) {
       // The index's copy is to be the only one that stays.
@@ -79,22 +80,21 @@ KnnInputs::KnnInputs(SqlCall& call, const TableExpr& table, const TableExpr& que
   if (!is_mixed) call.skip_rows(kNullFeature, queries_.incomplete_rows);
 }
 
-Examples KnnInputs::read(const MatchColumns& columns, const ExampleSink::Options& layout) {
+FeatureRows KnnInputs::read(const MatchColumns& columns, const FeatureOptions& layout) {
   const SqlCall::Timer timer = call_.time_reading();
-  ExampleSink sink(call_, columns, layout);
-  sink.read();
-  return sink.finish();
+  return build_features(call_, columns,
+                        Reader(call_, roles_of(columns, layout)).read(columns.source), layout);
 }
 
-Examples KnnInputs::load(const MatchColumns& columns, const ExampleSink::Options& layout) {
-  return checked(
-      columns, call_.load<ExampleFacts>(columns.source, ExampleSink::layout(columns, layout),
-                                        [&](const CacheLookup&) { return read(columns, layout); }));
+FeatureRows KnnInputs::load(const MatchColumns& columns, const FeatureOptions& layout) {
+  return checked(columns, call_.load<FeatureMetadata>(
+                              columns.source, layout_of(columns, layout),
+                              [&](const CacheLookup&) { return read(columns, layout); }));
 }
 
-Examples KnnInputs::checked(const MatchColumns& columns, Examples examples) {
-  call_.skip_rows(kNoShares, examples.check_for(options_, columns.source.argument()));
-  return examples;
+FeatureRows KnnInputs::checked(const MatchColumns& columns, FeatureRows rows) {
+  call_.skip_rows(kNoShares, rows.check_for(options_, columns.source.argument()));
+  return rows;
 }
 
 void KnnInputs::match_widths(engine::KnnProblem& problem) const {
@@ -124,7 +124,7 @@ engine::KnnProblem KnnInputs::problem() const {
   return problem;
 }
 
-Datum KnnInputs::id_of(const Examples& side, const Converter& convert, int64_t id) const {
+Datum KnnInputs::id_of(const FeatureRows& side, const Converter& convert, int64_t id) const {
   if (!side.sorted_ids) return id_type_.from_integer(id);
   return id_type_.from_value(convert(side.sorted_ids->value(id)));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/jobs/match_jobs.h"
-#include "pg/functions/match/example_sink.h"
+#include "pg/functions/match/feature_input.h"
 
 namespace pgp::pg {
 
@@ -12,7 +12,7 @@ class KnnInputs : Immovable {
   KnnInputs(SqlCall& call, const TableExpr& table, const TableExpr& queries, Outcome outcome,
             const match::MetricOptions& options, const match::Goal& goal);
 
-  const Examples& table() const { return table_; }
+  const FeatureRows& table() const { return table_; }
   engine::KnnProblem problem() const;
 
   // From an id in a job's result to what the call returns, in the current memory context.
@@ -20,12 +20,12 @@ class KnnInputs : Immovable {
   Datum query_id(int64_t id) const { return id_of(queries_, query_ids_, id); }
 
  private:
-  Examples read(const MatchColumns& columns, const ExampleSink::Options& layout);
+  FeatureRows read(const MatchColumns& columns, const FeatureOptions& layout);
   // The same, through the cache.
-  Examples load(const MatchColumns& columns, const ExampleSink::Options& layout);
-  Examples checked(const MatchColumns& columns, Examples examples);
+  FeatureRows load(const MatchColumns& columns, const FeatureOptions& layout);
+  FeatureRows checked(const MatchColumns& columns, FeatureRows rows);
   void match_widths(engine::KnnProblem& problem) const;
-  Datum id_of(const Examples& side, const Converter& convert, int64_t id) const;
+  Datum id_of(const FeatureRows& side, const Converter& convert, int64_t id) const;
 
   SqlCall& call_;
   match::MetricOptions options_;
@@ -35,8 +35,8 @@ class KnnInputs : Immovable {
   MatchColumns query_columns_;
   Converter table_ids_;
   Converter query_ids_;
-  Examples table_;
-  Examples queries_;
+  FeatureRows table_;
+  FeatureRows queries_;
 };
 
 }  // namespace pgp::pg

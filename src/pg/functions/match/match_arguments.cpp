@@ -1,7 +1,7 @@
 #include "pg/functions/match/match_arguments.h"
 
 #include "cpu/copy_numbers.h"
-#include "pg/functions/match/example_facts.h"
+#include "pg/reader/feature_metadata.h"
 
 namespace pgp::pg {
 namespace {

@@ -1,8 +1,8 @@
 // patternMatch and patternMatch_as.
 #include "engine/jobs/match_jobs.h"
+#include "pg/functions/match/feature_input.h"
 #include "pg/functions/match/index_route.h"
 #include "pg/functions/match/match_arguments.h"
-#include "pg/functions/match/pattern_request.h"
 
 namespace pgp::pg {
 
@@ -17,21 +17,13 @@ PGP_FUNCTION(pattern_match, kPatternMatch) {
 
   const PatternRequest request{columns, options, goal, *pattern};
   const std::unique_ptr<MatchResults> results = MatchResults::make(call, columns.types[0], goal.k);
-  if (const auto route = IndexRoute::find(call, columns, request.sink_options())) {
+  if (const auto route = IndexRoute::find(call, columns, request.layout())) {
     if (std::optional<match::Matches> nearest = route->find_nearest(options, goal, *pattern)) {
       results->take(std::move(*nearest));
       return results->write(id_type, call.results());
     }
   }
-  const Examples table = call.load<ExampleFacts>(
-      source, ExampleSink::layout(columns, request.sink_options()),
-      [&](const CacheLookup& lookup) {
-        ExampleSink sink(call, columns, request.sink_options());
-        sink.stream(request.query(match::kInfinity), lookup.opened().allowance, *results);
-        sink.read();
-        return sink.finish();
-      },
-      Streaming{request.expected_bytes()});
+  const FeatureRows table = load_or_stream(call, request, *results);
   call.skip_rows(kNoShares, table.check_for(options, source.argument()));
   if (table.input.count > 0) {
     if (table.width != pattern->size()) {

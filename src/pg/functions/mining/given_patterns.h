@@ -1,4 +1,4 @@
-// The itemsets or episodes that a counting function is asked about.
+// The itemsets, episodes or rules that a counting function is asked about.
 #pragma once
 
 #include <span>
@@ -10,7 +10,8 @@
 
 namespace pgp::pg {
 
-// They may name values that the table does not have, so they come with a dictionary of their own.
+// Given patterns may name values that the table does not have, so they come with a dictionary of
+// their own.
 struct GivenPatterns {
   size_t size() const { return ends.size(); }
   // In codes of `dictionary`, as given.
@@ -35,12 +36,14 @@ void check_pattern_column(const TableExpr& patterns);
 GivenPatterns read_patterns(SqlCall& call, Family family, const TableExpr& patterns,
                             const Dictionary& table);
 
-// The three steps of read_patterns() after the read, for rows of another shape. The first appends
-// `values` to `given`, whose type is the table's, and throws 22000 if that cannot read one.
-void append_given(Call& call, const ValueList& values, std::string_view source, ValueList& given);
-// `numbers` are positions in `given`.
-GivenPatterns patterns_of(Call& call, const ValueList& given, const Dictionary& table,
-                          Buffer<Code> numbers, Buffer<size_t> ends);
+// Reads (antecedent[], consequent, ...) as two patterns for each rule. Leaves out the rows with a
+// NULL side, and those that admits(values, nulls, the row's number) does not.
+GivenPatterns read_rule_sides(SqlCall& call, const TableExpr& rules, const Dictionary& table,
+                              FunctionRef<bool(const Datum*, const bool*, uint64_t)> admits);
+// 22000 for a row of `rules`. `fault` completes "row 1 of rules_expr ...".
+Error bad_rule(const TableExpr& rules, uint64_t row, std::string_view fault, std::string hint);
+Error null_in_rule(const TableExpr& rules, uint64_t row);
+
 // A NOTICE if `input` lacks any of the `named` codes of `given`, which came in `source`.
 void notice_absent(SqlCall& call, Family family, const GivenPatterns& given,
                    std::span<const Code> named, std::string_view source,

@@ -19,19 +19,18 @@ bool is_jsonb_array(Datum value) {
 
 }  // namespace
 
-ValueWatch watch_for_jsonb_arrays(const ValueType& item) {
-  return ValueWatch(item.oid == JSONBOID ? is_jsonb_array : nullptr);
-}
-
-Remark jsonb_array_remark(Family family) {
-  return {.message = concat("each jsonb array counts as a single ", noun_of(family)),
-          .hint = "To mine its elements, select ARRAY(SELECT jsonb_array_elements_text(...))."};
-}
-
-Remark boolean_array_remark(Family family) {
-  return {.message = concat("the elements of a boolean[] give only the ", noun_of(family),
-                            "s true and false"),
-          .hint = "To mine the positions that are true, select array_positions(..., true)."};
+void notice_odd_items(SqlCall& call, Family family, const ValueList& items, bool are_elements) {
+  if (items.type().oid == JSONBOID && any_value(call, items, is_jsonb_array)) {
+    call.remark(
+        {.message = concat("each jsonb array counts as a single ", noun_of(family)),
+         .hint = "To mine its elements, select ARRAY(SELECT jsonb_array_elements_text(...))."});
+  }
+  if (items.type().oid == BOOLOID && are_elements) {
+    call.remark(
+        {.message = concat("the elements of a boolean[] give only the ", noun_of(family),
+                           "s true and false"),
+         .hint = "To mine the positions that are true, select array_positions(..., true)."});
+  }
 }
 
 Remark absent_item_remark(Family family, std::string_view argument, std::string_view first,

@@ -8,15 +8,11 @@
 #include "pg/call/sql_call.h"
 #include "pg/functions/mining/pattern_rows.h"
 #include "pg/types/dictionary.h"
-#include "pg/types/value_watch.h"
 
 namespace pgp::pg {
 
-// Finds a jsonb array among values of this type.
-ValueWatch watch_for_jsonb_arrays(const ValueType& item);
-Remark jsonb_array_remark(Family family);
-// For a column of type boolean[].
-Remark boolean_array_remark(Family family);
+// A NOTICE if the items are the elements of a boolean[], or if one is a jsonb array.
+void notice_odd_items(SqlCall& call, Family family, const ValueList& items, bool are_elements);
 
 // `argument` names `first`, and `count` in all, which `input` lacks.
 Remark absent_item_remark(Family family, std::string_view argument, std::string_view first,

@@ -4,9 +4,9 @@
 #include "core/series/coverage.h"
 #include "core/series/scale.h"
 #include "pg/call/sql_call.h"
-#include "pg/functions/episodes/time_type.h"
-#include "pg/functions/match/numbers.h"
-#include "pg/types/dictionary.h"
+#include "pg/reader/decoder.h"
+#include "pg/types/numbers.h"
+#include "pg/types/time_type.h"
 
 namespace pgp::pg {
 
@@ -21,7 +21,7 @@ struct SeriesTable {
   NumberColumn values;  // the last column
 };
 
-struct SeriesFacts {
+struct SeriesMetadata {
   std::optional<Dictionary> names;
   TimeScale times;
   size_t longest = 0;
@@ -29,14 +29,11 @@ struct SeriesFacts {
   Buffer<series::LengthTally> lengths{};
 };
 
-using SeriesInput = Loaded<SeriesFacts>;
+using SeriesInput = Loaded<SeriesMetadata>;
 
 // For windows of `length` points, with a NOTICE if the input is probably not what they need. Throws
 // 22000 for a value that is too large for `scale`.
 SeriesInput load_series(SqlCall& call, const SeriesTable& table, series::Scale scale,
                         size_t length);
-
-// Throws 22000 if the array, of a series or a pattern, has several dimensions.
-void require_one_channel(const ArrayView& array, std::string_view argument);
 
 }  // namespace pgp::pg

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "core/shards/matching.h"
-#include "pg/functions/match/example_sink.h"
+#include "pg/functions/match/feature_input.h"
 #include "pg/functions/match/match_arguments.h"
 #include "pg/functions/shards/proxy_transport.h"
 #include "pg/functions/shards/query_packer.h"
@@ -60,21 +60,26 @@ void check_shardable(const Arguments& arguments, const match::MetricOptions& opt
 }
 
 // Decodes each query as knn_join does, for its errors, and packs those that can take part.
-class QuerySink : public RowSink {
+class PackedQueries {
  public:
-  QuerySink(SqlCall& call, const MatchColumns& columns, const match::MetricOptions& options)
-      : options_(options),
-        checker_(call, columns, {.keeps_incomplete = match::info_of(options.metric).is_mixed}),
-        packer_(columns.source.columns()),
-        id_(columns.types[0]) {}
-
-  void row(const Datum* values, const bool* nulls) override {
-    if (checker_.accepts(values, nulls, options_)) {
-      queries_.ids.push_back(id_.integer(values[0]));
-      queries_.arrays.push_back(packer_.pack(values, nulls));
-    } else {
-      ++skipped_rows_;
-    }
+  PackedQueries(SqlCall& call, const MatchColumns& columns, const match::MetricOptions& options)
+      : packer_(columns.source.columns()) {
+    const auto decoder = Decoder::make(
+        roles_of(columns, {.keeps_incomplete = match::info_of(options.metric).is_mixed}), &call);
+    Decoded& row = decoder->decoded;
+    call.read(columns.source, [&](const Datum* values, const bool* nulls) {
+      decoder->clear_slice({});
+      row.features.zero_rows = 0;
+      decoder->decode(values, nulls);
+      if (row.slice.features->count() >
+          row.features.check_for(options, columns.source.argument())) {
+        queries_.ids.push_back(columns.types[0].integer(values[0]));
+        queries_.arrays.push_back(packer_.pack(values, nulls));
+      } else {
+        ++skipped_rows_;
+      }
+    });
+    notice_vector_texts(call, columns, decoder->finish({}));
   }
 
   const shards::Queries& queries() const { return queries_; }
@@ -93,10 +98,8 @@ class QuerySink : public RowSink {
   }
 
  private:
-  match::MetricOptions options_;
-  ExampleSink checker_;
   QueryPacker packer_;
-  ValueType id_;
+
   shards::Queries queries_;
   uint64_t skipped_rows_ = 0;
 };
@@ -127,22 +130,21 @@ PGP_FUNCTION(cluster_knn_join, on_shards(kKnnJoin)) {
   const match::Goal goal = knn_goal(arguments);
   check_shardable(arguments, options);
   const MatchColumns columns(queries, IdType(arguments), Outcome::kNone, metric);
-  QuerySink sink(call, columns, options);
-  call.read(queries, sink);
+  const PackedQueries packed(call, columns, options);
 
   const std::string passed =
-      concat(passed_to(kKnnJoin, arguments), ", query_expr => ", sink.query_expr());
+      concat(passed_to(kKnnJoin, arguments), ", query_expr => ", packed.query_expr());
   ProxyTransport transport(call,
                            {join_for_each_round(), kKnnJoin.name, passed, ") AS joined (matches)"});
   const uint64_t skipped = call.timed([&] {
-    return shards::join(call, transport, sink.queries(), goal, !arguments.datum(kK),
+    return shards::join(call, transport, packed.queries(), goal, !arguments.datum(kK),
                         [&](const shards::Match& match) {
                           call.results().add(Int64GetDatum(match.query_id), Int64GetDatum(match.id),
                                              Int64GetDatum(match.rank),
                                              Float8GetDatum(match.distance));
                         });
   });
-  call.skip_rows(why_skipped(metric), sink.skipped_rows() + skipped);
+  call.skip_rows(why_skipped(metric), packed.skipped_rows() + skipped);
 }
 
 }  // namespace pgp::pg

@@ -1,8 +1,8 @@
 #include "pg/functions/shards/shard_call.h"
 
 #include "pg/base/guard.h"
-#include "pg/functions/match/numbers.h"
 #include "pg/functions/shards/styles.h"
+#include "pg/types/numbers.h"
 
 extern "C" {
 #include "access/htup_details.h"

@@ -108,7 +108,7 @@ Buffer<Code> rank_texts(Call& call, const ValueType& type, const Items& texts) {
   // A type without a sort order goes by its text.
   const StyleScope scope(neutral_styles(), type);
   Buffer<Code> codes;
-  const Dictionary sorted(call, interner, codes);
+  const Dictionary sorted(call, interner.values(), codes);
   recode(call, ranks, codes);
   return ranks;
 }

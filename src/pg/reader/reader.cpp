@@ -1,0 +1,69 @@
+#include "pg/reader/reader.h"
+
+#include "pg/reader/worker_feed.h"
+
+namespace pgp::pg {
+
+Reader::Reader(SqlCall& call, Roles roles)
+    : call_(call),
+      decoder_(Decoder::make(std::move(roles), &call)),
+      most_slice_bytes_(call.jobs().slice_bytes()) {}
+
+Decoded Reader::read(const TableExpr& table, bool lists_keys) {
+  const auto take = [this](const Datum* values, const bool* nulls) { add(values, nulls); };
+  Dispatcher& jobs = call_.jobs();
+  // A call that starts over must get the same rows, and takes them without a feed.
+  if (!table.source().has_workers() || table.source().is_volatile() ||
+      !backend().engines.is_open_to_workers() || !jobs.is_first_attempt()) {
+    call_.read(table, take);
+    return finish();
+  }
+  engine::OpenFeed open{decoder_->lists.size()};
+  if (decoder_->decoded.slice.features) {
+    open.expected_feature_rows = static_cast<size_t>(std::min(table.estimated_rows(), 1e12));
+  }
+  const uint64_t rows =
+      call_.read(table, take, WorkerFeed::recipe(jobs.run(open), decoder_->roles));
+
+  // The last slice gives back its slot of the link's ring, which the engine's answer may need.
+  const size_t bytes = decoder_->slice_bytes;
+  jobs.run(engine::AppendColumns{decoder_->take_slice()});
+  after_slice(bytes);
+  engine::CloseFeed close{.lists_keys = lists_keys};
+  for (ValueNumbers& list : decoder_->lists) close.known_values.push_back(list.take_unsent());
+  const engine::CloseFeed::Result fed = jobs.run(std::exchange(close, {}));
+  if ((rows_ += fed.rows) != rows) {
+    throw engine::StartOver(
+        Error(ErrorCode::kEngineFailed, "a parallel worker could not pass its rows to the engine"));
+  }
+  decoder_->decoded.unlisted_keys = fed.unlisted_keys;
+  return finish(fed.new_values);
+}
+
+void Reader::send_slice() {
+  engine::AppendColumns job{std::move(decoder_->decoded.slice)};
+  call_.jobs().run(job);
+  decoder_->decoded.slice = std::move(job.slice);
+  after_slice(decoder_->slice_bytes);
+  // The memory of a very long row is not kept for the next slices.
+  if (decoder_->slice_bytes > 4 * engine::kSliceBytes) decoder_->take_slice();
+  decoder_->clear_slice(call_.jobs().slice_memory());
+}
+
+Decoded Reader::finish(std::span<const engine::ValueImages> added) {
+  call_.count_rows(0, decoder_->tally);
+  decoder_->decoded.rows = rows_ - decoder_->tally.skipped();
+  return decoder_->finish(added);
+}
+
+Decoded read_in_backend(SqlCall& call, const TableExpr& table, std::vector<ColumnRole> roles,
+                        FunctionRef<bool(const Datum*, const bool*)> admits) {
+  const auto decoder = Decoder::make(Roles::of(table, std::move(roles)), &call);
+  call.read(table, [&](const Datum* values, const bool* nulls) {
+    if (admits(values, nulls)) decoder->decode(values, nulls);
+  });
+  call.count_rows(0, decoder->tally);
+  return decoder->finish({});
+}
+
+}  // namespace pgp::pg

@@ -1,0 +1,55 @@
+// The one way from a table expression's rows to the engine.
+//
+// A function declares the Roles of its columns. The reader runs the table's RowSource, decodes the
+// rows, and sends them to the call's builder in the engine a slice at a time. If the source has
+// parallel workers, each gets the Roles and does the same through a WorkerFeed, and only the rows
+// that a worker declines reach the leader. The function then orders the distinct values, and sends
+// its Build job (engine/jobs/build_jobs.h).
+#pragma once
+
+#include "engine/jobs/build_jobs.h"
+#include "pg/call/sql_call.h"
+#include "pg/reader/decoder.h"
+
+namespace pgp::pg {
+
+class Reader : Immovable {
+ public:
+  Reader(SqlCall& call, Roles roles);
+
+  // Without `lists_keys`, the keys that only workers have met are counted and not listed.
+  Decoded read(const TableExpr& table, bool lists_keys = true);
+  // In place of read(), for rows that the caller finds itself: add() each, and then finish().
+  void add(const Datum* values, const bool* nulls) {
+    ++rows_;
+    decoder_->decode(values, nulls);
+    if (decoder_->slice_bytes >= most_slice_bytes_) [[unlikely]] {
+      send_slice();
+    }
+  }
+  Decoded finish(std::span<const engine::ValueImages> added = {});
+
+  // What the leader's rows have shown so far.
+  const FeatureMetadata& features() const { return decoder_->decoded.features; }
+  // Called with its bytes after the leader has sent a slice, which it does before closing a feed.
+  std::function<void(size_t)> after_slice = [](size_t) {};
+
+ private:
+  void send_slice();
+
+  SqlCall& call_;
+  std::unique_ptr<Decoder> decoder_;
+  size_t most_slice_bytes_;
+  uint64_t rows_ = 0;
+};
+
+inline Decoded read_columns(SqlCall& call, const TableExpr& table, std::vector<ColumnRole> roles) {
+  return Reader(call, Roles::of(table, std::move(roles))).read(table);
+}
+
+// For a small input that stays in the backend, as one slice. Only the rows that `admits` are
+// decoded.
+Decoded read_in_backend(SqlCall& call, const TableExpr& table, std::vector<ColumnRole> roles,
+                        FunctionRef<bool(const Datum* values, const bool* nulls)> admits);
+
+}  // namespace pgp::pg
