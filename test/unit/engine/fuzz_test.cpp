@@ -40,6 +40,8 @@ void add_matching(Script& script) {
     problem.nominal_codes.push_back(first_numbers<Code>(1));
     return problem;
   };
+  // A damaged round may have kept an input under another key, which ListResident would show.
+  script.add(DropRelation{0, 0});
   script.add(append_of(ramp(4, 2)), WidenFeatures{{1, 1}}, build_of(ramp(3, 3, 4)),
              MatchPattern{0, match::Residency::kResident, nearest_to(1, 3, 2)},
              AnticipateKnn{0, {}, {3}, 5}, KnnJoin{{0, 0, {}, {2}}}, labelled(),
