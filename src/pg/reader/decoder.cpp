@@ -10,19 +10,25 @@ void ValueNumbers::add_elements(const ArrayView& array, Buffer<Code>& numbers) {
 }
 
 std::string_view ValueNumbers::image_of(const Datum& value) const {
-  const Storage& storage = interner_.values().type().storage;
-  if (!storage.by_value) return storage.image_of(value);
+  if (!is_by_value_) return interner_.values().image_of(value);
   return {reinterpret_cast<const char*>(&value), sizeof(value)};
 }
 
-Code ValueNumbers::list_key(Datum value) {
+Code ValueNumbers::find_key(Datum value) {
+  last_word_ = value;
   value = interner_.canonical(value);
   const std::string_view image = image_of(value);
-  if (unsent_.size() == 0 || unsent_[unsent_.size() - 1] != image) {
-    unsent_.push_back(image);
-    ++forgotten_;
+  if (!is_by_value_ && last_key_ != kNoCode &&
+      image == (lists_every_key_ ? unsent_[unsent_.size() - 1]
+                                 : image_of(interner_.values()[last_key_ - forgotten_]))) {
+    return last_key_;
   }
-  return forgotten_ - 1;
+  if (lists_every_key_) {
+    unsent_.push_back(image);
+    return last_key_ = forgotten_++;
+  }
+  ++key_changes_;
+  return last_key_ = is_by_value_ ? add(value) : add_image(image);
 }
 
 engine::ValueImages ValueNumbers::take_unsent() {
@@ -32,6 +38,7 @@ engine::ValueImages ValueNumbers::take_unsent() {
     unsent_.push_back(image_of(values[sent_]));
   }
   sent_bytes_ = values.bytes();
+  last_key_ = kNoCode;
   return std::exchange(unsent_, {});
 }
 

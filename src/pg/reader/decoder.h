@@ -21,15 +21,13 @@ namespace pgp::pg {
 class ValueNumbers {
  public:
   ValueNumbers(const std::function<void()>& check, const ValueType& type)
-      : check_(check), interner_(check, type) {}
+      : check_(check), interner_(check, type), is_by_value_(type.storage.by_value) {}
 
   Code add(Datum value) { return forgotten_ + interner_.add(value); }
   // For a column whose values mostly come in runs.
   Code add_key(Datum value) {
-    if (lists_every_key_) return list_key(value);
-    const Code number = forgotten_ + interner_.add_repeating(value);
-    key_changes_ += number != std::exchange(last_key_, number) ? 1 : 0;
-    return number;
+    return value == last_word_ && is_by_value_ && last_key_ != kNoCode ? last_key_
+                                                                       : find_key(value);
   }
   Code add_image(std::string_view image) { return forgotten_ + interner_.add_image(image); }
   // Appends the numbers of the elements that are not NULL.
@@ -46,15 +44,17 @@ class ValueNumbers {
 
  private:
   std::string_view image_of(const Datum& value) const;
-  Code list_key(Datum value);
+  Code find_key(Datum value);
 
   std::function<void()> check_;
   Interner interner_;
+  bool is_by_value_;
   Code forgotten_ = 0;
   size_t sent_ = 0;  // of the interner's values
   size_t sent_bytes_ = 0;
   engine::ValueImages unsent_;
-  Code last_key_ = kNoCode;
+  Code last_key_ = kNoCode;  // in this slice
+  Datum last_word_ = 0;
   size_t key_changes_ = 0;  // in this slice
   bool lists_every_key_ = false;
 };
@@ -79,6 +79,11 @@ class Decoder : Immovable {
   // Adds the row to the slice, or leaves it out. Returns false only in a worker, for a row that the
   // leader must get. The values may be toasted.
   virtual bool decode(const Datum* values, const bool* nulls) = 0;
+  // For the leader. Returns run(a sink that decodes), and calls `when_full` whenever the slice has
+  // reached `full_bytes`. Each kind of decoder makes the sink, so that a row costs one indirect
+  // call.
+  virtual uint64_t read(FunctionRef<uint64_t(RowSink)> run, size_t full_bytes,
+                        FunctionRef<void()> when_full) = 0;
   // Empties the slice. Its largest column is next written to `memory`, if that is not empty.
   virtual void clear_slice(MemoryBlock memory) = 0;
   // Leaves an empty slice that shares no memory with the one returned.
@@ -89,6 +94,7 @@ class Decoder : Immovable {
   const Roles roles;
   Decoded decoded;
   size_t slice_bytes = 0;
+  uint64_t rows_read = 0;  // by read()
   std::vector<ValueNumbers> lists;
   RowTally tally;
 
@@ -104,6 +110,16 @@ class Decoder : Immovable {
       }
     }
     return nullptr;
+  }
+
+  template <class Kind>
+  static uint64_t read_as(Kind& decoder, FunctionRef<uint64_t(RowSink)> run, size_t full_bytes,
+                          FunctionRef<void()> when_full) {
+    return run([&decoder, full_bytes, when_full](const Datum* values, const bool* nulls) {
+      ++decoder.rows_read;
+      decoder.decode(values, nulls);
+      if (decoder.slice_bytes >= full_bytes) when_full();
+    });
   }
 
   // The next three act in the leader. In a worker they return false, for decode() to return.

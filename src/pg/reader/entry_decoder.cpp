@@ -26,12 +26,16 @@ constexpr size_t kLongestFedArray = size_t{1} << 20;
 
 bool fits(Millionths value) { return value >= INT64_MIN && value <= INT64_MAX; }
 
+// Whether a reading may be infinite, or a bigint that has been rounded.
+bool is_large(double number) { return std::abs(number) >= 0x1p53; }
+
 bool has_elements(const ArrayView& array) {
   size_t first = 0;
   while (first < array.size() && array.is_null(first)) ++first;
   return first < array.size();
 }
 
+// The attributes keep the path of a row of scalars short: it is most of a read.
 class EntryDecoder final : public Decoder {
  public:
   EntryDecoder(Roles declared, BackendCall* call)
@@ -61,7 +65,7 @@ class EntryDecoder final : public Decoder {
                    sizeof(int64_t) * ((time_ || steps_ ? 1 : 0) + (tiebreak_ ? 1 : 0));
   }
 
-  bool decode(const Datum* values, const bool* nulls) override {
+  [[gnu::always_inline]] bool decode(const Datum* values, const bool* nulls) override {
     if (const std::string* reason = null_reason(nulls)) return skip(*reason);
     if (has_item_arrays_ && !nulls[*items_]) return decode_array(values);
     Time time;
@@ -70,9 +74,15 @@ class EntryDecoder final : public Decoder {
     if (items_) {
       count = nulls[*items_] ? 0 : 1;
       if (count > 0) slice_.items.push_back(lists[kItemList].add(values[*items_]));
+    } else if (numbers_ && time_) {
+      // A missing reading is a NaN that keeps its position, so that no window closes the gap.
+      const double number = nulls[*numbers_] ? NAN : readings_->number(values[*numbers_]);
+      if (is_large(number) && !accepts_large(values, number, time.steps)) return false;
+      slice_.numbers.push_back(number);
+      count = 1;
     } else if (numbers_) {
       const size_t before = slice_.numbers.size();
-      if (!add_readings(values, nulls, time)) {
+      if (!add_readings(values)) {
         slice_.numbers.resize(before);
         return false;
       }
@@ -82,6 +92,11 @@ class EntryDecoder final : public Decoder {
     }
     add_entries(values, time, count);
     return true;
+  }
+
+  uint64_t read(FunctionRef<uint64_t(RowSink)> run, size_t full_bytes,
+                FunctionRef<void()> when_full) override {
+    return read_as(*this, run, full_bytes, when_full);
   }
 
   void clear_slice(MemoryBlock memory) override {
@@ -111,7 +126,7 @@ class EntryDecoder final : public Decoder {
 
  private:
   // For a row whose items are an array.
-  bool decode_array(const Datum* values) {
+  [[gnu::noinline]] bool decode_array(const Datum* values) {
     const ArrayView array(values[*items_]);
     if (array.size() > kLongestFedArray && leader == nullptr) return false;
     if (steps_ && array.dimensions() > 2) {
@@ -147,7 +162,7 @@ class EntryDecoder final : public Decoder {
     if (decoded.scale.step == 1) slice_.times_in_millionths = slice_.times.size();
   }
 
-  size_t add_flags(const Datum* values, const bool* nulls) {
+  [[gnu::noinline]] size_t add_flags(const Datum* values, const bool* nulls) {
     const size_t before = slice_.items.size();
     for (size_t i = 0; i < flags_.size(); ++i) {
       if (nulls[flags_[i]] || !DatumGetBool(values[flags_[i]])) continue;
@@ -177,15 +192,8 @@ class EntryDecoder final : public Decoder {
     slice_.runs.push_back({0, static_cast<uint32_t>(slice_.items.size() - before)});
   }
 
-  // A missing reading is a NaN that keeps its position, so that no window closes the gap.
-  bool add_readings(const Datum* values, const bool* nulls, const Time& time) {
-    const auto accepts = [&](double number, int64_t steps) {
-      return !(std::abs(number) >= 0x1p53) || accepts_large(values, number, steps);
-    };
-    if (readings_->is_scalar()) {
-      slice_.numbers.push_back(nulls[*numbers_] ? NAN : readings_->number(values[*numbers_]));
-      return accepts(slice_.numbers.back(), time.steps);
-    }
+  // For an array of readings.
+  [[gnu::noinline]] bool add_readings(const Datum* values) {
     const NumberRun run = readings_->open(values[*numbers_]);
     if (leader == nullptr &&
         (run.count > kLongestFedArray || (run.array && run.array->dimensions() > 1))) {
@@ -195,13 +203,14 @@ class EntryDecoder final : public Decoder {
     double* numbers = slice_.numbers.extend(run.count);
     readings_->copy_in_chunks(run, numbers, check);
     for (size_t i = 0; i < run.count; ++i) {
-      if (!accepts(numbers[i], static_cast<int64_t>(i) + 1)) return false;
+      const auto position = static_cast<int64_t>(i) + 1;
+      if (is_large(numbers[i]) && !accepts_large(values, numbers[i], position)) return false;
       if (i % 65536 == 65535) check();
     }
     return true;
   }
 
-  bool accepts_large(const Datum* values, double number, int64_t steps) {
+  [[gnu::cold]] bool accepts_large(const Datum* values, double number, int64_t steps) {
     if (std::isinf(number)) {
       return refuse([&] {
         return Error(ErrorCode::kBadValue,
@@ -218,7 +227,7 @@ class EntryDecoder final : public Decoder {
                    .hint = "Subtract an offset from them."});
   }
 
-  bool read_time(Datum value, Time& time) {
+  [[gnu::always_inline]] bool read_time(Datum value, Time& time) {
     switch (decoded.scale.type.oid) {
       case INT2OID:
       case INT4OID:
@@ -242,7 +251,7 @@ class EntryDecoder final : public Decoder {
     }
   }
 
-  bool read_interval(Datum interval, Time& time) const {
+  [[gnu::noinline]] bool read_interval(Datum interval, Time& time) const {
     const std::optional<Millionths> length = length_of_interval(interval);
     if (!length) return refuse_infinite(interval);
     if (has_months(interval)) {
@@ -256,7 +265,7 @@ class EntryDecoder final : public Decoder {
            refuse_range(interval, "An interval must be shorter than 292,000 years.");
   }
 
-  bool read_fraction(Datum number, Time& time) {
+  [[gnu::noinline]] bool read_fraction(Datum number, Time& time) {
     const std::optional<Millionths> rounded = round_number(decoded.scale.type, number, rest_);
     if (!rounded) return refuse_infinite(number);
     bool is_first_of_its_kind = false;
@@ -287,7 +296,7 @@ class EntryDecoder final : public Decoder {
     return pg::quoted(TextCast(type_at(column))(value));
   }
 
-  bool refuse_time(Datum time, const char* fault, const char* hint) const {
+  [[gnu::cold]] bool refuse_time(Datum time, const char* fault, const char* hint) const {
     return refuse([&] {
       return Error(
           ErrorCode::kBadValue,
@@ -300,7 +309,7 @@ class EntryDecoder final : public Decoder {
     return refuse_time(time, "is not finite", "Leave such rows out with a WHERE clause.");
   }
 
-  bool refuse_range(Datum time, const char* detail) const {
+  [[gnu::cold]] bool refuse_range(Datum time, const char* detail) const {
     return refuse([&] {
       return Error(
           ErrorCode::kBadValue,

@@ -43,7 +43,7 @@ class FeatureDecoder final : public Decoder {
     take_slice();
   }
 
-  bool decode(const Datum* values, const bool* nulls) override {
+  [[gnu::always_inline]] bool decode(const Datum* values, const bool* nulls) override {
     if (const std::string* reason = null_reason(nulls)) return skip(*reason);
     match::FeatureTable& table = *decoded.slice.features;
     writer_->open(values, nulls);
@@ -85,6 +85,11 @@ class FeatureDecoder final : public Decoder {
     // A source counts rows between its checks, and a wide row is worth many.
     if (table.width > 1024) check();
     return true;
+  }
+
+  uint64_t read(FunctionRef<uint64_t(RowSink)> run, size_t full_bytes,
+                FunctionRef<void()> when_full) override {
+    return read_as(*this, run, full_bytes, when_full);
   }
 
   void clear_slice(MemoryBlock memory) override {

@@ -5,25 +5,23 @@
 namespace pgp::pg {
 
 Reader::Reader(SqlCall& call, Roles roles)
-    : call_(call),
-      decoder_(Decoder::make(std::move(roles), &call)),
-      most_slice_bytes_(call.jobs().slice_bytes()) {}
+    : call_(call), decoder_(Decoder::make(std::move(roles), &call)) {}
+
+Decoded Reader::read(FunctionRef<uint64_t(RowSink)> run) { return finish(decode_all(run)); }
 
 Decoded Reader::read(const TableExpr& table, bool lists_keys) {
-  const auto take = [this](const Datum* values, const bool* nulls) { add(values, nulls); };
   Dispatcher& jobs = call_.jobs();
   // A call that starts over must get the same rows, and takes them without a feed.
   if (!table.source().has_workers() || table.source().is_volatile() ||
       !backend().engines.is_open_to_workers() || !jobs.is_first_attempt()) {
-    call_.read(table, take);
-    return finish();
+    return read([&](RowSink sink) { return call_.read(table, sink); });
   }
   engine::OpenFeed open{decoder_->lists.size()};
   if (decoder_->decoded.slice.features) {
     open.expected_feature_rows = static_cast<size_t>(std::min(table.estimated_rows(), 1e12));
   }
-  const uint64_t rows =
-      call_.read(table, take, WorkerFeed::recipe(jobs.run(open), decoder_->roles));
+  const std::string recipe = WorkerFeed::recipe(jobs.run(open), decoder_->roles);
+  const uint64_t rows = decode_all([&](RowSink sink) { return call_.read(table, sink, recipe); });
 
   // The last slice gives back its slot of the link's ring, which the engine's answer may need.
   const size_t bytes = decoder_->slice_bytes;
@@ -32,12 +30,16 @@ Decoded Reader::read(const TableExpr& table, bool lists_keys) {
   engine::CloseFeed close{.lists_keys = lists_keys};
   for (ValueNumbers& list : decoder_->lists) close.known_values.push_back(list.take_unsent());
   const engine::CloseFeed::Result fed = jobs.run(std::exchange(close, {}));
-  if ((rows_ += fed.rows) != rows) {
+  if (decoder_->rows_read + fed.rows != rows) {
     throw engine::StartOver(
         Error(ErrorCode::kEngineFailed, "a parallel worker could not pass its rows to the engine"));
   }
   decoder_->decoded.unlisted_keys = fed.unlisted_keys;
-  return finish(fed.new_values);
+  return finish(rows, fed.new_values);
+}
+
+uint64_t Reader::decode_all(FunctionRef<uint64_t(RowSink)> run) {
+  return decoder_->read(run, call_.jobs().slice_bytes(), [this] { send_slice(); });
 }
 
 void Reader::send_slice() {
@@ -50,9 +52,9 @@ void Reader::send_slice() {
   decoder_->clear_slice(call_.jobs().slice_memory());
 }
 
-Decoded Reader::finish(std::span<const engine::ValueImages> added) {
+Decoded Reader::finish(uint64_t rows, std::span<const engine::ValueImages> added) {
   call_.count_rows(0, decoder_->tally);
-  decoder_->decoded.rows = rows_ - decoder_->tally.skipped();
+  decoder_->decoded.rows = rows - decoder_->tally.skipped();
   return decoder_->finish(added);
 }
 

@@ -19,15 +19,8 @@ class Reader : Immovable {
 
   // Without `lists_keys`, the keys that only workers have met are counted and not listed.
   Decoded read(const TableExpr& table, bool lists_keys = true);
-  // In place of read(), for rows that the caller finds itself: add() each, and then finish().
-  void add(const Datum* values, const bool* nulls) {
-    ++rows_;
-    decoder_->decode(values, nulls);
-    if (decoder_->slice_bytes >= most_slice_bytes_) [[unlikely]] {
-      send_slice();
-    }
-  }
-  Decoded finish(std::span<const engine::ValueImages> added = {});
+  // In place of read(), for rows that the caller finds itself: run(sink) returns how many they are.
+  Decoded read(FunctionRef<uint64_t(RowSink)> run);
 
   // What the leader's rows have shown so far.
   const FeatureMetadata& features() const { return decoder_->decoded.features; }
@@ -35,12 +28,12 @@ class Reader : Immovable {
   std::function<void(size_t)> after_slice = [](size_t) {};
 
  private:
+  uint64_t decode_all(FunctionRef<uint64_t(RowSink)> run);
   void send_slice();
+  Decoded finish(uint64_t rows, std::span<const engine::ValueImages> added = {});
 
   SqlCall& call_;
   std::unique_ptr<Decoder> decoder_;
-  size_t most_slice_bytes_;
-  uint64_t rows_ = 0;
 };
 
 inline Decoded read_columns(SqlCall& call, const TableExpr& table, std::vector<ColumnRole> roles) {

@@ -21,17 +21,6 @@ class Interner {
     return add_word(value & word_mask_);
   }
 
-  // The same, but quicker if the value is that of the call before.
-  Code add_repeating(Datum value) {
-    if (values_.type().storage.by_value) {
-      if (last_ == kNoCode || value != last_word_)
-        last_ = add_word((last_word_ = value) & word_mask_);
-      return last_;
-    }
-    const std::string_view image = values_.image_of(value);
-    if (last_ == kNoCode || image != values_.image_of(values_[last_])) last_ = add_image(image);
-    return last_;
-  }
   // For a type that is passed by reference.
   Code add_image(std::string_view image);
 
@@ -76,8 +65,6 @@ class Interner {
   Buffer<Code> direct_;
   Buffer<Slot> slots_;
   size_t hashed_ = 0;
-  Code last_ = kNoCode;  // of add_repeating()
-  Datum last_word_ = 0;
 };
 
 }  // namespace pgp::pg

@@ -187,19 +187,22 @@ std::optional<FeatureRows> IndexRoute::narrow(const match::MetricOptions& option
     }
     search.guide.replays = true;
     Reader reader(*call_, roles_of(*columns_, layout));
-    uint64_t rows = 0;
-    search.run_plan(0, [&](const Datum* values, const bool* nulls) {
-      try {
-        ++rows;
-        call_->check();
-        reader.add(values, nulls);
-      } catch (const engine::StartOver&) {
-        search.guide.start_over = std::current_exception();
-      }
-      return !search.guide.start_over;
+    Decoded decoded = reader.read([&](RowSink sink) {
+      uint64_t rows = 0;
+      search.run_plan(0, [&](const Datum* values, const bool* nulls) {
+        try {
+          ++rows;
+          call_->check();
+          sink(values, nulls);
+        } catch (const engine::StartOver&) {
+          search.guide.start_over = std::current_exception();
+        }
+        return !search.guide.start_over;
+      });
+      call_->count_rows(rows);
+      return rows;
     });
-    call_->count_rows(rows);
-    return build_features(*call_, *columns_, reader.finish(), layout);
+    return build_features(*call_, *columns_, std::move(decoded), layout);
   });
 }
 
