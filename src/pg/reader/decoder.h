@@ -13,6 +13,7 @@
 #include "pg/call/backend_call.h"
 #include "pg/reader/feature_metadata.h"
 #include "pg/reader/roles.h"
+#include "pg/scan/row_tally.h"
 #include "pg/types/time_type.h"
 
 namespace pgp::pg {
