@@ -1,4 +1,4 @@
-// A backend's end of one connection to the engine. It serves one call at a time.
+// A backend's end of one connection to the engine. A link serves one call at a time.
 #pragma once
 
 #include <exception>
@@ -27,7 +27,7 @@ class StartOver : public Error {
 // Empty if nothing listens there.
 Descriptor connect_to(const char* path);
 
-// After an exception it is of no more use, and every method throws that again.
+// After an exception a link is of no more use, and every method throws that exception again.
 class Link : Immovable {
  public:
   class Listener {
@@ -49,7 +49,8 @@ class Link : Immovable {
   // Whether the engine is a backend's child that serves the server until a watcher can start.
   bool is_to_stand_in() const { return is_to_stand_in_; }
 
-  // It is only buffered if it is short. `held_bytes` is what the backend holds for the call.
+  // Writes a job, which stays in the buffer if it is short. `held_bytes` is what the backend holds
+  // for the call.
   template <class Job>
   void put(const Job& job, size_t held_bytes = 0) {
     transfer([&] { channel_.put(Catalog::number_of<Job>(), held_bytes, job); });
@@ -74,7 +75,8 @@ class Link : Immovable {
     return !has_failed();
   }
 
-  // The result of the oldest job that awaits one. If it may be large, send nothing large before.
+  // The result of the oldest job that awaits one. Both sides share one ring, so send nothing large
+  // while a large result is due.
   template <class Job>
   ResultOf<Job> receive() {
     ResultOf<Job> result{};
@@ -87,7 +89,7 @@ class Link : Immovable {
     return result;
   }
 
-  // As in Channel.
+  // See Channel::lend().
   MemoryBlock lend() {
     MemoryBlock slot;
     transfer([&] { slot = channel_.lend(); });

@@ -72,7 +72,7 @@ Built BuildBaskets::run(Task& task) {
   columns = {};
   const auto built =
       std::make_shared<itemsets::Baskets>(call, std::move(lists), item_count, item_codes);
-  return {task.hold(built), built->bytes(), built->size()};
+  return {task.pin(built), built->bytes(), built->size()};
 }
 
 BuildLog::Result BuildLog::run(Task& task) {
@@ -103,7 +103,7 @@ BuildLog::Result BuildLog::run(Task& task) {
   columns = {};
   const auto log = std::make_shared<episodes::EventLog>(
       make_timeline(call, std::move(records), sequences, types), std::move(rests.by_row));
-  return {{task.hold(log), log->bytes(), log->timeline().rows()},
+  return {{task.pin(log), log->bytes(), log->timeline().rows()},
           log->timeline().sequences(),
           rests.merge_times};
 }
@@ -131,7 +131,7 @@ BuildSeries::Result BuildSeries::run(Task& task) {
   const auto set = std::make_shared<series::SeriesSet>(call, points, series, rests);
   points = {};
   return {.repeated = std::nullopt,
-          .set = {task.hold(set), set->bytes(), count},
+          .set = {task.pin(set), set->bytes(), count},
           .longest = set->longest(),
           .largest_magnitude = set->largest_magnitude(),
           .lengths = tally_lengths(call, *set)};
@@ -154,7 +154,7 @@ Built BuildFeatures::run(Task& task) {
     recode(call, table->codes, nominal_codes[i], i, nominal_codes.size());
   }
   table->shrink_to_fit();
-  return {task.hold(table), table->bytes(), table->count()};
+  return {task.pin(table), table->bytes(), table->count()};
 }
 
 StreamedMatches TakeMatches::run(Task& task) const {

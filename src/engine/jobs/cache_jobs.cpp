@@ -5,7 +5,8 @@
 namespace pgp::engine {
 namespace {
 
-// A growing table holds a little more than it uses, and a search needs room too.
+// The most rows to keep in `bytes`: a growing table holds a little more than it uses, and a search
+// needs memory too.
 size_t most_of(size_t bytes) { return bytes / 8 * 7; }
 
 // If the reader that was waited for fails, its waiters race again; after that each reads itself.
@@ -18,7 +19,7 @@ bool WouldKeep::run(Task& task) const {
   return store.has_key(key) || store.known_size(key).value_or(expected_bytes) <= task.cache_size();
 }
 
-bool Vouch::run(Task& task) const {
+bool EvictIfStale::run(Task& task) const {
   ResidentStore& store = task.runner().store;
   if (store.has(identity)) return true;
   store.forget(identity.key);
@@ -35,7 +36,7 @@ Open::Result Open::run(Task& task) const {
       const MemoryBudget& budget = *call.memory(Location::kHost);
       const size_t room = budget.limit() - std::min(budget.limit(), budget.used());
       if (found->bytes() > most_of(room)) return {};
-      return {task.hold(found), found->metadata};
+      return {task.pin(found), found->metadata};
     }
     const std::optional<size_t> known = runner.store.known_size(identity->key);
     result.allowance =
@@ -57,13 +58,14 @@ Open::Result Open::run(Task& task) const {
 }
 
 bool Keep::run(Task& task) {
-  const Resident resident{task.held(input), std::make_shared<Blob>(std::move(metadata))};
+  const Resident resident{task.pinned(input), std::make_shared<Blob>(std::move(metadata))};
   if (resident.bytes() > task.cache_size())
     return NoteSize{identity.key, resident.bytes()}.run(task);
   resident.metadata->share([&] { task.call().check(); });
   const auto kept =
       task.runner().store.keep(task.session().id(), identity, resident, std::move(origin));
-  // An equal entry may have numbered its rows and values in another order.
+  // If an equal entry was there already, it may have numbered its rows and values in another order,
+  // so the call keeps its own.
   if (kept->input == resident.input) task.replace(input, {kept, kept->input.get()});
   task.set_claim(nullptr);
   return true;

@@ -7,7 +7,8 @@
 
 namespace pgp::engine {
 
-// Whether the identity of this read is worth its cost.
+// Whether an input of this key and size would be found or kept, so that computing its version is
+// worth the cost.
 struct WouldKeep {
   bool run(Task& task) const;
 
@@ -15,21 +16,23 @@ struct WouldKeep {
   size_t expected_bytes = 0;
 };
 
-// These two are for a call that an index could answer. It reads nothing, and so would never replace
-// an entry of another version: Vouch drops that, and returns whether there is one of this version.
+// The next two jobs are for a call that an index could answer. Such a call reads nothing, and so
+// would never replace an entry of another version. EvictIfStale drops that entry, and returns
+// whether there is one of this version.
 struct HasKey {
   bool run(Task& task) const { return task.runner().store.has_key(key); }
 
   Digest key{};
 };
 
-struct Vouch {
+struct EvictIfStale {
   bool run(Task& task) const;
 
   ReadIdentity identity{};
 };
 
-// Finds an input, or else begins its read. It may wait for another connection that is reading it.
+// Finds an input, or else begins its read. May wait for another connection that is reading the same
+// input.
 struct Open {
   struct Result {
     std::optional<InputId> input;
@@ -45,7 +48,8 @@ struct Open {
   bool is_main = false;       // the input that is searched or mined
 };
 
-// One of these two ends a read that has a key. They return whether it fits the cache.
+// One of the next two jobs ends a read that has a key. Each returns whether the input fits the
+// cache.
 struct Keep {
   bool run(Task& task);
 

@@ -7,19 +7,20 @@ using index::PageVersion;
 
 class ResidentIndex : public index::IndexCopy {
  public:
-  // Whether it has all that the index had when a search arrived, `updates` having begun by then.
+  // Whether the copy has all that the index had when a search arrived. `updates` is how many
+  // updates had begun by then.
   bool serves(PageVersion seen, uint64_t updates) const {
-    return stamp == seen || last_update > updates;
+    return version == seen || last_update > updates;
   }
 
   using IndexCopy::IndexCopy;
 
   Digest key{};
   uint32_t fitted_pages = 0;
-  std::atomic<PageVersion> stamp = 0;     // 0 while it is being changed
+  std::atomic<PageVersion> version = 0;   // 0 while it is being changed
   std::atomic<uint64_t> last_update = 0;  // the number of the last that was completed
   std::atomic<bool> has_lost_rows = false;
-  // For the call that has the claim.
+  // Used only by the call that is updating the copy.
   std::array<std::atomic<PageVersion>, kIndexBranches> branches{};
 };
 
@@ -29,13 +30,13 @@ std::shared_ptr<ResidentIndex> copy_in(const std::shared_ptr<const Resident>& en
   return {entry, const_cast<ResidentIndex*>(copy)};
 }
 
-ResidentIndex& held_copy(Task& task, InputId id) {
+ResidentIndex& pinned_copy(Task& task, InputId id) {
   return const_cast<ResidentIndex&>(task.input<ResidentIndex>(id));
 }
 
 // Runs work(), and returns false if there was no memory for it.
 template <class Work>
-bool finds_room(const Work& work) {
+bool fits_in_memory(const Work& work) {
   try {
     work();
     return true;
@@ -45,8 +46,8 @@ bool finds_room(const Work& work) {
   }
 }
 
-// Searches need room beside a copy.
-size_t room_for_copy(const Runner& runner) { return runner.resources.host_memory->limit() / 8 * 7; }
+// The largest copy that leaves memory for the searches.
+size_t largest_copy(const Runner& runner) { return runner.resources.host_memory->limit() / 8 * 7; }
 
 struct IndexRequest : Batcher::Request {
   explicit IndexRequest(index::Query asked) : search(std::move(asked)) {}
@@ -67,7 +68,7 @@ void run_pass(Task& task, const ResidentIndex& copy, std::span<Batcher::Request*
   }
 }
 
-SearchIndex::Result propose_all(Task& task, const ResidentIndex& copy, const IndexQuery& query) {
+SearchIndex::Result find_all(Task& task, const ResidentIndex& copy, const IndexQuery& query) {
   // On a GPU, all searches of a batch get the most rows that one of them wants.
   constexpr size_t kMostSharedRows = 8192;
   constexpr size_t kMostPatterns = 1024;
@@ -79,11 +80,11 @@ SearchIndex::Result propose_all(Task& task, const ResidentIndex& copy, const Ind
   std::vector<Batcher::Request*> batch;
   for (size_t i = 0; i < count; ++i) {
     task.call().check();
-    std::optional<index::EncodedQuery> probe = copy.quantizer().encode_query(
+    std::optional<index::EncodedQuery> encoded = copy.quantizer().encode_query(
         std::span(query.patterns).subspan(i * shape.width, shape.width), query.precision);
-    if (!probe) continue;
+    if (!encoded) continue;
     requests[i] = std::make_shared<IndexRequest>(
-        index::Query{std::move(*probe), query.filter.copy(), query.wanted});
+        index::Query{std::move(*encoded), query.filter.copy(), query.wanted});
     batch.push_back(requests[i].get());
   }
 
@@ -94,7 +95,7 @@ SearchIndex::Result propose_all(Task& task, const ResidentIndex& copy, const Ind
   if (!was_shared && !batch.empty()) task.compute([&] { pass(batch); });
   SearchIndex::Result result{SearchIndex::Outcome::kAnswered};
   for (const auto& request : requests) {
-    result.proposals.push_back(request ? std::optional(std::move(request->found)) : std::nullopt);
+    result.candidates.push_back(request ? std::optional(std::move(request->found)) : std::nullopt);
   }
   return result;
 }
@@ -102,7 +103,7 @@ SearchIndex::Result propose_all(Task& task, const ResidentIndex& copy, const Ind
 // A search never waits for memory. If the engine has none for it, the backend reads the pages.
 SearchIndex::Result search(Task& task, const ResidentIndex& copy, const IndexQuery& query) {
   try {
-    return propose_all(task, copy, query);
+    return find_all(task, copy, query);
   } catch (const SharedLimitExceeded&) {
     return {};
   }
@@ -112,7 +113,7 @@ SearchIndex::Result begin_update(Task& task, const std::shared_ptr<ResidentIndex
   SearchIndex::Result result{SearchIndex::Outcome::kStale};
   result.update = ++task.runner().index_updates;
   if (!copy) return result;
-  result.copy = task.hold(std::shared_ptr<const Input>(copy));
+  result.copy = task.pin(std::shared_ptr<const Input>(copy));
   for (const std::atomic<PageVersion>& branch : copy->branches) result.branches.push_back(branch);
   result.fitted_pages = copy->fitted_pages;
   return result;
@@ -122,14 +123,14 @@ SearchIndex::Result begin_update(Task& task, const std::shared_ptr<ResidentIndex
 
 SearchIndex::Result SearchIndex::run(Task& task) const {
   if (copy) {
-    const ResidentIndex& updated = held_copy(task, *copy);
+    const ResidentIndex& updated = pinned_copy(task, *copy);
     return updated.has_lost_rows ? Result{} : search(task, updated, query);
   }
   Runner& runner = task.runner();
   const uint64_t updates = runner.index_updates;
   for (std::shared_ptr<ReadClaims::Claim> claim;;) {
     const auto found = copy_in(runner.store.find(kNoSession, identity));
-    const auto is_served = [&] { return found && found->serves(stamp, updates); };
+    const auto is_served = [&] { return found && found->serves(version, updates); };
     if (is_served()) {
       claim = nullptr;
       return search(task, *found, query);
@@ -138,7 +139,7 @@ SearchIndex::Result SearchIndex::run(Task& task) const {
       task.set_claim(std::move(claim));
       return begin_update(task, found);
     }
-    // With the claim it looks again, since the last update may have ended just now.
+    // With the claim the loop looks once more, since the last update may have ended just now.
     claim = runner.claims.try_claim(identity, task.activity());
     if (!claim && !runner.claims.wait(task.call(), identity, is_served)) return {};
   }
@@ -150,7 +151,7 @@ std::optional<InputId> MakeIndexCopy::run(Task& task) {
           sample.size() % shape.row_bytes() == 0);
   Runner& runner = task.runner();
   runner.store.forget(identity.key);
-  const size_t room = room_for_copy(runner);
+  const size_t room = largest_copy(runner);
   std::shared_ptr<ResidentIndex> made;
   const auto make = [&] {
     made = std::make_shared<ResidentIndex>(
@@ -158,7 +159,7 @@ std::optional<InputId> MakeIndexCopy::run(Task& task) {
         std::make_shared<MemoryBudget>(runner.resources.host_memory));
   };
   if (sample.empty() || origin.rows > match::kMaxRows ||
-      index::IndexCopy::bytes_for(shape, origin.rows) > room || !finds_room(make) ||
+      index::IndexCopy::bytes_for(shape, origin.rows) > room || !fits_in_memory(make) ||
       made->bytes() > room) {
     task.set_claim(nullptr);
     return std::nullopt;
@@ -167,41 +168,41 @@ std::optional<InputId> MakeIndexCopy::run(Task& task) {
   made->fitted_pages = pages;
   const auto kept =
       runner.store.keep(kNoSession, identity, {made, std::make_shared<Blob>()}, std::move(origin));
-  return task.hold(std::shared_ptr<const Input>(kept, made.get()));
+  return task.pin(std::shared_ptr<const Input>(kept, made.get()));
 }
 
 Buffer<uint32_t> CompareIndexPages::run(Task& task) const {
-  ResidentIndex& own = held_copy(task, copy);
+  ResidentIndex& own = pinned_copy(task, copy);
   require(branch < kIndexBranches);
-  // If the update breaks off, the copy is in no state that these stamps ever named.
-  own.stamp = 0;
+  // If the update breaks off, the copy is in no state that these versions ever named.
+  own.version = 0;
   own.branches[branch] = 0;
   Buffer<uint32_t> differing;
   const auto lock = own.read(task.call());
-  for (uint32_t i = 0; i < stamps.size() && !own.has_lost_rows; ++i) {
-    if (own.page_version(first_page + i) != stamps[i]) differing.push_back(first_page + i);
+  for (uint32_t i = 0; i < versions.size() && !own.has_lost_rows; ++i) {
+    if (own.page_version(first_page + i) != versions[i]) differing.push_back(first_page + i);
   }
   return differing;
 }
 
 void ReplaceIndexPages::run(Task& task) const {
-  ResidentIndex& own = held_copy(task, copy);
+  ResidentIndex& own = pinned_copy(task, copy);
   require(rows.suits(own.quantizer().shape()));
   if (own.has_lost_rows) return;
   const auto replace = [&] { own.replace(task.call(), rows); };
-  if (finds_room(replace) && own.bytes() <= room_for_copy(task.runner())) return;
+  if (fits_in_memory(replace) && own.bytes() <= largest_copy(task.runner())) return;
   own.has_lost_rows = true;
   task.runner().store.forget(own.key);
 }
 
 void EndIndexUpdate::run(Task& task) const {
-  ResidentIndex& own = held_copy(task, copy);
+  ResidentIndex& own = pinned_copy(task, copy);
   require(branches.size() == kIndexBranches);
   if (!own.has_lost_rows) {
-    own.stamp = 0;
+    own.version = 0;
     own.drop_pages_from(task.call(), pages);
     std::copy(branches.begin(), branches.end(), own.branches.begin());
-    own.stamp = stamp;
+    own.version = version;
     own.last_update = update;
     task.runner().store.note_rows(own.key, own.rows());
   }

@@ -6,7 +6,7 @@
 
 namespace pgp::engine {
 
-// An index's pages form so many branches, each with the stamp of its last change.
+// An index's pages form so many branches, each with the version of its last change.
 inline constexpr size_t kIndexBranches = 256;
 
 struct IndexQuery {
@@ -26,10 +26,11 @@ struct SearchIndex {
   struct Result {
     Outcome outcome = Outcome::kUnavailable;
     // Nothing for a pattern that a copy cannot serve.
-    std::vector<std::optional<index::Candidates>> proposals{};
-    // Its number, for an update that begins. The backend reads no page for it before it has this.
+    std::vector<std::optional<index::Candidates>> candidates{};
+    // The number of the update that begins. The backend reads no page for the update before it has
+    // this.
     uint64_t update = 0;
-    // Of a stale copy, if there is one.
+    // The next three describe the stale copy, if there is one.
     std::optional<InputId> copy{};
     Buffer<index::PageVersion> branches{};
     uint32_t fitted_pages = 0;  // of the index when the copy was made
@@ -38,14 +39,15 @@ struct SearchIndex {
   Result run(Task& task) const;
 
   ReadIdentity identity{};
-  // The index's, read after the caller's snapshot was taken.
-  index::PageVersion stamp = 0;
-  // Set once the call has updated it.
+  // The metapage's version, read after the caller's snapshot was taken.
+  index::PageVersion version = 0;
+  // Set once the call has updated the copy.
   std::optional<InputId> copy;
   IndexQuery query;
 };
 
-// Puts an empty copy in place of any other. Nothing if there is no room, which ends the update.
+// Puts an empty copy in place of any other. Gives nothing if there is no memory for it, which ends
+// the update.
 struct MakeIndexCopy {
   std::optional<InputId> run(Task& task);
 
@@ -56,14 +58,14 @@ struct MakeIndexCopy {
   Buffer<std::byte> sample;  // none ends the update too
 };
 
-// Returns the pages of which the copy has another stamp.
+// Returns the pages of which the copy has another version.
 struct CompareIndexPages {
   Buffer<uint32_t> run(Task& task) const;
 
   InputId copy = 0;
   uint32_t branch = 0;
   uint32_t first_page = 0;
-  Buffer<index::PageVersion> stamps;
+  Buffer<index::PageVersion> versions;
 };
 
 struct ReplaceIndexPages {
@@ -73,13 +75,13 @@ struct ReplaceIndexPages {
   index::PageRows rows;
 };
 
-// With what the metapage said before any other page was read.
+// Ends an update, with what the metapage said before any other page was read.
 struct EndIndexUpdate {
   void run(Task& task) const;
 
   InputId copy = 0;
   uint64_t update = 0;
-  index::PageVersion stamp = 0;
+  index::PageVersion version = 0;
   Buffer<index::PageVersion> branches;
   uint32_t pages = 0;
 };

@@ -14,11 +14,11 @@
 
 namespace pgp::engine {
 
-// In the data directory. Base backups leave this folder's contents out.
+// The socket lies in the data directory, in a folder whose contents base backups leave out.
 inline constexpr const char* kSocketFolder = "pg_stat_tmp";
 inline constexpr const char* kSocketPath = "pg_stat_tmp/pg_patterns.sock";
 
-// These two are all that different builds exchange, and so must never change.
+// Hello and Verdict are all that different builds exchange, and so must never change.
 struct Hello {
   static constexpr uint64_t kMagic = 0x736e'7274'7470'6770;
 
@@ -53,7 +53,7 @@ struct Warning {
   std::string detail;
 };
 
-// Of the call so far.
+// What the call has done and held so far.
 struct Usage {
   WorkReport work;
   size_t held_bytes = 0;  // by the engine

@@ -18,7 +18,7 @@ class Blob : Immovable {
   explicit Blob(Buffer<std::byte> bytes) : private_(std::move(bytes)) {}
   ~Blob();
 
-  // Aligned as a Buffer is.
+  // The contents, aligned as a Buffer is.
   std::span<const std::byte> bytes() const;
 
   // Moves large contents to shared memory, so that a backend maps them and gets no copy.

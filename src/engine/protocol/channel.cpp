@@ -21,7 +21,7 @@ constexpr size_t kSlots = 8;
 constexpr size_t kSlotBytes = 256 * kKiB;
 constexpr uint32_t kAllSlots = (1U << kSlots) - 1;
 
-// Room for one descriptor beside a message.
+// Space for one descriptor beside a message.
 struct alignas(cmsghdr) Control {
   std::array<char, CMSG_SPACE(sizeof(int))> bytes{};
 };
@@ -42,7 +42,7 @@ bool would_block() { return errno == EAGAIN || errno == EINTR; }
 }  // namespace
 
 struct Channel::Ring {
-  // std::atomic's own waits are private to a process.
+  // A futex, because std::atomic's own waits are private to a process.
   void wait_for_change(uint32_t seen) {
     const timespec longest{0, std::chrono::nanoseconds(kIdleEvery).count()};
     syscall(SYS_futex, &unread, FUTEX_WAIT, seen, &longest);
@@ -50,7 +50,7 @@ struct Channel::Ring {
   void wake() { syscall(SYS_futex, &unread, FUTEX_WAKE, 1); }
 
   std::array<std::array<std::byte, kSlotBytes>, kSlots> slots;
-  // A bit for each slot. One that is in neither is free.
+  // Two masks with a bit for each slot. A slot that is in neither is free.
   std::atomic<uint32_t> unread;
   std::atomic<uint32_t> lent;
 };
@@ -114,20 +114,20 @@ MemoryBlock Channel::lend() {
   return {{shared.slots[slot].data(), std::move(give_back)}, kSlotBytes};
 }
 
-void Channel::write_to_ring(std::span<const std::byte> piece) {
+void Channel::write_to_ring(std::span<const std::byte> chunk) {
   Ring& shared = ring();
   size_t slot = 0;
-  while (slot < kSlots && shared.slots[slot].data() != piece.data()) ++slot;
+  while (slot < kSlots && shared.slots[slot].data() != chunk.data()) ++slot;
   const bool needs_copy = slot == kSlots;
   if (needs_copy) {
     slot = await_free_slot();
-    std::ranges::copy(piece, shared.slots[slot].begin());
+    std::ranges::copy(chunk, shared.slots[slot].begin());
   }
   shared.unread |= 1U << slot;
   put(static_cast<uint8_t>(slot));
-  // So that the reader copies this piece while the next is written.
+  // The flush lets the reader copy this chunk while the next is written.
   if (needs_copy) flush();
-  if (++pieces_ % kSlots == 0) idle_();
+  if (++chunks_ % kSlots == 0) idle_();
 }
 
 void Channel::write_descriptor(const Descriptor& file) {
@@ -180,18 +180,18 @@ void Channel::read(std::span<std::byte> bytes) {
   }
 }
 
-void Channel::read_from_ring(std::span<std::byte> piece) {
+void Channel::read_from_ring(std::span<std::byte> chunk) {
   Ring& shared = ring();
   const auto slot = next<uint8_t>();
   require(slot < kSlots);
-  std::copy_n(shared.slots[slot].begin(), piece.size(), piece.begin());
+  std::copy_n(shared.slots[slot].begin(), chunk.size(), chunk.begin());
   if ((shared.unread.fetch_and(~(1U << slot)) | shared.lent) == kAllSlots) shared.wake();
-  if (++pieces_ % kSlots == 0) idle_();
+  if (++chunks_ % kSlots == 0) idle_();
 }
 
 Descriptor Channel::read_descriptor() {
   require(next<bool>());
-  // The system drops it if this process may open no more.
+  // The system drops the descriptor if this process may open no more files.
   if (!received_file_) throw std::runtime_error("could not receive a file from the engine");
   return std::exchange(received_file_, {});
 }

@@ -46,8 +46,8 @@ class Channel : public Writer<Channel>, public Reader<Channel>, Immovable {
   }
   void write_descriptor(const Descriptor& file);
   void flush();
-  // A slot of the ring. An array that is made there is written without a copy, and must then be
-  // left as it is.
+  // Lends a slot of the ring. An array that is made there is written without a copy, and must then
+  // be left as it is.
   MemoryBlock lend();
 
   void read(std::span<std::byte> bytes);
@@ -60,7 +60,7 @@ class Channel : public Writer<Channel>, public Reader<Channel>, Immovable {
   bool can_flush() const;
   // Hangs up, and waits until the other side has. Closing at once might lose what was written.
   void end_output();
-  // Wakes a thread that waits on it, as if the other side had gone.
+  // Wakes a thread that waits on the channel, as if the other side had gone.
   void shut_down();
 
  private:
@@ -68,8 +68,8 @@ class Channel : public Writer<Channel>, public Reader<Channel>, Immovable {
 
   Ring& ring() const;
   size_t await_free_slot();
-  void write_to_ring(std::span<const std::byte> piece);
-  void read_from_ring(std::span<std::byte> piece);
+  void write_to_ring(std::span<const std::byte> chunk);
+  void read_from_ring(std::span<std::byte> chunk);
   void send(const Descriptor* file);
   void receive();
   short wait_for(short events, std::chrono::milliseconds longest) const;
@@ -78,7 +78,7 @@ class Channel : public Writer<Channel>, public Reader<Channel>, Immovable {
   std::function<void()> idle_ = [] {};
   std::shared_ptr<Mapping> ring_;  // a loan may outlive the channel
   bool is_discarding_ = false;
-  uint32_t pieces_ = 0;  // that have passed through the ring
+  uint32_t chunks_ = 0;  // that have passed through the ring
 
   static constexpr size_t kBufferBytes = 16 * kKiB;
   std::array<std::byte, kBufferBytes> outgoing_;

@@ -51,7 +51,7 @@ class Admission : Immovable {
     bool is_large(Location location, size_t bytes) const;
     // Counts the resident inputs that the call pins, which no other can then evict.
     bool holds_much() const;
-    // These need the mutex.
+    // The next two need the mutex.
     const Ticket* own_turn() const;
     bool try_start();
 

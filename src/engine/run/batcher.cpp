@@ -37,9 +37,9 @@ struct Batcher::Member {
 
 struct Batcher::Queue {
   // While the host ranks what one pass on the GPU has found, the next ones can run there.
-  bool has_room() const { return passes < (is_on_gpu ? 3U : 1U); }
+  bool can_start_pass() const { return passes < (is_on_gpu ? 3U : 1U); }
   void wake_next() {
-    if (!waiting.empty() && has_room()) waiting.front()->changed.notify_one();
+    if (!waiting.empty() && can_start_pass()) waiting.front()->changed.notify_one();
   }
 
   Terms terms;
@@ -48,7 +48,7 @@ struct Batcher::Queue {
   bool is_on_gpu = false;
 };
 
-// A request's place in its queue, which it gives up however its call ends.
+// A request's entry in its queue, which is removed however the call ends.
 class Batcher::Membership : Immovable {
  public:
   Membership(Batcher& batcher, const Terms& terms, std::shared_ptr<Request> request,
@@ -72,7 +72,7 @@ class Batcher::Membership : Immovable {
     if (std::erase(queue->waiting, own) > 0) queue->wake_next();
   }
 
-  // This request first, and then the longest waiting. Needs the mutex.
+  // A batch of this request and then those that have waited longest. Needs the mutex.
   Batch take_batch() const {
     Batch batch{own};
     batch.reserve(std::min(queue->waiting.size(), kLargestBatch));
@@ -91,7 +91,8 @@ class Batcher::Membership : Immovable {
   std::mutex& mutex_;
 };
 
-// Leaves the mutex locked. If the pass fails, the others wait again.
+// Runs one pass for a batch, and leaves the mutex locked. If the pass fails, the other requests are
+// queued again.
 void Batcher::lead(Task& task, Queue& queue, const Batch& batch, Pass pass,
                    std::unique_lock<std::mutex>& lock) {
   const auto end_pass = [&](Member::State state) {
@@ -139,13 +140,13 @@ bool Batcher::answer(Task& task, const Input& rows, const match::MetricOptions& 
   Member& own = *membership.own;
   call.begin_phase("searching");
   for (std::unique_lock lock(mutex_); own.state != Member::State::kAnswered;) {
-    if (own.state == Member::State::kWaiting && membership.queue->has_room()) {
+    if (own.state == Member::State::kWaiting && membership.queue->can_start_pass()) {
       const Batch batch = membership.take_batch();
       try {
         lead(task, *membership.queue, batch, pass, lock);
       } catch (const Error&) {
         if (batch.size() == 1) throw;
-        // The others' patterns may be what this call's limits have no room for.
+        // The other calls' patterns may be what passed this call's limits, so it searches alone.
         return false;
       }
     } else if (own.changed.wait_for(lock, std::chrono::milliseconds(20)) ==

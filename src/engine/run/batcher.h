@@ -18,8 +18,8 @@ class Task;
 
 class Batcher : Immovable {
  public:
-  // It owns all that a pass reads and writes, so that its call may leave at any time. All requests
-  // for one input are of one class.
+  // A request owns all that a pass reads and writes, so that its call may leave at any time. All
+  // requests for one input are of one class.
   class Request {
    public:
     virtual ~Request() = default;

@@ -21,7 +21,6 @@ inline constexpr int kLastCudaDevice = 255;
 
 enum class DeviceSetting { kAuto, kGpu, kCpu };
 
-// Plain data.
 struct DeviceSettings {
   DeviceSetting device = DeviceSetting::kAuto;
   int cuda_device = 0;
@@ -70,7 +69,7 @@ class DeviceChoice : Immovable {
   DeviceChoice(Gpus& gpus, Call& call, const DeviceSettings& settings);
   ~DeviceChoice();
 
-  // Under device = gpu, starts it or throws 55000.
+  // Under device = gpu, starts the GPU or throws 55000.
   void begin();
 
   // For Environment::chooses_gpu.

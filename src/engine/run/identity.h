@@ -13,7 +13,7 @@ using Digest = std::array<uint8_t, 32>;
 
 // A connection to PostgreSQL. Never 0.
 using SessionId = uint64_t;
-// Stands for it where an entry is no connection's: an index's copy.
+// The session of an entry that belongs to no connection: an index's copy.
 inline constexpr SessionId kNoSession = 0;
 
 // One execution of one place in a statement. Unique within a connection.

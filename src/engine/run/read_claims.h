@@ -16,11 +16,11 @@ class ReadClaims : Immovable {
  public:
   class Claim;
 
-  // It lasts as long as the pointer is held. Null if another has the claim.
+  // The claim lasts as long as the pointer is held. Null if another call has it.
   std::shared_ptr<Claim> try_claim(const ReadIdentity& identity, const Activity& reader);
 
   // Waits until nobody has the claim or is_served(), which is asked whenever a claim ends. Returns
-  // false if its reader stalls first, or a minute has passed.
+  // false if the claim's holder stalls first, or a minute has passed.
   bool wait(Call& call, const ReadIdentity& identity, FunctionRef<bool()> is_served);
 
  private:

@@ -34,14 +34,15 @@ struct ResidentStore::Entry {
   ReadIdentity identity;
   Resident resident;
   Origin origin;
-  // The session whose cache_size it counts against; 0 once that has gone or left it to others.
+  // The session whose cache_size the entry counts against; 0 once that has ended or left the entry
+  // to others.
   SessionId keeper;
   bool is_index_copy = keeper == kNoSession;
   std::vector<SessionId> users{};  // the open sessions that have used it
   uint64_t hits = 0;
   int64_t last_used = 0;
   unsigned pins = 0;
-  std::optional<std::list<EntryPointer>::iterator> place_by_use{};  // empty once it is removed
+  std::optional<std::list<EntryPointer>::iterator> lru_position{};  // empty once it is removed
   std::array<size_t, 2> counted_as_spare{};
 };
 
@@ -68,7 +69,7 @@ std::shared_ptr<const Resident> ResidentStore::use(SessionId session, const Entr
   ++entry->pins;
   pin->entry = entry;
   count_spare(*entry, false);
-  if (entry->place_by_use) by_use_.splice(by_use_.end(), by_use_, *entry->place_by_use);
+  if (entry->lru_position) by_use_.splice(by_use_.end(), by_use_, *entry->lru_position);
   entry->last_used = now_in_microseconds();
   return {pin, &entry->resident};
 }
@@ -77,7 +78,7 @@ void ResidentStore::unpin(const EntryPointer& entry) {
   const std::lock_guard lock(mutex_);
   if (--entry->pins > 0) return;
   std::erase(pinned_, entry.get());
-  count_spare(*entry, entry->place_by_use.has_value());
+  count_spare(*entry, entry->lru_position.has_value());
 }
 
 std::shared_ptr<const Resident> ResidentStore::find(SessionId session,
@@ -113,7 +114,7 @@ std::shared_ptr<const Resident> ResidentStore::keep(SessionId session, const Rea
   known_sizes_.remove_if([&](const auto& known) { return known.first == identity.key; });
   if (by_key_.size() == kMostEntries) remove(by_use_.front(), dropped);
   by_key_.emplace(identity.key, entry);
-  entry->place_by_use = by_use_.insert(by_use_.end(), entry);
+  entry->lru_position = by_use_.insert(by_use_.end(), entry);
   by_keeper_[session].push_back(entry);
   return use(session, entry);
 }
@@ -131,8 +132,8 @@ void ResidentStore::remove(const EntryPointer& entry, Dropped& dropped) {
   count_spare(removed, false);
   disown(removed);
   by_key_.erase(removed.identity.key);
-  if (removed.place_by_use) by_use_.erase(*removed.place_by_use);
-  removed.place_by_use.reset();
+  if (removed.lru_position) by_use_.erase(*removed.lru_position);
+  removed.lru_position.reset();
 }
 
 void ResidentStore::forget(const Digest& key) {
@@ -162,7 +163,7 @@ void ResidentStore::note_size(const Digest& key, size_t bytes) {
   known_sizes_.emplace_back(key, bytes);
 }
 
-// The least recently used of the session's entries that has bytes to give, if it has too many.
+// If the session keeps too much: the least recently used of its entries that can free any bytes.
 ResidentStore::EntryPointer ResidentStore::excess_of(SessionId session, Location location,
                                                      size_t bytes) {
   const auto kept = by_keeper_.find(session);
@@ -202,7 +203,7 @@ void ResidentStore::trim(SessionId session, size_t bytes) {
 void ResidentStore::drop_derived(const EntryPointer& entry, Location location) {
   entry->derived().evict_one(location);
   const std::lock_guard lock(mutex_);
-  count_spare(*entry, entry->pins == 0 && entry->place_by_use);
+  count_spare(*entry, entry->pins == 0 && entry->lru_position);
 }
 
 void ResidentStore::drop_if(FunctionRef<bool(Entry&)> should_go) {

@@ -1,5 +1,9 @@
-// The cache: the inputs that stay in memory between calls. It knows nothing of tables. A backend
-// asks for two digests, and docs/internals/cache.md says why those are enough.
+// The cache: the inputs that stay in memory between calls.
+//
+// The store knows nothing of tables. A backend asks for an input by two digests, and
+// docs/internals/cache.md says why those are enough. A call pins the entries that it uses. An entry
+// counts against the cache_size of its keeper, the session that read it, and outlives that session
+// if others can use it. The store is also what the engine's memory budgets evict from.
 #pragma once
 
 #include <array>
@@ -42,12 +46,13 @@ class ResidentStore : public MemoryBudget::Evictor, Immovable {
   bool has(const ReadIdentity& identity);
   bool has_key(const Digest& key);
 
-  // Returns the entry, as find() would. An equal one that is there already stays.
+  // Adds an entry and returns it, as find() would. If an equal one is there already, that one
+  // stays.
   std::shared_ptr<const Resident> keep(SessionId session, const ReadIdentity& identity,
                                        Resident resident, Origin origin);
 
   void forget(const Digest& key);
-  // For an input whose rows change.
+  // Updates the number of rows that is shown for an index's copy.
   void note_rows(const Digest& key, uint64_t rows);
 
   // How large the input with this key was, if that was noted a short while ago.
@@ -60,7 +65,7 @@ class ResidentStore : public MemoryBudget::Evictor, Immovable {
   void release(SessionId session);
   void end_site(SessionId session, SiteId site);
   void end_session(SessionId session);
-  // 0 stands for all of the database.
+  // Drops the inputs that were read from a relation. Relation 0 stands for all of the database.
   void drop_relation(uint32_t database, uint32_t relation);
 
   std::vector<ResidentInfo> list();
@@ -73,7 +78,7 @@ class ResidentStore : public MemoryBudget::Evictor, Immovable {
  private:
   struct Entry;
   using EntryPointer = std::shared_ptr<Entry>;
-  // Entries that are freed once the mutex is, since that may take milliseconds.
+  // Entries to be freed after the mutex is unlocked, since freeing may take milliseconds.
   using Dropped = std::vector<EntryPointer>;
 
   // These need the mutex.

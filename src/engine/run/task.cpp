@@ -50,16 +50,16 @@ WorkReport Task::report() const {
 
 void Task::adopt(const WorkReport& report) { adopted_.add(report); }
 
-InputId Task::hold(std::shared_ptr<const Input> input) {
+InputId Task::pin(std::shared_ptr<const Input> input) {
   const std::lock_guard lock(inputs_mutex_);
   inputs_.push_back(std::move(input));
   return inputs_.size() - 1;
 }
 
-InputId Task::hold(const std::shared_ptr<const Resident>& resident) {
+InputId Task::pin(const std::shared_ptr<const Resident>& resident) {
   call_.memory(Location::kHost)->charge_alone(resident->bytes());
   borrowed_bytes_ += resident->bytes();
-  return hold(std::shared_ptr<const Input>(resident, resident->input.get()));
+  return pin(std::shared_ptr<const Input>(resident, resident->input.get()));
 }
 
 void Task::replace(InputId id, std::shared_ptr<const Input> input) {
@@ -68,7 +68,7 @@ void Task::replace(InputId id, std::shared_ptr<const Input> input) {
   inputs_[id] = std::move(input);
 }
 
-const std::shared_ptr<const Input>& Task::held(InputId id) const {
+const std::shared_ptr<const Input>& Task::pinned(InputId id) const {
   require(id < inputs_.size());
   return inputs_[id];
 }

@@ -53,7 +53,7 @@ class Task : MemoryBudget::Evictor, Immovable {
   Task(Session& session, Call& call, const TaskSettings& settings);
   ~Task() override;
 
-  // Before its first job. It may wait for its turn, and under device = gpu for the GPU.
+  // Call before the first job. May wait for the call's turn, and under device = gpu for the GPU.
   void begin();
 
   Session& session() const { return session_; }
@@ -79,27 +79,27 @@ class Task : MemoryBudget::Evictor, Immovable {
     return work();
   }
 
-  // Of all its jobs so far.
+  // The work of all jobs so far.
   WorkReport report() const;
-  // For work that another task has done for it.
+  // Adds work that another task has done for this one, in a shared pass.
   void adopt(const WorkReport& report);
 
-  // For an input that it has made.
-  InputId hold(std::shared_ptr<const Input> input);
-  // For one that another has made, which counts against this call's memory limit too.
-  InputId hold(const std::shared_ptr<const Resident>& resident);
-  // Keeps `input` in place of the one that it holds as `id`.
+  // Pins an input that this task has made, until the task ends.
+  InputId pin(std::shared_ptr<const Input> input);
+  // Pins a resident input, which then counts against this call's memory limit too.
+  InputId pin(const std::shared_ptr<const Resident>& resident);
+  // Pins `input` in place of the input `id`.
   void replace(InputId id, std::shared_ptr<const Input> input);
-  const std::shared_ptr<const Input>& held(InputId id) const;
+  const std::shared_ptr<const Input>& pinned(InputId id) const;
 
   template <class T>
   const T& input(InputId id) const {
-    const auto* typed = dynamic_cast<const T*>(held(id).get());
+    const auto* typed = dynamic_cast<const T*>(pinned(id).get());
     require(typed != nullptr);
     return *typed;
   }
 
-  // Others wait for the input that it reads, until this is set to null.
+  // Other calls wait for the input that this one reads, until the claim is set to null.
   void set_claim(std::shared_ptr<ReadClaims::Claim> claim) { claim_ = std::move(claim); }
 
   // Makes a builder if there is none. T is InputBuilder, which this layer does not know.
@@ -117,7 +117,7 @@ class Task : MemoryBudget::Evictor, Immovable {
   }
 
  private:
-  // At the call's own limit, what is derived from its inputs goes.
+  // At the call's own limit, what is derived from its inputs is evicted.
   bool evict_one(Location location, Demand demand) override;
   bool preempt_others(Location location) override { return ticket_.preempt_others(location); }
 

@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kProgressEvery{50};
 
-// For what a link receives outside a call, which is at most a worker's slice of rows.
+// The limit for what a link receives outside a call, which is at most a worker's slice of rows.
 constexpr size_t kMostOutsideCall = 64 * kMiB;
 
 // Ends a call that its backend is to retry.

@@ -16,7 +16,8 @@ class Conversation : Environment, Immovable {
   Conversation(Channel& channel, Session& session, std::function<void()> on_lost_gpu)
       : channel_(channel), session_(session), on_lost_gpu_(std::move(on_lost_gpu)) {}
 
-  // Until the backend hangs up or a job fails. Returns what is left to tell it.
+  // Runs until the backend hangs up or a job fails. Returns the failure that the backend has yet to
+  // be told of.
   std::optional<Failure> run();
 
  private:

@@ -25,8 +25,8 @@ class Server : Immovable {
   void set_limits(const Limits& limits);
   void serve(Descriptor socket);
 
-  // Whether it has stopped taking links: it is outdated, or only a new process can use the GPU.
-  // Backends then leave after their present calls.
+  // Whether the engine has stopped taking links, because it is outdated or only a new process can
+  // use the GPU. Backends then leave after their present calls.
   bool is_retired();
   // From now on the engine retires as soon as no call is running.
   void retire_when_idle() { retires_when_idle_ = true; }

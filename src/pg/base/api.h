@@ -1,7 +1,8 @@
 // PostgreSQL's basic headers, and what differs between its versions.
 #pragma once
 
-// postgres.h redefines names such as snprintf, which these use.
+// These standard headers come first, because postgres.h redefines names that they use, such as
+// snprintf.
 #include <cstdio>
 #include <locale>
 #include <string>

@@ -15,7 +15,7 @@ struct PostgresError {};
 void run_guarded(FunctionRef<void()> body);
 
 // Calls into PostgreSQL, turning its errors into PostgresError. A longjmp may leave `body` at any
-// point, so nothing in it may need a destructor. It may throw, though. Costs about 10 ns.
+// point, so no object in `body` may need a destructor; throwing is allowed. Costs about 10 ns.
 template <class Body>
 auto guarded(const Body& body) {
   using Result = decltype(body());
@@ -29,8 +29,8 @@ auto guarded(const Body& body) {
   }
 }
 
-// Wraps whatever PostgreSQL calls, callbacks included. It raises any exception as an error, after
-// the stack has unwound.
+// Wraps every function that PostgreSQL calls, callbacks included. Any exception from `body` is
+// raised as a PostgreSQL error, after the stack has unwound.
 void entry_point(FunctionRef<void()> body);
 
 // A message about a call that succeeds, and may not do what its caller meant.

@@ -18,8 +18,8 @@ class InContext : Immovable {
   MemoryContext outer_;
 };
 
-// A child of the current memory context. After an error it is left to its parent, since the abort
-// may still look at what an executor left in it.
+// A child of the current memory context, deleted at the end of the scope. After an error the
+// context is left to its parent, since the abort may still look at what an executor left there.
 class Scratch : Immovable {
  public:
   Scratch()

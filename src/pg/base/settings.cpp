@@ -89,8 +89,8 @@ constexpr config_enum_entry kFaults[] = {choice("none", Fault::kNone),
                                          choice("gpu_trap", Fault::kGpuTrap),
                                          {}};
 
-// With the 20% and the fixed costs that come on top of a limit, this stays below half of the
-// memory.
+// A third of the memory. With the 20% and the fixed costs that come on top of a limit, the engine
+// then stays below half.
 size_t default_engine_memory() {
   static const size_t bytes = available_memory() / 3 / kMiB * kMiB;
   return bytes;
@@ -152,7 +152,8 @@ bool check_slice_size(int* kilobytes, void** /*extra*/, GucSource /*source*/) {
   return false;
 }
 
-// Other processes that are running a statement and not waiting. Read without a lock: it is a hint.
+// Counts the other processes that are running a statement and not waiting. The count is only a
+// hint, so no lock is taken.
 unsigned busy_backends() {
   unsigned busy = 0;
   for (uint32 i = 0; i < ProcGlobal->allProcCount; ++i) {

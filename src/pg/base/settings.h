@@ -20,7 +20,7 @@ size_t cache_size_setting();
 uint64_t max_proposals_setting();
 bool progress_setting();
 
-// For a call that starts now.
+// The settings of a call that starts now.
 Fault fault_setting();
 int32_t fault_at_setting();
 Settings call_settings();

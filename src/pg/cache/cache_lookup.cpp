@@ -80,7 +80,7 @@ bool is_in_cache(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableEx
       table.source().identify(call, function, for_own_gpu(layout), Ask::kAlways,
                               [&](const Digest& key) { return jobs.run(engine::HasKey{key}); });
   if (!identity) return false;
-  return jobs.run(engine::Vouch{*identity});
+  return jobs.run(engine::EvictIfStale{*identity});
 }
 
 void watch_for_drops() { earlier_hook = std::exchange(object_access_hook, on_object_access); }

@@ -25,7 +25,8 @@ namespace {
 // A token of this many pages costs next to nothing.
 constexpr double kFewPages = 64;
 
-// The executor keeps a function's fn_extra for as long as the statement runs.
+// One place in a running statement from which a function is called. The state lies in fn_extra,
+// which the executor keeps for as long as the statement runs.
 class Site {
  public:
   static Site& of(FmgrInfo* function) {
@@ -37,7 +38,7 @@ class Site {
     return *static_cast<Site*>(function->fn_extra);
   }
 
-  // From now on the stores will hear of this site's end.
+  // Once a site has an id, the engine is told when the site ends.
   SiteId id() {
     static SiteId last_id = 0;
     if (id_ == 0) id_ = ++last_id;
@@ -76,7 +77,7 @@ class Site {
   size_t tokens_taken_ = 0;
 };
 
-// Inside guarded().
+// Begins the digest of what is read. Call inside guarded().
 Hasher start_key(const QueryDependencies& query, std::string_view layout, Scope scope) {
   Hasher key;
   key.add(scope, MyDatabaseId, GetUserId(), query.tree);
@@ -96,7 +97,8 @@ ReadIdentity identify_for_statement(SiteId site, const QuerySource& table,
 
 bool can_outlast_statement(const QuerySource& table) {
 #if PG_VERSION_NUM < 170000
-  // Pages may then lose rows that an old snapshot sees, so that a token no longer tells its rows.
+  // Under old_snapshot_threshold, pages may lose rows that an old snapshot sees, so equal tokens no
+  // longer mean equal rows.
   if (old_snapshot_threshold >= 0) return false;
 #endif
   // A serializable transaction has to take the predicate locks of a real read.
@@ -147,14 +149,16 @@ std::optional<ReadIdentity> QuerySource::identify(
 
   if (ask == Ask::kAlways && !site.has_id() && !is_worth_it(key)) return std::nullopt;
 
-  // A query that picks a few rows from a large, busy table is cheaper to run than to vouch for.
+  // For a query that picks a few rows from a large, busy table, running it again is cheaper than
+  // computing the token.
   const double most_pages =
       kFewPages + 4 * read->planTree->total_cost / std::max(seq_page_cost, 0.01);
   std::optional<bool> is_wanted;
   if (ask == Ask::kAlways) is_wanted = true;
   const std::optional<Digest> token = token_of(call, site, *this, [&](double pages) {
     if (pages > most_pages) return false;
-    // A site with an id may hold a read that no token could be had for.
+    // A site that has an id may already have an input in the cache, from a read for which no token
+    // could be computed.
     if (pages > kFewPages && !is_wanted) is_wanted = site.has_id() || is_worth_it(key);
     return is_wanted.value_or(true);
   });

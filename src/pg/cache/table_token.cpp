@@ -115,7 +115,7 @@ class TokenWriter {
  public:
   TokenWriter(Call& call, FunctionRef<bool(double)> may_read) : call_(call), may_read_(may_read) {}
 
-  // Returns false if that would take too many pages.
+  // Adds one table to the token. Returns false if too many of its pages would have to be read.
   bool add(Relation table) {
     if (!RELKIND_HAS_STORAGE(table->rd_rel->relkind)) return true;
     BlockNumber blocks = 0;
@@ -197,7 +197,8 @@ std::optional<Digest> table_token(Call& call, const List* relations,
     try {
       added = writer.add(table);
     } catch (const Error& error) {
-      // After some errors the call starts over, in the same transaction.
+      // A call may be retried in the same transaction after some errors, so the table is closed
+      // before such an error goes on.
       if (error.code() != ErrorCode::kOutOfMemory) failure = std::current_exception();
     }
     guarded([&] { relation_close(table, NoLock); });

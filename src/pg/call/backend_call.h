@@ -39,8 +39,8 @@ class BackendCall : private Environment, public Call {
     double* outer_;
   };
 
-  // Runs attempt(), which makes a call, until that need not start over. It runs in a memory context
-  // of its own.
+  // Runs attempt(), which makes the call, again and again until the call need not be retried. All
+  // attempts share one memory context.
   static void run(FunctionRef<std::optional<RunReport>(Attempts&)> attempt);
   static const std::optional<RunReport>& last_run();
 
@@ -60,7 +60,7 @@ class BackendCall : private Environment, public Call {
     return timed([&] { return jobs_.run(job); });
   }
 
-  // This ends the jobs.
+  // Ends the call in the engine, and returns what it did.
   RunReport make_report();
 
   Timer time_reading() { return {*this, read_ms_}; }
@@ -73,7 +73,7 @@ class BackendCall : private Environment, public Call {
     report_warning(message, detail);
   }
 
-  // Returns where it was counted so far.
+  // Counts the time from now on in `total_ms`, and returns the total that was being counted before.
   double* count_time_in(double* total_ms);
 
   std::string name_;

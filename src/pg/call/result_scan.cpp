@@ -1,7 +1,7 @@
 #include "pg/call/result_scan.h"
 
 #include "pg/base/owned.h"
-#include "pg/call/held_rows.h"
+#include "pg/call/buffered_result.h"
 
 extern "C" {
 #include "commands/explain.h"
@@ -37,9 +37,9 @@ struct ResultScan {
   TupleDesc row;
   bool uses_whole_row;
   bool may_go_back;
-  HeldRows* held;
-  int64 position;            // in `held`; -1 before its first row
-  Tuplestorestate* stored;   // null until the call; it has the rows if they could not be held
+  BufferedResult* buffer;
+  int64 position;            // in `buffer`; -1 before its first row
+  Tuplestorestate* stored;   // null until the call; it has the rows if they could not be buffer
   TupleTableSlot* unstored;  // its current row
 };
 
@@ -79,12 +79,12 @@ void begin_scan(CustomScanState* node, EState* executor, int flags) {
   };
   scan.uses_whole_row = is_named(width);
   if (scan.uses_whole_row) BlessTupleDesc(scan.row);
-  HeldRows::ColumnSet used = 0;
+  BufferedResult::ColumnSet used = 0;
   for (int i = 0; i < width; ++i) used |= (scan.uses_whole_row || is_named(i) ? 1U : 0U) << i;
   std::fill_n(node->ss.ss_ScanTupleSlot->tts_isnull, width + 1, true);
   entry_point([&] {
-    scan.held = owned_by(executor->es_query_cxt,
-                         std::make_unique<HeldRows>(&scan.function->func, scan.row, used));
+    scan.buffer = owned_by(executor->es_query_cxt,
+                           std::make_unique<BufferedResult>(&scan.function->func, scan.row, used));
   });
 }
 
@@ -97,10 +97,10 @@ void make_call(ResultScan& scan) {
 
 // Sets the function's columns of `slot`, or returns false at either end.
 bool step(ResultScan& scan, bool is_forward, TupleTableSlot& slot) {
-  if (const auto rows = static_cast<int64>(scan.held->size()); rows > 0) {
+  if (const auto rows = static_cast<int64>(scan.buffer->size()); rows > 0) {
     scan.position = std::clamp<int64>(scan.position + (is_forward ? 1 : -1), -1, rows);
     if (scan.position < 0 || scan.position == rows) return false;
-    scan.held->get(scan.position, slot.tts_values, slot.tts_isnull);
+    scan.buffer->get(scan.position, slot.tts_values, slot.tts_isnull);
     return true;
   }
   if (scan.unstored == nullptr) {
@@ -113,7 +113,8 @@ bool step(ResultScan& scan, bool is_forward, TupleTableSlot& slot) {
   return true;
 }
 
-// Not by ExecScan, which takes a scan without a table for a join when a row is checked again.
+// ExecScan is not used, because it takes a scan without a table for a join when a row is checked
+// again.
 TupleTableSlot* next_row(CustomScanState* node) {
   ResultScan& scan = scan_of(node);
   PlanState& state = node->ss.ps;
@@ -144,7 +145,7 @@ void drop_rows(CustomScanState* node) {
   ResultScan& scan = scan_of(node);
   if (scan.unstored != nullptr) ExecClearTuple(scan.unstored);
   if (scan.stored != nullptr) tuplestore_end(std::exchange(scan.stored, nullptr));
-  scan.held->clear();
+  scan.buffer->clear();
 }
 
 // A new value for a condition on the rows is no reason to search again.
@@ -200,13 +201,14 @@ Plan* plan_scan(PlannerInfo* root, RelOptInfo* relation, CustomPath* path, List*
 
 constexpr CustomPathMethods kPathMethods{kNodeName, plan_scan, nullptr};
 
-// Ours are known by their support function. A subplan could hide a parameter from rescan().
+// Our functions are recognised by their support function. A call with a subplan among its arguments
+// is left alone, since that could hide a parameter from rescan().
 bool is_plain_call_of_ours(const RangeTblEntry& entry) {
   if (entry.rtekind != RTE_FUNCTION || entry.funcordinality || list_length(entry.functions) != 1) {
     return false;
   }
   const RangeTblFunction* function = linitial_node(RangeTblFunction, entry.functions);
-  if (!IsA(function->funcexpr, FuncExpr) || function->funccolcount > HeldRows::kMostColumns) {
+  if (!IsA(function->funcexpr, FuncExpr) || function->funccolcount > BufferedResult::kMostColumns) {
     return false;
   }
   const FuncExpr* call = castNode(FuncExpr, function->funcexpr);
@@ -219,7 +221,8 @@ bool is_plain_call_of_ours(const RangeTblEntry& entry) {
 
 set_rel_pathlist_hook_type next_hook = nullptr;
 
-// A statement that locks or changes rows may have to check ours again, which a function scan can.
+// A statement that locks or changes rows may have to check the function's rows again, which only
+// PostgreSQL's function scan can do.
 void replace_function_scan(PlannerInfo* root, RelOptInfo* relation, Index number,
                            RangeTblEntry* entry) {
   if (root->rowMarks == NIL && list_length(relation->pathlist) == 1 &&

@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "pg/base/guard.h"
-#include "pg/call/held_rows.h"
+#include "pg/call/buffered_result.h"
 
 extern "C" {
 #include "funcapi.h"
@@ -15,8 +15,8 @@ namespace pgp::pg {
 ResultSet::ResultSet(FunctionCallInfo fcinfo, Call& call)
     : call_(call),
       info_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)),
-      held_(HeldRows::of(fcinfo->flinfo)),
-      used_columns_(held_ != nullptr ? held_->used() : UINT32_MAX) {
+      buffer_(BufferedResult::of(fcinfo->flinfo)),
+      used_columns_(buffer_ != nullptr ? buffer_->used() : UINT32_MAX) {
   guarded([&] {
     // A table of one column has no row type of its own.
     const bool is_scalar = get_func_rettype(fcinfo->flinfo->fn_oid) != RECORDOID;
@@ -33,22 +33,22 @@ void ResultSet::store(Datum* datums, bool* nulls) {
   guarded([&] { tuplestore_putvalues(info_->setResult, info_->setDesc, datums, nulls); });
 }
 
-void ResultSet::store_held_rows() {
-  std::array<Datum, HeldRows::kMostColumns> datums{};
-  std::array<bool, HeldRows::kMostColumns> nulls;
+void ResultSet::spill_buffer() {
+  std::array<Datum, BufferedResult::kMostColumns> datums{};
+  std::array<bool, BufferedResult::kMostColumns> nulls;
   nulls.fill(true);
-  for (size_t row = 0; row < held_->size(); ++row) {
+  for (size_t row = 0; row < buffer_->size(); ++row) {
     if (row % 64 == 0) call_.check();
-    held_->get(row, datums.data(), nulls.data());
+    buffer_->get(row, datums.data(), nulls.data());
     store(datums.data(), nulls.data());
   }
-  std::exchange(held_, nullptr)->clear();
+  std::exchange(buffer_, nullptr)->clear();
 }
 
 void ResultSet::add_row(Datum* datums, bool* nulls, int columns) {
   if (columns != info_->setDesc->natts) throw std::logic_error(kOtherVersion);
-  if (held_ != nullptr && !held_->add(datums, nulls)) store_held_rows();
-  if (held_ == nullptr) store(datums, nulls);
+  if (buffer_ != nullptr && !buffer_->add(datums, nulls)) spill_buffer();
+  if (buffer_ == nullptr) store(datums, nulls);
   if (++written_ % 64 == 0 && written_ <= expected_) {
     call_.set_progress(static_cast<double>(written_) / static_cast<double>(expected_));
   }

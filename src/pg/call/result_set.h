@@ -13,7 +13,7 @@ struct ReturnSetInfo;
 
 namespace pgp::pg {
 
-class HeldRows;
+class BufferedResult;
 
 inline constexpr std::optional<Datum> kSqlNull;
 inline constexpr const char* kOtherVersion =
@@ -68,11 +68,11 @@ class ResultSet {
 
   void add_row(Datum* datums, bool* nulls, int columns);
   void store(Datum* datums, bool* nulls);
-  void store_held_rows();
+  void spill_buffer();
 
   Call& call_;
   ReturnSetInfo* info_;
-  HeldRows* held_;
+  BufferedResult* buffer_;
   uint32_t used_columns_;
   uint64_t expected_ = 0;
   uint64_t written_ = 0;

@@ -1,4 +1,4 @@
-// CREATE INDEX, by the backend and any parallel workers. Each writes the rows that it scans.
+// CREATE INDEX. The backend and any parallel workers each write the rows that they scan.
 #include "pg/base/scratch.h"
 #include "pg/index/collations.h"
 #include "pg/index/columns.h"
@@ -36,7 +36,7 @@ struct Totals {
   bool has_broken_hot_chain = false;
 };
 
-// In the memory that a parallel build shares, beside the scan of the table.
+// The state of a parallel build, which lies in shared memory beside the scan of the table.
 struct SharedBuild {
   static constexpr uint64 kKey = 1;
   static constexpr uint64 kScanKey = 2;
@@ -44,7 +44,7 @@ struct SharedBuild {
   Oid table;
   Oid index;
   bool is_concurrent;
-  PageVersion stamp;
+  PageVersion version;
   slock_t mutex{};
   Totals of_workers{};
 };
@@ -63,7 +63,7 @@ void add_row(Relation relation, ItemPointer tid, Datum* values, bool* nulls, boo
     const InContext in_row(build.per_row);
     const NewRow row(relation, build.features, tid, values, nulls);
     guarded([&] {
-      row.for_each_piece([&](std::string_view piece) { return build.writer->put(piece); });
+      row.for_each_chunk([&](std::string_view chunk) { return build.writer->put(chunk); });
     });
   });
   build.per_row.reset();
@@ -72,13 +72,13 @@ void add_row(Relation relation, ItemPointer tid, Datum* values, bool* nulls, boo
 }
 
 // Writes what this process gets of a `shared` scan, or else the whole table.
-Totals write_rows(Relation table, Relation relation, IndexInfo* info, PageVersion stamp,
+Totals write_rows(Relation table, Relation relation, IndexInfo* info, PageVersion version,
                   ParallelTableScanDesc shared) {
   Totals totals;
   entry_point([&] {
     Build build{check_columns(relation)};
     guarded([&] {
-      PageWriter writer(relation, stamp);
+      PageWriter writer(relation, version);
       build.writer = &writer;
       TableScanDesc scan = shared != nullptr ? table_beginscan_parallel(table, shared) : nullptr;
       totals.table_rows = table_index_build_scan(table, relation, info, true, !IsParallelWorker(),
@@ -90,8 +90,8 @@ Totals write_rows(Relation table, Relation relation, IndexInfo* info, PageVersio
   return totals;
 }
 
-Totals write_rows_in_parallel(Relation table, Relation relation, IndexInfo* info, PageVersion stamp,
-                              int workers) {
+Totals write_rows_in_parallel(Relation table, Relation relation, IndexInfo* info,
+                              PageVersion version, int workers) {
   EnterParallelMode();
   ParallelContext* context =
       CreateParallelContext("$libdir/pg_patterns", "pgp_build_index_part", workers);
@@ -103,8 +103,8 @@ Totals write_rows_in_parallel(Relation table, Relation relation, IndexInfo* info
   shm_toc_estimate_chunk(&context->estimator, scan_bytes);
   shm_toc_estimate_keys(&context->estimator, 2);
   InitializeParallelDSM(context);
-  auto* build = new (shm_toc_allocate(context->toc, sizeof(SharedBuild)))
-      SharedBuild{RelationGetRelid(table), RelationGetRelid(relation), info->ii_Concurrent, stamp};
+  auto* build = new (shm_toc_allocate(context->toc, sizeof(SharedBuild))) SharedBuild{
+      RelationGetRelid(table), RelationGetRelid(relation), info->ii_Concurrent, version};
   SpinLockInit(&build->mutex);
   auto* scan = static_cast<ParallelTableScanDesc>(shm_toc_allocate(context->toc, scan_bytes));
   table_parallelscan_initialize(table, scan, snapshot);
@@ -112,7 +112,7 @@ Totals write_rows_in_parallel(Relation table, Relation relation, IndexInfo* info
   shm_toc_insert(context->toc, SharedBuild::kScanKey, scan);
 
   LaunchParallelWorkers(context);
-  Totals totals = write_rows(table, relation, info, stamp, scan);
+  Totals totals = write_rows(table, relation, info, version, scan);
   WaitForParallelWorkersToFinish(context);
   totals.add(build->of_workers);
   if (info->ii_Concurrent) UnregisterSnapshot(snapshot);
@@ -123,14 +123,15 @@ Totals write_rows_in_parallel(Relation table, Relation relation, IndexInfo* info
 
 }  // namespace
 
-// The asm label gives it a name that a worker can look up.
+// A parallel worker's entry point. The asm label gives the function a name that the worker can look
+// up.
 __attribute__((visibility("default"))) void build_index_part(
     dsm_segment* segment, shm_toc* contents) asm("pgp_build_index_part");
 
 void build_index_part(dsm_segment* /*segment*/, shm_toc* contents) {
   auto* build = static_cast<SharedBuild*>(shm_toc_lookup(contents, SharedBuild::kKey, false));
   void* scan = shm_toc_lookup(contents, SharedBuild::kScanKey, false);
-  // The locks that the leader holds.
+  // A worker takes the same locks as the leader holds.
   const LOCKMODE on_table = build->is_concurrent ? ShareUpdateExclusiveLock : ShareLock;
   const LOCKMODE on_index = build->is_concurrent ? RowExclusiveLock : AccessExclusiveLock;
   Relation table = table_open(build->table, on_table);
@@ -138,7 +139,7 @@ void build_index_part(dsm_segment* /*segment*/, shm_toc* contents) {
   IndexInfo* info = BuildIndexInfo(relation);
   info->ii_Concurrent = build->is_concurrent;
   const Totals own =
-      write_rows(table, relation, info, build->stamp, static_cast<ParallelTableScanDesc>(scan));
+      write_rows(table, relation, info, build->version, static_cast<ParallelTableScanDesc>(scan));
   SpinLockAcquire(&build->mutex);
   build->of_workers.add(own);
   SpinLockRelease(&build->mutex);
@@ -146,18 +147,20 @@ void build_index_part(dsm_segment* /*segment*/, shm_toc* contents) {
   table_close(table, on_table);
 }
 
-IndexBuildResult* build_index(Relation table, Relation relation, IndexInfo* info) {
+IndexBuildResult* patterns_build(Relation table, Relation relation, IndexInfo* info) {
   entry_point([&] { check_columns(relation); });
-  const PageVersion stamp = new_stamp();
-  // TRUNCATE builds too, and a table's parallel_workers would give it workers.
+  const PageVersion version = new_version();
+  // TRUNCATE also builds an index, of an empty table, whose parallel_workers setting would
+  // otherwise start workers.
   const int workers =
       RelationGetNumberOfBlocks(table) == 0
           ? 0
           : plan_create_index_workers(RelationGetRelid(table), RelationGetRelid(relation));
   add_metapage(relation);
-  const Totals totals = workers > 0 ? write_rows_in_parallel(table, relation, info, stamp, workers)
-                                    : write_rows(table, relation, info, stamp, nullptr);
-  write_metapage(relation, stamp, totals.counts);
+  const Totals totals = workers > 0
+                            ? write_rows_in_parallel(table, relation, info, version, workers)
+                            : write_rows(table, relation, info, version, nullptr);
+  write_metapage(relation, version, totals.counts);
   info->ii_BrokenHotChain = totals.has_broken_hot_chain;
   auto* result = static_cast<IndexBuildResult*>(palloc0(sizeof(IndexBuildResult)));
   result->heap_tuples = totals.table_rows;
@@ -166,14 +169,14 @@ IndexBuildResult* build_index(Relation table, Relation relation, IndexInfo* info
 }
 
 // What an unlogged index becomes after a crash.
-void build_empty_index(Relation relation) {
+void patterns_buildempty(Relation relation) {
   const PageBuffer buffer =
       ReadBufferExtended(relation, INIT_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, nullptr);
-  const PageVersion stamp = new_stamp();
+  const PageVersion version = new_version();
   const CollationMark collations = collation_mark(relation);
   START_CRIT_SECTION();
   init_metapage(BufferGetPage(buffer), relation, collations);
-  seal_page(BufferGetPage(buffer), kMetaPage, stamp);
+  seal_page(BufferGetPage(buffer), kMetaPage, version);
   MarkBufferDirty(buffer);
   log_newpage_buffer(buffer, true);
   END_CRIT_SECTION();

@@ -23,7 +23,7 @@ bool follows_icu(Relation relation, int column) {
   return collation != InvalidOid && !get_collation_isdeterministic(collation);
 }
 
-// Empty if it is NULL.
+// A text column of the collation's catalog row; empty for NULL.
 const char* field_of(Oid collation, AttrNumber field) {
   HeapTuple row = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
   if (row == nullptr) elog(ERROR, "cache lookup failed for collation %u", collation);

@@ -12,7 +12,7 @@ CollationMark collation_mark(Relation relation);
 // Whether the column's stored keys are all as this server would make them. `column` counts from 0.
 bool has_current_keys(Relation relation, int column);
 
-// Call it before adding rows. If their keys will be of another version than the index's, no scan
+// Call before adding rows. If the new keys will be of another ICU version than the index's, no scan
 // trusts such keys again until a REINDEX.
 void prepare_for_new_keys(Relation relation);
 

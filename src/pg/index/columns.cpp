@@ -36,23 +36,23 @@ NewRow::NewRow(Relation relation, const FeatureColumn& features, ItemPointer tid
   }
 }
 
-void NewRow::for_each_piece(FunctionRef<BlockNumber(std::string_view)> put) const {
-  constexpr size_t kRoom = kLargestPiece - sizeof(Piece);
+void NewRow::for_each_chunk(FunctionRef<BlockNumber(std::string_view)> put) const {
+  constexpr size_t kRoom = kLargestChunk - sizeof(Chunk);
   const size_t in_first = kRoom - key_bytes_;
   PGAlignedBlock bytes;
-  Piece& piece = *new (bytes.data) Piece(head_);
-  piece.next = InvalidBlockNumber;
-  for (size_t end = numbers_.size();; end = piece.offset) {
-    piece.offset = end <= in_first ? 0 : in_first + (end - in_first - 1) / kRoom * kRoom;
-    char* place = bytes.data + sizeof(Piece);
-    if (piece.offset == 0) {
+  Chunk& chunk = *new (bytes.data) Chunk(head_);
+  chunk.next = InvalidBlockNumber;
+  for (size_t end = numbers_.size();; end = chunk.offset) {
+    chunk.offset = end <= in_first ? 0 : in_first + (end - in_first - 1) / kRoom * kRoom;
+    char* place = bytes.data + sizeof(Chunk);
+    if (chunk.offset == 0) {
       place = std::copy_n(reinterpret_cast<const char*>(keys_.data()), key_bytes_, place);
     }
-    place = std::copy(numbers_.begin() + piece.offset, numbers_.begin() + end, place);
+    place = std::copy(numbers_.begin() + chunk.offset, numbers_.begin() + end, place);
     const std::string_view whole(bytes.data, place);
-    piece.checksum = checksum_of(whole);
-    piece.next = put(whole);
-    if (piece.offset == 0) return;
+    chunk.checksum = checksum_of(whole);
+    chunk.next = put(whole);
+    if (chunk.offset == 0) return;
   }
 }
 

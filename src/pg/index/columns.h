@@ -9,18 +9,19 @@ namespace pgp::pg {
 // Throws 42804 unless the features come first and only filter columns follow.
 FeatureColumn check_columns(Relation relation);
 
-// One row on its way into an index. It points into the values and the current memory context.
+// One row on its way into an index. The row points into the given values and the current memory
+// context.
 class NewRow {
  public:
   NewRow(Relation relation, const FeatureColumn& features, ItemPointer tid, const Datum* values,
          const bool* nulls);
 
-  // Calls put(piece), which returns the page that it went to. The first piece comes last, so that
-  // whoever finds it finds the others.
-  void for_each_piece(FunctionRef<BlockNumber(std::string_view piece)> put) const;
+  // Calls put(chunk), which returns the page that the chunk went to. The first chunk is written
+  // last, so that a reader who finds it finds the others too.
+  void for_each_chunk(FunctionRef<BlockNumber(std::string_view chunk)> put) const;
 
  private:
-  Piece head_{};
+  Chunk head_{};
   std::array<Key, INDEX_MAX_KEYS> keys_;
   size_t key_bytes_;
   std::string_view numbers_;

@@ -5,24 +5,26 @@
 
 namespace pgp::pg {
 
-// A value is a NumberRun in either case. That of a bit string counts bits, eight to a byte.
+// Opens a value of any of these types as a NumberRun. For a bit string the run counts bits, eight
+// to a byte.
 class FeatureColumn {
  public:
   // Nothing if an index cannot hold this type as its features.
   static std::optional<FeatureColumn> of(Oid type);
 
   bool holds_bits() const { return !numbers_; }
-  // No rows, of the type that write_row() writes.
+  // An empty set of rows with the width and number type that write_row() writes.
   match::Rows shape(size_t width) const;
 
   NumberRun open(Datum value) const;
-  // Of a row that is too wide for patternMatch, only pgvector's operators on bits need the values.
+  // Numbers are stored only up to the width that patternMatch takes. pgvector's operators on bits
+  // work at any width.
   bool stores_values(size_t width) const { return holds_bits() || width <= match::kMaxFeatures; }
   size_t stored_bytes(size_t width) const {
     return numbers_ ? width * numbers_->stored_bytes() : ceil_div(width, 8);
   }
 
-  // For a value without NULLs.
+  // Converts a value without NULLs to doubles.
   void write_pattern(const NumberRun& run, double* to) const;
   cpu::NumberSummary write_row(const NumberRun& run, void* to) const;
 

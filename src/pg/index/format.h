@@ -23,12 +23,12 @@ enum class PageKind : uint32 { kMeta = 1, kSummary, kRows };
 
 // Every page's special space.
 struct PageTrailer {
-  PageVersion stamp;
-  uint32 checksum;  // of the page's number, its stamp, and its contents below pd_lower
+  PageVersion version;
+  uint32 checksum;  // of the page's number, its version, and its contents below pd_lower
   PageKind kind;
 };
 
-// The metapage comes first. Then come groups, each of a summary page with the stamps of the pages
+// The metapage comes first. Then come groups, each of a summary page with the versions of the pages
 // of rows that follow it. The groups are dealt out in turn to the metapage's branches.
 inline constexpr BlockNumber kMetaPage = 0;
 inline constexpr BlockNumber kGroupPages = BLCKSZ / sizeof(PageVersion) - 24;
@@ -43,8 +43,8 @@ struct Meta {
   std::array<PageVersion, engine::kIndexBranches> branches;
 };
 
-// The metapage goes on with this, unless pg_patterns 0.2 built the index: the collation_mark() that
-// all of its keys were made under, or 0 if there may be several.
+// Follows Meta on the metapage, unless pg_patterns 0.2 built the index: the collation_mark() that
+// all of the keys were made under, or 0 if there may be several.
 using CollationMark = uint64;
 
 using Summary = std::array<PageVersion, kGroupPages>;
@@ -57,21 +57,21 @@ constexpr PageKind kind_of(BlockNumber page) {
   return page == summary_of(group_of(page)) ? PageKind::kSummary : PageKind::kRows;
 }
 
-// An item of a page of rows. A row's first piece goes on with its keys, and every piece with some
-// bytes of its numbers or bits. A row that is incomplete or has over kMaxFeatures numbers stores
-// none.
-struct Piece {
+// The header of an item on a page of rows. In a row's first chunk the keys follow, and in every
+// chunk some bytes of the row's numbers or bits. A row that is incomplete or has over kMaxFeatures
+// numbers stores no such bytes.
+struct Chunk {
   uint32 checksum;  // of the rest of the item
   ItemPointerData tid;
   uint16 is_incomplete;  // the features are NULL, or hold one
   uint32 width;
   uint32 offset;     // of its bytes among the row's
-  BlockNumber next;  // the page of the piece that follows, or InvalidBlockNumber
+  BlockNumber next;  // the page of the chunk that follows, or InvalidBlockNumber
 };
 
-// Small enough that the free space map finds an empty page for it.
-inline constexpr size_t kLargestPiece = BLCKSZ - BLCKSZ / 64 - 64;
+// The largest chunk for which the free space map still finds an empty page.
+inline constexpr size_t kLargestChunk = BLCKSZ - BLCKSZ / 64 - 64;
 
-static_assert(sizeof(PageTrailer) == 16 && sizeof(Meta) == 2080 && sizeof(Piece) == 24);
+static_assert(sizeof(PageTrailer) == 16 && sizeof(Meta) == 2080 && sizeof(Chunk) == 24);
 
 }  // namespace pgp::pg

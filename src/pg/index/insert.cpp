@@ -1,4 +1,4 @@
-// Adding a row. It needs neither the engine nor the GPU.
+// Adding a row to an index, which needs neither the engine nor the GPU.
 #include "pg/base/scratch.h"
 #include "pg/index/collations.h"
 #include "pg/index/columns.h"
@@ -14,54 +14,56 @@ extern "C" {
 namespace pgp::pg {
 namespace {
 
-void add_to(Relation relation, PageBuffer buffer, bool is_new, std::string_view piece) {
+void add_to(Relation relation, PageBuffer buffer, bool is_new, std::string_view chunk) {
   RowCounts added;
-  added.add(head_of(piece), 1);
-  change_page(relation, buffer, is_new, added, [&](Page page) { add_piece(page, piece); });
+  added.add(head_of(chunk), 1);
+  change_page(relation, buffer, is_new, added, [&](Page page) { add_chunk(page, chunk); });
   UnlockReleaseBuffer(buffer);
 }
 
-// If the piece does not fit, returns false and sets `room`.
-bool try_page(Relation relation, BlockNumber page, std::string_view piece, Size& room) {
+// Adds the chunk to the page. If it does not fit, returns false and sets `free_space`.
+bool try_page(Relation relation, BlockNumber page, std::string_view chunk, Size& free_space) {
   const PageBuffer buffer = lock_page(relation, page, BUFFER_LOCK_EXCLUSIVE);
-  room = PageGetFreeSpace(BufferGetPage(buffer));
-  if (room < MAXALIGN(piece.size())) {
+  free_space = PageGetFreeSpace(BufferGetPage(buffer));
+  if (free_space < MAXALIGN(chunk.size())) {
     UnlockReleaseBuffer(buffer);
     return false;
   }
-  add_to(relation, buffer, false, piece);
+  add_to(relation, buffer, false, chunk);
   return true;
 }
 
-BlockNumber add_to_new_page(Relation relation, std::string_view piece) {
+BlockNumber add_to_new_page(Relation relation, std::string_view chunk) {
   LockRelationForExtension(relation, ExclusiveLock);
   BlockNumber page = read_meta(relation).pages;
   if (kind_of(page) == PageKind::kSummary) UnlockReleaseBuffer(lock_new_page(relation, page++));
-  add_to(relation, lock_new_page(relation, page), true, piece);
+  add_to(relation, lock_new_page(relation, page), true, chunk);
   UnlockRelationForExtension(relation, ExclusiveLock);
   return page;
 }
 
-// Tries this backend's last page, those that VACUUM has made room in, and the index's last.
-BlockNumber put(Relation relation, std::string_view piece) {
+// Writes a chunk, and returns its page. Tries the page that this backend used last, then those that
+// VACUUM has freed space in, then the index's last.
+BlockNumber put(Relation relation, std::string_view chunk) {
   const BlockNumber pages = read_meta(relation).pages;
-  // Neither hint is logged, so either may name any page.
+  // Neither the target block nor the free space map is WAL-logged, so either may name any page.
   const auto holds_rows = [&](BlockNumber page) {
     return page < pages && kind_of(page) == PageKind::kRows;
   };
-  const Size needed = MAXALIGN(piece.size());
-  const bool fills_page = piece.size() == kLargestPiece;
+  const Size needed = MAXALIGN(chunk.size());
+  const bool fills_page = chunk.size() == kLargestChunk;
   BlockNumber page = fills_page ? InvalidBlockNumber : RelationGetTargetBlock(relation);
   if (page == InvalidBlockNumber) page = GetPageWithFreeSpace(relation, needed);
-  Size room = 0;
+  Size free_space = 0;
   while (page != InvalidBlockNumber &&
-         !(holds_rows(page) && try_page(relation, page, piece, room))) {
+         !(holds_rows(page) && try_page(relation, page, chunk, free_space))) {
     CHECK_FOR_INTERRUPTS();
-    page = RecordAndGetPageWithFreeSpace(relation, page, holds_rows(page) ? room : 0, needed);
+    page = RecordAndGetPageWithFreeSpace(relation, page, holds_rows(page) ? free_space : 0, needed);
   }
   if (page == InvalidBlockNumber) {
-    const bool fits_last = holds_rows(pages - 1) && try_page(relation, pages - 1, piece, room);
-    page = fits_last ? pages - 1 : add_to_new_page(relation, piece);
+    const bool fits_last =
+        holds_rows(pages - 1) && try_page(relation, pages - 1, chunk, free_space);
+    page = fits_last ? pages - 1 : add_to_new_page(relation, chunk);
   }
   if (!fills_page) RelationSetTargetBlock(relation, page);
   return page;
@@ -69,8 +71,9 @@ BlockNumber put(Relation relation, std::string_view piece) {
 
 }  // namespace
 
-bool insert_row(Relation relation, Datum* values, bool* nulls, ItemPointer tid, Relation /*table*/,
-                IndexUniqueCheck /*uniqueness*/, bool /*is_unchanged*/, IndexInfo* info) {
+bool patterns_insert(Relation relation, Datum* values, bool* nulls, ItemPointer tid,
+                     Relation /*table*/, IndexUniqueCheck /*uniqueness*/, bool /*is_unchanged*/,
+                     IndexInfo* info) {
   // ii_AmCache is null at a statement's first row.
   if (std::exchange(info->ii_AmCache, info) == nullptr) prepare_for_new_keys(relation);
   entry_point([&] {
@@ -78,7 +81,7 @@ bool insert_row(Relation relation, Datum* values, bool* nulls, ItemPointer tid, 
     const InContext in_scratch(scratch);
     const NewRow row(relation, check_columns(relation), tid, values, nulls);
     guarded(
-        [&] { row.for_each_piece([&](std::string_view piece) { return put(relation, piece); }); });
+        [&] { row.for_each_chunk([&](std::string_view chunk) { return put(relation, chunk); }); });
   });
   return false;
 }

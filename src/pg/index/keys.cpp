@@ -15,7 +15,7 @@ namespace {
 
 using index::KeyRange;
 
-// Each of these two may stand for several values.
+// Values beyond the range of keys are clamped to these two, so each may stand for several values.
 constexpr Key kLowest = index::kNullKey + 1;
 constexpr Key kHighest = INT64_MAX;
 

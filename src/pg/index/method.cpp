@@ -15,12 +15,13 @@ extern "C" {
 namespace pgp::pg {
 namespace {
 
-void estimate_cost(PlannerInfo* root, IndexPath* path, double /*loops*/, ::Cost* startup,
-                   ::Cost* total, Selectivity* selectivity, double* correlation, double* pages) {
+void patterns_costestimate(PlannerInfo* root, IndexPath* path, double /*loops*/, ::Cost* startup,
+                           ::Cost* total, Selectivity* selectivity, double* correlation,
+                           double* pages) {
   IndexOptInfo* info = path->indexinfo;
   *correlation = 0;
   *pages = info->pages;
-  // A scan orders by one distance. Without that it has no use, even if all else is disabled.
+  // The index is of use only for an order by one distance, even if all other paths are disabled.
   if (list_length(path->indexorderbys) != 1) {
     *startup = *total = 1e30;
     *selectivity = 1;
@@ -33,10 +34,10 @@ void estimate_cost(PlannerInfo* root, IndexPath* path, double /*loops*/, ::Cost*
       add_predicate_to_index_quals(info, get_quals_from_indexclauses(path->indexclauses));
   *selectivity = clauselist_selectivity(root, conditions, info->rel->relid, JOIN_INNER, nullptr);
   *startup = pass_cost(info->tuples);
-  *total = *startup + *selectivity * info->rel->tuples * proposal_cost();
+  *total = *startup + *selectivity * info->rel->tuples * candidate_cost();
 }
 
-bytea* refuse_options(Datum options, bool validates) {
+bytea* patterns_options(Datum options, bool validates) {
   if (validates && DatumGetPointer(options) != nullptr) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("a patterns index takes no parameters"),
@@ -45,13 +46,13 @@ bytea* refuse_options(Datum options, bool validates) {
   return nullptr;
 }
 
-bool tell_property(Oid /*index*/, int column, IndexAMProperty property, const char* /*name*/,
-                   bool* result, bool* /*is_null*/) {
+bool patterns_property(Oid /*index*/, int column, IndexAMProperty property, const char* /*name*/,
+                       bool* result, bool* /*is_null*/) {
   *result = column == 1;
   return property == AMPROP_DISTANCE_ORDERABLE && column > 0;
 }
 
-bool validate_class(Oid operator_class) {
+bool patterns_validate(Oid operator_class) {
   const Oid type = get_opclass_input_type(operator_class);
   bool is_valid =
       has_ordered_keys(type) ||
@@ -63,14 +64,16 @@ bool validate_class(Oid operator_class) {
 }  // namespace
 
 bool is_patterns_index(Relation relation) {
-  return relation->rd_indam != nullptr && relation->rd_indam->ambuild == build_index;
+  return relation->rd_indam != nullptr && relation->rd_indam->ambuild == patterns_build;
 }
 
-// As in the planner's own price for a distance, the width does not count.
+// The width of the rows does not count, since the planner's own price for a distance ignores it
+// too.
 double pass_cost(double rows) { return (4000 + 0.4 * rows) * cpu_operator_cost; }
 
-// The planner spreads the table's pages over all rows, but the first rows each have their own.
-double proposal_cost() { return random_page_cost / 4 + cpu_index_tuple_cost; }
+// The planner spreads the cost of the table's pages over all rows, but each of a scan's first rows
+// needs a page of its own.
+double candidate_cost() { return random_page_cost / 4 + cpu_index_tuple_cost; }
 
 PGP_EXPORT(pgp_index_handler) {
   IndexAmRoutine* method = makeNode(IndexAmRoutine);
@@ -81,19 +84,19 @@ PGP_EXPORT(pgp_index_handler) {
   method->amoptionalkey = true;
   method->amsearcharray = true;
   method->amparallelvacuumoptions = VACUUM_OPTION_PARALLEL_BULKDEL;
-  method->ambuild = build_index;
-  method->ambuildempty = build_empty_index;
-  method->aminsert = insert_row;
-  method->ambulkdelete = delete_rows;
-  method->amvacuumcleanup = end_vacuum;
-  method->amcostestimate = estimate_cost;
-  method->amoptions = refuse_options;
-  method->amproperty = tell_property;
-  method->amvalidate = validate_class;
-  method->ambeginscan = begin_scan;
-  method->amrescan = restart_scan;
-  method->amgettuple = next_row;
-  method->amendscan = end_scan;
+  method->ambuild = patterns_build;
+  method->ambuildempty = patterns_buildempty;
+  method->aminsert = patterns_insert;
+  method->ambulkdelete = patterns_bulkdelete;
+  method->amvacuumcleanup = patterns_vacuumcleanup;
+  method->amcostestimate = patterns_costestimate;
+  method->amoptions = patterns_options;
+  method->amproperty = patterns_property;
+  method->amvalidate = patterns_validate;
+  method->ambeginscan = patterns_beginscan;
+  method->amrescan = patterns_rescan;
+  method->amgettuple = patterns_gettuple;
+  method->amendscan = patterns_endscan;
   PG_RETURN_POINTER(method);
 }
 

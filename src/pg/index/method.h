@@ -13,7 +13,7 @@ namespace pgp::pg {
 // The strategies of a column of features. Those of filter columns are the B-tree's.
 enum class Strategy : uint16 {
   kPatternMatch = 1,
-  // pgvector's
+  // The rest are pgvector's operators.
   kL2,
   kCosine,
   kInnerProduct,
@@ -24,24 +24,24 @@ enum class Strategy : uint16 {
 
 bool is_patterns_index(Relation relation);
 
-// In the planner's units: one pass over a copy, and ranking one row that it proposes.
+// Costs in the planner's units: of one pass over a copy, and of measuring one candidate.
 double pass_cost(double rows);
-double proposal_cost();
+double candidate_cost();
 
-IndexBuildResult* build_index(Relation table, Relation relation, IndexInfo* info);
-void build_empty_index(Relation relation);
+IndexBuildResult* patterns_build(Relation table, Relation relation, IndexInfo* info);
+void patterns_buildempty(Relation relation);
 
-bool insert_row(Relation relation, Datum* values, bool* nulls, ItemPointer tid, Relation table,
-                IndexUniqueCheck uniqueness, bool is_unchanged, IndexInfo* info);
+bool patterns_insert(Relation relation, Datum* values, bool* nulls, ItemPointer tid, Relation table,
+                     IndexUniqueCheck uniqueness, bool is_unchanged, IndexInfo* info);
 
-IndexBulkDeleteResult* delete_rows(IndexVacuumInfo* info, IndexBulkDeleteResult* result,
-                                   IndexBulkDeleteCallback is_dead, void* state);
-IndexBulkDeleteResult* end_vacuum(IndexVacuumInfo* info, IndexBulkDeleteResult* result);
+IndexBulkDeleteResult* patterns_bulkdelete(IndexVacuumInfo* info, IndexBulkDeleteResult* result,
+                                           IndexBulkDeleteCallback is_dead, void* state);
+IndexBulkDeleteResult* patterns_vacuumcleanup(IndexVacuumInfo* info, IndexBulkDeleteResult* result);
 
-IndexScanDesc begin_scan(Relation relation, int conditions, int orders);
-void restart_scan(IndexScanDesc scan, ScanKey conditions, int condition_count, ScanKey orders,
-                  int order_count);
-bool next_row(IndexScanDesc scan, ScanDirection direction);
-void end_scan(IndexScanDesc scan);
+IndexScanDesc patterns_beginscan(Relation relation, int conditions, int orders);
+void patterns_rescan(IndexScanDesc scan, ScanKey conditions, int condition_count, ScanKey orders,
+                     int order_count);
+bool patterns_gettuple(IndexScanDesc scan, ScanDirection direction);
+void patterns_endscan(IndexScanDesc scan);
 
 }  // namespace pgp::pg

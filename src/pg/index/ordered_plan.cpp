@@ -59,7 +59,7 @@ struct DistanceOrder {
         query->hasTargetSRFs) {
       return false;
     }
-    // Only the order that is replaced has hidden columns.
+    // A hidden column can only belong to the ORDER BY that is being replaced.
     while (llast_node(TargetEntry, query->targetList)->resjunk) {
       query->targetList = list_delete_last(query->targetList);
     }
@@ -119,7 +119,8 @@ struct DistanceOrder {
   int pattern_number;
 };
 
-// Whether holds(node) for the node or one below it. It looks below a node only if descends(node).
+// Whether holds(node) is true for the node or one below it. The search goes below a node only if
+// descends(node).
 template <class Holds, class Descends>
 bool any_node(const Plan* plan, const Holds& holds, const Descends& descends) {
   if (plan == nullptr) return false;
@@ -189,7 +190,8 @@ struct Receiver : DestReceiver {
 }  // namespace
 
 std::optional<OrderedPlan> OrderedPlan::of(const TableExpr& table) {
-  // It may be run more than once, and not to its end.
+  // An ordered plan may be run more than once, and not to its end, which a volatile expression
+  // would notice.
   if (table.query() == nullptr || table.source().is_volatile() || !enable_indexscan)
     return std::nullopt;
   PlannedStmt* plan = table.query()->prepared().ordered_plan([&] { return make_plan(table); });
@@ -240,7 +242,8 @@ void OrderedPlan::hold_statement(FunctionRef<void()> work) const {
   try {
     work();
   } catch (const engine::StartOver&) {
-    // No abort follows that would end the statement.
+    // A retry does not abort the transaction, so the statement has to be ended before the exception
+    // goes on.
     start_over = std::current_exception();
   }
   statement_memory_ = nullptr;

@@ -11,18 +11,19 @@ class OrderedPlan {
   // Nothing unless the planner can get that order from a patterns index.
   static std::optional<OrderedPlan> of(const TableExpr& table);
 
-  // In the planner's units.
+  // Costs in the planner's units.
   double startup_cost() const;
   double cost_of_rows(double rows) const;
 
-  // Whether it gives all rows of its indexes, and nothing else.
+  // Whether the plan gives all rows of its indexes, and nothing else.
   bool is_whole_column() const;
 
   // Calls take(values, nulls) until that returns false. The distance follows the expression's own
   // columns. `pattern` is from pack_pattern().
   void run(Datum pattern, FunctionRef<bool(const Datum*, const bool*)> take) const;
 
-  // Returns work(). All its runs are one statement to whatever audits or counts statements.
+  // Returns work(). All calls of run() inside `work` are one statement to whatever audits or counts
+  // statements.
   template <class Work>
   auto as_one_statement(const Work& work) const {
     decltype(work()) result;

@@ -8,7 +8,7 @@
 
 namespace pgp::pg {
 
-// In the order of ORDER BY.
+// A distance, which sorts as ORDER BY does: numbers, then NaN, then NULL.
 struct SortKey {
   enum class Kind : uint8_t { kNumber, kNan, kNull };
 
@@ -25,7 +25,7 @@ class Ordering : Immovable {
   // With no key, or with NULL as its argument, all rows are equal.
   Ordering(const FeatureColumn& features, const ScanKeyData* key);
 
-  // Empty if no copy can serve it, as when all rows are equal.
+  // Empty if the search cannot use a copy, as when all rows are equal.
   std::span<const double> pattern() const { return pattern_; }
   const match::MetricOptions& options() const { return options_; }
   index::Precision precision() const {

@@ -10,9 +10,9 @@ extern "C" {
 namespace pgp::pg {
 namespace {
 
-// The buffer is locked.
-void write(Relation relation, PageBuffer buffer, Page image, PageVersion stamp) {
-  seal_page(image, BufferGetBlockNumber(buffer), stamp);
+// Writes and logs a whole page, and releases its buffer, which must be locked.
+void write(Relation relation, PageBuffer buffer, Page image, PageVersion version) {
+  seal_page(image, BufferGetBlockNumber(buffer), version);
   START_CRIT_SECTION();
   std::memcpy(BufferGetPage(buffer), image, BLCKSZ);
   MarkBufferDirty(buffer);
@@ -25,7 +25,7 @@ void write(Relation relation, PageBuffer buffer, Page image, PageVersion stamp) 
 
 void add_metapage(Relation relation) { UnlockReleaseBuffer(lock_new_page(relation, kMetaPage)); }
 
-void write_metapage(Relation relation, PageVersion stamp, const RowCounts& counts) {
+void write_metapage(Relation relation, PageVersion version, const RowCounts& counts) {
   PGAlignedBlock image;
   init_metapage(image.data, relation, collation_mark(relation));
   Meta& meta = contents_of<Meta>(image.data);
@@ -33,22 +33,22 @@ void write_metapage(Relation relation, PageVersion stamp, const RowCounts& count
   meta.rows = counts.rows;
   meta.incomplete_rows = counts.incomplete_rows;
   for (uint32 group = 0; summary_of(group) < meta.pages; ++group) {
-    meta.branches[branch_of(group)] = stamp;
+    meta.branches[branch_of(group)] = version;
   }
-  write(relation, lock_new_page(relation, kMetaPage), image.data, stamp);
+  write(relation, lock_new_page(relation, kMetaPage), image.data, version);
 }
 
-BlockNumber PageWriter::put(std::string_view piece) {
-  counts_.add(head_of(piece), 1);
-  // A piece that fills a page leaves the other one open for the small ends of wide rows.
-  OpenPage& page = piece.size() == kLargestPiece ? full_ : filling_;
-  if (page.is_open() && PageGetFreeSpace(page.image.data) < MAXALIGN(piece.size())) close(page);
+BlockNumber PageWriter::put(std::string_view chunk) {
+  counts_.add(head_of(chunk), 1);
+  // A chunk that fills a page leaves the other one open for the small ends of wide rows.
+  OpenPage& page = chunk.size() == kLargestChunk ? full_ : filling_;
+  if (page.is_open() && PageGetFreeSpace(page.image.data) < MAXALIGN(chunk.size())) close(page);
   while (!page.is_open() && !open_next(page)) extend();
-  add_piece(page.image.data, piece);
+  add_chunk(page.image.data, chunk);
   return BufferGetBlockNumber(page.buffer);
 }
 
-// Pages that were added in vain stay empty.
+// Pages that were added to the file but not needed are written as empty ones.
 RowCounts PageWriter::finish() {
   if (full_.is_open()) close(full_);
   while (filling_.is_open() || open_next(filling_)) close(filling_);
@@ -73,7 +73,7 @@ void PageWriter::extend() {
   pages_ += count;
 }
 
-// Returns false if no page is left. A summary can be written before its pages, since their stamp
+// Returns false if no page is left. A summary can be written before its pages, since their version
 // is known, and readers go by the metapage's count of them.
 bool PageWriter::open_next(OpenPage& page) {
   while (!unused_.empty()) {
@@ -82,7 +82,7 @@ bool PageWriter::open_next(OpenPage& page) {
     const PageKind kind = kind_of(BufferGetBlockNumber(page.buffer));
     init_page(page.image.data, kind);
     if (kind == PageKind::kRows) return true;
-    contents_of<Summary>(page.image.data).fill(stamp_);
+    contents_of<Summary>(page.image.data).fill(version_);
     close(page);
   }
   return false;
@@ -90,7 +90,7 @@ bool PageWriter::open_next(OpenPage& page) {
 
 void PageWriter::close(OpenPage& page) {
   LockBuffer(page.buffer, BUFFER_LOCK_EXCLUSIVE);
-  write(relation_, std::exchange(page.buffer, InvalidBuffer), page.image.data, stamp_);
+  write(relation_, std::exchange(page.buffer, InvalidBuffer), page.image.data, version_);
 }
 
 }  // namespace pgp::pg

@@ -10,15 +10,16 @@ namespace pgp::pg {
 
 // A build begins by adding the metapage, and ends by writing it once all writers have finished.
 void add_metapage(Relation relation);
-void write_metapage(Relation relation, PageVersion stamp, const RowCounts& counts);
+void write_metapage(Relation relation, PageVersion version, const RowCounts& counts);
 
-// Several may work side by side, each on pages of its own. All pages get one stamp.
+// Several writers may work side by side, each on pages of its own. All pages of a build get the
+// same version.
 class PageWriter {
  public:
-  PageWriter(Relation relation, PageVersion stamp)
-      : relation_(relation), strategy_(GetAccessStrategy(BAS_BULKWRITE)), stamp_(stamp) {}
+  PageWriter(Relation relation, PageVersion version)
+      : relation_(relation), strategy_(GetAccessStrategy(BAS_BULKWRITE)), version_(version) {}
 
-  BlockNumber put(std::string_view piece);
+  BlockNumber put(std::string_view chunk);
   RowCounts finish();
 
  private:
@@ -35,7 +36,7 @@ class PageWriter {
 
   Relation relation_;
   BufferAccessStrategy strategy_;
-  PageVersion stamp_;
+  PageVersion version_;
   OpenPage filling_;
   OpenPage full_;
   RowCounts counts_;

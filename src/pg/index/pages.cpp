@@ -12,7 +12,7 @@ namespace {
 constexpr const char* kReindexHint = "REINDEX it. The table is not affected.";
 constexpr size_t kSpecial = BLCKSZ - sizeof(PageTrailer);
 
-// For the errors that PostgreSQL itself raises of a damaged or missing page.
+// Adds our hint to the errors that PostgreSQL itself raises for a damaged or missing page.
 void add_hint(void* /*argument*/) {
   if (geterrcode() == ERRCODE_DATA_CORRUPTED) errhint("%s", kReindexHint);
 }
@@ -32,7 +32,7 @@ uint32 page_checksum(Page page, BlockNumber number) {
   const auto* header = reinterpret_cast<PageHeader>(page);
   const std::array<uint64, 2> names{
       number * (uint64{1} << 32) | uint32{header->pd_lower} << 16 | header->pd_upper,
-      trailer_of(page).stamp};
+      trailer_of(page).version};
   pg_crc32c sum;
   INIT_CRC32C(sum);
   COMP_CRC32C(sum, names.data(), sizeof(names));
@@ -84,10 +84,11 @@ PageBuffer lock_new_page(Relation relation, BlockNumber page, BufferAccessStrate
                             RBM_ZERO_AND_LOCK, strategy);
 }
 
-StampedMeta read_meta(Relation relation) {
+VersionedMeta read_meta(Relation relation) {
   const PageBuffer buffer = lock_page(relation, kMetaPage, BUFFER_LOCK_SHARE);
-  const StampedMeta meta{contents_of<Meta>(BufferGetPage(buffer)),
-                         trailer_of(BufferGetPage(buffer)).stamp, mark_of(BufferGetPage(buffer))};
+  const VersionedMeta meta{contents_of<Meta>(BufferGetPage(buffer)),
+                           trailer_of(BufferGetPage(buffer)).version,
+                           mark_of(BufferGetPage(buffer))};
   UnlockReleaseBuffer(buffer);
   if (meta.keys + 1 != static_cast<uint32>(IndexRelationGetNumberOfKeyAttributes(relation))) {
     report_damage(relation, kMetaPage);
@@ -95,45 +96,45 @@ StampedMeta read_meta(Relation relation) {
   return meta;
 }
 
-// The stamp stays, since no copy holds the mark.
+// The metapage keeps its version, since no copy depends on the mark.
 void clear_collation_mark(Relation relation) {
   const PageBuffer buffer = lock_page(relation, kMetaPage, BUFFER_LOCK_EXCLUSIVE);
   GenericXLogState* record = GenericXLogStart(relation);
   Page page = GenericXLogRegisterBuffer(record, buffer, 0);
   contents_of<MarkedMeta>(page).collations = 0;
-  seal_page(page, kMetaPage, trailer_of(page).stamp);
+  seal_page(page, kMetaPage, trailer_of(page).version);
   GenericXLogFinish(record);
   UnlockReleaseBuffer(buffer);
 }
 
-std::string_view piece_at(Page page, OffsetNumber item) {
+std::string_view chunk_at(Page page, OffsetNumber item) {
   ItemId place = PageGetItemId(page, item);
   return {page + ItemIdGetOffset(place), ItemIdGetLength(place)};
 }
 
-uint32 checksum_of(std::string_view piece) {
-  piece.remove_prefix(sizeof(Piece::checksum));
+uint32 checksum_of(std::string_view chunk) {
+  chunk.remove_prefix(sizeof(Chunk::checksum));
   pg_crc32c sum;
   INIT_CRC32C(sum);
-  COMP_CRC32C(sum, piece.data(), piece.size());
+  COMP_CRC32C(sum, chunk.data(), chunk.size());
   FIN_CRC32C(sum);
   return sum;
 }
 
-void check_piece(Relation relation, BlockNumber page, std::string_view piece) {
-  if (piece.size() < sizeof(Piece) || head_of(piece).checksum != checksum_of(piece)) {
+void check_chunk(Relation relation, BlockNumber page, std::string_view chunk) {
+  if (chunk.size() < sizeof(Chunk) || head_of(chunk).checksum != checksum_of(chunk)) {
     report_damage(relation, page);
   }
 }
 
-void add_piece(Page page, std::string_view piece) {
-  if (PageAddItem(page, const_cast<char*>(piece.data()), piece.size(), InvalidOffsetNumber, false,
+void add_chunk(Page page, std::string_view chunk) {
+  if (PageAddItem(page, const_cast<char*>(chunk.data()), chunk.size(), InvalidOffsetNumber, false,
                   false) == InvalidOffsetNumber) {
     elog(ERROR, "could not add a row to a page of a patterns index");
   }
 }
 
-PageVersion new_stamp() { return pg_prng_uint64(&pg_global_prng_state) | 1; }
+PageVersion new_version() { return pg_prng_uint64(&pg_global_prng_state) | 1; }
 
 void init_page(Page page, PageKind kind) {
   PageInit(page, BLCKSZ, sizeof(PageTrailer));
@@ -153,24 +154,25 @@ void init_metapage(Page page, Relation relation, CollationMark collations) {
   meta.pages = 1;
 }
 
-void seal_page(Page page, BlockNumber number, PageVersion stamp) {
-  trailer_of(page).stamp = stamp;
+void seal_page(Page page, BlockNumber number, PageVersion version) {
+  trailer_of(page).version = version;
   trailer_of(page).checksum = page_checksum(page, number);
 }
 
-// Every writer locks the three in this order, and so does replay. A reader locks one at a time.
+// Every writer locks the page, its summary and the metapage in that order, and so does replay. A
+// reader locks one page at a time.
 void change_page(Relation relation, PageBuffer buffer, bool is_new, const RowCounts& added,
                  FunctionRef<void(Page)> change) {
   const BlockNumber number = BufferGetBlockNumber(buffer);
   const uint32 group = group_of(number);
   const BlockNumber place = number - summary_of(group) - 1;
-  const PageVersion stamp = new_stamp();
+  const PageVersion version = new_version();
   GenericXLogState* record = GenericXLogStart(relation);
 
   Page page = GenericXLogRegisterBuffer(record, buffer, is_new ? GENERIC_XLOG_FULL_IMAGE : 0);
   if (is_new) init_page(page, PageKind::kRows);
   change(page);
-  seal_page(page, number, stamp);
+  seal_page(page, number, version);
 
   const bool is_new_group = is_new && place == 0;
   const PageBuffer summary = is_new_group
@@ -178,8 +180,8 @@ void change_page(Relation relation, PageBuffer buffer, bool is_new, const RowCou
                                  : lock_page(relation, summary_of(group), BUFFER_LOCK_EXCLUSIVE);
   page = GenericXLogRegisterBuffer(record, summary, is_new_group ? GENERIC_XLOG_FULL_IMAGE : 0);
   if (is_new_group) init_page(page, PageKind::kSummary);
-  contents_of<Summary>(page)[place] = stamp;
-  seal_page(page, summary_of(group), stamp);
+  contents_of<Summary>(page)[place] = version;
+  seal_page(page, summary_of(group), version);
 
   const PageBuffer metapage = lock_page(relation, kMetaPage, BUFFER_LOCK_EXCLUSIVE);
   page = GenericXLogRegisterBuffer(record, metapage, 0);
@@ -187,8 +189,8 @@ void change_page(Relation relation, PageBuffer buffer, bool is_new, const RowCou
   meta.pages = std::max(meta.pages, number + 1);
   meta.rows += added.rows;
   meta.incomplete_rows += added.incomplete_rows;
-  meta.branches[branch_of(group)] = stamp;
-  seal_page(page, kMetaPage, stamp);
+  meta.branches[branch_of(group)] = version;
+  seal_page(page, kMetaPage, version);
 
   GenericXLogFinish(record);
   UnlockReleaseBuffer(metapage);

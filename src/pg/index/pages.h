@@ -18,10 +18,11 @@ using PageBuffer = ::Buffer;
 
 [[noreturn]] void report_damage(Relation relation, BlockNumber page);
 
-// Pins and locks a page, and checks all of it but its pieces.
+// Pins and locks a page, and checks all of it but its chunks.
 PageBuffer lock_page(Relation relation, BlockNumber page, int mode,
                      BufferAccessStrategy strategy = nullptr);
-// Adds a page to the file, or takes one that a crash has left there. It is locked, and not checked.
+// Adds a page to the file, or takes one that a crash has left there. The page is locked, and not
+// checked.
 PageBuffer lock_new_page(Relation relation, BlockNumber page,
                          BufferAccessStrategy strategy = nullptr);
 
@@ -33,42 +34,42 @@ Contents& contents_of(Page page) {
   return *reinterpret_cast<Contents*>(PageGetContents(page));
 }
 
-struct StampedMeta : Meta {
-  PageVersion stamp;
+struct VersionedMeta : Meta {
+  PageVersion version;
   CollationMark collations;
 };
-StampedMeta read_meta(Relation relation);
+VersionedMeta read_meta(Relation relation);
 // Sets the CollationMark to 0, for good.
 void clear_collation_mark(Relation relation);
 
-// The whole item, which check_piece() has yet to check.
-std::string_view piece_at(Page page, OffsetNumber item);
-inline const Piece& head_of(std::string_view piece) {
-  return *reinterpret_cast<const Piece*>(piece.data());
+// The bytes of an item. check_chunk() has yet to check them.
+std::string_view chunk_at(Page page, OffsetNumber item);
+inline const Chunk& head_of(std::string_view chunk) {
+  return *reinterpret_cast<const Chunk*>(chunk.data());
 }
-uint32 checksum_of(std::string_view piece);
-void check_piece(Relation relation, BlockNumber page, std::string_view piece);
-void add_piece(Page page, std::string_view piece);
+uint32 checksum_of(std::string_view chunk);
+void check_chunk(Relation relation, BlockNumber page, std::string_view chunk);
+void add_chunk(Page page, std::string_view chunk);
 
-PageVersion new_stamp();
+PageVersion new_version();
 void init_page(Page page, PageKind kind);
 void init_metapage(Page page, Relation relation, CollationMark collations);
-// After each change.
-void seal_page(Page page, BlockNumber number, PageVersion stamp);
+// Sets a page's version and checksum. Call after each change.
+void seal_page(Page page, BlockNumber number, PageVersion version);
 
 struct RowCounts {
-  void add(const Piece& piece, int64 sign) {
-    if (piece.offset != 0) return;
+  void add(const Chunk& chunk, int64 sign) {
+    if (chunk.offset != 0) return;
     rows += sign;
-    incomplete_rows += piece.is_incomplete != 0 ? sign : 0;
+    incomplete_rows += chunk.is_incomplete != 0 ? sign : 0;
   }
 
   int64 rows = 0;
   int64 incomplete_rows = 0;
 };
 
-// Runs change(page) on a locked page of rows, and stamps that page, its summary and the metapage,
-// all in one WAL record. With `is_new` it is the page after the last.
+// Runs change(page) on a locked page of rows, and gives that page, its summary and the metapage a
+// new version, all in one WAL record. With `is_new` the page is the one after the index's last.
 void change_page(Relation relation, PageBuffer buffer, bool is_new, const RowCounts& added,
                  FunctionRef<void(Page)> change);
 

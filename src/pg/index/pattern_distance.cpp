@@ -32,7 +32,7 @@ Buffer<double> unpack_pattern(std::string_view packed) {
   return pattern;
 }
 
-// What one place in a plan keeps between rows.
+// What one use of the operator in a plan keeps between rows.
 struct Site {
   FeatureColumn features;
   std::string packed{};

@@ -7,7 +7,7 @@
 
 namespace pgp::pg {
 
-// A bytea in the current memory context. It never leaves the call.
+// The operator's right argument: a bytea in the current memory context, which is never stored.
 Datum pack_pattern(const match::MetricOptions& options, std::span<const double> pattern);
 
 class PatternDistance : Immovable {
@@ -18,8 +18,8 @@ class PatternDistance : Immovable {
   const match::MetricOptions& options() const { return options_; }
   std::span<const double> pattern() const { return pattern_; }
 
-  // For a row without NULLs. -Infinity if patternMatch refuses it, so that such a row comes first.
-  // NaN if it is no match at any distance.
+  // The distance of a row without NULLs. -Infinity if patternMatch refuses the row, so that it
+  // comes first, and NaN if the row is no match at any distance.
   double of(const NumberRun& row);
 
  private:

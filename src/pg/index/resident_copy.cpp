@@ -15,7 +15,7 @@ constexpr size_t kSamplePages = 64;
 constexpr size_t kSampleRowsOfPage = 4;
 constexpr size_t kSampleBytes = 2 * kMiB;
 
-// The stamps tell any two states of a file apart, so the name need only say which file it is.
+// The versions tell any two states of a file apart, so the name need only say which file it is.
 // Each GPU has copies of its own.
 engine::ReadIdentity identity_of(Relation relation, const index::CopyShape& shape) {
 #if PG_VERSION_NUM >= 160000
@@ -32,7 +32,9 @@ engine::ReadIdentity identity_of(Relation relation, const index::CopyShape& shap
   });
 }
 
-// Reads the pages that have changed, for a call that has the claim.
+// Brings a copy up to date, for the call that has claimed that job. Equal versions mean equal
+// contents, so the update descends from the metapage's branches through the summary pages to the
+// pages of rows whose versions differ, and sends only those.
 class Update {
  public:
   Update(BackendCall& call, RowReader& reader, const index::CopyShape& shape)
@@ -43,7 +45,7 @@ class Update {
         strategy_(RowReader::strategy_for(meta_)),
         slice_bytes_(std::min(engine::kSliceBytes, call.available_for(workspace::kStreamedRows))) {}
 
-  // Returns the copy, or nothing if there is no room for one.
+  // Returns the copy, or nothing if the engine has no memory for one.
   std::optional<engine::InputId> run(const engine::ReadIdentity& identity,
                                      SearchIndex::Result& stale) {
     call_.begin_phase(concat("reading the index ", RelationGetRelationName(reader_.relation())));
@@ -58,7 +60,7 @@ class Update {
       call_.set_progress(static_cast<double>(summary_of(group)) / meta_.pages);
       send_pages(*stale.copy, changed_pages(*stale.copy, group));
     }
-    call_.jobs().run(engine::EndIndexUpdate{*stale.copy, stale.update, meta_.stamp,
+    call_.jobs().run(engine::EndIndexUpdate{*stale.copy, stale.update, meta_.version,
                                             Buffer<PageVersion>(std::span(meta_.branches)),
                                             meta_.pages});
     return stale.copy;
@@ -83,7 +85,8 @@ class Update {
     reader_.features().write_row(row.numbers, to.extend(shape_.row_bytes()));
   }
 
-  // Empty only if no row has the pattern's width.
+  // Some rows from random pages, to which the copy is fitted. Empty only if no row has the
+  // pattern's width.
   Buffer<std::byte> sample() {
     const size_t most_bytes = std::min(kSampleBytes, call_.available_for(workspace::kStreamedRows));
     const match::Shuffle order(meta_.pages);
@@ -107,8 +110,8 @@ class Update {
                                   Buffer<PageVersion>(std::min(kGroupPages, meta_.pages - first))};
     guarded([&] {
       const PageBuffer buffer = lock_page(reader_.relation(), summary_of(group), BUFFER_LOCK_SHARE);
-      std::copy_n(contents_of<Summary>(BufferGetPage(buffer)).begin(), job.stamps.size(),
-                  job.stamps.begin());
+      std::copy_n(contents_of<Summary>(BufferGetPage(buffer)).begin(), job.versions.size(),
+                  job.versions.begin());
       UnlockReleaseBuffer(buffer);
     });
     return call_.jobs().run(job);
@@ -120,7 +123,7 @@ class Update {
     for (const uint32_t page : pages) {
       call_.check();
       const size_t before = rows.handles.size();
-      const PageVersion stamp = reader_.for_each_row(page, strategy_, [&](const StoredRow& row) {
+      const PageVersion version = reader_.for_each_row(page, strategy_, [&](const StoredRow& row) {
         rows.handles.push_back(row.handle);
         rows.keys.append({row.keys, shape_.keys});
         rows.kinds.push_back(has_width(row)      ? PageRows::Kind::kNumbers
@@ -128,7 +131,7 @@ class Update {
                                                  : PageRows::Kind::kOtherWidth);
         if (has_width(row)) append_numbers(rows.numbers, row);
       });
-      rows.pages.push_back({page, static_cast<uint32_t>(rows.handles.size() - before), stamp});
+      rows.pages.push_back({page, static_cast<uint32_t>(rows.handles.size() - before), version});
       const size_t bytes = rows.numbers.size() + (rows.handles.size() + rows.keys.size()) * 8;
       if (bytes + BLCKSZ < slice_bytes_ && page != pages.back()) continue;
       call_.jobs().run(job);
@@ -139,7 +142,7 @@ class Update {
   BackendCall& call_;
   RowReader& reader_;
   index::CopyShape shape_;
-  StampedMeta meta_;
+  VersionedMeta meta_;
   BufferAccessStrategy strategy_;
   size_t slice_bytes_;
 };
@@ -147,20 +150,20 @@ class Update {
 }  // namespace
 
 std::vector<std::optional<index::Candidates>> search_copy(BackendCall& call, RowReader& reader,
-                                                          const StampedMeta& meta,
+                                                          const VersionedMeta& meta,
                                                           const match::MetricOptions& options,
                                                           size_t width, engine::IndexQuery query) {
   const index::CopyShape shape{options.metric, options.smoothing, static_cast<uint32_t>(width),
                                reader.features().shape(width).is_double, meta.keys};
-  SearchIndex job{identity_of(reader.relation(), shape), meta.stamp, {}, std::move(query)};
+  SearchIndex job{identity_of(reader.relation(), shape), meta.version, {}, std::move(query)};
   SearchIndex::Result result = call.compute(job);
   if (result.outcome == SearchIndex::Outcome::kStale) {
     const BackendCall::Timer timer = call.time_reading();
     job.copy = Update(call, reader, shape).run(job.identity, result);
     if (job.copy) result = call.compute(job);
   }
-  result.proposals.resize(job.query.patterns.size() / width);
-  return std::move(result.proposals);
+  result.candidates.resize(job.query.patterns.size() / width);
+  return std::move(result.candidates);
 }
 
 }  // namespace pgp::pg

@@ -9,7 +9,7 @@ namespace pgp::pg {
 // Candidates for each of the query's patterns, from a copy that is first brought up to `meta` at
 // least. Nothing for those that no copy can serve.
 std::vector<std::optional<index::Candidates>> search_copy(BackendCall& call, RowReader& reader,
-                                                          const StampedMeta& meta,
+                                                          const VersionedMeta& meta,
                                                           const match::MetricOptions& options,
                                                           size_t width, engine::IndexQuery query);
 

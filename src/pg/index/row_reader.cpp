@@ -28,25 +28,25 @@ PageVersion RowReader::for_each_row(BlockNumber page, BufferAccessStrategy strat
     UnlockReleaseBuffer(buffer);
     const OffsetNumber count = PageGetMaxOffsetNumber(page_.data);
     for (OffsetNumber item = FirstOffsetNumber; item <= count; ++item) {
-      check_piece(relation_, page, piece_at(page_.data, item));
+      check_chunk(relation_, page, chunk_at(page_.data, item));
     }
     return count;
   });
   for (OffsetNumber item = FirstOffsetNumber; item <= items; ++item) {
-    const std::string_view piece = piece_at(page_.data, item);
-    if (head_of(piece).offset != 0) continue;
-    if (const std::optional<StoredRow> row = assemble(page, item, piece)) visit(*row);
+    const std::string_view chunk = chunk_at(page_.data, item);
+    if (head_of(chunk).offset != 0) continue;
+    if (const std::optional<StoredRow> row = assemble(page, item, chunk)) visit(*row);
   }
-  return trailer_of(page_.data).stamp;
+  return trailer_of(page_.data).version;
 }
 
 std::optional<StoredRow> RowReader::fetch(BlockNumber page, RowHandle handle) {
   const auto item = static_cast<OffsetNumber>(handle);
-  const std::string_view first = find_piece(page, tuple_of(handle), 0, item);
+  const std::string_view first = find_chunk(page, tuple_of(handle), 0, item);
   return first.empty() ? std::nullopt : assemble(page, item, first);
 }
 
-std::string_view RowReader::find_piece(BlockNumber page, uint64_t tuple, uint32 offset,
+std::string_view RowReader::find_chunk(BlockNumber page, uint64_t tuple, uint32 offset,
                                        OffsetNumber hint) {
   return guarded([&] {
     CHECK_FOR_INTERRUPTS();
@@ -55,11 +55,12 @@ std::string_view RowReader::find_piece(BlockNumber page, uint64_t tuple, uint32 
     const size_t items = PageGetMaxOffsetNumber(contents);
     std::string_view found;
     for (size_t i = 0; i < items && found.empty(); ++i) {
-      const std::string_view piece = piece_at(contents, (hint - 1 + i) % items + 1);
-      // Also one that is passed over, since a damaged tuple id would look like a removal.
-      check_piece(relation_, page, piece);
-      if (tuple_named(head_of(piece).tid) == tuple && head_of(piece).offset == offset) {
-        found = {piece_.data, std::copy(piece.begin(), piece.end(), piece_.data)};
+      const std::string_view chunk = chunk_at(contents, (hint - 1 + i) % items + 1);
+      // Chunks that are passed over are checked too, since a damaged tuple id would look like a
+      // removal.
+      check_chunk(relation_, page, chunk);
+      if (tuple_named(head_of(chunk).tid) == tuple && head_of(chunk).offset == offset) {
+        found = {chunk_.data, std::copy(chunk.begin(), chunk.end(), chunk_.data)};
       }
     }
     UnlockReleaseBuffer(buffer);
@@ -67,24 +68,24 @@ std::string_view RowReader::find_piece(BlockNumber page, uint64_t tuple, uint32 
   });
 }
 
-// A piece can be missing, or be another row's, only after VACUUM has found this row dead.
+// A chunk can be missing, or be another row's, only after VACUUM has found this row dead.
 std::optional<StoredRow> RowReader::assemble(BlockNumber page, OffsetNumber item,
                                              std::string_view first) {
-  const Piece head = head_of(first);
+  const Chunk head = head_of(first);
   const uint64_t tuple = tuple_named(head.tid);
   const bool has_numbers = head.is_incomplete == 0 && features_.stores_values(head.width);
   const size_t key_bytes = (IndexRelationGetNumberOfKeyAttributes(relation_) - 1) * sizeof(Key);
   const size_t bytes = key_bytes + (has_numbers ? features_.stored_bytes(head.width) : 0);
-  std::string_view body = first.substr(sizeof(Piece));
+  std::string_view body = first.substr(sizeof(Chunk));
   if (head.next != InvalidBlockNumber) {
     wide_row_.clear();
     wide_row_.append(body);
     for (BlockNumber next = head.next; next != InvalidBlockNumber && wide_row_.size() < bytes;) {
-      const std::string_view piece =
-          find_piece(next, tuple, wide_row_.size() - key_bytes, FirstOffsetNumber);
-      if (piece.empty()) return std::nullopt;
-      wide_row_.append(piece.substr(sizeof(Piece)));
-      next = head_of(piece).next;
+      const std::string_view chunk =
+          find_chunk(next, tuple, wide_row_.size() - key_bytes, FirstOffsetNumber);
+      if (chunk.empty()) return std::nullopt;
+      wide_row_.append(chunk.substr(sizeof(Chunk)));
+      next = head_of(chunk).next;
     }
     if (wide_row_.size() != bytes) return std::nullopt;
     body = {wide_row_.data(), bytes};

@@ -5,13 +5,13 @@
 
 namespace pgp::pg {
 
-// A row's tuple id and, in the lowest bits, the item that held its first piece when it was read.
+// A row's tuple id and, in the lowest bits, the item that held its first chunk when it was read.
 using RowHandle = uint64_t;
 
 constexpr uint64_t tuple_of(RowHandle handle) { return handle >> 16; }
 ItemPointerData tid_of(uint64_t tuple);
 
-// It is valid until the reader's next step.
+// A row as the index holds it, valid until the reader's next step.
 struct StoredRow {
   RowHandle handle;
   bool is_incomplete;
@@ -26,26 +26,26 @@ class RowReader : Immovable {
   Relation relation() const { return relation_; }
   const FeatureColumn& features() const { return features_; }
 
-  // For reading all of an index without crowding others out of the shared buffers. The result lies
-  // in the current memory context.
+  // A strategy for reading all of an index without crowding other pages out of the shared buffers.
+  // It lies in the current memory context.
   static BufferAccessStrategy strategy_for(const Meta& meta);
 
-  // Visits the rows that begin in a page of rows, and returns its stamp.
+  // Visits the rows that begin in a page of rows, and returns the page's version.
   PageVersion for_each_row(BlockNumber page, BufferAccessStrategy strategy,
                            FunctionRef<void(const StoredRow&)> visit);
 
-  // Nothing if VACUUM has removed it.
+  // Nothing if VACUUM has removed the row.
   std::optional<StoredRow> fetch(BlockNumber page, RowHandle handle);
 
  private:
-  // Copies it to piece_. Empty if it is not there.
-  std::string_view find_piece(BlockNumber page, uint64_t tuple, uint32 offset, OffsetNumber hint);
+  // Copies the chunk to chunk_. Empty if the page does not have it.
+  std::string_view find_chunk(BlockNumber page, uint64_t tuple, uint32 offset, OffsetNumber hint);
   std::optional<StoredRow> assemble(BlockNumber page, OffsetNumber item, std::string_view first);
 
   Relation relation_;
   FeatureColumn features_;
   PGAlignedBlock page_;
-  PGAlignedBlock piece_;
+  PGAlignedBlock chunk_;
   Buffer<char> wide_row_;
 };
 

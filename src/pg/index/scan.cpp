@@ -1,7 +1,13 @@
-// A scan returns rows in the exact order of its operator, for as long as the executor asks.
+// An index scan returns rows in the exact order of its operator, for as long as the executor asks.
+//
+// The engine's copy of the index has only approximate numbers. One pass over it gives a batch of
+// candidates, each with a lower bound on its distance, and a frontier that bounds all other rows.
+// The scan reads the candidates from the index's pages in the order of their bounds and measures
+// them exactly. A measured row is returned once no remaining bound lies below its distance. When
+// the candidates run out, the scan asks for a larger batch.
 #include "pg/base/owned.h"
+#include "pg/index/candidate_source.h"
 #include "pg/index/method.h"
-#include "pg/index/proposer.h"
 
 extern "C" {
 #include "access/relscan.h"
@@ -15,28 +21,26 @@ namespace {
 // A pass copies and sends its filter, in steps that no cancel interrupts.
 constexpr size_t kMostRangesInPass = size_t{1} << 18;
 
-// Candidates come in the order of their lower bounds. A row is measured when its bound comes up,
-// and is returned once no bound that is left lies below its distance.
 class OrderedScan : Immovable {
  public:
   OrderedScan(const IndexScanDescData& scan, RowReader& reader)
       : reader_(reader),
-        guide_(scan.numberOfOrderBys > 0 ? Guide::of(scan.orderByData->sk_argument) : nullptr),
+        hints_(scan.numberOfOrderBys > 0 ? ScanHints::of(scan.orderByData->sk_argument) : nullptr),
         ordering_(reader.features(), scan.numberOfOrderBys > 0 ? scan.orderByData : nullptr),
         filter_(
             filter_of(scan.indexRelation, {scan.keyData, static_cast<size_t>(scan.numberOfKeys)})),
-        proposer_(reader, ordering_, filter_.coarsened(kMostRangesInPass), guide_) {
-    if (guide_ != nullptr && guide_->returned) {
-      returned_ = &(*guide_->returned)[RelationGetRelid(scan.indexRelation)];
+        source_(reader, ordering_, filter_.coarsened(kMostRangesInPass), hints_) {
+    if (hints_ != nullptr && hints_->returned) {
+      returned_ = &(*hints_->returned)[RelationGetRelid(scan.indexRelation)];
     }
   }
 
   std::optional<uint64_t> next_tuple() {
-    if (returned_ != nullptr && guide_->replays) {
+    if (returned_ != nullptr && hints_->replays) {
       return next_ < returned_->size() ? std::optional((*returned_)[next_++]) : std::nullopt;
     }
     const std::optional<Ranked> nearest = next_nearest();
-    if (!nearest || (guide_ != nullptr && !nearest->key.is_within(guide_->radius))) {
+    if (!nearest || (hints_ != nullptr && !nearest->key.is_within(hints_->radius))) {
       return std::nullopt;
     }
     if (returned_ != nullptr) returned_->push_back(nearest->tuple);
@@ -53,46 +57,46 @@ class OrderedScan : Immovable {
   };
 
   std::optional<Ranked> next_nearest() {
-    while (guide_ == nullptr || !guide_->has_given_up()) {
-      const bool has_proposal = next_ < proposals_.rows.size();
+    while (hints_ == nullptr || !hints_->has_given_up()) {
+      const bool has_candidate = next_ < candidates_.rows.size();
       const std::optional<double> bound =
-          has_proposal ? proposals_.rows[next_].least_distance : proposals_.frontier;
+          has_candidate ? candidates_.rows[next_].least_distance : candidates_.frontier;
       if (!ranked_.empty() && (!bound || ranked_[0].key.is_within(*bound))) {
         std::ranges::pop_heap(ranked_, std::greater<>());
         const Ranked nearest = ranked_.back();
         ranked_.pop_back();
         return nearest;
       }
-      if (!bound || (guide_ != nullptr && *bound > guide_->radius)) break;
-      if (has_proposal) {
-        measure(proposals_.rows[next_++]);
+      if (!bound || (hints_ != nullptr && *bound > hints_->radius)) break;
+      if (has_candidate) {
+        measure(candidates_.rows[next_++]);
       } else {
-        proposals_ = proposer_.next(proposals_);
+        candidates_ = source_.next(candidates_);
         next_ = 0;
       }
     }
     return std::nullopt;
   }
 
-  void measure(const index::Candidate& proposal) {
-    proposer_.count_use();
-    if (guide_ != nullptr) {
-      guide_->call.check();
-      guide_->spend(proposal_cost());
+  void measure(const index::Candidate& candidate) {
+    source_.count_use();
+    if (hints_ != nullptr) {
+      hints_->call.check();
+      hints_->spend(candidate_cost());
     }
-    const std::optional<StoredRow> row = reader_.fetch(proposal.page, proposal.handle);
+    const std::optional<StoredRow> row = reader_.fetch(candidate.page, candidate.handle);
     if (row && filter_.passes(row->keys)) {
-      ranked_.push_back({ordering_.of(*row), tuple_of(proposal.handle)});
+      ranked_.push_back({ordering_.of(*row), tuple_of(candidate.handle)});
       std::ranges::push_heap(ranked_, std::greater<>());
     }
   }
 
   RowReader& reader_;
-  Guide* guide_;
+  ScanHints* hints_;
   Ordering ordering_;
   index::Filter filter_;
-  Proposer proposer_;
-  index::Candidates proposals_{{}, -match::kInfinity};
+  CandidateSource source_;
+  index::Candidates candidates_{{}, -match::kInfinity};
   size_t next_ = 0;
   Buffer<Ranked> ranked_;  // a heap
   Buffer<uint64_t>* returned_ = nullptr;
@@ -119,7 +123,7 @@ void check_snapshot_age([[maybe_unused]] IndexScanDesc scan) {
 
 }  // namespace
 
-IndexScanDesc begin_scan(Relation relation, int conditions, int orders) {
+IndexScanDesc patterns_beginscan(Relation relation, int conditions, int orders) {
   IndexScanDesc scan = RelationGetIndexScan(relation, conditions, orders);
   MemoryContext context =
       AllocSetContextCreateInternal(CurrentMemoryContext, "pg_patterns scan", ALLOCSET_SMALL_SIZES);
@@ -130,17 +134,18 @@ IndexScanDesc begin_scan(Relation relation, int conditions, int orders) {
   return scan;
 }
 
-void restart_scan(IndexScanDesc scan, ScanKey conditions, int /*condition_count*/, ScanKey orders,
-                  int /*order_count*/) {
+void patterns_rescan(IndexScanDesc scan, ScanKey conditions, int /*condition_count*/,
+                     ScanKey orders, int /*order_count*/) {
   if (conditions != nullptr) std::copy_n(conditions, scan->numberOfKeys, scan->keyData);
   if (orders != nullptr) std::copy_n(orders, scan->numberOfOrderBys, scan->orderByData);
   state_of(scan).run.reset();
 }
 
-bool next_row(IndexScanDesc scan, ScanDirection /*direction*/) {
+bool patterns_gettuple(IndexScanDesc scan, ScanDirection /*direction*/) {
   ScanState& state = state_of(scan);
   if (!state.run) {
-    // A scan holds tuple ids that VACUUM may free. Only such a snapshot cannot see their next rows.
+    // A scan holds tuple ids that VACUUM may free meanwhile. Only an MVCC snapshot is sure not to
+    // see the rows that then reuse those ids.
     if (!IsMVCCSnapshot(scan->xs_snapshot) || scan->numberOfOrderBys > 1) {
       elog(ERROR, "a patterns index is scanned under an MVCC snapshot, and by one distance");
     }
@@ -167,6 +172,6 @@ bool next_row(IndexScanDesc scan, ScanDirection /*direction*/) {
   return true;
 }
 
-void end_scan(IndexScanDesc scan) { MemoryContextDelete(state_of(scan).context); }
+void patterns_endscan(IndexScanDesc scan) { MemoryContextDelete(state_of(scan).context); }
 
 }  // namespace pgp::pg

@@ -18,10 +18,10 @@ Follows what_function_follows(HeapTupleData* function);
 // format settings. Adds what ALTER TYPE could change to `definitions`.
 bool is_known_type(Oid type, Hasher& definitions);
 
-// For a known type. Dates and times do, as in 'today'.
+// Whether reading a value of a known type may follow the clock, as the date 'today' does.
 bool input_follows_clock(Oid type);
 
-// A catalog's row, with the transaction that wrote it.
+// Adds a catalog's row to the digest, with the transaction that wrote it.
 void add_catalog_row(Hasher& hasher, const HeapTupleData* row);
 
 }  // namespace pgp::pg

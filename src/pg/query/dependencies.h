@@ -12,23 +12,23 @@ struct Query;
 namespace pgp::pg {
 
 struct QueryDependencies {
-  // Running it twice may repeat effects or give other rows.
+  // Running the query twice may repeat effects or give other rows.
   bool is_volatile = false;
-  // The rows depend on nothing but the tables' rows and what follows here.
+  // The query's rows depend on nothing but its tables' rows and the fields below.
   bool is_known = false;
   bool follows_format_settings = false;
   // The largest expressions that are not known but hold no column, such as current_date. Nobody can
   // tell how often these run.
   List* stable_expressions = nullptr;
-  // Those of that kind that call a user's function. A call evaluates each once, and the plan has a
-  // parameter in its place.
+  // The stable expressions without a column that call a user's function. A call evaluates each
+  // once, and the plan has a parameter in its place.
   List* hoisted_expressions = nullptr;
   // A literal, or a constant that the planner folds, may come out differently next time, though
   // catalogs and planning_settings() are the same.
   bool has_fleeting_constants = false;
   // The analyzed query, with the values of its parameters, its views and its policies.
   Digest tree{};
-  // The functions and types that it uses.
+  // The functions and types that the query uses.
   Digest definitions{};
 };
 
@@ -37,14 +37,14 @@ struct QueryDependencies {
 QueryDependencies query_dependencies(Query* query);
 
 struct PlanDependencies {
-  // It holds only known nodes, and reads only ordinary tables.
+  // The plan holds only known nodes, and reads only ordinary tables.
   bool is_known = false;
   bool reads_temporary_table = false;
   // Under another snapshot the planner would choose other partitions.
   bool follows_snapshot = false;
   // The tables and views, sorted by their OIDs. Partitions that were pruned are not among them.
   List* relations = nullptr;
-  // Their columns, and which of them inherits from which.
+  // The columns of those relations, and which of them inherits from which.
   Digest definitions{};
 };
 

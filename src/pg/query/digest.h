@@ -20,7 +20,7 @@ class Hasher {
     static_assert((std::has_unique_object_representations_v<Plain> && ...));
     (append({reinterpret_cast<const char*>(&values), sizeof(values)}), ...);
   }
-  // With its length, so that two texts cannot run into each other.
+  // Adds the text's length too, so that two texts cannot run into each other.
   void add_text(std::string_view text);
 
   Digest digest() const;
@@ -28,7 +28,7 @@ class Hasher {
  private:
   void append(std::string_view bytes);
 
-  // When it is full, its digest takes the place of its contents.
+  // When this buffer is full, its digest takes the place of its contents.
   std::array<char, 1024> pending_;
   size_t size_ = 0;
   bool starts_with_digest_ = false;

@@ -10,7 +10,7 @@
 namespace pgp::pg {
 
 // A prepared query for one call: a kept one if that is still right, or else a new one. Afterwards
-// it is kept, unless it is large or cache_size is 0.
+// the query is kept, unless it is large or cache_size is 0.
 class QueryLease : Immovable {
  public:
   explicit QueryLease(const QueryText& written);
@@ -26,7 +26,7 @@ class QueryLease : Immovable {
   };
 
  private:
-  // One entry. Lists trade those without allocating.
+  // A list of one entry, since lists trade their entries without allocating.
   std::list<Entry> held_;
   // A query that is too large to keep counts against memory_limit.
   std::shared_ptr<MemoryBudget> budget_ = BudgetScope::current();

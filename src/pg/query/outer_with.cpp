@@ -1,7 +1,7 @@
 #include "pg/query/outer_with.h"
 
-#include "pg/query/attempt.h"
 #include "pg/query/query_parser.h"
+#include "pg/query/subtransaction.h"
 #include "pg/query/written_names.h"
 #include "pg/types/array_view.h"
 
@@ -114,7 +114,8 @@ bool is_written_elsewhere(const PlannerInfo* root, CallSearch search) {
 // A faulty text is left to the call, which may never run.
 bool names(Datum table_expr, const char* table) {
   bool found = false;
-  attempt([&] { entry_point([&] { found = names_table(varlena_bytes(table_expr), table); }); });
+  try_in_subtransaction(
+      [&] { entry_point([&] { found = names_table(varlena_bytes(table_expr), table); }); });
   return found;
 }
 
@@ -143,7 +144,8 @@ void refuse_outer_with(const PlannerInfo* root, const FuncExpr& call, Datum tabl
       const Query* query = level->parse;
       for (int i = 0; query != nullptr && i < list_length(query->cteList); ++i) {
         const auto* with = list_nth_node(CommonTableExpr, query->cteList, i);
-        // Inside a WITH query, plain SQL would not see it or the later ones either.
+        // For a call inside a WITH query, plain SQL would not see that query or the later ones
+        // either.
         CallSearch anywhere{call, ""};
         if (!query->hasRecursive && has_call(with->ctequery, &anywhere)) break;
         if (names(table_expr, with->ctename) &&

@@ -152,7 +152,8 @@ void add_columns(Hasher& hasher, Relation relation) {
 }
 
 void add_children(Hasher& hasher, Oid parent, const List* relations) {
-  // Sorted. The ones that count are locked, and so cannot move to another parent.
+  // The children come sorted. Those that the plan reads are locked, and so cannot move to another
+  // parent.
   const List* children =
       find_inheritance_children_extended(parent, false, NoLock, nullptr, nullptr);
   int next = 0;

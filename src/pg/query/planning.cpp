@@ -58,7 +58,8 @@ PlannedStmt* plan_query(Query* query, const char* source, int options, ParamList
                                                                      values);
 }
 
-// A query that some function plans meanwhile has other parameters.
+// Whether the table expression itself is being planned. A query that some function plans meanwhile
+// has other parameters.
 bool is_ours(const PlannerInfo* root) {
   return innermost != nullptr && root->glob->boundParams == innermost->values;
 }
@@ -99,7 +100,8 @@ void keep_quickest_start(RelOptInfo* result) {
   result->pathlist = lappend(NIL, best);
 }
 
-// The planner then uses workers wherever it would for an aggregate over the same rows.
+// Adds a Gather whose rows cost nothing, since packs make them cheap. The planner then uses workers
+// wherever it would for an aggregate over the same rows.
 void add_free_gather(PlannerInfo* root, RelOptInfo* input, RelOptInfo* result) {
   if (input->partial_pathlist == NIL || !result->consider_parallel) return;
   auto* part = static_cast<Path*>(linitial(input->partial_pathlist));

@@ -45,7 +45,8 @@ PreparedQuery::PreparedQuery(const QueryText& written, const Digest& settings)
   const InContext in_scratch(scratch);
   spi_plan_.reset(parse_query(written, context_.get()));
   source_ = static_cast<CachedPlanSource*>(linitial(SPI_plan_get_plan_sources(spi_plan())));
-  // Before the planner reads the same definitions, so that ran_as_described() sees any change.
+  // The dependencies are taken before the planner reads the same definitions, so that
+  // ran_as_described() sees any change.
   dependencies_ = guarded([&] { return query_dependencies(query()); });
   dependencies_.stable_expressions = copy_into(context_.get(), dependencies_.stable_expressions);
   dependencies_.hoisted_expressions = copy_into(context_.get(), dependencies_.hoisted_expressions);
@@ -117,7 +118,8 @@ PlannedStmt* PreparedQuery::ordered_plan(FunctionRef<PlannedStmt*()> make) {
 }
 
 bool PreparedQuery::is_current() const {
-  // Stricter than SPI, which overlooks a new table or function that hides the one in the plan.
+  // This test is stricter than SPI's, which overlooks a new table or function that hides the one in
+  // the plan.
   return catalog_changes() == parsed_at_ && source_->is_valid &&
          (!plan_ || (plan_->is_valid && source_->gplan == plan_.get()));
 }
@@ -127,7 +129,7 @@ bool PreparedQuery::revalidate() {
     if (!is_current() || (moment_ && *moment_ != this_moment())) return false;
     lock_all(source_->relationOids);
     if (plan_) lock_all(plan_dependencies_.relations);
-    // Taking a lock brings the news of whoever held it before.
+    // Taking the locks has processed the invalidations of whoever held them before.
     return is_current();
   });
 }
@@ -139,7 +141,8 @@ bool PreparedQuery::ran_as_described() {
   return guarded([&] {
     if (planning_settings() != settings_) return false;
     if (catalog_changes() == parsed_at_) return true;
-    // Most changes are to other objects. The relations are locked.
+    // Most changes of the catalogs are to other objects, so the dependencies are compared. The
+    // relations are locked.
     const QueryDependencies now = query_dependencies(query());
     return now.tree == dependencies_.tree && now.definitions == dependencies_.definitions;
   });

@@ -16,10 +16,10 @@ struct CachedPlanSource;
 
 namespace pgp::pg {
 
-// It may outlive its transaction. One call uses it at a time.
+// A prepared query may outlive its transaction. One call uses it at a time.
 class PreparedQuery : Immovable {
  public:
-  // `settings` are the planning_settings() of now.
+  // `settings` are the present planning_settings().
   PreparedQuery(const QueryText& written, const Digest& settings);
 
   // What SPI runs, such as "TABLE points".
@@ -29,18 +29,18 @@ class PreparedQuery : Immovable {
   Query* query() const;
   const QueryDependencies& dependencies() const { return dependencies_; }
 
-  // Those of the hoisted expressions, which its plans take as parameters. They are evaluated when
-  // first asked for, and kept until end_call().
+  // The values of the hoisted expressions, which the plans take as parameters. They are evaluated
+  // when first asked for, and kept until end_call().
   const StableValues& values();
   void end_call() { values_.reset(); }
-  // For whatever may plan the query.
+  // Hold the result during any step that may plan the query.
   Planning planning();
 
   // The planner's guess before the call, which evaluates no hoisted expression. Nothing if the role
   // may not read the tables, since the guess tells of their values.
   std::optional<double> guess_rows();
 
-  // These plan the query if it has not been. SPI runs the same plan, unless that is invalidated.
+  // Plans the query if it has not been planned. SPI runs the same plan, unless that is invalidated.
   PlannedStmt* plan();
   const PlanDependencies& plan_dependencies();
   // What make() gave the first time: a plan of the same rows in an index's order, or null.
@@ -74,7 +74,8 @@ class PreparedQuery : Immovable {
   QueryDependencies dependencies_;
   PlanDependencies plan_dependencies_;
   std::optional<StableValues> values_;
-  // Set if it is good for this_moment() only: for the other calls of one statement.
+  // Set if the query is valid for this_moment() only, that is, for the other calls of one
+  // statement.
   std::optional<Digest> moment_;
 };
 

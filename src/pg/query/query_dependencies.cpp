@@ -1,9 +1,9 @@
 #include <utility>
 
 #include "pg/query/allowlist.h"
-#include "pg/query/attempt.h"
 #include "pg/query/dependencies.h"
 #include "pg/query/privileges.h"
+#include "pg/query/subtransaction.h"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -105,7 +105,7 @@ Query* body_of(HeapTuple function, Node* call) {
   } else {
     const char* source =
         TextDatumGetCString(SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null));
-    attempt([&] {
+    try_in_subtransaction([&] {
       List* statements = pg_parse_query(source);
       if (list_length(statements) != 1) return;
       RawStmt* statement = linitial_node(RawStmt, statements);
@@ -125,7 +125,13 @@ Query* body_of(HeapTuple function, Node* call) {
   return reads_nothing ? query : nullptr;
 }
 
-// Visits each node once, children before their parent's verdict.
+// Decides whether the rows of a query can be cached, by visiting each node once.
+//
+// Each visit notes traits of the subtree: whether it holds a column, and whether it holds anything
+// that is not on the allowlist. An unknown subtree without a column has one value for the whole
+// query, so the largest such subtrees are collected, to be evaluated and put into the cache's key.
+// An unknown subtree with a column makes the whole query unknown. Functions in SQL and default
+// arguments are inspected as if they stood in the query.
 class Inspector {
  public:
   explicit Inspector(bool is_plan) : is_plan_(is_plan) {}
@@ -200,7 +206,7 @@ class Inspector {
   }
 
  private:
-  // Of the nodes visited so far below one parent.
+  // What is true of the nodes that were visited so far below one parent.
   struct Traits {
     bool is_per_row = false;
     bool is_unknown = false;
@@ -216,7 +222,8 @@ class Inspector {
     return false;
   }
 
-  // The query may never get to a part of these, or may need it to match a grouping set.
+  // Whether nothing may be hoisted out of the node: the query may never evaluate a part of it, or
+  // may need that part to match a grouping set.
   static bool shields(Node* node) {
     return IsA(node, CaseExpr) || IsA(node, CoalesceExpr) ||
            (IsA(node, Query) && castNode(Query, node)->groupingSets != NIL);
@@ -228,7 +235,7 @@ class Inspector {
     }
   }
 
-  // For what the planner might evaluate, too.
+  // Marks something unknown that the planner might evaluate and fold into a constant.
   void mark_opaque() { traits_.is_unknown = found_.has_fleeting_constants = true; }
   void mark_unseen_code() { traits_.calls_users_function = traits_.runs_unseen_code = true; }
   void mark_volatile() { traits_.is_per_row = found_.is_volatile = true; }
@@ -304,7 +311,7 @@ class Inspector {
 
   void inspect_query(Query* query) {
     traits_.is_per_row = true;
-    // Which rows these keep may be up to the plan.
+    // Which rows a LIMIT or the like keeps may be up to the plan.
     traits_.is_unknown |= query->limitCount != nullptr || query->limitOffset != nullptr;
     query_tree_walker(query, as_walker(visit_child), this,
                       QTW_EXAMINE_RTES_BEFORE | QTW_EXAMINE_SORTGROUP | QTW_IGNORE_JOINALIASES);
@@ -330,7 +337,7 @@ class Inspector {
   void inspect_constant(Const* constant) {
     ++visited_constants_;
     if (constant->constisnull) return;
-    // One that comes from the catalogs has no location, and was read when it was stored.
+    // A constant that comes from the catalogs has no location, and was parsed when it was stored.
     if (constant->location >= 0 && input_follows_clock(constant->consttype)) {
       found_.has_fleeting_constants = true;
     }
@@ -437,7 +444,7 @@ class Inspector {
     }
   }
 
-  // For a tree that the query does not hold, but that the planner or the executor will put in.
+  // Inspects a tree that the query does not hold, but that the planner or the executor will put in.
   void visit_definition(Node* definition) {
     tree_.add_text(nodeToString(definition));
     const bool was_per_row = traits_.is_per_row;

@@ -28,11 +28,11 @@ struct QueryText {
 // the plan; free that with SPI_freeplan().
 _SPI_plan* parse_query(const QueryText& query, MemoryContext lasting);
 
-// The type of each parameter up to the highest that is used; InvalidOid for one that is not. It
-// lies in the current memory context.
+// The type of each parameter up to the highest that is used; InvalidOid for one that is not. The
+// result lies in the current memory context.
 std::span<const Oid> parameter_types(const QueryText& query);
 
-// Whether the text names this table without a schema. It may raise a syntax error.
+// Whether the text names this table without a schema. May raise a syntax error.
 bool names_table(std::string_view written, const char* table);
 
 // Like guarded(), but an error's position points into `source` and not into the caller's statement.

@@ -66,7 +66,7 @@ Digest planning_settings() {
   add_format_settings(hasher);
   add_settings(hasher, {"backslash_quote", "gin_fuzzy_search_limit", "row_security", "search_path",
                         "standard_conforming_strings", "transform_null_equals"});
-  // What EXPLAIN (SETTINGS) shows.
+  // The planner's settings are those that EXPLAIN (SETTINGS) shows.
   int count = 0;
   config_generic** changed = get_explain_guc_options(&count);
   for (int i = 0; i < count; ++i) {
@@ -91,7 +91,8 @@ Digest this_moment() {
              catalog_changes(), GetOuterUserId());
   add_snapshot(hasher);
   add_role(hasher);
-  // What a parallel worker is sent: every setting that is not at its default, custom ones too.
+  // The state that a parallel worker is sent has every setting that is not at its default, custom
+  // ones too.
   const size_t size = EstimateGUCStateSpace();
   char* settings = static_cast<char*>(palloc0(size));
   SerializeGUCState(size, settings);

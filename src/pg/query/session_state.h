@@ -14,10 +14,11 @@ uint64_t catalog_changes();
 // The settings that the functions and types of the allowlist may follow, such as TimeZone.
 void add_format_settings(Hasher& hasher);
 
-// Those, the role, and the settings that the parser and the planner follow.
+// A digest of the format settings, the role, and the settings that the parser and the planner
+// follow.
 Digest planning_settings();
 
-// What the active snapshot sees.
+// Adds what the active snapshot sees.
 void add_snapshot(Hasher& hasher);
 
 // All that a stable expression may follow: the client's statement, the snapshot, the role, every

@@ -1,6 +1,6 @@
 #include "pg/query/stable_values.h"
 
-#include "pg/query/attempt.h"
+#include "pg/query/subtransaction.h"
 
 extern "C" {
 #include "datatype/timestamp.h"
@@ -55,7 +55,7 @@ StableValues::StableValues(const List* expressions, MemoryContext parent, bool m
     };
     if (count == 0) {
       digest_ = Digest{};
-    } else if (attempt(evaluate_all, &error_)) {
+    } else if (try_in_subtransaction(evaluate_all, &error_)) {
       digest_ = digest_of_values(parameters_->params, count);
     } else {
       parameters_->paramCompile = compile;

@@ -29,7 +29,8 @@ class StableValues : Immovable {
 
   // The n-th value is $n. One more parameter follows, which is NULL until the caller sets it.
   ParamListInfo parameters() const { return parameters_; }
-  // If not, the executor asks for the missing values, which a parallel worker cannot do.
+  // Whether all values are there. If not, the executor asks for the missing ones, which a parallel
+  // worker cannot do.
   bool is_complete() const { return parameters_->paramCompile == nullptr; }
 
  private:

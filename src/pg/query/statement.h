@@ -13,7 +13,7 @@ namespace pgp::pg {
 // `source` is the text that logs show. The statement has the active snapshot.
 QueryDesc* start_statement(PlannedStmt* plan, const char* source, ParamListInfo parameters);
 
-// Until the rows end or `receiver` declines more.
+// Runs until the rows end or `receiver` declines more.
 void run_statement(QueryDesc* statement, DestReceiver* receiver);
 
 // Makes the next run begin anew, under the values that the parameters then have. Subplans keep

@@ -1,7 +1,7 @@
 #include "pg/query/trial_plan.h"
 
-#include "pg/query/attempt.h"
 #include "pg/query/kept_queries.h"
+#include "pg/query/subtransaction.h"
 #include "pg/types/array_view.h"
 
 extern "C" {
@@ -33,7 +33,9 @@ std::optional<double> trial_plan_rows(Datum table_expr, std::optional<Datum> par
   if (Trial::is_under_way || !ActiveSnapshotSet()) return std::nullopt;
   const Trial trial;
   std::optional<double> rows;
-  guarded([&] { attempt([&] { entry_point([&] { rows = plan_rows(table_expr, params); }); }); });
+  guarded([&] {
+    try_in_subtransaction([&] { entry_point([&] { rows = plan_rows(table_expr, params); }); });
+  });
   return rows;
 }
 

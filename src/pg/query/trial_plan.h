@@ -8,8 +8,9 @@
 
 namespace pgp::pg {
 
-// The planner's guess at the rows of `table_expr`, a text, given `params`, a text[]. Nothing if it
-// is faulty or the caller may not read it: the call may never run, and says so itself if it does.
+// The planner's guess at the rows of `table_expr`, a text, given `params`, a text[]. Nothing if the
+// text is faulty or the caller may not read its tables: the call may never run, and raises the
+// error itself if it does.
 std::optional<double> trial_plan_rows(Datum table_expr, std::optional<Datum> params);
 
 }  // namespace pgp::pg

@@ -100,14 +100,14 @@ inline MakeIndexCopy index_copy(uint32_t width) {
       kIndexName, {}, {.width = width, .keys = 1}, 1, Buffer<std::byte>(ramp(3, width)->values())};
 }
 
-inline EndIndexUpdate index_update_to(InputId copy, index::PageVersion stamp, uint64_t update) {
-  return {copy, update, stamp, Buffer<index::PageVersion>(kIndexBranches, stamp), 1000};
+inline EndIndexUpdate index_update_to(InputId copy, index::PageVersion version, uint64_t update) {
+  return {copy, update, version, Buffer<index::PageVersion>(kIndexBranches, version), 1000};
 }
 
 // Among the rows from number `first` on.
-inline SearchIndex index_search(index::PageVersion stamp, double value, size_t width,
+inline SearchIndex index_search(index::PageVersion version, double value, size_t width,
                                 index::Key first = 0) {
-  SearchIndex job{kIndexName, stamp, {}, {Buffer<double>(width, value), {}, {}, 8}};
+  SearchIndex job{kIndexName, version, {}, {Buffer<double>(width, value), {}, {}, 8}};
   std::array<index::KeyRange, 1> range{{{first, INT64_MAX}}};
   job.query.filter.add(0, range);
   return job;

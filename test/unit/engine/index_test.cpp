@@ -23,7 +23,7 @@ class IndexJobs : public testing::TestWithParam<test::On> {
     return std::make_unique<Client>(server_, ++sessions_, settings_for(GetParam()));
   }
 
-  // As a backend would, for an index whose stamp is its number of pages.
+  // As a backend would, for an index whose version is its number of pages.
   static SearchIndex::Result search(Client& client, uint32_t seen,
                                     const std::atomic<uint32_t>& pages, double value,
                                     index::Key first = 0) {
@@ -43,9 +43,9 @@ class IndexJobs : public testing::TestWithParam<test::On> {
 
   static std::vector<uint64_t> handles_of(const SearchIndex::Result& result) {
     std::vector<uint64_t> handles;
-    for (const std::optional<index::Candidates>& proposals : result.proposals) {
-      if (!proposals) continue;
-      for (const index::Candidate& row : proposals->rows) handles.push_back(row.handle);
+    for (const std::optional<index::Candidates>& candidates : result.candidates) {
+      if (!candidates) continue;
+      for (const index::Candidate& row : candidates->rows) handles.push_back(row.handle);
     }
     return handles;
   }

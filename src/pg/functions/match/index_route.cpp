@@ -1,9 +1,9 @@
 #include "pg/functions/match/index_route.h"
 
 #include "core/exec/sort.h"
-#include "pg/index/guide.h"
 #include "pg/index/method.h"
 #include "pg/index/pattern_distance.h"
+#include "pg/index/scan_hints.h"
 #include "pg/scan/query_source.h"
 #include "pg/types/value_order.h"
 
@@ -36,14 +36,14 @@ class IndexRoute::Search : Immovable {
 
   Search(const IndexRoute& route, const match::MetricOptions& options, const match::Goal& goal,
          std::span<const double> patterns, size_t width, double allowance)
-      : guide(*route.call_), route_(route), options_(options), goal_(goal), width_(width) {
-    guide.patterns = patterns;
-    guide.k = goal.k == match::kEveryRow ? 0 : std::min(goal.k, match::kMaxRows);
-    guide.allowance = allowance;
+      : hints(*route.call_), route_(route), options_(options), goal_(goal), width_(width) {
+    hints.patterns = patterns;
+    hints.k = goal.k == match::kEveryRow ? 0 : std::min(goal.k, match::kMaxRows);
+    hints.allowance = allowance;
     if (match::info_of(options.metric).is_mixed) {
       // Without NULLs or nominal columns, mixed_euclidean equals L2, which the index can serve.
       options_.metric = match::Metric::kL2;
-      guide.needs_complete_rows = true;
+      hints.needs_complete_rows = true;
     }
   }
 
@@ -53,36 +53,36 @@ class IndexRoute::Search : Immovable {
     const MatchColumns& columns = *route_.columns_;
     const size_t distance_column = columns.types.size();
     size_t found = 0;
-    guide.radius = goal_.max_distance;
+    hints.radius = goal_.max_distance;
     return run_plan(pattern, [&](const Datum* values, const bool* nulls) {
       ++rows_seen;
-      guide.call.check();
+      hints.call.check();
       if (nulls[distance_column]) return false;
       const double distance = DatumGetFloat8(values[distance_column]);
-      if (!(distance <= guide.radius)) return false;
+      if (!(distance <= hints.radius)) return false;
       if (nulls[0] || (columns.outcome != Outcome::kNone && nulls[1])) return true;
-      if (distance == -match::kInfinity) guide.give_up();
+      if (distance == -match::kInfinity) hints.give_up();
       if (!excluded_id || columns.types[0].integer(values[0]) != *excluded_id) {
         take(values[0], distance);
-        if (++found == goal_.k) guide.radius = distance;
+        if (++found == goal_.k) hints.radius = distance;
       }
-      return !guide.has_given_up();
+      return !hints.has_given_up();
     });
   }
 
   bool run_plan(size_t pattern, FunctionRef<bool(const Datum*, const bool*)> take) {
-    const SqlCall::Timer timer = guide.call.time_reading();
-    guide.call.begin_phase("searching an index");
+    const SqlCall::Timer timer = hints.call.time_reading();
+    hints.call.begin_phase("searching an index");
     const Scratch scratch;
     const InContext in_scratch(scratch);
-    guide.pattern = pattern;
-    guide.argument = pack_pattern(options_, guide.patterns.subspan(pattern * width_, width_));
-    route_.plan_.run(guide.argument, take);
-    if (guide.start_over) std::rethrow_exception(guide.start_over);
-    return !guide.has_given_up();
+    hints.pattern = pattern;
+    hints.argument = pack_pattern(options_, hints.patterns.subspan(pattern * width_, width_));
+    route_.plan_.run(hints.argument, take);
+    if (hints.start_over) std::rethrow_exception(hints.start_over);
+    return !hints.has_given_up();
   }
 
-  Guide guide;
+  ScanHints hints;
   uint64_t rows_seen = 0;
 
  private:
@@ -127,12 +127,12 @@ std::optional<double> IndexRoute::allowance(const match::Goal& goal, size_t patt
   // two cores.
   const int workers = IsA(read.planTree, Gather) ? castNode(Gather, read.planTree)->num_workers : 0;
   const double spare = kShareOfRead * read_cost / std::max(1.0, (workers + 1) / 2.0) +
-                       kSpareCandidates * proposal_cost();
+                       kSpareCandidates * candidate_cost();
   const double rows = static_cast<double>(goal.k == match::kEveryRow ? kUsualMatches : goal.k) + 1;
   // Of several patterns, each has a run of the executor, and its rows are read a second time.
-  const double each = patterns == 1
-                          ? plan_.cost_of_rows(rows)
-                          : 3 * plan_.cost_of_rows(rows) + kCandidatesForExecutor * proposal_cost();
+  const double each =
+      patterns == 1 ? plan_.cost_of_rows(rows)
+                    : 3 * plan_.cost_of_rows(rows) + kCandidatesForExecutor * candidate_cost();
   const double expected = each * static_cast<double>(patterns);
   // A pass is always far quicker than a sequential scan, but perhaps not than another index.
   if (expected > spare ||
@@ -174,7 +174,7 @@ std::optional<FeatureRows> IndexRoute::narrow(const match::MetricOptions& option
   const auto fetched = call_->jobs().run(engine::FetchFeatures{queries.input.id});
   return plan_.as_one_statement([&]() -> std::optional<FeatureRows> {
     Search search(*this, options, goal, fetched.numbers, queries.width, *spare);
-    auto& returned = search.guide.returned.emplace();
+    auto& returned = search.hints.returned.emplace();
     for (size_t query = 0; query < fetched.ids.size(); ++query) {
       const auto own_id = goal.exclude_self ? std::optional(fetched.ids[query]) : std::nullopt;
       if (!search.run(query, own_id, [](Datum, double) {})) return std::nullopt;
@@ -185,7 +185,7 @@ std::optional<FeatureRows> IndexRoute::narrow(const match::MetricOptions& option
       parallel_sort(*call_, std::span<uint64_t>(tuples));
       tuples.resize(std::unique(tuples.begin(), tuples.end()) - tuples.begin());
     }
-    search.guide.replays = true;
+    search.hints.replays = true;
     Reader reader(*call_, roles_of(*columns_, layout));
     Decoded decoded = reader.read([&](RowSink sink) {
       uint64_t rows = 0;
@@ -195,9 +195,9 @@ std::optional<FeatureRows> IndexRoute::narrow(const match::MetricOptions& option
           call_->check();
           sink(values, nulls);
         } catch (const engine::StartOver&) {
-          search.guide.start_over = std::current_exception();
+          search.hints.start_over = std::current_exception();
         }
-        return !search.guide.start_over;
+        return !search.hints.start_over;
       });
       call_->count_rows(rows);
       return rows;

@@ -1,4 +1,4 @@
-#include "pg/query/attempt.h"
+#include "pg/query/subtransaction.h"
 
 #include "pg/base/api.h"
 
@@ -9,7 +9,7 @@ extern "C" {
 
 namespace pgp::pg {
 
-bool attempt(FunctionRef<void()> body, ErrorData** caught) {
+bool try_in_subtransaction(FunctionRef<void()> body, ErrorData** caught) {
   if (IsInParallelMode()) return false;
   MemoryContext context = CurrentMemoryContext;
   ResourceOwner owner = CurrentResourceOwner;
@@ -32,7 +32,8 @@ bool attempt(FunctionRef<void()> body, ErrorData** caught) {
   MemoryContextSwitchTo(context);
   CurrentResourceOwner = owner;
   if (error == nullptr) return true;
-  // These come from outside, and would not come again.
+  // Errors of these classes are not the expression's own, and would not come again when the query
+  // evaluates it.
   const int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
   if (category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
       error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE) {

@@ -1,4 +1,4 @@
-#include "pg/index/proposer.h"
+#include "pg/index/candidate_source.h"
 
 #include "core/exec/sort.h"
 #include "core/exec/top_k.h"
@@ -24,7 +24,7 @@ size_t& usual_wanted(Oid index) {
   return by_index[index % by_index.size()];
 }
 
-// Its rows are ranked sooner than the engine answers.
+// For so few rows, reading the pages here is faster than a round trip to the engine.
 bool is_tiny(const Meta& meta) {
   return meta.rows <= 256 && meta.pages <= 32 &&
          device_settings().device != engine::DeviceSetting::kGpu;
@@ -41,38 +41,39 @@ std::string name_of(Oid index, const index::Filter& filter) {
 
 }  // namespace
 
-Proposer::Proposer(RowReader& reader, Ordering& ordering, index::Filter filter, Guide* guide)
+CandidateSource::CandidateSource(RowReader& reader, Ordering& ordering, index::Filter filter,
+                                 ScanHints* hints)
     : reader_(reader),
       ordering_(ordering),
       filter_(std::move(filter)),
-      guide_(guide),
+      hints_(hints),
       index_(RelationGetRelid(reader.relation())),
-      wanted_(std::max({kLeastWanted, usual_wanted(index_), guide != nullptr ? 3 * guide->k : 0})) {
+      wanted_(std::max({kLeastWanted, usual_wanted(index_), hints != nullptr ? 3 * hints->k : 0})) {
 }
 
-Proposer::~Proposer() {
+CandidateSource::~CandidateSource() {
   if (used_ == 0) return;
   size_t& usual = usual_wanted(index_);
   usual = std::min(std::max(used_ + used_ / 2, usual / 4 * 3), kMostWantedAtFirst);
 }
 
-Candidates Proposer::next(const Candidates& last) {
+Candidates CandidateSource::next(const Candidates& last) {
   for (const Candidate& row : last.rows) given_.push_back(tuple_of(row.handle));
   Candidates more;
-  if (guide_ == nullptr) {
+  if (hints_ == nullptr) {
     BackendCall::run([&](Attempts& attempts) {
       BackendCall call("index scan", attempts.retry_state());
-      more = without_given(call, propose(call));
+      more = without_given(call, find_batch(call));
       return call.make_report();
     });
   } else {
     try {
       const Scratch scratch;
       const InContext in_scratch(scratch);
-      more = without_given(guide_->call, propose(guide_->call));
+      more = without_given(hints_->call, find_batch(hints_->call));
     } catch (const engine::StartOver&) {
-      guide_->start_over = std::current_exception();
-      guide_->give_up();
+      hints_->start_over = std::current_exception();
+      hints_->give_up();
     }
   }
   wanted_ = std::min(wanted_ * kGrowth, match::kMaxRows);
@@ -80,35 +81,35 @@ Candidates Proposer::next(const Candidates& last) {
 }
 
 // The index may change between two batches, but only by rows that the snapshot does not see.
-Candidates Proposer::without_given(Call& call, Candidates proposals) {
+Candidates CandidateSource::without_given(Call& call, Candidates candidates) {
   parallel_sort(call, std::span<uint64_t>(given_));
   size_t kept = 0;
-  for (const Candidate& row : proposals.rows) {
+  for (const Candidate& row : candidates.rows) {
     if (kept % 1024 == 0) call.check();
-    if (!std::ranges::binary_search(given_, tuple_of(row.handle))) proposals.rows[kept++] = row;
+    if (!std::ranges::binary_search(given_, tuple_of(row.handle))) candidates.rows[kept++] = row;
   }
-  proposals.rows.resize(kept);
-  return proposals;
+  candidates.rows.resize(kept);
+  return candidates;
 }
 
-Candidates Proposer::propose(BackendCall& call) {
-  const StampedMeta meta = guarded([&] { return read_meta(reader_.relation()); });
-  if (guide_ != nullptr) {
+Candidates CandidateSource::find_batch(BackendCall& call) {
+  const VersionedMeta meta = guarded([&] { return read_meta(reader_.relation()); });
+  if (hints_ != nullptr) {
     // The first pass was paid for when the index was chosen.
     const double cost = pass_cost(static_cast<double>(meta.rows));
     if (!given_.empty() &&
-        !guide_->spend(cost + static_cast<double>(wanted_) * proposal_cost() / 32)) {
+        !hints_->spend(cost + static_cast<double>(wanted_) * candidate_cost() / 32)) {
       return {};
     }
-    if (guide_->needs_complete_rows && meta.incomplete_rows > 0) {
-      guide_->give_up();
+    if (hints_->needs_complete_rows && meta.incomplete_rows > 0) {
+      hints_->give_up();
       return {};
     }
   }
   if (meta.rows > 0 && !is_tiny(meta)) {
     if (std::optional<Candidates> found = ask_copy(call, meta)) return std::move(*found);
-    if (guide_ != nullptr && (guide_->returned || !given_.empty())) {
-      guide_->give_up();
+    if (hints_ != nullptr && (hints_->returned || !given_.empty())) {
+      hints_->give_up();
       return {};
     }
   }
@@ -116,33 +117,33 @@ Candidates Proposer::propose(BackendCall& call) {
   return walk_pages(call, meta);
 }
 
-std::optional<Candidates> Proposer::ask_copy(BackendCall& call, const StampedMeta& meta) {
+std::optional<Candidates> CandidateSource::ask_copy(BackendCall& call, const VersionedMeta& meta) {
   std::span<const double> patterns = ordering_.pattern();
   const size_t width = patterns.size();
-  // A scan of its own that the engine has aborted reads the pages, rather than wait for memory.
-  const bool was_aborted = guide_ == nullptr && !call.jobs().is_first_attempt();
+  // After an abort in the engine, a plain index scan reads the pages rather than wait for memory.
+  const bool was_aborted = hints_ == nullptr && !call.jobs().is_first_attempt();
   if (width == 0 || was_aborted || !call.jobs().has_lasting_engine()) return std::nullopt;
   const auto search = [&] {
     return search_copy(call, reader_, meta, ordering_.options(), width,
                        {Buffer<double>(patterns), ordering_.precision(), filter_.copy(), wanted_});
   };
-  if (guide_ == nullptr || guide_->patterns.size() == width || !given_.empty()) {
+  if (hints_ == nullptr || hints_->patterns.size() == width || !given_.empty()) {
     return std::move(search()[0]);
   }
-  Guide::Ahead& ahead = guide_->ahead[name_of(index_, filter_)];
-  if (guide_->pattern >= ahead.first_pattern + ahead.proposals.size()) {
-    patterns = guide_->patterns.subspan(guide_->pattern * width);
+  ScanHints::Ahead& ahead = hints_->ahead[name_of(index_, filter_)];
+  if (hints_->pattern >= ahead.first_pattern + ahead.candidates.size()) {
+    patterns = hints_->patterns.subspan(hints_->pattern * width);
     patterns = patterns.first(std::min(patterns.size(), kPatternsInPass * width));
-    ahead = {guide_->pattern, search()};
+    ahead = {hints_->pattern, search()};
   }
   // Another scan of the plan may have the same index and filter.
-  const std::optional<Candidates>& own = ahead.proposals[guide_->pattern - ahead.first_pattern];
+  const std::optional<Candidates>& own = ahead.candidates[hints_->pattern - ahead.first_pattern];
   if (!own) return std::nullopt;
   return Candidates{Buffer<Candidate>(std::span(own->rows)), own->frontier};
 }
 
-// Here each bound is the distance itself.
-Candidates Proposer::walk_pages(BackendCall& call, const StampedMeta& meta) {
+// Finds candidates without a copy, by measuring every row. Each bound is then the distance itself.
+Candidates CandidateSource::walk_pages(BackendCall& call, const VersionedMeta& meta) {
   const BackendCall::Timer timer = call.time_reading();
   call.begin_phase(concat("reading the index ", RelationGetRelationName(reader_.relation())));
   // A longer list costs little beside another walk.
@@ -158,11 +159,11 @@ Candidates Proposer::walk_pages(BackendCall& call, const StampedMeta& meta) {
       if (filter_.passes(row.keys)) nearest.offer({ordering_.of(row).distance, row.handle, page});
     });
   }
-  Candidates proposals;
-  if (const Candidate* kth = nearest.kth()) proposals.frontier = kth->least_distance;
-  proposals.rows = nearest.take();
-  parallel_sort(call, std::span<Candidate>(proposals.rows));
-  return proposals;
+  Candidates candidates;
+  if (const Candidate* kth = nearest.kth()) candidates.frontier = kth->least_distance;
+  candidates.rows = nearest.take();
+  parallel_sort(call, std::span<Candidate>(candidates.rows));
+  return candidates;
 }
 
 }  // namespace pgp::pg

@@ -1,4 +1,9 @@
-// What a matching function tells the index scans of its own plan, past the executor between them.
+// Hints from a matching function to the index scans of its own plan.
+//
+// The function runs an ORDER BY plan through the executor, which passes nothing but the pattern
+// down to a scan. The scans find these hints by that pattern's address. They learn the radius
+// beyond which no row is wanted, and they charge their work to an allowance. When the allowance is
+// spent they give up, and the function reads the table instead.
 #pragma once
 
 #include <exception>
@@ -9,18 +14,19 @@
 
 namespace pgp::pg {
 
-struct Guide : Immovable {
+struct ScanHints : Immovable {
   // Candidates for the patterns that follow, from the same pass.
   struct Ahead {
     size_t first_pattern = 0;
-    std::vector<std::optional<index::Candidates>> proposals;
+    std::vector<std::optional<index::Candidates>> candidates;
   };
 
-  explicit Guide(BackendCall& own_call) : call(own_call), outer_(std::exchange(innermost, this)) {}
-  ~Guide() { innermost = outer_; }
+  explicit ScanHints(BackendCall& own_call)
+      : call(own_call), outer_(std::exchange(innermost, this)) {}
+  ~ScanHints() { innermost = outer_; }
 
   // Null for a scan that belongs to no such plan.
-  static Guide* of(Datum order_argument) {
+  static ScanHints* of(Datum order_argument) {
     return innermost != nullptr && innermost->argument == order_argument ? innermost : nullptr;
   }
 
@@ -40,17 +46,18 @@ struct Guide : Immovable {
   double radius = match::kInfinity;  // the scans end beyond it
   double allowance = 0;              // in the planner's units
   bool needs_complete_rows = false;
-  // It cannot pass through the executor.
+  // C++ exceptions cannot unwind through the executor, so run_plan() rethrows this one afterwards.
   std::exception_ptr start_over;
 
   std::map<std::string, Ahead> ahead;  // by index and filter
-  // If set, the tuples that each index's scans have returned. They return just those in a replay.
+  // If set, the tuples that each index's scans have returned. When `replays` is true, the scans
+  // return just those again.
   std::optional<std::map<Oid, Buffer<uint64_t>>> returned;
   bool replays = false;
 
  private:
-  static inline Guide* innermost = nullptr;
-  Guide* outer_;
+  static inline ScanHints* innermost = nullptr;
+  ScanHints* outer_;
 };
 
 }  // namespace pgp::pg

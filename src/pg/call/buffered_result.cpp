@@ -1,4 +1,4 @@
-#include "pg/call/held_rows.h"
+#include "pg/call/buffered_result.h"
 
 #include <unordered_map>
 
@@ -8,46 +8,46 @@
 namespace pgp::pg {
 namespace {
 
-struct Holders {
-  std::unordered_map<const FmgrInfo*, HeldRows*> by_function;
+struct Registry {
+  std::unordered_map<const FmgrInfo*, BufferedResult*> by_function;
   std::shared_ptr<MemoryBudget> budget;
 };
 
-Holders& holders() {
+Registry& registry() {
   // Never destroyed, since a query may end while the process exits.
-  static auto* const instance = new Holders;
+  static auto* const instance = new Registry;
   return *instance;
 }
 
 template <class T>
-bool has_room(const Buffer<T>& buffer, size_t more) {
+bool has_capacity(const Buffer<T>& buffer, size_t more) {
   return more <= buffer.bytes() / sizeof(T) - buffer.size();
 }
 
 }  // namespace
 
-HeldRows::HeldRows(const FmgrInfo* function, TupleDesc row, ColumnSet used)
+BufferedResult::BufferedResult(const FmgrInfo* function, TupleDesc row, ColumnSet used)
     : function_(function), used_(used) {
   for (int i = 0; i < row->natts; ++i) {
     const auto* column = TupleDescAttr(row, i);
     if ((used >> i & 1) != 0) columns_.push_back({i, {column->attlen, column->attbyval}});
   }
-  holders().by_function[function] = this;
+  registry().by_function[function] = this;
 }
 
-HeldRows::~HeldRows() { holders().by_function.erase(function_); }
+BufferedResult::~BufferedResult() { registry().by_function.erase(function_); }
 
-HeldRows* HeldRows::of(const FmgrInfo* function) {
-  const auto found = holders().by_function.find(function);
-  return found != holders().by_function.end() ? found->second : nullptr;
+BufferedResult* BufferedResult::of(const FmgrInfo* function) {
+  const auto found = registry().by_function.find(function);
+  return found != registry().by_function.end() ? found->second : nullptr;
 }
 
-bool HeldRows::make_room(size_t heap_bytes) {
+bool BufferedResult::grow(size_t heap_bytes) {
   const std::shared_ptr<MemoryBudget>& all = backend().resources.host_memory;
-  std::shared_ptr<MemoryBudget>& budget = holders().budget;
+  std::shared_ptr<MemoryBudget>& budget = registry().budget;
   if (!budget) budget = std::make_shared<MemoryBudget>(all);
   budget->set_limit(all->limit() / 4);
-  // This covers what both buffers may grow by, so that no kept input is given up for them.
+  // The margin covers what both buffers may grow by.
   if (budget->unused() / 2 < heap_bytes + 4 * kHugePage) return false;
   const BudgetScope charged(budget);
   const auto reserve = [](auto& buffer, size_t more) {
@@ -58,15 +58,15 @@ bool HeldRows::make_room(size_t heap_bytes) {
   return true;
 }
 
-bool HeldRows::add(const Datum* values, const bool* nulls) {
+bool BufferedResult::add(const Datum* values, const bool* nulls) {
   if (!columns_.empty()) {
     size_t heap_bytes = 0;
     for (const auto& [index, storage] : columns_) {
       if (storage.by_value || nulls[index]) continue;
       heap_bytes += MAXALIGN(VARHDRSZ + storage.image_of(values[index]).size());
     }
-    const bool fits = has_room(words_, 1 + columns_.size()) && has_room(heap_, heap_bytes);
-    if (!fits && !make_room(heap_bytes)) return false;
+    const bool fits = has_capacity(words_, 1 + columns_.size()) && has_capacity(heap_, heap_bytes);
+    if (!fits && !grow(heap_bytes)) return false;
     Datum* word = words_.extend(1 + columns_.size());
     Datum& null_columns = *word = 0;
     for (const auto& [index, storage] : columns_) {
@@ -80,7 +80,7 @@ bool HeldRows::add(const Datum* values, const bool* nulls) {
   return true;
 }
 
-void HeldRows::get(size_t row, Datum* values, bool* nulls) const {
+void BufferedResult::get(size_t row, Datum* values, bool* nulls) const {
   if (columns_.empty()) return;
   const Datum* word = &words_[row * (1 + columns_.size())];
   const Datum null_columns = *word;
@@ -90,7 +90,7 @@ void HeldRows::get(size_t row, Datum* values, bool* nulls) const {
   }
 }
 
-void HeldRows::clear() {
+void BufferedResult::clear() {
   rows_ = 0;
   words_ = {};
   heap_ = {};
