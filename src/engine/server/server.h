@@ -10,7 +10,6 @@
 
 #include "engine/jobs/messages.h"
 #include "engine/protocol/channel.h"
-#include "engine/server/limits.h"
 
 namespace pgp::engine {
 

@@ -1,6 +1,8 @@
+// Memory contexts as C++ scopes and owners.
 #pragma once
 
 #include <exception>
+#include <memory>
 
 #include "core/base/basics.h"
 #include "pg/base/api.h"
@@ -39,5 +41,15 @@ class Scratch : Immovable {
  private:
   MemoryContext context_;
 };
+
+// Has a memory context destroy `value` when it is reset or deleted, after an error too.
+template <class T>
+T* owned_by(MemoryContext context, std::unique_ptr<T> value) {
+  auto* callback = static_cast<MemoryContextCallback*>(
+      guarded([&] { return MemoryContextAlloc(context, sizeof(MemoryContextCallback)); }));
+  *callback = {[](void* owned) { delete static_cast<T*>(owned); }, value.get(), nullptr};
+  MemoryContextRegisterResetCallback(context, callback);
+  return value.release();
+}
 
 }  // namespace pgp::pg

@@ -4,8 +4,8 @@
 #include <cstddef>
 
 #include "core/exec/call.h"
+#include "engine/jobs/messages.h"
 #include "engine/run/device_choice.h"
-#include "engine/server/limits.h"
 
 namespace pgp::pg {
 

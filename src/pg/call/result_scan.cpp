@@ -1,6 +1,6 @@
 #include "pg/call/result_scan.h"
 
-#include "pg/base/owned.h"
+#include "pg/base/scratch.h"
 #include "pg/call/buffered_result.h"
 
 extern "C" {

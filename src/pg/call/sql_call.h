@@ -6,9 +6,9 @@
 #include <string>
 
 #include "pg/cache/cache_lookup.h"
+#include "pg/call/arguments.h"
 #include "pg/call/backend_call.h"
 #include "pg/call/result_set.h"
-#include "pg/query/arguments.h"
 #include "pg/query/table_expr.h"
 #include "pg/scan/row_tally.h"
 

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "core/base/basics.h"
+#include "engine/jobs/messages.h"
 #include "engine/protocol/descriptor.h"
-#include "engine/server/limits.h"
 
 namespace pgp::pg {
 

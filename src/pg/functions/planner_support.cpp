@@ -1,12 +1,16 @@
 // The support function of every call that reads a table expression. While the statement around the
 // call is planned, it refuses a table that a WITH query shadows, and estimates the call's rows.
 #include <algorithm>
+#include <optional>
 
+#include "pg/base/api.h"
+#include "pg/base/guard.h"
+#include "pg/call/declaration.h"
 #include "pg/call/result_set.h"
-#include "pg/query/declaration.h"
 #include "pg/query/kept_queries.h"
 #include "pg/query/outer_with.h"
-#include "pg/query/trial_plan.h"
+#include "pg/query/subtransaction.h"
+#include "pg/types/array_view.h"
 #include "pg/types/value_type.h"
 
 extern "C" {
@@ -16,11 +20,45 @@ extern "C" {
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 }
 
 namespace pgp::pg {
 namespace {
+
+// Planning a table expression while the statement around it is still being planned.
+
+// The planner's guess at the rows of `table_expr`, a text, given `params`, a text[]. Nothing if the
+// text is faulty or the caller may not read its tables: the call may never run, and raises the
+// error itself if it does.
+std::optional<double> trial_plan_rows(Datum table_expr, std::optional<Datum> params);
+
+// A view may name itself in a table expression, and then planning it would never end.
+class Trial : Immovable {
+ public:
+  Trial() { is_under_way = true; }
+  ~Trial() { is_under_way = false; }
+
+  static inline bool is_under_way = false;
+};
+
+std::optional<double> plan_rows(Datum table_expr, std::optional<Datum> params) {
+  // Longer lists are left to the call, which charges them to memory_limit.
+  constexpr size_t kMostParameters = 65535;
+  if (params && ArrayView(*params).size() > kMostParameters) return std::nullopt;
+  return QueryLease({"", varlena_bytes(table_expr), params})->guess_rows();
+}
+
+std::optional<double> trial_plan_rows(Datum table_expr, std::optional<Datum> params) {
+  if (Trial::is_under_way || !ActiveSnapshotSet()) return std::nullopt;
+  const Trial trial;
+  std::optional<double> rows;
+  guarded([&] {
+    try_in_subtransaction([&] { entry_point([&] { rows = plan_rows(table_expr, params); }); });
+  });
+  return rows;
+}
 
 bool calls_users_function(Node* node, void* /*argument*/) {
   if (node == nullptr) return false;

@@ -1,6 +1,6 @@
 #include "pg/index/pattern_distance.h"
 
-#include "pg/base/owned.h"
+#include "pg/base/scratch.h"
 #include "pg/call/result_set.h"
 #include "pg/index/columns.h"
 

@@ -3,7 +3,7 @@
 
 #include "core/match/distance.h"
 #include "core/match/feature_table.h"
-#include "pg/index/feature_column.h"
+#include "pg/index/columns.h"
 
 namespace pgp::pg {
 

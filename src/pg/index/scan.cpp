@@ -5,7 +5,7 @@
 // The scan reads the candidates from the index's pages in the order of their bounds and measures
 // them exactly. A measured row is returned once no remaining bound lies below its distance. When
 // the candidates run out, the scan asks for a larger batch.
-#include "pg/base/owned.h"
+#include "pg/base/scratch.h"
 #include "pg/index/candidate_source.h"
 #include "pg/index/method.h"
 

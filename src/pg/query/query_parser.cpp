@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/base/error.h"
-#include "pg/query/arguments.h"
+#include "pg/call/arguments.h"
 #include "pg/query/written_names.h"
 #include "pg/types/array_view.h"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pg/query/arguments.h"
+#include "pg/call/arguments.h"
 #include "pg/query/query_parser.h"
 #include "pg/scan/row_source.h"
 

@@ -4,7 +4,6 @@
 #include <new>
 #include <vector>
 
-#include "pg/base/owned.h"
 #include "pg/base/scratch.h"
 #include "pg/base/settings.h"
 #include "pg/call/result_set.h"

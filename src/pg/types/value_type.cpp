@@ -1,6 +1,6 @@
 #include "pg/types/value_type.h"
 
-#include "pg/query/arguments.h"
+#include "pg/call/arguments.h"
 
 extern "C" {
 #include "access/htup_details.h"

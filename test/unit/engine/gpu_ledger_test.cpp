@@ -1,4 +1,4 @@
-#include "engine/run/gpu_ledger.h"
+#include "engine/run/device_choice.h"
 
 #include <gtest/gtest.h>
 

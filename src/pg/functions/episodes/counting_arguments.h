@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/episodes/counting.h"
-#include "pg/query/arguments.h"
+#include "pg/call/arguments.h"
 #include "pg/types/time_type.h"
 
 namespace pgp::pg {

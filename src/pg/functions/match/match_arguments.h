@@ -5,7 +5,7 @@
 
 #include "core/match/votes.h"
 #include "pg/base/settings.h"
-#include "pg/query/arguments.h"
+#include "pg/call/arguments.h"
 
 namespace pgp::pg {
 

@@ -4,7 +4,7 @@
 #include <cfloat>
 
 #include "core/mining/thresholds.h"
-#include "pg/query/arguments.h"
+#include "pg/call/arguments.h"
 
 namespace pgp::pg {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "pg/query/arguments.h"
+#include "pg/call/arguments.h"
 #include "pg/types/value_type.h"
 
 namespace pgp::pg {

@@ -1,4 +1,4 @@
-#include "pg/query/declaration.h"
+#include "pg/call/declaration.h"
 
 #include <algorithm>
 #include <map>

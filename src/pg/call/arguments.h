@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "pg/query/declaration.h"
+#include "pg/call/declaration.h"
 
 namespace pgp::pg {
 

@@ -1,4 +1,4 @@
-#include "pg/query/arguments.h"
+#include "pg/call/arguments.h"
 
 #include <algorithm>
 
