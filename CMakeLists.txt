@@ -6,7 +6,7 @@ set(PGP_NVCC "" CACHE FILEPATH "The CUDA compiler; empty gives a CPU-only build"
 set(PGP_CUDA_ARCHS "" CACHE STRING "Compute capabilities, such as 90; empty builds all current ones")
 set(PGP_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
 option(PGP_TESTS "Build the unit tests" OFF)
-option(PGP_FAULTS "Check assertions, and let tests inject failures" OFF)
+option(PGP_FAULTS "Let tests inject failures" OFF)
 option(PGP_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -18,14 +18,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-
-if(PGP_FAULTS)
-  set(CMAKE_CXX_FLAGS_RELEASE -O3)
-  set(CMAKE_CUDA_FLAGS_RELEASE -O3)
-endif()
+# Without NDEBUG, since the assertions are cheap. Users then run the code that the tests have run.
+set(CMAKE_CXX_FLAGS_RELEASE -O3)
+set(CMAKE_CUDA_FLAGS_RELEASE -O3)
 
 # Contraction is off so that a formula gives the same bits wherever it is inlined.
-set(host_flags -Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno)
+set(host_flags -Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno -ffunction-sections)
 if(PGP_WERROR)
   list(APPEND host_flags -Werror)
 endif()
@@ -39,14 +37,29 @@ find_package(Threads REQUIRED)
 find_path(HWY_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_library(HWY_LIBRARY hwy REQUIRED)
 
+# Compiles each folder of a library as one file, so that its templates are instantiated once. The
+# files of a folder therefore share their anonymous namespace.
+function(compile_by_folder library)
+  set_target_properties(${library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${library} SOURCES)
+  foreach(source IN LISTS sources)
+    if(source MATCHES "/([^/]+)/[^/]+[.]cpp$")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+    endif()
+  endforeach()
+endfunction()
+
+# A target of its own, since CMake rebuilds a whole target when the flags of one file change.
+add_library(pgp_faults OBJECT src/core/base/faults.cpp)
+target_include_directories(pgp_faults PRIVATE src)
+target_compile_definitions(pgp_faults PRIVATE PGP_FAULTS=$<BOOL:${PGP_FAULTS}>)
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/core/*.cpp)
-add_library(pgp_core STATIC ${core_sources})
+list(FILTER core_sources EXCLUDE REGEX "/base/faults.cpp$")
+add_library(pgp_core STATIC ${core_sources} $<TARGET_OBJECTS:pgp_faults>)
 # cmake/no_postgres holds a postgres.h that stops the build.
 target_include_directories(pgp_core PUBLIC src PRIVATE cmake/no_postgres)
 target_link_libraries(pgp_core PUBLIC Threads::Threads)
-if(PGP_FAULTS)
-  set_source_files_properties(src/core/base/faults.cpp PROPERTIES COMPILE_DEFINITIONS PGP_FAULTS)
-endif()
 
 # pgp_simd is what a backend needs to decode rows, and pgp_cpu has the kernels.
 file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
@@ -100,9 +113,12 @@ target_precompile_headers(pgp_core PRIVATE ${common_headers})
 foreach(part simd cpu client engine)
   target_precompile_headers(pgp_${part} REUSE_FROM pgp_core)
 endforeach()
+foreach(part core client engine)
+  compile_by_folder(pgp_${part})
+endforeach()
 
 add_executable(pg_patterns_engine src/engine/main.cpp)
-target_link_options(pg_patterns_engine PRIVATE LINKER:--as-needed)
+target_link_options(pg_patterns_engine PRIVATE LINKER:--as-needed,--gc-sections)
 target_link_libraries(pg_patterns_engine PRIVATE pgp_engine)
 # It is installed as it is built.
 set_target_properties(pg_patterns_engine PROPERTIES BUILD_WITH_INSTALL_RPATH ON

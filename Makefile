@@ -5,7 +5,7 @@
 #   CUDA_ARCHS   compute capabilities, such as 90; empty builds all current ones
 #   BUILD        where the build goes
 #   WERROR=1     treats warnings as errors
-#   FAULTS=1     checks assertions, and lets tests inject failures
+#   FAULTS=1     lets tests inject failures
 #   SANITIZE     a value for -fsanitize
 PG_CONFIG ?= pg_config
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))

@@ -38,7 +38,7 @@ file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.cu cuda/*.cpp)
 list(FILTER cuda_sources EXCLUDE REGEX "/no_cuda.cpp$")
 add_library(pgp_cuda STATIC ${cuda_sources})
 target_compile_options(pgp_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
-target_compile_definitions(pgp_cuda PUBLIC PGP_WITH_CUDA)
 
 # The static runtime looks for the driver only when first used, so the engine starts without one.
-target_link_libraries(pgp_cuda PUBLIC CUDA::cudart_static)
+# As a PUBLIC library, its include folders would change the flags of the engine.
+target_link_libraries(pgp_cuda PRIVATE CUDA::cudart_static)

@@ -1,5 +1,4 @@
-// The GPU's processors, one for each family of functions. This header is plain C++. Guard each use
-// of a factory with `if constexpr (gpu::kBuilt)`, so that a build without CUDA links.
+// The GPU's processors, one for each family of functions. This header is plain C++.
 #pragma once
 
 #include <array>

@@ -54,7 +54,6 @@ inline Lease& lease_of(Call& call) {
 inline const Device& device_of(Call& call) { return *lease_of(call).device(); }
 
 // Keeps the queue of launches short enough for a prompt cancel.
-// Keeps the queue of launches short enough for a prompt cancel.
 class Pacer {
  public:
   // The seconds that one launch should take at most.

@@ -14,13 +14,6 @@
 
 namespace pgp::gpu {
 
-// Guard uses of the processors' factories with `if constexpr`, so that a CPU-only build links.
-#ifdef PGP_WITH_CUDA
-inline constexpr bool kBuilt = true;
-#else
-inline constexpr bool kBuilt = false;
-#endif
-
 // kUnusable is a start that failed, and kLost a context that a fault has destroyed.
 enum class State { kStopped, kStarting, kReady, kUnusable, kLost };
 

@@ -28,11 +28,7 @@ size_t Call::available_for(const Share& share) const {
 
 void Call::check() {
   if (stopping_.load(std::memory_order_relaxed)) throw Stopped();
-  if (ThreadPool::current_thread() == 0) {
-    environment_.poll();
-  } else if (resources_.threads.shutting_down()) {
-    throw Stopped();
-  }
+  if (ThreadPool::current_thread() == 0) environment_.poll();
 }
 
 void Call::parallel_for(size_t tasks, FunctionRef<void(size_t, unsigned)> body) {

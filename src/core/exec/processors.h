@@ -23,7 +23,7 @@ class Processors {
  public:
   using Factory = std::function<std::unique_ptr<Processor>()>;
 
-  // `make_gpu` is empty in a build without CUDA.
+  // With an empty `make_gpu`, every step runs on the CPU.
   Processors(Call& call, Factory make_cpu, Factory make_gpu)
       : call_(call), make_cpu_(std::move(make_cpu)), make_gpu_(std::move(make_gpu)) {}
 

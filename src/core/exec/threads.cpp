@@ -106,14 +106,12 @@ bool ThreadPool::is_crowded(const Offer& offer) {
   return other != nullptr && other->inside_ + 1 < offer.inside_;
 }
 
-void ThreadPool::shut_down() {
+ThreadPool::~ThreadPool() {
   std::unique_lock lock(mutex_);
   shutting_down_ = true;
-  std::vector<std::thread> workers = std::move(workers_);
   lock.unlock();
   offered_.notify_all();
-  for (std::thread& worker : workers) worker.join();
-  shutting_down_ = false;
+  for (std::thread& worker : workers_) worker.join();
 }
 
 bool ThreadPool::work_on_an_offer() {

@@ -39,7 +39,7 @@ class ThreadPool : Immovable {
     std::atomic<unsigned> inside_ = 0;
   };
 
-  ~ThreadPool() { shut_down(); }
+  ~ThreadPool();
 
   // The number under which this thread works on an offer; 0 on any thread but a worker.
   static unsigned current_thread();
@@ -51,10 +51,6 @@ class ThreadPool : Immovable {
 
   // Whether one of the offer's workers should move to another offer, which has fewer.
   bool is_crowded(const Offer& offer);
-
-  // Tells running work to stop, and joins the workers. The next offer starts new ones.
-  void shut_down();
-  bool shutting_down() const { return shutting_down_.load(std::memory_order_relaxed); }
 
  private:
   // These two methods need offers_lock_.

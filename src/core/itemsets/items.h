@@ -7,7 +7,6 @@
 
 namespace pgp::itemsets {
 
-// All items by falling count.
 // All items, by falling count.
 struct ItemRanking : Derived {
   // Counts the items, unless their ranking was kept with the baskets.

@@ -14,8 +14,7 @@ template <class Work>
 auto compute(Task& task, const Work& work) {
   return task.compute([&] {
     Call& call = task.call();
-    Processors<series::Processor>::Factory make_gpu;
-    if constexpr (gpu::kBuilt) make_gpu = [&] { return gpu::make_series_processor(call); };
+    const auto make_gpu = [&] { return gpu::make_series_processor(call); };
     Processors<series::Processor> processors(
         call, [&] { return cpu::make_series_processor(call); }, make_gpu);
     return work(processors);

@@ -148,35 +148,19 @@ bool DeviceChoice::fall_back(const Error& error) {
 }
 
 Processors<match::Processor> DeviceChoice::match_processors() {
-  Processors<match::Processor>::Factory make_gpu;
-  if constexpr (gpu::kBuilt) {
-    make_gpu = [this] { return gpu::make_match_processor(call_, settings_.match_kernel); };
-  }
-  return {call_, [this] { return cpu::make_match_processor(call_); }, make_gpu};
+  return {call_, [this] { return cpu::make_match_processor(call_); }, [this] { return gpu::make_match_processor(call_, settings_.match_kernel); }};
 }
 
 Processors<index::Processor> DeviceChoice::index_processors() {
-  Processors<index::Processor>::Factory make_gpu;
-  if constexpr (gpu::kBuilt) {
-    make_gpu = [this] { return gpu::make_index_processor(call_); };
-  }
-  return {call_, [this] { return cpu::make_index_processor(call_); }, make_gpu};
+  return {call_, [this] { return cpu::make_index_processor(call_); }, [this] { return gpu::make_index_processor(call_); }};
 }
 
 Processors<itemsets::Processor> DeviceChoice::itemset_processors() {
-  Processors<itemsets::Processor>::Factory make_gpu;
-  if constexpr (gpu::kBuilt) {
-    make_gpu = [this] { return gpu::make_itemset_processor(call_, settings_.itemset_kernel); };
-  }
-  return {call_, [this] { return cpu::make_itemset_processor(call_); }, make_gpu};
+  return {call_, [this] { return cpu::make_itemset_processor(call_); }, [this] { return gpu::make_itemset_processor(call_, settings_.itemset_kernel); }};
 }
 
 Processors<episodes::Processor> DeviceChoice::episode_processors() {
-  Processors<episodes::Processor>::Factory make_gpu;
-  if constexpr (gpu::kBuilt) {
-    make_gpu = [this] { return gpu::make_episode_processor(call_, settings_.episode_tuning); };
-  }
-  return {call_, [this] { return cpu::make_episode_processor(call_); }, make_gpu};
+  return {call_, [this] { return cpu::make_episode_processor(call_); }, [this] { return gpu::make_episode_processor(call_, settings_.episode_tuning); }};
 }
 
 }  // namespace pgp::engine

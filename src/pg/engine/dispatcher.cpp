@@ -1,6 +1,6 @@
 #include "pg/engine/dispatcher.h"
 
-#include <cassert>
+#include <stdexcept>
 
 #include "engine/jobs/status_jobs.h"
 #include "pg/base/settings.h"
@@ -25,7 +25,7 @@ Dispatcher::~Dispatcher() {
 }
 
 engine::Link& Dispatcher::open_link() {
-  assert(!has_ended_);
+  if (has_ended_) throw std::logic_error("a job was sent after the end of its call");
   if (!link_) begin(true);
   return *link_;
 }

@@ -1,7 +1,7 @@
 #include "pg/query/digest.h"
 
 #include <algorithm>
-#include <cassert>
+#include <stdexcept>
 
 #include "core/base/basics.h"
 #include "pg/base/api.h"
@@ -43,7 +43,7 @@ void Hasher::add_text(std::string_view text) {
 Digest Hasher::digest() const { return sha256(starts_with_digest_, {pending_.data(), size_}); }
 
 void Hasher::append(std::string_view bytes) {
-  assert(bytes.size() <= pending_.size() / 2);
+  if (bytes.size() > pending_.size() / 2) throw std::logic_error("too many bytes for a hasher");
   if (size_ + bytes.size() > pending_.size()) {
     size_ = std::ranges::copy(digest(), pending_.begin()).out - pending_.begin();
     starts_with_digest_ = true;

@@ -8,11 +8,8 @@ namespace pgp::episodes {
 namespace {
 
 Processors<Processor>::Factory gpu_factory(Call& call, const Device& device) {
-  if constexpr (gpu::kBuilt) {
-    if (device)
-      return [&call, tuning = *device] { return gpu::make_episode_processor(call, tuning); };
-  }
-  return {};
+  if (!device) return {};
+  return [&call, tuning = *device] { return gpu::make_episode_processor(call, tuning); };
 }
 
 Mined mined_of(const Pattern& pattern, double confidence = 0) {

@@ -85,8 +85,7 @@ void TestIndex::fill(Call& call, const std::vector<Numbers>& rows) {
 }
 
 std::vector<Candidates> TestIndex::search(Call& call, const std::vector<Query>& queries) const {
-  Processors<Processor>::Factory make_gpu;
-  if constexpr (gpu::kBuilt) make_gpu = [&] { return gpu::make_index_processor(call); };
+  const auto make_gpu = [&] { return gpu::make_index_processor(call); };
   Processors<Processor> processors(
       call, [&] { return cpu::make_index_processor(call); }, make_gpu);
   std::vector<const Query*> pointers;

@@ -28,12 +28,9 @@ size_t item_count_of(const Table& table) {
   return count;
 }
 
-Processors<itemsets::Processor>::Factory gpu_factory([[maybe_unused]] Call& call,
-                                                     [[maybe_unused]] gpu::ItemsetKernel kernel) {
-  if constexpr (gpu::kBuilt) {
-    return [&call, kernel] { return gpu::make_itemset_processor(call, kernel); };
-  }
-  return {};
+Processors<itemsets::Processor>::Factory gpu_factory(Call& call,
+                                                     gpu::ItemsetKernel kernel) {
+  return [&call, kernel] { return gpu::make_itemset_processor(call, kernel); };
 }
 
 }  // namespace

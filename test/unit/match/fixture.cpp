@@ -87,10 +87,7 @@ std::unique_ptr<FeatureTable> table_of(const Examples& examples, bool is_double)
 }
 
 Processors<Processor> processors_for(Call& call, Kernel kernel) {
-  Processors<Processor>::Factory make_gpu;
-  if constexpr (gpu::kBuilt) {
-    make_gpu = [&call, kernel] { return gpu::make_match_processor(call, kernel); };
-  }
+  const auto make_gpu = [&call, kernel] { return gpu::make_match_processor(call, kernel); };
   return {call, [&call, kernel] { return cpu::make_match_processor(call, kernel); }, make_gpu};
 }
 

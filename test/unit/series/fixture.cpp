@@ -125,8 +125,7 @@ double precision_of(double distance, size_t length) {
 }
 
 Processors<Processor> processors_for(Call& call) {
-  Processors<Processor>::Factory make_gpu;
-  if constexpr (gpu::kBuilt) make_gpu = [&] { return gpu::make_series_processor(call); };
+  const auto make_gpu = [&] { return gpu::make_series_processor(call); };
   return {call, [&] { return cpu::make_series_processor(call); }, make_gpu};
 }
 
