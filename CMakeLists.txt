@@ -24,6 +24,10 @@ set(CMAKE_CUDA_FLAGS_RELEASE -O3)
 
 # Contraction is off so that a formula gives the same bits wherever it is inlined.
 set(host_flags -Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno -ffunction-sections)
+# GCC takes a file that another includes for a header, where no class may use a file-local type.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND host_flags -Wno-subobject-linkage)
+endif()
 if(PGP_WERROR)
   list(APPEND host_flags -Werror)
 endif()

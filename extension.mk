@@ -9,12 +9,9 @@ OBJECTS := $(BUILD)/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).
 LIBRARIES := $(foreach layer,client simd core,$(CMAKE_BUILD)/libpgp_$(layer).a)
 
 MODULE_big = pg_patterns
-# Each folder is compiled as one file, so its files share their anonymous namespace. The files that
-# APART names, such as src/pg/index/scan.cpp or src/pg/index/%, are compiled one by one instead.
+# Each folder is compiled as one file, so the local names of its files must differ.
 SOURCES := $(sort $(wildcard src/pg/*/*.cpp src/pg/*/*/*.cpp))
-UNITED := $(filter-out $(APART),$(SOURCES))
-FOLDERS := $(patsubst src/pg/%/,$(OBJECTS)/%/unity,$(sort $(dir $(UNITED))))
-OBJS := $(FOLDERS:=.o) $(patsubst src/pg/%.cpp,$(OBJECTS)/%.o,$(filter $(APART),$(SOURCES)))
+OBJS := $(patsubst src/pg/%/,$(OBJECTS)/%/unity.o,$(sort $(dir $(SOURCES))))
 MODULEDIR = extension
 DATA = $(wildcard control/*.control control/upgrade/*.sql)
 DATA_built = $(patsubst control/%.control,$(BUILD)/%--$(EXTVERSION).sql,$(wildcard control/*.control))
@@ -35,9 +32,9 @@ CXX := $(if $(shell command -v $(firstword $(CXX))),$(CXX),c++)
 override CFLAGS := -O2 -fPIC
 SANITIZE_FLAGS := $(if $(SANITIZE),-g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 PGP_CXXFLAGS = -std=c++20 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv \
-  -ffp-contract=off -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) $(SANITIZE_FLAGS) \
-  -D_GNU_SOURCE -Isrc -I. -isystem $(includedir_server) -idirafter $(includedir) \
-  -idirafter cmake/compat
+  -ffp-contract=off -Wall -Wextra -Wshadow -Wno-subobject-linkage $(if $(WERROR),-Werror) \
+  $(SANITIZE_FLAGS) -D_GNU_SOURCE -Isrc -I. -isystem $(includedir_server) \
+  -idirafter $(includedir) -idirafter cmake/compat
 CMAKE_OPTIONS = -DPGP_NVCC=$(NVCC) '-DPGP_CUDA_ARCHS=$(CUDA_ARCHS)' -DPGP_SANITIZE=$(SANITIZE) \
   -DPGP_WERROR=$(if $(WERROR),ON,OFF) -DPGP_FAULTS=$(if $(FAULTS),ON,OFF) $(CMAKE_FLAGS)
 
@@ -54,17 +51,13 @@ $(PRECOMPILED).gch: src/pg/precompiled.h $(OBJECTS)/options
 	@echo '#include "pg/precompiled.h"' >$(PRECOMPILED)
 	@$(COMPILE) -MF $(PRECOMPILED).d -x c++-header -c $(PRECOMPILED) -o $@
 
-$(FOLDERS:=.cpp): $(OBJECTS)/%/unity.cpp: FORCE
+$(OBJS:.o=.cpp): $(OBJECTS)/%/unity.cpp: FORCE
 	@mkdir -p $(@D)
-	@printf '#include "%s"\n' $(filter $(wildcard src/pg/$*/*.cpp),$(UNITED)) >$@.new
+	@printf '#include "%s"\n' $(sort $(wildcard src/pg/$*/*.cpp)) >$@.new
 	@cmp -s $@.new $@ || mv $@.new $@
 
-$(FOLDERS:=.o): $(OBJECTS)/%/unity.o: $(OBJECTS)/%/unity.cpp $(PRECOMPILED).gch
+$(OBJS): $(OBJECTS)/%/unity.o: $(OBJECTS)/%/unity.cpp $(PRECOMPILED).gch
 	@echo "Building src/pg/$*"
-	@$(COMPILE) -include $(PRECOMPILED) -fpch-preprocess -c $< -o $@
-
-$(OBJECTS)/%.o: src/pg/%.cpp $(PRECOMPILED).gch
-	@mkdir -p $(@D) && echo "Building $<"
 	@$(COMPILE) -include $(PRECOMPILED) -fpch-preprocess -c $< -o $@
 
 $(CMAKE_BUILD)/options: FORCE

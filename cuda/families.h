@@ -5,28 +5,9 @@
 #include <memory>
 #include <string_view>
 
-namespace pgp {
+#include "core/exec/call.h"
 
-class Call;
-
-namespace match {
-class Processor;
-enum class Kernel;
-}  // namespace match
-namespace index {
-class Processor;
-}
-namespace itemsets {
-class Processor;
-}
-namespace episodes {
-class Processor;
-}
-namespace series {
-class Processor;
-}
-
-namespace gpu {
+namespace pgp::gpu {
 
 // A family's GPU code has a namespace of its own, which extends the family's namespace in core.
 namespace match {
@@ -70,5 +51,4 @@ std::unique_ptr<episodes::Processor> make_episode_processor(Call& call,
                                                             const EpisodeTuning& tuning);
 std::unique_ptr<series::Processor> make_series_processor(Call& call);
 
-}  // namespace gpu
-}  // namespace pgp
+}  // namespace pgp::gpu

@@ -2,12 +2,7 @@
 // it; the few that leave it are followed on the host, which has the whole log.
 #include <algorithm>
 
-#include "core/base/error.h"
-#include "core/episodes/counter.h"
-#include "core/episodes/host_matcher.h"
-#include "cuda/episodes/kept_lists.h"
 #include "cuda/episodes/kernels.h"
-#include "cuda/families.h"
 
 namespace pgp::gpu::episodes {
 namespace {

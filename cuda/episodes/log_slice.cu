@@ -1,10 +1,8 @@
 #include <numeric>
 
-#include "core/episodes/counter.h"
 #include "core/exec/sort.h"
 #include "cuda/common/launch.cuh"
-#include "cuda/episodes/log_slice.h"
-#include "cuda/runtime/gpu_copy.h"
+#include "cuda/episodes/kernels.h"
 
 namespace pgp::gpu::episodes {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cub/device/device_scan.cuh>
 
-#include "core/episodes/set_windows.h"
 #include "cuda/common/launch.cuh"
 #include "cuda/episodes/kernels.h"
 

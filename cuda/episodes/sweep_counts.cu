@@ -8,8 +8,6 @@
 //
 // Chunks that guessed wrong are swept again from the right values. A candidate that is still wrong
 // after kRepairRounds of that is marked kUnsettled, and the host counts it.
-#include "cuda/episodes/kernels.h"
-#include "cuda/episodes/set_sweep.cuh"
 #include "cuda/episodes/sweep.cuh"
 
 namespace pgp::gpu::episodes {

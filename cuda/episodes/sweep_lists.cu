@@ -1,7 +1,6 @@
 // Making the occurrence lists of a prefix's extensions: one sweep sizes them, and one fills them.
 #include <cub/device/device_scan.cuh>
 
-#include "cuda/episodes/kernels.h"
 #include "cuda/episodes/sweep.cuh"
 
 namespace pgp::gpu::episodes {

@@ -3,12 +3,7 @@
 #include <cmath>
 #include <mutex>
 
-#include "core/index/copy.h"
-#include "core/index/search.h"
-#include "cuda/families.h"
 #include "cuda/index/kernel.h"
-#include "cuda/runtime/gpu_copy.h"
-#include "cuda/runtime/lease.h"
 
 namespace pgp::gpu::index {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cuda/common/launch.cuh"
-#include "cuda/runtime/slice_ring.h"
 
 namespace pgp::gpu::itemsets {
 namespace {

@@ -1,11 +1,7 @@
 #include <algorithm>
 
 #include "core/itemsets/costs.h"
-#include "core/itemsets/itemset_processor.h"
-#include "cuda/families.h"
 #include "cuda/itemsets/kernels.h"
-#include "cuda/runtime/gpu_copy.h"
-#include "cuda/runtime/slice_ring.h"
 
 namespace pgp::gpu::itemsets {
 namespace {

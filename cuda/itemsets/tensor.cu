@@ -2,7 +2,6 @@
 // baskets of its own.
 #include <algorithm>
 
-#include "core/itemsets/tiling.h"
 #include "cuda/common/launch.cuh"
 #include "cuda/itemsets/kernels.h"
 #include "cuda/itemsets/vectors.cuh"

@@ -6,7 +6,6 @@
 // maximum, and only the few pairs near one that passes get their exact keys.
 #include "core/match/bit_cutoff.h"
 #include "cuda/common/warp.cuh"
-#include "cuda/match/device_table.h"
 #include "cuda/match/selector.h"
 
 namespace pgp::gpu::match {

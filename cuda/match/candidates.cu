@@ -1,6 +1,5 @@
 #include <cub/block/block_reduce.cuh>
 
-#include "cuda/common/launch.cuh"
 #include "cuda/common/warp.cuh"
 #include "cuda/match/candidates.h"
 

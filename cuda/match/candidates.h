@@ -12,8 +12,7 @@
 
 #include <optional>
 
-#include "core/match/problem.h"
-#include "core/match/tolerance.h"
+#include "core/match/quantizer.h"
 #include "cuda/families.h"
 #include "cuda/runtime/device_buffer.h"
 

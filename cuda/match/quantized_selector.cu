@@ -2,9 +2,7 @@
 #include <cuda_fp16.h>
 
 #include "cuda/common/warp.cuh"
-#include "cuda/match/device_table.h"
 #include "cuda/match/selector.h"
-#include "cuda/runtime/lease.h"
 
 namespace pgp::gpu::match {
 namespace {

@@ -1,11 +1,9 @@
 // The scan: a few queries against the stored rows as they are, at the speed of the memory.
 #include <array>
 #include <bit>
-#include <limits>
 
 #include "core/match/scan_query.h"
 #include "cuda/common/launch.cuh"
-#include "cuda/match/device_table.h"
 #include "cuda/match/scalar_math.cuh"
 #include "cuda/match/selector.h"
 

@@ -5,9 +5,6 @@
 #include <chrono>
 #include <thread>
 
-#include "core/base/error.h"
-#include "core/base/faults.h"
-
 namespace pgp::gpu {
 namespace {
 

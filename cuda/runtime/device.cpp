@@ -1,17 +1,81 @@
 #include "cuda/runtime/device.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
+#include <stdexcept>
 
-#include "core/base/faults.h"
-#include "core/exec/gpu_profile.h"
-#include "core/memory/memory_budget.h"
-#include "cuda/runtime/context.h"
-#include "cuda/runtime/staging.h"
+#include "core/exec/fresh_memory.h"
+#include "core/exec/resources.h"
+#include "cuda/runtime/device_buffer.h"
 
 namespace pgp::gpu {
+namespace {
+
+// One thread copies at a quarter of what the bus carries.
+void copy_on_threads(Call& call, std::byte* to, const std::byte* from, size_t bytes) {
+  call.parallel_ranges(bytes, 256 * kKiB, [&](size_t begin, size_t end, unsigned) {
+    std::memcpy(to + begin, from + begin, end - begin);
+  });
+}
+
+}  // namespace
+
+PinnedMemory::PinnedMemory(const Context& context, size_t bytes) : context_(context) {
+  context.run("pinning host memory", [&] { return cudaMallocHost(&data_, bytes); });
+}
+
+PinnedMemory::~PinnedMemory() {
+  context_.try_run([this] { return cudaFreeHost(data_); });
+}
+
+Staging::Staging(const Context& context, size_t slot_bytes)
+    : context_(context),
+      slot_bytes_(slot_bytes),
+      pinned_(context, bytes()),
+      copied_{Event(context), Event(context), Event(context), Event(context)} {}
+
+size_t Staging::take_slot(Call& call) {
+  const size_t slot = next_slot_++ % kSlots;
+  copied_[slot].wait(call);
+  return slot;
+}
+
+void Staging::upload(Call& call, void* to, const void* from, size_t bytes, const Stream& stream) {
+  for (size_t done = 0; done < bytes; done += slot_bytes_) {
+    const size_t chunk = std::min(slot_bytes_, bytes - done);
+    const size_t slot = take_slot(call);
+    copy_on_threads(call, memory_of(slot), static_cast<const std::byte*>(from) + done, chunk);
+    context_.run("copying to the GPU", [&] {
+      return cudaMemcpyAsync(static_cast<std::byte*>(to) + done, memory_of(slot), chunk,
+                             cudaMemcpyHostToDevice, stream);
+    });
+    copied_[slot].record(stream);
+  }
+}
+
+void Staging::download(Call& call, void* to, const void* from, size_t bytes, const Stream& stream) {
+  const auto request = [&](size_t offset) {
+    const size_t slot = take_slot(call);
+    context_.run("copying from the GPU", [&] {
+      return cudaMemcpyAsync(memory_of(slot), static_cast<const std::byte*>(from) + offset,
+                             std::min(slot_bytes_, bytes - offset), cudaMemcpyDeviceToHost, stream);
+    });
+    copied_[slot].record(stream);
+    return slot;
+  };
+  size_t coming = bytes > 0 ? request(0) : 0;
+  touch_on_threads(call, std::span(static_cast<std::byte*>(to), bytes));
+  for (size_t done = 0; done < bytes; done += slot_bytes_) {
+    const size_t slot = coming;
+    if (done + slot_bytes_ < bytes) coming = request(done + slot_bytes_);
+    copied_[slot].wait(call);
+    copy_on_threads(call, static_cast<std::byte*>(to) + done, memory_of(slot),
+                    std::min(slot_bytes_, bytes - done));
+  }
+}
+
 namespace {
 
 // Multiply-adds that one multiprocessor does in a cycle.
@@ -200,6 +264,67 @@ void Device::trim(const MemoryBudget& budget) noexcept {
   constexpr size_t kKeptScratch = 256 * kMiB;
   const size_t kept = std::min(budget.limit(), budget.used() + kKeptScratch);
   context_.try_run([&] { return cudaMemPoolTrimTo(pool_, kept); });
+}
+
+Lease::~Lease() {
+  if (streams_ == nullptr) return;
+  // A call that was cancelled leaves work behind, which the next call should not wait for.
+  streams_->uploads.drain();
+  streams_->downloads.drain();
+  streams_->compute.drain();
+  if (large_staging_ != nullptr) device_->give_back(*large_staging_);
+  device_->give_back(*streams_, priority_);
+  // Trimming may take milliseconds, which a short call does not spend on what others have freed.
+  if (priority_ == Priority::kLongWork || device_->active_calls() == 0) {
+    device_->trim(*call_.resources().gpu_memory);
+  }
+}
+
+CallStreams& Lease::streams() {
+  assert(ThreadPool::current_thread() == 0);
+  if (streams_ == nullptr) streams_ = &device_->take_streams(priority_);
+  return *streams_;
+}
+
+Staging& Lease::staging_for(size_t bytes) {
+  Staging& own = streams().staging;
+  if (bytes <= own.bytes()) return own;
+  if (large_staging_ == nullptr) large_staging_ = device_->take_large_staging();
+  return large_staging_ != nullptr ? *large_staging_ : own;
+}
+
+SliceRing::SliceRing(Call& call, size_t slice_bytes)
+    : call_(call),
+      lease_(lease_of(call)),
+      slots_{Slot(call, slice_bytes), Slot(call, slice_bytes)},
+      arrived_(lease_.context()) {}
+
+SliceRing::Slot::Slot(Call& call, size_t bytes)
+    : memory(call, round_up(bytes, kAlignment)), consumed(lease_of(call).context()) {
+  consumed.record(lease_of(call).compute());
+}
+
+// The slots are freed in the order of the compute stream, which knows nothing of a copy that is
+// still under way.
+SliceRing::~SliceRing() { lease_.uploads().drain(); }
+
+void SliceRing::next() {
+  slots_[current_].consumed.record(lease_.compute());
+  current_ = (current_ + 1) % kSlots;
+  filled_ = 0;
+  // Waiting here, and not on the GPU, keeps the queue short enough for a prompt cancel.
+  slots_[current_].consumed.wait(call_);
+}
+
+void* SliceRing::add_bytes(const void* values, size_t bytes) {
+  const DeviceBuffer<std::byte>& memory = slots_[current_].memory;
+  if (bytes > memory.size() - filled_) throw std::logic_error("a slice is larger than its ring");
+  std::byte* position = memory.data() + filled_;
+  filled_ += round_up(bytes, kAlignment);
+  lease_.upload(position, values, bytes, lease_.uploads());
+  arrived_.record(lease_.uploads());
+  arrived_.block(lease_.compute());
+  return position;
 }
 
 }  // namespace pgp::gpu

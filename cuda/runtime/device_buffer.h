@@ -1,18 +1,21 @@
-// GPU memory that counts against gpu_memory_limit.
+// GPU memory that counts against gpu_memory_limit: arrays, resident copies of inputs, and slices.
 #pragma once
 
+#include <array>
 #include <cassert>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <utility>
 
-#include "cuda/runtime/lease.h"
+#include "core/data/input.h"
+#include "cuda/runtime/device.h"
 
 namespace pgp::gpu {
 
 // An uninitialised array, charged to the call that makes it. The array's allocation, its copies and
 // its release are all ordered on that call's compute stream, so the call may destroy it while
-// kernels that use it are still queued. For an array that other calls use, see gpu_copy.h.
+// kernels that use it are still queued. For an array that other calls use, see GpuCopy.
 template <class T>
 class DeviceBuffer {
  public:
@@ -82,6 +85,85 @@ class DeviceBuffer {
   const Stream* stream_ = nullptr;
   std::shared_ptr<Device> device_;
   std::shared_ptr<MemoryBudget> budget_;
+};
+
+// What stays on the GPU with an input, for all the calls that use that input.
+
+class GpuCopy : public Derived {
+ public:
+  explicit GpuCopy(Call& call) : device_(lease_of(call).device()) {}
+
+  // False for a copy that was made before the GPU was last started.
+  bool is_usable_by(Call& call) const { return device_ == lease_of(call).device(); }
+
+ private:
+  std::shared_ptr<Device> device_;
+};
+
+// DerivedStore::find_or_make for a GpuCopy. Streams know nothing of each other, so a copy is
+// complete before the store shows it, and a call lets go of it only when its own kernels have
+// ended. The call that makes a copy is charged for it, and a call that finds it is not.
+template <class T, class Make, class Suits>
+std::shared_ptr<T> find_or_upload(Call& call, DerivedStore& store, std::string_view variant,
+                                  const Make& make, const Suits& suits) {
+  const Stream& stream = lease_of(call).compute();
+  const auto complete = [&] {
+    std::shared_ptr<T> made = make();
+    if (made) stream.wait(call);
+    return made;
+  };
+  std::shared_ptr<T> copy = store.find_or_make<T>(call, variant, complete, [&](const T& kept) {
+    return kept.is_usable_by(call) && suits(kept);
+  });
+  if (!copy) return nullptr;
+  return {copy.get(), [copy, &stream](T*) { stream.drain(); }};
+}
+
+template <class T, class Make>
+std::shared_ptr<T> find_or_upload(Call& call, DerivedStore& store, std::string_view variant,
+                                  const Make& make) {
+  return find_or_upload<T>(call, store, variant, make, [](const T&) { return true; });
+}
+
+// Feeds the GPU an input that is not resident, one slice at a time.
+
+// While the kernels of one slice run, the next is being copied and the host prepares the one after.
+// For each slice: next(), add() each of its arrays, then launch on the compute stream.
+class SliceRing : Immovable {
+ public:
+  static constexpr size_t kSlots = 2;
+  // Each added array starts on a multiple of this; allow for the padding in `slice_bytes`.
+  static constexpr size_t kAlignment = 256;
+
+  // Takes kSlots times `slice_bytes` of GPU memory.
+  SliceRing(Call& call, size_t slice_bytes);
+  ~SliceRing();
+
+  // Begins a slice. All kernels that read the slice before must have been queued.
+  void next();
+
+  // Uploads the values, and returns where the kernels queued from now on find the values.
+  template <class T>
+  T* add(std::span<const T> values) {
+    return static_cast<T*>(add_bytes(values.data(), values.size_bytes()));
+  }
+
+ private:
+  struct Slot {
+    Slot(Call& call, size_t bytes);
+
+    DeviceBuffer<std::byte> memory;
+    Event consumed;
+  };
+
+  void* add_bytes(const void* values, size_t bytes);
+
+  Call& call_;
+  Lease& lease_;
+  std::array<Slot, kSlots> slots_;
+  Event arrived_;
+  size_t current_ = 0;
+  size_t filled_ = 0;
 };
 
 }  // namespace pgp::gpu

@@ -1,5 +1,4 @@
 // What a build without nvcc has of the GPU: a runtime that never starts.
-#include "core/base/error.h"
 #include "core/episodes/counter.h"
 #include "core/index/search.h"
 #include "core/itemsets/itemset_processor.h"

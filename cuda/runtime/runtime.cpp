@@ -3,9 +3,8 @@
 #include <chrono>
 #include <utility>
 
-#include "core/base/error.h"
 #include "core/exec/threads.h"
-#include "cuda/runtime/lease.h"
+#include "cuda/runtime/device.h"
 
 namespace pgp::gpu {
 namespace {

@@ -1,10 +1,7 @@
 #include <optional>
 
-#include "core/base/text.h"
-#include "core/series/series_processor.h"
-#include "cuda/families.h"
-#include "cuda/runtime/gpu_copy.h"
-#include "cuda/runtime/lease.h"
+#include "cuda/runtime/device.h"
+#include "cuda/runtime/device_buffer.h"
 #include "cuda/series/kernels.h"
 
 namespace pgp::gpu::series {

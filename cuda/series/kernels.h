@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/series/matrix.h"
-#include "core/series/scan.h"
+#include "core/series/series_processor.h"
 #include "cuda/families.h"
 
 namespace pgp::gpu::series {

@@ -1,12 +1,10 @@
 #include "cpu/copy_numbers.h"
 
-#include <cstdint>
 #include <limits>
 
 #include "cpu/dispatch.h"
 #include "cpu/match/targets.h"
 
-#undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/copy_numbers.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>

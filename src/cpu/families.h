@@ -3,29 +3,9 @@
 
 #include <memory>
 
-namespace pgp {
+#include "core/exec/call.h"
 
-class Call;
-
-namespace match {
-class Processor;
-enum class Kernel;
-}  // namespace match
-namespace index {
-class Processor;
-}
-namespace itemsets {
-class Processor;
-struct BitKernels;
-}  // namespace itemsets
-namespace episodes {
-class Processor;
-}
-namespace series {
-class Processor;
-}
-
-namespace cpu {
+namespace pgp::cpu {
 
 // A family's CPU code has a namespace of its own, which extends the family's namespace in core.
 namespace match {
@@ -54,5 +34,4 @@ std::unique_ptr<series::Processor> make_series_processor(Call& call);
 // The loops over bitmaps, in the best instruction set of this CPU.
 itemsets::BitKernels bit_kernels();
 
-}  // namespace cpu
-}  // namespace pgp
+}  // namespace pgp::cpu

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <span>
 #include <string>
-#include <string_view>
 #include <type_traits>
 
 namespace pgp {

@@ -1,12 +1,6 @@
-#include "core/episodes/closure.h"
+#include "core/episodes/search.h"
 
 #include <algorithm>
-
-#include "core/episodes/counting.h"
-#include "core/episodes/host_matcher.h"
-#include "core/episodes/timeline.h"
-#include "core/episodes/windows.h"
-#include "core/exec/loops.h"
 
 namespace pgp::episodes {
 namespace {

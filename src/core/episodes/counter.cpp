@@ -1,13 +1,69 @@
 #include "core/episodes/counter.h"
 
 #include <algorithm>
-#include <cassert>
 #include <compare>
+#include <stdexcept>
 
 #include "core/exec/loops.h"
 #include "core/exec/sort.h"
 
 namespace pgp::episodes {
+
+void Candidates::add(std::span<const Code> events, std::span<const Code> more, Row prefix_count) {
+  if (more.empty()) return;
+  const auto before = groups_.empty() ? std::span<const Code>() : prefix(groups_.back());
+  const size_t shared = std::ranges::mismatch(events, before).in1 - events.begin();
+  if (groups_.empty() || shared < events.size() || shared < before.size()) {
+    groups_.push_back({static_cast<uint32_t>(prefix_codes_.size()),
+                       static_cast<uint32_t>(events.size()), static_cast<uint32_t>(size()), 0,
+                       prefix_count});
+    prefix_codes_.append(events);
+    longest_ = std::max(longest_, events.size() + 1);
+    trie_nodes_ += events.size() - shared;
+    has_joins_ = has_joins_ || std::ranges::any_of(events.subspan(shared), joins);
+  }
+  has_joins_ = has_joins_ || joins(more.back());
+  extensions_.append(more);
+  groups_.back().last = size();
+}
+
+void Candidates::clear() {
+  groups_.clear();
+  prefix_codes_.clear();
+  extensions_.clear();
+  longest_ = 0;
+  trie_nodes_ = 0;
+  has_joins_ = false;
+}
+
+Candidates Candidates::part(size_t first, size_t last) const {
+  Candidates copy;
+  copy.grows_from_ = grows_from_;
+  for (size_t index = group_of(first); first < last; ++index) {
+    const Group& group = groups_[index];
+    const size_t end = std::min<size_t>(group.last, last);
+    copy.add(prefix(group), extensions().subspan(first, end - first), group.prefix_count);
+    first = end;
+  }
+  return copy;
+}
+
+size_t Candidates::group_of(size_t candidate) const {
+  return bisect<Row>(0, groups_.size(), [&](Row index) { return groups_[index].last > candidate; });
+}
+
+uint32_t Candidates::end_of_child(const Node& node, uint32_t first) const {
+  const auto code_of = [&](uint32_t index) { return prefix(groups_[index])[node.depth]; };
+  return gallop(first + 1, node.last, [&](Row index) { return code_of(index) > code_of(first); });
+}
+
+void leave_out(std::span<const Code> pattern, size_t position, Buffer<Code>& part) {
+  part.assign(pattern.first(position));
+  part.append(pattern.subspan(position + 1));
+  if (!joins(pattern[position]) && position < part.size())
+    part[position] = event_of(part[position]);
+}
+
 namespace {
 
 // Seconds for each part of the work.
@@ -189,9 +245,43 @@ Buffer<Continuation> Counter::count_continuations(const PatternList& episodes) {
   return answer_in_order<Continuation>(call_, episodes, [&](const Candidates& candidates) {
     auto results = processors_.pick(cost_of(candidates)).count_continuations(view_, candidates);
     if (!results) results = processors_.cpu().count_continuations(view_, candidates);
-    assert(results);
-    return std::move(results).value_or(Buffer<Continuation>());
+    if (!results) throw std::logic_error("the CPU declined to count continuations");
+    return std::move(*results);
   });
+}
+
+namespace {
+
+// Moving one cursor costs about as much as visiting this many rows.
+constexpr double kRowsPerSeek = 8;
+
+}  // namespace
+
+size_t first_swept_set(const LogView& view, const Candidates& candidates,
+                       const Candidates::Group& group, size_t first, size_t last) {
+  const Timeline& timeline = view.timeline();
+  const auto rows_of = [&](Code type) {
+    return static_cast<double>(timeline.rows_of(type).size());
+  };
+  const std::span<const Code> prefix = candidates.prefix(group);
+  // A sweep adds only new events. A sorted prefix's first extension alone can repeat one.
+  if (candidates.extensions()[first] == prefix.back()) ++first;
+
+  double rarest = timeline.rows();
+  for (const Code type : prefix) rarest = std::min(rarest, rows_of(type));
+  // A matcher that counts sequences leaves each at its first occurrence.
+  const bool leaves_early = view.counting().frequency == Frequency::kSequences;
+  const double most_tries = leaves_early ? std::min<double>(rarest, timeline.sequences()) : rarest;
+  double tries = 0;
+  for (const Code event : candidates.extensions().subspan(first, last - first)) {
+    tries += std::min(most_tries, rows_of(event));
+  }
+
+  const double size = group.prefix_size;
+  const double windows = leaves_early ? rarest : prefix_occurrences(timeline, candidates, group);
+  const double rows = std::min(2 * windows * view.typical_window(), size * timeline.rows());
+  const double seeks = (rarest + 2 * windows) * size;
+  return seeks + rows / kRowsPerSeek < tries * (size + 1) ? first : last;
 }
 
 }  // namespace pgp::episodes

@@ -1,10 +1,8 @@
 #include "core/episodes/episodes.h"
 
 #include <algorithm>
-
-#include "core/episodes/explosion.h"
-#include "core/exec/loops.h"
-#include "core/exec/sort.h"
+#include <atomic>
+#include <numeric>
 
 namespace pgp::episodes {
 namespace {
@@ -17,8 +15,7 @@ bool has_all(const Timeline& timeline, std::span<const Code> events) {
 std::span<const Code> as_candidate(Call& call, std::span<const Code> episode, bool ordered,
                                    Buffer<Code>& scratch) {
   if (ordered) return episode;
-  scratch.clear();
-  scratch.append(episode);
+  scratch.assign(episode);
   parallel_sort(call, std::span(scratch));
   return scratch;
 }
@@ -197,6 +194,190 @@ Buffer<Row> occurrences_of(Call& call, Processors<Processor>& processors, const 
     }
   });
   return rows;
+}
+
+namespace {
+
+// The hash of a prefix and one more code. The empty pattern's hash is 0.
+uint64_t next_hash(uint64_t hash, Code code) { return (hash + code + 1) * 0x9e3779b97f4a7c15; }
+
+uint64_t hash_of(std::span<const Code> pattern) {
+  return std::accumulate(pattern.begin(), pattern.end(), uint64_t{0}, next_hash);
+}
+
+// Picks the maximal patterns from the levels of a search. A pattern that is not maximal is a part
+// of one in the next level, unless the search has skipped that. Only then must the log be
+// consulted.
+class MaximalFilter {
+ public:
+  MaximalFilter(SearchContext& search, FunctionRef<void(const PatternList&)> found)
+      : search_(search), call_(search.call()), found_(found) {}
+
+  // Takes some patterns of one size, in the order of the search.
+  void add(const PatternList& patterns) {
+    if (!longer_.empty() && patterns[0].codes.size() > longer_[0].codes.size()) end_level();
+    call_.parallel_ranges(patterns.size(), 1024, [&](size_t first, size_t last, unsigned) {
+      Buffer<Code> part;
+      for (size_t i = first; i < last; ++i) strike_parts(patterns[i].codes, part);
+    });
+    longer_.append(patterns);
+  }
+
+  void finish() {
+    end_level();
+    end_level();
+  }
+
+ private:
+  void strike_parts(std::span<const Code> pattern, Buffer<Code>& part) {
+    for (size_t left_out = 0; left_out < pattern.size(); ++left_out) {
+      call_.check();
+      leave_out(pattern, left_out, part);
+      if (const std::optional<size_t> index = shorter_.find(part)) {
+        std::atomic_ref(stands_[*index]).store(false, std::memory_order_relaxed);
+      }
+    }
+  }
+
+  void note_dead_ends() {
+    const PatternList dead_ends = search_.take_dead_ends();
+    if (dead_ends.empty()) return;
+    Buffer<uint64_t>& hashes = near_dead_ends_;
+    Buffer<Code> part;
+    for (size_t i = 0; i < dead_ends.size(); ++i) {
+      const std::span<const Code> pattern = dead_ends[i].codes;
+      hashes.push_back(hash_of(pattern));
+      for (size_t left_out = 0; left_out < pattern.size(); ++left_out) {
+        call_.check();
+        leave_out(pattern, left_out, part);
+        hashes.push_back(hash_of(part));
+      }
+    }
+    parallel_sort(call_, std::span(hashes));
+    hashes.resize(std::unique(hashes.begin(), hashes.end()) - hashes.begin());
+  }
+
+  // A skipped pattern begins with a dead end. Without one of its items it begins with that dead end
+  // still, or with a part of it.
+  bool may_lack_larger(std::span<const Code> pattern) const {
+    if (!search_.may_grow(pattern)) return true;
+    uint64_t hash = 0;
+    for (size_t size = 0; !std::ranges::binary_search(near_dead_ends_, hash); ++size) {
+      if (size == pattern.size()) return false;
+      hash = next_hash(hash, pattern[size]);
+    }
+    return true;
+  }
+
+  void end_level() {
+    note_dead_ends();
+    PatternList certain;
+    PatternList doubtful;
+    for (size_t i = 0; i < shorter_.size(); ++i) {
+      call_.check();
+      if (stands_[i]) (may_lack_larger(shorter_[i].codes) ? doubtful : certain).add(shorter_[i]);
+    }
+    found_(certain);
+    found_(
+        flagged(call_, doubtful, search_.closure().are_maximal(doubtful, search_.least_count())));
+    shorter_ = std::exchange(longer_, {});
+    stands_ = filled_buffer(call_, shorter_.size(), true);
+  }
+
+  SearchContext& search_;
+  Call& call_;
+  FunctionRef<void(const PatternList&)> found_;
+  PatternList shorter_;
+  Buffer<bool> stands_;  // for each shorter pattern, until a longer one has it as a part
+  PatternList longer_;
+  // Sorted hashes of the dead ends, and of each with one item left out. A collision only costs
+  // time.
+  Buffer<uint64_t> near_dead_ends_;
+};
+
+// The sequences that have all the items, of which there must be some.
+Buffer<Code> sequences_with(Call& call, const Timeline& timeline, std::span<const Code> items) {
+  Buffer<Code> sequences;
+  if (items.back() >= timeline.types()) return sequences;
+  sequences = iota_buffer<Code>(call, timeline.sequences());
+  for (const Code item : items) {
+    const std::span<const Row> rows = timeline.rows_of(item);
+    size_t kept = 0;
+    Row position = 0;
+    for (const Code sequence : sequences) {
+      call.check();
+      position = gallop(position, rows.size(),
+                        [&](Row i) { return rows[i] >= timeline.sequence_begin[sequence]; });
+      if (position < rows.size() && rows[position] < timeline.sequence_begin[sequence + 1])
+        sequences[kept++] = sequence;
+    }
+    sequences.resize(kept);
+  }
+  return sequences;
+}
+
+// Only the sequences with all required items bear on the result. Without the others there is less
+// to count, and more prefixes are dead ends.
+std::optional<Timeline> relevant_part(Call& call, const Timeline& timeline,
+                                      const SequenceRequest& request) {
+  if (request.containing.empty()) return std::nullopt;
+  const Buffer<Code> sequences = sequences_with(call, timeline, request.containing);
+  const size_t most = request.kind == Kind::kAll ? timeline.sequences() / 2 : timeline.sequences();
+  if (sequences.size() >= most) return std::nullopt;
+  return part_of(call, timeline, sequences);
+}
+
+void find_patterns(SearchContext& search, FunctionRef<void(const PatternList&)> found) {
+  if (search.kind() == Kind::kMaximal) {
+    // The commonest patterns are seldom maximal, so top_k could not raise the threshold by much.
+    MaximalFilter filter(search, found);
+    search_by_levels(search, 0, [&](const PatternList& patterns) { filter.add(patterns); });
+    filter.finish();
+  } else if (search.request().selection.top_k) {
+    found(search_best_first(search));
+  } else if (search.kind() == Kind::kClosed) {
+    search_by_levels(search, 0,
+                     [&](const PatternList& patterns) { found(search.closed_of(patterns)); });
+  } else {
+    if (search.required().empty()) {
+      search.check_limit(fewest_results(search.call(), search.view().log(), search.request()));
+    }
+    search_by_levels(search, 0, found);
+  }
+}
+
+}  // namespace
+
+PatternList mine_sequences(Call& call, Processors<Processor>& processors, const EventLog& log,
+                           const SequenceRequest& request) {
+  MiningRequest as_episodes;
+  as_episodes.counting = {request.limits, Frequency::kSequences};
+  as_episodes.thresholds.min_count = request.thresholds.least_count(log.timeline().sequences());
+  as_episodes.selection = request.selection;
+  std::optional<EventLog> part;
+  if (auto timeline = relevant_part(call, log.timeline(), request))
+    part.emplace(std::move(*timeline));
+  SearchContext search(call, processors, part ? *part : log, as_episodes,
+                       SequenceOptions{request.kind, request.containing});
+
+  const uint64_t top_k = request.selection.top_k.value_or(UINT64_MAX);
+  const Code types = log.timeline().types();
+  PatternList results;
+  Buffer<Code> codes;
+  find_patterns(search, [&](const PatternList& found) {
+    search.check_limit(std::min<uint64_t>(results.size() + found.size(), top_k));
+    for (size_t i = 0; i < found.size(); ++i) {
+      call.check();
+      codes.clear();
+      for (const Code code : found[i].codes)
+        codes.push_back(joins(code) ? event_of(code) : types + code);
+      results.add({codes, found[i].count});
+    }
+  });
+  call.begin_phase("sorting results");
+  results.sort(call);
+  results.keep_first(top_k);
+  return results;
 }
 
 }  // namespace pgp::episodes

@@ -1,7 +1,5 @@
 #include "core/episodes/event_log.h"
 
-#include "core/base/text.h"
-
 namespace pgp::episodes {
 namespace {
 

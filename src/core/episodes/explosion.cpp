@@ -1,11 +1,9 @@
-#include "core/episodes/explosion.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "core/episodes/episodes.h"
-#include "core/exec/top_k.h"
 
 namespace pgp::episodes {
 namespace {
@@ -230,8 +228,7 @@ PatternList grown_from(SearchContext& search, const PatternList& episodes,
     for (size_t j = 0; j < events.size() * marks.size() && tried.size() < most; ++j) {
       search.call().check();
       const Code event = events[j / marks.size()].codes[0] | marks[j % marks.size()];
-      longer.clear();
-      longer.append(episode.codes);
+      longer.assign(episode.codes);
       longer.push_back(event);
       if (!request.counting.ordered) {
         std::ranges::sort(longer);

@@ -7,9 +7,6 @@
 #include <optional>
 
 #include "core/episodes/episodes.h"
-#include "core/episodes/windows.h"
-#include "core/exec/loops.h"
-#include "core/exec/sort.h"
 
 namespace pgp::episodes {
 namespace {

@@ -8,15 +8,85 @@
 // threshold is not extended.
 #pragma once
 
+#include <memory>
 #include <optional>
 
-#include "core/episodes/closure.h"
 #include "core/episodes/counter.h"
-#include "core/episodes/followers.h"
+#include "core/episodes/event_log.h"
 #include "core/itemsets/query.h"
+#include "core/mining/pattern_list.h"
 #include "core/mining/thresholds.h"
 
 namespace pgp::episodes {
+
+// Which events come soon enough after a prefix to extend it. In a log of many types, few do.
+
+class Followers {
+ public:
+  // With `may_join` the events of the prefix's last moment count as well.
+  Followers(Call& call, const LogView& view, bool may_join = false)
+      : call_(call), timeline_(view.timeline()), counting_(view.counting()), may_join_(may_join) {}
+
+  // Sorted events, among which are all that extend `prefix` to `least` or more occurrences. The
+  // events are valid until the next use. Returns nothing if it is quicker to try `alternatives`
+  // events.
+  std::optional<std::span<const Code>> of(std::span<const Code> prefix, uint64_t least,
+                                          size_t alternatives);
+
+ private:
+  struct Rows {
+    Row begin;
+    Row end;
+  };
+
+  // Where an occurrence that has `row` can have the event that comes `steps` later.
+  Rows near(Row row, size_t steps) const;
+
+  Call& call_;
+  const Timeline& timeline_;
+  const Counting& counting_;
+  bool may_join_;
+  Buffer<Rows> windows_;
+  Buffer<Row> tallies_;  // by type, and all zeros between uses
+  Buffer<Code> events_;
+};
+
+// Decides whether a sequential pattern is closed or maximal, by looking at the log itself.
+//
+// A pattern is closed if no item can be inserted in it without losing a sequence. So for each
+// sequence that has the pattern, the test works out the rows that could be inserted at each point:
+// before a step, within one, or at the end. The items that fit one point in every sequence disprove
+// closure, and those that fit in enough sequences disprove maximality. No other pattern has to be
+// known, so a search may skip whatever it likes.
+
+// The patterns must occur in the log, and there must be no max_gap. Each function gives a flag for
+// each pattern.
+class Closure {
+ public:
+  Closure(Call& call, const LogView& view);
+  ~Closure();
+
+  // Whether no larger pattern has the same count.
+  Buffer<bool> are_closed(const PatternList& patterns);
+  // Whether no larger pattern occurs in `least` sequences.
+  Buffer<bool> are_maximal(const PatternList& patterns, uint64_t least);
+  // Whether some item fits before the pattern's last in all its occurrences that matter to what
+  // follows. Then nothing that grows from the pattern is closed.
+  Buffer<bool> are_dead_ends(const PatternList& patterns);
+
+ private:
+  class Inspector;
+
+  template <class Test>
+  Buffer<bool> test_each(const PatternList& patterns, const Test& test);
+
+  Call& call_;
+  const LogView& view_;
+  Vector<std::unique_ptr<Inspector>> inspectors_;  // by thread
+};
+
+// The patterns whose flag is set.
+PatternList flagged(Call& call, const PatternList& patterns, std::span<const bool> flags);
 
 struct MiningRequest {
   Counting counting;
@@ -130,5 +200,22 @@ void search_by_levels(SearchContext& search, double min_confidence,
 
 // The first top_k of the frequent and wanted episodes, or of the closed ones, in no order.
 PatternList search_best_first(SearchContext& search);
+
+// Foreseeing that a search explodes, as one without max_span does. Such a search could run for
+// hours before its results passed max_results. Both functions give a number of rows that a call
+// without top_k is certain to return, which may be 0.
+
+// The longest episodes that are reckoned with. Their 2^52 parts are exact in a double.
+inline constexpr uint32_t kLongestTried = 52;
+
+inline uint64_t as_count(double count) { return static_cast<uint64_t>(std::min(count, 0x1p52)); }
+
+// Foresees the rows from a few passes over the log, before the search.
+uint64_t fewest_results(Call& call, const EventLog& log, const MiningRequest& request);
+
+// Foresees the rows by following a few episodes of a level for as long as they stay frequent. A row
+// is a wanted episode that has `min_confidence` as a rule.
+uint64_t fewest_results_beyond(SearchContext& search, const PatternList& events,
+                               const PatternList& level, double min_confidence);
 
 }  // namespace pgp::episodes

@@ -8,7 +8,6 @@
 #include <tuple>
 
 #include "core/base/bisect.h"
-#include "core/base/error.h"
 #include "core/exec/fresh_memory.h"
 #include "core/exec/sort.h"
 

@@ -79,7 +79,7 @@ enum class Keep {
   kAll,
   kFirstOfStart,     // no step can be too long, so an earlier end is never worse
   kFirstOfSequence,  // nor does the start matter
-  kMinimalWindows    // of an unordered prefix, each from its very first row; see set_windows.h
+  kMinimalWindows    // of an unordered prefix, each from its very first row; see matcher.h
 };
 
 // An event may join a step at any of its ends, and not only at the first.

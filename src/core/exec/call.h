@@ -3,18 +3,40 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/base/basics.h"
+#include "core/base/error.h"
 #include "core/base/faults.h"
 #include "core/base/function_ref.h"
-#include "core/exec/gpu_profile.h"
 #include "core/exec/workspace.h"
 
 namespace pgp {
+
+// How fast the GPU at hand is. Every estimate of a step's time on it is made from these figures.
+
+// Until the GPU has started nothing is known of it. The defaults are an H200's, so that a doubt is
+// settled by starting it.
+struct GpuProfile {
+  double memory_bandwidth = 4.8e12;  // bytes a second
+  double scalar_rate = 3.35e13;      // single-precision multiply-adds a second
+  double double_rate = 1.67e13;      // double-precision ones
+  double tensor_rate = 5.35e14;      // half-precision ones, on the tensor cores
+  bool has_bit_tensors = true;       // whether those also multiply bits
+  double link_bandwidth = 5e10;      // bytes a second from pinned host memory
+  double launch_seconds = 4e-6;      // to queue one kernel or copy
+
+  // The time to upload from ordinary memory, which the host's threads first copy to pinned memory.
+  double upload_seconds(double bytes) const {
+    constexpr double kHostCopyBandwidth = 15e9;
+    return bytes / std::min(link_bandwidth, kHostCopyBandwidth);
+  }
+};
 
 struct Resources;
 
@@ -142,6 +164,71 @@ class Call : public Immovable {
   bool used_gpu_ = false;
   GpuProfile gpu_profile_;
   std::unique_ptr<GpuLease> gpu_lease_;
+};
+
+// Throws 54000 if a call is certain to return `rows` rows and that is more than max_results.
+// `advice` says how to ask for fewer, as the start of a sentence.
+inline void check_result_limit(const Call& call, uint64_t rows, std::string_view advice) {
+  if (rows <= call.settings().max_results) return;
+  throw Error(ErrorCode::kLimitExceeded,
+              concat("the result has more than ", call.settings().max_results, " rows"),
+              concat(advice, ", or raise pg_patterns.max_results."));
+}
+
+// What the Processor interfaces of all families share. A step that a processor may decline returns
+// a std::optional, which is then empty, and the algorithm takes another way.
+class ProcessorBase {
+ public:
+  virtual ~ProcessorBase() = default;
+  virtual Location location() const = 0;
+};
+
+// The families, for the headers that declare each device's factories.
+namespace match {
+class Processor;
+enum class Kernel;
+}  // namespace match
+namespace index {
+class Processor;
+}
+namespace itemsets {
+class Processor;
+struct BitKernels;
+}  // namespace itemsets
+namespace episodes {
+class Processor;
+}
+namespace series {
+class Processor;
+}
+
+// A family's two processors, each made when first needed. An algorithm picks one for every step, so
+// a long search moves to the GPU as soon as that has started and pays.
+template <class Processor>
+class Processors {
+ public:
+  using Factory = std::function<std::unique_ptr<Processor>()>;
+
+  // With an empty `make_gpu`, every step runs on the CPU.
+  Processors(Call& call, Factory make_cpu, Factory make_gpu)
+      : call_(call), make_cpu_(std::move(make_cpu)), make_gpu_(std::move(make_gpu)) {}
+
+  Processor& pick(const Cost& cost) {
+    return make_gpu_ && call_.use_gpu(cost) ? made(gpu_, make_gpu_) : cpu();
+  }
+  Processor& cpu() { return made(cpu_, make_cpu_); }
+
+ private:
+  static Processor& made(std::unique_ptr<Processor>& processor, const Factory& make) {
+    if (!processor) processor = make();
+    return *processor;
+  }
+
+  Call& call_;
+  Factory make_cpu_;
+  Factory make_gpu_;
+  std::unique_ptr<Processor> cpu_;
+  std::unique_ptr<Processor> gpu_;
 };
 
 }  // namespace pgp

@@ -27,6 +27,19 @@ void append_in_chunks(Call& call, Buffer<T>& to, std::span<const T> values) {
   for_each_chunk(call, values, [&](std::span<const T> chunk) { to.append(chunk); });
 }
 
+// The parts end to end. Each part is freed as soon as it has been copied.
+template <class T>
+Buffer<T> join_buffers(Call& call, Vector<Buffer<T>>& parts) {
+  Buffer<T> all;
+  for (Buffer<T>& part : parts) {
+    call.check();
+    if (all.empty()) std::swap(all, part);
+    append_in_chunks<T>(call, all, part);
+    part = {};
+  }
+  return all;
+}
+
 // `count` copies of `value`.
 template <class T>
 Buffer<T> filled_buffer(Call& call, size_t count, T value) {

@@ -5,7 +5,6 @@
 #include <functional>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "core/base/bisect.h"
 #include "core/exec/call.h"

@@ -10,9 +10,24 @@
 
 #include "core/base/basics.h"
 #include "core/base/function_ref.h"
-#include "core/base/spin_lock.h"
 
 namespace pgp {
+
+// A lock for sections that take well under a microsecond, where sleeping would cost far more.
+class SpinLock {
+ public:
+  void lock() {
+    while (locked_.exchange(true, std::memory_order_acquire)) {
+      for (int tries = 0; locked_.load(std::memory_order_relaxed); ++tries) {
+        if (tries > 1000) std::this_thread::yield();
+      }
+    }
+  }
+  void unlock() { locked_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> locked_ = false;
+};
 
 // Starts a thread with all signals blocked. Returns a thread that is not joinable if the system
 // refuses.

@@ -2,8 +2,6 @@
 
 #include <chrono>
 
-#include "core/match/rows.h"
-
 namespace pgp::index {
 namespace {
 

@@ -1,9 +1,114 @@
-// How the compact rows of an index's copy lie in memory, on the host and on the GPU alike.
+// The filter columns and the compact rows of an index's copy, as the kernels of both devices read
+// them.
 #pragma once
 
-#include "core/index/filter.h"
+#include <algorithm>
+#include <span>
+
+#include "core/base/basics.h"
+#include "core/memory/buffer.h"
 
 namespace pgp::index {
+
+// Conditions on an index's filter columns, in the form that kernels apply.
+
+// A filter column's value. Different values may share a key, so PostgreSQL checks each row again.
+using Key = int64_t;
+// The key of NULL, which no range holds.
+inline constexpr Key kNullKey = INT64_MIN;
+inline constexpr uint32_t kMostKeys = 64;
+
+// Both ends belong to the range.
+struct KeyRange {
+  Key low;
+  Key high;
+};
+
+// The key in `column` must lie in one of `count` ranges, which ascend and do not overlap.
+struct Condition {
+  uint32_t column;
+  uint32_t first_range;
+  uint32_t count;
+
+  PGP_HOST_DEVICE bool holds(const KeyRange* all_ranges, Key key) const {
+    const KeyRange* ranges = all_ranges + first_range;
+    uint32_t begin = 0;
+    for (uint32_t end = count; begin < end;) {
+      const uint32_t middle = (begin + end) / 2;
+      if (ranges[middle].high < key) {
+        begin = middle + 1;
+      } else {
+        end = middle;
+      }
+    }
+    return begin < count && ranges[begin].low <= key;
+  }
+};
+
+// A row passes if all conditions hold.
+struct Filter {
+  // `wanted` may be in any order, overlap, and hold empty ranges. check() is called at every step,
+  // and may throw.
+  template <class Check = void (*)()>
+  void add(
+      uint32_t column, std::span<KeyRange> wanted, Check check = [] {}) {
+    std::ranges::sort(wanted, [&](const KeyRange& left, const KeyRange& right) {
+      check();
+      return left.low < right.low;
+    });
+    const auto first = static_cast<uint32_t>(ranges.size());
+    for (const KeyRange& range : wanted) {
+      check();
+      if (range.low > range.high) continue;
+      if (ranges.size() > first && range.low <= ranges.back().high) {
+        ranges.back().high = std::max(ranges.back().high, range.high);
+      } else {
+        ranges.push_back(range);
+      }
+    }
+    conditions.push_back({column, first, static_cast<uint32_t>(ranges.size()) - first});
+  }
+
+  // A filter of at most about `most_ranges` that passes the same rows, and more if it has had to
+  // join neighbouring ranges.
+  Filter coarsened(size_t most_ranges) const {
+    const size_t joined = std::max<size_t>(1, ceil_div(ranges.size(), most_ranges));
+    Filter coarse;
+    for (const Condition& condition : conditions) {
+      const auto own = std::span(ranges).subspan(condition.first_range, condition.count);
+      // A short list beside a long one stays exact.
+      const size_t step = own.size() > most_ranges / kMostKeys ? joined : 1;
+      coarse.conditions.push_back({condition.column, static_cast<uint32_t>(coarse.ranges.size()),
+                                   static_cast<uint32_t>(ceil_div(own.size(), step))});
+      for (size_t i = 0; i < own.size(); i += step) {
+        coarse.ranges.push_back({own[i].low, own[std::min(i + step, own.size()) - 1].high});
+      }
+    }
+    return coarse;
+  }
+
+  bool passes(const Key* keys) const {
+    return std::ranges::all_of(conditions, [&](const Condition& condition) {
+      return condition.holds(ranges.data(), keys[condition.column]);
+    });
+  }
+
+  bool suits(uint32_t keys) const {
+    return std::ranges::all_of(conditions, [&](const Condition& condition) {
+      return condition.column < keys &&
+             size_t{condition.first_range} + condition.count <= ranges.size();
+    });
+  }
+
+  Filter copy() const {
+    return {Buffer<Condition>(std::span(conditions)), Buffer<KeyRange>(std::span(ranges))};
+  }
+
+  Buffer<Condition> conditions;
+  Buffer<KeyRange> ranges;
+};
+
+// How the compact rows of an index's copy lie in memory, on the host and on the GPU alike.
 
 // A row's position in the copy.
 using Slot = uint32_t;

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/exec/processors.h"
+#include "core/exec/call.h"
 #include "core/index/copy.h"
 
 namespace pgp::index {

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/exec/loops.h"
-#include "core/exec/sort.h"
 #include "core/itemsets/costs.h"
 #include "core/itemsets/items.h"
 #include "core/itemsets/itemsets.h"

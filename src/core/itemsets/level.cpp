@@ -1,12 +1,7 @@
-#include "core/itemsets/level.h"
+#include "core/itemsets/search_tree.h"
 
 #include <algorithm>
 #include <vector>
-
-#include "core/exec/fresh_memory.h"
-#include "core/exec/sort.h"
-#include "core/itemsets/depth_first.h"
-#include "core/itemsets/itemset_processor.h"
 
 namespace pgp::itemsets {
 namespace {

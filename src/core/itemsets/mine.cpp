@@ -1,21 +1,14 @@
 // mine_itemsets: the choice of a strategy, and of a device for each step.
 //
-// All strategies walk the one tree that visitor.h defines. Sparse data is searched depth-first over
-// lists of items (projection.cpp). Other data gets a bitmap for each item, and is counted level by
-// level (level.h) until the subtrees are many and small enough for a thread each (depth_first.cpp).
+// All strategies walk the one tree that search_tree.h defines. Sparse data is searched depth-first
+// over lists of items. Other data gets a bitmap for each item, and is counted level by level
+// (level.cpp) until the subtrees are many and small enough for a thread each (depth_first.cpp).
 // Each choice compares the estimates of costs.h, and none changes the result.
 #include <algorithm>
 #include <bit>
 
-#include "core/base/text.h"
-#include "core/exec/result_limit.h"
-#include "core/itemsets/costs.h"
-#include "core/itemsets/depth_first.h"
-#include "core/itemsets/items.h"
-#include "core/itemsets/itemset_processor.h"
 #include "core/itemsets/itemsets.h"
-#include "core/itemsets/level.h"
-#include "core/itemsets/visitor.h"
+#include "core/itemsets/search_tree.h"
 
 namespace pgp::itemsets {
 namespace {

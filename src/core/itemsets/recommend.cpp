@@ -5,10 +5,6 @@
 #include <array>
 #include <bit>
 
-#include "core/base/error.h"
-#include "core/exec/loops.h"
-#include "core/exec/sort.h"
-#include "core/itemsets/baskets.h"
 #include "core/itemsets/items.h"
 #include "core/itemsets/itemsets.h"
 
@@ -141,8 +137,7 @@ class Recommender : Immovable {
         }
       });
     }
-    marked_.clear();
-    marked_.append(index_.unconditional);
+    marked_.assign(index_.unconditional);
     for (const Code value : met_) {
       call_.check();
       Slot& slot = slots_[slot_of_[value]];
@@ -228,13 +223,7 @@ Buffer<Recommendation> recommend(const Context& context, const Baskets& baskets,
     if (thread == 0) call.set_progress(static_cast<double>(end) / baskets.size());
   });
   call.add_slices(1);
-  Buffer<Recommendation> all;
-  for (Buffer<Recommendation>& block : blocks) {
-    call.check();
-    append_in_chunks<Recommendation>(call, all, block);
-    block = {};
-  }
-  return all;
+  return join_buffers(call, blocks);
 }
 
 }  // namespace pgp::itemsets

@@ -3,11 +3,7 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
-#include <vector>
 
-#include "core/exec/loops.h"
-#include "core/exec/result_limit.h"
-#include "core/exec/sort.h"
 #include "core/itemsets/itemsets.h"
 
 namespace pgp::itemsets {
@@ -92,12 +88,7 @@ class RuleFinder {
       found[thread] = std::move(rules);
       call_.set_progress(static_cast<double>(end) / sets_.size());
     });
-    Buffer<Rule> all = std::move(found[0]);
-    for (Buffer<Rule>& rules : std::span(found).subspan(1)) {
-      append_in_chunks<Rule>(call_, all, rules);
-      rules = {};
-    }
-    return all;
+    return join_buffers(call_, found);
   }
 
  private:

@@ -1,11 +1,9 @@
-#include "core/itemsets/significance.h"
+#include "core/itemsets/top_rules.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
-
-#include "core/base/bisect.h"
 
 namespace pgp::itemsets {
 namespace {

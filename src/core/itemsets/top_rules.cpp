@@ -12,15 +12,8 @@
 #include "core/itemsets/top_rules.h"
 
 #include <algorithm>
-#include <span>
 
-#include "core/base/error.h"
-#include "core/exec/loops.h"
-#include "core/exec/result_limit.h"
-#include "core/exec/sort.h"
-#include "core/itemsets/extension_counter.h"
-#include "core/itemsets/significance.h"
-#include "core/memory/buffer.h"
+#include "core/itemsets/items.h"
 
 namespace pgp::itemsets {
 namespace {

@@ -1,10 +1,7 @@
-#include "core/itemsets/visitor.h"
+#include "core/itemsets/search_tree.h"
 
 #include <algorithm>
 #include <numeric>
-
-#include "core/exec/result_limit.h"
-#include "core/exec/sort.h"
 
 namespace pgp::itemsets {
 namespace {
@@ -14,8 +11,7 @@ constexpr size_t kAtOnce = 256;
 
 // Sorts a copy of `items`, and ends it with kNoCode.
 void sort_into(Call& call, Buffer<Code>& sorted, std::span<const Code> items) {
-  sorted.clear();
-  Code* out = sorted.extend(items.size() + 1);
+  Code* out = sorted.reuse_for(items.size() + 1);
   out[items.size()] = kNoCode;
   if (items.size() > 24) {
     std::ranges::copy(items, out);
@@ -127,8 +123,7 @@ void Visitor::record_leaves(std::span<const Extension> ahead, const Code* items)
 }
 
 void Visitor::record_closure(uint32_t count) {
-  itemset_.clear();
-  itemset_.append(chosen_);
+  itemset_.assign(chosen_);
   itemset_.append(implied_);
   for (size_t i = spare_twins_ > 0 ? itemset_.size() : 0; i-- > 0;) {
     itemset_.append(goal_.twins->spares_of(itemset_[i]));
@@ -172,10 +167,8 @@ void Visitor::record_subsets(uint32_t count) {
 // to try.
 void Visitor::record_subsets_of_size(uint32_t count, size_t implied) {
   const size_t size = chosen_.size() + implied;
-  itemset_.clear();
-  Code* const itemset = itemset_.extend(size);
-  picks_.clear();
-  uint32_t* const picks = picks_.extend(implied + 1);
+  Code* const itemset = itemset_.reuse_for(size);
+  uint32_t* const picks = picks_.reuse_for(implied + 1);
   std::iota(picks, picks + implied, 0);
   picks[implied] = implied_.size();
   for (size_t made = 1;; ++made) {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/match/space.h"
+#include "core/match/problem.h"
 
 namespace pgp::match {
 

@@ -3,7 +3,6 @@
 #include <cstring>
 #include <limits>
 
-#include "core/base/error.h"
 #include "core/exec/loops.h"
 
 namespace pgp::match {

@@ -1,4 +1,4 @@
-#include "core/match/kernel_choice.h"
+#include "core/match/search.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/exec/loops.h"
-#include "core/match/feature_table.h"
 
 namespace pgp::match {
 namespace {

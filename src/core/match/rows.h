@@ -1,7 +1,6 @@
 // A view of decoded rows, in host or GPU memory.
 #pragma once
 
-#include <algorithm>
 #include <cfloat>
 #include <cmath>
 #include <numeric>

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "core/match/transform.h"
+#include "core/match/quantizer.h"
 
 namespace pgp::match {
 namespace {

@@ -1,14 +1,9 @@
-#include "core/match/space.h"
+#include "core/match/problem.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <memory>
-
-#include "core/base/text.h"
-#include "core/data/input.h"
-#include "core/match/rows.h"
-#include "core/memory/buffer.h"
 
 namespace pgp::match {
 namespace {

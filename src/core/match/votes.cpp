@@ -9,7 +9,7 @@
 namespace pgp::match {
 namespace {
 
-constexpr size_t kBetweenChecks = 65536;
+constexpr size_t kVotesPerCheck = 65536;
 
 // The weights of one query's neighbours, which are sorted. Long double has the range for 1/d and
 // for the sum of any distances.
@@ -49,11 +49,11 @@ size_t count_votes(Call& call, const Rows& table, std::span<const Neighbour> nei
   long double total = 0;
   ranks.resize(neighbours.size());
   for (size_t rank = 0; rank < neighbours.size(); ++rank) {
-    if (rank % kBetweenChecks == kBetweenChecks - 1) call.check();
+    if (rank % kVotesPerCheck == kVotesPerCheck - 1) call.check();
     ranks[rank] = static_cast<uint64_t>(table.outcomes[neighbours[rank].row]) << 32 | rank;
     total += weigh(neighbours[rank].distance);
   }
-  if (ranks.size() <= kBetweenChecks) {
+  if (ranks.size() <= kVotesPerCheck) {
     std::ranges::sort(ranks);
   } else {
     parallel_sort(call, std::span<uint64_t>(ranks));
@@ -67,7 +67,7 @@ size_t count_votes(Call& call, const Rows& table, std::span<const Neighbour> nei
     const auto best_rank = static_cast<uint32_t>(ranks[i]);
     long double sum = 0;
     for (; i < ranks.size() && ranks[i] >> 32 == label; ++i) {
-      if (i % kBetweenChecks == kBetweenChecks - 1) call.check();
+      if (i % kVotesPerCheck == kVotesPerCheck - 1) call.check();
       sum += weigh(neighbours[static_cast<uint32_t>(ranks[i])].distance);
     }
     votes[count] = {label, static_cast<double>(sum / total)};
@@ -128,7 +128,7 @@ Buffer<double> regress(Call& call, const Problem& problem, Processors<Processor>
     long double sum = 0;
     long double total = 0;
     for (const Neighbour& neighbour : neighbours) {
-      if (neighbours.size() > kBetweenChecks) call.check();
+      if (neighbours.size() > kVotesPerCheck) call.check();
       const long double weight = weigh(neighbour.distance);
       sum += weight * problem.table.outcomes[neighbour.row];
       total += weight;

@@ -14,7 +14,7 @@
 #include <span>
 
 #include "core/base/basics.h"
-#include "core/base/spin_lock.h"
+#include "core/exec/threads.h"
 
 namespace pgp {
 namespace {

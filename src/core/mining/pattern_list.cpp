@@ -35,8 +35,7 @@ struct Keyed {
 // Sorts by merging the runs that are in order already, which a search leaves many of. The merge has
 // no branch to mispredict. Returns where the result lies: in `values` or in `spare`.
 Keyed* merge_runs(std::span<Keyed> values, Keyed* spare, Buffer<size_t>& ends) {
-  ends.clear();
-  size_t* const end_of = ends.extend(values.size());
+  size_t* const end_of = ends.reuse_for(values.size());
   size_t runs = 0;
   for (size_t i = 1; i < values.size(); ++i) {
     end_of[runs] = i;
@@ -151,10 +150,8 @@ void PatternList::Sorter::sort_by_key(std::span<Entry> group, size_t skipped,
                                       Scratch& scratch) const {
   const size_t count = group.size();
   const size_t packed = std::min<size_t>(group[0].size - skipped, 64 / code_bits_);
-  scratch.keyed.clear();
-  scratch.entries.clear();
-  Keyed* keyed = scratch.keyed.extend(count);
-  Entry* entries = scratch.entries.extend(count);
+  Keyed* keyed = scratch.keyed.reuse_for(count);
+  Entry* entries = scratch.entries.reuse_for(count);
   const size_t grain = std::min(count, kLargeGroup);
   call_.parallel_ranges(count, grain, [&](size_t begin, size_t end, unsigned) {
     for (size_t i = begin; i < end; ++i) {
@@ -171,8 +168,7 @@ void PatternList::Sorter::sort_by_key(std::span<Entry> group, size_t skipped,
   if (count > kLargeGroup) {
     parallel_sort(call_, std::span(keyed, count), [](Keyed a, Keyed b) { return a.key < b.key; });
   } else {
-    scratch.spare.clear();
-    keyed = merge_runs({keyed, count}, scratch.spare.extend(count), scratch.run_ends);
+    keyed = merge_runs({keyed, count}, scratch.spare.reuse_for(count), scratch.run_ends);
   }
   call_.parallel_ranges(count, grain, [&](size_t begin, size_t end, unsigned) {
     for (size_t i = begin; i < end; ++i) group[i] = entries[keyed[i].index];

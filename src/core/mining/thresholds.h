@@ -1,6 +1,7 @@
 // Which patterns are frequent enough, for itemset and episode mining alike.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -19,7 +20,16 @@ struct Thresholds {
 
   bool given() const { return min_support || min_count; }
   // The least count that is frequent among `n` baskets, rows or sequences. At least 1.
-  uint64_t least_count(uint64_t n) const;
+  uint64_t least_count(uint64_t n) const {
+    uint64_t count = 1;
+    if (min_support && n > 0) {
+      // The product may round either way, so the division has the last word: 7 of 100 passes 0.07.
+      const auto total = static_cast<double>(n);
+      count = std::max<uint64_t>(static_cast<uint64_t>(*min_support * total), 2) - 1;
+      while (static_cast<double>(count) / total < *min_support) ++count;
+    }
+    return std::max(count, min_count.value_or(1));
+  }
 };
 
 // Which of the frequent patterns a call returns.

@@ -2,13 +2,95 @@
 // they take there. `scripts/bench series_choice` checks the estimates.
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <span>
 
-#include "core/exec/processors.h"
+#include "core/exec/call.h"
+#include "core/match/rows.h"
 #include "core/series/matrix.h"
-#include "core/series/scan.h"
+#include "core/series/scale.h"
+#include "core/series/series_set.h"
 
 namespace pgp::series {
+
+// What the processors are given to compare a pattern with every window.
+
+struct PatternPoint {
+  double value;
+  // The envelope: the range of the values that a window's point at this offset can be warped to.
+  double low;
+  double high;
+  uint32_t offset;
+};
+
+// A pattern, scaled like the windows.
+struct Pattern {
+  Pattern(Call& call, std::span<const double> values, Scale scale, size_t warping_band);
+
+  size_t length() const { return points.size(); }
+
+  size_t band;  // 0 makes the distance Euclidean
+  Buffer<PatternPoint> points;
+  // The order of summing. Points far from the mean tend to differ most, so they come first.
+  Buffer<PatternPoint> extremes_first;
+};
+
+// The frames that give the windows of one length mean 0 and deviation 1, by position. The origin is
+// the window's first value.
+struct Zscores : Derived {
+  Zscores(Call& call, std::span<const double> values, size_t length);
+
+  size_t host_bytes() const override { return factors.bytes() + shifts.bytes(); }
+
+  Buffer<double> factors;
+  Buffer<double> shifts;
+};
+
+struct Scan {
+  // The positions at which a window may start.
+  size_t positions() const { return set.values().size() - pattern.length() + 1; }
+  size_t bytes_per_position() const { return (zscores ? 3 : 1) * sizeof(double); }
+
+  const SeriesSet& set;
+  const Pattern& pattern;
+  std::shared_ptr<const Zscores> zscores;  // null if the windows are left as they are
+};
+
+// Windows are visited in tiles of so many.
+inline constexpr size_t kScanTile = 1024;
+
+// Some tiles of one slice of the positions.
+struct Round {
+  size_t begin;
+  size_t end;
+  match::Shuffle order;  // of the slice's tiles
+  size_t first_tile;     // in that order
+  size_t end_tile;
+  double cutoff;
+};
+
+struct Hit {
+  double square;      // the sum of squared differences, or a lower bound on it
+  Position position;  // within the slice
+};
+
+// A slice of a Scan, in host or GPU memory.
+struct ScanView {
+  PGP_HOST_DEVICE Frame<double> frame(Position position) const {
+    if (factors == nullptr) return {0, 1, 0};
+    return {values[position], factors[position], shifts[position]};
+  }
+
+  const double* values;
+  const double* factors;  // or null
+  const double* shifts;
+  const PatternPoint* points;
+  const PatternPoint* extremes_first;
+  uint32_t positions;
+  uint32_t length;
+  uint32_t band;
+};
 
 // A processor serves one scan or one join. The CPU declines nothing.
 class Processor : public ProcessorBase {

@@ -8,9 +8,6 @@
 #include <numeric>
 #include <tuple>
 
-#include "core/exec/result_limit.h"
-#include "core/exec/sort.h"
-
 namespace pgp::shards {
 namespace {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/shards/shards.h"
+#include "core/shards/transport.h"
 
 namespace pgp::shards {
 

@@ -4,8 +4,6 @@
 #include <bit>
 #include <optional>
 
-#include "core/base/error.h"
-#include "core/exec/sort.h"
 #include "core/shards/fingerprint.h"
 
 namespace pgp::shards {

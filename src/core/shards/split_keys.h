@@ -12,7 +12,7 @@
 #include <optional>
 #include <string>
 
-#include "core/shards/shards.h"
+#include "core/shards/transport.h"
 
 namespace pgp::shards {
 

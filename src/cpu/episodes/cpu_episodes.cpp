@@ -3,10 +3,8 @@
 #include <atomic>
 #include <cmath>
 
-#include "core/episodes/counter.h"
-#include "core/episodes/host_matcher.h"
+#include "core/exec/loops.h"
 #include "cpu/episodes/sweeper.h"
-#include "cpu/families.h"
 
 namespace pgp::cpu::episodes {
 namespace {
@@ -90,12 +88,7 @@ class CpuProcessor : public Processor {
           .count(candidate.prefix_codes(), candidate.extensions()[0], bounds[part],
                  bounds[part + 1], progress, [&](Row, Row last) { found[part].push_back(last); });
     });
-    Buffer<Row> ends;
-    for (Buffer<Row>& part : found) {
-      call_.check();
-      ends.append(std::exchange(part, {}));
-    }
-    return ends;
+    return join_buffers(call_, found);
   }
 
  private:

@@ -1,10 +1,9 @@
-#include "cpu/episodes/hits.h"
+#include "cpu/episodes/sweeper.h"
 
 #include <array>
 
 #include "cpu/dispatch.h"
 
-#undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/episodes/hits.cpp"
 #include <hwy/foreach_target.h>
 // foreach_target.h must come first.

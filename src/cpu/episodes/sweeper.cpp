@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/prefetch.h"
 #include "core/exec/loops.h"
 
 namespace pgp::cpu::episodes {

@@ -7,12 +7,11 @@
 
 // AVX3_DL has the instruction that counts the bits of each lane.
 #define HWY_WANT_AVX3_DL
-#undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/match/bit_kernels.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "cpu/match/bit_count-inl.h"
+#include "cpu/match/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace pgp::cpu::match::HWY_NAMESPACE {
@@ -156,9 +155,7 @@ HWY_FLATTEN size_t find_bit_hits_here(const BitPanels& layout, const uint32_t* p
       has_hits = true;
 #pragma GCC unroll 8
       for (size_t i = 0; i < margins.size(); ++i) {
-        std::array<uint8_t, 8> mask{};
-        hn::StoreMaskBits(floats, margins[i] >= hn::Zero(floats), mask.data());
-        const uint32_t passed = mask[0] | mask[1] << 8;
+        const uint32_t passed = bits_of(floats, margins[i] >= hn::Zero(floats));
         group.hits[i / kVectors] |= passed << (position + i % kVectors * kLanes);
       }
     }

@@ -5,24 +5,13 @@
 
 #include "core/match/bit_cutoff.h"
 #include "core/match/quantizer.h"
-#include "core/match/ranking.h"
+#include "core/match/search.h"
 #include "cpu/families.h"
 
 namespace pgp::cpu::match {
 
-// Writes those of the rows from `begin` to `end` that may be within `radius` of a ScanQuery, and
-// returns their number.
-size_t scan_rows(Metric metric, const Rows& table, size_t begin, size_t end, const void* query,
-                 double radius, RowNumber* passed);
-
 // Reads the stored rows as they are, once for all of a few queries.
 void scan(Call& call, std::span<const RowNumber> queries, Ranking& ranking);
-
-// Quantizes both sides and compares them in tiles that fit the registers, as a matrix product does.
-void compare_tiles(Call& call, std::span<const RowNumber> queries, Ranking& ranking);
-
-// Compares many queries with packed rows, in tiles that fit the registers.
-void compare_bit_tiles(Call& call, std::span<const RowNumber> queries, Ranking& ranking);
 
 // A group or a panel holds its members' first column, then their second, and so on.
 inline constexpr size_t kGroupQueries = 12;

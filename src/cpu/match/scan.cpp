@@ -1,13 +1,11 @@
 #include "cpu/match/kernels.h"
 
 #include <array>
-#include <limits>
 
 #include "core/match/scan_query.h"
 #include "cpu/dispatch.h"
 #include "cpu/match/targets.h"
 
-#undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/match/scan.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
@@ -94,8 +92,10 @@ HWY_FLATTEN size_t scan_typed_rows(const Rows& table, size_t begin, size_t end, 
   return count;
 }
 
-size_t scan_rows_here(Metric metric, const Rows& table, size_t begin, size_t end, const void* run,
-                      double radius, RowNumber* passed) {
+// Writes those of the rows from `begin` to `end` that may be within `radius` of a ScanQuery, and
+// returns their number.
+size_t scan_rows(Metric metric, const Rows& table, size_t begin, size_t end, const void* run,
+                 double radius, RowNumber* passed) {
   const auto kernel = with_scanned_metric(metric, [&](auto metric_constant) {
     constexpr Metric kMetric = decltype(metric_constant)::value;
     return table.is_double ? scan_typed_rows<double, kMetric> : scan_typed_rows<float, kMetric>;
@@ -108,12 +108,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace pgp::cpu::match {
-
-size_t scan_rows(Metric metric, const Rows& table, size_t begin, size_t end, const void* query,
-                 double radius, RowNumber* passed) {
-  return PGP_BEST_VERSION(scan_rows_here)(metric, table, begin, end, query, radius, passed);
-}
-
 namespace {
 
 constexpr size_t kMostRowsPerStep = 64;
@@ -151,7 +145,8 @@ template <class T>
 void scan_numbers(Call& call, std::span<const RowNumber> queries, Ranking& ranking) {
   const Buffer<T> runs = make_scan_queries<T>(ranking.problem(), queries);
   const size_t run_size = runs.size() / queries.size();
-  scan_table(call, queries, ranking, scan_rows, [&](size_t i) { return &runs[i * run_size]; });
+  scan_table(call, queries, ranking, PGP_BEST_VERSION(scan_rows),
+             [&](size_t i) { return &runs[i * run_size]; });
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include "cpu/dispatch.h"
 #include "cpu/match/targets.h"
 
-#undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/match/tile_kernel.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>

@@ -1,8 +1,372 @@
+// The series functions on threads: the SIMD kernels, and the processor that runs them.
+#include <atomic>
+
 #include "core/exec/loops.h"
 #include "core/series/series_processor.h"
+#include "cpu/dispatch.h"
 #include "cpu/families.h"
-#include "cpu/series/kernels.h"
+#include "cpu/match/targets.h"
 
+#define HWY_TARGET_INCLUDE "cpu/series/cpu_series.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "cpu/match/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace pgp::cpu::series::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Doubles = hn::CappedTag<double, 8>;
+using Vector = hn::Vec<Doubles>;
+inline constexpr size_t kLanes = hn::MaxLanes(Doubles());
+
+using cpu::match::HWY_NAMESPACE::larger;
+using cpu::match::HWY_NAMESPACE::multiply_add;
+using cpu::match::HWY_NAMESPACE::splat;
+
+HWY_INLINE Vector subtract_product(Vector c, Vector a, Vector b) { return hn::NegMulAdd(a, b, c); }
+HWY_INLINE Vector smaller(Vector a, Vector b) { return hn::Min(a, b); }
+
+HWY_INLINE Vector broadcast(double number) { return hn::Set(Doubles(), number); }
+HWY_INLINE Vector load(const double* from) { return hn::LoadU(Doubles(), from); }
+HWY_INLINE void store(Vector vector, double* to) { hn::StoreU(vector, Doubles(), to); }
+
+#include "core/series/formulas-inl.h"
+
+// Compares a pattern with windows. Each lane of a vector has a window of its own.
+
+// So many successive windows are summed and abandoned together.
+constexpr size_t kBoundedAtOnce = 32;
+constexpr size_t kWindowVectors = 4;
+static_assert(kBoundedAtOnce % (kWindowVectors * kLanes) == 0 &&
+              kBoundedAtOnce <= SeriesSet::kPadding);
+
+// Returns false as soon as all sums have passed the cutoff, or are NaN.
+template <bool kWarps>
+HWY_INLINE bool sum_windows(const ScanView& scan, size_t first, Vector cutoff,
+                            std::array<Vector, kWindowVectors>& sums) {
+  constexpr size_t kPointsBetweenTests = 8;
+  std::array<Frame<Vector>, kWindowVectors> frames;
+  for (size_t i = 0; i < kWindowVectors; ++i) {
+    const size_t at = first + i * kLanes;
+    frames[i] = scan.factors == nullptr
+                    ? Frame<Vector>{broadcast(0), broadcast(1), broadcast(0)}
+                    : Frame<Vector>{load(scan.values + at), load(scan.factors + at),
+                                    load(scan.shifts + at)};
+    sums[i] = broadcast(0);
+  }
+  for (size_t done = 0; done < scan.length;) {
+    for (const size_t end = std::min<size_t>(done + kPointsBetweenTests, scan.length); done < end;
+         ++done) {
+      const PatternPoint& point = scan.extremes_first[done];
+      for (size_t i = 0; i < kWindowVectors; ++i) {
+        const Vector value =
+            scaled(load(scan.values + first + point.offset + i * kLanes), frames[i]);
+        sums[i] = add_square(
+            sums[i], kWarps ? beyond_envelope(value, point) : value - broadcast(point.value));
+      }
+    }
+    auto is_within = hn::Le(sums[0], cutoff);
+    for (size_t i = 1; i < kWindowVectors; ++i)
+      is_within = hn::Or(is_within, hn::Le(sums[i], cutoff));
+    if (hn::AllFalse(Doubles(), is_within)) return false;
+  }
+  return true;
+}
+
+// Appends the windows from `begin` to `end` whose lower bound is within the cutoff. Without a band
+// the bound is the sum itself. `begin` is a multiple of kBoundedAtOnce, and `end` too unless it is
+// the last position.
+void bound_windows(Call& call, const ScanView& scan, size_t begin, size_t end, double cutoff,
+                   Buffer<Hit>& hits) {
+  for (size_t first = begin; first < end; first += kWindowVectors * kLanes) {
+    if (scan.length > 4096) call.check();
+    std::array<Vector, kWindowVectors> sums;
+    const bool has_hits = scan.band > 0 ? sum_windows<true>(scan, first, broadcast(cutoff), sums)
+                                        : sum_windows<false>(scan, first, broadcast(cutoff), sums);
+    if (!has_hits) continue;
+    std::array<double, kWindowVectors * kLanes> squares;
+    for (size_t i = 0; i < kWindowVectors; ++i) store(sums[i], &squares[i * kLanes]);
+    for (size_t i = 0; i < squares.size(); ++i) {
+      if (squares[i] <= cutoff) hits.push_back({squares[i], static_cast<Position>(first + i)});
+    }
+  }
+}
+
+// Fills the cells (i, j) of the band by antidiagonals, whose cells do not depend on each other.
+// `paths` keeps the latest cell of each diagonal j - i. Every path crosses one of the last two
+// antidiagonals, and has the lower bound of the window's later points still to add.
+void warp_lanes(Call& call, const ScanView& scan, double cutoff, std::span<Hit> hits,
+                double* scratch) {
+  constexpr int64_t kStepsBetweenTests = 16;
+  const int64_t last = scan.length - 1;
+  const int64_t band = scan.band;
+  std::array<int64_t, kLanes> positions;
+  std::array<std::array<double, kLanes>, 4> lanes;
+  for (size_t i = 0; i < kLanes; ++i) {
+    const Hit& hit = hits[std::min(i, hits.size() - 1)];
+    const Frame<double> frame = scan.frame(hit.position);
+    positions[i] = hit.position;
+    lanes[0][i] = frame.origin;
+    lanes[1][i] = frame.factor;
+    lanes[2][i] = frame.shift;
+    lanes[3][i] = hit.square;
+  }
+  const auto firsts = hn::LoadU(hn::RebindToSigned<Doubles>(), positions.data());
+  const Frame<Vector> frame{load(lanes[0].data()), load(lanes[1].data()), load(lanes[2].data())};
+  Vector bound = load(lanes[3].data());
+  Vector bound_passed = broadcast(0);
+
+  double* window = scratch;
+  double* paths = scratch + (scan.length + band + 1) * kLanes;
+  std::fill(paths - (band + 1) * kLanes, paths + (band + 2) * kLanes, HUGE_VAL);
+  store(broadcast(0), paths);
+  int64_t scaled_points = 0;
+  for (int64_t step = 0; step <= 2 * last; ++step) {
+    for (; scaled_points <= std::min(last, (step + band) / 2); ++scaled_points) {
+      const Vector value =
+          scaled(hn::GatherIndex(Doubles(), scan.values + scaled_points, firsts), frame);
+      store(value, window + scaled_points * kLanes);
+      bound_passed = add_square(bound_passed, beyond_envelope(value, scan.points[scaled_points]));
+    }
+    const int64_t end = std::min({last, step, (step + band) / 2});
+    for (int64_t j = std::max({int64_t{0}, step - last, (step - band + 1) / 2}); j <= end; ++j) {
+      double* cell = paths + (2 * j - step) * static_cast<int64_t>(kLanes);
+      const Vector difference = load(window + j * kLanes) - broadcast(scan.points[step - j].value);
+      store(extend_path(load(cell), load(cell - kLanes), load(cell + kLanes), difference), cell);
+    }
+    if (step % kStepsBetweenTests != kStepsBetweenTests - 1) continue;
+    call.check();
+    Vector least = load(paths);
+    for (int64_t i = 1; i <= band; ++i) {
+      least = smaller(least, smaller(load(paths - i * kLanes), load(paths + i * kLanes)));
+    }
+    if (hn::AllFalse(Doubles(), hn::Le(least + (bound - bound_passed), broadcast(cutoff)))) {
+      store(broadcast(HUGE_VAL), paths);
+      break;
+    }
+  }
+  for (size_t i = 0; i < hits.size(); ++i) hits[i].square = paths[i];
+}
+
+// Replaces each lower bound by the sum along the best warping path, or by infinity if that is
+// beyond the cutoff.
+void warp_windows(Call& call, const ScanView& scan, double cutoff, std::span<Hit> hits,
+                  Buffer<double>& scratch) {
+  scratch.resize((scan.length + 2 * size_t{scan.band} + 3) * kLanes);
+  for (size_t done = 0; done < hits.size(); done += kLanes) {
+    warp_lanes(call, scan, cutoff, hits.subspan(done, std::min(kLanes, hits.size() - done)),
+               scratch.data());
+  }
+}
+
+// Walks down a tile of the matrix. Each lane of a vector has a diagonal of its own.
+
+using Integers = hn::RebindToSigned<Doubles>;
+
+// Keys are read from the shared array, and written back, for so many rows at a time.
+constexpr int32_t kChunkRows = 128;
+static_assert(kChunkRows + kTileDiagonals <= Windows::kPadding);
+static_assert(kPartialSums <= SeriesSet::kPadding);
+
+HWY_INLINE Frame<Vector> broadcast(const Frame<double>& frame) {
+  return {broadcast(frame.origin), broadcast(frame.factor), broadcast(frame.shift)};
+}
+
+// The sum of the products of two scaled windows, or of their squared differences.
+template <bool kSquares>
+HWY_INLINE double sum_pair(const Matrix& matrix, uint32_t row, const Frame<double>& row_frame,
+                           uint32_t column, const Frame<double>& column_frame) {
+  constexpr size_t kVectors = kPartialSums / kLanes;
+  const double* left = matrix.rows.values + matrix.rows.positions[row];
+  const double* right = matrix.columns.values + matrix.columns.positions[column];
+  const Frame<Vector> left_frame = broadcast(row_frame);
+  const Frame<Vector> right_frame = broadcast(column_frame);
+  const auto add = [&](Vector sum, size_t at) HWY_ATTR {
+    const Vector a = scaled(load(left + at), left_frame);
+    const Vector b = scaled(load(right + at), right_frame);
+    return kSquares ? add_square(sum, a - b) : multiply_add(a, b, sum);
+  };
+  std::array<Vector, kVectors> sums;
+  for (Vector& sum : sums) sum = broadcast(0);
+  size_t done = 0;
+  for (; done + kPartialSums <= matrix.length; done += kPartialSums) {
+    for (size_t i = 0; i < kVectors; ++i) sums[i] = add(sums[i], done + i * kLanes);
+  }
+  for (size_t i = 0; i < kVectors; ++i, done += kLanes) {
+    if (done >= matrix.length) continue;
+    const auto is_inside = hn::FirstN(Doubles(), std::min(kLanes, matrix.length - done));
+    sums[i] = hn::IfThenElse(is_inside, add(sums[i], done), sums[i]);
+  }
+  for (size_t half = kVectors / 2; half > 0; half /= 2) {
+    for (size_t i = 0; i < half; ++i) sums[i] = sums[i] + sums[i + half];
+  }
+  std::array<double, kLanes> lanes;
+  store(sums[0], lanes.data());
+  for (size_t half = kLanes / 2; half > 0; half /= 2) {
+    for (size_t i = 0; i < half; ++i) lanes[i] += lanes[i + half];
+  }
+  return lanes[0];
+}
+
+HWY_INLINE Key read_key(Key& key) { return std::atomic_ref(key).load(std::memory_order_relaxed); }
+
+HWY_INLINE void lower_key(Key& key, Key found) {
+  const std::atomic_ref shared(key);
+  Key known = shared.load(std::memory_order_relaxed);
+  while (found < known && !shared.compare_exchange_weak(known, found, std::memory_order_relaxed)) {
+  }
+}
+
+template <Scale kScale>
+class TileWalk {
+ public:
+  TileWalk(Call& call, const Matrix& matrix, const Tile& tile, Key* keys)
+      : call_(call), matrix_(matrix), tile_(tile), keys_(keys) {}
+
+  void walk_chunk(int32_t begin, int32_t end) {
+    const int32_t first = begin + tile_.diagonal;
+    const int32_t last =
+        matrix_.is_symmetric() ? matrix_.clamped(end + tile_.diagonal + kTileDiagonals) : first;
+    for (int32_t i = first; i < last; ++i) column_keys_[i - first] = read_key(keys_[i]);
+    std::fill(column_keys_.begin() + (last - first), column_keys_.end(), 0);
+
+    const bool has_restarts = matrix_.has_restarts(tile_, begin, end);
+    bool has_new_keys = false;
+    for (int32_t row = begin; row < end; ++row) {
+      if (has_restarts) restart(row);
+      Key* column_keys = &column_keys_[row - begin];
+      if (const uint32_t parts = step(row, column_keys); parts != 0) {
+        offer(row, parts, column_keys);
+        has_new_keys = true;
+      }
+    }
+    if (!has_new_keys) return;
+    for (int32_t i = first; i < last; ++i) lower_key(keys_[i], column_keys_[i - first]);
+  }
+
+ private:
+  // A row is tested for new keys in parts of so many columns.
+  static constexpr int32_t kPart = 32;
+
+  void restart(int32_t row) {
+    matrix_.for_each_restart(tile_, row, [&](int32_t column) HWY_ATTR {
+      if (matrix_.length > 4096) call_.check();
+      covariances_[column - row - tile_.diagonal] = sum_pair<false>(
+          matrix_, row, matrix_.rows.frames[row], column, matrix_.columns.frames[column]);
+    });
+  }
+
+  HWY_INLINE Terms<kScale, Vector> row_terms(int32_t row) const {
+    Terms<kScale, Vector> terms;
+    for (size_t i = 0; i < terms.size(); ++i) terms[i] = broadcast(matrix_.rows.terms[i][row]);
+    if (row == tile_.first_row) terms[kChange] = terms[kSwing] = broadcast(0);
+    return terms;
+  }
+
+  static HWY_INLINE Terms<kScale, Vector> column_terms(const WindowsView& columns, int64_t first) {
+    Terms<kScale, Vector> terms;
+    for (size_t i = 0; i < terms.size(); ++i) terms[i] = load(columns.terms[i] + first);
+    return terms;
+  }
+
+  static HWY_INLINE Vector upper_half(Vector score) {
+    return hn::And(score, broadcast(std::bit_cast<double>(~Key{0} << 32)));
+  }
+
+  // Moves each covariance down to `row`. Returns a bit for each part that may have a new key.
+  HWY_INLINE uint32_t step(int32_t row, const Key* column_keys) {
+    // A copy stays in registers, since no store can change it.
+    const WindowsView columns = matrix_.columns;
+    const int64_t first = row + tile_.diagonal;
+    const Terms<kScale, Vector> own = row_terms(row);
+    const Vector row_key = broadcast(std::bit_cast<double>(read_key(keys_[row])));
+    uint32_t parts = 0;
+    for (int64_t part = 0; part < kTileDiagonals / kPart; ++part) {
+      auto passes = hn::FirstN(Doubles(), 0);
+#pragma GCC unroll 8
+      for (size_t done = 0; done < kPart; done += kLanes) {
+        const int64_t i = part * kPart + static_cast<int64_t>(done);
+        const Terms<kScale, Vector> other = column_terms(columns, first + i);
+        const Vector covariance = advance(load(&covariances_[i]), own, other);
+        store(covariance, &covariances_[i]);
+        const Vector key = larger(row_key, hn::BitCast(Doubles(), load_keys(column_keys + i)));
+        passes = hn::Or(passes, hn::Le(upper_half(score_of<kScale>(covariance, own, other)), key));
+      }
+      parts |= (hn::AllFalse(Doubles(), passes) ? 0U : 1U) << part;
+    }
+    return parts;
+  }
+
+  static HWY_INLINE hn::Vec<Integers> load_keys(const Key* keys) {
+    return hn::LoadU(Integers(), reinterpret_cast<const int64_t*>(keys));
+  }
+
+  void offer(int32_t row, uint32_t parts, Key* column_keys) {
+    const Integers tag;
+    const WindowsView columns = matrix_.columns;
+    const int64_t first = row + tile_.diagonal;
+    const Terms<kScale, Vector> own = row_terms(row);
+    const auto overlapping =
+        hn::Set(tag, matrix_.is_symmetric() ? matrix_.first_allowed[row] - 1 : -1);
+    const auto none = hn::Set(tag, kNoKey);
+    const auto lanes = hn::Iota(tag, 0);
+    auto best = none;
+    for (; parts != 0; parts &= parts - 1) {
+      const int64_t begin = std::countr_zero(parts) * kPart;
+      for (int64_t i = begin; i < begin + kPart; i += kLanes) {
+        const Vector score =
+            score_of<kScale>(load(&covariances_[i]), own, column_terms(columns, first + i));
+        const auto column = lanes + hn::Set(tag, first + i);
+        const auto is_allowed =
+            hn::And(hn::Gt(column, overlapping), hn::Lt(column, hn::Set(tag, columns.count)));
+        const auto rank = hn::IfThenElse(
+            is_allowed, hn::Max(hn::BitCast(tag, upper_half(score)), hn::Zero(tag)), none);
+        best = hn::Min(best, hn::Or(rank, hn::IfThenElseZero(is_allowed, column)));
+        hn::StoreU(hn::Min(load_keys(column_keys + i), hn::Or(rank, hn::Set(tag, row))), tag,
+                   reinterpret_cast<int64_t*>(column_keys + i));
+      }
+    }
+    lower_key(keys_[row], hn::GetLane(hn::MinOfLanes(tag, best)));
+  }
+
+  Call& call_;
+  const Matrix& matrix_;
+  Tile tile_;
+  Key* keys_;
+  alignas(64) std::array<double, kTileDiagonals> covariances_{};
+  // The keys from the chunk's first column on; 0 where none is wanted.
+  std::array<Key, kChunkRows + kTileDiagonals> column_keys_;
+};
+
+template <Scale kScale>
+void walk_chunks(Call& call, const Matrix& matrix, const Tile& tile, Key* keys) {
+  TileWalk<kScale> walk(call, matrix, tile, keys);
+  for (int32_t row = tile.first_row; row < tile.end_row; row += kChunkRows) {
+    call.check();
+    walk.walk_chunk(row, std::min(row + kChunkRows, tile.end_row));
+  }
+}
+
+// Lowers the keys of the tile's rows, and in a symmetric matrix those of its columns. Other threads
+// may do the same at once.
+void walk_tile(Call& call, const Matrix& matrix, Scale scale, const Tile& tile, Key* keys) {
+  if (scale == Scale::kZscore) return walk_chunks<Scale::kZscore>(call, matrix, tile, keys);
+  walk_chunks<Scale::kNone>(call, matrix, tile, keys);
+}
+
+// The sum of the squared differences of a pair.
+double measure_pair(const Matrix& matrix, Scale scale, uint32_t row, uint32_t column) {
+  return sum_pair<true>(matrix, row, matrix.rows.distance_frame(row, scale), column,
+                        matrix.columns.distance_frame(column, scale));
+}
+
+}  // namespace pgp::cpu::series::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace pgp::cpu::series {
 namespace {
 
@@ -32,21 +396,18 @@ class SeriesProcessor : public Processor {
     Vector<Buffer<Hit>> found(call_.threads());
     call_.parallel_for(round.end_tile - round.first_tile, [&](size_t task, unsigned thread) {
       const size_t begin = round.order[round.first_tile + task] * kScanTile;
-      bound_windows(call_, view, begin, std::min(begin + kScanTile, round.end), round.cutoff,
-                    found[thread]);
+      PGP_BEST_VERSION(bound_windows)
+      (call_, view, begin, std::min(begin + kScanTile, round.end), round.cutoff, found[thread]);
     });
-    Buffer<Hit> hits;
-    for (Buffer<Hit>& own : found) {
-      append_in_chunks(call_, hits, std::span<const Hit>(own));
-      own = {};
-    }
+    Buffer<Hit> hits = join_buffers(call_, found);
     if (pattern.band == 0) return hits;
 
     constexpr size_t kWarpedAtOnce = 16;
     Vector<Buffer<double>> scratch(call_.threads());
     call_.parallel_ranges(
         hits.size(), kWarpedAtOnce, [&](size_t begin, size_t end, unsigned thread) {
-          warp_windows(call_, view, round.cutoff, {&hits[begin], end - begin}, scratch[thread]);
+          PGP_BEST_VERSION(warp_windows)
+          (call_, view, round.cutoff, {&hits[begin], end - begin}, scratch[thread]);
         });
     return hits;
   }
@@ -58,7 +419,7 @@ class SeriesProcessor : public Processor {
     call_.parallel_for(matrix.tiles(), [&](size_t number, unsigned /*thread*/) {
       const Tile tile = matrix.tile(number);
       if (tile.first_row >= tile.end_row) return;
-      walk_tile(call_, matrix, join.scale, tile, keys.data());
+      PGP_BEST_VERSION(walk_tile)(call_, matrix, join.scale, tile, keys.data());
       call_.set_progress(matrix.share_before(number));
     });
 
@@ -67,8 +428,9 @@ class SeriesProcessor : public Processor {
     call_.parallel_ranges(keys.size(), grain, [&](size_t begin, size_t end, unsigned /*thread*/) {
       for (size_t row = begin; row < end; ++row) {
         const auto column = static_cast<uint32_t>(keys[row]);
-        nearest[row] = {column == kNoCode ? 0 : measure_pair(matrix, join.scale, row, column),
-                        column};
+        nearest[row] = {
+            column == kNoCode ? 0 : PGP_BEST_VERSION(measure_pair)(matrix, join.scale, row, column),
+            column};
       }
     });
     return nearest;
@@ -86,3 +448,4 @@ class SeriesProcessor : public Processor {
 std::unique_ptr<pgp::series::Processor> pgp::cpu::make_series_processor(Call& call) {
   return std::make_unique<series::SeriesProcessor>(call);
 }
+#endif

@@ -2,8 +2,6 @@
 
 #include <sys/socket.h>
 
-#include "engine/protocol/build_id.h"
-
 namespace pgp::engine {
 namespace {
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <exception>
-#include <optional>
 
 #include "engine/jobs/messages.h"
 #include "engine/protocol/channel.h"

@@ -6,27 +6,28 @@
 namespace pgp::engine {
 namespace {
 
-constexpr size_t kGrain = 1 << 17;
+constexpr size_t kBuildGrain = 1 << 17;
 
 // Replaces every `stride`-th number, from `first` on, by its code.
 template <class T>
 void recode(Call& call, Buffer<T>& numbers, std::span<const Code> codes, size_t first = 0,
             size_t stride = 1) {
-  call.parallel_ranges(numbers.size() / stride, kGrain, [&](size_t begin, size_t end, unsigned) {
-    for (size_t row = begin; row < end; ++row) {
-      T& number = numbers[row * stride + first];
-      if (number == kNoCode) continue;
-      require(number >= 0 && number < static_cast<T>(codes.size()));
-      number = codes[static_cast<size_t>(number)];
-    }
-  });
+  call.parallel_ranges(numbers.size() / stride, kBuildGrain,
+                       [&](size_t begin, size_t end, unsigned) {
+                         for (size_t row = begin; row < end; ++row) {
+                           T& number = numbers[row * stride + first];
+                           if (number == kNoCode) continue;
+                           require(number >= 0 && number < static_cast<T>(codes.size()));
+                           number = codes[static_cast<size_t>(number)];
+                         }
+                       });
 }
 
 // Replaces each key by its group, if there are any, and requires that all are below `count`.
 // Returns how many entries the runs hold.
 size_t group_keys(Call& call, std::span<Run> runs, std::span<const Code> groups, size_t count) {
   std::atomic<size_t> total = 0;
-  call.parallel_ranges(runs.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+  call.parallel_ranges(runs.size(), kBuildGrain, [&](size_t begin, size_t end, unsigned) {
     size_t entries = 0;
     for (Run& run : runs.subspan(begin, end - begin)) {
       if (!groups.empty()) run.basket = code_of(groups, run.basket);
@@ -61,7 +62,7 @@ Built BuildBaskets::run(Task& task) {
   require(item_count <= item_codes.size() && are_below(item_codes, item_count) &&
           baskets <= columns.runs.size() &&
           group_keys(call, columns.runs, basket_groups, baskets) == columns.items.size());
-  call.parallel_ranges(columns.items.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+  call.parallel_ranges(columns.items.size(), kBuildGrain, [&](size_t begin, size_t end, unsigned) {
     Code largest = 0;
     for (size_t i = begin; i < end; ++i) largest = std::max(largest, columns.items[i]);
     require(largest < item_codes.size());
@@ -122,7 +123,7 @@ BuildSeries::Result BuildSeries::run(Task& task) {
   });
   Buffer<uint64_t> rests(columns.rests.size());
   for (size_t i = 0; i < rests.size(); ++i) {
-    if (i % kGrain == 0) call.check();
+    if (i % kBuildGrain == 0) call.check();
     rests[i] = columns.rests[i].rest;
     points[columns.rests[i].record].rest = i + 1;
   }

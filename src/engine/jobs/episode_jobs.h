@@ -1,7 +1,8 @@
-// The functions on event logs.
+// The functions on event logs: episodes, their rules, and sequential patterns.
 #pragma once
 
 #include "core/episodes/episodes.h"
+#include "core/episodes/rule_measures.h"
 #include "engine/jobs/job.h"
 
 namespace pgp::engine {
@@ -51,6 +52,22 @@ struct FindOccurrences {
   InputId log = 0;
   episodes::Counting counting;
   Buffer<Code> episode;
+};
+
+struct MineSequences {
+  PatternList run(Task& task) const;
+
+  InputId log = 0;
+  episodes::SequenceRequest request;
+};
+
+struct MeasureEpisodeRules {
+  Buffer<episodes::RuleMeasures> run(Task& task) const;
+
+  InputId log = 0;
+  episodes::Counting counting;
+  episodes::TimeAxis axis = episodes::TimeAxis::kDiscrete;
+  PatternList rules;
 };
 
 }  // namespace pgp::engine

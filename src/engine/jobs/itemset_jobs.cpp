@@ -1,9 +1,42 @@
 #include "engine/jobs/itemset_jobs.h"
 
-#include "core/itemsets/itemsets.h"
-#include "engine/jobs/basket_work.h"
+#include <cmath>
+
+#include "core/itemsets/itemset_processor.h"
+#include "cpu/families.h"
 
 namespace pgp::engine {
+namespace {
+
+// What the jobs on baskets share.
+
+// Returns work(context), as Task::compute does.
+template <class Work>
+auto compute_on_baskets(Task& task, const Work& work) {
+  return task.compute([&] {
+    Processors<itemsets::Processor> processors = task.device().itemset_processors();
+    return work(itemsets::Context{task.call(), processors, cpu::bit_kernels()});
+  });
+}
+
+inline bool ascends(std::span<const Code> codes) {
+  return std::ranges::adjacent_find(codes, std::greater_equal()) == codes.end();
+}
+
+// The sets are sorted, and each value stands for items[value], an item of `baskets` or kNoCode.
+inline void require_sets(Call& call, const itemsets::Lists& sets, std::span<const Code> items,
+                         const itemsets::Baskets& baskets) {
+  require(!sets.starts.empty() && sets.starts[0] == 0 && std::ranges::is_sorted(sets.starts) &&
+          sets.starts.back() == sets.values.size() && are_below(sets.values, items.size()) &&
+          std::ranges::all_of(
+              items, [&](Code item) { return item == kNoCode || item < baskets.item_count(); }));
+  for (size_t i = 0; i < sets.size(); ++i) {
+    call.check();
+    require(ascends(sets[i]));
+  }
+}
+
+}  // namespace
 
 using itemsets::Baskets;
 using itemsets::Context;
@@ -33,6 +66,30 @@ Buffer<uint32_t> CountItemsets::run(Task& task) const {
   require_sets(task.call(), sets, items, input);
   return compute_on_baskets(
       task, [&](const Context& context) { return count_sets(context, input, sets, items); });
+}
+
+using itemsets::Baskets;
+using itemsets::Context;
+
+itemsets::TopRules MineTopRules::run(Task& task) const {
+  const auto& input = task.input<Baskets>(baskets);
+  require(query.top_k > 0 && query.max_p > 0 && query.max_p <= 1 && is_valid(query.thresholds) &&
+          (!sides.antecedent || are_below(*sides.antecedent, input.item_count())) &&
+          (!sides.consequent || are_below(*sides.consequent, input.item_count())));
+  return compute_on_baskets(
+      task, [&](const Context& context) { return mine_top_rules(context, input, query, sides); });
+}
+
+Buffer<itemsets::Recommendation> Recommend::run(Task& task) const {
+  const auto& input = task.input<Baskets>(baskets);
+  for (const itemsets::Lists* side : {&rules.antecedents, &rules.consequents}) {
+    require_sets(task.call(), *side, rules.items, input);
+    require(side->size() == rules.scores.size());
+  }
+  require(k > 0 && rules.scores.size() <= UINT32_MAX &&
+          std::ranges::none_of(rules.scores, [](double score) { return std::isnan(score); }));
+  return compute_on_baskets(
+      task, [&](const Context& context) { return recommend(context, input, rules, k); });
 }
 
 }  // namespace pgp::engine

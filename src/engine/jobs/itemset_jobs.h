@@ -1,8 +1,9 @@
-// The functions on baskets.
+// The functions on baskets: itemsets, rules and recommendations.
 #pragma once
 
 #include "core/itemsets/baskets.h"
 #include "core/itemsets/itemsets.h"
+#include "core/itemsets/top_rules.h"
 #include "engine/jobs/job.h"
 
 namespace pgp::engine {
@@ -37,6 +38,22 @@ struct CountItemsets {
   InputId baskets = 0;
   itemsets::Lists sets;
   Buffer<Code> items;
+};
+
+struct MineTopRules {
+  itemsets::TopRules run(Task& task) const;
+
+  InputId baskets = 0;
+  itemsets::TopRuleQuery query;
+  itemsets::RuleSides sides{};
+};
+
+struct Recommend {
+  Buffer<itemsets::Recommendation> run(Task& task) const;
+
+  InputId baskets = 0;
+  itemsets::ScoredRules rules;
+  uint64_t k = 0;
 };
 
 }  // namespace pgp::engine

@@ -7,15 +7,65 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <istream>
 #include <string>
+#include <type_traits>
 
 #include "core/base/text.h"
 #include "core/memory/memory_budget.h"
-#include "engine/jobs/catalog.h"
 #include "engine/jobs/job.h"
 
 namespace pgp::engine {
+
+// A hash of all sources, which cmake/build_id.cmake makes. `make install` may replace the engine or
+// the library while the other runs, and only equal builds understand each other.
+extern const std::array<uint8_t, 32> kBuildId;
+
+// Every job, so that each has a number.
+template <class... Jobs>
+struct JobList {
+  template <class Job>
+  static constexpr uint8_t number_of() {
+    static_assert((std::is_same_v<Job, Jobs> || ...));
+    uint8_t number = 0;
+    static_cast<void>(((++number, std::is_same_v<Job, Jobs>) || ...));
+    return number - 1;
+  }
+};
+
+// Begin and End are no jobs, but enclose those of one call.
+using Catalog =
+    JobList<struct Begin, struct End,
+            // status_jobs.h
+            struct Alive, struct Status, struct ListResident, struct ListDevices,
+            // cache_jobs.h
+            struct WouldKeep, struct HasKey, struct EvictIfStale, struct Open, struct Keep,
+            struct NoteSize, struct EndSite, struct DropRelation, struct Release,
+            // input_builder.h
+            struct AppendColumns, struct OpenFeed, struct FeedColumns, struct CloseFeed,
+            // build_jobs.h
+            struct BuildBaskets, struct BuildLog, struct BuildSeries, struct BuildFeatures,
+            struct WidenFeatures, struct StreamFeatures, struct TakeMatches,
+            // match_jobs.h
+            struct MatchPattern, struct FetchFeatures, struct AnticipateKnn, struct KnnJoin,
+            struct KnnClassify, struct KnnRegress,
+            // index_jobs.h
+            struct SearchIndex, struct MakeIndexCopy, struct CompareIndexPages,
+            struct ReplaceIndexPages, struct EndIndexUpdate,
+            // itemset_jobs.h
+            struct MineItemsets, struct MineRules, struct CountItemsets,
+            // rule_jobs.h
+            struct MineTopRules, struct Recommend,
+            // episode_jobs.h
+            struct MineEpisodes, struct MineEpisodeRules, struct CountEpisodes,
+            struct FindOccurrences,
+            // sequence_jobs.h
+            struct MineSequences, struct MeasureEpisodeRules,
+            // fingerprint_jobs.h
+            struct FingerprintBaskets, struct FingerprintLog,
+            // series_jobs.h
+            struct MatchSeries, struct ProfileSeries>;
 
 // The socket lies in the data directory, in a folder whose contents base backups leave out.
 inline constexpr const char* kSocketFolder = "pg_stat_tmp";

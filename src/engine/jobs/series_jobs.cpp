@@ -8,8 +8,6 @@ namespace {
 
 using series::SeriesSet;
 
-constexpr size_t kGrain = 1 << 15;
-
 template <class Work>
 auto compute(Task& task, const Work& work) {
   return task.compute([&] {
@@ -34,7 +32,7 @@ WindowName name_of(const SeriesSet& set, series::Position position) {
 template <class Row, class Found, class Describe>
 Buffer<Row> rows_of(Call& call, const Buffer<Found>& found, const Describe& describe) {
   Buffer<Row> rows(found.size());
-  call.parallel_ranges(rows.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+  call.parallel_ranges(rows.size(), 1 << 15, [&](size_t begin, size_t end, unsigned) {
     for (size_t i = begin; i < end; ++i) rows[i] = describe(found[i]);
   });
   return rows;

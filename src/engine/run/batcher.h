@@ -4,7 +4,6 @@
 // and for all that came while they were busy.
 #pragma once
 
-#include <condition_variable>
 #include <list>
 #include <memory>
 #include <mutex>

@@ -1,11 +1,7 @@
 #include "engine/run/device_choice.h"
 
 #include "core/episodes/counter.h"
-#include "core/index/search.h"
-#include "core/itemsets/itemset_processor.h"
-#include "core/match/search.h"
 #include "cpu/families.h"
-#include "cuda/families.h"
 
 namespace pgp::engine {
 namespace {
@@ -148,19 +144,23 @@ bool DeviceChoice::fall_back(const Error& error) {
 }
 
 Processors<match::Processor> DeviceChoice::match_processors() {
-  return {call_, [this] { return cpu::make_match_processor(call_); }, [this] { return gpu::make_match_processor(call_, settings_.match_kernel); }};
+  return {call_, [this] { return cpu::make_match_processor(call_); },
+          [this] { return gpu::make_match_processor(call_, settings_.match_kernel); }};
 }
 
 Processors<index::Processor> DeviceChoice::index_processors() {
-  return {call_, [this] { return cpu::make_index_processor(call_); }, [this] { return gpu::make_index_processor(call_); }};
+  return {call_, [this] { return cpu::make_index_processor(call_); },
+          [this] { return gpu::make_index_processor(call_); }};
 }
 
 Processors<itemsets::Processor> DeviceChoice::itemset_processors() {
-  return {call_, [this] { return cpu::make_itemset_processor(call_); }, [this] { return gpu::make_itemset_processor(call_, settings_.itemset_kernel); }};
+  return {call_, [this] { return cpu::make_itemset_processor(call_); },
+          [this] { return gpu::make_itemset_processor(call_, settings_.itemset_kernel); }};
 }
 
 Processors<episodes::Processor> DeviceChoice::episode_processors() {
-  return {call_, [this] { return cpu::make_episode_processor(call_); }, [this] { return gpu::make_episode_processor(call_, settings_.episode_tuning); }};
+  return {call_, [this] { return cpu::make_episode_processor(call_); },
+          [this] { return gpu::make_episode_processor(call_, settings_.episode_tuning); }};
 }
 
 }  // namespace pgp::engine

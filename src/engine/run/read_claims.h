@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "core/exec/call.h"
-#include "engine/run/activity.h"
+#include "engine/run/admission.h"
 #include "engine/run/identity.h"
 
 namespace pgp::engine {

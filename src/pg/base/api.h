@@ -5,7 +5,6 @@
 // snprintf.
 #include <cstdio>
 #include <locale>
-#include <string>
 
 extern "C" {
 #include "postgres.h"

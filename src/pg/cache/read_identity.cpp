@@ -8,7 +8,6 @@
 #include "pg/base/settings.h"
 #include "pg/cache/table_token.h"
 #include "pg/engine/backend.h"
-#include "pg/query/privileges.h"
 #include "pg/query/session_state.h"
 #include "pg/query/statement.h"
 #include "pg/scan/query_source.h"

@@ -1,7 +1,7 @@
 #include "pg/call/result_scan.h"
 
 #include "pg/base/scratch.h"
-#include "pg/call/buffered_result.h"
+#include "pg/call/result_set.h"
 
 extern "C" {
 #include "commands/explain.h"

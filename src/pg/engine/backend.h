@@ -11,7 +11,6 @@
 #include <list>
 
 #include "core/exec/resources.h"
-#include "pg/engine/engine_process.h"
 #include "pg/engine/link_pool.h"
 #include "pg/engine/watcher.h"
 

@@ -2,7 +2,7 @@
 #include "pg/base/settings.h"
 #include "pg/cache/cache_lookup.h"
 #include "pg/call/result_scan.h"
-#include "pg/engine/engine_process.h"
+#include "pg/engine/watcher.h"
 #include "pg/scan/packing_node.h"
 
 #include "pg/base/api.h"

@@ -7,9 +7,9 @@
 #include "pg/base/guard.h"
 #include "pg/call/declaration.h"
 #include "pg/call/result_set.h"
-#include "pg/query/kept_queries.h"
-#include "pg/query/outer_with.h"
+#include "pg/query/prepared_query.h"
 #include "pg/query/subtransaction.h"
+#include "pg/query/written_names.h"
 #include "pg/types/array_view.h"
 #include "pg/types/value_type.h"
 

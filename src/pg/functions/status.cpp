@@ -3,7 +3,7 @@
 #include "core/memory/heap.h"
 #include "engine/jobs/status_jobs.h"
 #include "pg/call/sql_call.h"
-#include "pg/query/kept_queries.h"
+#include "pg/query/prepared_query.h"
 
 extern "C" {
 #include "access/htup_details.h"

@@ -2,8 +2,8 @@
 #include <span>
 
 #include "pg/base/scratch.h"
-#include "pg/index/collations.h"
 #include "pg/index/columns.h"
+#include "pg/index/keys.h"
 #include "pg/index/method.h"
 #include "pg/index/pages.h"
 

@@ -3,11 +3,180 @@
 #include "core/exec/sort.h"
 #include "core/exec/top_k.h"
 #include "pg/base/settings.h"
+#include "pg/call/backend_call.h"
 #include "pg/index/method.h"
-#include "pg/index/resident_copy.h"
+#include "pg/index/row_reader.h"
+#include "pg/query/digest.h"
 
 namespace pgp::pg {
 namespace {
+
+// A backend's dealings with the resident copy of an index.
+
+// Candidates for each of the query's patterns, from a copy that is first brought up to `meta` at
+// least. Nothing for those that no copy can serve.
+std::vector<std::optional<index::Candidates>> search_copy(BackendCall& call, RowReader& reader,
+                                                          const VersionedMeta& meta,
+                                                          const match::MetricOptions& options,
+                                                          size_t width, engine::IndexQuery query);
+
+using engine::SearchIndex;
+using index::PageRows;
+
+// A copy is centred on a sample of the index, and is made again when that has grown so many times.
+constexpr size_t kMostGrowth = 4;
+constexpr size_t kSamplePages = 64;
+constexpr size_t kSampleRowsOfPage = 4;
+constexpr size_t kSampleBytes = 2 * kMiB;
+
+// The versions tell any two states of a file apart, so the name need only say which file it is.
+// Each GPU has copies of its own.
+engine::ReadIdentity identity_of(Relation relation, const index::CopyShape& shape) {
+#if PG_VERSION_NUM >= 160000
+  const auto file = relation->rd_locator;
+#else
+  const auto file = relation->rd_node;
+#endif
+  return guarded([&] {
+    return engine::ReadIdentity{digest_of(kIndexMagic, MyDatabaseId, RelationGetRelid(relation),
+                                          shape.metric, std::bit_cast<uint64_t>(shape.smoothing),
+                                          shape.width, device_settings().cuda_device),
+                                digest_of(file, relation->rd_backend, shape.is_double, shape.keys),
+                                engine::Scope::kServer, 0};
+  });
+}
+
+// Brings a copy up to date, for the call that has claimed that job. Equal versions mean equal
+// contents, so the update descends from the metapage's branches through the summary pages to the
+// pages of rows whose versions differ, and sends only those.
+class Update {
+ public:
+  Update(BackendCall& call, RowReader& reader, const index::CopyShape& shape)
+      : call_(call),
+        reader_(reader),
+        shape_(shape),
+        meta_(guarded([&] { return read_meta(reader.relation()); })),
+        strategy_(RowReader::strategy_for(meta_)),
+        slice_bytes_(std::min(engine::kSliceBytes, call.available_for(workspace::kStreamedRows))) {}
+
+  // Returns the copy, or nothing if the engine has no memory for one.
+  std::optional<engine::InputId> run(const engine::ReadIdentity& identity,
+                                     SearchIndex::Result& stale) {
+    call_.begin_phase(concat("reading the index ", RelationGetRelationName(reader_.relation())));
+    if (!stale.copy || meta_.pages / kMostGrowth > stale.fitted_pages) {
+      engine::MakeIndexCopy job{identity, origin(), shape_, meta_.pages, sample()};
+      stale.copy = call_.jobs().run(job);
+      stale.branches.assign(engine::kIndexBranches, 0);
+    }
+    if (!stale.copy) return std::nullopt;
+    for (uint32 group = 0; summary_of(group) < meta_.pages; ++group) {
+      if (stale.branches[branch_of(group)] == meta_.branches[branch_of(group)]) continue;
+      call_.set_progress(static_cast<double>(summary_of(group)) / meta_.pages);
+      send_pages(*stale.copy, changed_pages(*stale.copy, group));
+    }
+    call_.jobs().run(engine::EndIndexUpdate{*stale.copy, stale.update, meta_.version,
+                                            Buffer<PageVersion>(std::span(meta_.branches)),
+                                            meta_.pages});
+    return stale.copy;
+  }
+
+ private:
+  engine::Origin origin() const {
+    Relation relation = reader_.relation();
+    return {MyDatabaseId,
+            relation->rd_rel->relowner,
+            {RelationGetRelid(relation)},
+            concat("index ", RelationGetRelationName(relation), " under ",
+                   match::info_of(shape_.metric).name),
+            meta_.rows};
+  }
+
+  bool has_width(const StoredRow& row) const {
+    return !row.is_incomplete && row.numbers.count == shape_.width;
+  }
+
+  void append_numbers(Buffer<std::byte>& to, const StoredRow& row) const {
+    reader_.features().write_row(row.numbers, to.extend(shape_.row_bytes()));
+  }
+
+  // Some rows from random pages, to which the copy is fitted. Empty only if no row has the
+  // pattern's width.
+  Buffer<std::byte> sample() {
+    const size_t most_bytes = std::min(kSampleBytes, call_.available_for(workspace::kStreamedRows));
+    const match::Shuffle order(meta_.pages);
+    Buffer<std::byte> rows;
+    size_t pages = 0;
+    for (size_t i = 0; i < meta_.pages && pages < kSamplePages && rows.size() <= most_bytes; ++i) {
+      call_.check();
+      if (kind_of(order[i]) != PageKind::kRows) continue;
+      size_t taken = 0;
+      reader_.for_each_row(order[i], strategy_, [&](const StoredRow& row) {
+        if (has_width(row) && taken++ < kSampleRowsOfPage) append_numbers(rows, row);
+      });
+      pages += taken > 0 ? 1 : 0;
+    }
+    return rows;
+  }
+
+  Buffer<uint32_t> changed_pages(engine::InputId copy, uint32 group) {
+    const BlockNumber first = summary_of(group) + 1;
+    engine::CompareIndexPages job{copy, branch_of(group), first,
+                                  Buffer<PageVersion>(std::min(kGroupPages, meta_.pages - first))};
+    guarded([&] {
+      const PageBuffer buffer = lock_page(reader_.relation(), summary_of(group), BUFFER_LOCK_SHARE);
+      std::copy_n(contents_of<Summary>(BufferGetPage(buffer)).begin(), job.versions.size(),
+                  job.versions.begin());
+      UnlockReleaseBuffer(buffer);
+    });
+    return call_.jobs().run(job);
+  }
+
+  void send_pages(engine::InputId copy, std::span<const uint32_t> pages) {
+    engine::ReplaceIndexPages job{copy, {}};
+    PageRows& rows = job.rows;
+    for (const uint32_t page : pages) {
+      call_.check();
+      const size_t before = rows.handles.size();
+      const PageVersion version = reader_.for_each_row(page, strategy_, [&](const StoredRow& row) {
+        rows.handles.push_back(row.handle);
+        rows.keys.append({row.keys, shape_.keys});
+        rows.kinds.push_back(has_width(row)      ? PageRows::Kind::kNumbers
+                             : row.is_incomplete ? PageRows::Kind::kIncomplete
+                                                 : PageRows::Kind::kOtherWidth);
+        if (has_width(row)) append_numbers(rows.numbers, row);
+      });
+      rows.pages.push_back({page, static_cast<uint32_t>(rows.handles.size() - before), version});
+      const size_t bytes = rows.numbers.size() + (rows.handles.size() + rows.keys.size()) * 8;
+      if (bytes + BLCKSZ < slice_bytes_ && page != pages.back()) continue;
+      call_.jobs().run(job);
+      rows.clear();
+    }
+  }
+
+  BackendCall& call_;
+  RowReader& reader_;
+  index::CopyShape shape_;
+  VersionedMeta meta_;
+  BufferAccessStrategy strategy_;
+  size_t slice_bytes_;
+};
+
+std::vector<std::optional<index::Candidates>> search_copy(BackendCall& call, RowReader& reader,
+                                                          const VersionedMeta& meta,
+                                                          const match::MetricOptions& options,
+                                                          size_t width, engine::IndexQuery query) {
+  const index::CopyShape shape{options.metric, options.smoothing, static_cast<uint32_t>(width),
+                               reader.features().shape(width).is_double, meta.keys};
+  SearchIndex job{identity_of(reader.relation(), shape), meta.version, {}, std::move(query)};
+  SearchIndex::Result result = call.compute(job);
+  if (result.outcome == SearchIndex::Outcome::kStale) {
+    const BackendCall::Timer timer = call.time_reading();
+    job.copy = Update(call, reader, shape).run(job.identity, result);
+    if (job.copy) result = call.compute(job);
+  }
+  result.candidates.resize(job.query.patterns.size() / width);
+  return std::move(result.candidates);
+}
 
 using index::Candidate;
 using index::Candidates;

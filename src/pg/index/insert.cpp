@@ -1,7 +1,7 @@
 // Adding a row to an index, which needs neither the engine nor the GPU.
 #include "pg/base/scratch.h"
-#include "pg/index/collations.h"
 #include "pg/index/columns.h"
+#include "pg/index/keys.h"
 #include "pg/index/method.h"
 
 extern "C" {

@@ -5,7 +5,6 @@
 #include "engine/client/link.h"
 #include "pg/base/scratch.h"
 #include "pg/index/method.h"
-#include "pg/query/privileges.h"
 #include "pg/scan/query_source.h"
 
 extern "C" {

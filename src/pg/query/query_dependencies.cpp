@@ -2,7 +2,7 @@
 
 #include "pg/query/allowlist.h"
 #include "pg/query/dependencies.h"
-#include "pg/query/privileges.h"
+#include "pg/query/statement.h"
 #include "pg/query/subtransaction.h"
 
 extern "C" {

@@ -8,6 +8,8 @@ extern "C" {
 #include "executor/execdesc.h"
 }
 
+struct PlannedStmt;
+
 namespace pgp::pg {
 
 // `source` is the text that logs show. The statement has the active snapshot.
@@ -24,5 +26,12 @@ void end_statement(QueryDesc* statement);
 
 // A statement that names the plan's tables and columns, and returns no rows.
 void run_without_rows(const PlannedStmt& plan, const char* source);
+
+// What the current role may do. These ask no other extension, whose hooks expect a running
+// statement, and raise no error of their own. Call them inside guarded().
+bool may_execute(Oid function);
+
+// Whether the executor would let the role read the plan's tables and columns.
+bool may_read(const PlannedStmt& plan);
 
 }  // namespace pgp::pg

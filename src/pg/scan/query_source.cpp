@@ -7,7 +7,6 @@
 #include "pg/base/scratch.h"
 #include "pg/scan/packing_node.h"
 #include "pg/scan/recording.h"
-#include "pg/scan/row_pack.h"
 
 extern "C" {
 #include "executor/spi.h"

@@ -1,7 +1,7 @@
 // The rows of a query or a table's name, read through SPI under the caller's snapshot and rights.
 #pragma once
 
-#include "pg/query/kept_queries.h"
+#include "pg/query/prepared_query.h"
 #include "pg/scan/row_source.h"
 
 namespace pgp::pg {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "pg/base/scratch.h"
-#include "pg/types/value_list.h"
+#include "pg/types/value_type.h"
 
 namespace pgp::pg {
 

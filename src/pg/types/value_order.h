@@ -1,10 +1,8 @@
 // Comparing values as GROUP BY and ORDER BY do.
 #pragma once
 
-#include <string_view>
-
 #include "core/exec/call.h"
-#include "pg/types/value_list.h"
+#include "pg/types/value_type.h"
 
 struct SortSupportData;
 

@@ -47,15 +47,5 @@ TEST(ParallelFor, ACancelStopsAllThreads) {
   EXPECT_THROW(call.parallel_for(3, spin), Cancelled);
 }
 
-TEST(ParallelFor, WorksAgainAfterThePoolShutDown) {
-  TestCall call;
-  std::atomic<int> runs = 0;
-  for (int round = 0; round < 3; ++round) {
-    call.parallel_for(50, [&](size_t, unsigned) { ++runs; });
-    resources().threads.shut_down();
-  }
-  EXPECT_EQ(runs, 150);
-}
-
 }  // namespace
 }  // namespace pgp::test

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "cuda/common/launch.cuh"
-#include "cuda/runtime/slice_ring.h"
+#include "cuda/runtime/device_buffer.h"
 #include "support/errors.h"
 #include "support/test_call.h"
 

@@ -2,10 +2,10 @@
 #include <poll.h>
 
 #include "engine/fixture.h"
-#include "engine/jobs/rule_jobs.h"
-#include "engine/jobs/sequence_jobs.h"
+#include "engine/jobs/episode_jobs.h"
+#include "engine/jobs/itemset_jobs.h"
+#include "engine/jobs/messages.h"
 #include "engine/jobs/series_jobs.h"
-#include "engine/protocol/build_id.h"
 
 namespace pgp::engine {
 namespace {

@@ -1,6 +1,6 @@
 // Logs that are long enough to be shared among threads, chunks, buffers and slices. The reference
 // is one matcher that runs through the whole log, which the brute-force tests vouch for.
-#include "core/episodes/host_matcher.h"
+#include "core/episodes/counter.h"
 #include "cpu/episodes/sweeper.h"
 #include "fixture.h"
 #include "support/errors.h"

@@ -1,7 +1,7 @@
 // Building the log, and the parts of the search that do not depend on the processor.
 #include <algorithm>
 
-#include "core/episodes/explosion.h"
+#include "core/episodes/search.h"
 #include "fixture.h"
 #include "support/errors.h"
 

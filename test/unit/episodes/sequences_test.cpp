@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/episodes/explosion.h"
+#include "core/episodes/search.h"
 #include "fixture.h"
 #include "sequence_oracle.h"
 #include "support/errors.h"

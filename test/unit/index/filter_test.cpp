@@ -1,4 +1,4 @@
-#include "core/index/filter.h"
+#include "core/index/panels.h"
 
 #include <gtest/gtest.h>
 

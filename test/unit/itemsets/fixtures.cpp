@@ -28,8 +28,7 @@ size_t item_count_of(const Table& table) {
   return count;
 }
 
-Processors<itemsets::Processor>::Factory gpu_factory(Call& call,
-                                                     gpu::ItemsetKernel kernel) {
+Processors<itemsets::Processor>::Factory gpu_factory(Call& call, gpu::ItemsetKernel kernel) {
   return [&call, kernel] { return gpu::make_itemset_processor(call, kernel); };
 }
 

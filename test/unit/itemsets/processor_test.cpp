@@ -2,8 +2,8 @@
 #include <bitset>
 #include <random>
 
+#include "core/itemsets/itemset_processor.h"
 #include "core/itemsets/itemsets.h"
-#include "core/itemsets/tiling.h"
 #include "cpu/families.h"
 #include "itemsets/fixtures.h"
 #include "support/errors.h"

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <random>
 
-#include "core/itemsets/significance.h"
 #include "itemsets/fixtures.h"
 #include "support/errors.h"
 

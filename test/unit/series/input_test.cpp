@@ -1,4 +1,4 @@
-#include "core/series/window_stats.h"
+#include "core/series/matrix.h"
 #include "series/fixture.h"
 
 namespace pgp::series {

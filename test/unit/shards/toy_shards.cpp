@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "core/exec/result_limit.h"
+#include "core/exec/call.h"
 #include "support/test_call.h"
 
 namespace pgp::shards {

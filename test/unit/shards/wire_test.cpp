@@ -1,4 +1,4 @@
-#include "core/shards/wire.h"
+#include "core/shards/protocol.h"
 
 #include <algorithm>
 #include <vector>

@@ -1,6 +1,6 @@
 // mine_sequences.
-#include "engine/jobs/sequence_jobs.h"
-#include "pg/functions/episodes/counting_arguments.h"
+#include "engine/jobs/episode_jobs.h"
+#include "pg/functions/episodes/log_arguments.h"
 #include "pg/functions/episodes/log_input.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
 

@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "engine/jobs/itemset_jobs.h"
-#include "engine/jobs/rule_jobs.h"
 #include "pg/functions/itemsets/given_sets.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
 #include "pg/types/texts.h"

@@ -1,7 +1,6 @@
 // What the columns of a matching function's table expression are, and whether they may be so.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "core/match/metric.h"

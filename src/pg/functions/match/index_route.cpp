@@ -2,7 +2,7 @@
 
 #include "core/exec/sort.h"
 #include "pg/index/method.h"
-#include "pg/index/pattern_distance.h"
+#include "pg/index/ordering.h"
 #include "pg/index/scan_hints.h"
 #include "pg/scan/query_source.h"
 #include "pg/types/value_order.h"

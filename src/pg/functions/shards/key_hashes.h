@@ -8,7 +8,7 @@
 #include <string>
 
 #include "core/exec/call.h"
-#include "pg/types/value_list.h"
+#include "pg/types/value_type.h"
 
 namespace pgp::pg {
 

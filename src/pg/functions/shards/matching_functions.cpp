@@ -10,7 +10,6 @@
 #include "pg/functions/match/feature_input.h"
 #include "pg/functions/match/match_arguments.h"
 #include "pg/functions/shards/proxy_transport.h"
-#include "pg/functions/shards/shard_call.h"
 #include "pg/query/table_expr.h"
 
 extern "C" {

@@ -11,7 +11,7 @@
 #include "pg/functions/episodes/log_arguments.h"
 #include "pg/functions/itemsets/itemset_arguments.h"
 #include "pg/functions/shards/key_hashes.h"
-#include "pg/functions/shards/shard_call.h"
+#include "pg/functions/shards/proxy_transport.h"
 #include "pg/functions/shards/styles.h"
 
 namespace pgp::pg {

@@ -1,22 +1,39 @@
-#include "core/memory/memory_block.h"
+// The memory behind a Buffer: mapping it, growing it, and having its pages filled ahead.
+#include "core/memory/buffer.h"
 
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <new>
 
-#include "core/base/basics.h"
 #include "core/exec/threads.h"
-#include "core/memory/heap.h"
-#include "core/memory/memory_budget.h"
 #include "core/memory/page_toucher.h"
 
 namespace pgp {
+
+// MADV_POPULATE_WRITE would hold a lock that keeps the process's other threads from mapping memory.
+__attribute__((no_sanitize("thread"))) void touch_pages(std::span<std::byte> memory) {
+  constexpr size_t kSmallestPage = 4 * kKiB;
+  for (size_t position = 0; position < memory.size(); position += kSmallestPage) {
+    __atomic_fetch_or(reinterpret_cast<volatile char*>(&memory[position]), 0, __ATOMIC_RELAXED);
+  }
+}
+
+PageToucher::PageToucher(std::span<std::byte> huge_pages)
+    : thread_(start_thread([this, huge_pages] {
+        for (size_t done = 0; done < huge_pages.size() && !is_stopped_; done += kHugePage) {
+          touch_pages(huge_pages.subspan(done, kHugePage));
+        }
+      })) {}
+
+PageToucher::~PageToucher() {
+  is_stopped_ = true;
+  if (thread_.joinable()) thread_.join();
+}
+
 namespace {
 
-bool is_mapped(size_t size) { return size >= kHugePage; }
+bool is_on_huge_pages(size_t size) { return size >= kHugePage; }
 
 // Huge pages need an aligned address, which older kernels do not give unasked.
 std::byte* map_aligned(size_t size) {
@@ -34,12 +51,13 @@ std::byte* map_aligned(size_t size) {
 }
 
 std::byte* allocate(size_t size) {
-  return is_mapped(size) ? map_aligned(size)
-                         : static_cast<std::byte*>(heap_allocate(size, MemoryBlock::kAlignment));
+  return is_on_huge_pages(size)
+             ? map_aligned(size)
+             : static_cast<std::byte*>(heap_allocate(size, MemoryBlock::kAlignment));
 }
 
 void deallocate(std::byte* data, size_t size) {
-  if (is_mapped(size)) {
+  if (is_on_huge_pages(size)) {
     munmap(data, size);
   } else {
     heap_free(data, size);
@@ -53,7 +71,7 @@ std::byte* move_pages([[maybe_unused]] std::byte* from, [[maybe_unused]] size_t 
 #ifdef __SANITIZE_THREAD__
   return nullptr;
 #else
-  std::byte* to = is_mapped(size) ? map_aligned(new_size) : nullptr;
+  std::byte* to = is_on_huge_pages(size) ? map_aligned(new_size) : nullptr;
   // A failed mremap may have unmapped `to`, where another thread may since have mapped something.
   // So `to` is then neither used nor unmapped. If it is still there, it has no pages.
   const bool has_moved = to != nullptr && mremap(from, size, new_size,
@@ -86,7 +104,7 @@ void MemoryBlock::grow(size_t bytes, size_t kept) {
     return swap(own);
   }
   size_t size = round_up(std::min(bytes, SIZE_MAX / 2), kAlignment);
-  if (is_mapped(size)) size = round_up(size, kHugePage);
+  if (is_on_huge_pages(size)) size = round_up(size, kHugePage);
   if (data_ == nullptr) budget_ = BudgetScope::current();
   if (budget_) budget_->charge(size - size_);
   stop_touching();
@@ -106,7 +124,7 @@ void MemoryBlock::grow(size_t bytes, size_t kept) {
 
 void MemoryBlock::grow_ahead(size_t bytes, size_t kept) {
   if (bytes <= size_) return;
-  if (!is_mapped(size_)) return grow(std::max(bytes, 2 * size_), kept);
+  if (!is_on_huge_pages(size_)) return grow(std::max(bytes, 2 * size_), kept);
 
   // Moving pages is cheap, so a large block grows in small steps, and in smaller ones near the
   // limit.
