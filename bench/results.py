@@ -14,7 +14,6 @@ class Conditions:
     cores: int
     postgres: str
     scale: float
-    assertions: bool
     runs: int
 
     def __str__(self) -> str:
@@ -22,7 +21,6 @@ class Conditions:
         parts.append(f"PostgreSQL {self.postgres}")
         parts += [f"scale {self.scale:g}"] if self.scale != 1 else []
         parts += [f"medians of {self.runs}"] if self.runs != 5 else []
-        parts += ["assertions on"] if self.assertions else []
         return ", ".join(parts)
 
 

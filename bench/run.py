@@ -30,14 +30,13 @@ def conditions_of(
     connection: psycopg.Connection[Row], cores: int, scale: float, runs: int
 ) -> Conditions:
     connection.execute("LOAD 'pg_patterns'")
-    ((gpu, postgres, assertions),) = connection.execute(
+    ((gpu, postgres),) = connection.execute(
         """SELECT (SELECT min(name) FROM pg_patterns_devices()),
-                  split_part(current_setting('server_version'), ' ', 1),
-                  current_setting('pg_patterns.fault', true) IS NOT NULL"""
+                  split_part(current_setting('server_version'), ' ', 1)"""
     )
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     model = re.sub(r"\(R\)| Processor", "", cpu[1]) if cpu else platform.machine()
-    return Conditions(gpu, model, cores, postgres, scale, assertions, runs)
+    return Conditions(gpu, model, cores, postgres, scale, runs)
 
 
 def start_cuda(bench: Bench) -> None:

@@ -1,4 +1,4 @@
-// The engine's program, which src/pg/engine/engine_process.cpp starts in the data directory:
+// The engine's program, which src/pg/engine/watcher.cpp starts in the data directory:
 //
 //   pg_patterns_engine SOCKET [stand-in]
 //
