@@ -1,7 +1,6 @@
 // Launching kernels and CUB's algorithms on a call's compute stream.
 #pragma once
 
-
 #include "cuda/runtime/device_buffer.h"
 
 namespace pgp::gpu {
