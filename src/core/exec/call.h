@@ -184,6 +184,7 @@ class ProcessorBase {
 };
 
 // The families, for the headers that declare each device's factories.
+// NOLINTBEGIN(bugprone-forward-declaration-namespace): every family has a Processor of its own
 namespace match {
 class Processor;
 enum class Kernel;
@@ -201,6 +202,7 @@ class Processor;
 namespace series {
 class Processor;
 }
+// NOLINTEND(bugprone-forward-declaration-namespace)
 
 // A family's two processors, each made when first needed. An algorithm picks one for every step, so
 // a long search moves to the GPU as soon as that has started and pays.
