@@ -44,9 +44,8 @@ bool search_below(Node* node, void* argument) {
   }
   const WithClause* with = IsA(node, SelectStmt) ? castNode(SelectStmt, node)->withClause : nullptr;
   for (int i = 0; with != nullptr && i < list_length(with->ctes); ++i) {
-    if (std::strcmp(list_nth_node(CommonTableExpr, with->ctes, i)->ctename, search.outside_with)) {
-      continue;
-    }
+    const char* name = list_nth_node(CommonTableExpr, with->ctes, i)->ctename;
+    if (std::strcmp(name, search.outside_with) != 0) continue;
     // Only this WITH query and the earlier ones cannot name it.
     List* earlier = with->recursive ? NIL : list_truncate(list_copy(with->ctes), i + 1);
     return search_below(reinterpret_cast<Node*>(earlier), argument);
