@@ -78,6 +78,7 @@ std::unique_ptr<Packer> make_packer(const CustomScan& plan, TupleDesc row) {
   if (IsParallelWorker()) budget->set_limit(memory_limit_setting());
   const BudgetScope charged(budget);
   std::vector<Storage> storages;
+  storages.reserve(row->natts);
   for (int i = 0; i < row->natts; ++i) {
     storages.push_back(ValueType::of(TupleDescAttr(row, i)->atttypid, InvalidOid).storage);
   }
