@@ -20,6 +20,9 @@ PAGES = [
 ]
 SCRIPTS = [path for path in sorted(ROOT.glob("examples/*.sql")) if "cluster" not in path.name]
 NEXT_BLOCK = "@@next"
+# PostGIS refuses to install while pgaudit logs DDL, as it does with HOOKED=1.
+INSTALLS_POSTGIS = re.compile(r"CREATE EXTENSION (?:IF NOT EXISTS )?postgis;")
+UNAUDITED = r"SET pgaudit.log = none; \g<0> RESET pgaudit.log;"
 
 
 def psql(database, script):
@@ -44,7 +47,8 @@ def test_page(database, db, page):
         absent |= needed
         if not needed:
             runnable.append((sql, output))
-    printed = psql(database, "".join(f"{sql}\\echo {NEXT_BLOCK}\n" for sql, _ in runnable))
+    script = "".join(f"{sql}\\echo {NEXT_BLOCK}\n" for sql, _ in runnable)
+    printed = psql(database, INSTALLS_POSTGIS.sub(UNAUDITED, script))
     for (sql, output), actual in zip(runnable, printed.split(NEXT_BLOCK), strict=False):
         assert not output or cells(actual) == cells(output), sql
     if absent:
