@@ -172,6 +172,9 @@ Buffer<Result> answer_in_order(Call& call, const PatternList& episodes, const An
   return results;
 }
 
+// Moving one cursor costs about as much as visiting this many rows.
+constexpr double kRowsPerSeek = 8;
+
 }  // namespace
 
 bool is_between_sequences(const Timeline& timeline, Row row) {
@@ -249,13 +252,6 @@ Buffer<Continuation> Counter::count_continuations(const PatternList& episodes) {
     return std::move(*results);
   });
 }
-
-namespace {
-
-// Moving one cursor costs about as much as visiting this many rows.
-constexpr double kRowsPerSeek = 8;
-
-}  // namespace
 
 size_t first_swept_set(const LogView& view, const Candidates& candidates,
                        const Candidates::Group& group, size_t first, size_t last) {

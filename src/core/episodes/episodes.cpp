@@ -92,112 +92,6 @@ Buffer<size_t> count_later_repeats(Call& call, std::span<const Code> episode) {
   return repeats;
 }
 
-}  // namespace
-
-PatternList mine(Call& call, Processors<Processor>& processors, const EventLog& log,
-                 const MiningRequest& request) {
-  SearchContext search(call, processors, log, request);
-  PatternList results;
-  if (request.selection.top_k) {
-    results = search_best_first(search);
-  } else {
-    search.check_limit(fewest_results(call, log, request));
-    search_by_levels(search, 0, [&](const PatternList& found) {
-      search.check_limit(results.size() + found.size());
-      results.append(found);
-    });
-  }
-  call.begin_phase("sorting results");
-  results.sort(call);
-  return results;
-}
-
-Rules mine_rules(Call& call, Processors<Processor>& processors, const EventLog& log,
-                 MiningRequest request, double min_confidence) {
-  request.selection.min_size = 2;
-  SearchContext search(call, processors, log, request);
-  Counter counter(call, processors, LogView(call, log, request.counting));
-  Rules result;
-  search_by_levels(search, min_confidence, [&](const PatternList& found) {
-    const Buffer<double> confidences = confidences_of(call, counter, found);
-    for (size_t i = 0; i < found.size(); ++i) {
-      call.check();
-      if (confidences[i] < min_confidence) continue;
-      result.rules.push_back({result.episodes.size(), confidences[i]});
-      result.episodes.add(found[i]);
-    }
-    search.check_limit(result.rules.size());
-  });
-  call.begin_phase("sorting results");
-  parallel_sort(call, std::span(result.rules), [&](const Rules::Rule& a, const Rules::Rule& b) {
-    if (a.confidence != b.confidence) return a.confidence > b.confidence;
-    check_if_long(call, result.episodes[a.episode].codes.size());
-    return ranks_before(result.episodes[a.episode], result.episodes[b.episode]);
-  });
-  return result;
-}
-
-Buffer<Tally> count(Call& call, Processors<Processor>& processors, const EventLog& log,
-                    const Counting& counting, const PatternList& episodes) {
-  call.begin_phase("counting episodes");
-  const Timeline& timeline = log.timeline();
-  Buffer<Tally> tallies = filled_buffer(call, episodes.size(), Tally{});
-  PatternList possible;
-  Buffer<size_t> positions;
-  Buffer<Code> sorted;
-  for (size_t i = 0; i < episodes.size(); ++i) {
-    call.check();
-    const std::span<const Code> events = episodes[i].codes;
-    if (events.empty()) {
-      tallies[i] = {static_cast<Row>(log.population(counting.frequency)), timeline.sequences()};
-    } else if (events.size() <= timeline.rows() && has_all(timeline, events)) {
-      possible.add({as_candidate(call, events, counting.ordered, sorted)});
-      positions.push_back(i);
-    }
-  }
-  const Buffer<Tally> counted =
-      Counter(call, processors, LogView(call, log, counting)).count(possible);
-  for (size_t i = 0; i < positions.size(); ++i) {
-    call.check();
-    tallies[positions[i]] = counted[i];
-  }
-  return tallies;
-}
-
-Buffer<Row> find_occurrences(Call& call, Processors<Processor>& processors, const EventLog& log,
-                             const Counting& counting, std::span<const Code> episode) {
-  call.begin_phase("finding occurrences");
-  const Timeline& timeline = log.timeline();
-  if (episode.empty() || episode.size() > timeline.rows() || !has_all(timeline, episode)) return {};
-  return occurrences_of(call, processors, log, counting, episode);
-}
-
-Buffer<Row> occurrences_of(Call& call, Processors<Processor>& processors, const EventLog& log,
-                           const Counting& counting, std::span<const Code> episode) {
-  const Timeline& timeline = log.timeline();
-  const size_t size = episode.size();
-  Counter counter(call, processors, LogView(call, log, counting));
-  Buffer<Code> sorted;
-  const Buffer<Row> ends = counter.find_ends(as_candidate(call, episode, counting.ordered, sorted));
-
-  Buffer<Row> rows(ends.size() * size);
-  const Reach* reach = counting.ordered ? counter.view().log_range(call).reach : nullptr;
-  const Buffer<size_t> later_repeats = count_later_repeats(call, episode);
-  call.parallel_ranges(ends.size(), ceil_div(4096, size), [&](size_t first, size_t last, unsigned) {
-    for (size_t i = first; i < last; ++i) {
-      const std::span<Row> own(&rows[i * size], size);
-      if (counting.ordered) {
-        latest_ordered(call, timeline, reach, episode, ends[i], own);
-      } else {
-        latest_unordered(timeline, episode, later_repeats, ends[i], own);
-      }
-    }
-  });
-  return rows;
-}
-
-namespace {
-
 // The hash of a prefix and one more code. The empty pattern's hash is 0.
 uint64_t next_hash(uint64_t hash, Code code) { return (hash + code + 1) * 0x9e3779b97f4a7c15; }
 
@@ -347,6 +241,108 @@ void find_patterns(SearchContext& search, FunctionRef<void(const PatternList&)> 
 }
 
 }  // namespace
+
+PatternList mine(Call& call, Processors<Processor>& processors, const EventLog& log,
+                 const MiningRequest& request) {
+  SearchContext search(call, processors, log, request);
+  PatternList results;
+  if (request.selection.top_k) {
+    results = search_best_first(search);
+  } else {
+    search.check_limit(fewest_results(call, log, request));
+    search_by_levels(search, 0, [&](const PatternList& found) {
+      search.check_limit(results.size() + found.size());
+      results.append(found);
+    });
+  }
+  call.begin_phase("sorting results");
+  results.sort(call);
+  return results;
+}
+
+Rules mine_rules(Call& call, Processors<Processor>& processors, const EventLog& log,
+                 MiningRequest request, double min_confidence) {
+  request.selection.min_size = 2;
+  SearchContext search(call, processors, log, request);
+  Counter counter(call, processors, LogView(call, log, request.counting));
+  Rules result;
+  search_by_levels(search, min_confidence, [&](const PatternList& found) {
+    const Buffer<double> confidences = confidences_of(call, counter, found);
+    for (size_t i = 0; i < found.size(); ++i) {
+      call.check();
+      if (confidences[i] < min_confidence) continue;
+      result.rules.push_back({result.episodes.size(), confidences[i]});
+      result.episodes.add(found[i]);
+    }
+    search.check_limit(result.rules.size());
+  });
+  call.begin_phase("sorting results");
+  parallel_sort(call, std::span(result.rules), [&](const Rules::Rule& a, const Rules::Rule& b) {
+    if (a.confidence != b.confidence) return a.confidence > b.confidence;
+    check_if_long(call, result.episodes[a.episode].codes.size());
+    return ranks_before(result.episodes[a.episode], result.episodes[b.episode]);
+  });
+  return result;
+}
+
+Buffer<Tally> count(Call& call, Processors<Processor>& processors, const EventLog& log,
+                    const Counting& counting, const PatternList& episodes) {
+  call.begin_phase("counting episodes");
+  const Timeline& timeline = log.timeline();
+  Buffer<Tally> tallies = filled_buffer(call, episodes.size(), Tally{});
+  PatternList possible;
+  Buffer<size_t> positions;
+  Buffer<Code> sorted;
+  for (size_t i = 0; i < episodes.size(); ++i) {
+    call.check();
+    const std::span<const Code> events = episodes[i].codes;
+    if (events.empty()) {
+      tallies[i] = {static_cast<Row>(log.population(counting.frequency)), timeline.sequences()};
+    } else if (events.size() <= timeline.rows() && has_all(timeline, events)) {
+      possible.add({as_candidate(call, events, counting.ordered, sorted)});
+      positions.push_back(i);
+    }
+  }
+  const Buffer<Tally> counted =
+      Counter(call, processors, LogView(call, log, counting)).count(possible);
+  for (size_t i = 0; i < positions.size(); ++i) {
+    call.check();
+    tallies[positions[i]] = counted[i];
+  }
+  return tallies;
+}
+
+Buffer<Row> find_occurrences(Call& call, Processors<Processor>& processors, const EventLog& log,
+                             const Counting& counting, std::span<const Code> episode) {
+  call.begin_phase("finding occurrences");
+  const Timeline& timeline = log.timeline();
+  if (episode.empty() || episode.size() > timeline.rows() || !has_all(timeline, episode)) return {};
+  return occurrences_of(call, processors, log, counting, episode);
+}
+
+Buffer<Row> occurrences_of(Call& call, Processors<Processor>& processors, const EventLog& log,
+                           const Counting& counting, std::span<const Code> episode) {
+  const Timeline& timeline = log.timeline();
+  const size_t size = episode.size();
+  Counter counter(call, processors, LogView(call, log, counting));
+  Buffer<Code> sorted;
+  const Buffer<Row> ends = counter.find_ends(as_candidate(call, episode, counting.ordered, sorted));
+
+  Buffer<Row> rows(ends.size() * size);
+  const Reach* reach = counting.ordered ? counter.view().log_range(call).reach : nullptr;
+  const Buffer<size_t> later_repeats = count_later_repeats(call, episode);
+  call.parallel_ranges(ends.size(), ceil_div(4096, size), [&](size_t first, size_t last, unsigned) {
+    for (size_t i = first; i < last; ++i) {
+      const std::span<Row> own(&rows[i * size], size);
+      if (counting.ordered) {
+        latest_ordered(call, timeline, reach, episode, ends[i], own);
+      } else {
+        latest_unordered(timeline, episode, later_repeats, ends[i], own);
+      }
+    }
+  });
+  return rows;
+}
 
 PatternList mine_sequences(Call& call, Processors<Processor>& processors, const EventLog& log,
                            const SequenceRequest& request) {

@@ -15,6 +15,21 @@ uint64_t times(size_t steps, uint64_t gap) {
   return gap > kNoLimit / steps ? kNoLimit : steps * gap;
 }
 
+// Growing from the rarer of two required events leaves fewer prefixes.
+Direction direction_for(const Timeline& timeline, const MiningRequest& request) {
+  if (!request.ends_with || request.ends_with == kNoCode || request.starts_with == kNoCode) {
+    return Direction::kForward;
+  }
+  // Only a search from the left can settle ties early, and a large min_size makes very many.
+  if (request.selection.top_k && request.counting.parts_bound_the_count() &&
+      std::pow(timeline.types(), request.selection.min_size - 1) > 1e6) {
+    return Direction::kForward;
+  }
+  const bool from_start = request.starts_with && timeline.rows_of(*request.starts_with).size() <=
+                                                     timeline.rows_of(*request.ends_with).size();
+  return from_start ? Direction::kForward : Direction::kReversed;
+}
+
 }  // namespace
 
 Followers::Rows Followers::near(Row row, size_t steps) const {
@@ -84,25 +99,6 @@ std::optional<std::span<const Code>> Followers::of(std::span<const Code> prefix,
   sort_any(call_, std::span(events_));
   return events_;
 }
-
-namespace {
-
-// Growing from the rarer of two required events leaves fewer prefixes.
-Direction direction_for(const Timeline& timeline, const MiningRequest& request) {
-  if (!request.ends_with || request.ends_with == kNoCode || request.starts_with == kNoCode) {
-    return Direction::kForward;
-  }
-  // Only a search from the left can settle ties early, and a large min_size makes very many.
-  if (request.selection.top_k && request.counting.parts_bound_the_count() &&
-      std::pow(timeline.types(), request.selection.min_size - 1) > 1e6) {
-    return Direction::kForward;
-  }
-  const bool from_start = request.starts_with && timeline.rows_of(*request.starts_with).size() <=
-                                                     timeline.rows_of(*request.ends_with).size();
-  return from_start ? Direction::kForward : Direction::kReversed;
-}
-
-}  // namespace
 
 SearchContext::SearchContext(Call& call, Processors<Processor>& processors, const EventLog& log,
                              const MiningRequest& request,

@@ -69,61 +69,6 @@ Buffer<uint32_t> number_live_rows(const Batch& batch, Buffer<uint32_t>& numbers)
   return live;
 }
 
-}  // namespace
-
-std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, Batch& batch,
-                                Location location) {
-  const bool on_gpu = location == Location::kGpu;
-  Call& call = context.call;
-  const bool forced = context.overrides.always_narrow;
-  const costs::Counting work{static_cast<double>(batch.prefixes()),
-                             static_cast<double>(batch.candidates.size())};
-  const Cost whole = costs::of_counting(context, work, bitmaps);
-  const Cost fixed = costs::of_counting(context, work, 0, 0);
-  const double at_stake = on_gpu ? whole.gpu + whole.upload - fixed.gpu : whole.cpu - fixed.cpu;
-  // Looking costs a pass over the batch. The levels that follow share in the gain.
-  if (!forced && at_stake < 2e-4 + batch.weight() * costs::kScanItem) return nullptr;
-  const double row_seconds = bitmaps.blocks() * context.kernels.block_seconds * 2 / call.threads();
-  const Stems stems = choose_stems(batch, forced ? 1e18 : at_stake / 2 / row_seconds);
-  if (stems.length == 0) return nullptr;
-
-  // One slab tells whether the rest are worth marking.
-  constexpr double kWorthwhileShare = 0.7;
-  Buffer<Word> marks(bitmaps.words());
-  std::atomic<size_t> baskets = mark_slab(context, bitmaps, batch, stems, 0, marks.data());
-  const size_t sampled = std::min(bitmaps.baskets(), kSlabWords * kWordBits);
-  const double share = static_cast<double>(baskets) / sampled;
-  // Bitmaps that pass through the GPU in slices gain from every row that is dropped.
-  const bool rows_matter = on_gpu && !bitmaps.is_on_gpu();
-  if (!forced && !rows_matter && share > kWorthwhileShare) return nullptr;
-
-  Buffer<uint32_t> numbers(bitmaps.rows(), 0);
-  const Buffer<uint32_t> live = number_live_rows(batch, numbers);
-  const double row_share = rows_matter ? static_cast<double>(live.size()) / bitmaps.rows() : 1;
-  const size_t bytes = Bitmaps::bytes_for(live.size(), share * bitmaps.baskets());
-  const double seconds = live.size() * bitmaps.words() * costs::kCompressWord / call.threads() +
-                         (on_gpu ? call.gpu_profile().upload_seconds(bytes) : 0);
-  if (!forced && (share * row_share > kWorthwhileShare || seconds > at_stake)) return nullptr;
-
-  call.parallel_for(ceil_div(bitmaps.words(), kSlabWords) - 1, [&](size_t slab, unsigned) {
-    baskets += mark_slab(context, bitmaps, batch, stems, (slab + 1) * kSlabWords, marks.data());
-  });
-  if (Bitmaps::bytes_for(live.size(), baskets) > call.available_for(workspace::kNarrowedBitmaps))
-    return nullptr;
-  auto narrowed = std::make_shared<Bitmaps>();
-  narrowed->reset(live.size(), baskets);
-  call.parallel_for(live.size(), [&](size_t row, unsigned) {
-    narrowed->items()[row] = bitmaps.items()[live[row]];
-    context.kernels.compress({narrowed->row(row), narrowed->stride()}, bitmaps.row(live[row]),
-                             marks.data(), bitmaps.words());
-  });
-  for (uint32_t& row : batch.prefix_rows) row = numbers[row];
-  for (Extension& candidate : batch.candidates) candidate.row = numbers[candidate.row];
-  return narrowed;
-}
-
-namespace {
-
 // One thread's tiles, whose first_column counts from its own first.
 struct alignas(64) Part {
   Buffer<Tile> tiles;
@@ -180,6 +125,57 @@ void tile_band(const Batch& batch, uint32_t first, uint32_t end, Part& part, Cel
 }
 
 }  // namespace
+
+std::shared_ptr<Bitmaps> narrow(const Context& context, const Bitmaps& bitmaps, Batch& batch,
+                                Location location) {
+  const bool on_gpu = location == Location::kGpu;
+  Call& call = context.call;
+  const bool forced = context.overrides.always_narrow;
+  const costs::Counting work{static_cast<double>(batch.prefixes()),
+                             static_cast<double>(batch.candidates.size())};
+  const Cost whole = costs::of_counting(context, work, bitmaps);
+  const Cost fixed = costs::of_counting(context, work, 0, 0);
+  const double at_stake = on_gpu ? whole.gpu + whole.upload - fixed.gpu : whole.cpu - fixed.cpu;
+  // Looking costs a pass over the batch. The levels that follow share in the gain.
+  if (!forced && at_stake < 2e-4 + batch.weight() * costs::kScanItem) return nullptr;
+  const double row_seconds = bitmaps.blocks() * context.kernels.block_seconds * 2 / call.threads();
+  const Stems stems = choose_stems(batch, forced ? 1e18 : at_stake / 2 / row_seconds);
+  if (stems.length == 0) return nullptr;
+
+  // One slab tells whether the rest are worth marking.
+  constexpr double kWorthwhileShare = 0.7;
+  Buffer<Word> marks(bitmaps.words());
+  std::atomic<size_t> baskets = mark_slab(context, bitmaps, batch, stems, 0, marks.data());
+  const size_t sampled = std::min(bitmaps.baskets(), kSlabWords * kWordBits);
+  const double share = static_cast<double>(baskets) / sampled;
+  // Bitmaps that pass through the GPU in slices gain from every row that is dropped.
+  const bool rows_matter = on_gpu && !bitmaps.is_on_gpu();
+  if (!forced && !rows_matter && share > kWorthwhileShare) return nullptr;
+
+  Buffer<uint32_t> numbers(bitmaps.rows(), 0);
+  const Buffer<uint32_t> live = number_live_rows(batch, numbers);
+  const double row_share = rows_matter ? static_cast<double>(live.size()) / bitmaps.rows() : 1;
+  const size_t bytes = Bitmaps::bytes_for(live.size(), share * bitmaps.baskets());
+  const double seconds = live.size() * bitmaps.words() * costs::kCompressWord / call.threads() +
+                         (on_gpu ? call.gpu_profile().upload_seconds(bytes) : 0);
+  if (!forced && (share * row_share > kWorthwhileShare || seconds > at_stake)) return nullptr;
+
+  call.parallel_for(ceil_div(bitmaps.words(), kSlabWords) - 1, [&](size_t slab, unsigned) {
+    baskets += mark_slab(context, bitmaps, batch, stems, (slab + 1) * kSlabWords, marks.data());
+  });
+  if (Bitmaps::bytes_for(live.size(), baskets) > call.available_for(workspace::kNarrowedBitmaps))
+    return nullptr;
+  auto narrowed = std::make_shared<Bitmaps>();
+  narrowed->reset(live.size(), baskets);
+  call.parallel_for(live.size(), [&](size_t row, unsigned) {
+    narrowed->items()[row] = bitmaps.items()[live[row]];
+    context.kernels.compress({narrowed->row(row), narrowed->stride()}, bitmaps.row(live[row]),
+                             marks.data(), bitmaps.words());
+  });
+  for (uint32_t& row : batch.prefix_rows) row = numbers[row];
+  for (Extension& candidate : batch.candidates) candidate.row = numbers[candidate.row];
+  return narrowed;
+}
 
 Tiling tile(Call& call, const Batch& batch, size_t rows) {
   Tiling tiling;

@@ -67,6 +67,16 @@ class Partition {
   Buffer<uint32_t> unused_;
 };
 
+using Strategy = Overrides::Strategy;
+
+// Bitmaps of twice the baskets' size have a row for every item that one basket in 64 holds.
+size_t affordable_rows(const Context& context, const Baskets& baskets) {
+  if (context.overrides.strategy == Strategy::kProjection) return 3;
+  const size_t bytes = std::min(std::max(2 * baskets.bytes(), kMiB),
+                                context.call.available_for(workspace::kSearchStructure) / 2);
+  return std::max<size_t>(bytes / Bitmaps::bytes_for(1, baskets.size()), 1);
+}
+
 }  // namespace
 
 std::shared_ptr<const ItemRanking> ItemRanking::of(const Context& context, const Baskets& baskets) {
@@ -130,20 +140,6 @@ Twins::Twins(const Context& context, const Baskets& baskets, const ItemRanking& 
     ++spares_.starts.back();
   }
 }
-
-namespace {
-
-using Strategy = Overrides::Strategy;
-
-// Bitmaps of twice the baskets' size have a row for every item that one basket in 64 holds.
-size_t affordable_rows(const Context& context, const Baskets& baskets) {
-  if (context.overrides.strategy == Strategy::kProjection) return 3;
-  const size_t bytes = std::min(std::max(2 * baskets.bytes(), kMiB),
-                                context.call.available_for(workspace::kSearchStructure) / 2);
-  return std::max<size_t>(bytes / Bitmaps::bytes_for(1, baskets.size()), 1);
-}
-
-}  // namespace
 
 // One thread's tallies of the items in the baskets that hold a prefix.
 class ExtensionCounter::Scanner : Immovable {

@@ -42,6 +42,47 @@ std::shared_ptr<TieOrder> sort_rows(Call& call, const Rows& table) {
   return order;
 }
 
+// Under the plain metrics a query must be complete, and under some it must have shares.
+bool is_usable(const Problem& problem, size_t query) {
+  const Rows& queries = problem.queries;
+  if (queries.is_packed) {
+    return queries.are_incomplete == nullptr || queries.are_incomplete[query] == 0;
+  }
+  const MetricInfo& info = problem.space.info();
+  bool has_shares = !info.needs_shares() || problem.space.smoothing() > 0;
+  for (size_t column = 0; column < queries.width; ++column) {
+    const double value = queries.number(query, column);
+    if (std::isnan(value) && !info.is_mixed) return false;
+    has_shares = has_shares || value > 0;
+  }
+  return has_shares;
+}
+
+Buffer<RowNumber> usable_queries(Call& call, const Problem& problem, size_t begin, size_t end) {
+  Buffer<RowNumber> queries;
+  queries.reserve(end - begin);
+  for (size_t query = begin; query < end; ++query) {
+    if (problem.checks_queries) {
+      call.check();
+      if (!is_usable(problem, query)) continue;
+    }
+    queries.push_back(query);
+  }
+  return queries;
+}
+
+Buffer<RowNumber> search_again(Processor& processor, const PassPlan& plan, Ranking& ranking,
+                               std::span<const RowNumber> queries) {
+  const size_t batch = processor.batch_size(ranking.problem(), plan);
+  Buffer<RowNumber> open;
+  for (size_t done = 0; done < queries.size(); done += batch) {
+    const auto part = queries.subspan(done, std::min(batch, queries.size() - done));
+    for (const RowNumber query : part) ranking.forget(query);
+    open.append(processor.start(ranking.problem(), Buffer<RowNumber>(part), plan)->finish(ranking));
+  }
+  return open;
+}
+
 }  // namespace
 
 void check_neighbour_limit(const Call& call, size_t rows) {
@@ -162,51 +203,6 @@ std::shared_ptr<const TieOrder> TieOrder::of(Call& call, const Problem& problem)
   if (problem.input == nullptr) return make();
   return problem.input->derived().find_or_make<TieOrder>(call, {}, make);
 }
-
-namespace {
-
-// Under the plain metrics a query must be complete, and under some it must have shares.
-bool is_usable(const Problem& problem, size_t query) {
-  const Rows& queries = problem.queries;
-  if (queries.is_packed) {
-    return queries.are_incomplete == nullptr || queries.are_incomplete[query] == 0;
-  }
-  const MetricInfo& info = problem.space.info();
-  bool has_shares = !info.needs_shares() || problem.space.smoothing() > 0;
-  for (size_t column = 0; column < queries.width; ++column) {
-    const double value = queries.number(query, column);
-    if (std::isnan(value) && !info.is_mixed) return false;
-    has_shares = has_shares || value > 0;
-  }
-  return has_shares;
-}
-
-Buffer<RowNumber> usable_queries(Call& call, const Problem& problem, size_t begin, size_t end) {
-  Buffer<RowNumber> queries;
-  queries.reserve(end - begin);
-  for (size_t query = begin; query < end; ++query) {
-    if (problem.checks_queries) {
-      call.check();
-      if (!is_usable(problem, query)) continue;
-    }
-    queries.push_back(query);
-  }
-  return queries;
-}
-
-Buffer<RowNumber> search_again(Processor& processor, const PassPlan& plan, Ranking& ranking,
-                               std::span<const RowNumber> queries) {
-  const size_t batch = processor.batch_size(ranking.problem(), plan);
-  Buffer<RowNumber> open;
-  for (size_t done = 0; done < queries.size(); done += batch) {
-    const auto part = queries.subspan(done, std::min(batch, queries.size() - done));
-    for (const RowNumber query : part) ranking.forget(query);
-    open.append(processor.start(ranking.problem(), Buffer<RowNumber>(part), plan)->finish(ranking));
-  }
-  return open;
-}
-
-}  // namespace
 
 void complete_pass(Call& call, Pass& pass, Processor& processor, Processors<Processor>& processors,
                    Ranking& ranking) {

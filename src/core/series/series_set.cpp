@@ -26,6 +26,42 @@ std::optional<Point> first_out_of_order(Call& call, std::span<const Point> point
   return std::nullopt;
 }
 
+// Successive points that each lie so long after the one before.
+struct EvenStretch {
+  uint64_t difference;
+  size_t points;
+};
+
+// The commonest difference between successive times of a series, and the least among equals.
+uint64_t commonest_difference(Call& call, const SeriesSet& set, Code series,
+                              Buffer<EvenStretch>& stretches) {
+  stretches.clear();
+  for (Position at = set.begin(series) + 1; at < set.end(series); ++at) {
+    if (at % kGrain == 0) call.check();
+    const uint64_t difference = set.elapsed_before(at);
+    if (stretches.empty() || stretches.back().difference != difference) {
+      stretches.push_back({difference, 0});
+    }
+    ++stretches.back().points;
+  }
+  sort_any(call, std::span(stretches),
+           [](auto& a, auto& b) { return a.difference < b.difference; });
+  EvenStretch commonest{};
+  EvenStretch sum{};
+  for (const EvenStretch& each : stretches) {
+    sum = {each.difference, each.points + (each.difference == sum.difference ? sum.points : 0)};
+    if (sum.points > commonest.points) commonest = sum;
+  }
+  return commonest.difference;
+}
+
+void keep_longer(Hole& kept, const Hole& other) {
+  if (std::tie(kept.length, other.series, other.from.steps) <
+      std::tie(other.length, kept.series, kept.from.steps)) {
+    kept = other;
+  }
+}
+
 }  // namespace
 
 std::optional<Point> sort_points(Call& call, Buffer<Point>& points, size_t series) {
@@ -86,46 +122,6 @@ SeriesSet::Zone SeriesSet::exclusion_zone(Position position, size_t exclusion) c
   const auto after = static_cast<Position>(std::min<size_t>(exclusion, end(series) - position));
   return {position - before, position + after + 1};
 }
-
-namespace {
-
-// Successive points that each lie so long after the one before.
-struct EvenStretch {
-  uint64_t difference;
-  size_t points;
-};
-
-// The commonest difference between successive times of a series, and the least among equals.
-uint64_t commonest_difference(Call& call, const SeriesSet& set, Code series,
-                              Buffer<EvenStretch>& stretches) {
-  stretches.clear();
-  for (Position at = set.begin(series) + 1; at < set.end(series); ++at) {
-    if (at % kGrain == 0) call.check();
-    const uint64_t difference = set.elapsed_before(at);
-    if (stretches.empty() || stretches.back().difference != difference) {
-      stretches.push_back({difference, 0});
-    }
-    ++stretches.back().points;
-  }
-  sort_any(call, std::span(stretches),
-           [](auto& a, auto& b) { return a.difference < b.difference; });
-  EvenStretch commonest{};
-  EvenStretch sum{};
-  for (const EvenStretch& each : stretches) {
-    sum = {each.difference, each.points + (each.difference == sum.difference ? sum.points : 0)};
-    if (sum.points > commonest.points) commonest = sum;
-  }
-  return commonest.difference;
-}
-
-void keep_longer(Hole& kept, const Hole& other) {
-  if (std::tie(kept.length, other.series, other.from.steps) <
-      std::tie(other.length, kept.series, kept.from.steps)) {
-    kept = other;
-  }
-}
-
-}  // namespace
 
 Buffer<LengthTally> tally_lengths(Call& call, const SeriesSet& set) {
   std::map<size_t, LengthTally> by_length;

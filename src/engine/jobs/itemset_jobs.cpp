@@ -8,8 +8,6 @@
 namespace pgp::engine {
 namespace {
 
-// What the jobs on baskets share.
-
 // Returns work(context), as Task::compute does.
 template <class Work>
 auto compute_on_baskets(Task& task, const Work& work) {
@@ -19,13 +17,13 @@ auto compute_on_baskets(Task& task, const Work& work) {
   });
 }
 
-inline bool ascends(std::span<const Code> codes) {
+bool ascends(std::span<const Code> codes) {
   return std::ranges::adjacent_find(codes, std::greater_equal()) == codes.end();
 }
 
 // The sets are sorted, and each value stands for items[value], an item of `baskets` or kNoCode.
-inline void require_sets(Call& call, const itemsets::Lists& sets, std::span<const Code> items,
-                         const itemsets::Baskets& baskets) {
+void require_sets(Call& call, const itemsets::Lists& sets, std::span<const Code> items,
+                  const itemsets::Baskets& baskets) {
   require(!sets.starts.empty() && sets.starts[0] == 0 && std::ranges::is_sorted(sets.starts) &&
           sets.starts.back() == sets.values.size() && are_below(sets.values, items.size()) &&
           std::ranges::all_of(
@@ -67,9 +65,6 @@ Buffer<uint32_t> CountItemsets::run(Task& task) const {
   return compute_on_baskets(
       task, [&](const Context& context) { return count_sets(context, input, sets, items); });
 }
-
-using itemsets::Baskets;
-using itemsets::Context;
 
 itemsets::TopRules MineTopRules::run(Task& task) const {
   const auto& input = task.input<Baskets>(baskets);

@@ -54,14 +54,11 @@ using Catalog =
             struct SearchIndex, struct MakeIndexCopy, struct CompareIndexPages,
             struct ReplaceIndexPages, struct EndIndexUpdate,
             // itemset_jobs.h
-            struct MineItemsets, struct MineRules, struct CountItemsets,
-            // rule_jobs.h
-            struct MineTopRules, struct Recommend,
+            struct MineItemsets, struct MineRules, struct CountItemsets, struct MineTopRules,
+            struct Recommend,
             // episode_jobs.h
             struct MineEpisodes, struct MineEpisodeRules, struct CountEpisodes,
-            struct FindOccurrences,
-            // sequence_jobs.h
-            struct MineSequences, struct MeasureEpisodeRules,
+            struct FindOccurrences, struct MineSequences, struct MeasureEpisodeRules,
             // fingerprint_jobs.h
             struct FingerprintBaskets, struct FingerprintLog,
             // series_jobs.h

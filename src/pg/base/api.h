@@ -1,4 +1,4 @@
-// PostgreSQL's basic headers, and what differs between its versions.
+// The headers of PostgreSQL that most files need.
 #pragma once
 
 // These standard headers come first, because postgres.h redefines names that they use, such as
@@ -9,13 +9,33 @@
 extern "C" {
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/transam.h"
+#include "access/xact.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "executor/spi.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "nodes/extensible.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "tcop/tcopprot.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+#include "utils/typcache.h"
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
@@ -25,20 +45,3 @@ extern "C" {
 #define PGP_EXPORT(symbol)                                                            \
   _Pragma("GCC visibility push(default)") extern "C" { PG_FUNCTION_INFO_V1(symbol); } \
   _Pragma("GCC visibility pop") extern "C" Datum symbol([[maybe_unused]] FunctionCallInfo fcinfo)
-
-namespace pgp::pg {
-
-#if PG_VERSION_NUM >= 160000
-template <class Function>
-Function* as_walker(Function* function) {
-  return function;
-}
-#else
-// Before version 16 the tree walkers' callbacks have no prototype.
-template <class Function>
-auto as_walker(Function* function) {
-  return reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(function));
-}
-#endif
-
-}  // namespace pgp::pg

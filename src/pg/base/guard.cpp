@@ -6,7 +6,6 @@
 #include <new>
 
 #include "core/base/error.h"
-#include "pg/base/api.h"
 
 extern "C" {
 #include "mb/pg_wchar.h"

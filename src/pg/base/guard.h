@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "core/base/function_ref.h"
+#include "pg/base/nodes.h"
 
 namespace pgp::pg {
 

@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "core/base/basics.h"
-#include "pg/base/api.h"
 #include "pg/base/guard.h"
 
 namespace pgp::pg {
@@ -41,6 +40,18 @@ class Scratch : Immovable {
  private:
   MemoryContext context_;
 };
+
+// Calls body(i) for each i below `count`, and frees what it allocates. `call` checks for a cancel.
+template <class Call, class Body>
+void for_each_in_scratch(Call& call, size_t count, const Body& body) {
+  const Scratch scratch;
+  const InContext in_scratch(scratch);
+  for (size_t i = 0; i < count; ++i) {
+    call.check();
+    body(i);
+    scratch.reset();
+  }
+}
 
 // Has a memory context destroy `value` when it is reset or deleted, after an error too.
 template <class T>

@@ -12,12 +12,6 @@
 #include "pg/query/statement.h"
 #include "pg/scan/query_source.h"
 
-extern "C" {
-#include "access/xact.h"
-#include "optimizer/optimizer.h"
-#include "utils/snapmgr.h"
-}
-
 namespace pgp::pg {
 namespace {
 

@@ -8,17 +8,12 @@
 
 #include "core/base/error.h"
 #include "core/memory/buffer.h"
-#include "pg/base/api.h"
 #include "pg/base/guard.h"
 
 extern "C" {
 #include "access/heapam.h"
-#include "access/htup_details.h"
-#include "access/relation.h"
 #include "access/visibilitymap.h"
 #include "storage/bufmgr.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 }
 
 namespace pgp::pg {

@@ -7,8 +7,6 @@
 #include "core/exec/call.h"
 #include "pg/query/digest.h"
 
-struct List;
-
 namespace pgp::pg {
 
 // Two equal tokens mean that their snapshots see the same rows of the tables, which must be locked.

@@ -15,6 +15,19 @@ constexpr unsigned kMostQuickRetries = 4;
 // expression.
 uint64_t volatile_reads = 0;
 
+std::optional<RunReport> last_report;
+
+double milliseconds(Clock::duration time) {
+  return std::chrono::duration<double, std::milli>(time).count();
+}
+
+Resources& resources_for_new_call() {
+  Resources& resources = backend().resources;
+  resources.host_memory->set_limit(memory_limit_setting());
+  if (!Dispatcher::any_exists()) resources.host_memory->reset_peak();
+  return resources;
+}
+
 }  // namespace
 
 void Attempts::prepare_next(const engine::StartOver& why) {
@@ -57,23 +70,6 @@ uint64_t Attempts::read(Call& call, const TableExpr& table, RowSink sink, std::s
     throw;
   }
 }
-
-namespace {
-
-std::optional<RunReport> last_report;
-
-double milliseconds(Clock::duration time) {
-  return std::chrono::duration<double, std::milli>(time).count();
-}
-
-Resources& resources_for_new_call() {
-  Resources& resources = backend().resources;
-  resources.host_memory->set_limit(memory_limit_setting());
-  if (!Dispatcher::any_exists()) resources.host_memory->reset_peak();
-  return resources;
-}
-
-}  // namespace
 
 void BackendCall::run(FunctionRef<std::optional<RunReport>(Attempts&)> attempt) {
   const Clock::time_point start = Clock::now();

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "pg/base/api.h"
 #include "pg/base/guard.h"
 #include "pg/base/settings.h"
 

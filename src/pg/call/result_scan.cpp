@@ -1,17 +1,13 @@
 #include "pg/call/result_scan.h"
 
+#include "pg/base/custom_node.h"
 #include "pg/base/scratch.h"
 #include "pg/call/result_set.h"
 
 extern "C" {
 #include "commands/explain.h"
-#include "executor/executor.h"
 #include "funcapi.h"
-#include "nodes/extensible.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
-#include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
@@ -26,10 +22,22 @@ Datum pgp_row_estimate(FunctionCallInfo fcinfo);
 namespace pgp::pg {
 namespace {
 
-constexpr const char* kNodeName = "pg_patterns";
-
 // The scan tuple has the function's columns, and then the whole row as one value.
 struct ResultScan {
+  static constexpr const char* kName = "pg_patterns";
+
+  void begin(int flags);
+  TupleTableSlot* next();
+  void end();
+  void rescan();
+  void explain(List* /*ancestors*/, ExplainState* output) const {
+    ExplainPropertyText("Function Name", get_func_name(call()->funcid), output);
+  }
+
+  const CustomScan* plan() const { return castNode(CustomScan, base.ss.ps.plan); }
+  FuncExpr* call() const { return linitial_node(FuncExpr, plan()->custom_exprs); }
+  bool step(bool is_forward, TupleTableSlot& slot);
+
   CustomScanState base;
   SetExprState* function;
   Bitmapset* parameters;  // on which its arguments depend
@@ -43,12 +51,6 @@ struct ResultScan {
   TupleTableSlot* unstored;  // its current row
 };
 
-ResultScan& scan_of(CustomScanState* node) { return *reinterpret_cast<ResultScan*>(node); }
-
-FuncExpr* call_of(const CustomScanState* node) {
-  return linitial_node(FuncExpr, castNode(CustomScan, node->ss.ps.plan)->custom_exprs);
-}
-
 bool find_parameters(Node* node, void* found) {
   if (node == nullptr) return false;
   if (IsA(node, Param) && castNode(Param, node)->paramkind == PARAM_EXEC) {
@@ -58,126 +60,95 @@ bool find_parameters(Node* node, void* found) {
   return expression_tree_walker(node, as_walker(find_parameters), found);
 }
 
-void begin_scan(CustomScanState* node, EState* executor, int flags) {
-  ResultScan& scan = scan_of(node);
-  const CustomScan* plan = castNode(CustomScan, node->ss.ps.plan);
-  auto* call = reinterpret_cast<Expr*>(call_of(node));
-  scan.function = ExecInitTableFunctionResult(call, node->ss.ps.ps_ExprContext, &node->ss.ps);
-  find_parameters(reinterpret_cast<Node*>(call), static_cast<void*>(&scan.parameters));
-  scan.argument_memory =
-      AllocSetContextCreateInternal(CurrentMemoryContext, kNodeName, ALLOCSET_DEFAULT_SIZES);
-  scan.may_go_back = (flags & EXEC_FLAG_BACKWARD) != 0;
-  const int width = list_length(plan->custom_scan_tlist) - 1;
-  scan.row = ExecTypeFromTL(list_truncate(list_copy(plan->custom_scan_tlist), width));
+void ResultScan::begin(int flags) {
+  function = ExecInitTableFunctionResult(&call()->xpr, base.ss.ps.ps_ExprContext, &base.ss.ps);
+  find_parameters(as_node(call()), static_cast<void*>(&parameters));
+  argument_memory =
+      AllocSetContextCreateInternal(CurrentMemoryContext, kName, ALLOCSET_DEFAULT_SIZES);
+  may_go_back = (flags & EXEC_FLAG_BACKWARD) != 0;
+
+  const int width = list_length(plan()->custom_scan_tlist) - 1;
+  row = ExecTypeFromTL(list_truncate(list_copy(plan()->custom_scan_tlist), width));
 
   Bitmapset* named = nullptr;
-  for (List* expressions : {plan->scan.plan.targetlist, plan->scan.plan.qual}) {
-    pull_varattnos(reinterpret_cast<Node*>(expressions), INDEX_VAR, &named);
+  for (List* expressions : {plan()->scan.plan.targetlist, plan()->scan.plan.qual}) {
+    pull_varattnos(as_node(expressions), INDEX_VAR, &named);
   }
   const auto is_named = [&](int column) {
     return bms_is_member(column + 1 - FirstLowInvalidHeapAttributeNumber, named);
   };
-  scan.uses_whole_row = is_named(width);
-  if (scan.uses_whole_row) BlessTupleDesc(scan.row);
+  uses_whole_row = is_named(width);
+  if (uses_whole_row) BlessTupleDesc(row);
   BufferedResult::ColumnSet used = 0;
-  for (int i = 0; i < width; ++i) used |= (scan.uses_whole_row || is_named(i) ? 1U : 0U) << i;
-  std::fill_n(node->ss.ss_ScanTupleSlot->tts_isnull, width + 1, true);
+  for (int i = 0; i < width; ++i) used |= (uses_whole_row || is_named(i) ? 1U : 0U) << i;
+  std::fill_n(base.ss.ss_ScanTupleSlot->tts_isnull, width + 1, true);
   entry_point([&] {
-    scan.buffer = owned_by(executor->es_query_cxt,
-                           std::make_unique<BufferedResult>(&scan.function->func, scan.row, used));
+    buffer = owned_by(base.ss.ps.state->es_query_cxt,
+                      std::make_unique<BufferedResult>(&function->func, row, used));
   });
 }
 
-void make_call(ResultScan& scan) {
-  scan.stored = ExecMakeTableFunctionResult(scan.function, scan.base.ss.ps.ps_ExprContext,
-                                            scan.argument_memory, scan.row, scan.may_go_back);
-  tuplestore_rescan(scan.stored);
-  scan.position = -1;
-}
-
 // Sets the function's columns of `slot`, or returns false at either end.
-bool step(ResultScan& scan, bool is_forward, TupleTableSlot& slot) {
-  if (const auto rows = static_cast<int64>(scan.buffer->size()); rows > 0) {
-    scan.position = std::clamp<int64>(scan.position + (is_forward ? 1 : -1), -1, rows);
-    if (scan.position < 0 || scan.position == rows) return false;
-    scan.buffer->get(scan.position, slot.tts_values, slot.tts_isnull);
+bool ResultScan::step(bool is_forward, TupleTableSlot& slot) {
+  if (const auto rows = static_cast<int64>(buffer->size()); rows > 0) {
+    position = std::clamp<int64>(position + (is_forward ? 1 : -1), -1, rows);
+    if (position < 0 || position == rows) return false;
+    buffer->get(position, slot.tts_values, slot.tts_isnull);
     return true;
   }
-  if (scan.unstored == nullptr) {
-    scan.unstored = ExecInitExtraTupleSlot(scan.base.ss.ps.state, scan.row, &TTSOpsMinimalTuple);
+  if (unstored == nullptr) {
+    unstored = ExecInitExtraTupleSlot(base.ss.ps.state, row, &TTSOpsMinimalTuple);
   }
-  if (!tuplestore_gettupleslot(scan.stored, is_forward, false, scan.unstored)) return false;
-  slot_getallattrs(scan.unstored);
-  std::copy_n(scan.unstored->tts_values, scan.row->natts, slot.tts_values);
-  std::copy_n(scan.unstored->tts_isnull, scan.row->natts, slot.tts_isnull);
+  if (!tuplestore_gettupleslot(stored, is_forward, false, unstored)) return false;
+  slot_getallattrs(unstored);
+  std::copy_n(unstored->tts_values, row->natts, slot.tts_values);
+  std::copy_n(unstored->tts_isnull, row->natts, slot.tts_isnull);
   return true;
 }
 
 // ExecScan is not used, because it takes a scan without a table for a join when a row is checked
 // again.
-TupleTableSlot* next_row(CustomScanState* node) {
-  ResultScan& scan = scan_of(node);
-  PlanState& state = node->ss.ps;
+TupleTableSlot* ResultScan::next() {
+  PlanState& state = base.ss.ps;
   ExprContext* context = state.ps_ExprContext;
-  TupleTableSlot* slot = node->ss.ss_ScanTupleSlot;
-  if (scan.stored == nullptr) make_call(scan);
+  TupleTableSlot* slot = base.ss.ss_ScanTupleSlot;
+  if (stored == nullptr) {
+    stored = ExecMakeTableFunctionResult(function, context, argument_memory, row, may_go_back);
+    tuplestore_rescan(stored);
+    position = -1;
+  }
   for (;;) {
     ResetExprContext(context);
     ExecClearTuple(slot);
-    if (!step(scan, ScanDirectionIsForward(state.state->es_direction), *slot)) return nullptr;
-    if (scan.uses_whole_row) {
+    if (!step(ScanDirectionIsForward(state.state->es_direction), *slot)) return nullptr;
+    if (uses_whole_row) {
       MemoryContext outer = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
-      slot->tts_values[scan.row->natts] =
-          HeapTupleGetDatum(heap_form_tuple(scan.row, slot->tts_values, slot->tts_isnull));
-      slot->tts_isnull[scan.row->natts] = false;
+      slot->tts_values[row->natts] =
+          HeapTupleGetDatum(heap_form_tuple(row, slot->tts_values, slot->tts_isnull));
+      slot->tts_isnull[row->natts] = false;
       MemoryContextSwitchTo(outer);
     }
     context->ecxt_scantuple = ExecStoreVirtualTuple(slot);
     if (ExecQual(state.qual, context)) {
       return state.ps_ProjInfo != nullptr ? ExecProject(state.ps_ProjInfo) : slot;
     }
-    InstrCountFiltered1(node, 1);
+    InstrCountFiltered1(this, 1);
     CHECK_FOR_INTERRUPTS();
   }
 }
 
-void drop_rows(CustomScanState* node) {
-  ResultScan& scan = scan_of(node);
-  if (scan.unstored != nullptr) ExecClearTuple(scan.unstored);
-  if (scan.stored != nullptr) tuplestore_end(std::exchange(scan.stored, nullptr));
-  scan.buffer->clear();
+void ResultScan::end() {
+  if (unstored != nullptr) ExecClearTuple(unstored);
+  if (stored != nullptr) tuplestore_end(std::exchange(stored, nullptr));
+  buffer->clear();
 }
 
 // A new value for a condition on the rows is no reason to search again.
-void rescan(CustomScanState* node) {
-  ResultScan& scan = scan_of(node);
-  if (bms_overlap(node->ss.ps.chgParam, scan.parameters)) drop_rows(node);
-  if (scan.stored != nullptr) tuplestore_rescan(scan.stored);
-  scan.position = -1;
+void ResultScan::rescan() {
+  if (bms_overlap(base.ss.ps.chgParam, parameters)) end();
+  if (stored != nullptr) tuplestore_rescan(stored);
+  position = -1;
 }
-
-void explain_scan(CustomScanState* node, List* /*ancestors*/, ExplainState* output) {
-  ExplainPropertyText("Function Name", get_func_name(call_of(node)->funcid), output);
-}
-
-Node* create_state(CustomScan* /*plan*/) {
-  static const CustomExecMethods methods = [] {
-    CustomExecMethods result{};
-    result.CustomName = kNodeName;
-    result.BeginCustomScan = begin_scan;
-    result.ExecCustomScan = next_row;
-    result.EndCustomScan = drop_rows;
-    result.ReScanCustomScan = rescan;
-    result.ExplainCustomScan = explain_scan;
-    return result;
-  }();
-  auto* state = static_cast<CustomScanState*>(palloc0(sizeof(ResultScan)));
-  NodeSetTag(state, T_CustomScanState);
-  state->methods = &methods;
-  return reinterpret_cast<Node*>(state);
-}
-
-constexpr CustomScanMethods kPlanMethods{kNodeName, create_state};
 
 Plan* plan_scan(PlannerInfo* root, RelOptInfo* relation, CustomPath* path, List* targets,
                 List* clauses, List* /*children*/) {
@@ -189,17 +160,16 @@ Plan* plan_scan(PlannerInfo* root, RelOptInfo* relation, CustomPath* path, List*
   auto* whole_row =
       reinterpret_cast<Expr*>(makeWholeRowVar(entry, static_cast<int>(relation->relid), 0, false));
   const auto last = static_cast<AttrNumber>(list_length(columns) + 1);
-  CustomScan* plan = makeNode(CustomScan);
+  CustomScan* plan = CustomNode<ResultScan>::make_plan();
   plan->scan.plan.targetlist = targets;
   plan->scan.plan.qual = extract_actual_clauses(clauses, false);
   plan->flags = path->flags;
-  plan->custom_exprs = lappend(NIL, linitial_node(RangeTblFunction, entry->functions)->funcexpr);
+  plan->custom_exprs = list_of(linitial_node(RangeTblFunction, entry->functions)->funcexpr);
   plan->custom_scan_tlist = lappend(columns, makeTargetEntry(whole_row, last, nullptr, false));
-  plan->methods = &kPlanMethods;
   return &plan->scan.plan;
 }
 
-constexpr CustomPathMethods kPathMethods{kNodeName, plan_scan, nullptr};
+constexpr CustomPathMethods kPathMethods{ResultScan::kName, plan_scan, nullptr};
 
 // Our functions are recognised by their support function. A call with a subplan among its arguments
 // is left alone, since that could hide a parameter from rescan().
@@ -242,7 +212,7 @@ void replace_function_scan(PlannerInfo* root, RelOptInfo* relation, Index number
 }  // namespace
 
 void register_result_scan() {
-  RegisterCustomScanMethods(&kPlanMethods);
+  CustomNode<ResultScan>::register_name();
   next_hook = std::exchange(set_rel_pathlist_hook, replace_function_scan);
 }
 

@@ -12,8 +12,6 @@
 #include "pg/base/scratch.h"
 #include "pg/types/array_view.h"
 
-struct ReturnSetInfo;
-
 namespace pgp::pg {
 
 // Holds only the columns that the query uses. All buffered results of a connection together take at
@@ -56,8 +54,6 @@ class BufferedResult : Immovable {
   Buffer<Datum> words_;
   Buffer<char> heap_;
 };
-
-class BufferedResult;
 
 inline constexpr std::optional<Datum> kSqlNull;
 inline constexpr const char* kOtherVersion =

@@ -43,7 +43,7 @@ uint64_t SqlCall::read(const TableExpr& table, RowSink sink, std::string_view fe
 }
 
 void SqlCall::count_rows(uint64_t rows, const RowTally& left_out) {
-  tally_.add_rows(rows);
+  tally_.rows += rows;
   tally_.add(left_out);
 }
 
@@ -52,11 +52,11 @@ std::optional<RunReport> SqlCall::finish() {
   if (tally_.skipped() > 0) {
     report_notice(concat(arguments_.function_name(), " ", tally_.describe_skipped()));
   }
-  for (const Remark& remark : tally_.remarks()) report(remark);
+  for (const Remark& remark : tally_.remarks) report(remark);
   RunReport run = make_report();
   if (!leaves_report_) return std::nullopt;
   run.cached = cached_;
-  run.rows_read = tally_.rows();
+  run.rows_read = tally_.rows;
   run.rows_skipped = tally_.skipped();
   return run;
 }

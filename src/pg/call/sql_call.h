@@ -66,7 +66,7 @@ class SqlCall : public BackendCall {
       loaded = decode(std::as_const(lookup));
       std::swap(tally, tally_);
       if (loaded.is_whole) {
-        lookup.keep(loaded.input, tally.rows(),
+        lookup.keep(loaded.input, tally.rows,
                     [&](auto& writer) { writer.put(tally, metadata, loaded.input); });
       } else {
         lookup.note_size(loaded.input.bytes);

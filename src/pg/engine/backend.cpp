@@ -1,6 +1,5 @@
 #include "pg/engine/backend.h"
 
-#include "pg/base/api.h"
 #include "pg/base/guard.h"
 #include "pg/base/settings.h"
 

@@ -1,6 +1,5 @@
 #include "pg/engine/link_pool.h"
 
-#include "pg/base/api.h"
 #include "pg/base/guard.h"
 
 extern "C" {

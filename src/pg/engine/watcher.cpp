@@ -11,7 +11,6 @@
 
 #include "core/base/error.h"
 #include "engine/client/link.h"
-#include "pg/base/api.h"
 #include "pg/base/guard.h"
 #include "pg/base/settings.h"
 
@@ -57,6 +56,55 @@ int spawn(pid_t& pid, const engine::Descriptor& input, char* const* arguments) {
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   return error;
+}
+
+using namespace std::chrono_literals;
+
+// Returns whether the postmaster lives.
+bool nap(std::chrono::milliseconds longest) {
+  return guarded([&] {
+    const int events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
+                                 longest.count(), PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+    return (events & WL_POSTMASTER_DEATH) == 0;
+  });
+}
+
+BackgroundWorkerHandle* start_watcher() {
+  BackgroundWorker worker{};
+  worker.bgw_flags = BGWORKER_SHMEM_ACCESS;
+  worker.bgw_start_time = BgWorkerStart_ConsistentState;
+  worker.bgw_restart_time = BGW_NEVER_RESTART;
+  strlcpy(worker.bgw_name, "pg_patterns watcher", sizeof(worker.bgw_name));
+  strlcpy(worker.bgw_type, "pg_patterns watcher", sizeof(worker.bgw_type));
+  strlcpy(worker.bgw_library_name, "$libdir/pg_patterns", sizeof(worker.bgw_library_name));
+  strlcpy(worker.bgw_function_name, "pgp_watch_engine", sizeof(worker.bgw_function_name));
+  BackgroundWorkerHandle* handle = nullptr;
+  return guarded([&] { return RegisterDynamicBackgroundWorker(&worker, &handle); }) ? handle
+                                                                                    : nullptr;
+}
+
+bool has_stopped(BackgroundWorkerHandle* worker) {
+  pid_t pid = 0;
+  return guarded([&] { return GetBackgroundWorkerPid(worker, &pid); }) == BGWH_STOPPED;
+}
+
+void watch_engine() {
+  EngineProcess child(engine::kSocketPath, false);
+  while (!child.has_ended() && ShutdownRequestPending == 0 && nap(1min)) {
+    if (ConfigReloadPending == 0) continue;
+    ConfigReloadPending = 0;
+    guarded([] { ProcessConfigFile(PGC_SIGHUP); });
+    child.send_limits();
+  }
+  child.hang_up();
+  for (const auto end = Clock::now() + 5s; !child.has_ended(); pg_usleep(1000)) {
+    if (Clock::now() > end) child.kill();
+  }
+  // An engine that was killed has left its socket behind.
+  const LaunchLock lock;
+  if (lock.try_lock() && !engine::connect_to(engine::kSocketPath)) unlink(engine::kSocketPath);
 }
 
 }  // namespace
@@ -117,59 +165,6 @@ bool EngineProcess::has_ended() {
   });
   return true;
 }
-
-namespace {
-
-using namespace std::chrono_literals;
-
-// Returns whether the postmaster lives.
-bool nap(std::chrono::milliseconds longest) {
-  return guarded([&] {
-    const int events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
-                                 longest.count(), PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
-    return (events & WL_POSTMASTER_DEATH) == 0;
-  });
-}
-
-BackgroundWorkerHandle* start_watcher() {
-  BackgroundWorker worker{};
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS;
-  worker.bgw_start_time = BgWorkerStart_ConsistentState;
-  worker.bgw_restart_time = BGW_NEVER_RESTART;
-  strlcpy(worker.bgw_name, "pg_patterns watcher", sizeof(worker.bgw_name));
-  strlcpy(worker.bgw_type, "pg_patterns watcher", sizeof(worker.bgw_type));
-  strlcpy(worker.bgw_library_name, "$libdir/pg_patterns", sizeof(worker.bgw_library_name));
-  strlcpy(worker.bgw_function_name, "pgp_watch_engine", sizeof(worker.bgw_function_name));
-  BackgroundWorkerHandle* handle = nullptr;
-  return guarded([&] { return RegisterDynamicBackgroundWorker(&worker, &handle); }) ? handle
-                                                                                    : nullptr;
-}
-
-bool has_stopped(BackgroundWorkerHandle* worker) {
-  pid_t pid = 0;
-  return guarded([&] { return GetBackgroundWorkerPid(worker, &pid); }) == BGWH_STOPPED;
-}
-
-void watch_engine() {
-  EngineProcess child(engine::kSocketPath, false);
-  while (!child.has_ended() && ShutdownRequestPending == 0 && nap(1min)) {
-    if (ConfigReloadPending == 0) continue;
-    ConfigReloadPending = 0;
-    guarded([] { ProcessConfigFile(PGC_SIGHUP); });
-    child.send_limits();
-  }
-  child.hang_up();
-  for (const auto end = Clock::now() + 5s; !child.has_ended(); pg_usleep(1000)) {
-    if (Clock::now() > end) child.kill();
-  }
-  // An engine that was killed has left its socket behind.
-  const LaunchLock lock;
-  if (lock.try_lock() && !engine::connect_to(engine::kSocketPath)) unlink(engine::kSocketPath);
-}
-
-}  // namespace
 
 LaunchLock::LaunchLock()
     : folder_(open(engine::kSocketFolder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {

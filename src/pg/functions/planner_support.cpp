@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "pg/base/api.h"
 #include "pg/base/guard.h"
 #include "pg/call/declaration.h"
 #include "pg/call/result_set.h"
@@ -14,25 +13,11 @@
 #include "pg/types/value_type.h"
 
 extern "C" {
-#include "access/transam.h"
-#include "catalog/pg_proc.h"
-#include "executor/executor.h"
-#include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
-#include "optimizer/optimizer.h"
-#include "utils/snapmgr.h"
-#include "utils/syscache.h"
 }
 
 namespace pgp::pg {
 namespace {
-
-// Planning a table expression while the statement around it is still being planned.
-
-// The planner's guess at the rows of `table_expr`, a text, given `params`, a text[]. Nothing if the
-// text is faulty or the caller may not read its tables: the call may never run, and raises the
-// error itself if it does.
-std::optional<double> trial_plan_rows(Datum table_expr, std::optional<Datum> params);
 
 // A view may name itself in a table expression, and then planning it would never end.
 class Trial : Immovable {
@@ -50,6 +35,9 @@ std::optional<double> plan_rows(Datum table_expr, std::optional<Datum> params) {
   return QueryLease({"", varlena_bytes(table_expr), params})->guess_rows();
 }
 
+// The planner's guess at the rows of `table_expr`, a text, given `params`, a text[]. Nothing if the
+// text is faulty or the caller may not read its tables: the call may never run, and raises the
+// error itself if it does.
 std::optional<double> trial_plan_rows(Datum table_expr, std::optional<Datum> params) {
   if (Trial::is_under_way || !ActiveSnapshotSet()) return std::nullopt;
   const Trial trial;
@@ -89,8 +77,7 @@ struct ParsedInput {
     source.erase(source.find_last_not_of("; \t\r\n") + 1);
     columns = ExecCleanTargetListLength(targets);
     if (columns == 0) return;
-    const auto* last =
-        reinterpret_cast<Node*>(list_nth_node(TargetEntry, targets, columns - 1)->expr);
+    const auto* last = as_node(list_nth_node(TargetEntry, targets, columns - 1)->expr);
     last_category = ValueType::of(guarded([&] { return exprType(last); }), InvalidOid).category();
   }
 
@@ -101,10 +88,9 @@ struct ParsedInput {
 
 const Declaration* declaration_of(const FuncExpr& call) {
   const char* symbol = guarded([&] {
-    HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(call.funcid));
+    HeapTuple row = catalog_row(PROCOID, call.funcid);
     if (row == nullptr) elog(ERROR, "cache lookup failed for function %u", call.funcid);
-    bool is_null = false;
-    return TextDatumGetCString(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &is_null));
+    return text_field(PROCOID, row, Anum_pg_proc_prosrc);
   });
   return find_declaration(symbol, list_length(call.args));
 }
@@ -160,7 +146,7 @@ double PlannedCall::at_most(double k, std::string_view input) const {
 }
 
 PGP_EXPORT(pgp_row_estimate) {
-  auto* node = reinterpret_cast<Node*>(PG_GETARG_POINTER(0));
+  auto* node = as_node(PG_GETARG_POINTER(0));
   if (!IsA(node, SupportRequestRows)) PG_RETURN_POINTER(nullptr);
   auto* request = castNode(SupportRequestRows, node);
   if (request->node == nullptr || !IsA(request->node, FuncExpr)) PG_RETURN_POINTER(nullptr);

@@ -6,13 +6,10 @@
 #include "pg/query/prepared_query.h"
 
 extern "C" {
-#include "access/htup_details.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "mb/pg_wchar.h"
 #include "utils/acl.h"
-#include "utils/syscache.h"
-#include "utils/timestamp.h"
 }
 
 namespace pgp::pg {
@@ -37,9 +34,9 @@ std::optional<engine::ResultOf<Job>> ask_engine(const Job& job) {
 
 std::optional<Datum> database_name(Oid database) {
   return guarded([&]() -> std::optional<Datum> {
-    HeapTuple row = SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(database));
+    HeapTuple row = catalog_row(DATABASEOID, database);
     if (row == nullptr) return std::nullopt;
-    return NameGetDatum(&reinterpret_cast<Form_pg_database>(GETSTRUCT(row))->datname);
+    return NameGetDatum(&fields_in<FormData_pg_database>(row).datname);
   });
 }
 

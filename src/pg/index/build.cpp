@@ -8,33 +8,22 @@
 #include "pg/index/pages.h"
 
 extern "C" {
-#include "access/genam.h"
 #include "access/parallel.h"
 #include "access/table.h"
 #include "access/tableam.h"
-#include "access/xact.h"
 #include "access/xloginsert.h"
 #include "catalog/index.h"
 #include "commands/progress.h"
-#include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
 #include "storage/spin.h"
 #include "utils/backend_progress.h"
-#include "utils/snapmgr.h"
 }
 
 namespace pgp::pg {
 namespace {
 
-// Writes the pages of an index that is being built. Nobody else sees them yet, so each is written
-// and logged once. These raise PostgreSQL's errors.
-
-// A build begins by adding the metapage, and ends by writing it once all writers have finished.
-void add_metapage(Relation relation);
-void write_metapage(Relation relation, PageVersion version, const RowCounts& counts);
-
-// Several writers may work side by side, each on pages of its own. All pages of a build get the
-// same version.
+// Writes the pages of a new index. Nobody else sees them yet, so each is written and logged once.
+// Several writers may work side by side, each on pages of its own, and all pages get one version.
 class PageWriter {
  public:
   PageWriter(Relation relation, PageVersion version)
@@ -77,8 +66,6 @@ void write(Relation relation, PageBuffer buffer, Page image, PageVersion version
   END_CRIT_SECTION();
   UnlockReleaseBuffer(buffer);
 }
-
-void add_metapage(Relation relation) { UnlockReleaseBuffer(lock_new_page(relation, kMetaPage)); }
 
 void write_metapage(Relation relation, PageVersion version, const RowCounts& counts) {
   PGAlignedBlock image;
@@ -281,7 +268,8 @@ IndexBuildResult* patterns_build(Relation table, Relation relation, IndexInfo* i
       RelationGetNumberOfBlocks(table) == 0
           ? 0
           : plan_create_index_workers(RelationGetRelid(table), RelationGetRelid(relation));
-  add_metapage(relation);
+  // The metapage is added first, and written once all writers have finished.
+  UnlockReleaseBuffer(lock_new_page(relation, kMetaPage));
   const Totals totals = workers > 0
                             ? write_rows_in_parallel(table, relation, info, version, workers)
                             : write_rows(table, relation, info, version, nullptr);

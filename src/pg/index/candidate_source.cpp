@@ -11,15 +11,6 @@
 namespace pgp::pg {
 namespace {
 
-// A backend's dealings with the resident copy of an index.
-
-// Candidates for each of the query's patterns, from a copy that is first brought up to `meta` at
-// least. Nothing for those that no copy can serve.
-std::vector<std::optional<index::Candidates>> search_copy(BackendCall& call, RowReader& reader,
-                                                          const VersionedMeta& meta,
-                                                          const match::MetricOptions& options,
-                                                          size_t width, engine::IndexQuery query);
-
 using engine::SearchIndex;
 using index::PageRows;
 
@@ -161,6 +152,8 @@ class Update {
   size_t slice_bytes_;
 };
 
+// Candidates for each of the query's patterns, from a copy that is first brought up to `meta` at
+// least. Nothing for those that no copy can serve.
 std::vector<std::optional<index::Candidates>> search_copy(BackendCall& call, RowReader& reader,
                                                           const VersionedMeta& meta,
                                                           const match::MetricOptions& options,

@@ -5,7 +5,6 @@
 #include "pg/index/method.h"
 
 extern "C" {
-#include "nodes/execnodes.h"
 #include "storage/freespace.h"
 #include "storage/lmgr.h"
 #include "storage/smgr.h"

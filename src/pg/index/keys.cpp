@@ -5,13 +5,10 @@
 #include "pg/types/value_type.h"
 
 extern "C" {
-#include "access/genam.h"
 #include "catalog/pg_collation.h"
 #include "pgtime.h"
 #include "utils/date.h"
 #include "utils/pg_locale.h"
-#include "utils/syscache.h"
-#include "utils/timestamp.h"
 }
 
 namespace pgp::pg {
@@ -102,6 +99,28 @@ KeyRange range_of(Relation relation, const ScanKeyData& condition, Datum value) 
   }
 }
 
+#if PG_VERSION_NUM >= 170000
+constexpr AttrNumber kIcuLocale = Anum_pg_collation_colllocale;
+#else
+constexpr AttrNumber kIcuLocale = Anum_pg_collation_colliculocale;
+#endif
+
+bool follows_icu(Relation relation, int column) {
+  const Oid collation = relation->rd_indcollation[column];
+  return collation != InvalidOid && !get_collation_isdeterministic(collation);
+}
+
+// A text column of the collation's catalog row; empty for NULL.
+const char* field_of(Oid collation, AttrNumber field) {
+  HeapTuple row = catalog_row(COLLOID, collation);
+  if (row == nullptr) elog(ERROR, "cache lookup failed for collation %u", collation);
+  return text_field(COLLOID, row, field);
+}
+
+std::string_view actual_version(Oid collation) {
+  return get_collation_actual_version(COLLPROVIDER_ICU, field_of(collation, kIcuLocale));
+}
+
 }  // namespace
 
 bool has_ordered_keys(Oid type) {
@@ -140,36 +159,6 @@ index::Filter filter_of(Relation relation, std::span<const ScanKeyData> conditio
   }
   return filter;
 }
-
-namespace {
-
-#if PG_VERSION_NUM >= 170000
-constexpr AttrNumber kIcuLocale = Anum_pg_collation_colllocale;
-#else
-constexpr AttrNumber kIcuLocale = Anum_pg_collation_colliculocale;
-#endif
-
-bool follows_icu(Relation relation, int column) {
-  const Oid collation = relation->rd_indcollation[column];
-  return collation != InvalidOid && !get_collation_isdeterministic(collation);
-}
-
-// A text column of the collation's catalog row; empty for NULL.
-const char* field_of(Oid collation, AttrNumber field) {
-  HeapTuple row = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
-  if (row == nullptr) elog(ERROR, "cache lookup failed for collation %u", collation);
-  bool is_null = false;
-  const Datum value = SysCacheGetAttr(COLLOID, row, field, &is_null);
-  const char* contents = is_null ? "" : TextDatumGetCString(value);
-  ReleaseSysCache(row);
-  return contents;
-}
-
-std::string_view actual_version(Oid collation) {
-  return get_collation_actual_version(COLLPROVIDER_ICU, field_of(collation, kIcuLocale));
-}
-
-}  // namespace
 
 CollationMark collation_mark(Relation relation) {
   Hasher hasher;

@@ -4,12 +4,9 @@
 #include "pg/index/columns.h"
 
 extern "C" {
-#include "access/htup_details.h"
 #include "catalog/pg_opclass.h"
 #include "commands/vacuum.h"
-#include "optimizer/optimizer.h"
 #include "utils/selfuncs.h"
-#include "utils/syscache.h"
 }
 
 namespace pgp::pg {

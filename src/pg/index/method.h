@@ -5,7 +5,6 @@
 
 extern "C" {
 #include "access/amapi.h"
-#include "access/genam.h"
 }
 
 namespace pgp::pg {

@@ -8,17 +8,10 @@
 #include "pg/scan/query_source.h"
 
 extern "C" {
-#include "access/relation.h"
-#include "executor/executor.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
-#include "optimizer/optimizer.h"
 #include "parser/parse_clause.h"
 #include "parser/parse_oper.h"
 #include "parser/parsetree.h"
-#include "tcop/dest.h"
-#include "tcop/tcopprot.h"
 }
 
 namespace pgp::pg {
@@ -32,9 +25,8 @@ Oid find_operator(const List* tables, Oid type) {
   Oid found = InvalidOid;
   for (int i = 0; found == InvalidOid && i < list_length(tables); ++i) {
     Relation table = relation_open(list_nth_oid(tables, i), AccessShareLock);
-    const List* indexes = table->rd_rel->relhasindex ? RelationGetIndexList(table) : NIL;
-    for (int j = 0; found == InvalidOid && j < list_length(indexes); ++j) {
-      Relation relation = index_open(list_nth_oid(indexes, j), AccessShareLock);
+    for (const ListCell index : cells_of(RelationGetIndexList(table))) {
+      Relation relation = index_open(index.oid_value, AccessShareLock);
       if (is_patterns_index(relation) && relation->rd_opcintype[0] == type) {
         found = get_opfamily_member(relation->rd_opfamily[0], type, BYTEAOID,
                                     static_cast<int16>(Strategy::kPatternMatch));
@@ -71,8 +63,7 @@ struct DistanceOrder {
       distance =
           &makeVar(castNode(Var, features)->varno, number, FLOAT8OID, -1, InvalidOid, 0)->xpr;
     } else {
-      if (class_type_of(getBaseType(exprType(reinterpret_cast<Node*>(features)))) != type)
-        return false;
+      if (class_type_of(getBaseType(exprType(as_node(features)))) != type) return false;
       distance = distance_from(features);
     }
     TargetEntry* column = makeTargetEntry(distance, number, pstrdup(kDistanceColumn), false);
@@ -81,7 +72,7 @@ struct DistanceOrder {
     order->tleSortGroupRef = assignSortGroupRef(column, query->targetList);
     get_sort_group_operators(FLOAT8OID, true, true, false, &order->sortop, &order->eqop, nullptr,
                              &order->hashable);
-    query->sortClause = lappend(NIL, order);
+    query->sortClause = list_of(order);
     return true;
   }
 
@@ -128,8 +119,8 @@ bool any_node(const Plan* plan, const Holds& holds, const Descends& descends) {
   const List* children = NIL;
   if (IsA(plan, Append)) children = reinterpret_cast<const Append*>(plan)->appendplans;
   if (IsA(plan, MergeAppend)) children = reinterpret_cast<const MergeAppend*>(plan)->mergeplans;
-  for (int i = 0; i < list_length(children); ++i) {
-    if (any_node(static_cast<const Plan*>(list_nth(children, i)), holds, descends)) return true;
+  for (const Plan* child : members_of<Plan>(children)) {
+    if (any_node(child, holds, descends)) return true;
   }
   const Plan* below = IsA(plan, SubqueryScan) ? reinterpret_cast<const SubqueryScan*>(plan)->subplan
                                               : plan->lefttree;
@@ -169,23 +160,6 @@ PlannedStmt* make_plan(const TableExpr& table) {
 // Before version 18, each node that a setting disables has added disable_cost.
 double without_penalties(double cost) { return std::fmod(cost, disable_cost); }
 
-struct Receiver : DestReceiver {
-  static bool receive(TupleTableSlot* slot, DestReceiver* receiver) {
-    auto& self = *static_cast<Receiver*>(receiver);
-    slot_getallattrs(slot);
-    bool goes_on = false;
-    entry_point([&] {
-      const InContext in_row(self.per_row);
-      goes_on = self.take(slot->tts_values, slot->tts_isnull);
-    });
-    self.per_row.reset();
-    return goes_on;
-  }
-
-  FunctionRef<bool(const Datum*, const bool*)> take;
-  Scratch per_row{};
-};
-
 }  // namespace
 
 std::optional<OrderedPlan> OrderedPlan::of(const TableExpr& table) {
@@ -216,9 +190,7 @@ bool OrderedPlan::is_whole_column() const {
 
 void OrderedPlan::run(Datum pattern, FunctionRef<bool(const Datum*, const bool*)> take) const {
   if (statement_memory_ == nullptr) return hold_statement([&] { run(pattern, take); });
-  Receiver receiver{{Receiver::receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
-                     [](DestReceiver*) {}, DestNone},
-                    take};
+  RowReceiver receiver(take);
   ParamListInfo parameters = table_->query()->prepared().values().parameters();
   ParamExternData& last = parameters->params[parameters->numParams - 1];
   const ParamExternData unset = std::exchange(last, {pattern, false, 0, BYTEAOID});

@@ -53,6 +53,23 @@ Site& site_of(FmgrInfo* function) {
   return *static_cast<Site*>(function->fn_extra);
 }
 
+match::Metric metric_of(Strategy strategy) {
+  switch (strategy) {
+    case Strategy::kCosine:
+      return match::Metric::kCosine;
+    case Strategy::kInnerProduct:
+      return match::Metric::kInnerProduct;
+    case Strategy::kL1:
+      return match::Metric::kL1;
+    case Strategy::kHamming:
+      return match::Metric::kHamming;
+    case Strategy::kJaccard:
+      return match::Metric::kJaccard;
+    default:
+      return match::Metric::kL2;
+  }
+}
+
 }  // namespace
 
 Datum pack_pattern(const match::MetricOptions& options, std::span<const double> pattern) {
@@ -109,27 +126,6 @@ PGP_EXPORT(pgp_pattern_distance) {
   if (!distance) PG_RETURN_NULL();
   PG_RETURN_FLOAT8(*distance);
 }
-
-namespace {
-
-match::Metric metric_of(Strategy strategy) {
-  switch (strategy) {
-    case Strategy::kCosine:
-      return match::Metric::kCosine;
-    case Strategy::kInnerProduct:
-      return match::Metric::kInnerProduct;
-    case Strategy::kL1:
-      return match::Metric::kL1;
-    case Strategy::kHamming:
-      return match::Metric::kHamming;
-    case Strategy::kJaccard:
-      return match::Metric::kJaccard;
-    default:
-      return match::Metric::kL2;
-  }
-}
-
-}  // namespace
 
 Ordering::Ordering(const FeatureColumn& features, const ScanKeyData* key) : features_(features) {
   if (key == nullptr || (key->sk_flags & SK_ISNULL) != 0) return;

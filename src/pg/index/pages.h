@@ -8,7 +8,6 @@
 
 extern "C" {
 #include "storage/bufmgr.h"
-#include "utils/rel.h"
 }
 
 namespace pgp::pg {

@@ -12,7 +12,6 @@
 extern "C" {
 #include "access/relscan.h"
 #include "pgstat.h"
-#include "utils/snapmgr.h"
 }
 
 namespace pgp::pg {

@@ -5,13 +5,8 @@
 #include <string_view>
 
 extern "C" {
-#include "access/htup_details.h"
-#include "access/transam.h"
 #include "catalog/pg_language.h"
-#include "catalog/pg_proc.h"
 #include "utils/catcache.h"
-#include "utils/fmgroids.h"
-#include "utils/syscache.h"
 }
 
 namespace pgp::pg {
@@ -40,20 +35,14 @@ bool contains(const Values& values, const Value& value) {
   return std::ranges::find(values, value) != values.end();
 }
 
-std::string_view text_field(HeapTuple function, AttrNumber field) {
-  bool is_null = false;
-  const Datum value = SysCacheGetAttr(PROCOID, function, field, &is_null);
-  return is_null ? "" : TextDatumGetCString(value);
-}
-
 bool belongs_to_pgvector(HeapTuple function) {
-  if (reinterpret_cast<Form_pg_proc>(GETSTRUCT(function))->prolang != ClanguageId) return false;
-  const std::string_view path = text_field(function, Anum_pg_proc_probin);
+  if (fields_in<FormData_pg_proc>(function).prolang != ClanguageId) return false;
+  const std::string_view path = text_field(PROCOID, function, Anum_pg_proc_probin);
   return path.substr(path.rfind('/') + 1) == "vector";
 }
 
 bool belongs_to_pgvector(Oid function) {
-  HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+  HeapTuple row = catalog_row(PROCOID, function);
   return row != nullptr && belongs_to_pgvector(row);
 }
 
@@ -73,13 +62,13 @@ void add_labels(Hasher& hasher, Oid type) {
 }  // namespace
 
 Follows what_function_follows(HeapTuple function) {
-  const FormData_pg_proc& form = *reinterpret_cast<Form_pg_proc>(GETSTRUCT(function));
+  const FormData_pg_proc& form = fields_in<FormData_pg_proc>(function);
   const bool is_immutable = form.provolatile == PROVOLATILE_IMMUTABLE;
   if (form.oid >= FirstUnpinnedObjectId) {
     return is_immutable && belongs_to_pgvector(function) ? Follows::kNothing : Follows::kAnything;
   }
   if (is_immutable) return interprets_text(form) ? Follows::kFormatSettings : Follows::kNothing;
-  const std::string_view name = text_field(function, Anum_pg_proc_prosrc);
+  const std::string_view name = text_field(PROCOID, function, Anum_pg_proc_prosrc);
   const auto starts_name = [&](std::string_view start) { return name.starts_with(start); };
   return form.provolatile == PROVOLATILE_STABLE &&
                  std::ranges::any_of(kFormattingFunctions, starts_name)
@@ -89,9 +78,9 @@ Follows what_function_follows(HeapTuple function) {
 
 bool is_known_type(Oid type, Hasher& definitions) {
   if (contains(kPlainTypes, type) || contains(kClockTypes, type)) return true;
-  HeapTuple row = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(type));
+  HeapTuple row = catalog_row(TYPEOID, type);
   if (row == nullptr) return false;
-  const FormData_pg_type& form = *reinterpret_cast<Form_pg_type>(GETSTRUCT(row));
+  const FormData_pg_type& form = fields_in<FormData_pg_type>(row);
   if (form.typtype == TYPTYPE_DOMAIN) return is_known_type(form.typbasetype, definitions);
   if (IsTrueArrayType(&form)) return is_known_type(form.typelem, definitions);
   add_catalog_row(definitions, row);

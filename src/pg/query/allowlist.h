@@ -1,10 +1,8 @@
 // The types and compiled functions whose behaviour we know. Call these inside guarded().
 #pragma once
 
-#include "pg/base/api.h"
+#include "pg/base/nodes.h"
 #include "pg/query/digest.h"
-
-struct HeapTupleData;
 
 namespace pgp::pg {
 

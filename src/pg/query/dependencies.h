@@ -4,11 +4,6 @@
 
 #include "pg/query/digest.h"
 
-struct List;
-struct Node;
-struct PlannedStmt;
-struct Query;
-
 namespace pgp::pg {
 
 struct QueryDependencies {

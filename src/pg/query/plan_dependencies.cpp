@@ -3,16 +3,10 @@
 
 extern "C" {
 #include "access/gin.h"
-#include "access/htup_details.h"
-#include "access/relation.h"
-#include "access/transam.h"
 #include "catalog/catalog.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
-#include "nodes/plannodes.h"
 #include "partitioning/partdesc.h"
-#include "utils/rel.h"
-#include "utils/syscache.h"
 }
 
 namespace pgp::pg {
@@ -20,9 +14,9 @@ namespace {
 
 // Another extension's index may be approximate, and so may GIN if it is told to.
 bool is_exact_index(Oid index) {
-  HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(index));
+  HeapTuple row = catalog_row(RELOID, index);
   if (row == nullptr) return false;
-  const Oid method = reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relam;
+  const Oid method = fields_in<FormData_pg_class>(row).relam;
   return method < FirstUnpinnedObjectId && (method != GIN_AM_OID || GinFuzzySearchLimit == 0);
 }
 
@@ -38,16 +32,13 @@ class PlanInspector {
   }
 
   bool knows_all(const List* plans) const {
-    for (int i = 0; i < list_length(plans); ++i) {
-      if (!knows(static_cast<Plan*>(list_nth(plans, i)))) return false;
-    }
-    return true;
+    return std::ranges::all_of(members_of<Plan>(plans), [&](Plan* plan) { return knows(plan); });
   }
 
  private:
   template <class... Nodes>
   bool knows_expressions(Nodes*... expressions) const {
-    return (is_known_in_plan(reinterpret_cast<Node*>(expressions), query_) && ...);
+    return (is_known_in_plan(as_node(expressions), query_) && ...);
   }
 
   bool knows_own_fields(Plan* plan) const {
@@ -123,9 +114,8 @@ class PlanInspector {
 
 List* relations_of(const PlannedStmt* plan) {
   List* relations = NIL;
-  for (int i = 0; i < list_length(plan->rtable); ++i) {
-    const Oid relation = list_nth_node(RangeTblEntry, plan->rtable, i)->relid;
-    if (relation != InvalidOid) relations = lappend_oid(relations, relation);
+  for (const RangeTblEntry* entry : members_of<RangeTblEntry>(plan->rtable)) {
+    if (entry->relid != InvalidOid) relations = lappend_oid(relations, entry->relid);
   }
   list_sort(relations, list_oid_cmp);
   list_deduplicate_oid(relations);

@@ -4,8 +4,6 @@
 #include <utility>
 
 extern "C" {
-#include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
@@ -23,13 +21,9 @@ create_upper_paths_hook_type next_upper_hook = nullptr;
 
 Node* with_parameters(Node* node, void* argument) {
   if (node == nullptr) return nullptr;
-#if PG_VERSION_NUM >= 160000
-  const auto mutator = with_parameters;
-#else
-  const auto mutator = reinterpret_cast<Node* (*)()>(reinterpret_cast<void (*)()>(with_parameters));
-#endif
+  const auto mutator = as_walker(with_parameters);
   if (IsA(node, Query)) {
-    return reinterpret_cast<Node*>(query_tree_mutator(castNode(Query, node), mutator, argument, 0));
+    return as_node(query_tree_mutator(castNode(Query, node), mutator, argument, 0));
   }
   const auto* hoisted = static_cast<const List*>(argument);
   for (int i = 0; i < list_length(hoisted); ++i) {
@@ -41,7 +35,7 @@ Node* with_parameters(Node* node, void* argument) {
     parameter->paramtypmod = exprTypmod(node);
     parameter->paramcollid = exprCollation(node);
     parameter->location = -1;
-    return reinterpret_cast<Node*>(parameter);
+    return as_node(parameter);
   }
   return expression_tree_mutator(node, mutator, argument);
 }
@@ -50,8 +44,8 @@ PlannedStmt* plan_query(Query* query, const char* source, int options, ParamList
   if (innermost != nullptr && source == innermost->source) {
     values = innermost->values;
     if (innermost->hoisted != NIL) {
-      query = castNode(Query, with_parameters(reinterpret_cast<Node*>(query),
-                                              const_cast<List*>(innermost->hoisted)));
+      query =
+          castNode(Query, with_parameters(as_node(query), const_cast<List*>(innermost->hoisted)));
     }
   }
   return (next_planner != nullptr ? next_planner : standard_planner)(query, source, options,
@@ -81,8 +75,7 @@ void keep_ordered_scans(PlannerInfo* root, RelOptInfo* relation, Index number,
   root->tuple_fraction = kFirstRows;
   relation->consider_startup = true;
   List* ordered = NIL;
-  for (int i = 0; i < list_length(relation->pathlist); ++i) {
-    void* path = list_nth(relation->pathlist, i);
+  for (Path* path : members_of<Path>(relation->pathlist)) {
     if (IsA(path, IndexPath) && castNode(IndexPath, path)->indexorderbys != NIL) {
       ordered = lappend(ordered, path);
     }
@@ -93,11 +86,10 @@ void keep_ordered_scans(PlannerInfo* root, RelOptInfo* relation, Index number,
 void keep_quickest_start(RelOptInfo* result) {
   auto* best = static_cast<Path*>(linitial(result->pathlist));
   const double fraction = kFirstRows / (best->rows + 100);
-  for (int i = 1; i < list_length(result->pathlist); ++i) {
-    auto* path = static_cast<Path*>(list_nth(result->pathlist, i));
+  for (Path* path : members_of<Path>(result->pathlist)) {
     if (compare_fractional_path_costs(path, best, fraction) < 0) best = path;
   }
-  result->pathlist = lappend(NIL, best);
+  result->pathlist = list_of(best);
 }
 
 // Adds a Gather whose rows cost nothing, since packs make them cheap. The planner then uses workers

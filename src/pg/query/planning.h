@@ -7,7 +7,6 @@
 
 extern "C" {
 #include "nodes/params.h"
-#include "nodes/pg_list.h"
 }
 
 namespace pgp::pg {

@@ -10,9 +10,7 @@
 #include "pg/types/array_view.h"
 
 extern "C" {
-#include "executor/spi.h"
 #include "storage/lmgr.h"
-#include "tcop/tcopprot.h"
 #include "utils/plancache.h"
 }
 
@@ -20,15 +18,52 @@ namespace pgp::pg {
 namespace {
 
 void lock_all(const List* relations) {
-  for (int i = 0; i < list_length(relations); ++i) {
-    LockRelationOid(list_nth_oid(relations, i), AccessShareLock);
-  }
+  for (const ListCell each : cells_of(relations)) LockRelationOid(each.oid_value, AccessShareLock);
 }
 
 template <class Tree>
 Tree* copy_into(MemoryContext context, const Tree* tree) {
   const InContext in_context(context);
-  return guarded([&] { return static_cast<Tree*>(copyObjectImpl(tree)); });
+  return guarded([&] { return copy_of(tree); });
+}
+
+constexpr size_t kMostQueries = 128;
+constexpr size_t kMostBytes = 8 * kMiB;
+constexpr size_t kLargestQuery = kMostBytes / 4;
+
+struct KeptQueries {
+  void move_to(std::list<QueryLease::Entry>& taker, std::list<QueryLease::Entry>::iterator entry) {
+    bytes -= entry->bytes;
+    taker.splice(taker.end(), entries, entry);
+  }
+
+  void shrink(size_t most_queries) {
+    while (entries.size() > most_queries || bytes > kMostBytes) {
+      bytes -= entries.back().bytes;
+      entries.pop_back();
+    }
+  }
+
+  std::list<QueryLease::Entry> entries;  // most recently used first
+  size_t bytes = 0;
+};
+
+// Never destroyed: at exit, PostgreSQL may be in no state to free a plan.
+KeptQueries& kept() {
+  static auto* const instance = new KeptQueries;
+  return *instance;
+}
+
+Digest name_of(const QueryText& written, const Digest& settings) {
+  const std::string_view parameters = written.parameters ? varlena_bytes(*written.parameters) : "";
+  return guarded([&] {
+    Hasher hasher;
+    hasher.add(settings);
+    hasher.add(written.order);
+    hasher.add_text(written.text);
+    hasher.add_text(parameters);
+    return hasher.digest();
+  });
 }
 
 }  // namespace
@@ -158,49 +193,6 @@ size_t PreparedQuery::bytes() const {
          MemoryContextMemAllocated(source_->context, true) +
          (plan_ ? MemoryContextMemAllocated(plan_->context, true) : 0);
 }
-
-namespace {
-
-constexpr size_t kMostQueries = 128;
-constexpr size_t kMostBytes = 8 * kMiB;
-constexpr size_t kLargestQuery = kMostBytes / 4;
-
-struct KeptQueries {
-  void move_to(std::list<QueryLease::Entry>& taker, std::list<QueryLease::Entry>::iterator entry) {
-    bytes -= entry->bytes;
-    taker.splice(taker.end(), entries, entry);
-  }
-
-  void shrink(size_t most_queries) {
-    while (entries.size() > most_queries || bytes > kMostBytes) {
-      bytes -= entries.back().bytes;
-      entries.pop_back();
-    }
-  }
-
-  std::list<QueryLease::Entry> entries;  // most recently used first
-  size_t bytes = 0;
-};
-
-// Never destroyed: at exit, PostgreSQL may be in no state to free a plan.
-KeptQueries& kept() {
-  static auto* const instance = new KeptQueries;
-  return *instance;
-}
-
-Digest name_of(const QueryText& written, const Digest& settings) {
-  const std::string_view parameters = written.parameters ? varlena_bytes(*written.parameters) : "";
-  return guarded([&] {
-    Hasher hasher;
-    hasher.add(settings);
-    hasher.add(written.order);
-    hasher.add_text(written.text);
-    hasher.add_text(parameters);
-    return hasher.digest();
-  });
-}
-
-}  // namespace
 
 QueryLease::QueryLease(const QueryText& written) {
   if (cache_size_setting() == 0) forget_kept_queries();

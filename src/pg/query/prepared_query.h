@@ -14,9 +14,6 @@
 #include "pg/query/query_parser.h"
 #include "pg/query/stable_values.h"
 
-struct CachedPlan;
-struct CachedPlanSource;
-
 namespace pgp::pg {
 
 // A prepared query may outlive its transaction. One call uses it at a time.
@@ -27,7 +24,7 @@ class PreparedQuery : Immovable {
 
   // What SPI runs, such as "TABLE points".
   const char* source() const;
-  _SPI_plan* spi_plan() const { return spi_plan_.get(); }
+  SPIPlanPtr spi_plan() const { return spi_plan_.get(); }
   // Valid until the query is planned or run.
   Query* query() const;
   const QueryDependencies& dependencies() const { return dependencies_; }
@@ -60,7 +57,7 @@ class PreparedQuery : Immovable {
  private:
   struct Release {
     void operator()(MemoryContext context) const;
-    void operator()(_SPI_plan* plan) const;
+    void operator()(SPIPlanPtr plan) const;
     void operator()(CachedPlan* plan) const;
   };
 

@@ -6,22 +6,11 @@
 #include "pg/query/subtransaction.h"
 
 extern "C" {
-#include "access/htup_details.h"
-#include "access/relation.h"
-#include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_language.h"
-#include "catalog/pg_proc.h"
 #include "executor/functions.h"
-#include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "parser/analyze.h"
 #include "parser/parse_coerce.h"
-#include "tcop/tcopprot.h"
-#include "utils/datum.h"
-#include "utils/rel.h"
-#include "utils/syscache.h"
-#include "utils/typcache.h"
 }
 
 namespace pgp::pg {
@@ -93,18 +82,15 @@ NodeKind kind_of(const Node* node) {
 
 // The analyzed body of a function in SQL, if that is one query over no table.
 Query* body_of(HeapTuple function, Node* call) {
-  bool is_null = false;
-  const Datum analyzed = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosqlbody, &is_null);
   Node* body = nullptr;
-  if (!is_null) {
-    body = static_cast<Node*>(stringToNode(TextDatumGetCString(analyzed)));
+  if (const char* tree = text_field(PROCOID, function, Anum_pg_proc_prosqlbody); *tree != 0) {
+    body = static_cast<Node*>(stringToNode(tree));
     if (IsA(body, List)) {
       List* statements = linitial_node(List, castNode(List, body));
       body = list_length(statements) == 1 ? static_cast<Node*>(linitial(statements)) : nullptr;
     }
   } else {
-    const char* source =
-        TextDatumGetCString(SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null));
+    const char* source = text_field(PROCOID, function, Anum_pg_proc_prosrc);
     try_in_subtransaction([&] {
       List* statements = pg_parse_query(source);
       if (list_length(statements) != 1) return;
@@ -115,7 +101,7 @@ Query* body_of(HeapTuple function, Node* call) {
       parser->p_sourcetext = source;
       sql_fn_parser_setup(parser,
                           prepare_sql_fn_parse_info(function, call, exprInputCollation(call)));
-      body = reinterpret_cast<Node*>(transformTopLevelStmt(parser, statement));
+      body = as_node(transformTopLevelStmt(parser, statement));
     });
   }
   if (body == nullptr) return nullptr;
@@ -230,9 +216,7 @@ class Inspector {
   }
 
   static void set_null(const List* constants, bool is_null) {
-    for (int i = 0; i < list_length(constants); ++i) {
-      list_nth_node(Const, constants, i)->constisnull = is_null;
-    }
+    for (Const* constant : members_of<Const>(constants)) constant->constisnull = is_null;
   }
 
   // Marks something unknown that the planner might evaluate and fold into a constant.
@@ -272,8 +256,8 @@ class Inspector {
         inspect_function(castNode(WindowClause, node)->endInRangeFunc, nullptr);
         break;
       case T_SetOperationStmt:
-        for (int i = 0; i < list_length(castNode(SetOperationStmt, node)->colTypes); ++i) {
-          inspect_result(list_nth_oid(castNode(SetOperationStmt, node)->colTypes, i));
+        for (const ListCell type : cells_of(castNode(SetOperationStmt, node)->colTypes)) {
+          inspect_result(type.oid_value);
         }
         break;
       case T_TableSampleClause:
@@ -354,7 +338,7 @@ class Inspector {
 
   void inspect_conversion(Node* node) {
     traits_.follows_settings = true;
-    inspect_type(exprType(reinterpret_cast<Node*>(castNode(CoerceViaIO, node)->arg)));
+    inspect_type(exprType(as_node(castNode(CoerceViaIO, node)->arg)));
     if (input_follows_clock(exprType(node))) traits_.is_unknown = true;
     check_functions_in_node(
         node,
@@ -381,14 +365,13 @@ class Inspector {
   }
 
   void inspect_call(const FuncExpr* written) {
-    HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(written->funcid));
+    HeapTuple row = catalog_row(PROCOID, written->funcid);
     if (row == nullptr) return mark_opaque();
     FuncExpr call = *written;
     call.args = expand_function_arguments(call.args, false, call.funcresulttype, row);
     traits_.is_per_row |= call.funcretset;
-    inspect_function(call.funcid, reinterpret_cast<Node*>(&call));
-    for (int i = 0; i < list_length(call.args); ++i) {
-      auto* argument = static_cast<Node*>(list_nth(call.args, i));
+    inspect_function(call.funcid, as_node(&call));
+    for (Node* argument : members_of(call.args)) {
       const bool is_default = list_length(call.args) > list_length(written->args) &&
                               !list_member_ptr(written->args, argument);
       const bool was_in_place = std::exchange(stays_in_place_, stays_in_place_ || is_default);
@@ -400,9 +383,9 @@ class Inspector {
   // `call` is null if no expression calls the function.
   void inspect_function(Oid function, Node* call) {
     if (function == InvalidOid) return;
-    HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+    HeapTuple row = catalog_row(PROCOID, function);
     if (row == nullptr) return mark_opaque();
-    const FormData_pg_proc& form = *reinterpret_cast<Form_pg_proc>(GETSTRUCT(row));
+    const FormData_pg_proc& form = fields_in<FormData_pg_proc>(row);
     add_catalog_row(definitions_, row);
     if (form.provolatile == PROVOLATILE_VOLATILE) mark_volatile();
     if (!may_execute(function)) {
@@ -419,7 +402,7 @@ class Inspector {
                             function_depth_ < kDeepestFunction;
       Query* body = may_look ? body_of(row, call) : nullptr;
       traits_.calls_users_function |= is_users;
-      if (body != nullptr) return visit_definition(reinterpret_cast<Node*>(body));
+      if (body != nullptr) return visit_definition(as_node(body));
       if (is_users) mark_unseen_code();
       return mark_opaque();
     }
@@ -433,10 +416,10 @@ class Inspector {
 
   // An aggregate is declared immutable whatever its parts do.
   void inspect_aggregate(Oid aggregate) {
-    HeapTuple row = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(aggregate));
+    HeapTuple row = catalog_row(AGGFNOID, aggregate);
     if (row == nullptr) return mark_opaque();
     add_catalog_row(definitions_, row);
-    const auto& form = *reinterpret_cast<Form_pg_aggregate>(GETSTRUCT(row));
+    const auto& form = fields_in<FormData_pg_aggregate>(row);
     for (const Oid part :
          {form.aggtransfn, form.aggfinalfn, form.aggcombinefn, form.aggserialfn, form.aggdeserialfn,
           form.aggmtransfn, form.aggminvtransfn, form.aggmfinalfn}) {
@@ -471,10 +454,9 @@ class Inspector {
 
 QueryDependencies query_dependencies(Query* query) {
   Inspector inspector(false);
-  inspector.visit(reinterpret_cast<Node*>(query));
-  for (int i = 0; i < list_length(query->targetList); ++i) {
-    const TargetEntry* target = list_nth_node(TargetEntry, query->targetList, i);
-    if (!target->resjunk) inspector.inspect_result(exprType(reinterpret_cast<Node*>(target->expr)));
+  inspector.visit(as_node(query));
+  for (const TargetEntry* target : members_of<TargetEntry>(query->targetList)) {
+    if (!target->resjunk) inspector.inspect_result(exprType(as_node(target->expr)));
   }
   return inspector.finish(query);
 }

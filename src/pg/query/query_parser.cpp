@@ -11,16 +11,10 @@
 extern "C" {
 #include "catalog/namespace.h"
 #include "common/keywords.h"
-#include "executor/spi.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
 #include "parser/parse_type.h"
 #include "parser/scanner.h"
-#include "tcop/tcopprot.h"
-#include "utils/datum.h"
 #include "utils/plancache.h"
-#include "utils/syscache.h"
 }
 
 namespace pgp::pg {
@@ -190,7 +184,7 @@ void use_constants(ParseState* parser, void* constants) {
     Const* constant = makeNode(Const);
     *constant = *list_nth_node(Const, values, reference->number - 1);
     constant->location = reference->location;
-    return reinterpret_cast<Node*>(constant);
+    return as_node(constant);
   };
 }
 

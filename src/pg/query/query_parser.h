@@ -5,10 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "pg/base/api.h"
 #include "pg/base/guard.h"
-
-struct _SPI_plan;  // NOLINT(bugprone-reserved-identifier)
 
 namespace pgp::pg {
 
@@ -26,7 +23,7 @@ struct QueryText {
 // Throws 22023 unless the text is one table's name or one plain query. The parameters become
 // constants, so that the plan is made for their values. They lie in `lasting`, which must outlive
 // the plan; free that with SPI_freeplan().
-_SPI_plan* parse_query(const QueryText& query, MemoryContext lasting);
+SPIPlanPtr parse_query(const QueryText& query, MemoryContext lasting);
 
 // The type of each parameter up to the highest that is used; InvalidOid for one that is not. The
 // result lies in the current memory context.

@@ -5,11 +5,8 @@
 #include "pg/base/api.h"
 
 extern "C" {
-#include "access/xact.h"
 #include "utils/guc_tables.h"
 #include "utils/inval.h"
-#include "utils/snapmgr.h"
-#include "utils/syscache.h"
 }
 
 namespace pgp::pg {

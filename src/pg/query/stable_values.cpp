@@ -5,10 +5,6 @@
 extern "C" {
 #include "datatype/timestamp.h"
 #include "executor/execExpr.h"
-#include "executor/executor.h"
-#include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
-#include "utils/datum.h"
 }
 
 namespace pgp::pg {

@@ -8,7 +8,6 @@
 
 extern "C" {
 #include "nodes/params.h"
-#include "nodes/pg_list.h"
 }
 
 struct ExprEvalStep;

@@ -2,13 +2,7 @@
 
 extern "C" {
 #include "access/sysattr.h"
-#include "catalog/pg_proc.h"
-#include "executor/executor.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
-#include "nodes/plannodes.h"
 #include "utils/acl.h"
-#include "utils/snapmgr.h"
 }
 
 namespace pgp::pg {
@@ -24,7 +18,40 @@ bool mark_changed(PlanState* node, void* /*argument*/) {
   return planstate_tree_walker(node, as_walker(mark_changed), nullptr);
 }
 
+// `Entry` is a RangeTblEntry, or from version 16 an RTEPermissionInfo.
+template <class Entry>
+bool may_select(const Entry& entry) {
+  const Oid role = entry.checkAsUser != InvalidOid ? entry.checkAsUser : GetUserId();
+  if (entry.requiredPerms == 0 || pg_class_aclcheck(entry.relid, role, ACL_SELECT) == ACLCHECK_OK) {
+    return true;
+  }
+  if (bms_is_empty(entry.selectedCols)) {
+    return pg_attribute_aclcheck_all(entry.relid, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
+  }
+  for (int bit = -1; (bit = bms_next_member(entry.selectedCols, bit)) >= 0;) {
+    const auto column = static_cast<AttrNumber>(bit + FirstLowInvalidHeapAttributeNumber);
+    const bool is_whole_row = column == InvalidAttrNumber;
+    const AclResult result =
+        is_whole_row ? pg_attribute_aclcheck_all(entry.relid, role, ACL_SELECT, ACLMASK_ALL)
+                     : pg_attribute_aclcheck(entry.relid, column, role, ACL_SELECT);
+    if (result != ACLCHECK_OK) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+bool RowReceiver::receive(TupleTableSlot* slot, DestReceiver* receiver) {
+  auto& self = *static_cast<RowReceiver*>(receiver);
+  slot_getallattrs(slot);
+  bool goes_on = false;
+  entry_point([&] {
+    const InContext in_row(self.per_row_);
+    goes_on = self.take_(slot->tts_values, slot->tts_isnull);
+  });
+  self.per_row_.reset();
+  return goes_on;
+}
 
 QueryDesc* start_statement(PlannedStmt* plan, const char* source, ParamListInfo parameters) {
   QueryDesc* statement = CreateQueryDesc(plan, source, GetActiveSnapshot(), InvalidSnapshot,
@@ -58,7 +85,7 @@ void end_statement(QueryDesc* statement) {
 
 void run_without_rows(const PlannedStmt& plan, const char* source) {
   Result* nothing = makeNode(Result);
-  nothing->resconstantqual = reinterpret_cast<Node*>(lappend(NIL, makeBoolConst(false, false)));
+  nothing->resconstantqual = as_node(list_of(makeBoolConst(false, false)));
   PlannedStmt empty = plan;
   empty.planTree = &nothing->plan;
   empty.subplans = NIL;
@@ -72,31 +99,6 @@ void run_without_rows(const PlannedStmt& plan, const char* source) {
   end_statement(statement);
 }
 
-namespace {
-
-// `Entry` is a RangeTblEntry, or from version 16 an RTEPermissionInfo.
-template <class Entry>
-bool may_select(const Entry& entry) {
-  const Oid role = entry.checkAsUser != InvalidOid ? entry.checkAsUser : GetUserId();
-  if (entry.requiredPerms == 0 || pg_class_aclcheck(entry.relid, role, ACL_SELECT) == ACLCHECK_OK) {
-    return true;
-  }
-  if (bms_is_empty(entry.selectedCols)) {
-    return pg_attribute_aclcheck_all(entry.relid, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
-  }
-  for (int bit = -1; (bit = bms_next_member(entry.selectedCols, bit)) >= 0;) {
-    const auto column = static_cast<AttrNumber>(bit + FirstLowInvalidHeapAttributeNumber);
-    const bool is_whole_row = column == InvalidAttrNumber;
-    const AclResult result =
-        is_whole_row ? pg_attribute_aclcheck_all(entry.relid, role, ACL_SELECT, ACLMASK_ALL)
-                     : pg_attribute_aclcheck(entry.relid, column, role, ACL_SELECT);
-    if (result != ACLCHECK_OK) return false;
-  }
-  return true;
-}
-
-}  // namespace
-
 bool may_execute(Oid function) {
 #if PG_VERSION_NUM >= 160000
   return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
@@ -107,16 +109,13 @@ bool may_execute(Oid function) {
 
 bool may_read(const PlannedStmt& plan) {
 #if PG_VERSION_NUM >= 160000
-  for (int i = 0; i < list_length(plan.permInfos); ++i) {
-    if (!may_select(*list_nth_node(RTEPermissionInfo, plan.permInfos, i))) return false;
-  }
+  return std::ranges::all_of(members_of<RTEPermissionInfo>(plan.permInfos),
+                             [](const auto* entry) { return may_select(*entry); });
 #else
-  for (int i = 0; i < list_length(plan.rtable); ++i) {
-    const RangeTblEntry* entry = list_nth_node(RangeTblEntry, plan.rtable, i);
-    if (entry->rtekind == RTE_RELATION && !may_select(*entry)) return false;
-  }
+  return std::ranges::all_of(members_of<RangeTblEntry>(plan.rtable), [](const auto* entry) {
+    return entry->rtekind != RTE_RELATION || may_select(*entry);
+  });
 #endif
-  return true;
 }
 
 }  // namespace pgp::pg

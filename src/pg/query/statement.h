@@ -2,15 +2,27 @@
 // cursor. Call these inside guarded(); after an error the abort ends the statement.
 #pragma once
 
-#include "pg/base/api.h"
-
-extern "C" {
-#include "executor/execdesc.h"
-}
-
-struct PlannedStmt;
+#include "pg/base/scratch.h"
 
 namespace pgp::pg {
+
+// Gives each row of a statement to `take`, where the executor has it, until that returns false. The
+// values, and what `take` allocates, are valid for that row only. `take` may throw.
+class RowReceiver : public DestReceiver {
+ public:
+  using Take = FunctionRef<bool(const Datum* values, const bool* nulls)>;
+
+  explicit RowReceiver(Take take)
+      : DestReceiver{receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
+                     [](DestReceiver*) {}, DestTuplestore},
+        take_(take) {}
+
+ private:
+  static bool receive(TupleTableSlot* slot, DestReceiver* receiver);
+
+  Take take_;
+  Scratch per_row_;
+};
 
 // `source` is the text that logs show. The statement has the active snapshot.
 QueryDesc* start_statement(PlannedStmt* plan, const char* source, ParamListInfo parameters);

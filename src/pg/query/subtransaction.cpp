@@ -3,7 +3,6 @@
 #include "pg/base/api.h"
 
 extern "C" {
-#include "access/xact.h"
 #include "utils/resowner.h"
 }
 

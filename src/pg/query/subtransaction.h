@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/base/function_ref.h"
-
-struct ErrorData;
+#include "pg/base/nodes.h"
 
 namespace pgp::pg {
 

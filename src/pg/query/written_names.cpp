@@ -7,23 +7,14 @@
 #include "pg/types/array_view.h"
 
 extern "C" {
-#include "access/genam.h"
-#include "access/htup_details.h"
 #include "access/table.h"
-#include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_language.h"
-#include "catalog/pg_proc.h"
 #include "mb/pg_wchar.h"
-#include "nodes/nodeFuncs.h"
-#include "nodes/pathnodes.h"
-#include "nodes/plannodes.h"
 #include "parser/parser.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/pquery.h"
-#include "utils/fmgroids.h"
-#include "utils/syscache.h"
 }
 
 namespace pgp::pg {
@@ -48,7 +39,7 @@ bool search_below(Node* node, void* argument) {
     if (std::strcmp(name, search.outside_with) != 0) continue;
     // Only this WITH query and the earlier ones cannot name it.
     List* earlier = with->recursive ? NIL : list_truncate(list_copy(with->ctes), i + 1);
-    return search_below(reinterpret_cast<Node*>(earlier), argument);
+    return search_below(as_node(earlier), argument);
   }
   return raw_expression_tree_walker(node, as_walker(search_below), argument);
 }
@@ -61,7 +52,7 @@ List* schemas_with(const char* table) {
   SysScanDesc scan = systable_beginscan(catalog, ClassNameNspIndexId, true, nullptr, 1, &key);
   List* schemas = NIL;
   while (HeapTuple row = systable_getnext(scan)) {
-    const auto& form = *reinterpret_cast<Form_pg_class>(GETSTRUCT(row));
+    const auto& form = fields_in<FormData_pg_class>(row);
     if (std::strchr("rpvmf", form.relkind) == nullptr || isOtherTempNamespace(form.relnamespace)) {
       continue;
     }
@@ -93,10 +84,9 @@ void hint_at_table(const RangeVar& table) {
 // Whether the client's statement has a table with this alias, or with a column of this name.
 bool is_named_around(const char* name, bool is_alias) {
   const List* statements = ActivePortal != nullptr ? ActivePortal->stmts : NIL;
-  for (int i = 0; i < list_length(statements); ++i) {
-    const List* tables = list_nth_node(PlannedStmt, statements, i)->rtable;
-    for (int j = 0; j < list_length(tables); ++j) {
-      const Alias* names = list_nth_node(RangeTblEntry, tables, j)->eref;
+  for (const PlannedStmt* statement : members_of<PlannedStmt>(statements)) {
+    for (const RangeTblEntry* table : members_of<RangeTblEntry>(statement->rtable)) {
+      const Alias* names = table->eref;
       if (names == nullptr) continue;
       if (is_alias ? std::strcmp(names->aliasname, name) == 0
                    : list_member(names->colnames, makeString(const_cast<char*>(name)))) {
@@ -128,44 +118,6 @@ void hint_at_column(const ColumnRef& column, const ErrorContextCallback& own) {
   }
 }
 
-}  // namespace
-
-Node* find_written(const List* statements, FunctionRef<bool(Node*)> is_sought,
-                   const char* outside_with) {
-  Search search{is_sought, outside_with};
-  for (int i = 0; i < list_length(statements) && search.found == nullptr; ++i) {
-    Node* statement = list_nth_node(RawStmt, statements, i)->stmt;
-    if (IsA(statement, SelectStmt)) search_below(statement, &search);
-  }
-  return search.found;
-}
-
-void hint_at_missing_name(const char* source, const ErrorContextCallback& own) {
-  const int code = geterrcode();
-  if (code != ERRCODE_UNDEFINED_TABLE && code != ERRCODE_UNDEFINED_COLUMN) return;
-  MemoryContext outer = MemoryContextSwitchTo(CurTransactionContext);
-  const ErrorData* error = CopyErrorData();
-  if (error->hint == nullptr && error->detail == nullptr && error->internalpos > 0 &&
-      error->internalquery != nullptr && std::strcmp(error->internalquery, source) == 0) {
-    const int place =
-        pg_mbcharcliplen(source, static_cast<int>(std::strlen(source)), error->internalpos - 1);
-    Node* name = find_written(raw_parser(source, RAW_PARSE_DEFAULT), [&](Node* node) {
-      return (IsA(node, RangeVar) || IsA(node, ColumnRef)) && exprLocation(node) == place;
-    });
-    if (name != nullptr && IsA(name, RangeVar)) {
-      hint_at_table(*castNode(RangeVar, name));
-    } else if (name != nullptr) {
-      const ColumnRef& column = *castNode(ColumnRef, name);
-      // In t.x, only an unknown t can be something around the call.
-      const bool lacks_first = list_length(column.fields) == 1 || code == ERRCODE_UNDEFINED_TABLE;
-      if (lacks_first && IsA(llast(column.fields), String)) hint_at_column(column, own);
-    }
-  }
-  MemoryContextSwitchTo(outer);
-}
-
-namespace {
-
 // A call, and the name of a WITH query that may be around it.
 struct CallSearch {
   const FuncExpr& call;
@@ -179,10 +131,8 @@ bool has_call(Node* node, void* argument) {
   const auto& [call, with] = *static_cast<const CallSearch*>(argument);
   if (IsA(node, Query)) {
     Query* query = castNode(Query, node);
-    for (int i = 0; i < list_length(query->cteList); ++i) {
-      if (strcmp(list_nth_node(CommonTableExpr, query->cteList, i)->ctename, with) == 0) {
-        return false;
-      }
+    for (const CommonTableExpr* own : members_of<CommonTableExpr>(query->cteList)) {
+      if (strcmp(own->ctename, with) == 0) return false;
     }
     return query_tree_walker(query, as_walker(has_call), argument, 0);
   }
@@ -193,30 +143,26 @@ bool has_call(Node* node, void* argument) {
 
 bool is_in_view(const List* range_table, CallSearch search) {
   bool found = false;
-  for (int i = 0; !found && i < list_length(range_table); ++i) {
-    const RangeTblEntry* entry = list_nth_node(RangeTblEntry, range_table, i);
-    if (entry->relkind != RELKIND_VIEW) continue;
+  for (const RangeTblEntry* entry : members_of<RangeTblEntry>(range_table)) {
+    if (found || entry->relkind != RELKIND_VIEW) continue;
     Relation view = table_open(entry->relid, AccessShareLock);
-    found = has_call(reinterpret_cast<Node*>(get_view_query(view)), &search);
+    found = has_call(as_node(get_view_query(view)), &search);
     table_close(view, NoLock);
   }
   return found;
 }
 
 bool is_in_body(HeapTuple function, CallSearch search) {
-  bool is_null = false;
-  const Datum analyzed = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosqlbody, &is_null);
-  if (!is_null) {
-    return has_call(static_cast<Node*>(stringToNode(TextDatumGetCString(analyzed))), &search);
+  if (const char* tree = text_field(PROCOID, function, Anum_pg_proc_prosqlbody); *tree != 0) {
+    return has_call(static_cast<Node*>(stringToNode(tree)), &search);
   }
-  const Datum source = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null);
+  const char* source = text_field(PROCOID, function, Anum_pg_proc_prosrc);
   const auto is_call = [&](Node* node) {
     return IsA(node, FuncCall) && exprLocation(node) == search.call.location &&
            strcmp(strVal(llast(castNode(FuncCall, node)->funcname)),
                   get_func_name(search.call.funcid)) == 0;
   };
-  return find_written(raw_parser(TextDatumGetCString(source), RAW_PARSE_DEFAULT), is_call,
-                      search.with) != nullptr;
+  return find_written(raw_parser(source, RAW_PARSE_DEFAULT), is_call, search.with) != nullptr;
 }
 
 // The planner notes each function that it has inlined, but only by the hash of its OID.
@@ -229,13 +175,14 @@ bool is_in_inlined_function(const List* noted, CallSearch search) {
   SysScanDesc scan = systable_beginscan(catalog, ProcedureOidIndexId, true, nullptr, 1, &key);
   bool found = false;
   for (HeapTuple row = nullptr; !found && (row = systable_getnext(scan)) != nullptr;) {
-    const auto& form = *reinterpret_cast<Form_pg_proc>(GETSTRUCT(row));
+    const auto& form = fields_in<FormData_pg_proc>(row);
     if (form.prolang != SQLlanguageId || !form.proretset) continue;
     const uint32 hash = GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(form.oid));
-    for (int i = 0; !found && i < list_length(noted); ++i) {
-      const PlanInvalItem* item = list_nth_node(PlanInvalItem, noted, i);
-      found = item->cacheId == PROCOID && item->hashValue == hash && is_in_body(row, search);
-    }
+    const auto is_noted = [&](auto* item) {
+      return item->cacheId == PROCOID && item->hashValue == hash;
+    };
+    found =
+        std::ranges::any_of(members_of<PlanInvalItem>(noted), is_noted) && is_in_body(row, search);
   }
   systable_endscan(scan);
   table_close(catalog, AccessShareLock);
@@ -278,12 +225,44 @@ bool names(Datum table_expr, const char* table) {
 
 }  // namespace
 
+Node* find_written(const List* statements, FunctionRef<bool(Node*)> is_sought,
+                   const char* outside_with) {
+  Search search{is_sought, outside_with};
+  for (const RawStmt* written : members_of<RawStmt>(statements)) {
+    if (IsA(written->stmt, SelectStmt) && search_below(written->stmt, &search)) break;
+  }
+  return search.found;
+}
+
+void hint_at_missing_name(const char* source, const ErrorContextCallback& own) {
+  const int code = geterrcode();
+  if (code != ERRCODE_UNDEFINED_TABLE && code != ERRCODE_UNDEFINED_COLUMN) return;
+  MemoryContext outer = MemoryContextSwitchTo(CurTransactionContext);
+  const ErrorData* error = CopyErrorData();
+  if (error->hint == nullptr && error->detail == nullptr && error->internalpos > 0 &&
+      error->internalquery != nullptr && std::strcmp(error->internalquery, source) == 0) {
+    const int place =
+        pg_mbcharcliplen(source, static_cast<int>(std::strlen(source)), error->internalpos - 1);
+    Node* name = find_written(raw_parser(source, RAW_PARSE_DEFAULT), [&](Node* node) {
+      return (IsA(node, RangeVar) || IsA(node, ColumnRef)) && exprLocation(node) == place;
+    });
+    if (name != nullptr && IsA(name, RangeVar)) {
+      hint_at_table(*castNode(RangeVar, name));
+    } else if (name != nullptr) {
+      const ColumnRef& column = *castNode(ColumnRef, name);
+      // In t.x, only an unknown t can be something around the call.
+      const bool lacks_first = list_length(column.fields) == 1 || code == ERRCODE_UNDEFINED_TABLE;
+      if (lacks_first && IsA(llast(column.fields), String)) hint_at_column(column, own);
+    }
+  }
+  MemoryContextSwitchTo(outer);
+}
+
 void refuse_outer_with(const PlannerInfo* root, const FuncExpr& call, Datum table_expr) {
   guarded([&] {
     for (const PlannerInfo* level = root; level != nullptr; level = level->parent_root) {
       const Query* query = level->parse;
-      for (int i = 0; query != nullptr && i < list_length(query->cteList); ++i) {
-        const auto* with = list_nth_node(CommonTableExpr, query->cteList, i);
+      for (auto* with : members_of<CommonTableExpr>(query != nullptr ? query->cteList : NIL)) {
         // For a call inside a WITH query, plain SQL would not see that query or the later ones
         // either.
         CallSearch anywhere{call, ""};

@@ -2,12 +2,7 @@
 #pragma once
 
 #include "core/base/function_ref.h"
-#include "pg/base/api.h"
-
-struct FuncExpr;
-struct PlannerInfo;
-struct List;
-struct Node;
+#include "pg/base/nodes.h"
 
 namespace pgp::pg {
 

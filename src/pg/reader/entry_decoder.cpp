@@ -11,7 +11,6 @@
 
 extern "C" {
 #include "utils/date.h"
-#include "utils/timestamp.h"
 }
 
 namespace pgp::pg {
@@ -56,7 +55,7 @@ class EntryDecoder final : public Decoder {
       const ValueType type = column ? type_at(*column) : bytewise_text();
       lists.emplace_back(check, column ? type.element().value_or(type) : type);
     }
-    decoded.scale = TimeScale(time_ ? type_at(*time_) : ValueType::of(INT8OID, InvalidOid));
+    decoded.scale = TimeScale::of(time_ ? type_at(*time_) : ValueType::of(INT8OID, InvalidOid));
     if (numbers_) readings_ = NumberColumn::of(type_at(*numbers_));
     watches_bigints_ = readings_ && readings_->holds_bigints();
     // Without times, the positions in an array may count, and a row without a key is its own group.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "pg/base/custom_node.h"
 #include "pg/base/scratch.h"
 #include "pg/base/settings.h"
 #include "pg/call/result_set.h"
@@ -13,10 +14,6 @@
 
 extern "C" {
 #include "access/parallel.h"
-#include "executor/executor.h"
-#include "nodes/extensible.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 }
 
 namespace pgp::pg {
@@ -59,8 +56,6 @@ void PackWriter::clear() {
 
 namespace {
 
-constexpr const char* kNodeName = "pg_patterns packing";
-
 // The C++ part of the node's state, which dies with the executor's memory, also after an error.
 struct Packer {
   PackWriter writer;
@@ -68,6 +63,13 @@ struct Packer {
 };
 
 struct PackingState {
+  static constexpr const char* kName = "pg_patterns packing";
+
+  void begin(int flags);
+  TupleTableSlot* next();
+  void end() { ExecEndNode(outerPlanState(this)); }
+  static void rescan() { elog(ERROR, "%s cannot rescan", kName); }
+
   CustomScanState base;
   Packer* packer;
   bool exhausted;
@@ -88,16 +90,16 @@ std::unique_ptr<Packer> make_packer(const CustomScan& plan, TupleDesc row) {
                  feed.empty() ? nullptr : std::make_unique<WorkerFeed>(feed)});
 }
 
-void begin_packing(CustomScanState* node, EState* executor, int flags) {
-  auto* state = reinterpret_cast<PackingState*>(node);
-  auto* plan = reinterpret_cast<CustomScan*>(node->ss.ps.plan);
-  outerPlanState(node) = ExecInitNode(outerPlan(plan), executor, flags);
+void PackingState::begin(int flags) {
+  EState* executor = base.ss.ps.state;
+  auto* plan = castNode(CustomScan, base.ss.ps.plan);
+  outerPlanState(this) = ExecInitNode(outerPlan(plan), executor, flags);
   if (!IsParallelWorker()) {
     const Datum address = linitial_node(Const, plan->custom_private)->constvalue;
     *reinterpret_cast<EState**>(DatumGetPointer(address)) = executor;
   }
-  TupleDesc row = ExecGetResultType(outerPlanState(node));
-  entry_point([&] { state->packer = owned_by(executor->es_query_cxt, make_packer(*plan, row)); });
+  TupleDesc row = ExecGetResultType(outerPlanState(this));
+  entry_point([&] { packer = owned_by(executor->es_query_cxt, make_packer(*plan, row)); });
 }
 
 // Returns whether the pack is full.
@@ -132,41 +134,19 @@ Datum next_pack(PackingState& state) {
   return packer.writer.empty() ? Datum{0} : packer.writer.finish();
 }
 
-TupleTableSlot* run_packing(CustomScanState* node) {
+TupleTableSlot* PackingState::next() {
   Datum pack = 0;
-  entry_point([&] { pack = next_pack(*reinterpret_cast<PackingState*>(node)); });
-  TupleTableSlot* slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+  entry_point([&] { pack = next_pack(*this); });
+  TupleTableSlot* slot = ExecClearTuple(base.ss.ss_ScanTupleSlot);
   if (pack == 0) return slot;
   slot->tts_values[0] = pack;
   slot->tts_isnull[0] = false;
   return ExecStoreVirtualTuple(slot);
 }
 
-void end_packing(CustomScanState* node) { ExecEndNode(outerPlanState(node)); }
-
-void rescan_packing(CustomScanState* /*node*/) { elog(ERROR, "%s cannot rescan", kNodeName); }
-
-Node* create_state(CustomScan* /*plan*/) {
-  static const CustomExecMethods methods = [] {
-    CustomExecMethods result{};
-    result.CustomName = kNodeName;
-    result.BeginCustomScan = begin_packing;
-    result.ExecCustomScan = run_packing;
-    result.EndCustomScan = end_packing;
-    result.ReScanCustomScan = rescan_packing;
-    return result;
-  }();
-  auto* state = static_cast<CustomScanState*>(palloc0(sizeof(PackingState)));
-  NodeSetTag(state, T_CustomScanState);
-  state->methods = &methods;
-  return reinterpret_cast<Node*>(state);
-}
-
-constexpr CustomScanMethods kPlanMethods{kNodeName, create_state};
-
 template <class T>
 List* one_column(T* expression) {
-  return lappend(NIL, makeTargetEntry(reinterpret_cast<Expr*>(expression), 1, nullptr, false));
+  return list_of(makeTargetEntry(reinterpret_cast<Expr*>(expression), 1, nullptr, false));
 }
 
 List* pack_column(int source) {
@@ -175,7 +155,7 @@ List* pack_column(int source) {
 
 }  // namespace
 
-void register_packing_node() { RegisterCustomScanMethods(&kPlanMethods); }
+void register_packing_node() { CustomNode<PackingState>::register_name(); }
 
 bool can_pack(const PlannedStmt* plan) {
   const Plan* top = plan->planTree;
@@ -196,14 +176,13 @@ Packing::Packing(PlannedStmt* plan, std::string_view feed)
   plan->planTree = guarded([&] {
     Gather* gather = makeNode(Gather);
     *gather = *castNode(Gather, plain_tree_);
-    CustomScan* packing = makeNode(CustomScan);
-    packing->methods = &kPlanMethods;
+    CustomScan* packing = CustomNode<PackingState>::make_plan();
     packing->custom_scan_tlist = one_column(makeNullConst(BYTEAOID, -1, InvalidOid));
     Const* recipe = makeConst(BYTEAOID, -1, InvalidOid, -1, feed_bytes, false, false);
     // Where the leader's node tells of its executor.
     Const* address = makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum),
                                PointerGetDatum(static_cast<void*>(&executor_)), false, true);
-    packing->custom_private = lappend(lappend(NIL, address), recipe);
+    packing->custom_private = list_of(address, recipe);
     Plan& node = packing->scan.plan;
     node.plan_node_id = INT_MAX;
     node.parallel_safe = true;

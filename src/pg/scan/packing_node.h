@@ -11,10 +11,6 @@
 #include "core/memory/buffer.h"
 #include "pg/types/array_view.h"
 
-struct EState;
-struct Plan;
-struct PlannedStmt;
-
 namespace pgp::pg {
 
 // Many rows in one bytea, the form in which parallel workers hand them to the leader.

@@ -5,27 +5,23 @@
 
 #include "engine/client/link.h"
 #include "pg/base/scratch.h"
+#include "pg/query/statement.h"
 #include "pg/scan/packing_node.h"
 #include "pg/scan/recording.h"
 
 extern "C" {
-#include "executor/spi.h"
 #include "mb/pg_wchar.h"
-#include "nodes/nodeFuncs.h"
-#include "tcop/dest.h"
 }
 
 namespace pgp::pg {
 namespace {
 
-// Decodes each row where the executor has it, so that SPI makes no table of them.
-class Receiver : public DestReceiver {
+// Passes a plan's rows, or those in its packs, to a sink.
+class Unpacker {
  public:
-  Receiver(Call& call, const RowSource& source, RowSink sink, const Packing& packing,
+  Unpacker(Call& call, const RowSource& source, RowSink sink, const Packing& packing,
            Recording* recording)
-      : DestReceiver{receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
-                     [](DestReceiver*) {}, DestTuplestore},
-        call_(call),
+      : call_(call),
         sink_(sink),
         packing_(packing),
         recording_(recording),
@@ -34,19 +30,22 @@ class Receiver : public DestReceiver {
     for (const Column& column : source.columns()) storages_.push_back(column.type.storage);
   }
 
+  bool take(const Datum* values, const bool* nulls) {
+    if (packing_.is_running()) {
+      take_pack(values[0]);
+    } else {
+      decode(values, nulls);
+      if (++rows_ % 256 == 0 || rows_ < 256) check_in();
+    }
+    return !start_over_ || recording_ != nullptr;
+  }
+
   uint64_t finish() const {
     if (start_over_) std::rethrow_exception(start_over_);
     return rows_;
   }
 
  private:
-  static bool receive(TupleTableSlot* slot, DestReceiver* receiver) {
-    auto& self = *static_cast<Receiver*>(receiver);
-    slot_getallattrs(slot);
-    entry_point([&] { self.packing_.is_running() ? self.take_pack(*slot) : self.take_row(*slot); });
-    return !self.start_over_ || self.recording_ != nullptr;
-  }
-
   void decode(const Datum* values, const bool* nulls) {
     if (recording_ != nullptr) recording_->add(values, nulls);
     try {
@@ -54,24 +53,12 @@ class Receiver : public DestReceiver {
     } catch (const engine::StartOver&) {
       start_over_ = std::current_exception();
     }
-    per_row_.reset();
   }
 
-  void take_row(const TupleTableSlot& slot) {
-    const InContext in_row(per_row_);
-    decode(slot.tts_values, slot.tts_isnull);
-    if (++rows_ % 256 == 0 || rows_ < 256) check_in();
-  }
-
-  void take_pack(const TupleTableSlot& slot) {
+  void take_pack(Datum bytes) {
     // A very short pack may have lost its alignment on the way.
-    const auto* pack = reinterpret_cast<const PackHeader*>(DatumGetPointer(slot.tts_values[0]));
-    if (VARATT_IS_SHORT(pack)) {
-      realigned_.clear();
-      kTextStorage.append_image(realigned_, varlena_bytes(slot.tts_values[0]));
-      pack = reinterpret_cast<const PackHeader*>(realigned_.data());
-    }
-    const InContext in_row(per_row_);
+    const auto* pack =
+        guarded([&] { return reinterpret_cast<PackHeader*>(PG_DETOAST_DATUM(bytes)); });
     packing_.count_as_rows(pack->rows_seen);
     rows_ += unpack_rows(*pack, storages_, unpacked_.data(),
                          [this](const Datum* values, const bool* nulls) { decode(values, nulls); });
@@ -88,10 +75,8 @@ class Receiver : public DestReceiver {
   const Packing& packing_;
   Recording* recording_;
   double estimated_rows_;
-  Scratch per_row_;
   std::vector<Storage> storages_;
   std::vector<Datum> unpacked_;
-  Buffer<char> realigned_;
   uint64_t rows_ = 0;
   std::exception_ptr start_over_;
 };
@@ -99,11 +84,9 @@ class Receiver : public DestReceiver {
 }  // namespace
 
 QuerySource::QuerySource(const QueryText& written) : text_(written), query_(text_) {
-  const List* targets = query_->query()->targetList;
-  for (int i = 0; i < list_length(targets); ++i) {
-    const TargetEntry* target = list_nth_node(TargetEntry, targets, i);
+  for (const TargetEntry* target : members_of<TargetEntry>(query_->query()->targetList)) {
     if (target->resjunk) continue;
-    const auto* expression = reinterpret_cast<const Node*>(target->expr);
+    const auto* expression = as_node(target->expr);
     columns_.push_back({target->resname != nullptr ? target->resname : "",
                         ValueType::of(guarded([&] { return exprType(expression); }),
                                       guarded([&] { return exprCollation(expression); }))});
@@ -128,9 +111,8 @@ engine::Origin QuerySource::origin(Scope scope, uint64_t rows) const {
   const int length = pg_mbcliplen(text.data(), static_cast<int>(text.size()), kLongestText);
   engine::Origin origin{MyDatabaseId, GetUserId(), {}, std::string(text.substr(0, length)), rows};
   if (scope == Scope::kStatement) return origin;
-  const List* relations = query_->plan_dependencies().relations;
-  for (int i = 0; i < list_length(relations); ++i) {
-    origin.relations.push_back(list_nth_oid(relations, i));
+  for (const ListCell relation : cells_of(query_->plan_dependencies().relations)) {
+    origin.relations.push_back(relation.oid_value);
   }
   return origin;
 }
@@ -138,7 +120,9 @@ engine::Origin QuerySource::origin(Scope scope, uint64_t rows) const {
 uint64_t QuerySource::run(Call& call, RowSink sink, std::string_view feed,
                           Recording* recording) const {
   Packing packing(plan(), feed);
-  Receiver receiver(call, *this, sink, packing, recording);
+  Unpacker unpacker(call, *this, sink, packing, recording);
+  const auto take = [&](const Datum* row, const bool* nulls) { return unpacker.take(row, nulls); };
+  RowReceiver receiver(take);
   const StableValues& values = query_->values();
   // SPI plans again if a definition has just changed.
   const Planning steered = query_->planning();
@@ -156,7 +140,7 @@ uint64_t QuerySource::run(Call& call, RowSink sink, std::string_view feed,
     if (result != SPI_OK_SELECT) elog(ERROR, "SPI failed: %s", SPI_result_code_string(result));
     SPI_finish();
   });
-  return receiver.finish();
+  return unpacker.finish();
 }
 
 }  // namespace pgp::pg

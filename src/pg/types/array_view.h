@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "core/memory/buffer.h"
-#include "pg/base/api.h"
 #include "pg/base/guard.h"
 
 extern "C" {

@@ -19,6 +19,60 @@ uint32_t hash_word(uint64_t word) {
   return ((word ^ word >> 32) * 0xd6e8feb86659fd93) >> 32;
 }
 
+// Sets each value's group, numbered in ValueOrder, and returns the first member of each.
+Buffer<Code> group_in_order(Call& call, const ValueList& values, Buffer<Code>& groups) {
+  const ValueOrder order(values.type());
+  const bool all_differ = equality_is_bitwise(values.type());
+  groups.resize(values.size());
+  Buffer<Code> members;
+  for (const Code number : order.sort(call, values)) {
+    call.check();
+    Code group = members.size();
+    // Groups that merely tie with this value, by their hash, are passed over.
+    for (Code earlier = group; !all_differ && earlier-- > 0;) {
+      const Datum member = values[members[earlier]];
+      if (order.compare(member, values[number]) != 0) break;
+      if (order.equal(member, values[number])) group = earlier;
+    }
+    if (group == members.size()) members.push_back(number);
+    groups[number] = group;
+  }
+  return members;
+}
+
+void prefer_smallest_texts(Call& call, const ValueList& values, std::span<const Code> groups,
+                           std::span<Code> members) {
+  const TextCast text_of(values.type());
+  for_each_in_scratch(call, values.size(), [&](Code number) {
+    Code& member = members[groups[number]];
+    if (member != number && text_of(values[number]) < text_of(values[member])) member = number;
+  });
+}
+
+void reorder_by_text(Call& call, const ValueList& values, std::span<Code> groups,
+                     Buffer<Code>& members) {
+  const TextCast text_of(values.type());
+  ValueList texts(bytewise_text());
+  for_each_in_scratch(call, members.size(),
+                      [&](size_t i) { texts.push_image(text_of(values[members[i]])); });
+  Buffer<Code> new_groups(members.size());
+  Buffer<Code> new_members;
+  for (const Code group : ValueOrder(texts.type()).sort(call, texts)) {
+    call.check();
+    new_groups[group] = new_members.size();
+    new_members.push_back(members[group]);
+  }
+  recode(call, groups, new_groups);
+  members = std::move(new_members);
+}
+
+// A type that can read the texts of `values`. If there is no row value to learn the fields from,
+// no text can name one either.
+ValueType readable_type(const ValueList& values) {
+  if (values.type().oid != RECORDOID) return values.type();
+  return values.size() > 0 ? values.type().with_fields_of(values[0]) : bytewise_text();
+}
+
 }  // namespace
 
 Interner::Interner(std::function<void()> check, const ValueType& type)
@@ -128,75 +182,6 @@ void Interner::grow_slots() {
   slots_ = std::move(grown);
 }
 
-namespace {
-
-// Sets each value's group, numbered in ValueOrder, and returns the first member of each.
-Buffer<Code> group_in_order(Call& call, const ValueList& values, Buffer<Code>& groups) {
-  const ValueOrder order(values.type());
-  const bool all_differ = equality_is_bitwise(values.type());
-  groups.resize(values.size());
-  Buffer<Code> members;
-  for (const Code number : order.sort(call, values)) {
-    call.check();
-    Code group = members.size();
-    // Groups that merely tie with this value, by their hash, are passed over.
-    for (Code earlier = group; !all_differ && earlier-- > 0;) {
-      const Datum member = values[members[earlier]];
-      if (order.compare(member, values[number]) != 0) break;
-      if (order.equal(member, values[number])) group = earlier;
-    }
-    if (group == members.size()) members.push_back(number);
-    groups[number] = group;
-  }
-  return members;
-}
-
-void prefer_smallest_texts(Call& call, const ValueList& values, std::span<const Code> groups,
-                           std::span<Code> members) {
-  const TextCast text_of(values.type());
-  const Scratch scratch;
-  const InContext in_scratch(scratch);
-  for (Code number = 0; number < values.size(); ++number) {
-    call.check();
-    Code& member = members[groups[number]];
-    if (member != number && text_of(values[number]) < text_of(values[member])) member = number;
-    scratch.reset();
-  }
-}
-
-void reorder_by_text(Call& call, const ValueList& values, std::span<Code> groups,
-                     Buffer<Code>& members) {
-  const TextCast text_of(values.type());
-  ValueList texts(bytewise_text());
-  {
-    const Scratch scratch;
-    const InContext in_scratch(scratch);
-    for (const Code member : members) {
-      call.check();
-      texts.push_image(text_of(values[member]));
-      scratch.reset();
-    }
-  }
-  Buffer<Code> new_groups(members.size());
-  Buffer<Code> new_members;
-  for (const Code group : ValueOrder(texts.type()).sort(call, texts)) {
-    call.check();
-    new_groups[group] = new_members.size();
-    new_members.push_back(members[group]);
-  }
-  recode(call, groups, new_groups);
-  members = std::move(new_members);
-}
-
-// A type that can read the texts of `values`. If there is no row value to learn the fields from,
-// no text can name one either.
-ValueType readable_type(const ValueList& values) {
-  if (values.type().oid != RECORDOID) return values.type();
-  return values.size() > 0 ? values.type().with_fields_of(values[0]) : bytewise_text();
-}
-
-}  // namespace
-
 Dictionary::Dictionary(Call& call, const ValueList& seen, Buffer<Code>& codes)
     : values_(readable_type(seen)) {
   Buffer<Code> members = group_in_order(call, seen, codes);
@@ -238,13 +223,9 @@ Buffer<Code> Dictionary::find(Call& call, std::span<const std::string> texts,
 ValueList parse_values(Call& call, const ValueType& type, std::span<const std::string> texts,
                        std::string_view source) {
   ValueList values(type);
-  const Scratch scratch;
-  const InContext in_scratch(scratch);
-  for (const std::string& text : texts) {
-    call.check();
-    values.push_back(type.parse(text, ErrorCode::kInvalidArgument, source));
-    scratch.reset();
-  }
+  for_each_in_scratch(call, texts.size(), [&](size_t i) {
+    values.push_back(type.parse(texts[i], ErrorCode::kInvalidArgument, source));
+  });
   return values;
 }
 

@@ -2,11 +2,6 @@
 
 #include <bit>
 
-extern "C" {
-#include "access/htup_details.h"
-#include "utils/syscache.h"
-}
-
 namespace pgp::pg {
 namespace {
 

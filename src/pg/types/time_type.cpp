@@ -12,7 +12,6 @@ extern "C" {
 #include "common/shortest_dec.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
-#include "utils/timestamp.h"
 }
 
 namespace pgp::pg {
@@ -185,9 +184,8 @@ std::optional<Millionths> length_of_interval(Datum interval) {
 
 bool has_months(Datum interval) { return DatumGetIntervalP(interval)->month != 0; }
 
-TimeScale::TimeScale(const ValueType& time_type)
-    : type(time_type), step(type.is_integer() ? kMillion : 1) {
-  if (type.oid == DATEOID) step = USECS_PER_DAY;
+TimeScale TimeScale::of(const ValueType& type) {
+  return {type, type.oid == DATEOID ? USECS_PER_DAY : type.is_integer() ? kMillion : 1};
 }
 
 std::string TimeScale::text_of(Time time) const {

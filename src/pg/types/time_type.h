@@ -31,26 +31,16 @@ bool has_months(Datum interval);
 
 // What one step of a log's integer times stands for.
 struct TimeScale {
-  TimeScale() = default;
   // The finest that the type needs.
-  explicit TimeScale(const ValueType& time_type);
+  static TimeScale of(const ValueType& type);
 
   // A text that casts to the row's own time under any settings: ISO 8601 for dates and timestamps,
   // and hours:minutes:seconds for times and intervals. Allocates in the current memory context.
   std::string text_of(Time time) const;
 
-  template <class Archive>
-  void save(Archive& archive) const {
-    archive.put(type, step, listed_rests);
-  }
-  template <class Archive>
-  void load(Archive& archive) {
-    archive.get(type, step, listed_rests);
-  }
-
   ValueType type;
   int64_t step = 1;  // in millionths
-  Dictionary listed_rests;
+  Dictionary listed_rests{};
 };
 
 }  // namespace pgp::pg

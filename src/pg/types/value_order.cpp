@@ -6,7 +6,6 @@
 extern "C" {
 #include "catalog/pg_collation.h"
 #include "utils/sortsupport.h"
-#include "utils/typcache.h"
 }
 
 namespace pgp::pg {
@@ -21,11 +20,9 @@ bool sorts_as_integer(const ValueType& type) {
          type.oid == TIMESTAMPTZOID;
 }
 
-bool is_text(const ValueType& type) { return type.oid == TEXTOID || type.oid == VARCHAROID; }
-
 bool sorts_bytewise(const ValueType& type) {
   return type.oid == UUIDOID || type.oid == BYTEAOID ||
-         (is_text(type) && type.collation == C_COLLATION_OID);
+         (type.is_text() && type.collation == C_COLLATION_OID);
 }
 
 }  // namespace
@@ -43,7 +40,7 @@ bool has_sort_order(const ValueType& type) {
 bool equality_is_bitwise(const ValueType& type) {
   if (sorts_as_integer(type) || sorts_bytewise(type) || type.oid == BOOLOID) return true;
   return guarded([&] {
-    return type_is_enum(type.oid) || (is_text(type) && type.collation != InvalidOid &&
+    return type_is_enum(type.oid) || (type.is_text() && type.collation != InvalidOid &&
                                       get_collation_isdeterministic(type.collation));
   });
 }

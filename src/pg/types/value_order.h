@@ -4,8 +4,6 @@
 #include "core/exec/call.h"
 #include "pg/types/value_type.h"
 
-struct SortSupportData;
-
 namespace pgp::pg {
 
 // text COLLATE "C".

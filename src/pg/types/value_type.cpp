@@ -3,9 +3,6 @@
 #include "pg/call/arguments.h"
 
 extern "C" {
-#include "access/htup_details.h"
-#include "executor/executor.h"
-#include "nodes/makefuncs.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
 }
@@ -79,8 +76,8 @@ TextCast::TextCast(const ValueType& type) {
     input->typeId = type.oid;
     input->typeMod = -1;
     input->collation = type.collation;
-    Node* cast = coerce_to_target_type(nullptr, reinterpret_cast<Node*>(input), type.oid, TEXTOID,
-                                       -1, COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
+    Node* cast = coerce_to_target_type(nullptr, as_node(input), type.oid, TEXTOID, -1,
+                                       COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
     assign_expr_collations(nullptr, cast);
     cast_ = ExecInitExpr(reinterpret_cast<Expr*>(cast), nullptr);
     context_ = CreateStandaloneExprContext();

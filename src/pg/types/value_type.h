@@ -10,9 +10,6 @@
 #include "core/memory/buffer.h"
 #include "pg/types/array_view.h"
 
-struct ExprContext;
-struct ExprState;
-
 namespace pgp::pg {
 
 // Plain data, so that a cached input may hold it.
@@ -23,6 +20,7 @@ struct ValueType {
   // The type of the elements, if this is an array type.
   std::optional<ValueType> element() const;
   bool is_integer() const { return oid == INT2OID || oid == INT4OID || oid == INT8OID; }
+  bool is_text() const { return oid == TEXTOID || oid == VARCHAROID; }
   // For an integer type.
   int64_t integer(Datum value) const {
     return oid == INT4OID   ? DatumGetInt32(value)

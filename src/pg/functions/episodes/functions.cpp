@@ -5,6 +5,7 @@
 #include "core/exec/sort.h"
 #include "engine/jobs/episode_jobs.h"
 #include "pg/functions/episodes/log_arguments.h"
+#include "pg/functions/itemsets/given_sets.h"
 #include "pg/functions/mining/item_remarks.h"
 
 namespace pgp::pg {
@@ -87,6 +88,31 @@ void add_occurrences(SqlCall& call, const LogInput& log, engine::FindOccurrences
     const auto sequence = texts ? std::optional(texts->datum(sequences[index])) : std::nullopt;
     call.results().add(sequence, first_time, last_time, array.finish());
   });
+}
+
+// Makes one episode of each rule.
+GivenPatterns read_episode_rules(SqlCall& call, const TableExpr& rules, const Dictionary& events) {
+  GivenPatterns given =
+      read_rule_sides(call, rules, events, [&](const Datum* values, const bool*, uint64_t row) {
+        const ArrayView antecedent(values[0]);
+        if (antecedent.has_nulls()) throw null_in_rule(rules, row);
+        if (antecedent.size() > 0) return true;
+        throw bad_rule(rules, row, "has an empty antecedent",
+                       "To count an event by itself, use count_episodes.");
+      });
+  for (size_t rule = 0; rule < given.size() / 2; ++rule) {
+    call.check();
+    given.ends[rule] = given.ends[2 * rule + 1];
+  }
+  given.ends.resize(given.size() / 2);
+  return given;
+}
+
+// A lag is in seconds, unless the times are numbers.
+double lag_of(uint64_t steps, const TimeScale& scale) {
+  const auto lag = static_cast<double>(steps);
+  const int64_t units_per_step = scale.step / kMillion;
+  return scale.step == 1 ? lag / kMillion : lag * static_cast<double>(units_per_step);
 }
 
 }  // namespace
@@ -172,48 +198,6 @@ PGP_FUNCTION(episode_occurrences, kEpisodeOccurrences) {
   add_occurrences(call, log, call.compute(job), texts.size());
 }
 
-// count_episode_rules.
-namespace {
-
-// Throws 42804 unless the columns are (antecedent[], consequent).
-void check_episode_rule_columns(const TableExpr& rules) {
-  if (rules.columns().size() != 2) throw rules.wrong_column_count("(antecedent[], consequent)");
-  if (!rules.columns()[0].type.element()) {
-    throw rules.wrong_column_type(0, "an array", "Build one with ARRAY[...] or array_agg.");
-  }
-  if (rules.columns()[1].type.element()) {
-    throw rules.wrong_column_type(1, "a single event",
-                                  "Give a rule for each consequent, with unnest(...).");
-  }
-}
-
-// Makes one episode of each rule.
-GivenPatterns read_episode_rules(SqlCall& call, const TableExpr& rules, const Dictionary& events) {
-  GivenPatterns given =
-      read_rule_sides(call, rules, events, [&](const Datum* values, const bool*, uint64_t row) {
-        const ArrayView antecedent(values[0]);
-        if (antecedent.has_nulls()) throw null_in_rule(rules, row);
-        if (antecedent.size() > 0) return true;
-        throw bad_rule(rules, row, "has an empty antecedent",
-                       "To count an event by itself, use count_episodes.");
-      });
-  for (size_t rule = 0; rule < given.size() / 2; ++rule) {
-    call.check();
-    given.ends[rule] = given.ends[2 * rule + 1];
-  }
-  given.ends.resize(given.size() / 2);
-  return given;
-}
-
-// A lag is in seconds, unless the times are numbers.
-double lag_of(uint64_t steps, const TimeScale& scale) {
-  const auto lag = static_cast<double>(steps);
-  const int64_t units_per_step = scale.step / kMillion;
-  return scale.step == 1 ? lag / kMillion : lag * static_cast<double>(units_per_step);
-}
-
-}  // namespace
-
 const Declaration kCountEpisodeRules{
     "count_episode_rules",
     {kTableExpr, kRulesExpr, kMaxSpan, kMinGap, kMaxGap, kContiguous, kFrequency, kParams},
@@ -224,7 +208,11 @@ const Declaration kCountEpisodeRules{
 PGP_FUNCTION(count_episode_rules, kCountEpisodeRules) {
   const LogArguments source(arguments);
   const TableExpr rules_expr(arguments, kRulesExpr, RowOrder::kAsGiven);
-  check_episode_rule_columns(rules_expr);
+  check_rule_columns(rules_expr, RuleColumns::kSides);
+  if (rules_expr.columns()[1].type.element()) {
+    throw rules_expr.wrong_column_type(1, "a single event",
+                                       "Give a rule for each consequent, with unnest(...).");
+  }
   const LogInput log = load_log(call, source);
   const GivenPatterns rules = read_episode_rules(call, rules_expr, log.events);
   notice_absent(call, Family::kEpisodes, rules, rules.codes, rules_expr.argument());

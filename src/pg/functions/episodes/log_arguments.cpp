@@ -149,6 +149,12 @@ uint64_t saturated(Millionths steps) {
   return static_cast<uint64_t>(std::min<Millionths>(steps, kNoLimit));
 }
 
+std::optional<Code> event_argument(SqlCall& call, const LogInput& log, std::string_view name) {
+  const std::optional<std::string> text = call.arguments().text(name);
+  if (!text) return std::nullopt;
+  return log.events.find(call, std::span(&*text, 1), name)[0];
+}
+
 }  // namespace
 
 CountingArguments::CountingArguments(const Arguments& arguments,
@@ -188,16 +194,6 @@ episodes::Counting CountingArguments::in(const TimeScale& scale) const {
   if (min_gap > kNoLimit) limits.max_gap = 0;
   return counting;
 }
-
-namespace {
-
-std::optional<Code> event_argument(SqlCall& call, const LogInput& log, std::string_view name) {
-  const std::optional<std::string> text = call.arguments().text(name);
-  if (!text) return std::nullopt;
-  return log.events.find(call, std::span(&*text, 1), name)[0];
-}
-
-}  // namespace
 
 LogInput load_log(SqlCall& call, const LogArguments& arguments) {
   if (const std::optional<Remark>& warning = arguments.counting.warning()) call.remark(*warning);

@@ -36,7 +36,8 @@ LogInput read_traces(SqlCall& call, const TableExpr& table, const TraceColumns& 
   notice_odd_items(call, Family::kItemsets, items, true);
 
   engine::BuildLog job{.last = std::move(decoded.slice), .rows_are_sequences = true};
-  LogMetadata log{Dictionary(call, items, job.event_codes), std::nullopt, TimeScale(columns.time)};
+  LogMetadata log{Dictionary(call, items, job.event_codes), std::nullopt,
+                  TimeScale::of(columns.time)};
   job.types = log.events.size();
   log.sequence_count = job.sequences = group_equal(call, keys, job.sequence_groups);
   const engine::BuildLog::Result built = call.jobs().run(job);

@@ -17,8 +17,6 @@ bool is_nominal(const ValueType& type) {
          has_equality(type);
 }
 
-bool is_plain_text(const ValueType& type) { return type.oid == TEXTOID || type.oid == VARCHAROID; }
-
 Error unusable_feature(const TableExpr& table, size_t index, const match::MetricInfo& metric) {
   const ValueType& type = table.columns()[index].type;
   const char category = type.category();
@@ -122,7 +120,7 @@ bool interchange(const ValueType& left, const ValueType& right) {
 }
 
 Converter::Converter(const ValueType& from, const ValueType& to) : to_(to) {
-  if (from.oid != to.oid && !(is_plain_text(from) && is_plain_text(to))) text_of_.emplace(from);
+  if (from.oid != to.oid && !(from.is_text() && to.is_text())) text_of_.emplace(from);
 }
 
 Datum Converter::operator()(Datum value) const {

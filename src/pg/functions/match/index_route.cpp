@@ -8,9 +8,7 @@
 #include "pg/types/value_order.h"
 
 extern "C" {
-#include "nodes/plannodes.h"
 #include "optimizer/cost.h"
-#include "optimizer/optimizer.h"
 }
 
 namespace pgp::pg {

@@ -48,15 +48,8 @@ class KnnInputs : Immovable {
 Buffer<Code> look_up(Call& call, const Dictionary& known, const Dictionary& others) {
   const Converter convert(others.type(), known.type());
   ValueList values(known.type());
-  {
-    const Scratch scratch;
-    const InContext in_scratch(scratch);
-    for (Code code = 0; code < others.size(); ++code) {
-      call.check();
-      values.push_back(convert(others.value(code)));
-      scratch.reset();
-    }
-  }
+  for_each_in_scratch(call, others.size(),
+                      [&](Code code) { values.push_back(convert(others.value(code))); });
   return known.find(call, values);
 }
 

@@ -58,13 +58,10 @@ class TypedResults : public MatchResults {
   void write(const IdType& id_type, ResultSet& results) override {
     sort();
     const Converter convert(ids_.type(), id_type.type());
-    const Scratch scratch;
-    const InContext in_scratch(scratch);
     results.expect(distances_.size());
-    for (size_t i = 0; i < distances_.size(); ++i) {
+    for_each_in_scratch(call_, distances_.size(), [&](size_t i) {
       results.add(id_type.from_value(convert(ids_[i])), Float8GetDatum(distances_[i]));
-      scratch.reset();
-    }
+    });
   }
 
  private:

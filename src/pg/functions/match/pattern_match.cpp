@@ -41,7 +41,6 @@ PGP_FUNCTION(pattern_match, kPatternMatch) {
   results->write(id_type, call.results());
 }
 
-// bit_pattern.
 PGP_EXPORT(pgp_bit_pattern) {
   BitRun bits;
   entry_point([&] {

@@ -13,15 +13,11 @@ constexpr const char* kRemoveNulls = "Remove it with array_remove(..., NULL).";
 void append_given(Call& call, const ValueList& values, std::string_view source, ValueList& given) {
   const ValueType& type = given.type();
   const TextCast text_of(values.type());
-  const Scratch scratch;
-  const InContext in_scratch(scratch);
-  for (size_t i = 0; i < values.size(); ++i) {
-    call.check();
+  for_each_in_scratch(call, values.size(), [&](size_t i) {
     given.push_back(values.type().oid == type.oid
                         ? values[i]
                         : type.parse(text_of(values[i]), ErrorCode::kBadValue, source));
-    scratch.reset();
-  }
+  });
 }
 
 // A pattern for each run. In rules every other run is a consequent, whose values are listed apart,

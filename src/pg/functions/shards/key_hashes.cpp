@@ -9,12 +9,8 @@
 #include "pg/base/scratch.h"
 
 extern "C" {
-#include "access/htup_details.h"
-#include "access/transam.h"
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
-#include "utils/fmgroids.h"
-#include "utils/typcache.h"
 }
 
 namespace pgp::pg {

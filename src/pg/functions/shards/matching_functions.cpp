@@ -14,7 +14,6 @@
 
 extern "C" {
 #include "utils/float.h"
-#include "utils/fmgroids.h"
 }
 
 namespace pgp::pg {

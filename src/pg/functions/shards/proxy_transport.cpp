@@ -5,19 +5,12 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "pg/base/guard.h"
 #include "pg/base/scratch.h"
 #include "pg/call/result_set.h"
 #include "pg/functions/shards/styles.h"
+#include "pg/query/statement.h"
 #include "pg/types/array_view.h"
 #include "pg/types/numbers.h"
-
-extern "C" {
-#include "access/htup_details.h"
-#include "executor/spi.h"
-#include "utils/datum.h"
-#include "utils/syscache.h"
-}
 
 namespace pgp::pg {
 
@@ -59,10 +52,10 @@ std::string portable_name(const ValueType& type) {
   if (is_pgvector(type)) return "real[]";
   if (type.category() == TYPCATEGORY_STRING) return "pg_catalog.text";
   return guarded([&] {
-    HeapTuple tuple = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(type.oid));
+    HeapTuple tuple = catalog_row(TYPEOID, type.oid);
     if (tuple == nullptr) elog(ERROR, "cache lookup failed for type %u", type.oid);
-    const auto* row = reinterpret_cast<Form_pg_type>(GETSTRUCT(tuple));
-    return quote_qualified_identifier(get_namespace_name(row->typnamespace), NameStr(row->typname));
+    const auto& row = fields_in<FormData_pg_type>(tuple);
+    return quote_qualified_identifier(get_namespace_name(row.typnamespace), NameStr(row.typname));
   });
 }
 
@@ -73,26 +66,6 @@ bool is_pgvector(const ValueType& type) {
 
 namespace {
 
-struct Receiver : DestReceiver {
-  explicit Receiver(FunctionRef<void(const Datum*)> take_row)
-      : DestReceiver{receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
-                     [](DestReceiver*) {}, DestTuplestore},
-        take(take_row) {}
-
-  static bool receive(TupleTableSlot* slot, DestReceiver* receiver) {
-    slot_getallattrs(slot);
-    entry_point([&] {
-      for (int i = 0; i < slot->tts_nvalid; ++i) {
-        if (slot->tts_isnull[i]) throw std::logic_error("the shards' transport gave a NULL");
-      }
-      static_cast<Receiver*>(receiver)->take(slot->tts_values);
-    });
-    return true;
-  }
-
-  FunctionRef<void(const Datum*)> take;
-};
-
 std::vector<std::string> texts_of(Datum array) {
   std::vector<std::string> texts;
   ArrayView(array).for_each(kTextStorage, [&](Datum text, bool is_null) {
@@ -100,51 +73,6 @@ std::vector<std::string> texts_of(Datum array) {
   });
   return texts;
 }
-
-}  // namespace
-
-void for_each_row(const char* query, std::initializer_list<TypedDatum> parameters,
-                  FunctionRef<void(const Datum*)> take) {
-  Receiver receiver(take);
-  guarded([&] {
-    SPIExecuteOptions options{};
-    options.dest = &receiver;
-    options.params = makeParamList(static_cast<int>(parameters.size()));
-    ParamExternData* next = options.params->params;
-    for (const TypedDatum& given : parameters)
-      *next++ = {given.value, given.is_null, 0, given.type};
-    SPI_connect();
-    SPI_execute_extended(query, &options);
-    SPI_finish();
-  });
-}
-
-TypedDatum array_of(std::span<const std::string_view> texts) {
-  std::vector<Datum> elements;
-  elements.reserve(texts.size());
-  for (const std::string_view text : texts) elements.push_back(text_datum(text));
-  return {TEXTARRAYOID, guarded([&] {
-            return PointerGetDatum(construct_array(elements.data(), elements.size(), TEXTOID, -1,
-                                                   false, TYPALIGN_INT));
-          })};
-}
-
-ConnectedShards::ConnectedShards(const Arguments& arguments) {
-  const std::optional<Datum> name = arguments.datum("cluster");
-  MemoryContext home = CurrentMemoryContext;
-  const char* query =
-      "SELECT shards, pg_catalog.pg_typeof(shards), schemas, labels "
-      "FROM patterns_cluster.open($1) shards";
-  for_each_row(query, {{TEXTOID, name.value_or(0), !name}}, [&](const Datum* values) {
-    const InContext at_home(home);
-    shards = {DatumGetObjectId(values[1]),
-              guarded([&] { return datumCopy(values[0], false, -1); })};
-    schemas = texts_of(values[2]);
-    labels = texts_of(values[3]);
-  });
-}
-
-namespace {
 
 // PostgreSQL, PL/Proxy and libpq copy what passes through them. So many copies exist at most of
 // each byte that is handed over, that is sent to one shard, and that is received.
@@ -176,16 +104,60 @@ std::string params_argument(const Arguments& arguments, std::string_view schema)
                 passed_on(arguments, {"table_expr", "params"}), ", styles => ARRAY[", list, "])");
 }
 
-TypedDatum bigints_of(const std::vector<size_t>& numbers) {
-  std::vector<Datum> elements(numbers.size());
-  std::ranges::transform(numbers, elements.begin(), [](size_t n) { return Int64GetDatum(n); });
-  return {INT8ARRAYOID, guarded([&] {
-            return PointerGetDatum(construct_array(elements.data(), elements.size(), INT8OID,
-                                                   sizeof(int64), true, TYPALIGN_DOUBLE));
-          })};
+}  // namespace
+
+void for_each_row(const char* query, int columns, std::initializer_list<TypedDatum> parameters,
+                  FunctionRef<void(const Datum*)> take) {
+  const auto take_row = [&](const Datum* values, const bool* nulls) {
+    if (std::count(nulls, nulls + columns, true) > 0) {
+      throw std::logic_error("the shards' transport gave a NULL");
+    }
+    take(values);
+    return true;
+  };
+  RowReceiver receiver(take_row);
+  guarded([&] {
+    SPIExecuteOptions options{};
+    options.dest = &receiver;
+    options.params = makeParamList(static_cast<int>(parameters.size()));
+    ParamExternData* next = options.params->params;
+    for (const TypedDatum& given : parameters)
+      *next++ = {given.value, given.is_null, 0, given.type};
+    SPI_connect();
+    SPI_execute_extended(query, &options);
+    SPI_finish();
+  });
 }
 
-}  // namespace
+TypedDatum array_of(std::vector<Datum> elements, Oid type) {
+  const Storage storage = ValueType::of(type, InvalidOid).storage;
+  return guarded([&]() -> TypedDatum {
+    return {get_array_type(type),
+            PointerGetDatum(construct_array(elements.data(), elements.size(), type, storage.length,
+                                            storage.by_value, storage.alignment))};
+  });
+}
+
+TypedDatum array_of(std::span<const std::string_view> texts) {
+  std::vector<Datum> elements(texts.size());
+  std::ranges::transform(texts, elements.begin(), text_datum);
+  return array_of(std::move(elements), TEXTOID);
+}
+
+ConnectedShards::ConnectedShards(const Arguments& arguments) {
+  const std::optional<Datum> name = arguments.datum("cluster");
+  MemoryContext home = CurrentMemoryContext;
+  const char* query =
+      "SELECT shards, pg_catalog.pg_typeof(shards), schemas, labels "
+      "FROM patterns_cluster.open($1) shards";
+  for_each_row(query, 4, {{TEXTOID, name.value_or(0), !name}}, [&](const Datum* values) {
+    const InContext at_home(home);
+    shards = {DatumGetObjectId(values[1]),
+              guarded([&] { return datumCopy(values[0], false, -1); })};
+    schemas = texts_of(values[2]);
+    labels = texts_of(values[3]);
+  });
+}
 
 ProxyTransport::ProxyTransport(SqlCall& call, const ShardCall& shard_call)
     : call_(call), connected_(call.arguments()) {
@@ -229,10 +201,10 @@ std::vector<shards::Reply> ProxyTransport::exchange(std::string_view common,
     const Scratch scratch;
     const InContext in_scratch(scratch);
     std::vector<shards::Reply> replies(shards);
-    for_each_row("SELECT * FROM patterns_cluster.exchange($1, $2, $3, $4, $5, $6)",
+    for_each_row("SELECT * FROM patterns_cluster.exchange($1, $2, $3, $4, $5, $6)", 4,
                  {connected_.shards,
                   array_of(queries),
-                  bigints_of(allowances),
+                  array_of(allowances, INT8OID),
                   {TEXTOID, text_datum(common)},
                   array_of(requests),
                   {INT4OID, Int32GetDatum(max_results)}},

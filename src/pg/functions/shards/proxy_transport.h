@@ -55,7 +55,7 @@ struct TypedDatum {
 };
 
 // Runs a query that qualifies all of its names. A row's values are valid during `take`.
-void for_each_row(const char* query, std::initializer_list<TypedDatum> parameters,
+void for_each_row(const char* query, int columns, std::initializer_list<TypedDatum> parameters,
                   FunctionRef<void(const Datum* values)> take);
 
 // In the current memory context.

@@ -71,13 +71,9 @@ void raise_changed_rows() {
 ValueList parse(Call& call, const ValueType& type, const Items& texts, const Styles& styles) {
   ValueList values(type);
   const StyleScope scope(styles, type);
-  const Scratch scratch;
-  const InContext in_scratch(scratch);
-  for (size_t i = 0; i < texts.size(); ++i) {
-    call.check();
+  for_each_in_scratch(call, texts.size(), [&](size_t i) {
     values.push_back(type.parse(texts[i], ErrorCode::kInvalidArgument, kSource));
-    scratch.reset();
-  }
+  });
   return values;
 }
 
@@ -87,13 +83,8 @@ Items print(Call& call, const ValueList& values, std::span<const Code> positions
   if (positions.empty()) return texts;
   const TextCast text_of(values.type());
   const StyleScope scope(styles, values.type());
-  const Scratch scratch;
-  const InContext in_scratch(scratch);
-  for (const Code position : positions) {
-    call.check();
-    texts.push_back(text_of(values[position]));
-    scratch.reset();
-  }
+  for_each_in_scratch(call, positions.size(),
+                      [&](size_t i) { texts.push_back(text_of(values[positions[i]])); });
   return texts;
 }
 

@@ -5,13 +5,11 @@
 #include <exception>
 #include <string>
 
-#include "pg/base/guard.h"
 #include "pg/base/scratch.h"
 #include "pg/call/result_set.h"
 #include "pg/query/query_parser.h"
 
 extern "C" {
-#include "access/transam.h"
 #include "utils/guc.h"
 }
 
@@ -55,6 +53,28 @@ size_t styles_that_matter(const ValueType& type) {
   return may_hold_money ? kStyles.size() : kCurrency;
 }
 
+// Only a shard knows the types of a table expression's parameters, so it reads them in the caller's
+// styles and writes them again in a form that its own cannot misread.
+Datum to_neutral(Oid oid, Datum written, const Styles& callers) {
+  const ValueType type = ValueType::of(oid, InvalidOid);
+  const Datum value = [&] {
+    const StyleScope scope(callers, type);
+    return guarded([&] {
+      Oid input = InvalidOid;
+      Oid detail = InvalidOid;
+      getTypeInputInfo(type.oid, &input, &detail);
+      return OidInputFunctionCall(input, TextDatumGetCString(written), detail, -1);
+    });
+  }();
+  const StyleScope scope(literal_styles(), type);
+  return guarded([&] {
+    Oid output = InvalidOid;
+    bool is_varlena = false;
+    getTypeOutputInfo(type.oid, &output, &is_varlena);
+    return CStringGetTextDatum(OidOutputFunctionCall(output, value));
+  });
+}
+
 }  // namespace
 
 Styles current_styles() {
@@ -90,32 +110,6 @@ StyleScope::StyleScope(const Styles& styles, const ValueType& type)
 }
 
 StyleScope::~StyleScope() { AtEOXact_GUC(std::uncaught_exceptions() == 0, nest_level_); }
-
-// pg_patterns_shard_params. Only a shard knows the types of a table expression's parameters, so it
-// reads them in the caller's styles and writes them again in a form that its own cannot misread.
-namespace {
-
-Datum to_neutral(Oid oid, Datum written, const Styles& callers) {
-  const ValueType type = ValueType::of(oid, InvalidOid);
-  const Datum value = [&] {
-    const StyleScope scope(callers, type);
-    return guarded([&] {
-      Oid input = InvalidOid;
-      Oid detail = InvalidOid;
-      getTypeInputInfo(type.oid, &input, &detail);
-      return OidInputFunctionCall(input, TextDatumGetCString(written), detail, -1);
-    });
-  }();
-  const StyleScope scope(literal_styles(), type);
-  return guarded([&] {
-    Oid output = InvalidOid;
-    bool is_varlena = false;
-    getTypeOutputInfo(type.oid, &output, &is_varlena);
-    return CStringGetTextDatum(OidOutputFunctionCall(output, value));
-  });
-}
-
-}  // namespace
 
 PGP_EXPORT(pgp_shard_params) {
   Datum result = 0;
