@@ -5,3 +5,65 @@
 UPDATE pg_catalog.pg_operator SET oprname = '<~~>'
 WHERE oid IN ('<~>(real[], bytea)'::pg_catalog.regoperator::pg_catalog.oid,
               '<~>(float8[], bytea)'::pg_catalog.regoperator::pg_catalog.oid);
+
+-- Each of these calls now decides for itself whether the statement around it may have workers.
+DO $$
+DECLARE
+  each pg_catalog.regprocedure;
+BEGIN
+  FOR each IN
+    SELECT oid FROM pg_catalog.pg_proc JOIN pg_catalog.pg_depend ON (classid, objid) = (pg_proc.tableoid, oid)
+    WHERE prosupport = 'pg_patterns_row_estimate(internal)'::pg_catalog.regprocedure AND deptype = 'e'
+      AND refobjid = (SELECT oid FROM pg_catalog.pg_extension WHERE extname = 'pg_patterns')
+  LOOP
+    EXECUTE pg_catalog.format('ALTER FUNCTION %s PARALLEL RESTRICTED', each);
+  END LOOP;
+END $$;
+
+CREATE DOMAIN pg_patterns_table AS text;
+COMMENT ON DOMAIN pg_patterns_table IS 'rows that table_of has packed, for any table expression';
+
+CREATE FUNCTION pg_patterns_table_support(internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'pgp_table_of_support' LANGUAGE c STRICT;
+CREATE FUNCTION pg_patterns_table_add(internal, VARIADIC "any") RETURNS internal
+AS 'MODULE_PATHNAME', 'pgp_table_of_add' LANGUAGE c STABLE PARALLEL SAFE
+SUPPORT pg_patterns_table_support;
+CREATE FUNCTION pg_patterns_table_combine(internal, internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'pgp_table_of_combine' LANGUAGE c STABLE PARALLEL SAFE;
+CREATE FUNCTION pg_patterns_table_serialize(internal) RETURNS bytea
+AS 'MODULE_PATHNAME', 'pgp_table_of_serialize' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION pg_patterns_table_deserialize(bytea, internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'pgp_table_of_deserialize' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION pg_patterns_table_finish(internal, VARIADIC "any") RETURNS pg_patterns_table
+AS 'MODULE_PATHNAME', 'pgp_table_of_finish' LANGUAGE c STABLE PARALLEL SAFE;
+
+CREATE AGGREGATE table_of(VARIADIC "any") (
+  STYPE = internal, SSPACE = 4096, SFUNC = pg_patterns_table_add,
+  COMBINEFUNC = pg_patterns_table_combine, SERIALFUNC = pg_patterns_table_serialize,
+  DESERIALFUNC = pg_patterns_table_deserialize, FINALFUNC = pg_patterns_table_finish,
+  FINALFUNC_EXTRA, PARALLEL = SAFE);
+COMMENT ON AGGREGATE table_of("any") IS 'the rows as one value, for any table expression';
+
+CREATE FUNCTION pg_patterns_bind_views() RETURNS event_trigger
+AS 'MODULE_PATHNAME', 'pgp_bind_views' LANGUAGE c;
+COMMENT ON FUNCTION pg_patterns_bind_views()
+IS 'ties a new view to the tables in its table expressions';
+
+CREATE EVENT TRIGGER pg_patterns_bind_view ON ddl_command_end
+WHEN TAG IN ('CREATE VIEW', 'CREATE SCHEMA') EXECUTE FUNCTION pg_patterns_bind_views();
+CREATE EVENT TRIGGER pg_patterns_bind_materialized_view ON ddl_command_start
+WHEN TAG IN ('CREATE MATERIALIZED VIEW') EXECUTE FUNCTION pg_patterns_bind_views();
+ALTER EVENT TRIGGER pg_patterns_bind_view ENABLE ALWAYS;
+ALTER EVENT TRIGGER pg_patterns_bind_materialized_view ENABLE ALWAYS;
+
+-- Binds the stored views that call our functions, where no name in the text is in doubt.
+CREATE FUNCTION pg_patterns_bind_stored_view(oid) RETURNS void
+AS 'MODULE_PATHNAME', 'pgp_bind_stored_view' LANGUAGE c STRICT;
+SELECT pg_patterns_bind_stored_view(ev_class)
+FROM (SELECT DISTINCT ev_class
+      FROM pg_catalog.pg_rewrite r
+      JOIN pg_catalog.pg_depend ON (classid, objid) = (r.tableoid, r.oid)
+      JOIN pg_catalog.pg_proc p ON (refclassid, refobjid) = (p.tableoid, p.oid)
+      JOIN pg_catalog.pg_class c ON c.oid = ev_class
+      WHERE probin = 'MODULE_PATHNAME' AND relpersistence <> 't' ORDER BY 1) views;
+DROP FUNCTION pg_patterns_bind_stored_view(oid);

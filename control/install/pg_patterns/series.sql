@@ -2,7 +2,8 @@ CREATE FUNCTION match_series(series_expr text, pattern float8[], k bigint DEFAUL
   metric text DEFAULT 'l2', max_distance float8 DEFAULT NULL, scale text DEFAULT 'zscore',
   exclusion int DEFAULT NULL, band int DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (series text, start bigint, first_time text, last_time text, distance float8)
-AS 'MODULE_PATHNAME', 'pgp_match_series' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_match_series' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION match_series(text, float8[], bigint, text, float8, text, int, int, text[])
 IS 'the stretches of time series that are most like a pattern';
 
@@ -10,6 +11,7 @@ CREATE FUNCTION series_profile(series_expr text, window_size int, scale text DEF
   exclusion int DEFAULT NULL, other_expr text DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (series text, start bigint, first_time text, distance float8, nearest_series text,
   nearest_start bigint, nearest_time text)
-AS 'MODULE_PATHNAME', 'pgp_series_profile' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_series_profile' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION series_profile(text, int, text, int, text, text[])
 IS 'the nearest other window to every window of time series, for motifs and anomalies';

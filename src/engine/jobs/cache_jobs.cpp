@@ -30,28 +30,28 @@ Open::Result Open::run(Task& task) const {
   Runner& runner = task.runner();
   Call& call = task.call();
   Result result;
-  for (int waits = 0; identity; ++waits) {
-    if (const auto found = runner.store.find(task.session().id(), *identity)) {
+  for (int waits = 0;; ++waits) {
+    if (const auto found = runner.store.find(task.session().id(), identity)) {
       // Another call may have had a higher memory_limit.
       const MemoryBudget& budget = *call.memory(Location::kHost);
       const size_t room = budget.limit() - std::min(budget.limit(), budget.used());
       if (found->bytes() > most_of(room)) return {};
       return {task.pin(found), found->metadata};
     }
-    const std::optional<size_t> known = runner.store.known_size(identity->key);
+    const std::optional<size_t> known = runner.store.known_size(identity.key);
     result.allowance =
         can_stream ? std::min(most_of(task.cache_size()), call.available_for(workspace::kKeptRows))
                    : task.cache_size();
     if (known.value_or(expected_bytes) > result.allowance) result.allowance = 0;
-    if (result.allowance == 0 || identity->scope != Scope::kServer) break;
-    if (auto claim = runner.claims.try_claim(*identity, task.activity())) {
+    if (result.allowance == 0 || identity.scope != Scope::kServer) break;
+    if (auto claim = runner.claims.try_claim(identity, task.activity())) {
       // The last reader may have ended between the two looks.
-      if (runner.store.has(*identity)) continue;
+      if (runner.store.has(identity)) continue;
       task.set_claim(std::move(claim));
       break;
     }
     if (waits >= kMostWaits) break;
-    runner.claims.wait(call, *identity, [] { return false; });
+    runner.claims.wait(call, identity, [] { return false; });
   }
   if (is_main) task.device().note_new_input();
   return result;

@@ -42,10 +42,15 @@ struct Open {
 
   Result run(Task& task) const;
 
-  std::optional<ReadIdentity> identity;
+  ReadIdentity identity{};
   size_t expected_bytes = 0;  // 0 if there is no guess
   bool can_stream = false;    // the call can do without all rows at once
   bool is_main = false;       // the input that is searched or mined
+};
+
+// Takes the place of Open for a main input that has no identity, and spares it the round trip.
+struct NoteNewInput {
+  void run(Task& task) const { task.device().note_new_input(); }
 };
 
 // One of the next two jobs ends a read that has a key. Each returns whether the input fits the

@@ -40,8 +40,8 @@ using Catalog =
             // status_jobs.h
             struct Alive, struct Status, struct ListResident, struct ListDevices,
             // cache_jobs.h
-            struct WouldKeep, struct HasKey, struct EvictIfStale, struct Open, struct Keep,
-            struct NoteSize, struct EndSite, struct DropRelation, struct Release,
+            struct WouldKeep, struct HasKey, struct EvictIfStale, struct Open, struct NoteNewInput,
+            struct Keep, struct NoteSize, struct EndSite, struct DropRelation, struct Release,
             // input_builder.h
             struct AppendColumns, struct OpenFeed, struct FeedColumns, struct CloseFeed,
             // build_jobs.h

@@ -1,6 +1,7 @@
 #include "pg/cache/cache_lookup.h"
 
 #include "pg/base/settings.h"
+#include "pg/scan/query_source.h"
 
 extern "C" {
 #include "catalog/objectaccess.h"
@@ -32,27 +33,34 @@ std::string for_own_gpu(std::string_view layout) {
 CacheLookup::CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
                          std::string_view layout, std::optional<Streaming> streaming,
                          const std::optional<EntryName>& preferred)
-    : call_(call), jobs_(jobs), table_(table) {
+    : call_(call), jobs_(jobs), query_(table.query()) {
   const size_t expected_bytes = streaming ? streaming->expected_bytes : 0;
-  identity_ = table.source().identify(call, function, for_own_gpu(layout), Ask::kIfCostly,
-                                      [&](const Digest& key) {
-                                        key_ = key;
-                                        return jobs.run(engine::WouldKeep{key, expected_bytes});
-                                      });
-  if (identity_) key_ = identity_->key;
-  std::optional<ReadIdentity> wanted = identity_;
-  if (wanted && preferred && preferred->key == wanted->key) {
-    wanted->version = preferred->version;
+  const auto is_worth_it = [&](const Digest& key) {
+    key_ = key;
+    return jobs.run(engine::WouldKeep{key, expected_bytes});
+  };
+  if (query_ != nullptr) {
+    identity_ = query_->identify(call, function, for_own_gpu(layout), Ask::kIfCostly, is_worth_it);
+  }
+  if (!identity_) {
+    if (table.is_main()) jobs.queue(engine::NoteNewInput{});
+    return;
+  }
+  key_ = identity_->key;
+  ReadIdentity wanted = *identity_;
+  if (preferred && preferred->key == wanted.key) {
+    wanted.version = preferred->version;
     // An input of this size is never kept, so a miss begins no read.
     opened_ = jobs.run(engine::Open{wanted, SIZE_MAX});
   }
   if (!opened_.input) {
-    wanted = identity_;
+    wanted = *identity_;
     opened_ =
         jobs.run(engine::Open{wanted, expected_bytes, streaming.has_value(), table.is_main()});
   }
-  if (wanted && opened_.input) entry_ = {wanted->key, wanted->version};
-  if (opened_.input) table.source().audit_kept_read();
+  if (!opened_.input) return;
+  entry_ = {wanted.key, wanted.version};
+  query_->audit_kept_read();
 }
 
 bool CacheLookup::would_keep(size_t input_bytes, size_t metadata_bytes) const {
@@ -60,13 +68,13 @@ bool CacheLookup::would_keep(size_t input_bytes, size_t metadata_bytes) const {
   return identity_ && opened_.allowance > 0 &&
          input_bytes + metadata_bytes <= cache_size_setting() &&
          metadata_bytes <= call_.available_for(workspace::kKeptRows) &&
-         table_.source().still_holds(*identity_);
+         query_->still_holds(*identity_);
 }
 
 void CacheLookup::keep(engine::InputId input, uint64_t rows, Buffer<std::byte> metadata) {
   if (!identity_) return;
-  jobs_.run(engine::Keep{input, *identity_, table_.source().origin(identity_->scope, rows),
-                         std::move(metadata)});
+  jobs_.run(
+      engine::Keep{input, *identity_, query_->origin(identity_->scope, rows), std::move(metadata)});
   entry_ = {identity_->key, identity_->version};
 }
 
@@ -77,7 +85,7 @@ void CacheLookup::note_size(size_t bytes) {
 bool is_in_cache(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
                  std::string_view layout) {
   const std::optional<ReadIdentity> identity =
-      table.source().identify(call, function, for_own_gpu(layout), Ask::kAlways,
+      table.query()->identify(call, function, for_own_gpu(layout), Ask::kAlways,
                               [&](const Digest& key) { return jobs.run(engine::HasKey{key}); });
   if (!identity) return false;
   return jobs.run(engine::EvictIfStale{*identity});

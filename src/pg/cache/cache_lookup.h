@@ -6,6 +6,7 @@
 
 #include "engine/jobs/cache_jobs.h"
 #include "pg/engine/dispatcher.h"
+#include "pg/query/digest.h"
 #include "pg/query/table_expr.h"
 
 namespace pgp::pg {
@@ -26,7 +27,7 @@ struct EntryName {
 class CacheLookup {
  public:
   // Looks for an earlier read that a fresh one could not differ from, and that the caller may
-  // repeat. See RowSource::identify() for the arguments. If the entry `preferred` is of the same
+  // repeat. See QuerySource::identify() for the arguments. If the entry `preferred` is of the same
   // expression and still there, it is opened even though the tables may have changed.
   CacheLookup(Call& call, Dispatcher& jobs, FmgrInfo* function, const TableExpr& table,
               std::string_view layout, std::optional<Streaming> streaming,
@@ -55,9 +56,9 @@ class CacheLookup {
 
   Call& call_;
   Dispatcher& jobs_;
-  const TableExpr& table_;
-  std::optional<Digest> key_;             // empty if nothing may be kept
-  std::optional<ReadIdentity> identity_;  // also empty if that is not worth its cost
+  const QuerySource* query_;   // null for other sources, whose rows are never kept
+  std::optional<Digest> key_;  // empty if nothing may be kept
+  std::optional<engine::ReadIdentity> identity_;  // also empty if that is not worth its cost
   engine::Open::Result opened_;
   std::optional<EntryName> entry_;
 };

@@ -50,6 +50,15 @@ const Declaration* find_declaration(std::string_view symbol, size_t argument_cou
   return found == declarations().end() ? nullptr : &found->second;
 }
 
+const Declaration* declaration_of(Oid function) {
+  return guarded([&]() -> const Declaration* {
+    HeapTuple row = function >= FirstNormalObjectId ? catalog_row(PROCOID, function) : nullptr;
+    if (row == nullptr) return nullptr;
+    return find_declaration(text_field(PROCOID, row, Anum_pg_proc_prosrc),
+                            fields_in<FormData_pg_proc>(row).pronargs);
+  });
+}
+
 Declaration on_shards(Declaration plain) {
   plain.name.insert(0, "cluster_");
   plain.arguments[plain.position(kTableExpr)].role = TableRole::kRemote;

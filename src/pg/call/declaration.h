@@ -11,8 +11,6 @@
 
 #include "pg/base/api.h"
 
-struct SupportRequestRows;
-
 namespace pgp::pg {
 
 // The values that a number may have, and the words of the error for any other.
@@ -34,6 +32,7 @@ struct Argument {
     return {name, type, value, role, range};
   }
   std::optional<double> default_number() const;
+  bool is_read_here() const { return role == TableRole::kMain || role == TableRole::kOther; }
 
   std::string_view name;
   Oid type;
@@ -91,21 +90,24 @@ struct Declaration {
   // Without an estimate the planner assumes ROWS, by default 1000.
   RowEstimate (*rows)(const PlannedCall&) = nullptr;
   Twin twin = Twin::kNo;
-  std::string attributes = "STABLE SUPPORT pg_patterns_row_estimate";
+  std::string attributes = "STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate";
 };
 
 // PGP_FUNCTION calls this when the library is loaded.
 bool declare_function(std::string_view symbol, Declaration function);
 // Null if there is none. A function and its twin share a C symbol.
 const Declaration* find_declaration(std::string_view symbol, size_t argument_count);
+// The same for a function in the catalog.
+const Declaration* declaration_of(Oid function);
+
 // The cluster_ function that answers as `plain` does, on all shards together.
 Declaration on_shards(Declaration plain);
 
 // What the planner knows of a call's arguments, for Declaration::rows. See planner_support.cpp.
 class PlannedCall {
  public:
-  PlannedCall(const Declaration& function, const SupportRequestRows& request)
-      : function_(function), request_(request) {}
+  PlannedCall(const Declaration& function, PlannerInfo* root, const FuncExpr& call)
+      : function_(function), root_(root), call_(call) {}
 
   // Empty for NULL, and for a value that is not known before the query runs.
   std::optional<Datum> constant(std::string_view argument) const;
@@ -121,8 +123,12 @@ class PlannedCall {
   double at_most(double k, std::string_view input) const;
 
  private:
+  // Null unless the argument is known before the query runs.
+  const Const* folded(std::string_view argument) const;
+
   const Declaration& function_;
-  const SupportRequestRows& request_;
+  PlannerInfo* root_;
+  const FuncExpr& call_;
 };
 
 }  // namespace pgp::pg

@@ -33,6 +33,12 @@ class Dispatcher : engine::Link::Listener, Immovable {
     }
   }
 
+  // For a short job without a result, which then goes out with the next.
+  template <class Job>
+  void queue(const Job& job) {
+    open_link().put(job, peer_.own_bytes());
+  }
+
   // Whether the jobs run in an engine that lasts, and so is worth loading an index's copy into.
   bool has_lasting_engine();
   // How many bytes of decoded rows to gather for each job that appends them.

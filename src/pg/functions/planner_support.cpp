@@ -1,14 +1,18 @@
 // The support function of every call that reads a table expression. While the statement around the
-// call is planned, it refuses a table that a WITH query shadows, and estimates the call's rows.
+// call is planned, it decides whether that statement may have workers, refuses a table that a WITH
+// query shadows, and estimates the call's rows.
 #include <algorithm>
 #include <optional>
 
 #include "pg/base/guard.h"
 #include "pg/call/declaration.h"
+#include "pg/call/parallel_mode.h"
 #include "pg/call/result_set.h"
 #include "pg/query/prepared_query.h"
 #include "pg/query/subtransaction.h"
 #include "pg/query/written_names.h"
+#include "pg/table_of/call_columns.h"
+#include "pg/table_of/table_value.h"
 #include "pg/types/array_view.h"
 #include "pg/types/value_type.h"
 
@@ -48,23 +52,11 @@ std::optional<double> trial_plan_rows(Datum table_expr, std::optional<Datum> par
   return rows;
 }
 
-bool calls_users_function(Node* node, void* /*argument*/) {
+bool is_left_to_call(Node* node, void* /*argument*/) {
   if (node == nullptr) return false;
   const auto is_users = [](Oid function, void*) { return function >= FirstNormalObjectId; };
-  return check_functions_in_node(node, is_users, nullptr) ||
-         expression_tree_walker(node, as_walker(calls_users_function), nullptr);
-}
-
-// Null unless the argument at `position` is known before the query runs.
-const Const* constant_at(const SupportRequestRows& request, int position) {
-  if (position < 0 || request.root == nullptr) return nullptr;
-  auto* given = static_cast<Node*>(list_nth(castNode(FuncExpr, request.node)->args, position));
-  // A user's stable function is left to run once, with the call.
-  Node* folded = guarded([&] {
-    return calls_users_function(given, nullptr) ? given
-                                                : estimate_expression_value(request.root, given);
-  });
-  return IsA(folded, Const) ? castNode(Const, folded) : nullptr;
+  return IsA(node, SubLink) || check_functions_in_node(node, is_users, nullptr) ||
+         expression_tree_walker(node, as_walker(is_left_to_call), nullptr);
 }
 
 // A table expression that trial_plan_rows() has accepted.
@@ -86,24 +78,53 @@ struct ParsedInput {
   char last_category = TYPCATEGORY_UNKNOWN;  // of the last column's type
 };
 
-const Declaration* declaration_of(const FuncExpr& call) {
-  const char* symbol = guarded([&] {
-    HeapTuple row = catalog_row(PROCOID, call.funcid);
-    if (row == nullptr) elog(ERROR, "cache lookup failed for function %u", call.funcid);
-    return text_field(PROCOID, row, Anum_pg_proc_prosrc);
-  });
-  return find_declaration(symbol, list_length(call.args));
+// The planner offers to simplify a call before it has merged any subquery with the call's query.
+void prepare_statement(PlannerInfo* root, FuncExpr& expression) {
+  const Declaration* function = declaration_of(expression.funcid);
+  if (function == nullptr || root == nullptr || root->parse == nullptr) return;
+  guarded([&] { note_call_columns(root, as_node(expression.args)); });
+  const PlannedCall call(*function, root, expression);
+  for (const Argument& argument : function->arguments) {
+    if (!root->glob->parallelModeOK || !argument.is_read_here() || call.is_null(argument)) continue;
+    Node* given = members_of(expression.args)[function->position(argument)];
+    if (!allows_workers(root, given, call.constant(argument), call.constant(kParams)))
+      veto_workers(root);
+  }
+}
+
+RowEstimate estimate_rows(PlannerInfo* root, const FuncExpr& expression) {
+  const Declaration* function = declaration_of(expression.funcid);
+  if (function == nullptr) return {};
+  const PlannedCall call(*function, root, expression);
+  for (const Argument& argument : function->arguments) {
+    const std::optional<Datum> text =
+        argument.is_read_here() ? call.constant(argument) : std::nullopt;
+    if (text && !is_table_value(varlena_bytes(*text))) refuse_outer_with(root, expression, *text);
+  }
+  return function->rows != nullptr ? function->rows(call) : std::nullopt;
 }
 
 }  // namespace
 
+const Const* PlannedCall::folded(std::string_view argument) const {
+  const int position = function_.position(argument);
+  if (position < 0 || root_ == nullptr) return nullptr;
+  Node* value = members_of(call_.args)[position];
+  // A user's stable function is left to run once, with the call.
+  guarded([&] {
+    if (!IsA(value, Const) && !is_left_to_call(value, nullptr))
+      value = estimate_expression_value(root_, value);
+  });
+  return IsA(value, Const) ? castNode(Const, value) : nullptr;
+}
+
 std::optional<Datum> PlannedCall::constant(std::string_view argument) const {
-  const Const* value = constant_at(request_, function_.position(argument));
+  const Const* value = folded(argument);
   return value != nullptr && !value->constisnull ? std::optional(value->constvalue) : std::nullopt;
 }
 
 bool PlannedCall::is_null(std::string_view argument) const {
-  const Const* value = constant_at(request_, function_.position(argument));
+  const Const* value = folded(argument);
   return value != nullptr && value->constisnull;
 }
 
@@ -118,6 +139,7 @@ RowEstimate PlannedCall::integer(std::string_view argument) const {
 RowEstimate PlannedCall::rows(std::string_view input) const {
   const std::optional<Datum> text = constant(input);
   if (!text || function_.arguments[function_.position(input)].role == TableRole::kRemote) return {};
+  if (is_table_value(varlena_bytes(*text))) return {};
   return trial_plan_rows(*text, constant(kParams));
 }
 
@@ -147,22 +169,15 @@ double PlannedCall::at_most(double k, std::string_view input) const {
 
 PGP_EXPORT(pgp_row_estimate) {
   auto* node = as_node(PG_GETARG_POINTER(0));
+  if (IsA(node, SupportRequestSimplify)) {
+    const auto& request = *castNode(SupportRequestSimplify, node);
+    entry_point([&] { prepare_statement(request.root, *request.fcall); });
+  }
   if (!IsA(node, SupportRequestRows)) PG_RETURN_POINTER(nullptr);
   auto* request = castNode(SupportRequestRows, node);
   if (request->node == nullptr || !IsA(request->node, FuncExpr)) PG_RETURN_POINTER(nullptr);
   RowEstimate rows;
-  entry_point([&] {
-    const FuncExpr& expression = *castNode(FuncExpr, request->node);
-    const Declaration* function = declaration_of(expression);
-    if (function == nullptr) return;
-    const PlannedCall call(*function, *request);
-    for (const Argument& argument : function->arguments) {
-      if (argument.role != TableRole::kMain && argument.role != TableRole::kOther) continue;
-      const std::optional<Datum> text = call.constant(argument);
-      if (text) refuse_outer_with(request->root, expression, *text);
-    }
-    if (function->rows != nullptr) rows = function->rows(call);
-  });
+  entry_point([&] { rows = estimate_rows(request->root, *castNode(FuncExpr, request->node)); });
   if (!rows) PG_RETURN_POINTER(nullptr);
   request->rows = clamp_row_est(*rows);
   PG_RETURN_POINTER(request);

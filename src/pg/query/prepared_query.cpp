@@ -96,6 +96,12 @@ PreparedQuery::PreparedQuery(const QueryText& written, const Digest& settings)
 const char* PreparedQuery::source() const { return source_->query_string; }
 Query* PreparedQuery::query() const { return linitial_node(Query, source_->query_list); }
 
+void PreparedQuery::add_dependencies_to(PlannerGlobal& statement) const {
+  statement.relationOids = list_concat(statement.relationOids, source_->relationOids);
+  statement.invalItems = list_concat(statement.invalItems, copy_of(source_->invalItems));
+  statement.dependsOnRole |= source_->dependsOnRLS;
+}
+
 // A volatile function may change what a stable one gives.
 const List* PreparedQuery::hoisted() const {
   return dependencies_.is_volatile ? NIL : dependencies_.hoisted_expressions;

@@ -29,6 +29,9 @@ class PreparedQuery : Immovable {
   Query* query() const;
   const QueryDependencies& dependencies() const { return dependencies_; }
 
+  // Makes a statement that is being planned depend on this query's tables, views and functions.
+  void add_dependencies_to(PlannerGlobal& statement) const;
+
   // The values of the hoisted expressions, which the plans take as parameters. They are evaluated
   // when first asked for, and kept until end_call().
   const StableValues& values();

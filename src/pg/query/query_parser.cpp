@@ -123,18 +123,22 @@ int check_syntax(const QueryText& query, const List* statements) {
   }
   Findings findings;
   if (inspect_syntax(statement, &findings)) refuse(query, findings.refused);
+  return findings.highest_parameter;
+}
+
+// The same, and requires a value for each parameter.
+int check_with_parameters(const QueryText& query, const List* statements) {
+  const int highest = check_syntax(query, statements);
   const size_t given = query.parameters ? ArrayView(*query.parameters).size() : 0;
-  if (static_cast<size_t>(findings.highest_parameter) > given) {
+  if (static_cast<size_t>(highest) > given) {
     throw Error(ErrorCode::kInvalidArgument,
-                concat(query.argument, " uses $", findings.highest_parameter,
-                       ", but the length of params is ", given),
+                concat(query.argument, " uses $", highest, ", but the length of params is ", given),
                 "Pass a value for each parameter, as in params => ARRAY['1', 'a'].");
   }
   // An array of NULLs is tiny, however long.
-  if (const auto budget = BudgetScope::current()) {
-    budget->require(findings.highest_parameter * (sizeof(Oid) + sizeof(ListCell)));
-  }
-  return findings.highest_parameter;
+  if (const auto budget = BudgetScope::current())
+    budget->require(highest * (sizeof(Oid) + sizeof(ListCell)));
+  return highest;
 }
 
 Const* read_parameter(Oid type, const char* text, MemoryContext lasting) {
@@ -211,10 +215,21 @@ std::span<const Oid> parameter_types(const QueryText& query) {
   std::span<const Oid> types;
   guarded_in_query(source, [&] {
     List* statements = pg_parse_query(source);
-    if (check_syntax(query, statements) == 0) return;
+    if (check_with_parameters(query, statements) == 0) return;
     types = infer_types(linitial_node(RawStmt, statements), source);
   });
   return types;
+}
+
+const char* checked_source(std::string_view written) {
+  const QueryText query{"", written, std::nullopt};
+  const char* source = source_of(query);
+  // The analyzer would make a list of types as long as the highest parameter.
+  constexpr int kMostParameters = 65535;
+  if (guarded([&] { return check_syntax(query, pg_parse_query(source)); }) > kMostParameters) {
+    refuse(query, "need too many parameters");
+  }
+  return source;
 }
 
 bool names_table(std::string_view written, const char* table) {
@@ -233,7 +248,7 @@ SPIPlanPtr parse_query(const QueryText& query, MemoryContext lasting) {
     // SPI would analyze any statement, and cannot tell the types of parameters.
     List* statements = pg_parse_query(source);
     List* constants =
-        check_syntax(query, statements) > 0 && query.parameters
+        check_with_parameters(query, statements) > 0 && query.parameters
             ? bind(linitial_node(RawStmt, statements), source, *query.parameters, lasting)
             : NIL;
     const SPIPrepareOptions options{

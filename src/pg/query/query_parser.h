@@ -29,6 +29,10 @@ SPIPlanPtr parse_query(const QueryText& query, MemoryContext lasting);
 // result lies in the current memory context.
 std::span<const Oid> parameter_types(const QueryText& query);
 
+// The query that a table expression stands for, whatever its parameters. Throws as parse_query()
+// does for its form. The result lies in the current memory context.
+const char* checked_source(std::string_view written);
+
 // Whether the text names this table without a schema. May raise a syntax error.
 bool names_table(std::string_view written, const char* table);
 

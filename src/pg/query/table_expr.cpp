@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "pg/scan/query_source.h"
+#include "pg/table_of/table_value.h"
 #include "pg/types/value_order.h"
 
 namespace pgp::pg {
@@ -16,15 +17,24 @@ std::string_view required_text(const Arguments& arguments, std::string_view argu
 
 }  // namespace
 
-std::string table_expr_text(const Arguments& arguments, std::string_view argument) {
-  return std::string(required_text(arguments, argument));
+void check_remote_table_expr(const Arguments& arguments) {
+  if (!is_table_value(required_text(arguments, kTableExpr))) return;
+  throw Error(ErrorCode::kNotSupported,
+              "table_expr runs on the shards, so it cannot be a value of table_of",
+              "Give the name of a table or a query as text. For local rows, call the function "
+              "without cluster_.");
 }
 
 TableExpr::TableExpr(const Arguments& arguments, std::string_view argument, RowOrder order)
-    : argument_(argument),
-      is_main_(arguments.role(argument) == TableRole::kMain),
-      source_(std::make_unique<QuerySource>(QueryText{argument_, required_text(arguments, argument),
-                                                      arguments.datum("params"), order})) {}
+    : argument_(argument), is_main_(arguments.role(argument) == TableRole::kMain) {
+  const std::string_view text = required_text(arguments, argument);
+  if (is_table_value(text)) {
+    source_ = std::make_unique<ValueSource>(argument_, text);
+  } else {
+    source_ =
+        std::make_unique<QuerySource>(QueryText{argument_, text, arguments.datum(kParams), order});
+  }
+}
 
 const QuerySource* TableExpr::query() const {
   return dynamic_cast<const QuerySource*>(source_.get());

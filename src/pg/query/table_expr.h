@@ -14,13 +14,15 @@ namespace pgp::pg {
 
 class QuerySource;
 
-// Throws 22004 if the argument is NULL.
-std::string table_expr_text(const Arguments& arguments, std::string_view argument);
+// For the table_expr of a cluster function. Throws 22004 for NULL and 0A000 for a value of
+// table_of.
+void check_remote_table_expr(const Arguments& arguments);
 
 // Parsed, checked and bound to `params`, but not yet run. A Reader reads the rows.
 class TableExpr : Immovable {
  public:
-  // Throws 22004 if the argument is NULL and 22023 if it is not one query that only reads.
+  // Throws 22004 if the argument is NULL, and 22023 unless it is one query that only reads or a
+  // valid value of table_of.
   TableExpr(const Arguments& arguments, std::string_view argument, RowOrder order = RowOrder::kAny);
 
   const std::string& argument() const { return argument_; }
@@ -29,7 +31,7 @@ class TableExpr : Immovable {
   const RowSource& source() const { return *source_; }
   const std::vector<Column>& columns() const { return source_->columns(); }
   double estimated_rows() const { return source_->estimated_rows(); }
-  // Null unless the rows come from a query, which alone can use an index.
+  // Null unless the rows come from a query, which alone can use the cache or an index.
   const QuerySource* query() const;
 
   // 42804 errors. `shapes` is what the function takes, as in "(basket, item) or (items[])", and

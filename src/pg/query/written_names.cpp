@@ -44,26 +44,6 @@ bool search_below(Node* node, void* argument) {
   return raw_expression_tree_walker(node, as_walker(search_below), argument);
 }
 
-// The schemas that have a table or view of this name, as SQL writes them.
-List* schemas_with(const char* table) {
-  Relation catalog = table_open(RelationRelationId, AccessShareLock);
-  ScanKeyData key;
-  ScanKeyInit(&key, Anum_pg_class_relname, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum(table));
-  SysScanDesc scan = systable_beginscan(catalog, ClassNameNspIndexId, true, nullptr, 1, &key);
-  List* schemas = NIL;
-  while (HeapTuple row = systable_getnext(scan)) {
-    const auto& form = fields_in<FormData_pg_class>(row);
-    if (std::strchr("rpvmf", form.relkind) == nullptr || isOtherTempNamespace(form.relnamespace)) {
-      continue;
-    }
-    const char* schema = quote_identifier(get_namespace_name_or_temp(form.relnamespace));
-    schemas = lappend(schemas, const_cast<char*>(schema));
-  }
-  systable_endscan(scan);
-  table_close(catalog, AccessShareLock);
-  return schemas;
-}
-
 void hint_at_table(const RangeVar& table) {
   if (const List* schemas = schemas_with(table.relname); schemas != NIL) {
     const auto* schema = static_cast<const char*>(linitial(schemas));
@@ -72,12 +52,12 @@ void hint_at_table(const RangeVar& table) {
             schema, name);
   } else if (DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH)) > 0) {
     errhint(
-        "No schema has a table of that name. If it is a trigger's transition table, copy its rows "
-        "to a temporary table, and name that.");
+        "No schema has a table of that name. If it is a trigger's transition table, pass its rows "
+        "as (SELECT table_of(t) FROM ... t).");
   } else {
     errhint(
-        "No schema has a table of that name. A table expression does not keep its tables from "
-        "being dropped or renamed. Correct the name, or create the table.");
+        "No schema has a table of that name. It may have been dropped or renamed. Correct the "
+        "name, or create the table.");
   }
 }
 
@@ -208,8 +188,8 @@ bool names(Datum table_expr, const char* table) {
 
 [[noreturn]] void refuse(const char* name) {
   constexpr const char* kHint =
-      "A table expression cannot see a WITH query around its call. Move that query into the text, "
-      "or make it a view or a temporary table instead.";
+      "A table expression cannot see a WITH query around its call. Pass that query's rows as "
+      "(SELECT table_of(t) FROM ... t) instead.";
   const Oid table = RelnameGetRelid(name);
   if (table == InvalidOid) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("relation \"%s\" does not exist", name),
@@ -224,6 +204,25 @@ bool names(Datum table_expr, const char* table) {
 }
 
 }  // namespace
+
+List* schemas_with(const char* table) {
+  Relation catalog = table_open(RelationRelationId, AccessShareLock);
+  ScanKeyData key;
+  ScanKeyInit(&key, Anum_pg_class_relname, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum(table));
+  SysScanDesc scan = systable_beginscan(catalog, ClassNameNspIndexId, true, nullptr, 1, &key);
+  List* schemas = NIL;
+  while (HeapTuple row = systable_getnext(scan)) {
+    const auto& form = fields_in<FormData_pg_class>(row);
+    if (std::strchr("rpvmf", form.relkind) == nullptr || isOtherTempNamespace(form.relnamespace)) {
+      continue;
+    }
+    const char* schema = quote_identifier(get_namespace_name_or_temp(form.relnamespace));
+    schemas = lappend(schemas, const_cast<char*>(schema));
+  }
+  systable_endscan(scan);
+  table_close(catalog, AccessShareLock);
+  return schemas;
+}
 
 Node* find_written(const List* statements, FunctionRef<bool(Node*)> is_sought,
                    const char* outside_with) {

@@ -11,6 +11,9 @@ namespace pgp::pg {
 Node* find_written(const List* statements, FunctionRef<bool(Node*)> is_sought,
                    const char* outside_with = "");
 
+// The schemas that have a table or view of this name, as SQL writes them.
+List* schemas_with(const char* table);
+
 // For the error context callback `own`. If the error is of a table or column that `source` names
 // in vain, this adds a hint that fits the cause.
 void hint_at_missing_name(const char* source, const ErrorContextCallback& own);

@@ -6,6 +6,13 @@
 
 namespace pgp::pg {
 
+using engine::ReadIdentity;
+using engine::Scope;
+using engine::SiteId;
+
+// When QuerySource::identify() asks whether an identity is worth its cost.
+enum class Ask { kIfCostly, kAlways };
+
 class QuerySource final : public RowSource {
  public:
   // Throws 22023 unless the text is one query that only reads.
@@ -18,13 +25,25 @@ class QuerySource final : public RowSource {
   uint64_t run(Call& call, RowSink sink, std::string_view feed,
                Recording* recording) const override;
 
-  // These three are defined in cache/read_identity.cpp.
+  // What the cache knows a read by; see docs/internals/cache.md. Empty if nothing may be kept or
+  // used, as for a volatile query, under cache_size = 0, or for a role that may not read the
+  // tables. `function` is the call's own, whose fn_extra this takes. `layout` names the Input's
+  // class and every option that changes what the decoder makes.
+  //
+  // The version of a large table that is not vacuumed costs a good part of a read. Then, or always,
+  // `is_worth_it` is asked first, with the key; if it says no, the result is empty.
+  //
+  // This method and the next two are defined in cache/read_identity.cpp.
   std::optional<ReadIdentity> identify(Call& call, FmgrInfo* function, std::string_view layout,
                                        Ask ask,
-                                       FunctionRef<bool(const Digest&)> is_worth_it) const override;
-  void audit_kept_read() const override;
-  bool still_holds(const ReadIdentity& identity) const override;
-  engine::Origin origin(Scope scope, uint64_t rows) const override;
+                                       FunctionRef<bool(const Digest& key)> is_worth_it) const;
+  // Before a kept input is used: lets other extensions audit or refuse the read that it stands for.
+  void audit_kept_read() const;
+  // After a read, and before others can find its rows. False if a definition or a setting has
+  // changed meanwhile, so that `identity` may not describe the rows.
+  bool still_holds(const ReadIdentity& identity) const;
+  // What the cache lists for the kept rows, and which tables' drop frees them.
+  engine::Origin origin(Scope scope, uint64_t rows) const;
 
   std::string_view argument() const { return text_.argument; }
   PreparedQuery& prepared() const { return *query_; }

@@ -35,7 +35,8 @@ void check_flags(const TableExpr& table) {
     if (names.insert(flag.name).second) continue;
     throw Error(ErrorCode::kWrongColumns,
                 concat(table.argument(), " has two flags named ", pg::quoted(flag.name)),
-                "A flag's name is its item. Give each a name of its own with AS.");
+                "A flag's name is its item. Give each a name of its own with AS. For table_of, do "
+                "so in a subquery t, and call table_of(t).");
   }
 }
 

@@ -176,7 +176,7 @@ class PackedQueries {
 }  // namespace
 
 PGP_FUNCTION(cluster_pattern_match, on_shards(kPatternMatch)) {
-  table_expr_text(arguments, kTableExpr);
+  check_remote_table_expr(arguments);
   const match::MetricOptions options = pattern_metric_options(arguments);
   const match::Goal goal = pattern_goal(arguments);
   pattern_argument(arguments, options);
@@ -192,7 +192,7 @@ PGP_FUNCTION(cluster_pattern_match, on_shards(kPatternMatch)) {
 }
 
 PGP_FUNCTION(cluster_knn_join, on_shards(kKnnJoin)) {
-  table_expr_text(arguments, kTableExpr);
+  check_remote_table_expr(arguments);
   const TableExpr queries(arguments, kQueryExpr);
   const match::MetricOptions options = metric_options(arguments);
   const match::MetricInfo& metric = match::info_of(options.metric);

@@ -45,7 +45,7 @@ void mine_on_shards(SqlCall& call, Family family, shards::Query query, const Dec
 }  // namespace
 
 PGP_FUNCTION(cluster_itemsets, on_shards(kMineItemsets)) {
-  table_expr_text(arguments, kTableExpr);
+  check_remote_table_expr(arguments);
   const itemsets::Query plain = itemset_query(arguments);
   const auto containing = arguments.texts(kContaining).value_or(std::vector<std::string>());
   if (plain.kind != itemsets::Kind::kAll) {
@@ -59,7 +59,7 @@ PGP_FUNCTION(cluster_itemsets, on_shards(kMineItemsets)) {
 }
 
 PGP_FUNCTION(cluster_episodes, on_shards(kMineEpisodes)) {
-  table_expr_text(arguments, kTableExpr);
+  check_remote_table_expr(arguments);
   const CountingArguments checked(arguments, std::nullopt);
   const shards::Query query{.thresholds = thresholds_argument(arguments),
                             .selection = selection_argument(arguments),
