@@ -57,6 +57,17 @@ class Session:
             return error.sqlstate
         return None
 
+    def outcome(self, query):
+        """All that a client is told: the rows or the error, and the notices."""
+        self.notices.clear()
+        try:
+            told = self.rows(query)
+        except psycopg.Error as error:
+            if error.sqlstate is None:
+                raise
+            told = error.sqlstate, error.diag.message_primary, error.diag.message_hint
+        return told, list(self.notices)
+
     def set(self, **settings):
         for name, value in settings.items():
             self.run("SELECT set_config(%s, %s, false)", f"pg_patterns.{name}", str(value))

@@ -1,6 +1,7 @@
 """Seeded random arguments, column types and values crash nothing and give no internal error."""
 
 import random
+import re
 
 import pytest
 from calls import CALLS
@@ -110,6 +111,28 @@ def test_fuzz(db, function, rounds):
         assert outcome is None or outcome[:2] in ("22", "42", "54"), query
         answered += outcome is None
     assert answered >= 15 * rounds
+
+
+@pytest.mark.parametrize("function", CALLS)
+def test_table_of_gives_what_the_query_does(db, function, rounds):
+    """Rows, errors and notices, for the columns as one row and as several arguments."""
+    arguments, required = db.rows(SIGNATURE, function.split("__")[0])[0]
+    fuzzer = Fuzzer(function)
+    db.set(max_results=100_000)
+
+    def as_value(found):
+        width = len(db.connection.execute(f"{found[1]} LIMIT 0").description)
+        columns = ", ".join(f"column{i + 1}" for i in range(width))
+        is_row = fuzzer.random.random() < 0.5
+        return f"(SELECT table_of({'q' if is_row else columns}) FROM ({found[1]}) q)"
+
+    answered = 0
+    for _ in range(100 * rounds):
+        query = fuzzer.call(function, arguments, required).replace("count(r::text)", "r::text")
+        expected = db.outcome(query)
+        assert db.outcome(re.sub(r"\$q\$(.*?)\$q\$", as_value, query)) == expected, query
+        answered += isinstance(expected[0], list)
+    assert answered >= 2 * rounds
 
 
 def shard_request(choose):

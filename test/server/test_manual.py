@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from connections import Database
 
 ROOT = Path(__file__).parents[2]
 # A text block right after a SQL block is its output.
@@ -107,3 +108,13 @@ def test_the_python_client(database, tmp_path):
     command = [sys.executable, ROOT / "examples/plot_matches.py", f"dbname={database.name}", chart]
     subprocess.run(command, check=True)
     assert chart.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_page_on_pipelines_restores_as_it_says(database, tmp_path):
+    page = (ROOT / "docs/pipelines.md").read_text()
+    psql(database, "".join(sql for sql, _ in EXAMPLE.findall(page)))
+    commands = re.search(r"^```sh\n(.*?)^```", page, re.S | re.M)[1]
+    with Database("copy", setup="") as copy:
+        commands = commands.replace(" shop ", f" {database.name} ")
+        subprocess.run(["sh", "-ec", commands], cwd=tmp_path, check=True)
+        assert copy.connect().rows("SELECT itemset FROM hubs") == [(["tea"],)]

@@ -74,7 +74,7 @@ def test_a_hint_names_the_schema_that_has_the_table(named):
 @pytest.mark.parametrize(
     ("statement", "words"),
     [
-        ("DROP TABLE t; TABLE mined", ["dropped"]),
+        ("DROP TABLE t CASCADE; SELECT mine_itemsets('t', 1)", ["dropped"]),
         ("WITH w AS (SELECT 1, 2) SELECT * FROM mine_itemsets('w', 1)", ["WITH"]),
         ("SELECT * FROM mine_itemsets('SELECT a, product FROM t', 1)", []),
         ("SELECT * FROM t, mine_itemsets('SELECT a, t.product FROM t', 1)", []),

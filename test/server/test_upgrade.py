@@ -46,7 +46,12 @@ SHARDED_CALLS = {
 
 # Each object of the extensions, with all that a script can say about it.
 OBJECTS = """
-    SELECT extname, extversion, pg_describe_object(classid, objid, 0), pg_get_functiondef(p.oid),
+    SELECT extname, extversion, pg_describe_object(classid, objid, 0),
+           CASE prokind WHEN 'a' THEN (SELECT to_jsonb(a) - 'aggfnoid' FROM pg_aggregate a
+                                       WHERE aggfnoid = p.oid)::text || proparallel::text
+                        ELSE pg_get_functiondef(p.oid) END,
+           (SELECT (evtevent, evtenabled, evttags)::text FROM pg_event_trigger v
+            WHERE (classid, objid) = (v.tableoid, v.oid)),
            coalesce(proacl, nspacl, typacl)::text,
            (SELECT description FROM pg_description WHERE (classoid, objoid) = (classid, objid)),
            ARRAY(SELECT attname || ' ' || format_type(atttypid, atttypmod) FROM pg_attribute
@@ -260,3 +265,32 @@ def test_a_schema_may_hold_namesakes(extensions, release):
         update(db, extensions)
         assert db.rows(f"SELECT id FROM {HOME}.patternMatch('SELECT 5, 1', '{{1}}')") == [(5,)]
         assert db.value(f"SELECT {HOME}.patternMatch(point(0, 0))") == 7
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_an_upgrade_binds_the_views_whose_names_are_beyond_doubt(release):
+    texts = {
+        "only_one": "SELECT 1, f(item) FROM single",
+        "qualified": "a.twice",
+        "two_tables": "twice",
+        "two_functions": "SELECT 1, g(item) FROM other",
+        "missing": "coming",
+    }
+    with Database("released", setup=installing(["pg_patterns"], release)) as released:
+        db = released.connect()
+        db.run(f"SET search_path = public, {HOME}")
+        for schema in "ab":
+            db.run(f"""CREATE SCHEMA {schema};
+                CREATE TABLE {schema}.twice AS SELECT 1 AS id, '{schema}' AS item;
+                CREATE FUNCTION {schema}.g(text) RETURNS text RETURN '{schema}'""")
+        db.run("""CREATE TABLE a.single AS TABLE a.twice; CREATE TABLE other AS TABLE a.twice;
+                  CREATE FUNCTION a.f(text) RETURNS text RETURN $1""")
+        for name, text in texts.items():
+            db.run(f"CREATE VIEW {name} AS SELECT itemset[1] FROM mine_itemsets('{text}', 1)")
+        db.run("CREATE MATERIALIZED VIEW kept AS SELECT * FROM mine_itemsets('a.single', 1)")
+        update(db, ["pg_patterns"])
+        db.run("SET search_path = b, public; CREATE TABLE coming AS TABLE twice")
+        assert [db.value(f"TABLE {name}") for name in texts] == list("aabbb")
+        db.run("DROP VIEW only_one; DROP TABLE other")
+        for table in ("a.single", "a.twice"):
+            assert db.sqlstate(f"DROP TABLE {table}") == "2BP01"

@@ -12,6 +12,12 @@ namespace {
 
 constexpr size_t kGrain = size_t{1} << 17;
 
+// For one list within a task of many lists, which has its own check.
+template <class T, class Visit>
+void in_chunks(Call& call, std::span<T> list, const Visit& visit) {
+  list.size() <= kGrain ? visit(list) : for_each_chunk(call, list, visit);
+}
+
 // Makes each list of `to` by write(list of `from`, out, thread), which returns the end of what it
 // wrote and writes no more than it was given. `to` has the sizes of `from`, and may be `from`.
 template <class Write>
@@ -50,7 +56,7 @@ void rewrite(Call& call, const Lists& from, Lists& to, const Write& write) {
 // `seen` has a bit for each item, and is all zeros before and after.
 Code* drop_repeats(Call& call, Code* begin, Code* end, Buffer<uint64_t>& seen) {
   Code* out = begin;
-  for_each_chunk(call, std::span(begin, end), [&](std::span<Code> chunk) {
+  in_chunks(call, std::span(begin, end), [&](std::span<Code> chunk) {
     for (const Code item : chunk) {
       const uint64_t bit = uint64_t{1} << (item % 64);
       *out = item;
@@ -58,7 +64,7 @@ Code* drop_repeats(Call& call, Code* begin, Code* end, Buffer<uint64_t>& seen) {
       seen[item / 64] |= bit;
     }
   });
-  for_each_chunk(call, std::span(begin, out), [&](std::span<Code> chunk) {
+  in_chunks(call, std::span(begin, out), [&](std::span<Code> chunk) {
     for (const Code item : chunk) seen[item / 64] = 0;
   });
   return out;
@@ -112,7 +118,7 @@ Lists map_values(Call& call, const Lists& lists, std::span<const Code> map) {
   mapped.starts.resize(lists.starts.size());
   mapped.values.resize(lists.values.size());
   rewrite(call, lists, mapped, [&](std::span<const uint32_t> list, uint32_t* out, unsigned) {
-    for_each_chunk(call, list, [&, map](std::span<const uint32_t> chunk) {
+    in_chunks(call, list, [&, map](std::span<const uint32_t> chunk) {
       for (const uint32_t value : chunk) {
         *out = map[value];
         out += *out != kNoCode ? 1 : 0;
@@ -138,7 +144,7 @@ Baskets::Baskets(Call& call, Lists lists, size_t item_count, std::span<const Cod
     Code* end = out;
     int64_t previous = -1;
     bool ascending = true;
-    for_each_chunk(call, basket, [&](std::span<const Code> chunk) {
+    in_chunks(call, basket, [&](std::span<const Code> chunk) {
       for (const Code item : chunk) {
         const Code code = codes.empty() ? item : codes[item];
         ascending &= code > std::exchange(previous, code);
@@ -170,7 +176,7 @@ std::unique_ptr<Baskets> Baskets::select(Call& call, std::span<const Code> items
     for (size_t basket = runs[run]; basket < runs[run + 1]; ++basket) {
       size_t found = 0;
       if (!items.empty()) {
-        for_each_chunk(call, lists_[basket], [&](std::span<const Code> chunk) {
+        in_chunks(call, lists_[basket], [&](std::span<const Code> chunk) {
           for (const Code item : chunk) found += wanted[item];
         });
       }
@@ -238,7 +244,7 @@ void list_tids(Call& call, const Lists& baskets, size_t items, Lists& tids) {
       size_t* own = &positions[part * items];
       for (size_t basket = runs[part]; basket < runs[part + 1]; ++basket) {
         if (basket % 64 == 0) call.check();
-        for_each_chunk(call, baskets[basket], [&](std::span<const uint32_t> chunk) {
+        in_chunks(call, baskets[basket], [&](std::span<const uint32_t> chunk) {
           for (const uint32_t item : chunk) action(basket, own[item]);
         });
       }
@@ -279,7 +285,7 @@ std::shared_ptr<Bitmaps> Bitmaps::build(Call& call, const Baskets& baskets,
       const size_t start = begin + word * kWordBits;
       for (size_t basket = start; basket < std::min(start + kWordBits, end); ++basket) {
         const Word bit = Word{1} << (basket - start);
-        for_each_chunk(call, baskets.lists()[basket], [&](std::span<const Code> chunk) {
+        in_chunks(call, baskets.lists()[basket], [&](std::span<const Code> chunk) {
           for (const Code item : chunk) column[row_of[item]] |= bit;
         });
       }

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 
+#include "core/base/bytes.h"
 #include "core/exec/fresh_memory.h"
 
 namespace pgp::engine {
@@ -75,10 +76,9 @@ struct Probe {
       // Ids mostly count up, so sixteen neighbours share a hash and lie side by side in the cache.
       std::memcpy(&word, image.data(), sizeof(word));
       step = 16;
-      hash = (word / step) * 0x9e3779b97f4a7c15;
-      hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
+      hash = hash_word(word / step);
     } else {
-      hash = std::hash<std::string_view>()(image);
+      hash = hash_bytes(image);
     }
     slot = static_cast<size_t>(__uint128_t{hash} * (slots - 16) >> 64) + word % 16;
   }
@@ -106,7 +106,7 @@ Buffer<Code> find_representatives(Call& call, const JoinedLists& values) {
       Code other = holder.load(std::memory_order_relaxed);
       if (other == kNoCode && holder.compare_exchange_strong(other, tag | index)) return index;
       other ^= tag;
-      if (other <= index_mask && values[other] == probe.image) return other;
+      if (other <= index_mask && same_bytes(values[other], probe.image)) return other;
     }
   };
   Buffer<Code> found(values.size());

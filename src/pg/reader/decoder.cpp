@@ -19,8 +19,8 @@ Code ValueNumbers::find_key(Datum value) {
   value = interner_.canonical(value);
   const std::string_view image = image_of(value);
   if (!is_by_value_ && last_key_ != kNoCode &&
-      image == (lists_every_key_ ? unsent_[unsent_.size() - 1]
-                                 : image_of(interner_.values()[last_key_ - forgotten_]))) {
+      same_bytes(image, lists_every_key_ ? unsent_[unsent_.size() - 1]
+                                         : image_of(interner_.values()[last_key_ - forgotten_]))) {
     return last_key_;
   }
   if (lists_every_key_) {

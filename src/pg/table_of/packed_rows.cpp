@@ -90,8 +90,7 @@ void RowPacker::reserve(Stream& stream, size_t more) {
     const auto step = static_cast<int64_t>(value - std::exchange(stream.last, value));
     to = put_varint(to, static_cast<uint64_t>(step) << 1 ^ static_cast<uint64_t>(step >> 63));
   } else if (stream.last > 0 &&
-             image == std::string_view(stream.bytes + stream.last - stream.last_size,
-                                       stream.last_size)) {
+             same_bytes(image, {stream.bytes + stream.last - stream.last_size, stream.last_size})) {
     *to++ = 0;
   } else {
     to = std::copy(image.begin(), image.end(), put_varint(to, image.size() + 1));

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "core/base/bytes.h"
 #include "core/memory/buffer.h"
 #include "pg/base/guard.h"
 
@@ -49,13 +50,6 @@ struct Storage {
 };
 
 inline constexpr Storage kTextStorage{-1, false, TYPALIGN_INT};
-
-template <class T>
-T load_unaligned(const char* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof(T));
-  return value;
-}
 
 // An array's elements in storage order, whatever its dimensions and lower bounds.
 class ArrayView {

@@ -14,11 +14,6 @@ namespace {
 constexpr size_t kDirectSparseness = 8;
 constexpr size_t kDirectAllowance = 4096;
 
-uint32_t hash_word(uint64_t word) {
-  word *= 0x9e3779b97f4a7c15;
-  return ((word ^ word >> 32) * 0xd6e8feb86659fd93) >> 32;
-}
-
 // Sets each value's group, numbered in ValueOrder, and returns the first member of each.
 Buffer<Code> group_in_order(Call& call, const ValueList& values, Buffer<Code>& groups) {
   const ValueOrder order(values.type());
@@ -121,7 +116,7 @@ Interner::Slot& Interner::find_slot(uint32_t hash, const Matches& matches) {
 Code Interner::add_new_word(uint64_t word) {
   const bool is_small =
       word < std::max(direct_.size(), kDirectAllowance + kDirectSparseness * size());
-  const uint32_t hash = hash_word(word);
+  const uint32_t hash = hash_word(word) >> 32;
   // A word may have been hashed before the direct table reached it.
   Slot* slot = is_small && hashed_ == 0
                    ? nullptr
@@ -148,8 +143,9 @@ Code Interner::add_new_word(uint64_t word) {
 Code Interner::add_image(std::string_view image) {
   // Callers count values between their checks, and a long one is worth many.
   if (image.size() > 1024) check_();
-  const auto hash = static_cast<uint32_t>(std::hash<std::string_view>()(image));
-  Slot& slot = find_slot(hash, [&](Datum value) { return values_.image_of(value) == image; });
+  const auto hash = static_cast<uint32_t>(pgp::hash_bytes(image));
+  Slot& slot =
+      find_slot(hash, [&](Datum value) { return same_bytes(values_.image_of(value), image); });
   if (slot.number == kNoCode) {
     slot = {hash, next_number()};
     values_.push_image(image);

@@ -46,8 +46,8 @@ void add_matching(Script& script) {
              MatchPattern{0, match::Residency::kResident, nearest_to(1, 3, 2)},
              AnticipateKnn{0, {}, {3}, 5}, KnnJoin{{0, 0, {}, {2}}}, labelled(),
              KnnClassify{mixed()}, KnnRegress{mixed()}, Keep{0, identity, {}, {}}, Open{identity},
-             StreamFeatures{nearest_to(1, 2, 2), 0}, append_of(ramp(3, 2)), TakeMatches{},
-             ListResident{}, Release{});
+             NoteNewInput{}, StreamFeatures{nearest_to(1, 2, 2), 0}, append_of(ramp(3, 2)),
+             TakeMatches{}, ListResident{}, Release{});
 }
 
 void add_index(Script& script) {
