@@ -106,6 +106,10 @@ void accept_link(const Descriptor& listener, Server& server) {
     server.retire_when_idle();
   }).detach();
 
+  std::thread([&] {
+    for (;; std::this_thread::sleep_for(std::chrono::seconds(5))) server.drop_orphans();
+  }).detach();
+
   // A backend may have been about to begin a call when it was told to leave.
   for (Clock::time_point last_needed = Clock::now();;) {
     accept_link(listener, server);

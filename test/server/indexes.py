@@ -52,8 +52,16 @@ def planner(db, **switches):
             db.run("".join(f"RESET enable_{name};" for name in switches))
 
 
+@contextmanager
 def by_index(db):
-    return planner(db, seqscan="off", sort="off")
+    """The planner takes the index, and its scans never give up."""
+    db.run("SET seq_page_cost = 1e6; SET jit = off")
+    try:
+        with planner(db, seqscan="off", sort="off"):
+            yield
+    finally:
+        if db.connection.info.transaction_status.name in ("IDLE", "INTRANS"):
+            db.run("RESET seq_page_cost")
 
 
 def by_reading(db):
@@ -62,6 +70,20 @@ def by_reading(db):
 
 def plan_of(db, query):
     return "\n".join(line for (line,) in db.rows(f"EXPLAIN (COSTS off) {query}"))
+
+
+def nodes_of(db, query):
+    """The nodes of the plan, with what they did in a run."""
+
+    def below(node):
+        return [node, *(each for child in node.get("Plans", []) for each in below(child))]
+
+    return below(db.value(f"EXPLAIN (ANALYZE, FORMAT json) {query}")[0]["Plan"])
+
+
+def ways_of(db, query):
+    """Where each of our nodes took its rows from."""
+    return [node["Rows From"] for node in nodes_of(db, query) if "Rows From" in node]
 
 
 def ranked(rows):

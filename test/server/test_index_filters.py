@@ -3,7 +3,16 @@
 import itertools
 
 import pytest
-from indexes import by_index, check_order, create_docs, distance, literal, numbers, plan_of
+from indexes import (
+    by_index,
+    check_order,
+    create_docs,
+    distance,
+    literal,
+    nodes_of,
+    numbers,
+    plan_of,
+)
 
 INTEGERS = "-32768 -1 0 1 2 32767"
 DAYS = "-infinity 0001-01-01 2026-03-28 2026-03-29 2026-03-30 2026-10-25 infinity"
@@ -22,6 +31,11 @@ FAMILIES = {
         "int4": f"{INTEGERS} -2147483648 2147483647",
         "int8": f"{INTEGERS} {-(2**63)} {1 - 2**63} {2**63 - 2} {2**63 - 1}",
     },
+    "floats": {
+        "float4": "-Infinity -3e38 -0.1 -0 0 1e-45 0.1 16777216 Infinity NaN",
+        "float8": "-Infinity -1e308 -0.1 -0 5e-324 0.1 0.10000000149011612 16777217 Infinity NaN",
+    },
+    "numerics": {"numeric": "-Infinity -1e400 -1 0 1e-400 1 1.00 1.00000000000000000001 1e400 NaN"},
     "times": {
         "date": f"{DAYS} 5000000-01-01 5000000-01-02",
         "timestamp": TIMES,
@@ -46,7 +60,7 @@ def rechecked_away(db, where):
     """How many rows the scan returned in vain. The condition must be the index's."""
     query = f"SELECT id FROM docs WHERE {where} ORDER BY {distance()}"
     with by_index(db):
-        plan = db.value(f"EXPLAIN (ANALYZE, FORMAT json) {query}")[0]["Plan"]
+        (plan,) = (node for node in nodes_of(db, query) if "Order By" in node)
     assert "Index Cond" in plan and "Filter" not in plan, where
     return plan["Rows Removed by Index Recheck"]
 
@@ -75,7 +89,10 @@ def test_comparisons_across_types(db, family):
     ("of_type", "values", "conditions"),
     [
         ("int8", "5 6 7 8", ["key = 7", "key > 5 AND key < 8::int2", "6 >= key"]),
-        ("bool", "t f", ["key = (SELECT true)", "key = (SELECT false)"]),
+        ("bool", "t f", ["key = (SELECT true)", "key", "NOT key", "key IS FALSE"]),
+        ("real", "0.1 0.2 NaN", ["key > 0.1", "key = 0.2::real", "key <= 'Infinity'"]),
+        ("numeric", "9.99 10 10.5", ["key = 10.00", "key >= 10", "key <= 10"]),
+        ("state", "draft live gone", ["key = 'live'", "key IN ('draft', 'gone')"]),
         ("date", "2026-07-01 2026-07-02", ["key > timestamptz '2026-07-01 00:00'"]),
         (
             "timestamp",
@@ -90,13 +107,12 @@ def test_comparisons_across_types(db, family):
     ],
 )
 def test_the_scan_returns_only_rows_that_pass(db, of_type, values, conditions):
-    db.run("SET TimeZone = 'Asia/Kolkata'")
+    db.run("SET TimeZone = 'Asia/Kolkata'; CREATE TYPE state AS ENUM ('draft', 'live', 'gone')")
     create_keyed(db, of_type, values.split())
-    for where in conditions:
+    for where in [*conditions, "key IS NULL", "key IS NOT NULL"]:
         assert 0 < len(check_order(db, where=where, limit="ALL")) < 300
         assert rechecked_away(db, where) == 0, where
     assert check_order(db, where=f"key = (SELECT NULL::{of_type})") == []
-    assert check_order(db, where="key IS NULL")
 
 
 def test_text_that_is_equal_under_its_collation(db):
@@ -173,8 +189,7 @@ def test_lists(db):
     ]
     for where in lists:
         check_order(db, where=where, limit="ALL")
-        if db.connection.info.server_version >= 170000:
-            assert rechecked_away(db, where) == 0
+        assert rechecked_away(db, where) == 0
 
 
 @pytest.mark.parametrize(
@@ -183,7 +198,7 @@ def test_lists(db):
         ("(tenant, v)", "42804", "column 1 of a patterns index"),
         ("(v, v)", "42804", "column 2 of a patterns index"),
         ("((v::int[]))", "42704", "no default operator class"),
-        ("(v) WITH (m = 16)", "22023", "takes no parameters"),
+        ("(v) WITH (m = 16, fillfactor = 50)", "22023", "no parameter .fillfactor"),
         ("(v) INCLUDE (id)", "0A000", "included columns"),
     ],
 )
@@ -194,8 +209,17 @@ def test_definitions_that_are_refused(db, definition, sqlstate, words):
     assert raised.value.sqlstate == sqlstate
 
 
+def test_the_parameters_of_other_methods_are_ignored_with_one_notice(db):
+    db.run("""CREATE TABLE parts (v real[], k int) PARTITION BY LIST (k);
+              CREATE TABLE one PARTITION OF parts FOR VALUES IN (1);
+              CREATE TABLE two PARTITION OF parts DEFAULT""")
+    for count, parameters in enumerate(["m = 16, ef_construction = 64", "lists = '100'"], 1):
+        db.run(f"CREATE INDEX ON parts USING patterns (v) WITH ({parameters})")
+        assert [severity for severity, _ in db.notices] == ["NOTICE"] * count
+
+
 def test_the_operator_classes_are_valid(db):
-    db.run("CREATE OPERATOR CLASS odd_ops FOR TYPE numeric USING patterns AS OPERATOR 3 =")
+    db.run("CREATE OPERATOR CLASS odd_ops FOR TYPE interval USING patterns AS OPERATOR 3 =")
     invalid = db.rows(
         """SELECT opcname FROM pg_opclass c JOIN pg_am a ON a.oid = opcmethod
            WHERE CASE WHEN amname = 'patterns' THEN NOT amvalidate(c.oid) END"""

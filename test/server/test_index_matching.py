@@ -184,7 +184,7 @@ def test_patterns_that_a_copy_cannot_serve(docs):
     check_call(docs, match(more="3, 'inner_product'", pattern=[0] * 6), uses_index=None)
     check_call(docs, match(more="3, 'correlation'", pattern=[2] * 6), uses_index=None)
     check_call(docs, match(more="3", pattern=[1e200] * 6), uses_index=None)
-    check_call(docs, match(more="3, 'inner_product'", pattern=[1e30, 0, 0, 0, 0, 0]))
+    check_call(docs, match(more="3, 'inner_product'", pattern=[1e30, 0, 0, 0, 0, 0]), None)
 
 
 def test_it_gives_up_on_far_rows_and_then_prefers_the_cache(db):
@@ -241,6 +241,7 @@ LABELLED = "'SELECT id, nullif(note, 2), v FROM docs'"
     ],
 )
 def test_a_few_queries_read_only_their_neighbours(docs, call):
+    docs.run("SET seq_page_cost = 50")
     assert len(check_call(docs, call)) >= 12
     docs.run(f"SELECT * FROM {call}")
     assert docs.last_run("rows_read") < 300

@@ -94,6 +94,8 @@ def test_an_index_that_outgrows_the_engines_memory(kb):
             check_order(db, order, "note = 2", 2000)
             assert db.engine("host_bytes") <= kb << 10
         assert not copies(db)
+        assert db.sqlstate("SELECT pg_patterns_prewarm('docs_index')") == "53200"
+        db.run("SET seq_page_cost = 50")
         check_call(db, f"patternMatch('SELECT id, v FROM docs', {literal([0.5] * 200)}, 5)")
 
 

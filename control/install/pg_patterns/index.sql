@@ -85,3 +85,23 @@ CREATE OPERATOR CLASS text_ops DEFAULT FOR TYPE text USING patterns AS
     OPERATOR 3 =, FUNCTION 1 (text) hashtextextended(text, int8);
 CREATE OPERATOR CLASS bpchar_ops DEFAULT FOR TYPE bpchar USING patterns AS
     OPERATOR 3 =, FUNCTION 1 (bpchar) hashbpcharextended(bpchar, int8);
+
+CREATE OPERATOR FAMILY float_ops USING patterns;
+CREATE OPERATOR CLASS float4_ops DEFAULT FOR TYPE float4 USING patterns FAMILY float_ops AS
+    OPERATOR 1 < (float4, float4), OPERATOR 2 <= (float4, float4), OPERATOR 3 = (float4, float4),
+    OPERATOR 4 >= (float4, float4), OPERATOR 5 > (float4, float4), OPERATOR 1 < (float4, float8),
+    OPERATOR 2 <= (float4, float8), OPERATOR 3 = (float4, float8), OPERATOR 4 >= (float4, float8),
+    OPERATOR 5 > (float4, float8);
+CREATE OPERATOR CLASS float8_ops DEFAULT FOR TYPE float8 USING patterns FAMILY float_ops AS
+    OPERATOR 1 < (float8, float4), OPERATOR 2 <= (float8, float4), OPERATOR 3 = (float8, float4),
+    OPERATOR 4 >= (float8, float4), OPERATOR 5 > (float8, float4), OPERATOR 1 < (float8, float8),
+    OPERATOR 2 <= (float8, float8), OPERATOR 3 = (float8, float8), OPERATOR 4 >= (float8, float8),
+    OPERATOR 5 > (float8, float8);
+CREATE OPERATOR CLASS numeric_ops DEFAULT FOR TYPE numeric USING patterns AS
+    OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >;
+CREATE OPERATOR CLASS enum_ops DEFAULT FOR TYPE anyenum USING patterns AS OPERATOR 3 =;
+
+CREATE FUNCTION pg_patterns_prewarm(index regclass, metric text DEFAULT 'l2') RETURNS bigint
+AS 'MODULE_PATHNAME', 'pgp_prewarm' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION pg_patterns_prewarm(regclass, text)
+IS 'loads an index''s copy for a metric, and returns its rows';

@@ -1,5 +1,7 @@
 #include "engine/jobs/index_jobs.h"
 
+#include "core/index/drift.h"
+
 namespace pgp::engine {
 namespace {
 
@@ -13,7 +15,16 @@ class ResidentIndex : public index::IndexCopy {
     return version == seen || last_update > updates;
   }
 
-  using IndexCopy::IndexCopy;
+  ResidentIndex(Call& call, const index::CopyShape& shape, std::span<const std::byte> sample,
+                size_t expected_rows, const std::shared_ptr<MemoryBudget>& budget)
+      : IndexCopy(index::ScalarQuantizer(call, shape, sample), expected_rows, budget),
+        fit(shape, sample),
+        unranked(shape, budget) {}
+
+  const index::SampleExtent fit;
+  index::UnrankedRows unranked;
+  std::atomic<size_t> most_rows = 0;
+  std::atomic<size_t> changed_rows = 0;
 
   Digest key{};
   uint32_t fitted_pages = 0;
@@ -68,6 +79,23 @@ void run_pass(Task& task, const ResidentIndex& copy, std::span<Batcher::Request*
   }
 }
 
+// Puts the rows that the query wants without a distance before the others. Nothing if they are too
+// many.
+std::optional<index::Candidates> with_unranked(const ResidentIndex& copy, const IndexQuery& query,
+                                               index::Candidates found) {
+  std::optional<Buffer<index::Candidate>> rows = copy.unranked.find(query.unranked, query.filter);
+  if (!rows) return std::nullopt;
+  if (rows->empty()) return found;
+  const auto tuple_of = [](const index::Candidate& row) { return row.handle >> 16; };
+  std::ranges::sort(*rows, {}, tuple_of);
+  const size_t count = rows->size();
+  for (const index::Candidate& row : found.rows) {
+    if (!std::ranges::binary_search(std::span(*rows).first(count), tuple_of(row), {}, tuple_of))
+      rows->push_back(row);
+  }
+  return index::Candidates{std::move(*rows), found.frontier};
+}
+
 SearchIndex::Result find_all(Task& task, const ResidentIndex& copy, const IndexQuery& query) {
   // On a GPU, all searches of a batch get the most rows that one of them wants.
   constexpr size_t kMostSharedRows = 8192;
@@ -95,7 +123,8 @@ SearchIndex::Result find_all(Task& task, const ResidentIndex& copy, const IndexQ
   if (!was_shared && !batch.empty()) task.compute([&] { pass(batch); });
   SearchIndex::Result result{SearchIndex::Outcome::kAnswered};
   for (const auto& request : requests) {
-    result.candidates.push_back(request ? std::optional(std::move(request->found)) : std::nullopt);
+    result.candidates.push_back(request ? with_unranked(copy, query, std::move(request->found))
+                                        : std::nullopt);
   }
   return result;
 }
@@ -116,6 +145,8 @@ SearchIndex::Result begin_update(Task& task, const std::shared_ptr<ResidentIndex
   result.copy = task.pin(std::shared_ptr<const Input>(copy));
   for (const std::atomic<PageVersion>& branch : copy->branches) result.branches.push_back(branch);
   result.fitted_pages = copy->fitted_pages;
+  result.most_rows = copy->most_rows;
+  result.changed_rows = copy->changed_rows;
   return result;
 }
 
@@ -155,7 +186,7 @@ std::optional<InputId> MakeIndexCopy::run(Task& task) {
   std::shared_ptr<ResidentIndex> made;
   const auto make = [&] {
     made = std::make_shared<ResidentIndex>(
-        index::ScalarQuantizer(task.call(), shape, sample), origin.rows,
+        task.call(), shape, sample, origin.rows,
         std::make_shared<MemoryBudget>(runner.resources.host_memory));
   };
   if (sample.empty() || origin.rows > match::kMaxRows ||
@@ -169,6 +200,13 @@ std::optional<InputId> MakeIndexCopy::run(Task& task) {
   const auto kept =
       runner.store.keep(kNoSession, identity, {made, std::make_shared<Blob>()}, std::move(origin));
   return task.pin(std::shared_ptr<const Input>(kept, made.get()));
+}
+
+bool HasIndexDrifted::run(Task& task) const {
+  ResidentIndex& own = pinned_copy(task, copy);
+  require(sample.size() % own.quantizer().shape().row_bytes() == 0);
+  own.changed_rows = 0;
+  return own.fit.has_drifted_to(sample);
 }
 
 Buffer<uint32_t> CompareIndexPages::run(Task& task) const {
@@ -189,7 +227,13 @@ void ReplaceIndexPages::run(Task& task) const {
   ResidentIndex& own = pinned_copy(task, copy);
   require(rows.suits(own.quantizer().shape()));
   if (own.has_lost_rows) return;
-  const auto replace = [&] { own.replace(task.call(), rows); };
+  const auto replace = [&] {
+    // The copy notes the pages' versions last, once all else is right.
+    own.unranked.replace(rows);
+    own.replace(task.call(), rows);
+    own.most_rows = std::max(own.most_rows.load(), own.rows());
+    if (own.last_update > 0) own.changed_rows += rows.handles.size();
+  };
   if (fits_in_memory(replace) && own.bytes() <= largest_copy(task.runner())) return;
   own.has_lost_rows = true;
   task.runner().store.forget(own.key);
@@ -201,6 +245,7 @@ void EndIndexUpdate::run(Task& task) const {
   if (!own.has_lost_rows) {
     own.version = 0;
     own.drop_pages_from(task.call(), pages);
+    own.unranked.drop_pages_from(pages);
     std::copy(branches.begin(), branches.end(), own.branches.begin());
     own.version = version;
     own.last_update = update;

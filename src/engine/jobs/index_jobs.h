@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/index/search.h"
+#include "core/index/unranked_rows.h"
 #include "engine/jobs/job.h"
 
 namespace pgp::engine {
@@ -14,6 +15,7 @@ struct IndexQuery {
   index::Precision precision = index::Precision::kDouble;
   index::Filter filter;
   size_t wanted = 0;
+  index::UnrankedKinds unranked{};  // to come first among the candidates
 };
 
 struct SearchIndex {
@@ -30,10 +32,12 @@ struct SearchIndex {
     // The number of the update that begins. The backend reads no page for the update before it has
     // this.
     uint64_t update = 0;
-    // The next three describe the stale copy, if there is one.
+    // The rest describes the stale copy, if there is one.
     std::optional<InputId> copy{};
     Buffer<index::PageVersion> branches{};
     uint32_t fitted_pages = 0;  // of the index when the copy was made
+    size_t most_rows = 0;       // that it has held
+    size_t changed_rows = 0;    // since its fit was last looked at
   };
 
   Result run(Task& task) const;
@@ -56,6 +60,14 @@ struct MakeIndexCopy {
   index::CopyShape shape;
   uint32_t pages = 0;
   Buffer<std::byte> sample;  // none ends the update too
+};
+
+// Whether the copy should be made anew for rows like these.
+struct HasIndexDrifted {
+  bool run(Task& task) const;
+
+  InputId copy = 0;
+  Buffer<std::byte> sample;
 };
 
 // Returns the pages of which the copy has another version.

@@ -51,8 +51,8 @@ using Catalog =
             struct MatchPattern, struct FetchFeatures, struct AnticipateKnn, struct KnnJoin,
             struct KnnClassify, struct KnnRegress,
             // index_jobs.h
-            struct SearchIndex, struct MakeIndexCopy, struct CompareIndexPages,
-            struct ReplaceIndexPages, struct EndIndexUpdate,
+            struct SearchIndex, struct MakeIndexCopy, struct HasIndexDrifted,
+            struct CompareIndexPages, struct ReplaceIndexPages, struct EndIndexUpdate,
             // itemset_jobs.h
             struct MineItemsets, struct MineRules, struct CountItemsets, struct MineTopRules,
             struct Recommend,

@@ -44,6 +44,9 @@ struct Origin {
   std::vector<uint32_t> relations;
   std::string source;  // the start of the table expression
   uint64_t rows = 0;
+  // An index's file, or a database's folder, in the data directory. Whoever drops either may never
+  // have loaded our library, so the engine looks for itself.
+  std::string path{};
 };
 
 }  // namespace pgp::engine

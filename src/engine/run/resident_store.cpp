@@ -1,12 +1,16 @@
 #include "engine/run/resident_store.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 namespace pgp::engine {
 namespace {
 
-// Tiny entries would otherwise pile up without end.
+// Tiny entries would otherwise pile up without end. The copies of indexes do not count, since each
+// has its index.
 constexpr size_t kMostEntries = 4096;
 constexpr size_t kMostEntriesOfKeeper = 128;
 constexpr size_t kMostKnownSizes = 256;
@@ -112,7 +116,10 @@ std::shared_ptr<const Resident> ResidentStore::keep(SessionId session, const Rea
     remove(older->second, dropped);
   }
   known_sizes_.remove_if([&](const auto& known) { return known.first == identity.key; });
-  if (by_key_.size() == kMostEntries) remove(by_use_.front(), dropped);
+  if (!entry->is_index_copy && by_key_.size() - index_copies_ == kMostEntries) {
+    remove(*std::ranges::find(by_use_, false, &Entry::is_index_copy), dropped);
+  }
+  index_copies_ += entry->is_index_copy ? 1 : 0;
   by_key_.emplace(identity.key, entry);
   entry->lru_position = by_use_.insert(by_use_.end(), entry);
   by_keeper_[session].push_back(entry);
@@ -132,6 +139,7 @@ void ResidentStore::remove(const EntryPointer& entry, Dropped& dropped) {
   count_spare(removed, false);
   disown(removed);
   by_key_.erase(removed.identity.key);
+  index_copies_ -= removed.is_index_copy ? 1 : 0;
   if (removed.lru_position) by_use_.erase(*removed.lru_position);
   removed.lru_position.reset();
 }
@@ -250,7 +258,23 @@ void ResidentStore::drop_relation(uint32_t database, uint32_t relation) {
   });
 }
 
+void ResidentStore::drop_orphans() {
+  std::set<std::string> paths;
+  drop_if([&](Entry& entry) {
+    if (!entry.origin.path.empty()) paths.insert(entry.origin.path);
+    return false;
+  });
+  // PostgreSQL empties a dropped index's file, and removes it at the next checkpoint.
+  std::erase_if(paths, [](const std::string& path) {
+    struct stat file {};
+    return stat(path.c_str(), &file) == 0 ? !S_ISREG(file.st_mode) || file.st_size > 0
+                                          : errno != ENOENT;
+  });
+  if (!paths.empty()) drop_if([&](Entry& entry) { return paths.contains(entry.origin.path); });
+}
+
 std::vector<ResidentInfo> ResidentStore::list() {
+  drop_orphans();
   const std::lock_guard lock(mutex_);
   std::vector<ResidentInfo> listed;
   for (const EntryPointer& entry : by_use_) {

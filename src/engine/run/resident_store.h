@@ -68,6 +68,9 @@ class ResidentStore : public MemoryBudget::Evictor, Immovable {
   // Drops the inputs that were read from a relation. Relation 0 stands for all of the database.
   void drop_relation(uint32_t database, uint32_t relation);
 
+  // Drops the entries whose Origin::path is gone.
+  void drop_orphans();
+
   std::vector<ResidentInfo> list();
   bool empty();
 
@@ -98,6 +101,7 @@ class ResidentStore : public MemoryBudget::Evictor, Immovable {
   std::list<EntryPointer> by_use_;  // most recently used last
   std::map<SessionId, std::vector<EntryPointer>> by_keeper_;
   std::vector<Entry*> pinned_;
+  size_t index_copies_ = 0;
   std::array<size_t, 2> spare_bytes_{};  // of the entries that are not pinned, by location
   std::list<std::pair<Digest, size_t>> known_sizes_;
 };

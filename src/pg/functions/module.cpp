@@ -6,6 +6,7 @@
 #include "pg/scan/packing_node.h"
 
 #include "pg/base/api.h"
+#include "pg/planner/nearest_scan.h"
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -18,6 +19,7 @@ void _PG_init() {
   pgp::pg::open_engine_program();
   pgp::pg::register_packing_node();
   pgp::pg::register_result_scan();
+  pgp::pg::register_nearest_paths();
   pgp::pg::watch_for_drops();
 }
 }

@@ -6,6 +6,7 @@
 #include "pg/index/keys.h"
 #include "pg/index/method.h"
 #include "pg/index/pages.h"
+#include "pg/index/pending_rows.h"
 
 extern "C" {
 #include "access/parallel.h"
@@ -56,17 +57,6 @@ class PageWriter {
   uint32 pages_ = 0;
 };
 
-// Writes and logs a whole page, and releases its buffer, which must be locked.
-void write(Relation relation, PageBuffer buffer, Page image, PageVersion version) {
-  seal_page(image, BufferGetBlockNumber(buffer), version);
-  START_CRIT_SECTION();
-  std::memcpy(BufferGetPage(buffer), image, BLCKSZ);
-  MarkBufferDirty(buffer);
-  if (RelationNeedsWAL(relation)) log_newpage_buffer(buffer, true);
-  END_CRIT_SECTION();
-  UnlockReleaseBuffer(buffer);
-}
-
 void write_metapage(Relation relation, PageVersion version, const RowCounts& counts) {
   PGAlignedBlock image;
   init_metapage(image.data, relation, collation_mark(relation));
@@ -77,7 +67,7 @@ void write_metapage(Relation relation, PageVersion version, const RowCounts& cou
   for (uint32 group = 0; summary_of(group) < meta.pages; ++group) {
     meta.branches[branch_of(group)] = version;
   }
-  write(relation, lock_new_page(relation, kMetaPage), image.data, version);
+  write_page(relation, lock_new_page(relation, kMetaPage), image.data, version);
 }
 
 BlockNumber PageWriter::put(std::string_view chunk) {
@@ -132,7 +122,7 @@ bool PageWriter::open_next(OpenPage& page) {
 
 void PageWriter::close(OpenPage& page) {
   LockBuffer(page.buffer, BUFFER_LOCK_EXCLUSIVE);
-  write(relation_, std::exchange(page.buffer, InvalidBuffer), page.image.data, version_);
+  write_page(relation_, std::exchange(page.buffer, InvalidBuffer), page.image.data, version_);
 }
 
 struct Totals {
@@ -152,6 +142,7 @@ struct Totals {
 struct SharedBuild {
   static constexpr uint64 kKey = 1;
   static constexpr uint64 kScanKey = 2;
+  static constexpr uint64 kUsageKey = 3;
 
   Oid table;
   Oid index;
@@ -159,6 +150,12 @@ struct SharedBuild {
   PageVersion version;
   slock_t mutex{};
   Totals of_workers{};
+};
+
+// What a worker has read and logged, for the leader's statistics.
+struct WorkerUsage {
+  BufferUsage buffers;
+  WalUsage wal;
 };
 
 struct Build {
@@ -213,7 +210,8 @@ Totals write_rows_in_parallel(Relation table, Relation relation, IndexInfo* info
   const Size scan_bytes = table_parallelscan_estimate(table, snapshot);
   shm_toc_estimate_chunk(&context->estimator, sizeof(SharedBuild));
   shm_toc_estimate_chunk(&context->estimator, scan_bytes);
-  shm_toc_estimate_keys(&context->estimator, 2);
+  shm_toc_estimate_chunk(&context->estimator, workers * sizeof(WorkerUsage));
+  shm_toc_estimate_keys(&context->estimator, 3);
   InitializeParallelDSM(context);
   auto* build = new (shm_toc_allocate(context->toc, sizeof(SharedBuild))) SharedBuild{
       RelationGetRelid(table), RelationGetRelid(relation), info->ii_Concurrent, version};
@@ -223,10 +221,15 @@ Totals write_rows_in_parallel(Relation table, Relation relation, IndexInfo* info
   shm_toc_insert(context->toc, SharedBuild::kKey, build);
   shm_toc_insert(context->toc, SharedBuild::kScanKey, scan);
 
+  auto* usage =
+      static_cast<WorkerUsage*>(shm_toc_allocate(context->toc, workers * sizeof(WorkerUsage)));
+  shm_toc_insert(context->toc, SharedBuild::kUsageKey, usage);
   LaunchParallelWorkers(context);
   Totals totals = write_rows(table, relation, info, version, scan);
   WaitForParallelWorkersToFinish(context);
   totals.add(build->of_workers);
+  for (WorkerUsage& each : std::span(usage, context->nworkers_launched))
+    InstrAccumParallelQuery(&each.buffers, &each.wal);
   if (info->ii_Concurrent) UnregisterSnapshot(snapshot);
   DestroyParallelContext(context);
   ExitParallelMode();
@@ -250,8 +253,12 @@ void build_index_part(dsm_segment* /*segment*/, shm_toc* contents) {
   Relation relation = index_open(build->index, on_index);
   IndexInfo* info = BuildIndexInfo(relation);
   info->ii_Concurrent = build->is_concurrent;
+  InstrStartParallelQuery();
   const Totals own =
       write_rows(table, relation, info, build->version, static_cast<ParallelTableScanDesc>(scan));
+  WorkerUsage& usage = static_cast<WorkerUsage*>(
+      shm_toc_lookup(contents, SharedBuild::kUsageKey, false))[ParallelWorkerNumber];
+  InstrEndParallelQuery(&usage.buffers, &usage.wal);
   SpinLockAcquire(&build->mutex);
   build->of_workers.add(own);
   SpinLockRelease(&build->mutex);
@@ -261,6 +268,7 @@ void build_index_part(dsm_segment* /*segment*/, shm_toc* contents) {
 
 IndexBuildResult* patterns_build(Relation table, Relation relation, IndexInfo* info) {
   entry_point([&] { check_columns(relation); });
+  drop_pending_rows(RelationGetRelid(relation));
   const PageVersion version = new_version();
   // TRUNCATE also builds an index, of an empty table, whose parallel_workers setting would
   // otherwise start workers.

@@ -4,172 +4,11 @@
 #include "core/exec/top_k.h"
 #include "pg/base/settings.h"
 #include "pg/call/backend_call.h"
-#include "pg/index/method.h"
-#include "pg/index/row_reader.h"
-#include "pg/query/digest.h"
+#include "pg/index/costs.h"
+#include "pg/index/resident_copy.h"
 
 namespace pgp::pg {
 namespace {
-
-using engine::SearchIndex;
-using index::PageRows;
-
-// A copy is centred on a sample of the index, and is made again when that has grown so many times.
-constexpr size_t kMostGrowth = 4;
-constexpr size_t kSamplePages = 64;
-constexpr size_t kSampleRowsOfPage = 4;
-constexpr size_t kSampleBytes = 2 * kMiB;
-
-// The versions tell any two states of a file apart, so the name need only say which file it is.
-// Each GPU has copies of its own.
-engine::ReadIdentity identity_of(Relation relation, const index::CopyShape& shape) {
-#if PG_VERSION_NUM >= 160000
-  const auto file = relation->rd_locator;
-#else
-  const auto file = relation->rd_node;
-#endif
-  return guarded([&] {
-    return engine::ReadIdentity{digest_of(kIndexMagic, MyDatabaseId, RelationGetRelid(relation),
-                                          shape.metric, std::bit_cast<uint64_t>(shape.smoothing),
-                                          shape.width, device_settings().cuda_device),
-                                digest_of(file, relation->rd_backend, shape.is_double, shape.keys),
-                                engine::Scope::kServer, 0};
-  });
-}
-
-// Brings a copy up to date, for the call that has claimed that job. Equal versions mean equal
-// contents, so the update descends from the metapage's branches through the summary pages to the
-// pages of rows whose versions differ, and sends only those.
-class Update {
- public:
-  Update(BackendCall& call, RowReader& reader, const index::CopyShape& shape)
-      : call_(call),
-        reader_(reader),
-        shape_(shape),
-        meta_(guarded([&] { return read_meta(reader.relation()); })),
-        strategy_(RowReader::strategy_for(meta_)),
-        slice_bytes_(std::min(engine::kSliceBytes, call.available_for(workspace::kStreamedRows))) {}
-
-  // Returns the copy, or nothing if the engine has no memory for one.
-  std::optional<engine::InputId> run(const engine::ReadIdentity& identity,
-                                     SearchIndex::Result& stale) {
-    call_.begin_phase(concat("reading the index ", RelationGetRelationName(reader_.relation())));
-    if (!stale.copy || meta_.pages / kMostGrowth > stale.fitted_pages) {
-      engine::MakeIndexCopy job{identity, origin(), shape_, meta_.pages, sample()};
-      stale.copy = call_.jobs().run(job);
-      stale.branches.assign(engine::kIndexBranches, 0);
-    }
-    if (!stale.copy) return std::nullopt;
-    for (uint32 group = 0; summary_of(group) < meta_.pages; ++group) {
-      if (stale.branches[branch_of(group)] == meta_.branches[branch_of(group)]) continue;
-      call_.set_progress(static_cast<double>(summary_of(group)) / meta_.pages);
-      send_pages(*stale.copy, changed_pages(*stale.copy, group));
-    }
-    call_.jobs().run(engine::EndIndexUpdate{*stale.copy, stale.update, meta_.version,
-                                            Buffer<PageVersion>(std::span(meta_.branches)),
-                                            meta_.pages});
-    return stale.copy;
-  }
-
- private:
-  engine::Origin origin() const {
-    Relation relation = reader_.relation();
-    return {MyDatabaseId,
-            relation->rd_rel->relowner,
-            {RelationGetRelid(relation)},
-            concat("index ", RelationGetRelationName(relation), " under ",
-                   match::info_of(shape_.metric).name),
-            meta_.rows};
-  }
-
-  bool has_width(const StoredRow& row) const {
-    return !row.is_incomplete && row.numbers.count == shape_.width;
-  }
-
-  void append_numbers(Buffer<std::byte>& to, const StoredRow& row) const {
-    reader_.features().write_row(row.numbers, to.extend(shape_.row_bytes()));
-  }
-
-  // Some rows from random pages, to which the copy is fitted. Empty only if no row has the
-  // pattern's width.
-  Buffer<std::byte> sample() {
-    const size_t most_bytes = std::min(kSampleBytes, call_.available_for(workspace::kStreamedRows));
-    const match::Shuffle order(meta_.pages);
-    Buffer<std::byte> rows;
-    size_t pages = 0;
-    for (size_t i = 0; i < meta_.pages && pages < kSamplePages && rows.size() <= most_bytes; ++i) {
-      call_.check();
-      if (kind_of(order[i]) != PageKind::kRows) continue;
-      size_t taken = 0;
-      reader_.for_each_row(order[i], strategy_, [&](const StoredRow& row) {
-        if (has_width(row) && taken++ < kSampleRowsOfPage) append_numbers(rows, row);
-      });
-      pages += taken > 0 ? 1 : 0;
-    }
-    return rows;
-  }
-
-  Buffer<uint32_t> changed_pages(engine::InputId copy, uint32 group) {
-    const BlockNumber first = summary_of(group) + 1;
-    engine::CompareIndexPages job{copy, branch_of(group), first,
-                                  Buffer<PageVersion>(std::min(kGroupPages, meta_.pages - first))};
-    guarded([&] {
-      const PageBuffer buffer = lock_page(reader_.relation(), summary_of(group), BUFFER_LOCK_SHARE);
-      std::copy_n(contents_of<Summary>(BufferGetPage(buffer)).begin(), job.versions.size(),
-                  job.versions.begin());
-      UnlockReleaseBuffer(buffer);
-    });
-    return call_.jobs().run(job);
-  }
-
-  void send_pages(engine::InputId copy, std::span<const uint32_t> pages) {
-    engine::ReplaceIndexPages job{copy, {}};
-    PageRows& rows = job.rows;
-    for (const uint32_t page : pages) {
-      call_.check();
-      const size_t before = rows.handles.size();
-      const PageVersion version = reader_.for_each_row(page, strategy_, [&](const StoredRow& row) {
-        rows.handles.push_back(row.handle);
-        rows.keys.append({row.keys, shape_.keys});
-        rows.kinds.push_back(has_width(row)      ? PageRows::Kind::kNumbers
-                             : row.is_incomplete ? PageRows::Kind::kIncomplete
-                                                 : PageRows::Kind::kOtherWidth);
-        if (has_width(row)) append_numbers(rows.numbers, row);
-      });
-      rows.pages.push_back({page, static_cast<uint32_t>(rows.handles.size() - before), version});
-      const size_t bytes = rows.numbers.size() + (rows.handles.size() + rows.keys.size()) * 8;
-      if (bytes + BLCKSZ < slice_bytes_ && page != pages.back()) continue;
-      call_.jobs().run(job);
-      rows.clear();
-    }
-  }
-
-  BackendCall& call_;
-  RowReader& reader_;
-  index::CopyShape shape_;
-  VersionedMeta meta_;
-  BufferAccessStrategy strategy_;
-  size_t slice_bytes_;
-};
-
-// Candidates for each of the query's patterns, from a copy that is first brought up to `meta` at
-// least. Nothing for those that no copy can serve.
-std::vector<std::optional<index::Candidates>> search_copy(BackendCall& call, RowReader& reader,
-                                                          const VersionedMeta& meta,
-                                                          const match::MetricOptions& options,
-                                                          size_t width, engine::IndexQuery query) {
-  const index::CopyShape shape{options.metric, options.smoothing, static_cast<uint32_t>(width),
-                               reader.features().shape(width).is_double, meta.keys};
-  SearchIndex job{identity_of(reader.relation(), shape), meta.version, {}, std::move(query)};
-  SearchIndex::Result result = call.compute(job);
-  if (result.outcome == SearchIndex::Outcome::kStale) {
-    const BackendCall::Timer timer = call.time_reading();
-    job.copy = Update(call, reader, shape).run(job.identity, result);
-    if (job.copy) result = call.compute(job);
-  }
-  result.candidates.resize(job.query.patterns.size() / width);
-  return std::move(result.candidates);
-}
 
 using index::Candidate;
 using index::Candidates;
@@ -179,8 +18,8 @@ constexpr size_t kMostWantedAtFirst = 8192;
 constexpr size_t kGrowth = 16;
 constexpr size_t kPatternsInPass = 64;
 
-// A scan is not told its LIMIT or its other filters. But an application repeats its queries, so a
-// scan asks at once for as many rows as this backend's last ones have used.
+// A scan cannot know how many rows its other filters drop. But an application repeats its queries,
+// so a scan asks at once for as many rows as this backend's last ones have used.
 size_t& usual_wanted(Oid index) {
   static std::array<size_t, 61> by_index{};
   return by_index[index % by_index.size()];
@@ -203,14 +42,39 @@ std::string name_of(Oid index, const index::Filter& filter) {
 
 }  // namespace
 
+double share_in_range(RowReader& reader, Ordering& ordering, const ScanControl& control,
+                      const index::Filter& filter) {
+  const VersionedMeta meta = guarded([&] { return read_meta(reader.relation()); });
+  size_t rows = 0;
+  size_t found = 0;
+  reader.for_each_sampled_row(meta, std::clamp<size_t>(meta.pages / 512, 8, 256),
+                              [&](const StoredRow& row) {
+                                ++rows;
+                                if (!filter.passes(row.keys)) return true;
+                                const SortKey key = ordering.of(row);
+                                found += control.wants(key) && !key.is_error() ? 1 : 0;
+                                return true;
+                              });
+  // The rows of one page are often alike.
+  return found > RowReader::kSampledOfPage ? static_cast<double>(found) / static_cast<double>(rows)
+                                           : 0;
+}
+
 CandidateSource::CandidateSource(RowReader& reader, Ordering& ordering, index::Filter filter,
-                                 ScanHints* hints)
+                                 const ScanControl& control, Allowance& allowance, ScanHints* hints)
     : reader_(reader),
       ordering_(ordering),
       filter_(std::move(filter)),
+      control_(control),
+      allowance_(allowance),
       hints_(hints),
       index_(RelationGetRelid(reader.relation())),
-      wanted_(std::max({kLeastWanted, usual_wanted(index_), hints != nullptr ? 3 * hints->k : 0})) {
+      row_bytes_(reader.features().stored_bytes(ordering.pattern().size())) {
+  const size_t expected = hints != nullptr ? hints->k : control.expected_rows;
+  const double affordable =
+      std::clamp(allowance.left / candidate_cost(row_bytes_), 0.0, 1.0 * match::kMaxRows);
+  wanted_ = std::max(kLeastWanted, std::min(std::max(usual_wanted(index_), 3 * expected),
+                                            static_cast<size_t>(affordable)));
 }
 
 CandidateSource::~CandidateSource() {
@@ -235,9 +99,10 @@ Candidates CandidateSource::next(const Candidates& last) {
       more = without_given(hints_->call, find_batch(hints_->call));
     } catch (const engine::StartOver&) {
       hints_->start_over = std::current_exception();
-      hints_->give_up();
+      give_up();
     }
   }
+  is_first_ = false;
   wanted_ = std::min(wanted_ * kGrowth, match::kMaxRows);
   return more;
 }
@@ -254,26 +119,47 @@ Candidates CandidateSource::without_given(Call& call, Candidates candidates) {
   return candidates;
 }
 
+Candidates CandidateSource::give_up() {
+  allowance_.give_up();
+  return {};
+}
+
+bool CandidateSource::is_worth_a_pass(const VersionedMeta& meta) {
+  const auto rows = static_cast<double>(meta.rows);
+  const double each = candidate_cost(row_bytes_) + control_.row_cost;
+  if (!is_first_) {
+    // The first pass was paid for when the index was chosen. A later one must leave enough for as
+    // many rows again.
+    if (!allowance_.spend(pass_cost(rows, row_bytes_)) || allowance_.left < used_ * each)
+      return false;
+    wanted_ = std::min<double>(
+        wanted_, 2 * (used_ + allowance_.left / candidate_cost(row_bytes_)) + 2 * given_.size());
+    return true;
+  }
+  if (control_.is_ordered || std::isinf(allowance_.left)) return true;
+  // Within a wide radius, the table's first rows already fill a LIMIT.
+  const double share = share_in_range(reader_, ordering_, control_, filter_);
+  return control_.wants_few ? share == 0 : share * rows * each < allowance_.left;
+}
+
+// The rows without a distance that the scan cannot leave until the passes get to them.
+index::UnrankedKinds CandidateSource::wanted_at_once() const {
+  const DistanceRange& range = control_.range;
+  return {range.has_nan && (control_.placement.nans_first || range.high < HUGE_VAL),
+          range.has_null && control_.placement.nulls_first};
+}
+
 Candidates CandidateSource::find_batch(BackendCall& call) {
   const VersionedMeta meta = guarded([&] { return read_meta(reader_.relation()); });
-  if (hints_ != nullptr) {
-    // The first pass was paid for when the index was chosen.
-    const double cost = pass_cost(static_cast<double>(meta.rows));
-    if (!given_.empty() &&
-        !hints_->spend(cost + static_cast<double>(wanted_) * candidate_cost() / 32)) {
-      return {};
-    }
-    if (hints_->needs_complete_rows && meta.incomplete_rows > 0) {
-      hints_->give_up();
-      return {};
-    }
-  }
+  if (hints_ != nullptr && hints_->needs_complete_rows && meta.incomplete_rows > 0)
+    return give_up();
   if (meta.rows > 0 && !is_tiny(meta)) {
+    if (!is_worth_a_pass(meta)) return give_up();
     if (std::optional<Candidates> found = ask_copy(call, meta)) return std::move(*found);
-    if (hints_ != nullptr && (hints_->returned || !given_.empty())) {
-      hints_->give_up();
-      return {};
-    }
+    // One walk over the pages takes the place of the other way, and is not charged.
+    const double walk = static_cast<double>(meta.rows) * walk_cost(row_bytes_);
+    const bool is_repeated = !is_first_ || (hints_ != nullptr && hints_->returned);
+    if (is_repeated ? !allowance_.spend(walk) : walk > allowance_.other_cost) return give_up();
   }
   call.note_kernel("index");
   return walk_pages(call, meta);
@@ -287,9 +173,10 @@ std::optional<Candidates> CandidateSource::ask_copy(BackendCall& call, const Ver
   if (width == 0 || was_aborted || !call.jobs().has_lasting_engine()) return std::nullopt;
   const auto search = [&] {
     return search_copy(call, reader_, meta, ordering_.options(), width,
-                       {Buffer<double>(patterns), ordering_.precision(), filter_.copy(), wanted_});
+                       {Buffer<double>(patterns), ordering_.precision(), filter_.copy(), wanted_,
+                        is_first_ ? wanted_at_once() : index::UnrankedKinds{}});
   };
-  if (hints_ == nullptr || hints_->patterns.size() == width || !given_.empty()) {
+  if (hints_ == nullptr || hints_->patterns.size() == width || !is_first_) {
     return std::move(search()[0]);
   }
   ScanHints::Ahead& ahead = hints_->ahead[name_of(index_, filter_)];
@@ -312,13 +199,19 @@ Candidates CandidateSource::walk_pages(BackendCall& call, const VersionedMeta& m
   wanted_ = std::max(wanted_,
                      std::min(call.available_for(workspace::kRankings) / 64, kMostWantedAtFirst));
   auto nearest = TopK<Candidate>::lazy(call, wanted_);
+  const index::UnrankedKinds at_once = wanted_at_once();
   BufferAccessStrategy strategy = RowReader::strategy_for(meta);
   for (BlockNumber page = 0; meta.rows > 0 && page < meta.pages; ++page) {
     if (kind_of(page) != PageKind::kRows) continue;
     call.check();
     call.set_progress(static_cast<double>(page) / meta.pages);
     reader_.for_each_row(page, strategy, [&](const StoredRow& row) {
-      if (filter_.passes(row.keys)) nearest.offer({ordering_.of(row).distance, row.handle, page});
+      if (!filter_.passes(row.keys)) return;
+      const SortKey key = ordering_.of(row);
+      const bool is_due = key.kind == SortKey::Kind::kNan
+                              ? at_once.nans
+                              : key.kind == SortKey::Kind::kNull && at_once.nulls;
+      if (control_.wants(key)) nearest.offer({is_due ? -HUGE_VAL : key.distance, row.handle, page});
     });
   }
   Candidates candidates;

@@ -55,9 +55,10 @@ FeatureColumn check_columns(Relation relation) {
   const std::optional<FeatureColumn> features = FeatureColumn::of(relation->rd_opcintype[0]);
   if (!features) throw wrong_column(0, "real[], float8[], bit, a vector or a halfvec");
   for (int column = 1; column < IndexRelationGetNumberOfKeyAttributes(relation); ++column) {
-    if (!has_ordered_keys(relation->rd_opcintype[column]) &&
+    if (!has_own_keys(relation->rd_opcintype[column]) &&
         relation->rd_support[column] == InvalidOid) {
-      throw wrong_column(column, "an integer, a boolean, a date, a timestamp, a uuid or text");
+      throw wrong_column(column,
+                         "a number, a boolean, an enum, a date, a timestamp, a uuid or text");
     }
   }
   return *features;

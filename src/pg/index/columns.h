@@ -47,6 +47,10 @@ class NewRow {
   NewRow(Relation relation, const FeatureColumn& features, ItemPointer tid, const Datum* values,
          const bool* nulls);
 
+  bool is_one_chunk() const {
+    return sizeof(Chunk) + key_bytes_ + numbers_.size() <= kLargestChunk;
+  }
+
   // Calls put(chunk), which returns the page that the chunk went to. The first chunk is written
   // last, so that a reader who finds it finds the others too.
   void for_each_chunk(FunctionRef<BlockNumber(std::string_view chunk)> put) const;

@@ -24,6 +24,13 @@ Key saturated(__int128 value) {
   return static_cast<Key>(std::clamp<__int128>(value, kLowest, kHighest));
 }
 
+// In the order of PostgreSQL's comparisons, for which -0 is 0 and NaN the greatest.
+Key key_of_number(double value) {
+  if (std::isnan(value)) return kHighest - 1;
+  const auto magnitude = std::bit_cast<Key>(std::abs(value));
+  return value < 0 ? -magnitude : magnitude;
+}
+
 // Dates count in microseconds too, so that all times compare.
 Key key_of_type(Relation relation, int column, Oid type, Datum value) {
   switch (type) {
@@ -33,6 +40,15 @@ Key key_of_type(Relation relation, int column, Oid type, Datum value) {
       return DatumGetInt16(value);
     case INT4OID:
       return DatumGetInt32(value);
+    case ANYENUMOID:
+      return DatumGetObjectId(value);
+    case FLOAT4OID:
+      return key_of_number(DatumGetFloat4(value));
+    case FLOAT8OID:
+      return key_of_number(DatumGetFloat8(value));
+    case NUMERICOID:
+      return key_of_number(DatumGetFloat8(
+          guarded([&] { return DirectFunctionCall1(numeric_float8_no_overflow, value); })));
     case DATEOID:
       return saturated(static_cast<__int128>(DatumGetDateADT(value)) * USECS_PER_DAY);
     case INT8OID:
@@ -84,7 +100,10 @@ KeyRange range_of(Relation relation, const ScanKeyData& condition, Datum value) 
                 ? KeyRange{saturated(key + offsets.low), saturated(key + offsets.high)}
                 : KeyRange{saturated(key - offsets.high), saturated(key - offsets.low)};
   }
-  const auto is_exact = [](Key end) { return end != kLowest && end != kHighest; };
+  // Several numerics round to one key.
+  const auto is_exact = [&](Key end) {
+    return end != kLowest && end != kHighest && type != NUMERICOID;
+  };
   switch (condition.sk_strategy) {
     case BTLessStrategyNumber:
       return {kLowest, equal.high - (is_exact(equal.high) ? 1 : 0)};
@@ -123,9 +142,10 @@ std::string_view actual_version(Oid collation) {
 
 }  // namespace
 
-bool has_ordered_keys(Oid type) {
-  constexpr std::array<Oid, 7> kTypes{BOOLOID, INT2OID,      INT4OID,       INT8OID,
-                                      DATEOID, TIMESTAMPOID, TIMESTAMPTZOID};
+bool has_own_keys(Oid type) {
+  constexpr std::array<Oid, 11> kTypes{BOOLOID,      INT2OID,        INT4OID,    INT8OID,
+                                       FLOAT4OID,    FLOAT8OID,      NUMERICOID, DATEOID,
+                                       TIMESTAMPOID, TIMESTAMPTZOID, ANYENUMOID};
   return std::ranges::count(kTypes, type) > 0;
 }
 
@@ -148,7 +168,11 @@ index::Filter filter_of(Relation relation, std::span<const ScanKeyData> conditio
       if (!is_null) ranges.push_back(range_of(relation, condition, value));
     };
     const bool is_null = (condition.sk_flags & SK_ISNULL) != 0;
-    if (is_null || (condition.sk_flags & SK_SEARCHARRAY) == 0) {
+    if ((condition.sk_flags & SK_SEARCHNULL) != 0) {
+      ranges.push_back({index::kNullKey, index::kNullKey});
+    } else if ((condition.sk_flags & SK_SEARCHNOTNULL) != 0) {
+      ranges.push_back({kLowest, kHighest});
+    } else if (is_null || (condition.sk_flags & SK_SEARCHARRAY) == 0) {
       add(condition.sk_argument, is_null);
     } else {
       ArrayType* array = guarded([&] { return DatumGetArrayTypeP(condition.sk_argument); });

@@ -10,9 +10,9 @@ extern "C" {
 
 namespace pgp::pg {
 
-// Whether a type's keys are in the order of its values. The operator classes of other types name a
-// function that hashes them.
-bool has_ordered_keys(Oid type);
+// Whether key_of() knows the type. The operator classes of other types name a function that hashes
+// them.
+bool has_own_keys(Oid type);
 inline constexpr uint16 kHashSupport = 1;
 
 // `column` counts from 0, and the first filter column is 1.

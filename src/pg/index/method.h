@@ -23,9 +23,9 @@ enum class Strategy : uint16 {
 
 bool is_patterns_index(Relation relation);
 
-// Costs in the planner's units: of one pass over a copy, and of measuring one candidate.
-double pass_cost(double rows);
-double candidate_cost();
+void patterns_costestimate(PlannerInfo* root, IndexPath* path, double loops, ::Cost* startup,
+                           ::Cost* total, Selectivity* selectivity, double* correlation,
+                           double* pages);
 
 IndexBuildResult* patterns_build(Relation table, Relation relation, IndexInfo* info);
 void patterns_buildempty(Relation relation);

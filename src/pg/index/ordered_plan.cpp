@@ -5,6 +5,7 @@
 #include "engine/client/link.h"
 #include "pg/base/scratch.h"
 #include "pg/index/method.h"
+#include "pg/planner/nearest_scan.h"
 #include "pg/scan/query_source.h"
 
 extern "C" {
@@ -132,10 +133,6 @@ bool any_node(const Plan* plan, const Holds& holds) {
   return any_node(plan, holds, [](const Plan*) { return true; });
 }
 
-bool is_ordered_scan(const Plan* plan) {
-  return IsA(plan, IndexScan) && reinterpret_cast<const IndexScan*>(plan)->indexorderby != NIL;
-}
-
 PlannedStmt* make_plan(const TableExpr& table) {
   PreparedQuery& prepared = table.query()->prepared();
   const List* tables = prepared.plan_dependencies().relations;
@@ -154,7 +151,7 @@ PlannedStmt* make_plan(const TableExpr& table) {
   // The planner has decided on compiling by the cost of all rows.
   plan->jitFlags = 0;
   const auto keeps_order = [](const Plan* node) { return !IsA(node, Sort); };
-  return any_node(plan->planTree, is_ordered_scan, keeps_order) ? plan : nullptr;
+  return any_node(plan->planTree, is_nearest_scan, keeps_order) ? plan : nullptr;
 }
 
 // Before version 18, each node that a setting disables has added disable_cost.
@@ -183,7 +180,12 @@ double OrderedPlan::cost_of_rows(double rows) const {
 bool OrderedPlan::is_whole_column() const {
   return !any_node(plan_->planTree, [](const Plan* node) {
     if (node->qual != NIL) return true;
-    if (is_ordered_scan(node)) return reinterpret_cast<const IndexScan*>(node)->indexqual != NIL;
+    if (is_nearest_scan(node)) {
+      const Plan* scan =
+          members_of<Plan>(reinterpret_cast<const CustomScan*>(node)->custom_plans)[0];
+      return !IsA(scan, IndexScan) || scan->qual != NIL ||
+             reinterpret_cast<const IndexScan*>(scan)->indexqual != NIL;
+    }
     return !IsA(node, MergeAppend) && !IsA(node, Result) && !IsA(node, SubqueryScan);
   });
 }
@@ -225,7 +227,7 @@ void OrderedPlan::hold_statement(FunctionRef<void()> work) const {
 bool uses_an_index(const PlannedStmt& plan) {
   return any_node(plan.planTree, [](const Plan* node) {
     return IsA(node, IndexScan) || IsA(node, IndexOnlyScan) || IsA(node, BitmapHeapScan) ||
-           IsA(node, TidScan);
+           IsA(node, TidScan) || is_nearest_scan(node);
   });
 }
 

@@ -159,10 +159,8 @@ double Ordering::ask_pgvector(const NumberRun& row) {
 }
 
 SortKey Ordering::of(const StoredRow& row) {
-  if (!own_ && function_ == nullptr) return {.distance = 0};
-  if (row.is_incomplete) return {SortKey::Kind::kNull};
-  const double distance = own_ ? own_->of(row.numbers) : ask_pgvector(row.numbers);
-  return std::isnan(distance) ? SortKey{SortKey::Kind::kNan} : SortKey{.distance = distance};
+  if (row.is_incomplete || (!own_ && function_ == nullptr)) return {SortKey::Kind::kNull};
+  return SortKey::of(own_ ? own_->of(row.numbers) : ask_pgvector(row.numbers));
 }
 
 }  // namespace pgp::pg

@@ -1,8 +1,6 @@
 // What a scan orders by: the exact value of its operator for each stored row.
 #pragma once
 
-#include <compare>
-
 #include "core/match/distance.h"
 #include "core/match/feature_table.h"
 #include "pg/index/columns.h"
@@ -39,13 +37,15 @@ class PatternDistance : Immovable {
   match::DistanceComputer computer_;
 };
 
-// A distance, which sorts as ORDER BY does: numbers, then NaN, then NULL.
+// A distance, as an operator gives it.
 struct SortKey {
   enum class Kind : uint8_t { kNumber, kNan, kNull };
 
-  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that an ordering is compared with
-  auto operator<=>(const SortKey&) const = default;
-  bool is_within(double bound) const { return kind == Kind::kNumber && distance <= bound; }
+  static SortKey of(double value) {
+    return std::isnan(value) ? SortKey{Kind::kNan} : SortKey{.distance = value};
+  }
+  // Whether the operator may raise an error for the row.
+  bool is_error() const { return distance == -match::kInfinity; }
 
   Kind kind = Kind::kNumber;
   double distance = match::kInfinity;
@@ -53,10 +53,10 @@ struct SortKey {
 
 class Ordering : Immovable {
  public:
-  // With no key, or with NULL as its argument, all rows are equal.
+  // With no key, or with NULL as its argument, every distance is NULL.
   Ordering(const FeatureColumn& features, const ScanKeyData* key);
 
-  // Empty if the search cannot use a copy, as when all rows are equal.
+  // Empty if the search cannot use a copy, as without a pattern.
   std::span<const double> pattern() const { return pattern_; }
   const match::MetricOptions& options() const { return options_; }
   index::Precision precision() const {

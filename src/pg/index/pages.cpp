@@ -2,6 +2,7 @@
 
 extern "C" {
 #include "access/generic_xlog.h"
+#include "access/xloginsert.h"
 #include "common/pg_prng.h"
 #include "port/pg_crc32c.h"
 }
@@ -56,6 +57,43 @@ void check_page(Relation relation, Page page, BlockNumber number) {
       trailer_of(page).checksum != page_checksum(page, number)) {
     report_damage(relation, number);
   }
+}
+
+// Neighbouring pages of rows in one group.
+struct ChangedPages {
+  BlockNumber first;
+  BlockNumber count;
+  bool is_new_group;
+};
+
+// Adds the pages' summary and the metapage to a record, and logs it. Every writer locks a page of
+// rows, its summary and the metapage in that order, and so does replay. A reader locks one page at
+// a time.
+void finish_change(Relation relation, GenericXLogState* record, const ChangedPages& pages,
+                   PageVersion version, const RowCounts& added) {
+  const uint32 group = group_of(pages.first);
+  const PageBuffer summary = pages.is_new_group
+                                 ? lock_new_page(relation, summary_of(group))
+                                 : lock_page(relation, summary_of(group), BUFFER_LOCK_EXCLUSIVE);
+  Page page =
+      GenericXLogRegisterBuffer(record, summary, pages.is_new_group ? GENERIC_XLOG_FULL_IMAGE : 0);
+  if (pages.is_new_group) init_page(page, PageKind::kSummary);
+  std::fill_n(&contents_of<Summary>(page)[pages.first - summary_of(group) - 1], pages.count,
+              version);
+  seal_page(page, summary_of(group), version);
+
+  const PageBuffer metapage = lock_page(relation, kMetaPage, BUFFER_LOCK_EXCLUSIVE);
+  page = GenericXLogRegisterBuffer(record, metapage, 0);
+  Meta& meta = contents_of<Meta>(page);
+  meta.pages = std::max(meta.pages, pages.first + pages.count);
+  meta.rows += added.rows;
+  meta.incomplete_rows += added.incomplete_rows;
+  meta.branches[branch_of(group)] = version;
+  seal_page(page, kMetaPage, version);
+
+  GenericXLogFinish(record);
+  UnlockReleaseBuffer(metapage);
+  UnlockReleaseBuffer(summary);
 }
 
 }  // namespace
@@ -159,42 +197,37 @@ void seal_page(Page page, BlockNumber number, PageVersion version) {
   trailer_of(page).checksum = page_checksum(page, number);
 }
 
-// Every writer locks the page, its summary and the metapage in that order, and so does replay. A
-// reader locks one page at a time.
-void change_page(Relation relation, PageBuffer buffer, bool is_new, const RowCounts& added,
+void change_page(Relation relation, PageBuffer buffer, const RowCounts& added,
                  FunctionRef<void(Page)> change) {
   const BlockNumber number = BufferGetBlockNumber(buffer);
-  const uint32 group = group_of(number);
-  const BlockNumber place = number - summary_of(group) - 1;
   const PageVersion version = new_version();
   GenericXLogState* record = GenericXLogStart(relation);
-
-  Page page = GenericXLogRegisterBuffer(record, buffer, is_new ? GENERIC_XLOG_FULL_IMAGE : 0);
-  if (is_new) init_page(page, PageKind::kRows);
+  Page page = GenericXLogRegisterBuffer(record, buffer, 0);
   change(page);
   seal_page(page, number, version);
+  finish_change(relation, record, {number, 1, false}, version, added);
+}
 
-  const bool is_new_group = is_new && place == 0;
-  const PageBuffer summary = is_new_group
-                                 ? lock_new_page(relation, summary_of(group))
-                                 : lock_page(relation, summary_of(group), BUFFER_LOCK_EXCLUSIVE);
-  page = GenericXLogRegisterBuffer(record, summary, is_new_group ? GENERIC_XLOG_FULL_IMAGE : 0);
-  if (is_new_group) init_page(page, PageKind::kSummary);
-  contents_of<Summary>(page)[place] = version;
-  seal_page(page, summary_of(group), version);
+void write_page(Relation relation, PageBuffer buffer, Page image, PageVersion version) {
+  seal_page(image, BufferGetBlockNumber(buffer), version);
+  START_CRIT_SECTION();
+  std::memcpy(BufferGetPage(buffer), image, BLCKSZ);
+  MarkBufferDirty(buffer);
+  if (RelationNeedsWAL(relation)) log_newpage_buffer(buffer, true);
+  END_CRIT_SECTION();
+  UnlockReleaseBuffer(buffer);
+}
 
-  const PageBuffer metapage = lock_page(relation, kMetaPage, BUFFER_LOCK_EXCLUSIVE);
-  page = GenericXLogRegisterBuffer(record, metapage, 0);
-  Meta& meta = contents_of<Meta>(page);
-  meta.pages = std::max(meta.pages, number + 1);
-  meta.rows += added.rows;
-  meta.incomplete_rows += added.incomplete_rows;
-  meta.branches[branch_of(group)] = version;
-  seal_page(page, kMetaPage, version);
-
-  GenericXLogFinish(record);
-  UnlockReleaseBuffer(metapage);
-  UnlockReleaseBuffer(summary);
+// Nobody reads the pages before the metapage counts them.
+void append_pages(Relation relation, BlockNumber first, std::span<PGAlignedBlock> images,
+                  const RowCounts& added) {
+  const PageVersion version = new_version();
+  BlockNumber number = first;
+  for (PGAlignedBlock& image : images)
+    write_page(relation, lock_new_page(relation, number++), image.data, version);
+  const bool begins_group = first == summary_of(group_of(first)) + 1;
+  finish_change(relation, GenericXLogStart(relation), {first, number - first, begins_group},
+                version, added);
 }
 
 }  // namespace pgp::pg

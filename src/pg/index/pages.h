@@ -68,8 +68,15 @@ struct RowCounts {
 };
 
 // Runs change(page) on a locked page of rows, and gives that page, its summary and the metapage a
-// new version, all in one WAL record. With `is_new` the page is the one after the index's last.
-void change_page(Relation relation, PageBuffer buffer, bool is_new, const RowCounts& added,
+// new version, all in one WAL record.
+void change_page(Relation relation, PageBuffer buffer, const RowCounts& added,
                  FunctionRef<void(Page)> change);
+
+// Writes and logs a whole page, and releases its buffer, which must be locked.
+void write_page(Relation relation, PageBuffer buffer, Page image, PageVersion version);
+
+// Adds pages of rows after the index's last, within one group. Needs the extension lock.
+void append_pages(Relation relation, BlockNumber first, std::span<PGAlignedBlock> images,
+                  const RowCounts& added);
 
 }  // namespace pgp::pg

@@ -40,6 +40,21 @@ PageVersion RowReader::for_each_row(BlockNumber page, BufferAccessStrategy strat
   return trailer_of(page_.data).version;
 }
 
+void RowReader::for_each_sampled_row(const Meta& meta, size_t pages,
+                                     FunctionRef<bool(const StoredRow&)> take) {
+  const match::Shuffle order(meta.pages);
+  BufferAccessStrategy strategy = strategy_for(meta);
+  for (size_t i = 0; i < meta.pages && pages > 0; ++i) {
+    guarded([] { CHECK_FOR_INTERRUPTS(); });
+    if (kind_of(order[i]) != PageKind::kRows) continue;
+    size_t taken = 0;
+    for_each_row(order[i], strategy, [&](const StoredRow& row) {
+      taken += taken < kSampledOfPage && take(row) ? 1 : 0;
+    });
+    pages -= taken > 0 ? 1 : 0;
+  }
+}
+
 std::optional<StoredRow> RowReader::fetch(BlockNumber page, RowHandle handle) {
   const auto item = static_cast<OffsetNumber>(handle);
   const std::string_view first = find_chunk(page, tuple_of(handle), 0, item);

@@ -34,6 +34,12 @@ class RowReader : Immovable {
   PageVersion for_each_row(BlockNumber page, BufferAccessStrategy strategy,
                            FunctionRef<void(const StoredRow&)> visit);
 
+  // Visits rows on pages from all over the index. take(row) returns whether the row counts; a few
+  // of each page do, and the visits end after so many `pages` with any.
+  static constexpr size_t kSampledOfPage = 4;
+  void for_each_sampled_row(const Meta& meta, size_t pages,
+                            FunctionRef<bool(const StoredRow&)> take);
+
   // Nothing if VACUUM has removed the row.
   std::optional<StoredRow> fetch(BlockNumber page, RowHandle handle);
 

@@ -2,8 +2,8 @@
 //
 // The function runs an ORDER BY plan through the executor, which passes nothing but the pattern
 // down to a scan. The scans find these hints by that pattern's address. They learn the radius
-// beyond which no row is wanted, and they charge their work to an allowance. When the allowance is
-// spent they give up, and the function reads the table instead.
+// beyond which no row is wanted, and share one allowance. The function's plan has no other path:
+// when the scans give up, the function reads the table as usual, and so fills the cache.
 #pragma once
 
 #include <exception>
@@ -11,6 +11,7 @@
 
 #include "core/index/search.h"
 #include "pg/call/backend_call.h"
+#include "pg/index/scan_control.h"
 
 namespace pgp::pg {
 
@@ -30,21 +31,13 @@ struct ScanHints : Immovable {
     return innermost != nullptr && innermost->argument == order_argument ? innermost : nullptr;
   }
 
-  // Returns false once reading the table would be the quicker way.
-  bool spend(double cost) {
-    allowance -= cost;
-    return !has_given_up();
-  }
-  void give_up() { allowance = -match::kInfinity; }
-  bool has_given_up() const { return allowance < 0; }
-
   BackendCall& call;
   std::span<const double> patterns;  // end to end
   size_t pattern = 0;                // the one that is searched now
   Datum argument = 0;                // and its packed form
   size_t k = 0;
   double radius = match::kInfinity;  // the scans end beyond it
-  double allowance = 0;              // in the planner's units
+  Allowance allowance;
   bool needs_complete_rows = false;
   // C++ exceptions cannot unwind through the executor, so run_plan() rethrows this one afterwards.
   std::exception_ptr start_over;

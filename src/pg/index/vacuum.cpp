@@ -26,7 +26,7 @@ void vacuum_page(const IndexVacuumInfo& info, BlockNumber number, IndexBulkDelet
     change.add(head_of(chunk), -1);
   }
   if (dead_count > 0) {
-    change_page(info.index, buffer, false, change,
+    change_page(info.index, buffer, change,
                 [&](Page copy) { PageIndexMultiDelete(copy, dead.data(), dead_count); });
   }
   const Size free_space = PageGetFreeSpace(page);

@@ -12,11 +12,8 @@ extern "C" {
 namespace pgp::pg {
 namespace {
 
-constexpr double kFirstRows = 10;
-
 const Planning* innermost = nullptr;
 planner_hook_type next_planner = nullptr;
-set_rel_pathlist_hook_type next_scan_hook = nullptr;
 create_upper_paths_hook_type next_upper_hook = nullptr;
 
 Node* with_parameters(Node* node, void* argument) {
@@ -66,23 +63,6 @@ bool is_ordered_by_distance(const PlannerInfo* root) {
   return key->resname != nullptr && std::strcmp(key->resname, kDistanceColumn) == 0;
 }
 
-// Whether an ordered scan is worth running is decided for each call, and not here.
-void keep_ordered_scans(PlannerInfo* root, RelOptInfo* relation, Index number,
-                        RangeTblEntry* entry) {
-  if (next_scan_hook != nullptr) next_scan_hook(root, relation, number, entry);
-  if (!is_ours(root) || !is_ordered_by_distance(root)) return;
-  // The joins above then keep the paths that start soon.
-  root->tuple_fraction = kFirstRows;
-  relation->consider_startup = true;
-  List* ordered = NIL;
-  for (Path* path : members_of<Path>(relation->pathlist)) {
-    if (IsA(path, IndexPath) && castNode(IndexPath, path)->indexorderbys != NIL) {
-      ordered = lappend(ordered, path);
-    }
-  }
-  if (ordered != NIL) relation->pathlist = ordered;
-}
-
 void keep_quickest_start(RelOptInfo* result) {
   auto* best = static_cast<Path*>(linitial(result->pathlist));
   const double fraction = kFirstRows / (best->rows + 100);
@@ -117,6 +97,10 @@ void choose_final_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* 
 
 }  // namespace
 
+bool is_planning_for_function(const PlannerInfo* root) {
+  return is_ours(root) && is_ordered_by_distance(root);
+}
+
 Planning::Planning(const char* own_source, const List* own_hoisted, ParamListInfo own_values)
     : source(own_source),
       hoisted(own_hoisted),
@@ -125,7 +109,6 @@ Planning::Planning(const char* own_source, const List* own_hoisted, ParamListInf
   static bool has_hooks = false;
   if (std::exchange(has_hooks, true)) return;
   next_planner = std::exchange(planner_hook, plan_query);
-  next_scan_hook = std::exchange(set_rel_pathlist_hook, keep_ordered_scans);
   next_upper_hook = std::exchange(create_upper_paths_hook, choose_final_paths);
 }
 

@@ -15,6 +15,10 @@ namespace pgp::pg {
 // order from an index wherever one gives it.
 inline constexpr const char* kDistanceColumn = "pg_patterns distance";
 
+// Such a query is planned for about so many rows.
+inline constexpr double kFirstRows = 10;
+bool is_planning_for_function(const PlannerInfo* root);
+
 // Until the end of the scope, this applies to the query whose text lies at `source`:
 // - The n-th of the `hoisted` expressions becomes the parameter $n. Estimates follow `values`,
 //   which may be an empty list but not null.

@@ -111,6 +111,7 @@ engine::Origin QuerySource::origin(Scope scope, uint64_t rows) const {
   const int length = pg_mbcliplen(text.data(), static_cast<int>(text.size()), kLongestText);
   engine::Origin origin{MyDatabaseId, GetUserId(), {}, std::string(text.substr(0, length)), rows};
   if (scope == Scope::kStatement) return origin;
+  origin.path = DatabasePath;
   for (const ListCell relation : cells_of(query_->plan_dependencies().relations)) {
     origin.relations.push_back(relation.oid_value);
   }

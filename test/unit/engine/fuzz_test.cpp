@@ -56,7 +56,8 @@ void add_index(Script& script) {
   // The first job drops the copy of the round before.
   script.add(EvictIfStale{{kIndexName.key, {9}, Scope::kServer, 0}}, index_search(5, 1, 3),
              index_copy(3), CompareIndexPages{0, 1, 0, first_numbers<index::PageVersion>(3)},
-             index_page(0, 1, 4, 3), index_page(0, 1, 2, 3), index_update_to(0, 5, 0), updated,
+             index_page(0, 1, 4, 3), index_page(0, 1, 2, 3),
+             HasIndexDrifted{0, index_copy(3).sample}, index_update_to(0, 5, 0), updated,
              index_search(5, 2, 3), build_of(ramp(3, 2)), FetchFeatures{1}, HasKey{kIndexName.key});
 }
 

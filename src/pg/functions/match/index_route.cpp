@@ -1,6 +1,7 @@
 #include "pg/functions/match/index_route.h"
 
 #include "core/exec/sort.h"
+#include "pg/index/costs.h"
 #include "pg/index/method.h"
 #include "pg/index/ordering.h"
 #include "pg/index/scan_hints.h"
@@ -33,7 +34,7 @@ class IndexRoute::Search : Immovable {
   using Take = FunctionRef<void(Datum id, double distance)>;
 
   Search(const IndexRoute& route, const match::MetricOptions& options, const match::Goal& goal,
-         std::span<const double> patterns, size_t width, double allowance)
+         std::span<const double> patterns, size_t width, const Allowance& allowance)
       : hints(*route.call_), route_(route), options_(options), goal_(goal), width_(width) {
     hints.patterns = patterns;
     hints.k = goal.k == match::kEveryRow ? 0 : std::min(goal.k, match::kMaxRows);
@@ -59,12 +60,12 @@ class IndexRoute::Search : Immovable {
       const double distance = DatumGetFloat8(values[distance_column]);
       if (!(distance <= hints.radius)) return false;
       if (nulls[0] || (columns.outcome != Outcome::kNone && nulls[1])) return true;
-      if (distance == -match::kInfinity) hints.give_up();
+      if (distance == -match::kInfinity) hints.allowance.give_up();
       if (!excluded_id || columns.types[0].integer(values[0]) != *excluded_id) {
         take(values[0], distance);
         if (++found == goal_.k) hints.radius = distance;
       }
-      return !hints.has_given_up();
+      return distance > -match::kInfinity;
     });
   }
 
@@ -77,7 +78,7 @@ class IndexRoute::Search : Immovable {
     hints.argument = pack_pattern(options_, hints.patterns.subspan(pattern * width_, width_));
     route_.plan_.run(hints.argument, take);
     if (hints.start_over) std::rethrow_exception(hints.start_over);
-    return !hints.has_given_up();
+    return !hints.allowance.is_spent();
   }
 
   ScanHints hints;
@@ -103,37 +104,29 @@ std::optional<IndexRoute> IndexRoute::find(SqlCall& call, const MatchColumns& co
   return IndexRoute(call, columns, *plan);
 }
 
-std::optional<double> IndexRoute::allowance(const match::Goal& goal, size_t patterns,
-                                            size_t width) const {
-  // These constants keep a search that gives up within half the time of a read, plus 2 ms.
-  constexpr double kShareOfRead = 0.15;
-  constexpr double kSpareCandidates = 600;
-  constexpr double kCandidatesForExecutor = 10;
+std::optional<Allowance> IndexRoute::allowance(const match::Goal& goal, size_t patterns,
+                                               size_t width) const {
+  constexpr double kMicrosecondsOfRun = 20;
   // How many rows lie within max_distance is anyone's guess.
   constexpr size_t kUsualMatches = 10;
   if (goal.k == match::kEveryRow && goal.max_distance == match::kInfinity) return std::nullopt;
 
-  // The planner leaves out decoding, and the pages of values that are stored out of line.
+  // The planner counts no gain from sharing a table's pages among workers.
   const PlannedStmt& read = *columns_->source.query()->plan();
-  const size_t row_bytes = columns_->are_bits ? width / 8 : width * sizeof(float);
-  const double row_pages = static_cast<double>(row_bytes) / BLCKSZ;
-  const double read_cost =
-      std::fmod(read.planTree->total_cost, disable_cost) +
-      read.planTree->plan_rows * row_pages * seq_page_cost * (row_pages > 0.25 ? 2 : 0.5);
-
-  // The planner also counts no gain from sharing the pages among workers. The share was measured on
-  // two cores.
+  const double row_bytes = columns_->are_bits ? width / 8.0 : 1.0 * width * sizeof(float);
   const int workers = IsA(read.planTree, Gather) ? castNode(Gather, read.planTree)->num_workers : 0;
-  const double spare = kShareOfRead * read_cost / std::max(1.0, (workers + 1) / 2.0) +
-                       kSpareCandidates * candidate_cost();
+  const double read_cost = (std::fmod(read.planTree->total_cost, disable_cost) +
+                            read.planTree->plan_rows * distance_cost(row_bytes)) /
+                           std::clamp((workers + 1) / 2.0, 1.0, 1.0 * available_cores());
+  const Allowance spare = allowance_beside(read_cost);
   const double rows = static_cast<double>(goal.k == match::kEveryRow ? kUsualMatches : goal.k) + 1;
   // Of several patterns, each has a run of the executor, and its rows are read a second time.
-  const double each =
-      patterns == 1 ? plan_.cost_of_rows(rows)
-                    : 3 * plan_.cost_of_rows(rows) + kCandidatesForExecutor * candidate_cost();
+  const double each = patterns == 1
+                          ? plan_.cost_of_rows(rows)
+                          : 3 * plan_.cost_of_rows(rows) + cost_of_microseconds(kMicrosecondsOfRun);
   const double expected = each * static_cast<double>(patterns);
   // A pass is always far quicker than a sequential scan, but perhaps not than another index.
-  if (expected > spare ||
+  if (expected > spare.left ||
       (uses_an_index(read) && plan_.startup_cost() + expected > read_cost / 2)) {
     return std::nullopt;
   }
@@ -143,7 +136,7 @@ std::optional<double> IndexRoute::allowance(const match::Goal& goal, size_t patt
 std::optional<match::Matches> IndexRoute::find_nearest(const match::MetricOptions& options,
                                                        const match::Goal& goal,
                                                        std::span<const double> pattern) const {
-  const std::optional<double> spare = allowance(goal, 1, pattern.size());
+  const std::optional<Allowance> spare = allowance(goal, 1, pattern.size());
   if (!spare) return std::nullopt;
   Search search(*this, options, goal, pattern, pattern.size(), *spare);
   match::FeatureTable ids;
@@ -167,7 +160,7 @@ std::optional<FeatureRows> IndexRoute::narrow(const match::MetricOptions& option
       queries.incomplete_rows > 0 || queries.zero_rows > 0) {
     return std::nullopt;
   }
-  const std::optional<double> spare = allowance(goal, queries.input.count, queries.width);
+  const std::optional<Allowance> spare = allowance(goal, queries.input.count, queries.width);
   if (!spare) return std::nullopt;
   const auto fetched = call_->jobs().run(engine::FetchFeatures{queries.input.id});
   return plan_.as_one_statement([&]() -> std::optional<FeatureRows> {

@@ -5,6 +5,7 @@
 #include "engine/jobs/match_jobs.h"
 #include "pg/functions/match/feature_input.h"
 #include "pg/index/ordered_plan.h"
+#include "pg/index/scan_control.h"
 
 namespace pgp::pg {
 
@@ -34,7 +35,7 @@ class IndexRoute {
       : call_(&call), columns_(&columns), plan_(plan) {}
 
   // What the scans may spend on so many patterns. Nothing if they are expected to need more.
-  std::optional<double> allowance(const match::Goal& goal, size_t patterns, size_t width) const;
+  std::optional<Allowance> allowance(const match::Goal& goal, size_t patterns, size_t width) const;
 
   SqlCall* call_;
   const MatchColumns* columns_;
