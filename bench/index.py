@@ -77,7 +77,6 @@ class Comparison:
     ways: Report = field(default_factory=list)
     loads: Report = field(default_factory=list)
     writes: Report = field(default_factory=list)
-    worst: Report = field(default_factory=list)
 
     def query(self, table: str, number: object, where: str = "true") -> str:
         order = f"embedding {self.operator} {probe(number)}"
@@ -153,36 +152,8 @@ class Comparison:
             ours_ms, exact_ms, expected = self.beside_exact_scan(way)
             hnsw_ms, found = self.search(HNSW, way, ITERATIVE)
             self.ways.append([label, way.name, ours_ms, exact_ms, hnsw_ms, recall(found, expected)])
-        self.compare_far_rows(label)
         self.compare_inserts(label)
         self.compare_under_load(label)
-
-    def compare_far_rows(self, label: str) -> None:
-        """The planner expects 1% of the rows, and they are the farthest."""
-        self.bench.sql(
-            """CREATE TEMPORARY TABLE farthest AS SELECT id FROM docs WHERE region < 10;
-               UPDATE docs
-               SET embedding = embedding + array_fill(-9, ARRAY[vector_dims(embedding)])::vector
-               WHERE id IN (TABLE farthest)"""
-        )
-        ours_ms, exact_ms = (
-            self.search("docs", Way("far", lambda _: "region < 10"), options, self.bench.runs)[0]
-            for options in ("", EXACT)
-        )
-        self.worst.append([label, "ORDER BY", ours_ms, exact_ms])
-        call = f"""SELECT * FROM patternMatch('SELECT id, embedding FROM docs WHERE region < 10',
-                                              {probe(0)}::real[], 10)"""
-        with_index, without = (
-            self.bench.time_with(call, cache_size=0, enable_indexscan=switch)
-            for switch in ("on", "off")
-        )
-        require_same("far rows", with_index.rows, without.rows)
-        self.worst.append([label, "patternMatch", with_index.total_ms, without.total_ms])
-        self.bench.sql(
-            f"""UPDATE docs SET embedding = other.embedding FROM {HNSW} other
-                WHERE docs.id = other.id AND docs.id IN (TABLE farthest); DROP TABLE farthest"""
-        )
-        self.bench.sql("VACUUM (INDEX_CLEANUP on) docs")
 
     def compare_inserts(self, label: str) -> None:
         """One statement of 200 rows, less the same without the index."""
@@ -240,7 +211,6 @@ def report(comparison: Comparison, name: str) -> None:
         comparison.loads,
     )
     show(f"{name}, writing", ["rows", "step", "patterns", "HNSW", "ratio"], comparison.writes)
-    show(f"{name}, far rows", ["rows", "query", "with the index", "without"], comparison.worst)
 
 
 def index(bench: Bench) -> None:

@@ -48,7 +48,8 @@ def test_seeded_transactions_with_errors_and_conflicts(db, rounds):
         CREATE FUNCTION side_row() RETURNS trigger LANGUAGE plpgsql AS $$
           BEGIN
             INSERT INTO docs SELECT -NEW.id, 0, 0, NEW.v ON CONFLICT DO NOTHING;
-            INSERT INTO docs VALUES (-NEW.id - 1000000, 0, 0, NEW.v), (NEW.id % 2 * 999, 0, 0, NULL);
+            INSERT INTO docs
+              VALUES (-NEW.id - 1000000, 0, 0, NEW.v), (NEW.id % 2 * 999, 0, 0, NULL);
             RETURN NEW;
           EXCEPTION WHEN OTHERS THEN RETURN NEW;
           END$$;

@@ -148,6 +148,7 @@ def test_an_application_under_sqlalchemy(database, pgvector):
                 "items_index",
                 "embedding",
                 postgresql_using="patterns",
+                postgresql_with={"m": 16, "ef_construction": 64},
                 postgresql_ops={"embedding": "vector_l2_ops"},
             ),
         )

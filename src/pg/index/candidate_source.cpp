@@ -72,7 +72,8 @@ CandidateSource::CandidateSource(RowReader& reader, Ordering& ordering, index::F
       row_bytes_(reader.features().stored_bytes(ordering.pattern().size())) {
   const size_t expected = hints != nullptr ? hints->k : control.expected_rows;
   const double affordable =
-      std::clamp(allowance.left / candidate_cost(row_bytes_), 0.0, 1.0 * match::kMaxRows);
+      std::clamp((allowance.left + allowance.reserve) / candidate_cost(row_bytes_), 0.0,
+                 1.0 * match::kMaxRows);
   wanted_ = std::max(kLeastWanted, std::min(std::max(usual_wanted(index_), 3 * expected),
                                             static_cast<size_t>(affordable)));
 }
@@ -128,6 +129,7 @@ bool CandidateSource::is_worth_a_pass(const VersionedMeta& meta) {
   const auto rows = static_cast<double>(meta.rows);
   const double each = candidate_cost(row_bytes_) + control_.row_cost;
   if (!is_first_) {
+    control_.draw_on_reserve(allowance_);
     // The first pass was paid for when the index was chosen. A later one must leave enough for as
     // many rows again.
     if (!allowance_.spend(pass_cost(rows, row_bytes_)) || allowance_.left < used_ * each)
@@ -139,7 +141,8 @@ bool CandidateSource::is_worth_a_pass(const VersionedMeta& meta) {
   if (control_.is_ordered || std::isinf(allowance_.left)) return true;
   // Within a wide radius, the table's first rows already fill a LIMIT.
   const double share = share_in_range(reader_, ordering_, control_, filter_);
-  return control_.wants_few ? share == 0 : share * rows * each < allowance_.left;
+  return control_.wants_few ? share == 0
+                            : share * rows * each < allowance_.left + allowance_.reserve;
 }
 
 // The rows without a distance that the scan cannot leave until the passes get to them.

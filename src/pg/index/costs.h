@@ -22,11 +22,16 @@ inline double pass_cost(double rows, double row_bytes) {
 
 // Reading one candidate from the index's pages, and measuring it.
 inline double candidate_cost(double row_bytes) {
-  return cost_of_microseconds(1 + row_bytes / 3000);
+  return cost_of_microseconds(1 + row_bytes / 1500);
 }
 
 // Reading and measuring one row in a walk over all of the index's pages.
 inline double walk_cost(double row_bytes) { return cost_of_microseconds(0.1 + row_bytes / 1500); }
+
+// Reading a page from the system's cache, for tables and indexes of so many pages in all.
+inline double miss_cost(double pages) {
+  return cost_of_microseconds(3) * std::max(1 - NBuffers / pages, 0.0);
+}
 
 // Fetching one row of a table by its tuple id.
 inline double fetch_cost() { return cost_of_microseconds(1.2); }
@@ -38,10 +43,11 @@ inline double distance_cost(double row_bytes) {
                               (row_bytes > kLongestInline ? 2 + row_bytes / 3000 : 0));
 }
 
-// A search that gives up has cost at most a third of the other way and a millisecond, which the
-// query's `scans` share. The rest of our promise, half and two milliseconds, is for wrong guesses.
-inline Allowance allowance_beside(double other_cost, double scans = 1) {
-  return {other_cost, other_cost / 3 + cost_of_microseconds(1000) / scans};
+// A search that gives up has cost at most a third of the other way and under a millisecond, which
+// the query's `scans` share. The rest of our promise, half and two milliseconds, is for wrong
+// guesses. The other way is to find the rows that pass the filters, and to measure those.
+inline Allowance allowance_beside(double finding, double measuring, double scans = 1) {
+  return {finding + measuring, finding / 3 + cost_of_microseconds(750) / scans, measuring / 3};
 }
 
 }  // namespace pgp::pg

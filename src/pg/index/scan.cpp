@@ -59,6 +59,7 @@ class OrderedScan : Immovable {
     control_.has_given_up = !nearest && allowance_.is_spent();
     if (!nearest || !control_.wants(nearest->key)) return std::nullopt;
     allowance_.spend(control_.row_cost);
+    ++control_.returned;
     control_.last = nearest->key;
     if (returned_ != nullptr) returned_->push_back(nearest->tuple);
     return nearest->tuple;
@@ -87,6 +88,7 @@ class OrderedScan : Immovable {
       std::optional<double> bound =
           has_candidate ? candidates_.rows[next_].least_distance : candidates_.frontier;
       if (bound > control_.range.high) bound.reset();
+      if (allowance_.is_spent()) control_.draw_on_reserve(allowance_);
       // A scan that has nothing left to do does not give up.
       if (!bound && ranked_.empty() && std::isfinite(allowance_.left))
         allowance_.left = std::max(allowance_.left, 0.0);

@@ -30,6 +30,15 @@ bool ScanControl::wants(const SortKey& key) const {
   return key.is_error() || (key.distance >= range.low && key.distance <= range.high);
 }
 
+void ScanControl::draw_on_reserve(Allowance& spent) const {
+  const double share =
+      static_cast<double>(passed) / static_cast<double>(std::max<uint64_t>(returned, 1));
+  const double due =
+      spent.reserve * (expected_share < 1 ? std::min(share / expected_share, 1.0) : 1);
+  spent.left += std::max(due - spent.granted, 0.0);
+  spent.granted = std::max(due, spent.granted);
+}
+
 int ScanControl::rank_of(const SortKey& key) const {
   if (key.kind == SortKey::Kind::kNan) return placement.nans_first ? -1 : 1;
   if (key.kind == SortKey::Kind::kNull) return placement.nulls_first ? -2 : 2;

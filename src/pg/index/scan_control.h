@@ -20,6 +20,10 @@ struct Allowance {
 
   double other_cost = HUGE_VAL;  // of that other way
   double left = HUGE_VAL;
+  // The other way measures only the rows that pass the query's filters. So this much more is
+  // granted only as far as the scan finds the planner right about their share.
+  double reserve = 0;
+  double granted = 0;
 };
 
 // The distances that a query's conditions let pass.
@@ -49,6 +53,9 @@ class ScanControl : Immovable {
   // positive one. A row that is an error comes first of all.
   int rank_of(const SortKey& key) const;
 
+  // Adds to a spent allowance what its reserve now warrants.
+  void draw_on_reserve(Allowance& spent) const;
+
   DistanceRange range;
   Placement placement;
   Allowance allowance;
@@ -57,6 +64,10 @@ class ScanControl : Immovable {
   size_t expected_rows = 0;  // 0 if there is no guess
   double row_cost = 0;       // of fetching a row from the table and testing it
 
+  double expected_share = 1;  // of the scan's rows that pass the filters
+
+  uint64_t returned = 0;  // rows, by the scan
+  uint64_t passed = 0;    // of those
   SortKey last{};         // of the row that the scan returned last
   uint64_t measured = 0;  // rows, over all scans
   bool has_given_up = false;

@@ -85,7 +85,8 @@ class PathMaker {
     plan_.wants_few = root_->tuple_fraction > 0;
     // A row that is locked or changed may be tested again without the scan.
     plan_.takes_distance_from_scan = plan_.is_ordered && root_->rowMarks == NIL;
-    plan_.row_cost = fetch_cost() + table_->baserestrictcost.per_tuple +
+    plan_.row_cost = fetch_cost() + 2 * miss_cost(1.0 + table_->pages + index_->pages) +
+                     table_->baserestrictcost.per_tuple +
                      (conditions_.operands != NIL ? distance_cost(row_bytes_) : 0);
 
     List* clauses = index_conditions(root_, index_);
@@ -94,6 +95,8 @@ class PathMaker {
       applied = lappend(applied, clause->rinfo);
     const double candidates =
         clamp_row_est(std::min(index_->tuples, table_->tuples * selectivity_of(applied)));
+    const bool has_other_filters = list_length(applied) < list_length(filters_);
+    if (has_other_filters) plan_.expected_share = std::min(filtered_rows_ / candidates, 0.99);
     const double pass = pass_cost(index_->tuples, row_bytes_);
     const double per_candidate = candidate_cost(row_bytes_) + plan_.row_cost;
     // The planner often takes a filter for far narrower than it is. If it is right, the node loses
@@ -102,8 +105,9 @@ class PathMaker {
     double total =
         pass + std::max(candidates / kOptimism, std::min(candidates, table_->rows)) * per_candidate;
     double startup = pass;
-    if (has_radius_ && !(plan_.is_ordered && plan_.wants_few)) {
-      if (known_share_in_range() * candidates > 0.1 * table_->tuples) return;
+    if (has_radius_) {
+      const bool ends_soon = plan_.is_ordered && plan_.wants_few;
+      if (!ends_soon && known_share_in_range() * candidates > 0.1 * table_->tuples) return;
       total = pass + std::min(candidates, kUsualMatches) * per_candidate;
       // The node itself turns to the other path if that will soon find enough rows.
       if (!plan_.is_ordered) startup = 0;
@@ -113,12 +117,10 @@ class PathMaker {
     double scale = 1;
     if (!is_for_function) {
       const Other other = best_other();
-      if (other.path == nullptr ||
-          !set_allowance(other, pass, list_length(applied) < list_length(filters_)))
-        return;
+      if (other.path == nullptr || !set_allowance(other, pass, has_other_filters)) return;
       children = lappend(children, other_path(other.path));
       // The planner compares our figures with its own for the other path.
-      scale = other.is_forced ? 1 : other.planned_cost / other.cost;
+      scale = other.is_forced ? 1 : other.planned_cost / other.cost();
     }
     CustomPath* nearest =
         make_nearest_path(plan_, children, conditions_, limits(), &distance_->xpr);
@@ -146,8 +148,11 @@ class PathMaker {
 
  private:
   struct Other {
+    double cost() const { return finding + measuring; }
+
     Path* path = nullptr;
-    double cost = HUGE_VAL;  // as costs.h counts
+    double finding = 0;  // as costs.h counts
+    double measuring = 0;
     double planned_cost = HUGE_VAL;
     bool is_forced = false;  // a setting such as enable_seqscan asks for the index
   };
@@ -185,18 +190,18 @@ class PathMaker {
     // The lists are sorted by cost.
     const auto serial = std::ranges::find_if(members_of<Path>(table_->pathlist), is_plain);
     if (serial == members_of<Path>(table_->pathlist).end()) return best;
-    best = {*serial, cached_cost(*serial) + measuring, (*serial)->total_cost, is_disabled(*serial)};
+    best = {*serial, cached_cost(*serial), measuring, (*serial)->total_cost, is_disabled(*serial)};
     Path* part =
         table_->partial_pathlist != NIL ? members_of<Path>(table_->partial_pathlist)[0] : nullptr;
     if (part != nullptr && is_plain(part) && !is_disabled(part) &&
         is_parallel_safe(root_, as_node(distance_))) {
       const double processes = std::min<double>(part->parallel_workers + 1, available_cores());
-      const double cost =
-          2 * parallel_setup_cost +
-          (part->pathtype == (*serial)->pathtype ? best.cost : cached_cost(part) + measuring) /
-              processes;
+      const double finding =
+          part->pathtype == (*serial)->pathtype ? best.finding : cached_cost(part);
       best.planned_cost = std::min(best.planned_cost, parallel_setup_cost + part->total_cost);
-      if (cost < best.cost) best = {part, cost, best.planned_cost};
+      const Other shared{part, 2 * parallel_setup_cost + finding / processes, measuring / processes,
+                         best.planned_cost};
+      if (shared.cost() < best.cost()) best = shared;
     }
     return best;
   }
@@ -208,13 +213,15 @@ class PathMaker {
     const double scans = table_->reloptkind == RELOPT_BASEREL ? 1 : root_->simple_rel_array_size;
     const double lost_anyway = pass + table_->baserestrictcost.startup;
     const double least = 64 * (candidate_cost(row_bytes_) + plan_.row_cost);
-    const Allowance full = allowance_beside(other.cost, scans);
-    plan_.first_allowance = {other.cost, std::max(full.left - lost_anyway, least)};
-    plan_.rescan_allowance = std::max(allowance_beside(other.cost, HUGE_VAL).left - pass, least);
+    const Allowance full = allowance_beside(other.finding, other.measuring, scans);
+    plan_.first_allowance = {full.other_cost, std::max(full.left - lost_anyway, least),
+                             full.reserve};
+    plan_.rescan_allowance =
+        std::max(allowance_beside(other.finding, 0, HUGE_VAL).left - pass, least);
     // Without a filter that only the table can apply, a search hardly ever gives up.
     const bool may_lose_much =
-        has_other_filters && lost_anyway + least > kMostOverdraft * full.left;
-    return other.is_forced || (pass + least / 4 < other.cost && !may_lose_much);
+        has_other_filters && lost_anyway + least > kMostOverdraft * (full.left + full.reserve);
+    return other.is_forced || (pass + least / 4 < other.cost() && !may_lose_much);
   }
 
   // 0 unless the pattern and the radius are constants. A wide radius is best left to the planner's
@@ -337,10 +344,11 @@ class PathMaker {
   double filtered_rows_ = 0;
 };
 
-void offer_ordered(PlannerInfo* root, IndexOptInfo* index) {
-  if (root->query_pathkeys == NIL) return;
+// Returns the distance that the query is ordered by, if any.
+const OpExpr* offer_ordered(PlannerInfo* root, IndexOptInfo* index) {
+  if (root->query_pathkeys == NIL) return nullptr;
   PathKey* order = linitial_node(PathKey, root->query_pathkeys);
-  if (order->pk_eclass->ec_has_volatile) return;
+  if (order->pk_eclass->ec_has_volatile) return nullptr;
   const EquivalenceMember* key = find_computable_ec_member(
       root, order->pk_eclass, index->rel->reltarget->exprs, index->rel->relids, false);
   const DistanceTerm term =
@@ -351,15 +359,19 @@ void offer_ordered(PlannerInfo* root, IndexOptInfo* index) {
   const bool ascends = order->pk_strategy == BTLessStrategyNumber;
 #endif
   if (term.distance == nullptr || ascends != term.rises ||
-      order->pk_opfamily != get_op_opfamily_sortfamily(term.distance->opno, index->opfamily[0]))
-    return;
+      order->pk_opfamily != get_op_opfamily_sortfamily(term.distance->opno, index->opfamily[0])) {
+    return nullptr;
+  }
   PathMaker(root, index, term.distance).offer(order, {!ascends, order->pk_nulls_first});
+  return term.distance;
 }
 
-void offer_radius(PlannerInfo* root, IndexOptInfo* index) {
+// An ordered path has its own distance's radius already.
+void offer_radius(PlannerInfo* root, IndexOptInfo* index, const OpExpr* ordered_by) {
   for (const RestrictInfo* each : members_of<RestrictInfo>(index->rel->baserestrictinfo)) {
     const DistanceTerm term = distance_condition(index, as_node(each->clause));
-    if (term.is_radius) return PathMaker(root, index, term.distance).offer(nullptr, {});
+    if (term.is_radius && !equal(term.distance, ordered_by))
+      return PathMaker(root, index, term.distance).offer(nullptr, {});
   }
 }
 
@@ -379,8 +391,7 @@ void add_nearest_paths(PlannerInfo* root, RelOptInfo* table, Index number, Range
     return;
   for (IndexOptInfo* index : members_of<IndexOptInfo>(table->indexlist)) {
     if (!is_patterns(index) || (index->indpred != NIL && !index->predOK)) continue;
-    offer_ordered(root, index);
-    offer_radius(root, index);
+    offer_radius(root, index, offer_ordered(root, index));
   }
 }
 

@@ -108,6 +108,7 @@ void NearestScan::begin(int eflags) {
   control.is_ordered = plan.is_ordered;
   control.wants_few = plan.wants_few;
   control.row_cost = plan.row_cost;
+  control.expected_share = plan.expected_share;
   control.allowance = plan.first_allowance;
 }
 
@@ -134,6 +135,7 @@ void NearestScan::start() {
   double& left = control.allowance.left;
   if (scans++ > 0)
     left = std::min(std::max(left, 0.0) + plan.rescan_allowance, plan.first_allowance.left);
+  control.allowance.granted = 0;
   control.has_given_up = uses_other = has_last = false;
   progress->returned.clear();
   has_started = true;
@@ -175,6 +177,7 @@ TupleTableSlot* NearestScan::next_from_index() {
     slot->tts_values[tid_column() + 1] = Float8GetDatum(is_number ? control.last.distance : NAN);
     slot->tts_isnull[tid_column() + 1] = control.last.kind == SortKey::Kind::kNull;
   }
+  ++control.passed;
   last = control.last;
   has_last = true;
   if (has_other()) note_returned(*slot);

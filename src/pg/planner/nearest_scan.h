@@ -22,6 +22,7 @@ struct NearestPlan {
   // The index child has no distance column, since the scan has measured that value already.
   bool takes_distance_from_scan = false;
   double row_cost = 0;
+  double expected_share = 1;
   Allowance first_allowance{};
   double rescan_allowance = 0;
 };

@@ -115,10 +115,10 @@ std::optional<Allowance> IndexRoute::allowance(const match::Goal& goal, size_t p
   const PlannedStmt& read = *columns_->source.query()->plan();
   const double row_bytes = columns_->are_bits ? width / 8.0 : 1.0 * width * sizeof(float);
   const int workers = IsA(read.planTree, Gather) ? castNode(Gather, read.planTree)->num_workers : 0;
-  const double read_cost = (std::fmod(read.planTree->total_cost, disable_cost) +
-                            read.planTree->plan_rows * distance_cost(row_bytes)) /
-                           std::clamp((workers + 1) / 2.0, 1.0, 1.0 * available_cores());
-  const Allowance spare = allowance_beside(read_cost);
+  const double speed = std::clamp((workers + 1) / 2.0, 1.0, 1.0 * available_cores());
+  const Allowance spare =
+      allowance_beside(std::fmod(read.planTree->total_cost, disable_cost) / speed,
+                       read.planTree->plan_rows * distance_cost(row_bytes) / speed);
   const double rows = static_cast<double>(goal.k == match::kEveryRow ? kUsualMatches : goal.k) + 1;
   // Of several patterns, each has a run of the executor, and its rows are read a second time.
   const double each = patterns == 1
@@ -126,8 +126,8 @@ std::optional<Allowance> IndexRoute::allowance(const match::Goal& goal, size_t p
                           : 3 * plan_.cost_of_rows(rows) + cost_of_microseconds(kMicrosecondsOfRun);
   const double expected = each * static_cast<double>(patterns);
   // A pass is always far quicker than a sequential scan, but perhaps not than another index.
-  if (expected > spare.left ||
-      (uses_an_index(read) && plan_.startup_cost() + expected > read_cost / 2)) {
+  if (expected > spare.left + spare.reserve ||
+      (uses_an_index(read) && plan_.startup_cost() + expected > spare.other_cost / 2)) {
     return std::nullopt;
   }
   return spare;
