@@ -16,6 +16,9 @@ WINDOW = 256
 MATCHED_POINTS = 4_000_000
 PROFILED_POINTS = 2**17
 COPIES = 5
+SENSORS = 1000
+READINGS = 5000
+FAULT_AT = 4000
 # Enough to tell two profiles apart.
 DIGEST = "count(*), sum(nearest_start), max(distance)"
 
@@ -186,7 +189,49 @@ def series_choice(bench: Bench) -> None:
     bench.report("series: auto beside the forced choices, whole repeated calls", header, table)
 
 
+def load_fleet(bench: Bench) -> int:
+    """Noisy cycles that lack one reading in fifty, and an outage each. Returns the faulty sensor."""
+    random = bench.random()
+    sensors = bench.scaled(SENSORS)
+    at = np.arange(READINGS, dtype=np.int32)
+    periods = random.uniform(40, 200, (sensors, 1))
+    level = np.sin(2 * np.pi * at / periods) + random.normal(0, 0.05, (sensors, READINGS))
+    outages = random.integers(0, READINGS // 2, (sensors, 1))
+    is_kept = (random.random(level.shape) >= 0.02) & ((at < outages) | (at >= outages + 50))
+    faulty = sensors // 3
+    level[faulty, FAULT_AT : FAULT_AT + 20] += 2
+    # Readings arrive in order of time.
+    times, sensor = np.nonzero(is_kept.T)
+    columns = {"sensor": sensor.astype(np.int32), "at": times.astype(np.int32)}
+    load_table(bench, "fleet", **columns, level=level.T[is_kept.T])
+    return faulty
+
+
+def series_fleet(bench: Bench) -> None:
+    faulty = load_fleet(bench)
+    calls = {
+        "anomalies": "series_anomalies('fleet', 100)",
+        "motifs": "series_motifs('fleet', 100)",
+        "anomalies, 2 channels": "series_anomalies('SELECT *, level * level FROM fleet', 100)",
+    }
+    table: list[Sequence[object]] = []
+    for name, call in calls.items():
+        query = f"SELECT series::int, first_time::int, last_time::int, distance FROM {call}"
+        answers = []
+        for device in bench.devices:
+            with bench.settings(device=device):
+                timing = bench.time_sql(query, first=True, runs=None if name == "anomalies" else 1)
+            answers.append(timing.rows)
+            require_same(name, answers[-1], answers[0])
+            table.append([name, device, timing.total_ms, timing.read_ms, timing.compute_ms])
+        if name == "anomalies":
+            sensor, first, last, _ = max(answers[0], key=lambda row: row[3])
+            require_same("fault", (sensor, first - 20 < FAULT_AT <= last), (faulty, True))
+    bench.report("series: a fleet", ["call", "device", "first call", "read", "compute"], table)
+
+
 WORKLOADS = {
+    "series_fleet": series_fleet,
     "series_match": series_match,
     "series_profile": series_profile,
     "series_stumpy": series_stumpy,

@@ -7,18 +7,34 @@
 namespace pgp::gpu::series {
 namespace {
 
+// The points [begin, end) of an array that is laid out as the values of `set` are, for one channel
+// right after the other.
+DeviceBuffer<double> upload_points(Call& call, const SeriesValues& set, const double* array,
+                                   size_t begin, size_t end) {
+  const size_t count = end - begin;
+  DeviceBuffer<double> copy(call, set.channels() * count);
+  Lease& lease = lease_of(call);
+  for (size_t channel = 0; channel < set.channels(); ++channel) {
+    lease.upload(copy.data() + channel * count, array + channel * set.stride() + begin,
+                 count * sizeof(double), lease.compute());
+  }
+  return copy;
+}
+
 struct ValuesCopy : GpuCopy {
-  ValuesCopy(Call& call, std::span<const double> from) : GpuCopy(call), values(call, from) {}
+  ValuesCopy(Call& call, const Scan& scan, size_t begin, size_t end)
+      : GpuCopy(call),
+        values(upload_points(call, scan.set, scan.set.all_values().data(), begin, end)) {}
   size_t gpu_bytes() const override { return values.bytes(); }
 
   DeviceBuffer<double> values;
 };
 
 struct ZscoresCopy : GpuCopy {
-  ZscoresCopy(Call& call, const Zscores& from, size_t begin, size_t end)
+  ZscoresCopy(Call& call, const Scan& scan, size_t begin, size_t end)
       : GpuCopy(call),
-        factors(call, std::span(&from.factors[begin], end - begin)),
-        shifts(call, std::span(&from.shifts[begin], end - begin)) {}
+        factors(upload_points(call, scan.set, scan.zscores->factors.data(), begin, end)),
+        shifts(upload_points(call, scan.set, scan.zscores->shifts.data(), begin, end)) {}
   size_t gpu_bytes() const override { return factors.bytes() + shifts.bytes(); }
 
   DeviceBuffer<double> factors;
@@ -37,7 +53,8 @@ class Scanner {
         std::max(bounding_seconds(call.gpu_profile(), pattern, multiprocessors * kScanTile),
                  warping_seconds(call.gpu_profile(), pattern, multiprocessors * 4));
     const size_t least_bytes = kScanTile * (scan.bytes_per_position() + sizeof(Hit)) +
-                               pattern.length() * 2 * sizeof(PatternPoint);
+                               pattern.length() * scan.bytes_per_position() +
+                               2 * pattern.points.size() * sizeof(PatternPoint);
     return pattern.band <= kWidestBand && seconds <= 2 * Pacer::kLongestLaunch &&
            least_bytes <= call.available_for(workspace::kGpuSeriesSlice);
   }
@@ -48,7 +65,7 @@ class Scanner {
     pattern_ = {call, std::span<const PatternPoint>(points)};
 
     DerivedStore& derived = scan.set.derived();
-    const size_t bytes = scan.set.values().size() * scan.bytes_per_position();
+    const size_t bytes = scan.set.size() * scan.bytes_per_position();
     const std::string length = concat(scan.pattern.length());
     const bool is_resident =
         derived.find<ValuesCopy>() && (!scan.zscores || derived.find<ZscoresCopy>(length));
@@ -61,11 +78,12 @@ class Scanner {
       return;
     }
     slice_begin_ = 0;
-    values_ = find_or_upload<ValuesCopy>(
-        call, derived, {}, [&] { return std::make_shared<ValuesCopy>(call, scan.set.values()); });
+    values_ = find_or_upload<ValuesCopy>(call, derived, {}, [&] {
+      return std::make_shared<ValuesCopy>(call, scan, 0, scan.set.size());
+    });
     if (!scan.zscores) return;
     zscores_ = find_or_upload<ZscoresCopy>(call, derived, length, [&] {
-      return std::make_shared<ZscoresCopy>(call, *scan.zscores, 0, scan.positions());
+      return std::make_shared<ZscoresCopy>(call, scan, 0, scan.set.size());
     });
   }
 
@@ -78,10 +96,12 @@ class Scanner {
                         zscores_ ? zscores_->factors.data() : nullptr,
                         zscores_ ? zscores_->shifts.data() : nullptr,
                         pattern_.data(),
-                        pattern_.data() + pattern.length(),
+                        pattern_.data() + pattern.points.size(),
                         static_cast<uint32_t>(round.end - round.begin),
                         static_cast<uint32_t>(pattern.length()),
-                        static_cast<uint32_t>(pattern.band)};
+                        static_cast<uint32_t>(pattern.band),
+                        static_cast<uint32_t>(pattern.channels),
+                        values_->values.size() / pattern.channels};
     if (hits_.size() == 0) {
       const double in_time =
           Pacer::kLongestLaunch / bounding_seconds(call_.gpu_profile(), pattern, kScanTile);
@@ -116,9 +136,9 @@ class Scanner {
     if (std::exchange(slice_begin_, begin) == begin) return;
     values_.reset();
     zscores_.reset();
-    values_ = std::make_shared<ValuesCopy>(
-        call_, scan_.set.values().subspan(begin, end - begin + scan_.pattern.length() - 1));
-    if (scan_.zscores) zscores_ = std::make_shared<ZscoresCopy>(call_, *scan_.zscores, begin, end);
+    const size_t points_end = end + scan_.pattern.length() - 1;
+    values_ = std::make_shared<ValuesCopy>(call_, scan_, begin, points_end);
+    if (scan_.zscores) zscores_ = std::make_shared<ZscoresCopy>(call_, scan_, begin, points_end);
   }
 
   Call& call_;
@@ -150,23 +170,31 @@ class SeriesProcessor : public Processor {
   std::optional<Buffer<Nearest>> find_nearest(const Join& join) override {
     const size_t rows = join.rows.size();
     const size_t bytes = join.bytes() + rows * (sizeof(Key) + sizeof(Nearest));
-    if (bytes + bytes / 8 + 64 * sizeof(Walker) > call_.available_for(workspace::kGpuProfile))
+    const size_t channels = join.rows.channels();
+    const size_t kept_covariances = channels > 1 ? channels * kTileDiagonals : 0;
+    const size_t walker_bytes = sizeof(Walker) + kept_covariances * sizeof(double);
+    if (!can_walk(join.length, channels) ||
+        bytes + bytes / 8 + 64 * walker_bytes > call_.available_for(workspace::kGpuProfile)) {
       return std::nullopt;
+    }
     call_.note_kernel("warp_diagonals");
 
     std::vector<DeviceBuffer<std::byte>> arrays;
-    const Matrix matrix = join.matrix([&](auto array) {
+    const Buffer<Matrix> matrices = join.matrices([&](auto array) {
       return reinterpret_cast<decltype(array.data())>(
           arrays.emplace_back(call_, std::as_bytes(array)).data());
     });
+    const DeviceBuffer<Matrix> uploaded(call_, std::span<const Matrix>(matrices));
     const DeviceBuffer<Key> keys(call_, rows);
     const DeviceBuffer<Nearest> measured(call_, rows);
     DeviceBuffer<WalkProgress> progress(call_, 1);
     DeviceBuffer<Walker> walkers(
-        call_,
-        std::min<size_t>({most_walkers(call_, join.scale), matrix.tiles(),
-                          call_.available_for(workspace::kGpuWalkers) / sizeof(Walker) + 1}));
-    const Walk walk{matrix, keys.data(), walkers.data(), progress.data()};
+        call_, std::min<size_t>({most_walkers(call_, join.scale, channels), join.tiles(),
+                                 call_.available_for(workspace::kGpuWalkers) / walker_bytes + 1}));
+    DeviceBuffer<double> covariances(call_, walkers.size() * kept_covariances);
+    const Walk walk{matrices[0], uploaded.data(), covariances.data(),
+                    keys.data(), walkers.data(),  progress.data()};
+    covariances.zero();
     progress.zero();
     walkers.zero();
     clear_keys(call_, walk);
@@ -175,11 +203,12 @@ class SeriesProcessor : public Processor {
       walk_tiles(call_, walk, join.scale, walkers.size());
       progress.download(call_, {&reached, 1});
       if (reached.pauses == pauses) break;
-      call_.set_progress(matrix.share_before(reached.taken_tiles));
+      call_.set_progress(join.share_before(reached.taken_tiles));
     }
 
     Pacer pacer(call_);
     const double sum_seconds =
+        static_cast<double>(channels) *
         fresh_sum_seconds(call_.gpu_profile(), static_cast<double>(join.length));
     pacer.in_launches(rows, sum_seconds, 1, [&](size_t begin, size_t end) {
       measure_nearest(call_, walk, join.scale, begin, end, measured.data());

@@ -23,7 +23,9 @@ void warp_windows(Call& call, const ScanView& scan, double cutoff, Hit* hits, si
 struct Walker {
   Tile tile;
   int32_t row;
-  int32_t next_restart;  // the columns before it have their fresh sums in that row
+  // The columns before it have their fresh sums in that row. With several channels, the diagonals
+  // before it are done for the rows from there on.
+  int32_t resume_at;
   double covariances[kTileDiagonals];
 };
 
@@ -33,14 +35,21 @@ struct WalkProgress {
 };
 
 struct Walk {
-  Matrix matrix;
+  Matrix matrix;           // of the first channel
+  const Matrix* matrices;  // of each channel
+  double* covariances;     // with several channels, kTileDiagonals for each walker and channel
   Key* keys;
   Walker* walkers;
   WalkProgress* progress;
 };
 
 // How many walkers run at once.
-size_t most_walkers(Call& call, Scale scale);
+size_t most_walkers(Call& call, Scale scale, size_t channels);
+
+// A walker with several channels pauses only between a few hundred fresh sums of each channel.
+inline bool can_walk(size_t length, size_t channels) {
+  return channels == 1 || channels * (length + 256) <= 65536;
+}
 
 void clear_keys(Call& call, const Walk& walk);
 

@@ -13,22 +13,19 @@ constexpr unsigned kWindowsPerThread = 4;
 constexpr unsigned kScanThreads = kScanTile / kWindowsPerThread;
 constexpr unsigned kWarpingThreads = 128;
 
+// Adds the first channel to the sums of the thread's windows. Returns false as soon as all sums of
+// the warp have passed the cutoff, or are NaN.
 template <bool kWarps>
-__global__ void __launch_bounds__(kScanThreads)
-    bound_kernel(ScanView scan, Round round, Hit* hits, uint32_t* count) {
+__device__ __forceinline__ bool sum_windows(const ScanView& scan, Position first, double cutoff,
+                                            double (&sums)[kWindowsPerThread]) {
   constexpr uint32_t kPointsBetweenTests = 8;
-  const Position first = round.order[round.first_tile + blockIdx.x] * kScanTile +
-                         (threadIdx.x - lane()) * kWindowsPerThread + lane();
   const double* windows[kWindowsPerThread];
   Frame<double> frames[kWindowsPerThread];
-  double sums[kWindowsPerThread];
 #pragma unroll
   for (unsigned i = 0; i < kWindowsPerThread; ++i) {
-    const Position position = first + i * kWarpSize;
-    const Position read = min(position, scan.positions - 1);
+    const Position read = min(first + i * kWarpSize, scan.positions - 1);
     windows[i] = scan.values + read;
     frames[i] = scan.frame(read);
-    sums[i] = position == read ? 0 : nan("");
   }
   const auto add_point = [&](uint32_t index) {
     const PatternPoint point = scan.extremes_first[index];
@@ -44,10 +41,25 @@ __global__ void __launch_bounds__(kScanThreads)
     for (uint32_t i = 0; i < kPointsBetweenTests; ++i) add_point(done + i);
     bool is_within = false;
 #pragma unroll
-    for (const double sum : sums) is_within |= sum <= round.cutoff;
-    if (!__any_sync(kFullWarp, is_within)) return;
+    for (const double sum : sums) is_within |= sum <= cutoff;
+    if (!__any_sync(kFullWarp, is_within)) return false;
   }
   for (; done < scan.length; ++done) add_point(done);
+  return true;
+}
+
+template <bool kWarps>
+__global__ void __launch_bounds__(kScanThreads)
+    bound_kernel(ScanView scan, Round round, Hit* hits, uint32_t* count) {
+  const Position first = round.order[round.first_tile + blockIdx.x] * kScanTile +
+                         (threadIdx.x - lane()) * kWindowsPerThread + lane();
+  double sums[kWindowsPerThread];
+#pragma unroll
+  for (unsigned i = 0; i < kWindowsPerThread; ++i)
+    sums[i] = first + i * kWarpSize < scan.positions ? 0 : nan("");
+  for (uint32_t channel = 0; channel < scan.channels; ++channel) {
+    if (!sum_windows<kWarps>(scan.from_channel(channel), first, round.cutoff, sums)) return;
+  }
 #pragma unroll
   for (unsigned i = 0; i < kWindowsPerThread; ++i) {
     if (sums[i] <= round.cutoff) hits[atomicAdd(count, 1)] = {sums[i], first + i * kWarpSize};
@@ -57,8 +69,8 @@ __global__ void __launch_bounds__(kScanThreads)
 // Fills the cells (i, j) of the band by antidiagonals, whose cells do not depend on each other. A
 // lane keeps the latest cells of kPairs pairs of diagonals j - i, an even one and the odd one after
 // it. Cells outside the matrix need no care: those before it stay infinite, and those after it lead
-// nowhere.
-template <int kPairs>
+// nowhere. Only the first channel's values stay in registers.
+template <int kPairs, bool kHasChannels>
 __global__ void __launch_bounds__(kWarpingThreads)
     warp_kernel(ScanView scan, double cutoff, Hit* hits, size_t count) {
   constexpr int kStepsBetweenTests = 16;
@@ -72,6 +84,23 @@ __global__ void __launch_bounds__(kWarpingThreads)
     return scaled(scan.values[hit.position + max(0, min(j, last))], frame);
   };
   const auto pattern_at = [&](int i) { return scan.points[max(0, min(i, last))].value; };
+
+  // Adds to `sum` the square of term(a channel's pattern, its window's point j) for each channel
+  // after the first.
+  const auto add_channels = [&](double sum, int j, const auto& term) {
+    for (uint32_t channel = 1; kHasChannels && channel < scan.channels; ++channel) {
+      const ScanView view = scan.from_channel(channel);
+      const double value =
+          scaled(view.values[hit.position + max(0, min(j, last))], view.frame(hit.position));
+      sum = add_square(sum, term(view.points, value));
+    }
+    return sum;
+  };
+  const auto finish_cell = [&](double sum, int i, int j) {
+    return add_channels(sum, j, [&](const PatternPoint* points, double value) {
+      return value - points[max(0, min(i, last))].value;
+    });
+  };
 
   // At step s, pair p has the cells (s - p, s + p) and (s - p, s + p + 1).
   const int first_pair = static_cast<int>(lane()) * kPairs - (band + 1) / 2;
@@ -100,7 +129,8 @@ __global__ void __launch_bounds__(kWarpingThreads)
     for (int p = 0; p < kPairs; ++p) {
       const double sum =
           extend_path(even[p], odd[p], p > 0 ? odd[p - 1] : before, window[p] - pattern[p]);
-      if (abs(2 * (first_pair + p)) <= band) even[p] = sum;
+      if (abs(2 * (first_pair + p)) <= band)
+        even[p] = finish_cell(sum, step - first_pair - p, step + first_pair + p);
     }
     double after = __shfl_down_sync(kFullWarp, even[0], 1);
     if (lane() == kWarpSize - 1) after = HUGE_VAL;
@@ -108,7 +138,8 @@ __global__ void __launch_bounds__(kWarpingThreads)
     for (int p = 0; p < kPairs; ++p) {
       const double sum = extend_path(odd[p], even[p], p + 1 < kPairs ? even[p + 1] : after,
                                      window[p + 1] - pattern[p]);
-      if (abs(2 * (first_pair + p) + 1) <= band) odd[p] = sum;
+      if (abs(2 * (first_pair + p) + 1) <= band)
+        odd[p] = finish_cell(sum, step - first_pair - p, step + first_pair + p + 1);
     }
 
 #pragma unroll
@@ -125,6 +156,9 @@ __global__ void __launch_bounds__(kWarpingThreads)
     double passed = 0;
     for (int j = bounded_points + static_cast<int>(lane()); j <= reached; j += kWarpSize) {
       passed = add_square(passed, beyond_envelope(window_at(j), scan.points[j]));
+      passed = add_channels(passed, j, [&](const PatternPoint* points, double value) {
+        return beyond_envelope(value, points[j]);
+      });
     }
     bounded_points = reached + 1;
     bound_left -= warp_sum_for_all(passed);
@@ -142,6 +176,15 @@ __global__ void __launch_bounds__(kWarpingThreads)
   }
 }
 
+template <bool kHasChannels>
+auto warp_kernel_for(uint32_t band) {
+  constexpr std::array kKernels{warp_kernel<1, kHasChannels>, warp_kernel<2, kHasChannels>,
+                                warp_kernel<4, kHasChannels>, warp_kernel<8, kHasChannels>,
+                                warp_kernel<16, kHasChannels>};
+  static_assert(kWidestBand + 1 == 16 * kWarpSize);
+  return kKernels[std::bit_width(band / kWarpSize)];
+}
+
 }  // namespace
 
 void bound_windows(Call& call, const ScanView& scan, const Round& round, Hit* hits,
@@ -153,10 +196,8 @@ void bound_windows(Call& call, const ScanView& scan, const Round& round, Hit* hi
 }
 
 void warp_windows(Call& call, const ScanView& scan, double cutoff, Hit* hits, size_t count) {
-  constexpr std::array kKernels{warp_kernel<1>, warp_kernel<2>, warp_kernel<4>, warp_kernel<8>,
-                                warp_kernel<16>};
-  static_assert(kWidestBand + 1 == 16 * kWarpSize);
-  launch(call, kKernels[std::bit_width(scan.band / kWarpSize)],
+  launch(call,
+         scan.channels > 1 ? warp_kernel_for<true>(scan.band) : warp_kernel_for<false>(scan.band),
          grid_for(count * kWarpSize, kWarpingThreads), scan, cutoff, hits, count);
 }
 

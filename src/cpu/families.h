@@ -4,6 +4,12 @@
 #include <memory>
 
 #include "core/exec/call.h"
+#include "core/memory/buffer.h"
+
+namespace pgp::series {
+struct Hit;
+struct ScanView;
+}  // namespace pgp::series
 
 namespace pgp::cpu {
 
@@ -30,6 +36,10 @@ std::unique_ptr<index::Processor> make_index_processor(Call& call);
 std::unique_ptr<itemsets::Processor> make_itemset_processor(Call& call);
 std::unique_ptr<episodes::Processor> make_episode_processor(Call& call);
 std::unique_ptr<series::Processor> make_series_processor(Call& call);
+
+// A series::BoundWindows.
+void bound_series_windows(Call& call, const series::ScanView& scan, size_t begin, size_t end,
+                          double cutoff, Buffer<series::Hit>& hits);
 
 // The loops over bitmaps, in the best instruction set of this CPU.
 itemsets::BitKernels bit_kernels();

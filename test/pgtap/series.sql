@@ -90,6 +90,45 @@ SELECT is((SELECT max(distance) FROM series_profile('hill', 3, other_expr => 'hi
 SELECT is((SELECT ARRAY[count(*), count(distance)] FROM series_profile('hill', 3, other_expr => 'SELECT * FROM hill WHERE false')),
           '{10,0}', 'an empty other_expr');
 
+-- Channels
+SELECT results_eq(
+  format($$SELECT start, distance FROM match_series(%L, '{{0,3},{0,4}}', scale => 'none', exclusion => 0)$$, points),
+  $$VALUES (4::bigint, 0::float8), (1, 5)$$, format('squares add up, and any channel may lack a point, in %s', points))
+FROM (VALUES ($$VALUES (1, '{{0,0,7,0,3},{0,0,NULL,0,4}}'::int[]), (2, '{}')$$),
+             ($$SELECT 1, t, a, b::numeric FROM unnest('{0,0,7,0,3}'::int[], '{0,0,NULL,0,4}'::int[]) WITH ORDINALITY u(a, b, t) ORDER BY t DESC$$)) t(points);
+SELECT is((SELECT distance FROM match_series('SELECT 1, t, 1000 * v, -v / 7.0, 5 FROM hill', '{{1,3,1},{0,-1,0},{2,2,2}}', 1)), 0::float8,
+          'each channel is scaled on its own');
+SELECT is((SELECT distance FROM match_series('VALUES (1, 1, 0.1::real, 0.1::float8), (1, 2, 0.3, 0.3)', '{{0.1,0.3},{0.1,0.3}}', scale => 'none')),
+          0::float8, 'and rounded as its column is');
+SELECT is((SELECT distance FROM match_series('VALUES (1, ''{{0,3,0,0},{0,0,4,0}}''::int[])', '{{0,0,3,0},{0,4,0,0}}', metric => 'dtw', scale => 'none')),
+          sqrt(18), 'channels are warped together');
+SELECT results_eq($$SELECT * FROM series_profile('SELECT 1, ARRAY[ARRAY(SELECT v FROM hill ORDER BY t)]', 3)$$,
+                  $$SELECT * FROM series_profile('SELECT 1, t, v FROM hill', 3)$$, 'one row is one channel');
+SELECT is((SELECT count(distance) FROM series_profile('SELECT 1, t, v, v FROM hill', 3, other_expr => 'VALUES (1, ''{}''::int[])')),
+          0::bigint, 'an empty array has any number of channels');
+
+-- Anomalies and motifs
+SELECT results_eq(
+  $$SELECT * FROM series_anomalies('VALUES (''b'', ''{0,0,0,0,9}''::int[]), (''a'', ''{1,1,1,1}'')', 2, 2, scale => 'none')$$,
+  $$VALUES ('a', 1, '1', '2', 0::float8, 'a', '3'), ('a', 2, '3', '4', 0, 'a', '1'), ('b', 1, '4', '5', 9, 'b', '1'), ('b', 2, '1', '2', 0, 'b', '3')$$,
+  'k for each series');
+SELECT results_eq(
+  $$SELECT * FROM series_anomalies('VALUES (''b'', ''{0,0,0,0,9}''::int[]), (''a'', ''{0,8}'')', 2, 2, false, 'none')$$,
+  $$VALUES ('a', 1, '1', '2', 1::float8, 'b', '4'), ('b', 2, '4', '5', 1, 'a', '1')$$, 'k for all series together');
+SELECT results_eq(
+  format($$SELECT first_time, last_time, distance FROM series_anomalies('SELECT %s, v FROM unnest(''{0,1,2,3,5}''::int[], ''{0,0,0,2,6}''::int[]) u(t, v)',
+                                                                       3, 1, scale => 'none', max_fill => 1, step => %s)$$, at, step),
+  format($$VALUES (%L, %L, sqrt(56))$$, first, last), format('a hole is filled on a line, with a step of %s', step))
+FROM (VALUES ('t', 'NULL', '0', '2'), ('t / 2.0', '0.5', '0', '1'), ('3 * t', '2.9', '0', '6'),
+             ('date ''''2025-01-01'''' + 7 * t', '7', '2025-01-01', '2025-01-15'),
+             ('time ''''00:00'''' + t * interval ''''1 min''''', '''1 min''', '00:00:00', '00:02:00')) t(at, step, first, last);
+SELECT is((SELECT count(*) FROM series_anomalies('VALUES (1, 1), (2, 5), (3, 1), (9000000000000000000, 1), (9000000000000000001, 2)', 2,
+                                                 max_fill => 2147483647)), 2::bigint, 'a hole of any length');
+SELECT results_eq(
+  format($$SELECT motif, first_time, distance FROM series_motifs('VALUES (1, ''{0,9,50,0,10,90,0,7,200,0,13}''::int[])', 2, 1, scale => 'none', max_distance => %s)$$, radius),
+  'SELECT 1, t::text, d::float8 FROM (VALUES (1, 0), (4, 1), (7, 2), (10, 4)) m(t, d) LIMIT ' || members, format('a motif within %s', radius))
+FROM (VALUES ('NULL', 3), ('4', 4), ('0.5', 1), ('-1', 1)) t(radius, members);
+
 -- What takes no part
 SELECT is((SELECT array_agg(start ORDER BY start) FROM series_profile(points, 2)), '{1,4,7}', format('gaps in %s', points))
 FROM (VALUES ($$VALUES (1, '{1,2,NULL,4,6,NaN,1,0}'::float8[]), (2, NULL), (3, '{}'), (NULL, '{1,2}')$$),
@@ -121,7 +160,7 @@ FROM (VALUES
   ($$match_series('hill', '{1,2}', band => 1)$$, '22023', 'band must be NULL under the metric l2, but is 1'),
   ($$match_series('hill', '{1,2}', metric => 'dtw', band => -1)$$, '22023', NULL),
   ($$series_profile('SELECT v FROM hill', 2)$$, '42804', NULL),
-  ($$series_profile('SELECT t, t, v, v FROM hill', 2)$$, '42804', NULL),
+  ($$series_profile('SELECT t, t, v, v::text FROM hill', 2)$$, '42804', NULL),
   ($$series_profile('SELECT t::text, v FROM hill', 2)$$, '42804', NULL),
   ($$series_profile('SELECT t, v::text FROM hill', 2)$$, '42804', NULL),
   ($$series_profile('SELECT 1, t, ARRAY[v] FROM hill', 2)$$, '42804', NULL),
@@ -135,10 +174,25 @@ FROM (VALUES
   ($$series_profile('VALUES (7, ''{1,-Infinity}''::real[])', 2)$$, '22000', 'series_expr has the value -Infinity at position 2 of series "7"'),
   ($$series_profile('VALUES (''infinity''::date, 1)', 2)$$, '22000', 'a time of series_expr is "infinity", which is not finite'),
   ($$series_profile('VALUES (interval ''1 month'', 1)', 2)$$, '22000', NULL),
-  ($$series_profile('VALUES (1, ARRAY[[1, 2], [3, 4]])', 2)$$, '22000', 'series_expr has an array of 2 dimensions, but a series has one'),
-  ($$series_profile('hill', 2, other_expr => 'VALUES (1, ARRAY[[1.0, NULL]])')$$, '22000', NULL),
-  ($$match_series('VALUES (1, ARRAY[[1, 2], [3, 4]])', '{2,3}')$$, '22000', NULL),
-  ($$match_series('hill', '{{1,2},{3,4}}')$$, '22000', 'pattern has an array of 2 dimensions, but a series has one'),
+  ($$series_profile('VALUES (1, ARRAY[[[1, 2], [3, 4]]])', 2)$$, '22000', 'series_expr has an array of 3 dimensions'),
+  ($$series_profile('VALUES (1, ARRAY[[1, 2], [3, 4]]), (2, ARRAY[1, 2])', 2)$$, '22000', 'series "2" of series_expr has 1 channel, but another has 2'),
+  ($$series_profile('hill', 2, other_expr => 'VALUES (1, 1, 1, 1)')$$, '22000', 'other_expr has 2 channels, but series_expr has 1'),
+  ($$match_series('VALUES (1, ARRAY[[1, 2], [3, 4]])', '{2,3}')$$, '22000', 'pattern has 1 channel, but series_expr has 2'),
+  ($$match_series('hill', '{{1,2},{3,4}}')$$, '22000', 'pattern has 2 channels, but series_expr has 1'),
+  ($$match_series('hill', '{{{1,2}}}')$$, '22000', 'pattern has an array of 3 dimensions'),
+  ($$match_series('VALUES (1, 1, 1, 1)', '{{1},{2}}')$$, '22023', NULL),
+  ($$series_profile('VALUES (7, ''{{1,2},{3,Infinity}}''::real[])', 2)$$, '22000', 'series_expr has the value Infinity at position 2 of series "7"'),
+  ($$series_profile('VALUES (1, 1, 0, 1e301)', 2)$$, '22000', NULL),
+  ($$series_profile('SELECT 1, array_fill(0, ''{1025,2}'')', 2)$$, '54000', 'series_expr has 1025 channels, more than the limit of 1024'),
+  ($$series_anomalies('SELECT 1, array_fill(0::real, ''{2,524289}'')', 524289)$$, '54000', NULL),
+  ($$series_anomalies('hill', NULL)$$, '22004', NULL),
+  ($$series_anomalies('hill', 1)$$, '22023', NULL),
+  ($$series_anomalies('hill', 2, 0)$$, '22023', 'k must be at least 1, but is 0'),
+  ($$series_anomalies('hill', 2, max_fill => -1)$$, '22023', NULL),
+  ($$series_anomalies('hill', 2, step => -1)$$, '22023', 'step must not be negative, but is "-1"'),
+  ($$series_anomalies('hill', 2, step => interval '1 s')$$, '22023', NULL),
+  ($$series_motifs('VALUES (now(), 1)', 2, step => '1 month')$$, '22023', NULL),
+  ($$series_motifs('hill', 2, max_distance => 'NaN')$$, '22023', NULL),
   ($$series_profile('VALUES (1, 1e301)', 2)$$, '22000', NULL),
   ($$series_profile('VALUES (1, 1e151)', 2, 'none')$$, '22000', NULL),
   ($$series_profile('SELECT 1, array_fill(0::real, ''{1048577}'')', 1048577)$$, '54000', NULL)

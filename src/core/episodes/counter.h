@@ -209,7 +209,6 @@ class HostMatcher {
                          log_.end, found);
   }
 
- private:
   struct Source : ListSource {
     void seek(Cursor& cursor, Row limit) {
       if (++seeks % 4096 == 0) call.check();
@@ -220,6 +219,7 @@ class HostMatcher {
     unsigned seeks = 0;
   };
 
+  // The matcher is valid until the next use of this object.
   Matcher<Source> open(std::span<const Code> prefix, Code last, Row from) {
     cursors_.resize(prefix.size() + 1);
     Matcher matcher(log_, source_, counting_.frequency, counting_.ordered, cursors_.data(),
@@ -228,6 +228,7 @@ class HostMatcher {
     return matcher;
   }
 
+ private:
   Source source_;
   Counting counting_;
   LogRange log_;

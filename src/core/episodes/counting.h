@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "core/base/basics.h"
 
@@ -59,5 +60,14 @@ inline constexpr Code kJoins = Code{1} << 31;
 
 PGP_HOST_DEVICE constexpr bool joins(Code code) { return code >= kJoins; }
 PGP_HOST_DEVICE constexpr Code event_of(Code code) { return code & ~kJoins; }
+
+// Whether each item that joins a step comes after a lesser one. kNoCode may stand anywhere.
+inline bool has_sorted_steps(std::span<const Code> pattern) {
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    if (!joins(pattern[i]) || pattern[i] == kNoCode) continue;
+    if (i == 0 || event_of(pattern[i - 1]) >= event_of(pattern[i])) return false;
+  }
+  return true;
+}
 
 }  // namespace pgp::episodes

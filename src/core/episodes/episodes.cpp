@@ -8,7 +8,8 @@ namespace pgp::episodes {
 namespace {
 
 bool has_all(const Timeline& timeline, std::span<const Code> events) {
-  return std::ranges::all_of(events, [&](Code event) { return event < timeline.types(); });
+  return std::ranges::all_of(events,
+                             [&](Code event) { return event_of(event) < timeline.types(); });
 }
 
 // Processors want the events of an unordered episode sorted.
@@ -365,8 +366,7 @@ PatternList mine_sequences(Call& call, Processors<Processor>& processors, const 
     for (size_t i = 0; i < found.size(); ++i) {
       call.check();
       codes.clear();
-      for (const Code code : found[i].codes)
-        codes.push_back(joins(code) ? event_of(code) : types + code);
+      for (const Code code : found[i].codes) codes.push_back(listed_code(code, types));
       results.add({codes, found[i].count});
     }
   });

@@ -23,7 +23,7 @@ Rules mine_rules(Call& call, Processors<Processor>& processors, const EventLog& 
                  MiningRequest request, double min_confidence);
 
 // A tally for each episode. Events that the log does not have are codes from its number of types
-// up.
+// up. To count sequences in order, episodes may be marked as in counting.h.
 Buffer<Tally> count(Call& call, Processors<Processor>& processors, const EventLog& log,
                     const Counting& counting, const PatternList& episodes);
 
@@ -43,9 +43,13 @@ struct SequenceRequest {
   Buffer<Code> containing{};  // sorted and distinct; kNoCode for items that the log lacks
 };
 
-// Sequential patterns (Agrawal and Srikant, 1995), in the order of ranks_before. An item that
-// begins a step has the log's number of types added to it, which makes that the order of the (step,
-// item) pairs.
+// A marked item as results list it. One that begins a step has the number of types added to it, so
+// that patterns sort as their (step, item) pairs do.
+constexpr Code listed_code(Code code, Code types) {
+  return joins(code) ? event_of(code) : types + code;
+}
+
+// Sequential patterns (Agrawal and Srikant, 1995) in listed codes, in the order of ranks_before.
 PatternList mine_sequences(Call& call, Processors<Processor>& processors, const EventLog& log,
                            const SequenceRequest& request);
 

@@ -40,6 +40,13 @@ struct ListSource {
   }
 };
 
+// A watcher is offered each row that suits an item of an ordered episode, after the rows of the
+// items before it. offer() returns kNoRow to accept the row, or else the row from which the item
+// before has to be sought again.
+struct NoWatcher {
+  PGP_HOST_DEVICE static Row offer(uint32_t /*index*/, Row /*row*/) { return kNoRow; }
+};
+
 template <class Source>
 class Matcher {
  public:
@@ -70,6 +77,14 @@ class Matcher {
   PGP_HOST_DEVICE Row next_start(Row from) {
     from_ = from;
     return find(log_.end, log_.end) ? first_ : kNoRow;
+  }
+
+  // Looks for the earliest ordered occurrence in the sequence with the rows [begin, end), which
+  // must come after those followed before.
+  template <class Watcher>
+  PGP_HOST_DEVICE void follow(Row begin, Row end, Watcher& watcher) {
+    from_ = begin;
+    find_ordered(end, end, watcher);
   }
 
   // No occurrence that is still to be counted starts before this row.
@@ -116,7 +131,9 @@ class Matcher {
   }
 
   PGP_HOST_DEVICE bool find(Row start_limit, Row end_limit) {
-    return ordered_ ? find_ordered(start_limit, end_limit) : find_unordered(start_limit, end_limit);
+    NoWatcher none;
+    return ordered_ ? find_ordered(start_limit, end_limit, none)
+                    : find_unordered(start_limit, end_limit);
   }
 
   PGP_HOST_DEVICE Row seek(uint32_t index, Row from, Row limit) {
@@ -132,7 +149,8 @@ class Matcher {
     from_ = gallop_back(from_, row, [&](Row start) { return log_.reach[start].span_end > row; });
   }
 
-  PGP_HOST_DEVICE bool find_ordered(Row start_limit, Row end_limit) {
+  template <class Watcher>
+  PGP_HOST_DEVICE bool find_ordered(Row start_limit, Row end_limit, Watcher& watcher) {
     Row span_end = 0;
     for (uint32_t index = 0; from_ < start_limit;) {
       Row from = from_;
@@ -149,6 +167,10 @@ class Matcher {
       const Row row = seek(index, from, limit);
       if (index == 0) from_ = lesser(row, log_.end);
       if (row < limit) {
+        if (const Row again = watcher.offer(index, row); again != kNoRow) {
+          cursors_[--index].row = again;
+          continue;
+        }
         if (++index < size_) continue;
         first_ = from_;
         last_ = row;

@@ -25,7 +25,8 @@ PGP_KERNEL_INLINE V beyond_envelope(V value, const PatternPoint& point) {
   return value - smaller(larger(value, splat(value, point.low)), splat(value, point.high));
 }
 
-// The least sum along a warping path that ends in a cell, from those of its three predecessors.
+// The least sum along a warping path that ends in a cell, from those of its three predecessors. The
+// squares of any further channels are added to the result.
 template <class V>
 PGP_KERNEL_INLINE V extend_path(V diagonal, V left, V right, V difference) {
   return add_square(smaller(smaller(diagonal, left), right), difference);
@@ -49,5 +50,18 @@ PGP_KERNEL_INLINE V score_of(V covariance, const Terms<kScale, V>& row,
   } else {
     const V gap = (row[kOrigin] - column[kOrigin]) + (row[kMean] - column[kMean]);
     return add_square(row[kWeight] + column[kWeight] - covariance, gap);
+  }
+}
+
+// With several channels a score begins as the sum of the two windows' bases, and takes in one
+// channel after the other. Under zscore a base has a half for each channel that is not constant,
+// and a constant one has the weight 0.
+template <Scale kScale, class V>
+PGP_KERNEL_INLINE V add_score(V score, V covariance, const Terms<kScale, V>& row,
+                              const Terms<kScale, V>& column) {
+  if constexpr (kScale == Scale::kZscore) {
+    return subtract_product(score, covariance * column[kWeight], row[kWeight]);
+  } else {
+    return score + score_of<kScale>(covariance, row, column);
   }
 }

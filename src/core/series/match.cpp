@@ -7,7 +7,7 @@ namespace pgp::series {
 namespace {
 
 // Each pass triples the envelope's reach.
-void widen_envelope(Call& call, Buffer<PatternPoint>& points, size_t band) {
+void widen_envelope(Call& call, std::span<PatternPoint> points, size_t band) {
   const size_t last = points.size() - 1;
   for (size_t reach = 0; reach < band;) {
     call.check();
@@ -36,16 +36,16 @@ class Shortlist {
         set_(set),
         query_(query),
         limit_{query.radius, UINT32_MAX},
-        is_covered_(set.values().size()) {}
+        is_covered_(set.size()) {}
 
-  double cutoff() const { return cutoff_of(limit_.distance, length(), query_.scale); }
+  double cutoff() const { return cutoff_of(limit_.distance, terms(), query_.scale); }
 
   void add(std::span<const Hit> hits, size_t slice_begin) {
     const double most = cutoff();
     for (const Hit& hit : hits) {
       call_.check();
       if (hit.square > most) continue;
-      const Match match{distance_of(hit.square, length(), query_.scale),
+      const Match match{distance_of(hit.square, terms(), query_.scale),
                         static_cast<Position>(slice_begin + hit.position)};
       if (match <= limit_) matches_.push_back(match);
     }
@@ -85,7 +85,7 @@ class Shortlist {
   }
 
  private:
-  size_t length() const { return query_.pattern.size(); }
+  size_t terms() const { return query_.pattern.size(); }
 
   Call& call_;
   const SeriesSet& set_;
@@ -110,37 +110,59 @@ Zscores::Zscores(Call& call, std::span<const double> values, size_t length) {
   });
 }
 
-Pattern::Pattern(Call& call, std::span<const double> values, Scale scale, size_t warping_band)
-    : band(std::min(warping_band, values.size() - 1)) {
+Pattern::Pattern(Call& call, std::span<const double> values, size_t channel_count, Scale scale,
+                 size_t warping_band)
+    : channels(channel_count), band(std::min(warping_band, values.size() / channels - 1)) {
+  const size_t each = values.size() / channels;
+  for (size_t first = 0; first < values.size(); first += each)
+    add_channel(call, values.subspan(first, each), scale);
+}
+
+void Pattern::add_channel(Call& call, std::span<const double> values, Scale scale) {
   Frame<double> frame{0, 1, 0};
   if (scale == Scale::kZscore) {
     const Zscores zscores(call, values, values.size());
     frame = {values[0], zscores.factors[0], zscores.shifts[0]};
   }
   double mean = 0;
-  for (const double given : values) {
-    const double value = std::fma(given - frame.origin, frame.factor, frame.shift);
-    points.push_back({value, value, value, static_cast<uint32_t>(points.size())});
+  const std::span<PatternPoint> own(points.extend(values.size()), values.size());
+  for (uint32_t offset = 0; offset < values.size(); ++offset) {
+    const double value = std::fma(values[offset] - frame.origin, frame.factor, frame.shift);
+    own[offset] = {value, value, value, offset};
     mean += value / static_cast<double>(values.size());
   }
-  widen_envelope(call, points, band);
+  widen_envelope(call, own, band);
 
-  extremes_first.append(points);
+  extremes_first.append(own);
   const auto rank = [mean](const PatternPoint& point) {
     return std::pair(std::min(mean - point.low, point.high - mean), point.offset);
   };
-  sort_any(call, std::span(extremes_first), [&](auto& a, auto& b) { return rank(a) < rank(b); });
+  sort_any(call, std::span(extremes_first).last(own.size()),
+           [&](auto& a, auto& b) { return rank(a) < rank(b); });
+}
+
+ScanView ScanView::of(const SeriesValues& set, const Pattern& pattern, const Zscores* zscores) {
+  return {set.values().data(),
+          zscores != nullptr ? zscores->factors.data() : nullptr,
+          zscores != nullptr ? zscores->shifts.data() : nullptr,
+          pattern.points.data(),
+          pattern.extremes_first.data(),
+          static_cast<uint32_t>(set.size() - pattern.length() + 1),
+          static_cast<uint32_t>(pattern.length()),
+          static_cast<uint32_t>(pattern.band),
+          static_cast<uint32_t>(pattern.channels),
+          set.stride()};
 }
 
 Buffer<Match> find_matches(Call& call, Processors<Processor>& processors, const SeriesSet& set,
                            const MatchQuery& query) {
-  const size_t length = query.pattern.size();
+  const size_t length = query.pattern.size() / set.channels();
   if (length > set.longest() || query.radius < 0) return {};
-  const Pattern pattern(call, query.pattern, query.scale, query.band);
+  const Pattern pattern(call, query.pattern, set.channels(), query.scale, query.band);
   Scan scan{set, pattern, nullptr};
   if (query.scale == Scale::kZscore) {
     scan.zscores = set.derived().find_or_make<Zscores>(call, concat(length), [&] {
-      return std::make_shared<Zscores>(call, set.values(), length);
+      return std::make_shared<Zscores>(call, set.all_values(), length);
     });
   }
   Processor* processor = &processors.pick(cost_of(call, scan));

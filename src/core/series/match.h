@@ -6,7 +6,8 @@
 namespace pgp::series {
 
 struct MatchQuery {
-  Buffer<double> pattern;  // at least two values, none beyond largest_value()
+  // At least two values for each channel, one channel after the other; none beyond largest_value().
+  Buffer<double> pattern;
   Scale scale = Scale::kZscore;
   size_t band = 0;  // of warping; 0 is the Euclidean distance
   size_t exclusion = 0;

@@ -11,7 +11,9 @@ namespace pgp::series {
 
 enum class Scale { kZscore, kNone };
 
+// In values, of all channels together.
 inline constexpr size_t kLongestWindow = size_t{1} << 20;
+inline constexpr size_t kMostChannels = 1024;
 
 // With no larger value, no sum overflows. Only unscaled values are squared as they are.
 constexpr double largest_value(Scale scale) { return scale == Scale::kZscore ? 1e300 : 1e150; }

@@ -24,20 +24,25 @@ struct PatternPoint {
   uint32_t offset;
 };
 
-// A pattern, scaled like the windows.
+// A pattern, scaled like the windows. Its channels lie one after the other, as in `values`.
 struct Pattern {
-  Pattern(Call& call, std::span<const double> values, Scale scale, size_t warping_band);
+  Pattern(Call& call, std::span<const double> values, size_t channel_count, Scale scale,
+          size_t warping_band);
 
-  size_t length() const { return points.size(); }
+  size_t length() const { return points.size() / channels; }
 
+  size_t channels;
   size_t band;  // 0 makes the distance Euclidean
   Buffer<PatternPoint> points;
   // The order of summing. Points far from the mean tend to differ most, so they come first.
   Buffer<PatternPoint> extremes_first;
+
+ private:
+  void add_channel(Call& call, std::span<const double> values, Scale scale);
 };
 
-// The frames that give the windows of one length mean 0 and deviation 1, by position. The origin is
-// the window's first value.
+// The frames that give the windows of one length mean 0 and deviation 1, laid out as the values
+// are. The origin is the window's first value.
 struct Zscores : Derived {
   Zscores(Call& call, std::span<const double> values, size_t length);
 
@@ -49,8 +54,8 @@ struct Zscores : Derived {
 
 struct Scan {
   // The positions at which a window may start.
-  size_t positions() const { return set.values().size() - pattern.length() + 1; }
-  size_t bytes_per_position() const { return (zscores ? 3 : 1) * sizeof(double); }
+  size_t positions() const { return set.size() - pattern.length() + 1; }
+  size_t bytes_per_position() const { return set.channels() * (zscores ? 3 : 1) * sizeof(double); }
 
   const SeriesSet& set;
   const Pattern& pattern;
@@ -77,6 +82,22 @@ struct Hit {
 
 // A slice of a Scan, in host or GPU memory.
 struct ScanView {
+  // All windows, in host memory. `zscores` is null if they are left as they are.
+  static ScanView of(const SeriesValues& set, const Pattern& pattern, const Zscores* zscores);
+
+  // The view whose first channel is that one of this.
+  PGP_HOST_DEVICE ScanView from_channel(uint32_t channel) const {
+    ScanView view = *this;
+    view.values += channel * stride;
+    if (factors != nullptr) {
+      view.factors += channel * stride;
+      view.shifts += channel * stride;
+    }
+    view.points += size_t{channel} * length;
+    view.extremes_first += size_t{channel} * length;
+    return view;
+  }
+
   PGP_HOST_DEVICE Frame<double> frame(Position position) const {
     if (factors == nullptr) return {0, 1, 0};
     return {values[position], factors[position], shifts[position]};
@@ -90,7 +111,14 @@ struct ScanView {
   uint32_t positions;
   uint32_t length;
   uint32_t band;
+  uint32_t channels;
+  size_t stride;  // from one channel to the next, in the values, the factors and the shifts
 };
+
+// Appends the windows from `begin` to `end` whose lower bound is within the cutoff, on the calling
+// thread. Without a band the bound is the sum itself.
+using BoundWindows = void (*)(Call& call, const ScanView& scan, size_t begin, size_t end,
+                              double cutoff, Buffer<Hit>& hits);
 
 // A processor serves one scan or one join. The CPU declines nothing.
 class Processor : public ProcessorBase {

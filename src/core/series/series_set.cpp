@@ -32,27 +32,19 @@ struct EvenStretch {
   size_t points;
 };
 
-// The commonest difference between successive times of a series, and the least among equals.
-uint64_t commonest_difference(Call& call, const SeriesSet& set, Code series,
-                              Buffer<EvenStretch>& stretches) {
-  stretches.clear();
-  for (Position at = set.begin(series) + 1; at < set.end(series); ++at) {
-    if (at % kGrain == 0) call.check();
-    const uint64_t difference = set.elapsed_before(at);
-    if (stretches.empty() || stretches.back().difference != difference) {
-      stretches.push_back({difference, 0});
-    }
-    ++stretches.back().points;
+// The position of each series among the points and their NaNs, and then the end.
+Buffer<size_t> begins_of(Call& call, std::span<const Point> points, size_t series) {
+  Buffer<size_t> begins(series + 1);
+  begins[0] = 0;
+  size_t next = 0;
+  for (Code code = 0; code < series; ++code) {
+    call.check();
+    // Beyond kMostPoints the set is refused.
+    next = gallop(next, std::min(points.size(), kMostPoints),
+                  [&](size_t i) { return points[i].series > code; });
+    begins[code + 1] = next + code + 1;
   }
-  sort_any(call, std::span(stretches),
-           [](auto& a, auto& b) { return a.difference < b.difference; });
-  EvenStretch commonest{};
-  EvenStretch sum{};
-  for (const EvenStretch& each : stretches) {
-    sum = {each.difference, each.points + (each.difference == sum.difference ? sum.points : 0)};
-    if (sum.points > commonest.points) commonest = sum;
-  }
-  return commonest.difference;
+  return begins;
 }
 
 void keep_longer(Hole& kept, const Hole& other) {
@@ -73,50 +65,87 @@ std::optional<Point> sort_points(Call& call, Buffer<Point>& points, size_t serie
   return first_out_of_order(call, points);
 }
 
-SeriesSet::SeriesSet(Call& call, std::span<const Point> points, size_t series,
-                     std::span<const uint64_t> rests) {
-  const size_t size = points.size() + series;
-  if (size > kMostPoints) {
+SeriesValues::SeriesValues(Call& call, std::span<const size_t> begins, size_t channels)
+    : begins_(begins.size()), channels_(channels) {
+  if (begins.back() > kMostPoints / channels) {
     throw Error(ErrorCode::kLimitExceeded,
-                concat("the series have more than the limit of ", kMostPoints, " points"),
+                concat("the series have more than the limit of ", kMostPoints, " values"),
                 "Search some of them at a time.");
   }
-  values_.resize(size + kPadding);
-  times_.resize(size);
-  rests_.resize(rests.empty() ? 0 : size);
-  begins_.resize(series + 1);
-  Buffer<double> magnitudes(call.threads(), 0);
-  call.parallel_ranges(points.size(), kGrain, [&](size_t begin, size_t end, unsigned thread) {
-    double magnitude = magnitudes[thread];
-    for (size_t i = begin; i < end; ++i) {
-      const Point& point = points[i];
-      values_[i + point.series] = point.value;
-      times_[i + point.series] = point.time;
-      if (!rests.empty()) rests_[i + point.series] = point.rest > 0 ? rests[point.rest - 1] : 0;
-      if (std::abs(point.value) > magnitude) magnitude = std::abs(point.value);
-    }
-    magnitudes[thread] = magnitude;
-  });
-  largest_magnitude_ = std::ranges::max(magnitudes);
-
   begins_[0] = 0;
-  size_t next = 0;
-  for (Code code = 0; code < series; ++code) {
+  begins_.back() = begins.back();
+  values_.resize(channels * stride());
+  touch_on_threads(call, std::span(values_));
+  for (size_t next = 1; next < begins.size(); ++next) {
     call.check();
-    const size_t first = next;
-    next = gallop(first, points.size(), [&](size_t i) { return points[i].series > code; });
-    longest_ = std::max(longest_, next - first);
-    values_[next + code] = NAN;
-    begins_[code + 1] = next + code + 1;
+    begins_[next] = begins[next];
+    longest_ = std::max(longest_, begins[next] - begins[next - 1] - 1);
+    for (size_t channel = 0; channel < channels; ++channel) at(channel, begins[next] - 1) = NAN;
   }
-  std::fill(values_.begin() + size, values_.end(), NAN);
+  for (size_t channel = 0; channel < channels; ++channel)
+    std::fill_n(&at(channel, size()), kPadding, NAN);
 }
 
-Code SeriesSet::series_of(Position position) const {
+void SeriesValues::for_each_series(Call& call, FunctionRef<void(Code, unsigned)> visit) const {
+  call.parallel_ranges(size(), 4096, [&](size_t first, size_t last, unsigned thread) {
+    auto series = static_cast<Code>(std::ranges::lower_bound(begins_, first) - begins_.begin());
+    for (; begins_[series] < last; ++series) visit(series, thread);
+  });
+}
+
+SeriesSet::SeriesSet(Call& call, std::span<const Point> points, size_t series,
+                     std::span<const uint64_t> rests, size_t channels, std::span<const double> rows)
+    : SeriesValues(call, begins_of(call, points, series), channels),
+      times_(size()),
+      rests_(rests.empty() ? 0 : size()) {
+  Buffer<double> magnitudes(call.threads(), 0);
+  call.parallel_ranges(
+      points.size(), kGrain / channels, [&](size_t begin, size_t end, unsigned thread) {
+        double magnitude = magnitudes[thread];
+        for (size_t i = begin; i < end; ++i) {
+          const Point& point = points[i];
+          times_[i + point.series] = point.time;
+          if (!rests.empty()) rests_[i + point.series] = point.rest > 0 ? rests[point.rest - 1] : 0;
+          const std::span<const double> own =
+              channels == 1 ? std::span(&point.value, 1)
+                            : rows.subspan(static_cast<size_t>(point.value) * channels, channels);
+          const bool is_missing = std::ranges::any_of(own, [](double x) { return std::isnan(x); });
+          for (size_t channel = 0; channel < channels; ++channel) {
+            at(channel, i + point.series) = is_missing ? NAN : own[channel];
+            if (std::abs(own[channel]) > magnitude) magnitude = std::abs(own[channel]);
+          }
+        }
+        magnitudes[thread] = magnitude;
+      });
+  largest_magnitude_ = std::ranges::max(magnitudes);
+}
+
+uint64_t SeriesSet::usual_step(Call& call, Code series) const {
+  Buffer<EvenStretch> stretches;
+  for (Position position = begin(series) + 1; position < end(series); ++position) {
+    if (position % kGrain == 0) call.check();
+    const uint64_t difference = elapsed_before(position);
+    if (stretches.empty() || stretches.back().difference != difference) {
+      stretches.push_back({difference, 0});
+    }
+    ++stretches.back().points;
+  }
+  sort_any(call, std::span(stretches),
+           [](auto& a, auto& b) { return a.difference < b.difference; });
+  EvenStretch commonest{};
+  EvenStretch sum{};
+  for (const EvenStretch& each : stretches) {
+    sum = {each.difference, each.points + (each.difference == sum.difference ? sum.points : 0)};
+    if (sum.points > commonest.points) commonest = sum;
+  }
+  return commonest.difference;
+}
+
+Code SeriesValues::series_of(Position position) const {
   return std::ranges::upper_bound(begins_, position) - begins_.begin() - 1;
 }
 
-SeriesSet::Zone SeriesSet::exclusion_zone(Position position, size_t exclusion) const {
+SeriesValues::Zone SeriesValues::exclusion_zone(Position position, size_t exclusion) const {
   const Code series = series_of(position);
   const auto before = static_cast<Position>(std::min<size_t>(exclusion, position - begin(series)));
   const auto after = static_cast<Position>(std::min<size_t>(exclusion, end(series) - position));
@@ -125,11 +154,10 @@ SeriesSet::Zone SeriesSet::exclusion_zone(Position position, size_t exclusion) c
 
 Buffer<LengthTally> tally_lengths(Call& call, const SeriesSet& set) {
   std::map<size_t, LengthTally> by_length;
-  Buffer<EvenStretch> scratch;
   const std::span<const double> values = set.values();
   for (Code series = 0; series < set.series_count(); ++series) {
     ++by_length[set.end(series) - set.begin(series)].series;
-    const uint64_t usual = commonest_difference(call, set, series, scratch);
+    const uint64_t usual = set.usual_step(call, series);
     size_t run = 0;
     Hole hole;
     // The NaN after the series ends its last run.

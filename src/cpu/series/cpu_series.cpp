@@ -1,6 +1,7 @@
 // The series functions on threads: the SIMD kernels, and the processor that runs them.
 #include <atomic>
 
+#include "core/exec/fresh_memory.h"
 #include "core/exec/loops.h"
 #include "core/series/series_processor.h"
 #include "cpu/dispatch.h"
@@ -37,13 +38,12 @@ HWY_INLINE void store(Vector vector, double* to) { hn::StoreU(vector, Doubles(),
 
 // Compares a pattern with windows. Each lane of a vector has a window of its own.
 
-// So many successive windows are summed and abandoned together.
-constexpr size_t kBoundedAtOnce = 32;
+// So many vectors of successive windows are summed and abandoned together.
 constexpr size_t kWindowVectors = 4;
-static_assert(kBoundedAtOnce % (kWindowVectors * kLanes) == 0 &&
-              kBoundedAtOnce <= SeriesSet::kPadding);
+static_assert(kWindowVectors * kLanes <= SeriesSet::kPadding);
 
-// Returns false as soon as all sums have passed the cutoff, or are NaN.
+// Adds the first channel to the sums. Returns false as soon as all have passed the cutoff, or are
+// NaN.
 template <bool kWarps>
 HWY_INLINE bool sum_windows(const ScanView& scan, size_t first, Vector cutoff,
                             std::array<Vector, kWindowVectors>& sums) {
@@ -55,7 +55,6 @@ HWY_INLINE bool sum_windows(const ScanView& scan, size_t first, Vector cutoff,
                     ? Frame<Vector>{broadcast(0), broadcast(1), broadcast(0)}
                     : Frame<Vector>{load(scan.values + at), load(scan.factors + at),
                                     load(scan.shifts + at)};
-    sums[i] = broadcast(0);
   }
   for (size_t done = 0; done < scan.length;) {
     for (const size_t end = std::min<size_t>(done + kPointsBetweenTests, scan.length); done < end;
@@ -76,20 +75,25 @@ HWY_INLINE bool sum_windows(const ScanView& scan, size_t first, Vector cutoff,
   return true;
 }
 
-// Appends the windows from `begin` to `end` whose lower bound is within the cutoff. Without a band
-// the bound is the sum itself. `begin` is a multiple of kBoundedAtOnce, and `end` too unless it is
-// the last position.
+// See BoundWindows.
 void bound_windows(Call& call, const ScanView& scan, size_t begin, size_t end, double cutoff,
                    Buffer<Hit>& hits) {
+  const bool is_long = scan.length * scan.channels > 4096;
   for (size_t first = begin; first < end; first += kWindowVectors * kLanes) {
-    if (scan.length > 4096) call.check();
+    if (is_long) call.check();
     std::array<Vector, kWindowVectors> sums;
-    const bool has_hits = scan.band > 0 ? sum_windows<true>(scan, first, broadcast(cutoff), sums)
-                                        : sum_windows<false>(scan, first, broadcast(cutoff), sums);
+    for (Vector& sum : sums) sum = broadcast(0);
+    const auto add = [&](const ScanView& channel) HWY_ATTR __attribute__((always_inline)) {
+      return scan.band > 0 ? sum_windows<true>(channel, first, broadcast(cutoff), sums)
+                           : sum_windows<false>(channel, first, broadcast(cutoff), sums);
+    };
+    bool has_hits = add(scan);
+    for (uint32_t channel = 1; has_hits && channel < scan.channels; ++channel)
+      has_hits = add(scan.from_channel(channel));
     if (!has_hits) continue;
     std::array<double, kWindowVectors * kLanes> squares;
     for (size_t i = 0; i < kWindowVectors; ++i) store(sums[i], &squares[i * kLanes]);
-    for (size_t i = 0; i < squares.size(); ++i) {
+    for (size_t i = 0; i < std::min(squares.size(), end - first); ++i) {
       if (squares[i] <= cutoff) hits.push_back({squares[i], static_cast<Position>(first + i)});
     }
   }
@@ -98,44 +102,60 @@ void bound_windows(Call& call, const ScanView& scan, size_t begin, size_t end, d
 // Fills the cells (i, j) of the band by antidiagonals, whose cells do not depend on each other.
 // `paths` keeps the latest cell of each diagonal j - i. Every path crosses one of the last two
 // antidiagonals, and has the lower bound of the window's later points still to add.
+template <bool kHasChannels>
 void warp_lanes(Call& call, const ScanView& scan, double cutoff, std::span<Hit> hits,
                 double* scratch) {
   constexpr int64_t kStepsBetweenTests = 16;
   const int64_t last = scan.length - 1;
   const int64_t band = scan.band;
+  const uint32_t channels = kHasChannels ? scan.channels : 1;
   std::array<int64_t, kLanes> positions;
-  std::array<std::array<double, kLanes>, 4> lanes;
+  std::array<double, kLanes> bounds;
   for (size_t i = 0; i < kLanes; ++i) {
     const Hit& hit = hits[std::min(i, hits.size() - 1)];
-    const Frame<double> frame = scan.frame(hit.position);
     positions[i] = hit.position;
-    lanes[0][i] = frame.origin;
-    lanes[1][i] = frame.factor;
-    lanes[2][i] = frame.shift;
-    lanes[3][i] = hit.square;
+    bounds[i] = hit.square;
   }
   const auto firsts = hn::LoadU(hn::RebindToSigned<Doubles>(), positions.data());
-  const Frame<Vector> frame{load(lanes[0].data()), load(lanes[1].data()), load(lanes[2].data())};
-  Vector bound = load(lanes[3].data());
+  const auto gather = [&](const double* from)
+                          HWY_ATTR { return hn::GatherIndex(Doubles(), from, firsts); };
+  const auto frame_of = [&](const ScanView& channel) HWY_ATTR -> Frame<Vector> {
+    if (channel.factors == nullptr) return {broadcast(0), broadcast(1), broadcast(0)};
+    return {gather(channel.values), gather(channel.factors), gather(channel.shifts)};
+  };
+  const Frame<Vector> first_frame = frame_of(scan);
+  const Vector bound = load(bounds.data());
   Vector bound_passed = broadcast(0);
 
-  double* window = scratch;
-  double* paths = scratch + (scan.length + band + 1) * kLanes;
+  // The scaled points, each with its channels side by side.
+  const auto window = [&](int64_t point, uint32_t channel) {
+    return scratch + (point * channels + channel) * kLanes;
+  };
+  double* paths = window(scan.length, 0) + (band + 1) * kLanes;
   std::fill(paths - (band + 1) * kLanes, paths + (band + 2) * kLanes, HUGE_VAL);
   store(broadcast(0), paths);
   int64_t scaled_points = 0;
   for (int64_t step = 0; step <= 2 * last; ++step) {
     for (; scaled_points <= std::min(last, (step + band) / 2); ++scaled_points) {
-      const Vector value =
-          scaled(hn::GatherIndex(Doubles(), scan.values + scaled_points, firsts), frame);
-      store(value, window + scaled_points * kLanes);
-      bound_passed = add_square(bound_passed, beyond_envelope(value, scan.points[scaled_points]));
+      for (uint32_t channel = 0; channel < channels; ++channel) {
+        const ScanView own = scan.from_channel(channel);
+        const Vector value =
+            scaled(gather(own.values + scaled_points), channel == 0 ? first_frame : frame_of(own));
+        store(value, window(scaled_points, channel));
+        bound_passed = add_square(bound_passed, beyond_envelope(value, own.points[scaled_points]));
+      }
     }
     const int64_t end = std::min({last, step, (step + band) / 2});
     for (int64_t j = std::max({int64_t{0}, step - last, (step - band + 1) / 2}); j <= end; ++j) {
       double* cell = paths + (2 * j - step) * static_cast<int64_t>(kLanes);
-      const Vector difference = load(window + j * kLanes) - broadcast(scan.points[step - j].value);
-      store(extend_path(load(cell), load(cell - kLanes), load(cell + kLanes), difference), cell);
+      const auto difference = [&](uint32_t channel) HWY_ATTR {
+        return load(window(j, channel)) -
+               broadcast(scan.points[channel * (last + 1) + step - j].value);
+      };
+      Vector sum = extend_path(load(cell), load(cell - kLanes), load(cell + kLanes), difference(0));
+      for (uint32_t channel = 1; channel < channels; ++channel)
+        sum = add_square(sum, difference(channel));
+      store(sum, cell);
     }
     if (step % kStepsBetweenTests != kStepsBetweenTests - 1) continue;
     call.check();
@@ -155,10 +175,11 @@ void warp_lanes(Call& call, const ScanView& scan, double cutoff, std::span<Hit> 
 // beyond the cutoff.
 void warp_windows(Call& call, const ScanView& scan, double cutoff, std::span<Hit> hits,
                   Buffer<double>& scratch) {
-  scratch.resize((scan.length + 2 * size_t{scan.band} + 3) * kLanes);
+  scratch.resize((size_t{scan.length} * scan.channels + 2 * size_t{scan.band} + 3) * kLanes);
+  const auto warp = scan.channels > 1 ? warp_lanes<true> : warp_lanes<false>;
   for (size_t done = 0; done < hits.size(); done += kLanes) {
-    warp_lanes(call, scan, cutoff, hits.subspan(done, std::min(kLanes, hits.size() - done)),
-               scratch.data());
+    warp(call, scan, cutoff, hits.subspan(done, std::min(kLanes, hits.size() - done)),
+         scratch.data());
   }
 }
 
@@ -220,23 +241,28 @@ HWY_INLINE void lower_key(Key& key, Key found) {
   }
 }
 
-template <Scale kScale>
+// With several channels, a step adds up the scores of a row before it looks at them.
+template <Scale kScale, bool kHasChannels>
 class TileWalk {
  public:
-  TileWalk(Call& call, const Matrix& matrix, const Tile& tile, Key* keys)
-      : call_(call), matrix_(matrix), tile_(tile), keys_(keys) {}
+  // `matrices` has one for each channel.
+  TileWalk(Call& call, const Matrix* matrices, const Tile& tile, Key* keys)
+      : call_(call), matrices_(matrices), matrix_(matrices[0]), tile_(tile), keys_(keys) {
+    if (kHasChannels) more_covariances_.assign(size_t{matrix_.channels - 1} * kTileDiagonals, 0);
+  }
 
   void walk_chunk(int32_t begin, int32_t end) {
     const int32_t first = begin + tile_.diagonal;
     const int32_t last =
-        matrix_.is_symmetric() ? matrix_.clamped(end + tile_.diagonal + kTileDiagonals) : first;
+        matrix_.is_symmetric() ? tile_.clamped(end + tile_.diagonal + kTileDiagonals) : first;
     for (int32_t i = first; i < last; ++i) column_keys_[i - first] = read_key(keys_[i]);
     std::fill(column_keys_.begin() + (last - first), column_keys_.end(), 0);
 
     const bool has_restarts = matrix_.has_restarts(tile_, begin, end);
     bool has_new_keys = false;
     for (int32_t row = begin; row < end; ++row) {
-      if (has_restarts) restart(row);
+      if (has_restarts) restart(matrix_, row, covariances_.data());
+      if (kHasChannels) add_channels(row);
       Key* column_keys = &column_keys_[row - begin];
       if (const uint32_t parts = step(row, column_keys); parts != 0) {
         offer(row, parts, column_keys);
@@ -251,17 +277,40 @@ class TileWalk {
   // A row is tested for new keys in parts of so many columns.
   static constexpr int32_t kPart = 32;
 
-  void restart(int32_t row) {
-    matrix_.for_each_restart(tile_, row, [&](int32_t column) HWY_ATTR {
-      if (matrix_.length > 4096) call_.check();
-      covariances_[column - row - tile_.diagonal] = sum_pair<false>(
-          matrix_, row, matrix_.rows.frames[row], column, matrix_.columns.frames[column]);
+  void restart(const Matrix& matrix, int32_t row, double* covariances) {
+    matrix.for_each_restart(tile_, row, [&](int32_t column) HWY_ATTR {
+      if (kHasChannels || matrix.length > 4096) call_.check();
+      covariances[column - row - tile_.diagonal] = sum_pair<false>(
+          matrix, row, matrix.rows.frames[row], column, matrix.columns.frames[column]);
     });
   }
 
-  HWY_INLINE Terms<kScale, Vector> row_terms(int32_t row) const {
+  // Moves the covariances of each channel down to `row`, and sets its scores.
+  void add_channels(int32_t row) {
+    const int64_t first = row + tile_.diagonal;
+    const Vector base = broadcast(matrix_.rows.bases[row]);
+    const double* bases = matrix_.columns.bases + first;
+    for (size_t i = 0; i < kTileDiagonals; i += kLanes) store(base + load(bases + i), &scores_[i]);
+    for (size_t channel = 0; channel < matrix_.channels; ++channel) {
+      const Matrix& matrix = matrices_[channel];
+      double* covariances =
+          channel == 0 ? covariances_.data() : &more_covariances_[(channel - 1) * kTileDiagonals];
+      if (channel > 0) restart(matrix, row, covariances);
+      const WindowsView columns = matrix.columns;
+      const Terms<kScale, Vector> own = row_terms(matrix, row);
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < kTileDiagonals; i += kLanes) {
+        const Terms<kScale, Vector> other = column_terms(columns, first + i);
+        const Vector covariance = advance(load(covariances + i), own, other);
+        store(covariance, covariances + i);
+        store(add_score<kScale>(load(&scores_[i]), covariance, own, other), &scores_[i]);
+      }
+    }
+  }
+
+  HWY_INLINE Terms<kScale, Vector> row_terms(const Matrix& matrix, int32_t row) const {
     Terms<kScale, Vector> terms;
-    for (size_t i = 0; i < terms.size(); ++i) terms[i] = broadcast(matrix_.rows.terms[i][row]);
+    for (size_t i = 0; i < terms.size(); ++i) terms[i] = broadcast(matrix.rows.terms[i][row]);
     if (row == tile_.first_row) terms[kChange] = terms[kSwing] = broadcast(0);
     return terms;
   }
@@ -276,12 +325,13 @@ class TileWalk {
     return hn::And(score, broadcast(std::bit_cast<double>(~Key{0} << 32)));
   }
 
-  // Moves each covariance down to `row`. Returns a bit for each part that may have a new key.
+  // Moves the covariances of a single channel down to `row`. Returns a bit for each part that may
+  // have a new key.
   HWY_INLINE uint32_t step(int32_t row, const Key* column_keys) {
     // A copy stays in registers, since no store can change it.
     const WindowsView columns = matrix_.columns;
     const int64_t first = row + tile_.diagonal;
-    const Terms<kScale, Vector> own = row_terms(row);
+    const Terms<kScale, Vector> own = row_terms(matrix_, row);
     const Vector row_key = broadcast(std::bit_cast<double>(read_key(keys_[row])));
     uint32_t parts = 0;
     for (int64_t part = 0; part < kTileDiagonals / kPart; ++part) {
@@ -289,11 +339,17 @@ class TileWalk {
 #pragma GCC unroll 8
       for (size_t done = 0; done < kPart; done += kLanes) {
         const int64_t i = part * kPart + static_cast<int64_t>(done);
-        const Terms<kScale, Vector> other = column_terms(columns, first + i);
-        const Vector covariance = advance(load(&covariances_[i]), own, other);
-        store(covariance, &covariances_[i]);
+        Vector score;
+        if constexpr (kHasChannels) {
+          score = load(&scores_[i]);
+        } else {
+          const Terms<kScale, Vector> other = column_terms(columns, first + i);
+          const Vector covariance = advance(load(&covariances_[i]), own, other);
+          store(covariance, &covariances_[i]);
+          score = score_of<kScale>(covariance, own, other);
+        }
         const Vector key = larger(row_key, hn::BitCast(Doubles(), load_keys(column_keys + i)));
-        passes = hn::Or(passes, hn::Le(upper_half(score_of<kScale>(covariance, own, other)), key));
+        passes = hn::Or(passes, hn::Le(upper_half(score), key));
       }
       parts |= (hn::AllFalse(Doubles(), passes) ? 0U : 1U) << part;
     }
@@ -304,11 +360,19 @@ class TileWalk {
     return hn::LoadU(Integers(), reinterpret_cast<const int64_t*>(keys));
   }
 
+  static HWY_INLINE hn::Mask<Integers> are_unbarred(const uint8_t* is_barred) {
+    const auto bytes = hn::LoadU(hn::Rebind<uint8_t, Doubles>(), is_barred);
+    const auto words =
+        hn::PromoteTo(Integers(), hn::PromoteTo(hn::Rebind<int32_t, Doubles>(), bytes));
+    return hn::Eq(words, hn::Zero(Integers()));
+  }
+
   void offer(int32_t row, uint32_t parts, Key* column_keys) {
     const Integers tag;
     const WindowsView columns = matrix_.columns;
     const int64_t first = row + tile_.diagonal;
-    const Terms<kScale, Vector> own = row_terms(row);
+    const Terms<kScale, Vector> own = row_terms(matrix_, row);
+    const bool is_row_barred = matrix_.rows.bars(row);
     const auto overlapping =
         hn::Set(tag, matrix_.is_symmetric() ? matrix_.first_allowed[row] - 1 : -1);
     const auto none = hn::Set(tag, kNoKey);
@@ -317,14 +381,19 @@ class TileWalk {
     for (; parts != 0; parts &= parts - 1) {
       const int64_t begin = std::countr_zero(parts) * kPart;
       for (int64_t i = begin; i < begin + kPart; i += kLanes) {
-        const Vector score =
-            score_of<kScale>(load(&covariances_[i]), own, column_terms(columns, first + i));
+        const Vector score = kHasChannels ? load(&scores_[i])
+                                          : score_of<kScale>(load(&covariances_[i]), own,
+                                                             column_terms(columns, first + i));
         const auto column = lanes + hn::Set(tag, first + i);
         const auto is_allowed =
-            hn::And(hn::Gt(column, overlapping), hn::Lt(column, hn::Set(tag, columns.count)));
+            hn::And(hn::Gt(column, overlapping), hn::Lt(column, hn::Set(tag, tile_.end_column)));
         const auto rank = hn::IfThenElse(
             is_allowed, hn::Max(hn::BitCast(tag, upper_half(score)), hn::Zero(tag)), none);
-        best = hn::Min(best, hn::Or(rank, hn::IfThenElseZero(is_allowed, column)));
+        auto key = hn::Or(rank, hn::IfThenElseZero(is_allowed, column));
+        if (columns.is_barred != nullptr)
+          key = hn::IfThenElse(are_unbarred(columns.is_barred + first + i), key, none);
+        best = hn::Min(best, key);
+        if (is_row_barred) continue;
         hn::StoreU(hn::Min(load_keys(column_keys + i), hn::Or(rank, hn::Set(tag, row))), tag,
                    reinterpret_cast<int64_t*>(column_keys + i));
       }
@@ -333,17 +402,20 @@ class TileWalk {
   }
 
   Call& call_;
-  const Matrix& matrix_;
+  const Matrix* matrices_;
+  const Matrix& matrix_;  // of the first channel
   Tile tile_;
   Key* keys_;
   alignas(64) std::array<double, kTileDiagonals> covariances_{};
+  Buffer<double> more_covariances_;  // of the other channels
+  alignas(64) std::array<double, kTileDiagonals> scores_;
   // The keys from the chunk's first column on; 0 where none is wanted.
   std::array<Key, kChunkRows + kTileDiagonals> column_keys_;
 };
 
-template <Scale kScale>
-void walk_chunks(Call& call, const Matrix& matrix, const Tile& tile, Key* keys) {
-  TileWalk<kScale> walk(call, matrix, tile, keys);
+template <Scale kScale, bool kHasChannels>
+void walk_chunks(Call& call, const Matrix* matrices, const Tile& tile, Key* keys) {
+  TileWalk<kScale, kHasChannels> walk(call, matrices, tile, keys);
   for (int32_t row = tile.first_row; row < tile.end_row; row += kChunkRows) {
     call.check();
     walk.walk_chunk(row, std::min(row + kChunkRows, tile.end_row));
@@ -352,15 +424,23 @@ void walk_chunks(Call& call, const Matrix& matrix, const Tile& tile, Key* keys) 
 
 // Lowers the keys of the tile's rows, and in a symmetric matrix those of its columns. Other threads
 // may do the same at once.
-void walk_tile(Call& call, const Matrix& matrix, Scale scale, const Tile& tile, Key* keys) {
-  if (scale == Scale::kZscore) return walk_chunks<Scale::kZscore>(call, matrix, tile, keys);
-  walk_chunks<Scale::kNone>(call, matrix, tile, keys);
+void walk_tile(Call& call, const Matrix* matrices, Scale scale, const Tile& tile, Key* keys) {
+  const bool has_channels = matrices[0].channels > 1;
+  const auto walk =
+      scale == Scale::kZscore
+          ? (has_channels ? walk_chunks<Scale::kZscore, true> : walk_chunks<Scale::kZscore, false>)
+          : (has_channels ? walk_chunks<Scale::kNone, true> : walk_chunks<Scale::kNone, false>);
+  walk(call, matrices, tile, keys);
 }
 
 // The sum of the squared differences of a pair.
-double measure_pair(const Matrix& matrix, Scale scale, uint32_t row, uint32_t column) {
-  return sum_pair<true>(matrix, row, matrix.rows.distance_frame(row, scale), column,
-                        matrix.columns.distance_frame(column, scale));
+double measure_pair(std::span<const Matrix> matrices, Scale scale, uint32_t row, uint32_t column) {
+  double square = 0;
+  for (const Matrix& matrix : matrices) {
+    square += sum_pair<true>(matrix, row, matrix.rows.distance_frame(row, scale), column,
+                             matrix.columns.distance_frame(column, scale));
+  }
+  return square;
 }
 
 }  // namespace pgp::cpu::series::HWY_NAMESPACE
@@ -385,19 +465,12 @@ class SeriesProcessor : public Processor {
   Buffer<Hit> scan(const Round& round) override {
     const Scan& scan = *scan_;
     const Pattern& pattern = scan.pattern;
-    const ScanView view{scan.set.values().data(),
-                        scan.zscores ? scan.zscores->factors.data() : nullptr,
-                        scan.zscores ? scan.zscores->shifts.data() : nullptr,
-                        pattern.points.data(),
-                        pattern.extremes_first.data(),
-                        static_cast<uint32_t>(scan.positions()),
-                        static_cast<uint32_t>(pattern.length()),
-                        static_cast<uint32_t>(pattern.band)};
+    const ScanView view = ScanView::of(scan.set, pattern, scan.zscores.get());
     Vector<Buffer<Hit>> found(call_.threads());
     call_.parallel_for(round.end_tile - round.first_tile, [&](size_t task, unsigned thread) {
       const size_t begin = round.order[round.first_tile + task] * kScanTile;
-      PGP_BEST_VERSION(bound_windows)
-      (call_, view, begin, std::min(begin + kScanTile, round.end), round.cutoff, found[thread]);
+      bound_series_windows(call_, view, begin, std::min(begin + kScanTile, round.end), round.cutoff,
+                           found[thread]);
     });
     Buffer<Hit> hits = join_buffers(call_, found);
     if (pattern.band == 0) return hits;
@@ -414,23 +487,25 @@ class SeriesProcessor : public Processor {
 
   std::optional<Buffer<Nearest>> find_nearest(const Join& join) override {
     call_.note_kernel("diagonals");
-    const Matrix matrix = join.matrix([](auto array) { return array.data(); });
+    const Buffer<Matrix> matrices = join.matrices([](auto array) { return array.data(); });
     Buffer<Key> keys = filled_buffer(call_, join.rows.size(), kNoKey);
-    call_.parallel_for(matrix.tiles(), [&](size_t number, unsigned /*thread*/) {
-      const Tile tile = matrix.tile(number);
+    call_.parallel_for(join.tiles(), [&](size_t number, unsigned /*thread*/) {
+      const Tile tile = matrices[0].tile(number);
       if (tile.first_row >= tile.end_row) return;
-      PGP_BEST_VERSION(walk_tile)(call_, matrix, join.scale, tile, keys.data());
-      call_.set_progress(matrix.share_before(number));
+      PGP_BEST_VERSION(walk_tile)(call_, matrices.data(), join.scale, tile, keys.data());
+      call_.set_progress(join.share_before(number));
     });
 
     Buffer<Nearest> nearest(keys.size());
-    const size_t grain = ceil_div(1 << 18, join.length);
+    touch_on_threads(call_, std::span(nearest));
+    const size_t grain = ceil_div(1 << 18, join.length * matrices.size());
     call_.parallel_ranges(keys.size(), grain, [&](size_t begin, size_t end, unsigned /*thread*/) {
       for (size_t row = begin; row < end; ++row) {
         const auto column = static_cast<uint32_t>(keys[row]);
-        nearest[row] = {
-            column == kNoCode ? 0 : PGP_BEST_VERSION(measure_pair)(matrix, join.scale, row, column),
-            column};
+        nearest[row] = {column == kNoCode
+                            ? 0
+                            : PGP_BEST_VERSION(measure_pair)(matrices, join.scale, row, column),
+                        column};
       }
     });
     return nearest;
@@ -444,6 +519,12 @@ class SeriesProcessor : public Processor {
 }  // namespace
 
 }  // namespace pgp::cpu::series
+
+void pgp::cpu::bound_series_windows(Call& call, const series::ScanView& scan, size_t begin,
+                                    size_t end, double cutoff, Buffer<series::Hit>& hits) {
+  using namespace series;
+  PGP_BEST_VERSION(bound_windows)(call, scan, begin, end, cutoff, hits);
+}
 
 std::unique_ptr<pgp::series::Processor> pgp::cpu::make_series_processor(Call& call) {
   return std::make_unique<series::SeriesProcessor>(call);

@@ -2,6 +2,7 @@
 
 #include "core/episodes/event_log.h"
 #include "core/exec/fresh_memory.h"
+#include "core/series/scale.h"
 
 namespace pgp::engine {
 namespace {
@@ -42,13 +43,15 @@ size_t group_keys(Call& call, std::span<Run> runs, std::span<const Code> groups,
 // For runs that are whole sequences. Numbers those that have events, and sets `sequences` to how
 // many they are. Returns the first key whose sequence has had a run before, if any.
 std::optional<Code> number_rows(Call& call, std::span<Run> runs, std::span<const Code> groups,
-                                size_t& sequences) {
+                                size_t& sequences, Buffer<Code>& sequence_of_key) {
+  sequence_of_key = filled_buffer(call, groups.empty() ? sequences : groups.size(), kNoCode);
   Buffer<bool> is_seen = filled_buffer(call, std::exchange(sequences, 0), false);
   for (Run& run : runs) {
     call.check();
     const Code group = groups.empty() ? run.basket : code_of(groups, run.basket);
     require(group < is_seen.size());
     if (std::exchange(is_seen[group], true)) return run.basket;
+    if (run.items > 0) sequence_of_key[run.basket] = sequences;
     run.basket = run.items > 0 ? sequences++ : 0;
   }
   return std::nullopt;
@@ -83,8 +86,10 @@ BuildLog::Result BuildLog::run(Task& task) {
   require(sequences <= columns.runs.size() && types <= event_codes.size() &&
           are_below(event_codes, types) && columns.times.size() == count &&
           (columns.tiebreaks.empty() || columns.tiebreaks.size() == count));
+  Buffer<Code> sequence_of_key;
   if (rows_are_sequences) {
-    const std::optional<Code> key = number_rows(call, columns.runs, sequence_groups, sequences);
+    const std::optional<Code> key =
+        number_rows(call, columns.runs, sequence_groups, sequences, sequence_of_key);
     if (key) return {{}, 0, false, key};
   } else {
     group_keys(call, columns.runs, sequence_groups, sequences);
@@ -106,20 +111,24 @@ BuildLog::Result BuildLog::run(Task& task) {
       make_timeline(call, std::move(records), sequences, types), std::move(rests.by_row));
   return {{task.pin(log), log->bytes(), log->timeline().rows()},
           log->timeline().sequences(),
-          rests.merge_times};
+          rests.merge_times,
+          std::nullopt,
+          std::move(sequence_of_key)};
 }
 
 BuildSeries::Result BuildSeries::run(Task& task) {
   Call& call = task.call();
   Columns columns = InputBuilder::take(task, last, times);
-  const size_t count = columns.numbers.size();
+  require(channels > 0 && channels <= series::kMostChannels);
+  const size_t count = columns.numbers.size() / channels;
   require(series <= series_codes.size() && are_below(series_codes, series) &&
           (columns.times.empty() || columns.times.size() == count));
   Buffer<series::Point> points(count);
   touch_on_threads(call, std::span(points));
   for_each_entry(call, columns.runs, count, [&](size_t i, Code key, size_t in_run) {
     points[i] = {columns.times.empty() ? static_cast<int64_t>(in_run) + 1 : columns.times[i],
-                 columns.numbers[i], code_of(series_codes, key)};
+                 channels == 1 ? columns.numbers[i] : static_cast<double>(i),
+                 code_of(series_codes, key)};
   });
   Buffer<uint64_t> rests(columns.rests.size());
   for (size_t i = 0; i < rests.size(); ++i) {
@@ -127,10 +136,12 @@ BuildSeries::Result BuildSeries::run(Task& task) {
     rests[i] = columns.rests[i].rest;
     points[columns.rests[i].record].rest = i + 1;
   }
-  columns = {};
+  columns = {.numbers = channels > 1 ? std::move(columns.numbers) : Buffer<double>()};
   if (const auto repeated = sort_points(call, points, series)) return {repeated, !rests.empty()};
-  const auto set = std::make_shared<series::SeriesSet>(call, points, series, rests);
+  const auto set =
+      std::make_shared<series::SeriesSet>(call, points, series, rests, channels, columns.numbers);
   points = {};
+  columns = {};
   return {.repeated = std::nullopt,
           .set = {task.pin(set), set->bytes(), count},
           .longest = set->longest(),

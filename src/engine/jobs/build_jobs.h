@@ -24,8 +24,10 @@ struct BuildLog {
   struct Result {
     Built log;
     size_t sequences = 0;
-    bool has_merged_times = false;       // by rounding
-    std::optional<Code> repeated_key{};  // under `rows_are_sequences`; then nothing is built
+    bool has_merged_times = false;  // by rounding
+    // These two are set under `rows_are_sequences`.
+    std::optional<Code> repeated_key{};  // if there is one, nothing is built
+    Buffer<Code> sequence_of_key{};      // kNoCode for a sequence without events
   };
 
   Result run(Task& task);
@@ -58,6 +60,7 @@ struct BuildSeries {
   size_t series = 0;
   Buffer<Code> series_codes{};
   TimeRecoding times{};
+  size_t channels = 1;  // the numbers of each entry
 };
 
 struct BuildFeatures {

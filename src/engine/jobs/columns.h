@@ -31,7 +31,7 @@ struct Columns {
   Buffer<Code> items{};
   Buffer<int64_t> times{};
   Buffer<int64_t> tiebreaks{};
-  Buffer<double> numbers{};
+  Buffer<double> numbers{};               // for each entry, one for each channel
   Buffer<episodes::RoundedTime> rests{};  // for the entries whose times were rounded
   size_t times_in_millionths = 0;         // how many of the first; see TimeRecoding
   bool joins_runs = false;                // if not, each row has a run of its own

@@ -12,6 +12,14 @@ void check(const EventLog& log, const episodes::MiningRequest& request) {
   }
 }
 
+// Only the counts of sequences know of steps with several items.
+void check(const episodes::Counting& counting, std::span<const Code> pattern) {
+  const bool has_steps = counting.ordered && !counting.limits.contiguous &&
+                         counting.frequency == episodes::Frequency::kSequences;
+  const auto is_plain = [](Code code) { return code == kNoCode || !episodes::joins(code); };
+  require(has_steps ? episodes::has_sorted_steps(pattern) : std::ranges::all_of(pattern, is_plain));
+}
+
 }  // namespace
 
 PatternList MineEpisodes::run(Task& task) const {
@@ -33,6 +41,10 @@ episodes::Rules MineEpisodeRules::run(Task& task) const {
 Buffer<episodes::Tally> CountEpisodes::run(Task& task) const {
   const auto& input = task.input<EventLog>(log);
   require(episodes.is_consistent());
+  for (size_t i = 0; i < episodes.size(); ++i) {
+    task.call().check();
+    check(counting, episodes[i].codes);
+  }
   return compute_on_log(task, [&](auto& processors) {
     return episodes::count(task.call(), processors, input, counting, episodes);
   });
@@ -41,6 +53,7 @@ Buffer<episodes::Tally> CountEpisodes::run(Task& task) const {
 FindOccurrences::Result FindOccurrences::run(Task& task) const {
   const auto& input = task.input<EventLog>(log);
   require(!episode.empty());
+  check({}, episode);
   Result found;
   found.rows = compute_on_log(task, [&](auto& processors) {
     return episodes::find_occurrences(task.call(), processors, input, counting, episode);
@@ -58,6 +71,19 @@ FindOccurrences::Result FindOccurrences::run(Task& task) const {
   return found;
 }
 
+FollowFunnel::Result FollowFunnel::run(Task& task) const {
+  const auto& input = task.input<EventLog>(log);
+  check({request.limits, episodes::Frequency::kSequences}, request.pattern);
+  require(request.least_reached > 0 && std::ranges::is_sorted(request.without));
+  episodes::Journeys found =
+      task.compute([&] { return follow_funnel(task.call(), input, request); });
+  Buffer<Time> times(found.rows.size());
+  task.call().parallel_ranges(times.size(), 1 << 17, [&](size_t begin, size_t end, unsigned) {
+    for (size_t i = begin; i < end; ++i) times[i] = input.time(found.rows[i]);
+  });
+  return {std::move(found.journeys), std::move(times)};
+}
+
 PatternList MineSequences::run(Task& task) const {
   const auto& input = task.input<episodes::EventLog>(log);
   require(is_valid(request.thresholds) && is_valid(request.selection));
@@ -72,7 +98,10 @@ PatternList MineSequences::run(Task& task) const {
 Buffer<episodes::RuleMeasures> MeasureEpisodeRules::run(Task& task) const {
   const auto& input = task.input<episodes::EventLog>(log);
   require(counting.ordered && rules.is_consistent());
-  for (size_t i = 0; i < rules.size(); ++i) require(rules[i].codes.size() >= 2);
+  for (size_t i = 0; i < rules.size(); ++i) {
+    require(rules[i].codes.size() >= 2);
+    check({}, rules[i].codes);
+  }
   return compute_on_log(task, [&](auto& processors) {
     return episodes::measure_rules(task.call(), processors, input, counting, axis, rules);
   });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/episodes/episodes.h"
+#include "core/episodes/funnel.h"
 #include "core/episodes/rule_measures.h"
 #include "engine/jobs/job.h"
 
@@ -52,6 +53,18 @@ struct FindOccurrences {
   InputId log = 0;
   episodes::Counting counting;
   Buffer<Code> episode;
+};
+
+struct FollowFunnel {
+  struct Result {
+    Buffer<episodes::Journey> journeys;
+    Buffer<Time> times;  // of the items reached, for one journey after the other
+  };
+
+  Result run(Task& task) const;
+
+  InputId log = 0;
+  episodes::FunnelRequest request;
 };
 
 struct MineSequences {

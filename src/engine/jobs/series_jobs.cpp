@@ -20,7 +20,8 @@ auto compute(Task& task, const Work& work) {
 }
 
 void check(const SeriesSet& set, size_t length, size_t exclusion, series::Scale scale) {
-  require(length >= 2 && length <= series::kLongestWindow && exclusion <= INT32_MAX);
+  require(length >= 2 && length <= series::kLongestWindow / set.channels() &&
+          exclusion <= INT32_MAX);
   require(set.largest_magnitude() <= largest_value(scale));
 }
 
@@ -42,21 +43,25 @@ Buffer<Row> rows_of(Call& call, const Buffer<Found>& found, const Describe& desc
 
 Buffer<MatchSeries::Row> MatchSeries::run(Task& task) const {
   const auto& input = task.input<SeriesSet>(set);
-  check(input, search.pattern.size(), search.exclusion, search.scale);
+  const size_t length = search.pattern.size() / input.channels();
+  check(input, length, search.exclusion, search.scale);
+  require(search.pattern.size() % input.channels() == 0);
   require(search.k > 0 && std::ranges::all_of(search.pattern, [&](double value) {
             return std::abs(value) <= largest_value(search.scale);
           }));
   const Buffer<series::Match> matches = compute(
       task, [&](auto& processors) { return find_matches(task.call(), processors, input, search); });
   return rows_of<Row>(task.call(), matches, [&](const series::Match& match) {
-    return Row{name_of(input, match.position),
-               input.time(match.position + search.pattern.size() - 1), match.distance};
+    return Row{name_of(input, match.position), input.time(match.position + length - 1),
+               match.distance};
   });
 }
 
 Buffer<ProfileSeries::Row> ProfileSeries::run(Task& task) const {
   const auto& input = task.input<SeriesSet>(set);
   const auto& searched = task.input<SeriesSet>(other.value_or(set));
+  // A set without points has one channel, whatever the other has.
+  require(input.channels() == searched.channels() || searched.longest() == 0);
   for (const SeriesSet* each : {&input, &searched}) {
     check(*each, options.length, options.exclusion, options.scale);
   }
@@ -68,6 +73,23 @@ Buffer<ProfileSeries::Row> ProfileSeries::run(Task& task) const {
                std::isinf(entry.distance) ? WindowName{} : name_of(searched, entry.nearest),
                entry.distance};
   });
+}
+
+DiscoverWindows::Result DiscoverWindows::run(Task& task) const {
+  const auto& input = task.input<SeriesSet>(set);
+  check(input, options.length, 0, options.scale);
+  const uint64_t parts_per_unit = options.clock.step.value_or(series::Step{}).parts_per_unit;
+  require(parts_per_unit > 0 && parts_per_unit <= series::Step::kMostParts);
+  const series::Findings found = compute(task, [&](auto& processors) {
+    return seeks_motifs ? find_motifs(task.call(), processors, cpu::bound_series_windows, input,
+                                      options, radius)
+                        : find_anomalies(task.call(), processors, input, options);
+  });
+  const auto describe = [&](const series::Finding& finding) {
+    return Row{finding.rank, name_of(input, finding.first), name_of(input, finding.nearest),
+               input.time(finding.last), finding.distance};
+  };
+  return {rows_of<Row>(task.call(), found.rows, describe), found.shortfall};
 }
 
 }  // namespace pgp::engine

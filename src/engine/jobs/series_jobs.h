@@ -1,6 +1,7 @@
 // The functions on time series.
 #pragma once
 
+#include "core/series/discovery.h"
 #include "core/series/match.h"
 #include "core/series/profile.h"
 #include "engine/jobs/job.h"
@@ -39,6 +40,28 @@ struct ProfileSeries {
   InputId set = 0;
   std::optional<InputId> other;
   series::ProfileOptions options;
+};
+
+// series_anomalies and series_motifs.
+struct DiscoverWindows {
+  struct Row {
+    uint32_t rank;
+    WindowName window;
+    WindowName nearest;  // of an anomaly
+    Time last_time;
+    double distance;
+  };
+  struct Result {
+    Buffer<Row> rows;
+    series::Shortfall shortfall;
+  };
+
+  Result run(Task& task) const;
+
+  InputId set = 0;
+  series::DiscoveryOptions options;
+  bool seeks_motifs = false;
+  std::optional<double> radius{};  // of a motif
 };
 
 }  // namespace pgp::engine

@@ -66,6 +66,7 @@ struct Decoded {
   std::vector<ValueList> values;  // each number's value, by list; see engine::kKeyList
   size_t unlisted_keys = 0;       // see Reader::read()
   uint64_t rows = 0;              // that were kept
+  size_t channels = 0;            // of readings; 0 if no array had any
   TimeScale scale;
   engine::TimeRecoding recoding;
   FeatureMetadata features;  // without its dictionaries
@@ -144,7 +145,10 @@ class Decoder : Immovable {
 std::unique_ptr<Decoder> make_entry_decoder(Roles roles, BackendCall* leader);
 std::unique_ptr<Decoder> make_feature_decoder(Roles roles, BackendCall* leader);
 
-// Throws 22000 if the array, of a series or a pattern, has several dimensions.
-void require_one_channel(const ArrayView& array, std::string_view argument);
+// The rows of the array of a series or a pattern. Throws 22000 if it has more than two dimensions,
+// and 54000 for too many channels.
+size_t channels_of(const ArrayView& array, std::string_view argument);
+// Throws 54000 for too many.
+void check_channels(size_t channels, std::string_view argument);
 
 }  // namespace pgp::pg

@@ -2,9 +2,11 @@
 //
 // Times become integers. Numbers with fractions count in millionths, until one is too large for
 // that, as nanoseconds are; from then on all count in whole units, and none may have a fraction. So
-// that the leader can tell, a worker declines its first fraction and its first large time.
+// that the leader can tell, a worker declines its first fraction and its first large time. In the
+// same way it declines its first array of readings, and any with another number of channels.
 #include <cmath>
 
+#include "core/series/scale.h"
 #include "pg/reader/decoder.h"
 #include "pg/types/numbers.h"
 #include "pg/types/value_order.h"
@@ -56,11 +58,13 @@ class EntryDecoder final : public Decoder {
       lists.emplace_back(check, column ? type.element().value_or(type) : type);
     }
     decoded.scale = TimeScale::of(time_ ? type_at(*time_) : ValueType::of(INT8OID, InvalidOid));
-    if (numbers_) readings_ = NumberColumn::of(type_at(*numbers_));
-    watches_bigints_ = readings_ && readings_->holds_bigints();
+    for (const size_t column : roles.all(Role::kNumbers)) {
+      readings_.push_back(NumberColumn::of(type_at(column)).value());
+    }
+    if (time_) decoded.channels = readings_.size();
     // Without times, the positions in an array may count, and a row without a key is its own group.
     slice_.joins_runs = time_ || (key_ && !steps_ && !numbers_);
-    entry_bytes_ = (numbers_ ? sizeof(double) : sizeof(Code)) +
+    entry_bytes_ = (numbers_ ? sizeof(double) * readings_.size() : sizeof(Code)) +
                    sizeof(int64_t) * ((time_ || steps_ ? 1 : 0) + (tiebreak_ ? 1 : 0));
   }
 
@@ -74,10 +78,7 @@ class EntryDecoder final : public Decoder {
       count = nulls[*items_] ? 0 : 1;
       if (count > 0) slice_.items.push_back(lists[kItemList].add(values[*items_]));
     } else if (numbers_ && time_) {
-      // A missing reading is a NaN that keeps its position, so that no window closes the gap.
-      const double number = nulls[*numbers_] ? NAN : readings_->number(values[*numbers_]);
-      if (is_large(number) && !accepts_large(values, number, time.steps)) return false;
-      slice_.numbers.push_back(number);
+      if (!add_point(values, nulls, time.steps)) return false;
       count = 1;
     } else if (numbers_) {
       const size_t before = slice_.numbers.size();
@@ -85,7 +86,7 @@ class EntryDecoder final : public Decoder {
         slice_.numbers.resize(before);
         return false;
       }
-      count = slice_.numbers.size() - before;
+      count = (slice_.numbers.size() - before) / std::max<size_t>(decoded.channels, 1);
     } else {
       count = add_flags(values, nulls);
     }
@@ -191,25 +192,67 @@ class EntryDecoder final : public Decoder {
     slice_.runs.push_back({0, static_cast<uint32_t>(slice_.items.size() - before)});
   }
 
+  // The channels are successive columns. A missing reading is a NaN that keeps its position, so
+  // that no window closes the gap.
+  [[gnu::always_inline]] bool add_point(const Datum* values, const bool* nulls, int64_t steps) {
+    const size_t before = slice_.numbers.size();
+    size_t column = *numbers_;
+    for (const NumberColumn& reading : readings_) {
+      const double number = nulls[column] ? NAN : reading.number(values[column]);
+      if (is_large(number) && !accepts_large(values, reading, number, steps)) {
+        slice_.numbers.resize(before);
+        return false;
+      }
+      slice_.numbers.push_back(number);
+      ++column;
+    }
+    return true;
+  }
+
   // For an array of readings.
   [[gnu::noinline]] bool add_readings(const Datum* values) {
-    const NumberRun run = readings_->open(values[*numbers_]);
-    if (leader == nullptr &&
-        (run.count > kLongestFedArray || (run.array && run.array->dimensions() > 1))) {
+    const NumberColumn& reading = readings_[0];
+    const NumberRun run = reading.open(values[*numbers_]);
+    if (run.count == 0) return true;
+    if ((leader == nullptr && run.count > kLongestFedArray) || !accepts_channels(values, run))
       return false;
-    }
-    if (run.array) require_one_channel(*run.array, roles.argument);
+    const size_t channels = decoded.channels;
+    const size_t points = run.count / channels;
     double* numbers = slice_.numbers.extend(run.count);
-    readings_->copy_in_chunks(run, numbers, check);
+    Buffer<double> by_channel(channels > 1 ? run.count : 0);
+    reading.copy_in_chunks(run, channels > 1 ? by_channel.data() : numbers, check);
     for (size_t i = 0; i < run.count; ++i) {
-      const auto position = static_cast<int64_t>(i) + 1;
-      if (is_large(numbers[i]) && !accepts_large(values, numbers[i], position)) return false;
+      if (channels > 1) numbers[i] = by_channel[i % channels * points + i / channels];
+      if (is_large(numbers[i]) &&
+          !accepts_large(values, reading, numbers[i], static_cast<int64_t>(i / channels) + 1))
+        return false;
       if (i % 65536 == 65535) check();
     }
     return true;
   }
 
-  [[gnu::cold]] bool accepts_large(const Datum* values, double number, int64_t steps) {
+  bool accepts_channels(const Datum* values, const NumberRun& run) {
+    if (leader == nullptr && run.array && run.array->dimensions() > 1 &&
+        (run.array->dimensions() > 2 || run.array->extent(0) > series::kMostChannels)) {
+      return false;
+    }
+    const size_t channels = run.array ? channels_of(*run.array, roles.argument) : 1;
+    if (decoded.channels == 0) {
+      decoded.channels = channels;
+      entry_bytes_ = channels * sizeof(double);
+      return leader != nullptr;
+    }
+    return channels == decoded.channels || refuse([&] {
+             return Error(ErrorCode::kBadValue,
+                          concat("series ", text_of(*key_, values[*key_]), " of ", roles.argument,
+                                 " has ", channels, channels == 1 ? " channel" : " channels",
+                                 ", but another has ", decoded.channels),
+                          "Give every array the same number of rows, one for each channel.");
+           });
+  }
+
+  [[gnu::cold]] bool accepts_large(const Datum* values, const NumberColumn& reading, double number,
+                                   int64_t steps) {
     if (std::isinf(number)) {
       return refuse([&] {
         return Error(ErrorCode::kBadValue,
@@ -219,7 +262,7 @@ class EntryDecoder final : public Decoder {
                      "Make such values NULL to leave out the windows that hold them.");
       });
     }
-    return !std::exchange(watches_bigints_, false) ||
+    return !reading.holds_bigints() || !std::exchange(watches_bigints_, false) ||
            remark({.is_warning = true,
                    .message =
                        concat(roles.argument, " has bigint values beyond 2^53, which are rounded"),
@@ -331,11 +374,11 @@ class EntryDecoder final : public Decoder {
   std::vector<Code> flag_numbers_;  // kNoCode until the flag is first true
   const bool has_item_arrays_;
   const bool has_consequent_arrays_;
-  std::optional<NumberColumn> readings_;
+  std::vector<NumberColumn> readings_;  // from the column numbers_ on
   size_t entry_bytes_ = 0;
   std::string rest_;  // of the last time
   bool are_all_whole_ = true;
-  bool watches_bigints_ = false;
+  bool watches_bigints_ = true;
 };
 
 }  // namespace
@@ -344,12 +387,23 @@ std::unique_ptr<Decoder> make_entry_decoder(Roles roles, BackendCall* leader) {
   return std::make_unique<EntryDecoder>(std::move(roles), leader);
 }
 
-void require_one_channel(const ArrayView& array, std::string_view argument) {
-  if (array.dimensions() <= 1) return;
-  throw Error(ErrorCode::kBadValue,
-              concat(argument, " has an array of ", array.dimensions(),
-                     " dimensions, but a series has one"),
-              "Give one channel at a time. The first is ARRAY(SELECT unnest(...[1:1])).");
+size_t channels_of(const ArrayView& array, std::string_view argument) {
+  if (array.dimensions() > 2) {
+    throw Error(ErrorCode::kBadValue,
+                concat(argument, " has an array of ", array.dimensions(), " dimensions"),
+                "Give one dimension, or two with a row for each channel.");
+  }
+  const size_t channels = array.dimensions() == 2 ? array.extent(0) : 1;
+  check_channels(channels, argument);
+  return channels;
+}
+
+void check_channels(size_t channels, std::string_view argument) {
+  if (channels <= series::kMostChannels) return;
+  throw Error(ErrorCode::kLimitExceeded,
+              concat(argument, " has ", channels, " channels, more than the limit of ",
+                     series::kMostChannels),
+              "Select fewer. In an array each row is a channel, with its values in order of time.");
 }
 
 }  // namespace pgp::pg

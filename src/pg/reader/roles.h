@@ -16,7 +16,8 @@ enum class Role : uint8_t {
   kItems,       // an item or event, or an array of them
   kSteps,       // an array of items whose positions are their times
   kFlag,        // a boolean that, if true, gives its column's name as an item
-  kNumbers,     // a reading, or an array of them
+  kNumbers,     // a reading of one channel, or an array of readings with a row for each channel
+  kUndecoded,   // read by the function itself; see read_in_backend()
   kConsequent,  // like kItems, but with a list of values and a run of its own
 
   // Rows of features, which begin with kId.

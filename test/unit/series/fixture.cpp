@@ -4,7 +4,6 @@
 #include "cuda/families.h"
 
 namespace pgp::series {
-namespace {
 
 void expect_device(const Where& where, const Call& call) {
   if (where.device == test::On::kCpu || where.may_decline) return;
@@ -12,8 +11,6 @@ void expect_device(const Where& where, const Call& call) {
     EXPECT_TRUE(kernel.starts_with("warp_") || kernel.starts_with("thread_")) << kernel;
   }
 }
-
-}  // namespace
 
 Values make_values(Shape shape, size_t count, std::mt19937& random) {
   std::normal_distribution<double> normal;
@@ -58,15 +55,51 @@ Values make_values(Shape shape, size_t count, std::mt19937& random) {
   return values;
 }
 
-Sample::Sample(std::vector<Values> given) : series(std::move(given)) {
+Sample::Sample(std::vector<Values> given, std::vector<std::vector<Values>> more,
+               const std::vector<std::vector<int64_t>>& times)
+    : series(std::move(given)), more_channels(std::move(more)) {
   test::TestCall call;
   std::vector<Point> points;
+  Values rows;
   for (Code code = 0; code < series.size(); ++code) {
-    for (const double value : series[code]) {
-      points.push_back({static_cast<int64_t>(points.size()), value, code});
+    for (size_t i = 0; i < series[code].size(); ++i) {
+      const auto number = static_cast<int64_t>(points.size());
+      points.push_back({times.empty() ? number : times[code][i],
+                        more_channels.empty() ? series[code][i] : number, code});
+      rows.push_back(series[code][i]);
+      for (const auto& channel : more_channels) rows.push_back(channel[code][i]);
     }
   }
-  set = std::make_unique<SeriesSet>(call, points, series.size());
+  set = std::make_unique<SeriesSet>(call, points, series.size(), std::span<const uint64_t>(),
+                                    1 + more_channels.size(), rows);
+}
+
+Sample Sample::of(const std::vector<Shape>& shapes, const std::vector<size_t>& lengths,
+                  std::mt19937& random) {
+  std::vector<std::vector<Values>> channels;
+  for (const Shape shape : shapes) {
+    channels.emplace_back();
+    for (const size_t length : lengths)
+      channels.back().push_back(make_values(shape, length, random));
+  }
+  return Sample(channels[0], {channels.begin() + 1, channels.end()});
+}
+
+std::vector<PlainWindow> windows_of(const Sample& sample, size_t length, Scale scale) {
+  std::vector<PlainWindow> windows = windows_of(sample.series, length, scale);
+  for (const auto& channel : sample.more_channels) {
+    const std::vector<PlainWindow> more = windows_of(channel, length, scale);
+    std::vector<PlainWindow> in_both;
+    for (PlainWindow& window : windows) {
+      const auto same = std::ranges::lower_bound(more, window.position, {}, &PlainWindow::position);
+      if (same == more.end() || same->position != window.position) continue;
+      window.values.insert(window.values.end(), same->values.begin(), same->values.end());
+      window.deviation = std::hypot(window.deviation, same->deviation);
+      in_both.push_back(std::move(window));
+    }
+    windows = std::move(in_both);
+  }
+  return windows;
 }
 
 std::vector<PlainWindow> windows_of(const std::vector<Values>& series, size_t length, Scale scale) {
@@ -103,8 +136,8 @@ double euclidean(const Values& left, const Values& right) {
   return std::sqrt(sum);
 }
 
-double warped(const Values& left, const Values& right, size_t band) {
-  const size_t length = left.size();
+double warped(const Values& left, const Values& right, size_t band, size_t channels) {
+  const size_t length = left.size() / channels;
   // Cell (i, j) is at j + 1 of row i.
   Values above(length + 1, HUGE_VAL);
   Values row(length + 1);
@@ -112,8 +145,11 @@ double warped(const Values& left, const Values& right, size_t band) {
   for (size_t i = 0; i < length; ++i) {
     std::ranges::fill(row, HUGE_VAL);
     for (size_t j = i - std::min(i, band); j < length && j <= i + band; ++j) {
-      row[j + 1] =
-          std::min({above[j], above[j + 1], row[j]}) + (left[i] - right[j]) * (left[i] - right[j]);
+      row[j + 1] = std::min({above[j], above[j + 1], row[j]});
+      for (size_t first = 0; first < left.size(); first += length) {
+        const double difference = left[first + i] - right[first + j];
+        row[j + 1] += difference * difference;
+      }
     }
     std::swap(above, row);
   }

@@ -31,9 +31,16 @@ Values make_values(Shape shape, size_t count, std::mt19937& random);
 
 // Some series, both as they were given and as a SeriesSet.
 struct Sample {
-  explicit Sample(std::vector<Values> given);
+  // `more` has the same series for each further channel. `times` has each series' own, if they are
+  // not just positions.
+  explicit Sample(std::vector<Values> given, std::vector<std::vector<Values>> more = {},
+                  const std::vector<std::vector<int64_t>>& times = {});
+  // Series of these lengths, with a channel of each shape.
+  static Sample of(const std::vector<Shape>& shapes, const std::vector<size_t>& lengths,
+                   std::mt19937& random);
 
   std::vector<Values> series;
+  std::vector<std::vector<Values>> more_channels;
   std::unique_ptr<SeriesSet> set;
 };
 
@@ -46,9 +53,11 @@ struct PlainWindow {
 };
 
 std::vector<PlainWindow> windows_of(const std::vector<Values>& series, size_t length, Scale scale);
+// With the values of one channel after the other, and the root of the sum of their variances.
+std::vector<PlainWindow> windows_of(const Sample& sample, size_t length, Scale scale);
 bool overlap(const PlainWindow& left, const PlainWindow& right, size_t exclusion);
 double euclidean(const Values& left, const Values& right);
-double warped(const Values& left, const Values& right, size_t band);
+double warped(const Values& left, const Values& right, size_t band, size_t channels = 1);
 
 // What a distance may be off by.
 double precision_of(double distance, size_t length);
@@ -64,6 +73,7 @@ std::vector<Match> run_search(const Where& where, const Sample& sample, const Ma
 std::vector<ProfileEntry> run_profile(const Where& where, const Sample& sample, const Sample* other,
                                       const ProfileOptions& options);
 Processors<Processor> processors_for(Call& call);
+void expect_device(const Where& where, const Call& call);
 
 class OnEachDevice : public testing::TestWithParam<test::On> {
  protected:

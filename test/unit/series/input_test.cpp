@@ -59,7 +59,7 @@ TEST(Windows, RestartSeldomUnlessTheirNormFalls) {
   const Sample sample({values});
   const Windows windows(call, *sample.set, 100, Scale::kZscore);
   ASSERT_EQ(windows.restart_count(), 2U);
-  EXPECT_EQ(windows.view([](auto array) { return array.data(); }).restarts[1], 20'001U);
+  EXPECT_EQ(windows.views([](auto array) { return array.data(); })[0].restarts[1], 20'001U);
 }
 
 }  // namespace

@@ -15,11 +15,16 @@ MatchQuery query_for(const Values& pattern, Scale scale, size_t band, size_t exc
 // exactly, ties included.
 void check_search(const Where& where, const Sample& sample, const Values& pattern, Scale scale,
                   size_t band, std::mt19937& random) {
-  const size_t length = pattern.size();
+  const size_t channels = sample.set->channels();
+  const size_t length = pattern.size() / channels;
   SCOPED_TRACE(testing::Message() << "length " << length << ", band " << band << ", "
                                   << sample.set->values().size() << " points");
-  const std::vector<PlainWindow> windows = windows_of(sample.series, length, scale);
-  const Values scaled = windows_of({pattern}, length, scale)[0].values;
+  const std::vector<PlainWindow> windows = windows_of(sample, length, scale);
+  Values scaled;
+  for (auto first = pattern.begin(); first != pattern.end(); first += length) {
+    const Values own = windows_of({Values(first, first + length)}, length, scale)[0].values;
+    scaled.insert(scaled.end(), own.begin(), own.end());
+  }
   const std::vector<Match> all = run_search(where, sample, query_for(pattern, scale, band, 0));
   ASSERT_EQ(all.size(), windows.size());
   ASSERT_TRUE(std::ranges::is_sorted(all));
@@ -28,7 +33,8 @@ void check_search(const Where& where, const Sample& sample, const Values& patter
   for (const Match& match : all) {
     ASSERT_NE(window_at[match.position], nullptr);
     const Values& values = window_at[match.position]->values;
-    const double exact = band == 0 ? euclidean(scaled, values) : warped(scaled, values, band);
+    const double exact =
+        band == 0 ? euclidean(scaled, values) : warped(scaled, values, band, channels);
     ASSERT_NEAR(match.distance, exact, precision_of(exact, length)) << match.position;
   }
   if (where.device == On::kGpu) {
@@ -56,11 +62,32 @@ void check_search(const Where& where, const Sample& sample, const Values& patter
 class Matching : public OnEachDevice {
  protected:
   void check(const Sample& sample, size_t length, Scale scale, size_t band) {
-    const Values pattern = make_values(Shape::kWalk, length, random_);
+    const Values pattern = make_values(Shape::kWalk, length * sample.set->channels(), random_);
     check_search({GetParam()}, sample, pattern, scale, band, random_);
   }
   Sample walk(size_t count) { return Sample({make_values(Shape::kWalk, count, random_)}); }
 };
+
+TEST_P(Matching, ChannelsOfEveryShape) {
+  for (int shape = 0; shape < kShapes; ++shape) {
+    SCOPED_TRACE(shape);
+    std::vector<Shape> shapes{Shape::kPlateaus, Shape{shape}};
+    if (shape % 2 == 0) shapes.push_back(Shape::kGaps);
+    const Sample sample = Sample::of(shapes, {600, 19, 0, 20, 5000}, random_);
+    for (const Scale scale : {Scale::kZscore, Scale::kNone}) {
+      for (const size_t band : {0, 3}) check(sample, 20, scale, band);
+    }
+  }
+}
+
+TEST_P(Matching, ChannelsInSlicesAndWideBands) {
+  const Sample sample = Sample::of({Shape::kWalk, Shape::kNoise}, {3000, 2000}, random_);
+  Settings sliced = test::kTestSettings;
+  sliced.slice_bytes = 64 * kKiB;
+  check_search({GetParam(), sliced}, sample, make_values(Shape::kWalk, 2 * 33, random_),
+               Scale::kZscore, 4, random_);
+  check(Sample::of({Shape::kWalk, Shape::kWalk}, {260}, random_), 150, Scale::kZscore, 70);
+}
 
 TEST_P(Matching, EveryShapeOfData) {
   for (int shape = 0; shape < kShapes; ++shape) {

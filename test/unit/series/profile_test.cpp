@@ -15,12 +15,12 @@ using test::On;
 // Compares every `stride`-th window with all others.
 void check_profile(const Where& where, const Sample& sample, const Sample* other,
                    const ProfileOptions& options, size_t stride = 1) {
-  const auto [length, scale, exclusion] = options;
+  const auto [length, scale, exclusion, per_series] = options;
   SCOPED_TRACE(testing::Message() << "length " << length << ", scale " << static_cast<int>(scale)
                                   << ", exclusion " << exclusion << ", "
                                   << sample.set->values().size() << " points");
-  const std::vector<PlainWindow> rows = windows_of(sample.series, length, scale);
-  const std::vector<PlainWindow> columns = other ? windows_of(other->series, length, scale) : rows;
+  const std::vector<PlainWindow> rows = windows_of(sample, length, scale);
+  const std::vector<PlainWindow> columns = other ? windows_of(*other, length, scale) : rows;
   const std::vector<ProfileEntry> found = run_profile(where, sample, other, options);
   ASSERT_EQ(found.size(), rows.size());
   for (size_t i = 0; i < rows.size(); i += stride) {
@@ -30,6 +30,7 @@ void check_profile(const Where& where, const Sample& sample, const Sample* other
     double least = HUGE_VAL;
     for (const PlainWindow& column : columns) {
       if (!other && overlap(rows[i], column, exclusion)) continue;
+      if (per_series && column.series != rows[i].series) continue;
       if (column.position == found[i].nearest) named = &column;
       if (const double distance = euclidean(rows[i].values, column.values); distance < least) {
         least = distance;
@@ -72,6 +73,42 @@ TEST_P(Profile, EveryShapeOfData) {
       }
     }
   }
+}
+
+TEST_P(Profile, ChannelsOfEveryShape) {
+  for (int shape = 0; shape < kShapes; ++shape) {
+    SCOPED_TRACE(shape);
+    std::vector<Shape> shapes{Shape{shape}, Shape::kPlateaus};
+    if (shape % 2 == 0) shapes.push_back(Shape{(shape + 7) % kShapes});
+    const Sample sample = Sample::of(shapes, {500, 7, 0, 24, 200}, random_);
+    const Sample other = Sample::of(shapes, {300, 40}, random_);
+    for (const Scale scale : {Scale::kZscore, Scale::kNone}) {
+      for (const size_t length : {3, 24}) {
+        check(sample, nullptr, {length, scale, length / 3, length == 3});
+        check(sample, &other, {length, scale, 0});
+      }
+    }
+  }
+}
+
+TEST_P(Profile, ManyChannelsAndSeveralBlocks) {
+  check(Sample::of(std::vector(40, Shape::kPlateaus), {300}, random_), nullptr,
+        {9, Scale::kZscore, 8});
+  const Sample sample = Sample::of({Shape::kEchoes, Shape::kEchoes}, {9000}, random_);
+  check(sample, nullptr, {32, Scale::kZscore, 8}, 41);
+}
+
+TEST_P(Profile, EachSeriesByItself) {
+  for (int shape = 0; shape < kShapes; ++shape) {
+    SCOPED_TRACE(shape);
+    std::vector<size_t> lengths{700, 0, 11, 12, 23, 24, 25, 279, 280};
+    for (int i = 0; i < 20; ++i) lengths.push_back(random_() % 60);
+    const Sample sample = Sample::of({Shape{shape}}, lengths, random_);
+    for (const Scale scale : {Scale::kZscore, Scale::kNone})
+      check(sample, nullptr, {12, scale, 11, true});
+  }
+  check(Sample::of({Shape::kWalk}, {50, 4200, 9000, 50}, random_), nullptr,
+        {8, Scale::kZscore, 7, true}, 23);
 }
 
 TEST_P(Profile, WindowCountsAroundEachEdge) {
@@ -192,6 +229,15 @@ TEST(ProfileOnTheGpu, AWalkOfManyLaunchesGivesTheBitsOfTheCpu) {
   }
 }
 
+TEST(ProfileOnTheGpu, ChannelsOverManyLaunchesGiveTheBitsOfTheCpu) {
+  SKIP_WITHOUT_GPU();
+  std::mt19937 random(10);
+  const Sample sample = Sample::of({Shape::kWalk, Shape::kPlateaus}, {90'000, 9000}, random);
+  const ProfileOptions options{50, Scale::kZscore, 12};
+  EXPECT_EQ(run_profile({On::kGpu}, sample, nullptr, options),
+            run_profile({On::kCpu, {.threads = 16}}, sample, nullptr, options));
+}
+
 TEST(ProfileOnTheGpu, AWalkerPausesWithinARowOfLongSums) {
   SKIP_WITHOUT_GPU();
   std::mt19937 random(9);
@@ -204,9 +250,11 @@ TEST(ProfileOnTheGpu, AWalkerPausesWithinARowOfLongSums) {
 TEST(ProfileOnTheCpu, EveryInstructionSet) {
   std::mt19937 random(5);
   const Sample sample({make_values(Shape::kSpikes, 600, random)});
+  const Sample channels = Sample::of({Shape::kSpikes, Shape::kPlateaus}, {350, 90}, random);
   test::for_every_instruction_set([&] {
     for (const Scale scale : {Scale::kZscore, Scale::kNone}) {
       check_profile({}, sample, nullptr, {37, scale, 9});
+      check_profile({}, channels, nullptr, {37, scale, 9, true});
     }
   });
 }

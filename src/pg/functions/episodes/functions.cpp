@@ -1,7 +1,6 @@
 // mine_episodes, mine_episode_rules, count_episodes, count_episode_rules and episode_occurrences.
 #include <algorithm>
 
-#include "core/exec/loops.h"
 #include "core/exec/sort.h"
 #include "engine/jobs/episode_jobs.h"
 #include "pg/functions/episodes/log_arguments.h"
@@ -27,52 +26,13 @@ episodes::MiningRequest noticed_request(SqlCall& call, const LogInput& log,
   return mining_request(call, log, arguments, thresholds, selection);
 }
 
-std::vector<std::string> episode_argument(const Arguments& arguments) {
-  std::optional<std::vector<std::string>> episode = arguments.texts(kEpisode);
-  const char* hint = "List its events, as in '{A,B}'.";
-  if (!episode) throw Error(ErrorCode::kNullArgument, "episode must not be NULL", hint);
-  if (episode->empty()) throw invalid_argument(kEpisode, "have an event", "empty", hint);
-  check_episode_size(episode->size());
-  return std::move(*episode);
-}
-
-// Replaces each sequence by its code in the returned dictionary, which holds no other sequence.
-Dictionary name_sequences(Call& call, const SequenceKeys& keys, size_t count,
-                          std::span<Code> sequences) {
-  Buffer<Code> code_of = filled_buffer(call, count, kNoCode);
-  for (const Code sequence : sequences) {
-    call.check();
-    code_of[sequence] = 0;
-  }
-  Interner interner(call, keys.values.type());
-  for (size_t i = 0; i < keys.values.size(); ++i) {
-    call.check();
-    Code& code = code_of[keys.sequence_of(i)];
-    if (code != kNoCode) code = interner.add(keys.values[i]);
-  }
-  Buffer<Code> codes;
-  Dictionary dictionary(call, interner.values(), codes);
-  recode(call, sequences, code_of);
-  recode(call, sequences, codes);
-  return dictionary;
-}
-
 // Writes the rows of episode_occurrences, for an episode of `size` events.
 void add_occurrences(SqlCall& call, const LogInput& log, engine::FindOccurrences::Result found,
                      size_t size) {
-  Buffer<Code>& sequences = found.sequences;
   const std::span<const Row> rows = found.rows;
-  Buffer<Row> order = iota_buffer<Row>(call, sequences.size());
-  std::optional<Dictionary> names;
-  std::optional<Texts> texts;
-  if (log.sequences) {
-    texts.emplace(names.emplace(name_sequences(call, *log.sequences, log.sequence_count, sequences))
-                      .values());
-    radix_sort(call, order, std::bit_width(names->size()), [&](Row i) { return sequences[i]; });
-  }
-
+  SequenceNames names(call, log, std::move(found.sequences));
   TextArray array;
-  call.results().write_each(order, order.size(), [&](Row index) {
+  call.results().write_each(names.order(), names.order().size(), [&](Row index) {
     const std::span<const Row> own = rows.subspan(index * size, size);
     const auto [first, last] = std::ranges::minmax_element(own);
     Datum first_time = 0;
@@ -85,8 +45,7 @@ void add_occurrences(SqlCall& call, const LogInput& log, engine::FindOccurrences
       if (row == first) first_time = text_datum(time);
       if (row == last) last_time = text_datum(time);
     }
-    const auto sequence = texts ? std::optional(texts->datum(sequences[index])) : std::nullopt;
-    call.results().add(sequence, first_time, last_time, array.finish());
+    call.results().add(names.of_row(index), first_time, last_time, array.finish());
   });
 }
 
@@ -190,7 +149,7 @@ const Declaration kEpisodeOccurrences{
     "sequence text, first_time text, last_time text, times text[]"};
 PGP_FUNCTION(episode_occurrences, kEpisodeOccurrences) {
   const LogArguments source(arguments);
-  const std::vector<std::string> texts = episode_argument(arguments);
+  const std::vector<std::string> texts = events_argument(arguments, kEpisode);
   const LogInput log = load_log(call, source);
   Buffer<Code> episode = find_named(call, Family::kEpisodes, log.events, texts, kEpisode);
   const engine::FindOccurrences job{log.input.id, source.counting.in(log.scale),

@@ -67,8 +67,12 @@ struct LogArguments {
 // Loads the log, and sends the warning about the limits, if there is one.
 LogInput load_log(SqlCall& call, const LogArguments& arguments);
 
+inline constexpr size_t kMostEvents = 1'000'000;
+
 // Throws 54000 for a given episode that is too long.
 void check_episode_size(size_t size);
+// An argument that lists at least one event. Throws 22004, 22023 or 54000.
+std::vector<std::string> events_argument(const Arguments& arguments, std::string_view name);
 // The given episodes in the log's codes, after check_episode_size().
 PatternList episodes_in_log(Call& call, const GivenPatterns& given);
 

@@ -1,5 +1,7 @@
 #include "pg/functions/episodes/log_input.h"
 
+#include "core/exec/loops.h"
+#include "core/exec/sort.h"
 #include "pg/functions/mining/item_remarks.h"
 #include "pg/reader/reader.h"
 
@@ -32,7 +34,7 @@ LogInput read_log(SqlCall& call, const TableExpr& table, const LogColumns& colum
 LogInput read_traces(SqlCall& call, const TableExpr& table, const TraceColumns& columns) {
   Decoded decoded = read_columns(call, table, {{Role::kKey, "a NULL sequence"}, {Role::kSteps}});
   const ValueList& items = decoded.values[engine::kItemList];
-  const ValueList& keys = decoded.values[engine::kKeyList];
+  ValueList& keys = decoded.values[engine::kKeyList];
   notice_odd_items(call, Family::kItemsets, items, true);
 
   engine::BuildLog job{.last = std::move(decoded.slice), .rows_are_sequences = true};
@@ -40,7 +42,7 @@ LogInput read_traces(SqlCall& call, const TableExpr& table, const TraceColumns& 
                   TimeScale::of(columns.time)};
   job.types = log.events.size();
   log.sequence_count = job.sequences = group_equal(call, keys, job.sequence_groups);
-  const engine::BuildLog::Result built = call.jobs().run(job);
+  engine::BuildLog::Result built = call.jobs().run(job);
   if (built.repeated_key) {
     throw Error(ErrorCode::kBadValue,
                 concat("sequence ", quoted(TextCast(columns.sequence)(keys[*built.repeated_key])),
@@ -48,6 +50,7 @@ LogInput read_traces(SqlCall& call, const TableExpr& table, const TraceColumns& 
                 "If each array is one step, select (sequence, time, items[]).",
                 "In (sequence, items[]) an array is a whole sequence.");
   }
+  log.sequences = {std::move(keys), std::move(built.sequence_of_key)};
   log.rows = built.log.count;
   return {std::move(log), built.log};
 }
@@ -110,6 +113,31 @@ TraceColumns::TraceColumns(const TableExpr& table)
 LogInput load_traces(SqlCall& call, const TableExpr& table, const TraceColumns& columns) {
   return call.load<LogMetadata>(
       table, "traces", [&](const CacheLookup&) { return read_traces(call, table, columns); });
+}
+
+SequenceNames::SequenceNames(Call& call, const LogInput& log, Buffer<Code> sequences)
+    : codes_(std::move(sequences)), order_(iota_buffer<uint32_t>(call, codes_.size())) {
+  if (!log.sequences) return;
+  const SequenceKeys& keys = *log.sequences;
+  Buffer<Code> code_of = filled_buffer(call, log.sequence_count, kNoCode);
+  for (const Code sequence : codes_) {
+    call.check();
+    code_of[sequence] = 0;
+  }
+  Interner interner(call, keys.values.type());
+  for (size_t i = 0; i < keys.values.size(); ++i) {
+    call.check();
+    const Code sequence = keys.sequence_of(i);
+    if (sequence != kNoCode && code_of[sequence] != kNoCode) {
+      code_of[sequence] = interner.add(keys.values[i]);
+    }
+  }
+  Buffer<Code> ranks;
+  names_ = Dictionary(call, interner.values(), ranks);
+  recode(call, codes_, code_of);
+  recode(call, codes_, ranks);
+  texts_.emplace(names_.values());
+  radix_sort(call, order_, std::bit_width(names_.size()), [&](uint32_t i) { return codes_[i]; });
 }
 
 }  // namespace pgp::pg

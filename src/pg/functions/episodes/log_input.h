@@ -4,6 +4,7 @@
 #include "core/episodes/counting.h"
 #include "pg/call/sql_call.h"
 #include "pg/types/dictionary.h"
+#include "pg/types/texts.h"
 #include "pg/types/time_type.h"
 
 namespace pgp::pg {
@@ -34,12 +35,12 @@ struct TraceColumns {
   ValueType item;
 };
 
-// Sequences are numbered as they come; only episode_occurrences needs their order and their text.
+// Sequences are numbered as they come; only results that name them need their order and their text.
 struct SequenceKeys {
   Code sequence_of(size_t value) const { return groups.empty() ? value : groups[value]; }
 
   ValueList values;
-  Buffer<Code> groups;  // see group_equal()
+  Buffer<Code> groups;  // see group_equal(); kNoCode for a sequence that the log does not hold
 };
 
 struct LogMetadata {
@@ -63,5 +64,25 @@ LogInput load_log(SqlCall& call, const TableExpr& table, const LogColumns& colum
 // The sequence_count includes the sequences without items, of which the log itself knows nothing.
 // Throws 22000 if a sequence has two rows, or more than two dimensions.
 LogInput load_traces(SqlCall& call, const TableExpr& table, const TraceColumns& columns);
+
+// The sequences of a result's rows.
+class SequenceNames : Immovable {
+ public:
+  // `sequences` has the number of each row's sequence.
+  SequenceNames(Call& call, const LogInput& log, Buffer<Code> sequences);
+
+  // The rows by their sequences' values, and otherwise as they were given.
+  const Buffer<uint32_t>& order() const { return order_; }
+  // NULL for a log that is one sequence.
+  std::optional<Datum> of_row(size_t row) {
+    return texts_ ? std::optional(texts_->datum(codes_[row])) : std::nullopt;
+  }
+
+ private:
+  Buffer<Code> codes_;
+  Buffer<uint32_t> order_;
+  Dictionary names_;  // of just these sequences
+  std::optional<Texts> texts_;
+};
 
 }  // namespace pgp::pg

@@ -87,6 +87,25 @@ GivenPatterns read_patterns(SqlCall& call, Family family, const TableExpr& patte
   return read;
 }
 
+GivenPatterns read_stepped_patterns(
+    SqlCall& call, const TableExpr& patterns, const Dictionary& table,
+    FunctionRef<void(const ArrayView&, Datum, uint64_t)> take_steps) {
+  uint64_t row = 0;
+  Decoded decoded = read_in_backend(
+      call, patterns, {{Role::kItems, "a NULL array"}, {Role::kUndecoded, "a NULL array"}},
+      [&](const Datum* values, const bool* nulls) {
+        ++row;
+        if (nulls[0] || nulls[1]) return true;
+        const ArrayView items(values[0]);
+        if (items.has_nulls()) throw null_in_rule(patterns, row);
+        take_steps(items, values[1], row);
+        return true;
+      });
+  GivenPatterns read = patterns_of(call, std::move(decoded), false, patterns.argument(), table);
+  notice_absent(call, Family::kItemsets, read, read.codes, patterns.argument());
+  return read;
+}
+
 GivenPatterns read_rule_sides(SqlCall& call, const TableExpr& rules, const Dictionary& table,
                               FunctionRef<bool(const Datum*, const bool*, uint64_t)> admits) {
   uint64_t row = 0;

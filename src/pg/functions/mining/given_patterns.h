@@ -36,6 +36,12 @@ void check_pattern_column(const TableExpr& patterns);
 GivenPatterns read_patterns(SqlCall& call, Family family, const TableExpr& patterns,
                             const Dictionary& table);
 
+// The same for (items[], steps[]). Calls take_steps(the items, the steps, the row's number) for
+// each row that is kept.
+GivenPatterns read_stepped_patterns(
+    SqlCall& call, const TableExpr& patterns, const Dictionary& table,
+    FunctionRef<void(const ArrayView&, Datum, uint64_t)> take_steps);
+
 // Reads (antecedent[], consequent, ...) as two patterns for each rule. Leaves out the rows with a
 // NULL side, and those that admits(values, nulls, the row's number) does not.
 GivenPatterns read_rule_sides(SqlCall& call, const TableExpr& rules, const Dictionary& table,
