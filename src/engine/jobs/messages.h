@@ -58,11 +58,12 @@ using Catalog =
             struct Recommend,
             // episode_jobs.h
             struct MineEpisodes, struct MineEpisodeRules, struct CountEpisodes,
-            struct FindOccurrences, struct MineSequences, struct MeasureEpisodeRules,
+            struct FindOccurrences, struct FollowFunnel, struct MineSequences,
+            struct MeasureEpisodeRules,
             // fingerprint_jobs.h
             struct FingerprintBaskets, struct FingerprintLog,
             // series_jobs.h
-            struct MatchSeries, struct ProfileSeries>;
+            struct MatchSeries, struct ProfileSeries, struct DiscoverWindows>;
 
 // The socket lies in the data directory, in a folder whose contents base backups leave out.
 inline constexpr const char* kSocketFolder = "pg_stat_tmp";

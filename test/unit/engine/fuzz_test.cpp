@@ -98,7 +98,9 @@ void add_sequences(Script& script) {
   MeasureEpisodeRules measure{0, episodes_within(3, 1).counting, {}, {}};
   measure.rules.add({first_numbers<Code>(2)});
   const MineSequences mine{0, {.thresholds = {{}, 1}, .containing = first_numbers<Code>(1)}};
-  script.add(OpenFeed{2}, closing(2), random_log(9, 3, 1), mine, measure);
+  FollowFunnel funnel{0, {.pattern = first_numbers<Code>(3)}};
+  funnel.request.without.push_back({1, 0});
+  script.add(OpenFeed{2}, closing(2), random_log(9, 3, 1), mine, measure, funnel);
 }
 
 void add_series(Script& script) {
@@ -108,6 +110,11 @@ void add_series(Script& script) {
   for (int i = 0; i < 7; ++i) build.last.numbers.push_back(i * i % 5);
   script.add(build, MatchSeries{0, {.pattern = first_numbers<double>(3), .band = 1}},
              ProfileSeries{0, {}, {3}}, ProfileSeries{0, 0, {2}});
+  for (int i = 0; i < 7; ++i) build.last.numbers.push_back(i % 3);
+  build.channels = 2;
+  script.add(build, MatchSeries{1, {.pattern = first_numbers<double>(6), .band = 1}},
+             DiscoverWindows{0, {.length = 3, .clock = {series::Step{1, 2}, 1}}},
+             DiscoverWindows{1, {.k = 2}, true});
 }
 
 // Returns how many bytes the engine answers with before it hangs up.
