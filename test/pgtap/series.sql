@@ -109,12 +109,12 @@ SELECT is((SELECT count(distance) FROM series_profile('SELECT 1, t, v, v FROM hi
 
 -- Anomalies and motifs
 SELECT results_eq(
-  $$SELECT * FROM series_anomalies('VALUES (''b'', ''{0,0,0,0,9}''::int[]), (''a'', ''{1,1,1,1}'')', 2, 2, scale => 'none')$$,
-  $$VALUES ('a', 1, '1', '2', 0::float8, 'a', '3'), ('a', 2, '3', '4', 0, 'a', '1'), ('b', 1, '4', '5', 9, 'b', '1'), ('b', 2, '1', '2', 0, 'b', '3')$$,
+  $$SELECT * FROM series_anomalies('VALUES (''b'', ''{0,0,0,0,0,9}''::int[]), (''a'', ''{1,1,1,1}'')', 2, 2, scale => 'none')$$,
+  $$VALUES ('a', 1, '1', '2', 0::float8, 'a', '3'), ('a', 2, '3', '4', 0, 'a', '1'), ('b', 1, '5', '6', 9, 'b', '1'), ('b', 2, '1', '2', 0, 'b', '3')$$,
   'k for each series');
 SELECT results_eq(
-  $$SELECT * FROM series_anomalies('VALUES (''b'', ''{0,0,0,0,9}''::int[]), (''a'', ''{0,8}'')', 2, 2, false, 'none')$$,
-  $$VALUES ('a', 1, '1', '2', 1::float8, 'b', '4'), ('b', 2, '4', '5', 1, 'a', '1')$$, 'k for all series together');
+  $$SELECT * FROM series_anomalies('VALUES (''b'', ''{0,0,0,0,0,9}''::int[]), (''a'', ''{0,8}'')', 2, 2, false, 'none')$$,
+  $$VALUES ('a', 1, '1', '2', 1::float8, 'b', '5'), ('b', 2, '5', '6', 1, 'a', '1')$$, 'k for all series together');
 SELECT results_eq(
   format($$SELECT first_time, last_time, distance FROM series_anomalies('SELECT %s, v FROM unnest(''{0,1,2,3,5}''::int[], ''{0,0,0,2,6}''::int[]) u(t, v)',
                                                                        3, 1, scale => 'none', max_fill => 1, step => %s)$$, at, step),
