@@ -41,7 +41,9 @@ def time_clickhouse(bench: Bench, sessions: ModuleType) -> tuple[float, list[tup
     """The rows lie in a Memory table, with the pages dictionary-encoded."""
     with tempfile.TemporaryDirectory() as folder, sessions.Session(folder) as session:
         path = Path(folder) / "clicks.tsv"
-        export = "COPY (SELECT visitor, extract(epoch FROM at)::int, page FROM funnel_clicks) TO STDOUT"
+        export = (
+            "COPY (SELECT visitor, extract(epoch FROM at)::int, page FROM funnel_clicks) TO STDOUT"
+        )
         with path.open("wb") as file, bench.connection.cursor().copy(export) as copy:
             file.writelines(copy)
         session.query(
@@ -81,7 +83,9 @@ def funnel(bench: Bench) -> None:
     table: list[Sequence[object]] = []
     for name, timing in timings.items():
         beside = None if name == "with exclusions" else theirs_ms
-        table.append([name, timing.total_ms, timing.compute_ms, beside, ratio(beside, timing.compute_ms)])
+        table.append(
+            [name, timing.total_ms, timing.compute_ms, beside, ratio(beside, timing.compute_ms)]
+        )
     header = ["call", "whole call", "compute", "ClickHouse", "ratio to compute"]
     bench.report("funnel: five steps, beside ClickHouse", header, table)
 

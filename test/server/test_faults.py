@@ -7,6 +7,8 @@ import pytest
 from calls import CALLS, big_calls, digest
 
 FUNCTIONS = [name for name in CALLS if not name.endswith("_as")]
+# The others never use the GPU.
+GPU_FUNCTIONS = [name for name in FUNCTIONS if not name.startswith(("funnel", "sequence_occ"))]
 
 
 def has_struck(db, query):
@@ -52,7 +54,7 @@ def test_every_thread_start(faulty, name):
     assert strikes > 0 or len(os.sched_getaffinity(0)) == 1
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", GPU_FUNCTIONS)
 @pytest.mark.parametrize(
     ("fault", "sqlstate", "warnings"), [("gpu_call", "58000", 1), ("gpu_memory", "53200", 0)]
 )

@@ -1,7 +1,6 @@
 #include "core/episodes/event_log.h"
 
 namespace pgp::episodes {
-namespace {
 
 void fill_reach(const Timeline& timeline, const Limits& limits, Row begin, Row end, Reach* out) {
   Code sequence = timeline.sequence_of(begin);
@@ -17,6 +16,8 @@ void fill_reach(const Timeline& timeline, const Limits& limits, Row begin, Row e
     }
   }
 }
+
+namespace {
 
 double sample_window(const Timeline& timeline, const Limits& limits) {
   const size_t samples = std::min<size_t>(timeline.rows(), 32);

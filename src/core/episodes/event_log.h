@@ -31,6 +31,9 @@ class EventLog : public Input {
   Buffer<uint64_t> rests_;
 };
 
+// Writes the reach of the rows [begin, end), from `out` on.
+void fill_reach(const Timeline& timeline, const Limits& limits, Row begin, Row end, Reach* out);
+
 // An episode has the same counts as its reverse has in the reversed log.
 enum class Direction { kForward, kReversed };
 

@@ -93,18 +93,27 @@ Journeys follow_funnel(Call& call, const EventLog& log, const FunnelRequest& req
                                       std::ranges::find_if(request.pattern, is_absent));
   if (pattern.size() < request.least_reached) return {};
   const LogView view(call, log, {request.limits, Frequency::kSequences});
-  const LogRange range = view.log_range(call);
   call.note_kernel("cursors");
 
-  // A task takes the sequences that begin among its rows.
-  const size_t grain = std::max({size_t{1} << 15, pattern.size(), request.without.size()});
+  // A task takes the sequences that begin among its rows. It finds their reach by itself, which
+  // then stays in the CPU's cache, while that of the whole log would be fresh memory for every new
+  // limit.
+  Vector<Buffer<Reach>> reaches(call.threads());
+  const size_t grain = std::max({size_t{1} << 14, pattern.size(), request.without.size()});
   const size_t tasks = ceil_div(timeline.rows(), grain);
   Vector<Buffer<Journey>> journeys(tasks);
   Vector<Buffer<Row>> rows(tasks);
-  call.parallel_ranges(timeline.rows(), grain, [&](size_t begin, size_t end, unsigned) {
+  call.parallel_ranges(timeline.rows(), grain, [&](size_t from, size_t to, unsigned thread) {
     const Buffer<Row>& begins = timeline.sequence_begin;
-    auto sequence = static_cast<Code>(std::ranges::lower_bound(begins, begin) - begins.begin());
-    HostMatcher host(call, view, range);
+    auto sequence = static_cast<Code>(std::ranges::lower_bound(begins, from) - begins.begin());
+    const Row begin = begins[sequence];
+    const Row end = *std::ranges::lower_bound(begins, to);
+    if (begin == end) return;
+    Reach* reach = reaches[thread].reuse_for(end - begin);
+    call.parallel_ranges(end - begin, 1 << 17, [&](size_t first, size_t last, unsigned) {
+      fill_reach(timeline, request.limits, begin + first, begin + last, reach + first);
+    });
+    HostMatcher host(call, view, {reach - begin, timeline.moment_begin.data(), begin, end});
     auto matcher = host.open(pattern.first(pattern.size() - 1), pattern.back(), begin);
     JourneyWatcher watcher(call, timeline, request.without, pattern.size());
     Journeys found;
@@ -112,8 +121,8 @@ Journeys follow_funnel(Call& call, const EventLog& log, const FunnelRequest& req
       matcher.follow(begins[sequence], begins[sequence + 1], watcher);
       watcher.end_sequence(sequence, request.least_reached, found);
     }
-    journeys[begin / grain] = std::move(found.journeys);
-    rows[begin / grain] = std::move(found.rows);
+    journeys[from / grain] = std::move(found.journeys);
+    rows[from / grain] = std::move(found.rows);
     call.set_progress(static_cast<double>(end) / timeline.rows());
   });
   call.add_slices(1);

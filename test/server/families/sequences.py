@@ -49,4 +49,8 @@ def shapes(fuzzer, name):
     time = fuzzer.any_type(["int", "bigint", "float8", "numeric", "date", "timestamptz"])
     two_columns = [time, item] if name in ("count_episode_rules", "funnel") else [key, items]
     logs = [two_columns, [key, time, item], [key, time, items], [key, time, item, "int"]]
-    return {"table_expr": fuzzer.random.choice(logs), "rules_expr": [items, item], "patterns_expr": [items, "_int4"]}
+    return {
+        "table_expr": fuzzer.random.choice(logs),
+        "rules_expr": [items, item],
+        "patterns_expr": [items, "_int4"],
+    }

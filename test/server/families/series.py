@@ -17,7 +17,7 @@ CALLS = {
     "match_series__channels": f"match_series({_CHANNELS}, ARRAY[[0, 1, 3], [1, 1, 2]], 5, 'dtw')",
     "series_anomalies": "series_anomalies('signals', 12)",
     "series_anomalies__channels": f"series_anomalies({_CHANNELS}, 12, per_series => false)",
-    "series_motifs": "series_motifs('signals', 12, 2, step => '2 s')",
+    "series_motifs": "series_motifs('signals', 13, 2, step => '2 s')",
 }
 OPTIONS = {"metric": "l2 dtw DTW", "scale": "zscore none"}
 # The fuzzer favours the first five, and a window has at least two points.
@@ -49,6 +49,8 @@ def shapes(fuzzer, name):
         values = value.removesuffix("[]") + "[]"
         columns = [series, time, value]
         one_channel = [[time, value], columns, [series, values]]
-        return fuzzer.random.choice([*one_channel, *one_channel, [*columns, "real"], [series, "_int4"]])
+        return fuzzer.random.choice(
+            [*one_channel, *one_channel, [*columns, "real"], [series, "_int4"]]
+        )
 
     return {"series_expr": shape(), "other_expr": shape()}
