@@ -190,7 +190,7 @@ def series_choice(bench: Bench) -> None:
 
 
 def load_fleet(bench: Bench) -> int:
-    """Noisy cycles that lack one reading in fifty, and an outage each. Returns the faulty sensor."""
+    """Noisy cycles with missing readings and an outage each. Returns the faulty sensor."""
     random = bench.random()
     sensors = bench.scaled(SENSORS)
     at = np.arange(READINGS, dtype=np.int32)

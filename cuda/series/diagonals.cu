@@ -81,10 +81,12 @@ class TileCursor {
   __device__ TileCursor(const Walk& walk, const Walker& walker)
       : walk_(walk),
         matrix_(walk.matrix),
-        deadline_(clock64() + kCyclesPerLaunch),
         tile_(walker.tile),
         row_(walker.row),
-        resume_at_(walker.resume_at) {}
+        resume_at_(walker.resume_at) {
+    // The host compiler sees the initialisers too, and knows no clock64().
+    deadline_ = clock64() + kCyclesPerLaunch;
+  }
 
   __device__ bool is_late() const { return __any_sync(kFullWarp, clock64() > deadline_); }
 

@@ -109,6 +109,7 @@ void warp_lanes(Call& call, const ScanView& scan, double cutoff, std::span<Hit> 
   const int64_t last = scan.length - 1;
   const int64_t band = scan.band;
   const uint32_t channels = kHasChannels ? scan.channels : 1;
+  const PatternPoint* pattern = scan.points;
   std::array<int64_t, kLanes> positions;
   std::array<double, kLanes> bounds;
   for (size_t i = 0; i < kLanes; ++i) {
@@ -138,7 +139,7 @@ void warp_lanes(Call& call, const ScanView& scan, double cutoff, std::span<Hit> 
   for (int64_t step = 0; step <= 2 * last; ++step) {
     for (; scaled_points <= std::min(last, (step + band) / 2); ++scaled_points) {
       for (uint32_t channel = 0; channel < channels; ++channel) {
-        const ScanView own = scan.from_channel(channel);
+        const ScanView own = kHasChannels ? scan.from_channel(channel) : scan;
         const Vector value =
             scaled(gather(own.values + scaled_points), channel == 0 ? first_frame : frame_of(own));
         store(value, window(scaled_points, channel));
@@ -146,11 +147,13 @@ void warp_lanes(Call& call, const ScanView& scan, double cutoff, std::span<Hit> 
       }
     }
     const int64_t end = std::min({last, step, (step + band) / 2});
-    for (int64_t j = std::max({int64_t{0}, step - last, (step - band + 1) / 2}); j <= end; ++j) {
-      double* cell = paths + (2 * j - step) * static_cast<int64_t>(kLanes);
+    const int64_t begin = std::max({int64_t{0}, step - last, (step - band + 1) / 2});
+    const double* values = window(begin, 0);
+    double* cell = paths + (2 * begin - step) * static_cast<int64_t>(kLanes);
+    for (int64_t i = step - begin; i >= step - end;
+         --i, values += channels * kLanes, cell += 2 * kLanes) {
       const auto difference = [&](uint32_t channel) HWY_ATTR {
-        return load(window(j, channel)) -
-               broadcast(scan.points[channel * (last + 1) + step - j].value);
+        return load(values + channel * kLanes) - broadcast(pattern[channel * (last + 1) + i].value);
       };
       Vector sum = extend_path(load(cell), load(cell - kLanes), load(cell + kLanes), difference(0));
       for (uint32_t channel = 1; channel < channels; ++channel)
