@@ -132,6 +132,11 @@ IdType::IdType(const Arguments& arguments)
       declared_(is_named_ ? arguments.type("id_type") : INT8OID),
       type_(ValueType::of(declared_, InvalidOid)) {}
 
+IdType::IdType(const TableExpr& table)
+    : is_named_(true),
+      declared_(table.columns().empty() ? INT8OID : table.columns()[0].type.oid),
+      type_(ValueType::of(declared_, InvalidOid)) {}
+
 void IdType::check(const TableExpr& table) const {
   const ValueType& column = table.columns()[0].type;
   if (is_integer() ? !column.is_integer() : !interchange(column, type_)) {

@@ -29,6 +29,8 @@ class Converter {
 class IdType {
  public:
   explicit IdType(const Arguments& arguments);
+  // For ids that the call does not return, which may be of any type that can be sorted.
+  explicit IdType(const TableExpr& table);
 
   bool is_integer() const { return type_.is_integer(); }
   // Throws 42804 unless the table's first column can be returned as this type.

@@ -9,6 +9,14 @@
 
 namespace pgp::pg {
 
+// A float8[] in the current memory context. PostgreSQL may raise an error in it.
+inline Datum float8_array(std::span<const double> values) {
+  static_assert(FLOAT8PASSBYVAL && sizeof(Datum) == sizeof(double));
+  return PointerGetDatum(construct_array(
+      reinterpret_cast<Datum*>(const_cast<double*>(values.data())), static_cast<int>(values.size()),
+      FLOAT8OID, sizeof(double), true, TYPALIGN_DOUBLE));
+}
+
 class MatchResults {
  public:
   static std::unique_ptr<MatchResults> make(Call& call, const ValueType& id_column, size_t k);
