@@ -22,6 +22,9 @@ using namespace pgp::itemsets;
 namespace episodes {
 using namespace pgp::episodes;
 }
+namespace clusters {
+using namespace pgp::clusters;
+}
 namespace series {
 using namespace pgp::series;
 }
@@ -49,6 +52,7 @@ std::unique_ptr<index::Processor> make_index_processor(Call& call);
 std::unique_ptr<itemsets::Processor> make_itemset_processor(Call& call, ItemsetKernel kernel);
 std::unique_ptr<episodes::Processor> make_episode_processor(Call& call,
                                                             const EpisodeTuning& tuning);
+std::unique_ptr<clusters::Processor> make_cluster_processor(Call& call);
 std::unique_ptr<series::Processor> make_series_processor(Call& call);
 
 }  // namespace pgp::gpu

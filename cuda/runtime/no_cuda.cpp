@@ -1,4 +1,5 @@
 // What a build without nvcc has of the GPU: a runtime that never starts.
+#include "core/clusters/screening.h"
 #include "core/episodes/counter.h"
 #include "core/index/search.h"
 #include "core/itemsets/itemset_processor.h"
@@ -36,6 +37,7 @@ std::unique_ptr<episodes::Processor> make_episode_processor(Call& /*call*/,
                                                             const EpisodeTuning& /*tuning*/) {
   throw_no_cuda();
 }
+std::unique_ptr<clusters::Processor> make_cluster_processor(Call& /*call*/) { throw_no_cuda(); }
 std::unique_ptr<series::Processor> make_series_processor(Call& /*call*/) { throw_no_cuda(); }
 
 }  // namespace pgp::gpu

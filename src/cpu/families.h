@@ -20,6 +20,9 @@ using namespace pgp::itemsets;
 namespace episodes {
 using namespace pgp::episodes;
 }
+namespace clusters {
+using namespace pgp::clusters;
+}
 namespace series {
 using namespace pgp::series;
 }
@@ -29,6 +32,7 @@ std::unique_ptr<match::Processor> make_match_processor(Call& call, match::Kernel
 std::unique_ptr<index::Processor> make_index_processor(Call& call);
 std::unique_ptr<itemsets::Processor> make_itemset_processor(Call& call);
 std::unique_ptr<episodes::Processor> make_episode_processor(Call& call);
+std::unique_ptr<clusters::Processor> make_cluster_processor(Call& call);
 std::unique_ptr<series::Processor> make_series_processor(Call& call);
 
 // The loops over bitmaps, in the best instruction set of this CPU.

@@ -199,6 +199,9 @@ struct BitKernels;
 namespace episodes {
 class Processor;
 }
+namespace clusters {
+class Processor;
+}
 namespace series {
 class Processor;
 }

@@ -37,6 +37,10 @@ inline constexpr Share kGpuQueryBatch{Location::kGpu, 4, 512 * kMiB};  // with i
 // The index
 inline constexpr Share kGpuIndexCopy{Location::kGpu, 1};
 
+// Clusters
+inline constexpr Share kDirections{Location::kHost, 2};
+inline constexpr Share kGpuScreenedPoints{Location::kGpu, 8, 64 * kMiB};
+
 // Itemsets
 inline constexpr Share kSearchStructure{Location::kHost, 1};
 inline constexpr Share kBitmapSlice{Location::kHost, 4};

@@ -1,5 +1,6 @@
 #include "engine/run/device_choice.h"
 
+#include "core/clusters/screening.h"
 #include "core/episodes/counter.h"
 #include "cpu/families.h"
 
@@ -161,6 +162,11 @@ Processors<itemsets::Processor> DeviceChoice::itemset_processors() {
 Processors<episodes::Processor> DeviceChoice::episode_processors() {
   return {call_, [this] { return cpu::make_episode_processor(call_); },
           [this] { return gpu::make_episode_processor(call_, settings_.episode_tuning); }};
+}
+
+Processors<clusters::Processor> DeviceChoice::cluster_processors() {
+  return {call_, [this] { return cpu::make_cluster_processor(call_); },
+          [this] { return gpu::make_cluster_processor(call_); }};
 }
 
 }  // namespace pgp::engine

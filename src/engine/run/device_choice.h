@@ -129,6 +129,7 @@ class DeviceChoice : Immovable {
   Processors<index::Processor> index_processors();
   Processors<itemsets::Processor> itemset_processors();
   Processors<episodes::Processor> episode_processors();
+  Processors<clusters::Processor> cluster_processors();
 
  private:
   void start();

@@ -1,0 +1,82 @@
+// A search cannot leave out a query's own component, which is where its nearest rows are. So the
+// components are split into two halves, each half asks in the other, and each is split again. Every
+// pair from two components meets once in each direction, and no pair within a large one ever does.
+#include "core/clusters/components.h"
+
+#include "core/exec/sort.h"
+
+namespace pgp::clusters {
+namespace {
+
+class CrossSearch {
+ public:
+  CrossSearch(const Context& context, const Points& points, size_t k,
+              FunctionRef<void(const Crossing&)> take)
+      : context_(context), points_(points), k_(k), take_(take) {}
+
+  // The participants are in the order of their components.
+  void run(std::span<const Participant> all) {
+    // Among so few, passing over a query's own component costs less than more searches would.
+    constexpr size_t kFewParticipants = 512;
+    if (all.empty() || all.front().component == all.back().component) return;
+    if (all.size() <= kFewParticipants) return ask(all, all, true);
+    const auto middle =
+        std::ranges::equal_range(all, all[all.size() / 2].component, {}, &Participant::component);
+    const size_t before = middle.begin() - all.begin();
+    const size_t after = all.end() - middle.end();
+    const size_t split = before > after ? before : all.size() - after;
+    for (const auto& [own, other] : {std::pair(all.first(split), all.subspan(split)),
+                                     std::pair(all.subspan(split), all.first(split))}) {
+      ask(own, other, false);
+      run(own);
+    }
+  }
+
+ private:
+  // With `labels`, each row has its component for an id.
+  std::unique_ptr<GatheredRows> gather(std::span<const Participant> some, bool labels) const {
+    Buffer<RowNumber> chosen(some.size());
+    for_each_on_threads(context_.call, some.size(), [&](size_t i) { chosen[i] = some[i].point; });
+    auto rows = std::make_unique<GatheredRows>(context_.call, points_.rows(), chosen);
+    if (labels) std::ranges::transform(some, rows->ids().begin(), &Participant::component);
+    return rows;
+  }
+
+  void ask(std::span<const Participant> own, std::span<const Participant> other, bool are_same) {
+    Buffer<Participant> asking;
+    double radius = 0;
+    for_each_in_order(context_.call, own.size(), [&](size_t i) {
+      if (own[i].radius < 0) return;
+      asking.push_back(own[i]);
+      radius = std::max(radius, own[i].radius);
+    });
+    if (asking.empty()) return;
+    const auto table = gather(other, are_same);
+    const auto queries = gather(asking, are_same);
+    Vector<Buffer<Neighbour>> lists(context_.call.threads());
+    const auto report = [&](size_t query, std::span<const Neighbour> nearest) {
+      Buffer<Neighbour>& list = lists[ThreadPool::current_thread()];
+      list.assign(nearest);
+      for (Neighbour& neighbour : list) neighbour.row = other[neighbour.row].point;
+      take_({asking[query].point, list, list.size() == k_ ? list.back().distance : radius});
+    };
+    Searcher(context_, table->table())
+        .search(queries->table().rows, {k_, radius, are_same}, report);
+  }
+
+  const Context& context_;
+  const Points& points_;
+  size_t k_;
+  FunctionRef<void(const Crossing&)> take_;
+};
+
+}  // namespace
+
+void search_across(const Context& context, const Points& points, Buffer<Participant> participants,
+                   size_t k, FunctionRef<void(const Crossing&)> take) {
+  radix_sort(context.call, participants, std::bit_width(points.count()),
+             [](const Participant& participant) { return participant.component; });
+  CrossSearch(context, points, k, take).run(participants);
+}
+
+}  // namespace pgp::clusters
