@@ -50,6 +50,9 @@ using Catalog =
             // match_jobs.h
             struct MatchPattern, struct FetchFeatures, struct AnticipateKnn, struct KnnJoin,
             struct KnnClassify, struct KnnRegress,
+            // cluster_jobs.h
+            struct FindRepeatedId, struct Kmeans, struct Dbscan, struct Hdbscan,
+            struct ScoreOutliers,
             // index_jobs.h
             struct SearchIndex, struct MakeIndexCopy, struct CompareIndexPages,
             struct ReplaceIndexPages, struct EndIndexUpdate,

@@ -6,6 +6,7 @@
 #include "core/exec/machine.h"
 #include "engine/jobs/build_jobs.h"
 #include "engine/jobs/cache_jobs.h"
+#include "engine/jobs/cluster_jobs.h"
 #include "engine/jobs/episode_jobs.h"
 #include "engine/jobs/fingerprint_jobs.h"
 #include "engine/jobs/index_jobs.h"

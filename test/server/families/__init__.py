@@ -8,7 +8,7 @@ OPTIONS      if there are any, the words that an argument takes
 VALUES       if it needs its own, the fuzzer's values of a type
 """
 
-from families import bits, episodes, itemsets, matching, rules, sequences, series
+from families import bits, clusters, episodes, itemsets, matching, rules, sequences, series
 
 RELEASED = [matching, itemsets, episodes]
-FAMILIES = [*RELEASED, rules, sequences, series, bits]
+FAMILIES = [*RELEASED, rules, sequences, series, bits, clusters]

@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include "engine/fixture.h"
+#include "engine/jobs/cluster_jobs.h"
 #include "engine/jobs/episode_jobs.h"
 #include "engine/jobs/itemset_jobs.h"
 #include "engine/jobs/messages.h"
@@ -48,6 +49,13 @@ void add_matching(Script& script) {
              KnnClassify{mixed()}, KnnRegress{mixed()}, Keep{0, identity, {}, {}}, Open{identity},
              StreamFeatures{nearest_to(1, 2, 2), 0}, append_of(ramp(3, 2)), TakeMatches{},
              ListResident{}, Release{});
+}
+
+void add_clusters(Script& script) {
+  const auto with = [](InputId second) { return KnnProblem{0, second, {}, {}}; };
+  script.add(build_of(ramp(7, 2)), build_of(ramp(2, 2)), FindRepeatedId{0}, Kmeans{with(0), {3}},
+             Kmeans{with(1), {2}, true, true}, Dbscan{with(0), 2, 2}, Hdbscan{with(0), 2, 2},
+             ScoreOutliers{with(0), 2}, ScoreOutliers{with(1), 2, {}, true});
 }
 
 void add_index(Script& script) {
@@ -129,7 +137,7 @@ TEST(Fuzz, DamagedJobsEndOnlyTheirLink) {
   Server server({.host_bytes = 64 * kMiB}, [] { return false; });
   std::mt19937 random(15);
   for (const auto add_jobs : {add_matching, add_index, add_itemsets, add_rules, add_episodes,
-                              add_sequences, add_series}) {
+                              add_sequences, add_series, add_clusters}) {
     Script script;
     script.put(Hello{.build = kBuildId}, SessionId{1});
     script.add(Begin{{.max_results = 1000}, settings_for(test::On::kCpu, 8 * kMiB)});
