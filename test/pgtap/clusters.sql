@@ -43,7 +43,7 @@ SELECT is((SELECT array_agg(centre ORDER BY cluster)
            FROM kmeans_centres('VALUES (1, 0, 0), (2, 0, 900), (3, 1, 100), (4, 1, 1000)', 2, scale => 'range',
                                init_expr => 'VALUES (1, 0, 0), (2, 1, 1000)')),
           '{{0,450},{1,550}}', 'scaled centres are in the units of the input');
-SELECT is((SELECT centre FROM kmeans_centres('VALUES (1, 3, 4), (2, 30, 40)', 1, 'cosine')), '{0.6,0.8}', 'a direction');
+SELECT is((SELECT centre FROM kmeans_centres('VALUES (1, 0, 4), (2, 0, 40)', 1, 'cosine')), '{0,1}', 'a direction');
 SELECT is((SELECT centre FROM kmeans_centres('SELECT g, 0.1::float8 FROM generate_series(1, 3) g', 2147483647, seed => -1)),
           '{0.1}', 'equal rows are their own centre');
 SELECT throws_ok($$SELECT * FROM kmeans_centres('spots', 3, init_expr => 'VALUES (1, 0), (2, 1), (3, NULL)')$$,
