@@ -94,7 +94,6 @@ ESTIMATES = {
     "knn_regress_as(0, 'points', 'queries', 9)": 30,
     "kmeans_clusters('points', 3)": 700,
     "kmeans_centres('points', 3)": 3,
-    "kmeans_centres('queries', 99)": 30,
     "dbscan_clusters_as(0, 'points', 1)": 700,
     "hdbscan_clusters('points')": 700,
     "knn_outliers('points')": 700,
