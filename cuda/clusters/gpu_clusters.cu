@@ -6,6 +6,8 @@
 #include <cuda_fp16.h>
 #include <mma.h>
 
+#include <optional>
+
 #include "core/clusters/screening.h"
 #include "cuda/common/warp.cuh"
 #include "cuda/families.h"

@@ -126,27 +126,32 @@ Points::Points(const Context& context, const Table& table) : distinct_(table) {
   Call& call = context.call;
   Buffer<RowNumber> by_id = rows_by_id(context, table);
   ids_.resize(by_id.size());
+  members_.resize(by_id.size());
+  for_each_on_threads(call, by_id.size(),
+                      [&](size_t rank) { ids_[rank] = table.rows.ids[by_id[rank]]; });
   point_of_ = find_first_equals(call, table.rows, by_id);
-  Buffer<RowNumber> distinct;
-  for_each_in_order(call, by_id.size(), [&](size_t rank) {
-    ids_[rank] = table.rows.ids[by_id[rank]];
-    if (point_of_[rank] != rank) {
-      point_of_[rank] = point_of_[point_of_[rank]];
-    } else {
-      point_of_[rank] = distinct.size();
-      distinct.push_back(by_id[rank]);
-    }
-  });
+  Buffer<RowNumber> distinct =
+      numbers_where(call, by_id.size(), [&](size_t rank) { return point_of_[rank] == rank; });
+  for_each_on_threads(call, distinct.size(), [&](size_t i) { distinct[i] = by_id[distinct[i]]; });
   if (distinct.size() == table.rows.count) {
+    for_each_on_threads(call, by_id.size(), [&](size_t rank) { members_[by_id[rank]] = rank; });
     point_of_ = std::move(by_id);
     in_order_ = std::move(distinct);
   } else {
-    in_order_ = iota_buffer<RowNumber>(call, distinct.size());
     distinct_ = copy_.emplace(call, table.rows, distinct).table();
+    in_order_ = iota_buffer<RowNumber>(call, distinct.size());
+    group_members(context);
   }
+}
 
+// On entry point_of_ has the rank of each row's first equal.
+void Points::group_members(const Context& context) {
+  Call& call = context.call;
+  RowNumber points = 0;
+  for_each_in_order(call, member_count(), [&](size_t rank) {
+    point_of_[rank] = point_of_[rank] == rank ? points++ : point_of_[point_of_[rank]];
+  });
   starts_ = filled_buffer<RowNumber>(call, count() + 1, 0);
-  members_.resize(member_count());
   for_each_in_order(call, member_count(), [&](size_t rank) { ++starts_[point_of_[rank]]; });
   for_each_in_order(call, count(), [&](size_t point) { starts_[point + 1] += starts_[point]; });
   for_each_in_order(call, member_count(), [&](size_t i) {

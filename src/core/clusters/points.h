@@ -112,25 +112,28 @@ class Points : Immovable {
   std::span<const RowNumber> in_order() const { return in_order_; }
   // Ascending ranks.
   std::span<const RowNumber> members(size_t point) const {
-    return {members_.data() + starts_[point], members_.data() + starts_[point + 1]};
+    return {members_.data() + (copy_ ? starts_[point] : point), weight(point)};
   }
-  size_t weight(size_t point) const { return starts_[point + 1] - starts_[point]; }
+  size_t weight(size_t point) const { return copy_ ? starts_[point + 1] - starts_[point] : 1; }
 
   // The distance between two members of a point. It is not 0 for rows that have no direction.
-  double own_distance(size_t point) const { return own_distances_[point]; }
+  double own_distance(size_t point) const { return copy_ ? own_distances_[point] : 0; }
   // The distance within which a member of `point` has `min_points` rows, itself included. Nothing
   // if its `nearest` points, the point itself among them, have too few.
   std::optional<double> core_distance(size_t point, std::span<const Neighbour> nearest,
                                       size_t min_points) const;
 
  private:
+  void group_members(const Context& context);
+
   Table distinct_;
-  std::optional<GatheredRows> copy_;  // unless the table has only distinct and usable rows
   Buffer<int64_t> ids_;
   Buffer<RowNumber> point_of_;
   Buffer<RowNumber> in_order_;
-  Buffer<RowNumber> starts_;
   Buffer<RowNumber> members_;
+  // A table whose rows are all distinct and usable needs none of these.
+  std::optional<GatheredRows> copy_;
+  Buffer<RowNumber> starts_;
   Buffer<double> own_distances_;
 };
 

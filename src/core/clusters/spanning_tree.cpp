@@ -139,7 +139,7 @@ class Boruvka {
       if (components_[point].open_points > components_[spared].open_points) spared = point;
     });
     // The nearest points may all have large core distances, and hide one with a shorter edge.
-    for (size_t k = 4; search_open(spared, k); k *= 4) survey();
+    for (size_t k = 1; search_open(spared, k); k *= 8) survey();
   }
 
   // Returns false if there was nothing to search.
