@@ -51,13 +51,17 @@ class CrossSearch {
       radius = std::max(radius, own[i].radius);
     });
     if (asking.empty()) return;
-    const auto table = gather(other, are_same);
+    Buffer<Participant> searched;
+    for_each_in_order(context_.call, other.size(), [&](size_t i) {
+      if (other[i].least_radius < radius) searched.push_back(other[i]);
+    });
+    const auto table = gather(searched, are_same);
     const auto queries = gather(asking, are_same);
     Vector<Buffer<Neighbour>> lists(context_.call.threads());
     const auto report = [&](size_t query, std::span<const Neighbour> nearest) {
       Buffer<Neighbour>& list = lists[ThreadPool::current_thread()];
       list.assign(nearest);
-      for (Neighbour& neighbour : list) neighbour.row = other[neighbour.row].point;
+      for (Neighbour& neighbour : list) neighbour.row = searched[neighbour.row].point;
       take_({asking[query].point, list, list.size() == k_ ? list.back().distance : radius});
     };
     Searcher(context_, table->table())
@@ -70,11 +74,31 @@ class CrossSearch {
   FunctionRef<void(const Crossing&)> take_;
 };
 
+// Numbers the components that ask from 1, by their radii, so that a half has similar ones. The rest
+// need not be told apart, and all get 0. Returns the last number.
+size_t renumber_components(Call& call, size_t points, std::span<Participant> participants) {
+  Buffer<RowNumber> numbers = filled_buffer<RowNumber>(call, points, 0);
+  Buffer<Participant> asking;  // one of each component
+  for_each_in_order(call, participants.size(), [&](size_t i) {
+    if (participants[i].radius >= 0 && std::exchange(numbers[participants[i].component], 1) == 0) {
+      asking.push_back(participants[i]);
+    }
+  });
+  sort_any(call, std::span(asking),
+           [](const Participant& a, const Participant& b) { return a.radius < b.radius; });
+  for_each_on_threads(call, asking.size(), [&](size_t i) { numbers[asking[i].component] = i + 1; });
+  for_each_on_threads(call, participants.size(), [&](size_t i) {
+    participants[i].component = numbers[participants[i].component];
+  });
+  return asking.size();
+}
+
 }  // namespace
 
 void search_across(const Context& context, const Points& points, Buffer<Participant> participants,
                    size_t k, FunctionRef<void(const Crossing&)> take) {
-  radix_sort(context.call, participants, std::bit_width(points.count()),
+  const size_t last = renumber_components(context.call, points.count(), participants);
+  radix_sort(context.call, participants, std::bit_width(last),
              [](const Participant& participant) { return participant.component; });
   CrossSearch(context, points, k, take).run(participants);
 }

@@ -47,7 +47,8 @@ inline size_t listed_neighbours(const Rows& rows) { return rows.width <= 8 ? 12 
 struct Participant {
   RowNumber point;
   RowNumber component;
-  double radius;  // within which it asks for neighbours; negative if it is only to be found
+  double radius;        // within which it asks for neighbours; negative if it is only to be found
+  double least_radius;  // it is of no use to a point that asks within this or less
 };
 
 inline constexpr double kNoRadius = -1;

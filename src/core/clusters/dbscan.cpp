@@ -83,7 +83,7 @@ class Dbscan {
       RowNumber largest = 0;
       for_each_in_order(call_, left.size(), [&](size_t i) {
         const RowNumber component = sets_.find(left[i]);
-        participants[i] = {left[i], component, max_distance_};
+        participants[i] = {left[i], component, max_distance_, kNoRadius};
         if (++sizes[component] > sizes[largest]) largest = component;
       });
       for_each_on_threads(call_, left.size(), [&](size_t i) {

@@ -33,7 +33,7 @@ class Hierarchy {
     parallel_sort(call, std::span(edges),
                   [](const Edge& a, const Edge& b) { return a.length < b.length; });
     for (size_t begin = 0, end = 0; begin < edges.size(); begin = end) {
-      while (end < edges.size() && edges[end].length == edges[begin].length) ++end;
+      for (; end < edges.size() && edges[end].length == edges[begin].length; ++end) call.check();
       add_level(std::span(edges).subspan(begin, end - begin));
     }
     select();
@@ -101,6 +101,7 @@ class Hierarchy {
       roots_.clear();
       for (const RowNumber root = joinings_[i].new_root;
            i < joinings_.size() && joinings_[i].new_root == root; ++i) {
+        call_.check();
         if (roots_.empty() || roots_.back() != joinings_[i].root)
           roots_.push_back(joinings_[i].root);
       }

@@ -159,8 +159,10 @@ class Boruvka {
     for_each_in_order(call_, points_.count(), [&](size_t point) {
       const PointState& state = states_[point];
       bounds[point] = widest;
-      if (std::min(state.bound, state.shortest.length) >= widest) return;
-      participants.push_back({static_cast<RowNumber>(point), state.component, radius_of(point)});
+      const double least = std::min(state.bound, state.shortest.length);
+      if (least >= widest) return;
+      participants.push_back(
+          {static_cast<RowNumber>(point), state.component, radius_of(point), least});
     });
     search_across(context_, points_, std::move(participants), k, [&](const Crossing& found) {
       Edge& shortest = states_[found.point].shortest;
