@@ -20,10 +20,11 @@ class CrossSearch {
     constexpr size_t kFewParticipants = 512;
     if (all.empty() || all.front().component == all.back().component) return;
     if (all.size() <= kFewParticipants) return ask(all, all, true);
-    const auto middle =
-        std::ranges::equal_range(all, all[all.size() / 2].component, {}, &Participant::component);
-    const size_t before = middle.begin() - all.begin();
-    const size_t after = all.end() - middle.end();
+    const RowNumber middle = all[all.size() / 2].component;
+    const size_t before =
+        std::ranges::lower_bound(all, middle, {}, &Participant::component) - all.begin();
+    const size_t after =
+        all.end() - std::ranges::upper_bound(all, middle, {}, &Participant::component);
     const size_t split = before > after ? before : all.size() - after;
     for (const auto& [own, other] : {std::pair(all.first(split), all.subspan(split)),
                                      std::pair(all.subspan(split), all.first(split))}) {

@@ -211,6 +211,16 @@ TEST_P(Density, GroupsThatNoListJoinsAreJoined) {
   }
 }
 
+// Each group first finds its partner, which hides the next pair.
+TEST_P(Density, PairsOfGroupsJoinInLaterRounds) {
+  Numbers numbers;
+  for (const double place : {0, 10, 35, 45, 73, 83, 108, 118, 200}) {
+    for (int i = 0; i < 20; ++i) numbers.push_back({place + i / 64.0});
+  }
+  Clustering on(GetParam(), {numbers});
+  EXPECT_EQ(expect_dbscan(on, Distances(on), 30, 5), 2U);
+}
+
 TEST_P(Density, FewRowsAndExtremeDistances) {
   const std::vector<Numbers> tables{
       {{1}, {2}},

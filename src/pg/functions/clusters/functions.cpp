@@ -1,6 +1,5 @@
 // kmeans_clusters, kmeans_centres, dbscan_clusters, hdbscan_clusters, knn_outliers and their twins.
-#include <ranges>
-
+#include "core/exec/loops.h"
 #include "engine/jobs/cluster_jobs.h"
 #include "pg/functions/match/knn_inputs.h"
 #include "pg/functions/match/match_arguments.h"
@@ -161,7 +160,7 @@ PGP_FUNCTION(kmeans_centres, kKmeansCentres) {
   const Buffer<double>& numbers = kmeans.partition.centres.numbers;
   const size_t count = sizes.size();
   const size_t width = count > 0 ? numbers.size() / count : 0;
-  call.results().write_each(std::views::iota(size_t{0}, count), count, [&](size_t i) {
+  call.results().write_each(iota_buffer<size_t>(call, count), count, [&](size_t i) {
     call.results().add(Int32GetDatum(static_cast<int32>(i + 1)),
                        Int64GetDatum(static_cast<int64>(sizes[i])), [&] {
                          return guarded([&] { return float8_array({&numbers[i * width], width}); });
