@@ -26,6 +26,9 @@ using namespace pgp::itemsets;
 namespace episodes {
 using namespace pgp::episodes;
 }
+namespace clusters {
+using namespace pgp::clusters;
+}
 namespace series {
 using namespace pgp::series;
 }
@@ -35,6 +38,7 @@ std::unique_ptr<match::Processor> make_match_processor(Call& call, match::Kernel
 std::unique_ptr<index::Processor> make_index_processor(Call& call);
 std::unique_ptr<itemsets::Processor> make_itemset_processor(Call& call);
 std::unique_ptr<episodes::Processor> make_episode_processor(Call& call);
+std::unique_ptr<clusters::Processor> make_cluster_processor(Call& call);
 std::unique_ptr<series::Processor> make_series_processor(Call& call);
 
 // A series::BoundWindows.
