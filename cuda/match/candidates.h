@@ -147,6 +147,7 @@ class CandidateLists {
 
   size_t queries() const { return queries_; }
   size_t capacity() const { return capacity_; }
+  size_t k() const { return k_; }
   ScoreLists score_lists() const;
   BitLists bit_lists() const;
 

@@ -139,11 +139,11 @@ class MatchProcessor : public Processor {
 
   Location location() const override { return Location::kGpu; }
   Kernel choose_kernel(const Problem& problem) const override {
-    return choose_gpu_kernel(gpu_, problem, wanted_);
+    return choose_gpu_kernel(call_, problem, wanted_);
   }
 
   size_t batch_size(const Problem& problem, const PassPlan& plan) override {
-    const SelectorState& state = state_for(problem, plan.kernel);
+    const SelectorState& state = state_for(problem, plan);
     const size_t query_bytes = CandidateLists::kBytesPerEntry * least_capacity(problem, plan) + 64 +
                                state.selector->bytes_per_query();
     const double tile_seconds = gpu_seconds_per_pair(gpu_, problem, plan.kernel) *
@@ -165,7 +165,7 @@ class MatchProcessor : public Processor {
   std::unique_ptr<Pass> start(const Problem& problem, Buffer<RowNumber> queries,
                               const PassPlan& plan) override {
     assert(!queries.empty() && std::ranges::is_sorted(queries));
-    const SelectorState& state = state_for(problem, plan.kernel);
+    const SelectorState& state = state_for(problem, plan);
     Selector& selector = *state.selector;
     const Rows table = table_for_kernels(problem);
     selector.load_queries(problem, queries);
@@ -197,7 +197,8 @@ class MatchProcessor : public Processor {
     return table;
   }
 
-  const SelectorState& state_for(const Problem& problem, Kernel kernel) {
+  const SelectorState& state_for(const Problem& problem, const PassPlan& plan) {
+    const Kernel kernel = plan.kernel;
     const Rows& table = problem.table;
     // Rows that are not resident are another table each time.
     if (table.is_packed && (!tie_order_ || problem.input == nullptr)) {
@@ -214,6 +215,10 @@ class MatchProcessor : public Processor {
     state.slice_rows = table_->most_slice_rows();
     if (kernel == Kernel::kScan) {
       state.selector = make_scan_selector(call_, problem);
+    } else if (kernel == Kernel::kBoxes) {
+      state.selector =
+          make_box_selector(call_, problem, plan.tree ? plan.tree : BoxTree::of(call_, problem));
+      state.slice_rows = table.count;
     } else if (table.is_packed) {
       state.selector = make_bit_tiles(call_, table.width, kernel == Kernel::kTensor);
     } else {
@@ -312,7 +317,7 @@ class MatchProcessor : public Processor {
   Pacer pacer_;
   std::shared_ptr<const TieOrder> tie_order_;  // for rows of bits
   std::optional<DeviceTable> table_;
-  std::array<SelectorState, 4> states_;  // by kernel
+  std::array<SelectorState, 5> states_;  // by kernel
 };
 
 }  // namespace

@@ -78,6 +78,9 @@ std::unique_ptr<Selector> make_scan_selector(Call& call, const Problem& problem)
 // quantized rows with the problem's input, if they fit.
 std::unique_ptr<Selector> make_quantized_selector(Call& call, const Problem& problem, Kernel kernel,
                                                   const Rows* resident);
+// The whole table is one tile to this selector.
+std::unique_ptr<Selector> make_box_selector(Call& call, const Problem& problem,
+                                            std::shared_ptr<const BoxTree> tree);
 std::unique_ptr<Selector> make_bit_tiles(Call& call, size_t width, bool on_tensor_cores);
 
 // Both sides are padded to whole tiles, and are followed by one more tile's first columns, which

@@ -24,7 +24,7 @@ namespace series {
 using namespace pgp::series;
 }
 
-// `kernel` forces the scan or the tiled kernel wherever that can do the problem.
+// `kernel` forces the scan, the tiles or the boxes wherever that can do the problem.
 std::unique_ptr<match::Processor> make_match_processor(Call& call, match::Kernel kernel = {});
 std::unique_ptr<index::Processor> make_index_processor(Call& call);
 std::unique_ptr<itemsets::Processor> make_itemset_processor(Call& call);

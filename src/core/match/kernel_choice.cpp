@@ -95,8 +95,107 @@ double seconds_of(const Problem& problem, Kernel kernel, const Speed& speed) {
          rows * queries * seconds_per_pair(problem, kernel, speed);
 }
 
+// How many rows lie within a radius is not known.
+double expected_neighbours(const Problem& problem) {
+  const bool has_radius = problem.goal.max_distance < kInfinity;
+  return static_cast<double>(std::min(problem.most_neighbours(), has_radius ? 16 : SIZE_MAX));
+}
+
+double seconds_per_offer(const Problem& problem) {
+  const Rows& table = problem.table;
+  const double per_value =
+      problem.space.info().is_divergence ? kLogarithmSeconds : kExactSecondsPerValue;
+  return kExactSecondsPerPair +
+         per_value * (table.is_packed ? columns_of(problem, Kernel::kScan) : table.width);
+}
+
+double exact_seconds(const Problem& problem) {
+  return static_cast<double>(problem.queries.count) * expected_neighbours(problem) *
+         seconds_per_offer(problem);
+}
+
+// The CPU's scan and tiles measure a row exactly whenever it is among the best so far.
+double cpu_seconds_without_boxes(const Problem& problem, Kernel kernel) {
+  const double rows_for_each =
+      static_cast<double>(problem.table.count) / std::max(expected_neighbours(problem), 1.0);
+  return seconds_of(problem, kernel, cpu_speed(problem, kernel)) +
+         exact_seconds(problem) * (1 + std::log(std::max(1.0, rows_for_each)));
+}
+
+// Little work does not wake the threads.
+double on_threads(double seconds, double threads) {
+  return std::min(seconds, 2e-4 + seconds / threads);
+}
+
+// The searches of a resident table since it last had a tree.
+struct SearchCount : Derived {
+  std::atomic<size_t> searches = 0;
+};
+
+// One core's time to make the tree. A table is expected to be searched as often again as it has
+// been, so those searches share the time.
+double seconds_for_tree(const Problem& problem) {
+  if (BoxTree::is_kept(problem)) return 0;
+  const auto earlier =
+      problem.input != nullptr ? problem.input->derived().find<SearchCount>() : nullptr;
+  const double seconds =
+      2e-5 + static_cast<double>(problem.table.count) * (problem.table.width + 5) * 1e-8;
+  return seconds / static_cast<double>(1 + (earlier ? earlier->searches.load() : 0));
+}
+
+// The nodes and leaves that a query visits among evenly spread rows, which are the hardest.
+double expected_box_steps(const Problem& problem) {
+  constexpr double kLeafRows = 22;
+  const double width = problem.table.width;
+  const double leaves = static_cast<double>(problem.table.count) / kLeafRows + 1;
+  const double reach = 0.85 * std::pow(expected_neighbours(problem) / kLeafRows, 1 / width);
+  return std::log(leaves) / 2.5 + 1.3 * std::min(leaves, std::pow(1 + reach, width));
+}
+
+double cpu_seconds_per_box_step(const Problem& problem) {
+  return (1.5 * problem.table.width + 10) * 1e-9;
+}
+
+// The boxes know nothing of nominal features, which makes each neighbour cost several offers.
+double cpu_seconds_with_boxes(const Problem& problem) {
+  const double each = 2e-7 + expected_box_steps(problem) * cpu_seconds_per_box_step(problem);
+  return seconds_for_tree(problem) + static_cast<double>(problem.queries.count) * each +
+         exact_seconds(problem) * std::pow(3, std::min(problem.table.nominals, 20U));
+}
+
+// A warp waits for memory at each step, and the GPU runs some thousands of them.
+double gpu_seconds_per_box_query(const GpuProfile& gpu, const Problem& problem) {
+  return (expected_box_steps(problem) + 16) * (problem.table.width + 8) * 256 /
+         gpu.memory_bandwidth;
+}
+
+// All that the GPU's way adds to the exact formula.
+double gpu_seconds_with_host(const Call& call, const Problem& problem, Kernel kernel) {
+  const double seconds = gpu_seconds(call.gpu_profile(), problem, kernel);
+  if (kernel != Kernel::kBoxes) return seconds;
+  return seconds + on_threads(seconds_for_tree(problem), call.threads());
+}
+
+bool has_room_for_tree(const Call& call, const Problem& problem) {
+  return BoxTree::can_serve(problem) &&
+         (BoxTree::is_kept(problem) ||
+          BoxTree::bytes_for(problem.table) <= call.available_for(workspace::kBoxTree));
+}
+
+bool can_gpu_use_boxes(const Call& call, const Problem& problem) {
+  const Goal& goal = problem.goal;
+  const bool is_radius_alone = goal.k >= problem.table.count && goal.max_distance < kInfinity;
+  return problem.table.nominals == 0 && (goal.k < kMostBoxNeighbours || is_radius_alone) &&
+         has_room_for_tree(call, problem) &&
+         2 * BoxTree::bytes_for(problem.table) <= call.available_for(workspace::kResidentCopy);
+}
+
+// So few rows are read in a moment.
+constexpr size_t kFewestRowsForTree = 1024;
+
+// Says nothing of Kernel::kBoxes.
 bool can_do(const Problem& problem, Kernel kernel) {
-  if (problem.table.is_packed) return kernel != Kernel::kAuto;
+  if (problem.table.is_packed) return kernel != Kernel::kAuto && kernel != Kernel::kBoxes;
   if (kernel == Kernel::kScan) return problem.space.can_scan();
   if (kernel != Kernel::kTensor) return kernel == Kernel::kTiled;
   const Form form = problem.space.form();
@@ -115,30 +214,72 @@ Kernel fastest(const Problem& problem, std::initializer_list<Kernel> kernels,
 }  // namespace
 
 std::string_view name_of(Kernel kernel) {
-  constexpr std::array<std::string_view, 4> kNames{"auto", "scan", "tiled", "tensor"};
+  constexpr std::array<std::string_view, 5> kNames{"auto", "scan", "tiled", "tensor", "boxes"};
   return kNames[static_cast<size_t>(kernel)];
 }
 
-Kernel choose_cpu_kernel(const Problem& problem) {
-  return fastest(problem, {Kernel::kScan, Kernel::kTiled},
-                 [&](Kernel kernel) { return cpu_speed(problem, kernel); });
+Kernel choose_cpu_kernel(const Call& call, const Problem& problem, Kernel wanted) {
+  if (wanted < Kernel::kTensor && can_do(problem, wanted)) return wanted;
+  const Kernel plain = fastest(problem, {Kernel::kScan, Kernel::kTiled},
+                               [&](Kernel kernel) { return cpu_speed(problem, kernel); });
+  if (wanted != Kernel::kBoxes && problem.table.count < kFewestRowsForTree) return plain;
+  if (!has_room_for_tree(call, problem)) return plain;
+  const double seconds = cpu_seconds_without_boxes(problem, plain);
+  // Real rows seldom fill all their dimensions. So a cheap tree is tried, and may then be given up.
+  const bool is_worth_a_try =
+      problem.queries.count >= 1024 && seconds_for_tree(problem) < seconds / 32;
+  return wanted == Kernel::kBoxes || is_worth_a_try || cpu_seconds_with_boxes(problem) < seconds
+             ? Kernel::kBoxes
+             : plain;
 }
 
-Kernel choose_gpu_kernel(const GpuProfile& gpu, const Problem& problem, Kernel wanted) {
+Kernel choose_gpu_kernel(const Call& call, const Problem& problem, Kernel wanted) {
   // A streamed slice has one query, and the other kernels fit themselves to a whole table.
   if (problem.input == nullptr) return Kernel::kScan;
+  const GpuProfile& gpu = call.gpu_profile();
   const bool lacks_tensors = problem.table.is_packed && !gpu.has_bit_tensors;
   const Kernel best = lacks_tensors ? Kernel::kTiled : Kernel::kTensor;
   if (wanted <= best && can_do(problem, wanted)) return wanted;
-  return fastest(problem, {Kernel::kScan, Kernel::kTiled, best},
-                 [&](Kernel kernel) { return gpu_speed(gpu, problem, kernel); });
+  const Kernel plain = fastest(problem, {Kernel::kScan, Kernel::kTiled, best},
+                               [&](Kernel kernel) { return gpu_speed(gpu, problem, kernel); });
+  if (wanted != Kernel::kBoxes && problem.table.count < kFewestRowsForTree) return plain;
+  if (!can_gpu_use_boxes(call, problem)) return plain;
+  const bool is_quicker =
+      expected_box_steps(problem) < kMostGpuBoxSteps / 4.0 &&
+      gpu_seconds_with_host(call, problem, Kernel::kBoxes) < gpu_seconds(gpu, problem, plain);
+  return wanted == Kernel::kBoxes || is_quicker ? Kernel::kBoxes : plain;
+}
+
+void note_search(Call& call, const Problem& problem, Kernel kernel) {
+  if (problem.input == nullptr || problem.table.count < kFewestRowsForTree ||
+      !BoxTree::can_serve(problem)) {
+    return;
+  }
+  const auto count = problem.input->derived().find_or_make<SearchCount>(
+      call, {}, [] { return std::make_shared<SearchCount>(); });
+  count->searches = kernel == Kernel::kBoxes ? 0 : count->searches + 1;
+}
+
+bool do_boxes_pay(const Problem& problem, size_t queries, const BoxWork& work) {
+  const double seconds = static_cast<double>(work.steps) * cpu_seconds_per_box_step(problem) +
+                         static_cast<double>(work.offers) * seconds_per_offer(problem) / 2;
+  return seconds / static_cast<double>(queries) <
+         cpu_seconds_without_boxes(problem, Kernel::kTiled) /
+             static_cast<double>(problem.queries.count);
 }
 
 double gpu_seconds_per_pair(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {
+  if (kernel == Kernel::kBoxes) {
+    return gpu_seconds_per_box_query(gpu, problem) / static_cast<double>(problem.table.count);
+  }
   return seconds_per_pair(problem, kernel, gpu_speed(gpu, problem, kernel));
 }
 
 double gpu_seconds(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {
+  if (kernel == Kernel::kBoxes) {
+    return 25 * gpu.launch_seconds +
+           static_cast<double>(problem.queries.count) * gpu_seconds_per_box_query(gpu, problem);
+  }
   return seconds_of(problem, kernel, gpu_speed(gpu, problem, kernel));
 }
 
@@ -150,28 +291,15 @@ Cost estimate_cost(const Call& call, const Problem& problem) {
   const unsigned threads = call.threads();
   const GpuProfile& gpu = call.gpu_profile();
   const Rows& table = problem.table;
-  const auto queries = static_cast<double>(problem.queries.count);
-  const auto rows = static_cast<double>(table.count);
-  const bool has_radius = problem.goal.max_distance < kInfinity;
-  const auto kept = static_cast<double>(has_radius ? std::min<size_t>(problem.most_neighbours(), 16)
-                                                   : problem.most_neighbours());
-  const double per_value =
-      problem.space.info().is_divergence ? kLogarithmSeconds : kExactSecondsPerValue;
-  const double values = table.is_packed ? columns_of(problem, Kernel::kScan) : table.width;
-  const double exact = queries * kept * (kExactSecondsPerPair + values * per_value);
-
-  // The CPU measures a row exactly whenever it is among the best so far.
-  const Kernel on_cpu = choose_cpu_kernel(problem);
-  const double cpu = seconds_of(problem, on_cpu, cpu_speed(problem, on_cpu)) +
-                     exact * (1 + std::log(std::max(1.0, rows / std::max(kept, 1.0))));
-  // Little work does not wake the threads, and a scan is soon limited by the memory's bandwidth.
-  const auto shared = [&](double seconds, double most_threads) {
-    return std::min(seconds, 2e-4 + seconds / std::min<double>(threads, most_threads));
-  };
-
-  const Kernel on_gpu = choose_gpu_kernel(gpu, problem, Kernel::kAuto);
-  return {.cpu = shared(cpu, on_cpu == Kernel::kScan ? 12 : threads),
-          .gpu = gpu_seconds(gpu, problem, on_gpu) + shared(1.2 * exact, threads) +
+  const Kernel on_cpu = choose_cpu_kernel(call, problem);
+  const double cpu = on_cpu == Kernel::kBoxes
+                         ? std::min(cpu_seconds_with_boxes(problem),
+                                    cpu_seconds_without_boxes(problem, Kernel::kTiled))
+                         : cpu_seconds_without_boxes(problem, on_cpu);
+  // A scan is soon limited by the memory's bandwidth.
+  return {.cpu = on_threads(cpu, on_cpu == Kernel::kScan ? std::min(threads, 12U) : threads),
+          .gpu = gpu_seconds_with_host(call, problem, choose_gpu_kernel(call, problem)) +
+                 on_threads(1.2 * exact_seconds(problem), threads) +
                  gpu.upload_seconds(problem.queries.count * problem.queries.row_bytes()),
           .upload = is_resident(problem) ? 0 : gpu.upload_seconds(table.count * table.row_bytes())};
 }

@@ -18,8 +18,8 @@ enum class Side : uint8_t { kQuery, kRow };
 // The threads that share one row: this one on the host, and a warp on the GPU.
 struct OneLane {
   static constexpr uint32_t kCount = 1;
-  static uint32_t index() { return 0; }
-  static double sum(double value) { return value; }
+  PGP_HOST_DEVICE static uint32_t index() { return 0; }
+  PGP_HOST_DEVICE static double sum(double value) { return value; }
 };
 
 struct Transformed {
@@ -404,6 +404,19 @@ struct Quantizer {
     tolerance.is_usable = transformed.kind == Transformed::Kind::kRegular && length > 1e-80 &&
                           length < 1e80 && scale > 1e-80 && scale < 1e80 && centre_length < 1e80;
     return tolerance;
+  }
+};
+
+// A Quantizer's `store` for single precision. It leaves out the columns from `columns` on.
+struct FloatStore {
+  float* first;
+  size_t stride = 1;
+  uint32_t columns = UINT32_MAX;
+
+  PGP_HOST_DEVICE double operator()(uint32_t column, double value) const {
+    const auto rounded = static_cast<float>(value);
+    if (column < columns) first[column * stride] = rounded;
+    return rounded;
   }
 };
 

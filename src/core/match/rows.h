@@ -54,6 +54,16 @@ struct Rows {
   }
   PGP_HOST_DEVICE const Code* codes_of(size_t row) const { return codes + row * nominals; }
 
+  // Which of two equally near rows comes first. Ids need not be unique, and the outcome keeps a
+  // vote independent of the order of the rows.
+  bool wins_tie(size_t left, size_t right) const {
+    if (ids[left] != ids[right]) return ids[left] < ids[right];
+    if (outcomes != nullptr && outcomes[left] != outcomes[right]) {
+      return outcomes[left] < outcomes[right];
+    }
+    return left < right;
+  }
+
   // Asks for the start of a row that will soon be read out of order.
   void prefetch(size_t row) const {
     prefetch_bytes(reinterpret_cast<uintptr_t>(values) + row * value_bytes(), value_bytes());

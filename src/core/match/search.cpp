@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
-#include <tuple>
 
 #include "core/exec/fresh_memory.h"
 #include "core/exec/loops.h"
@@ -18,16 +17,13 @@ constexpr size_t kLongestShortList = 128;
 constexpr size_t kBetweenChecks = 65536;
 
 std::shared_ptr<TieOrder> sort_rows(Call& call, const Rows& table) {
-  const auto key_of = [&](RowNumber row) {
-    return std::tuple(table.ids[row], table.outcomes != nullptr ? table.outcomes[row] : 0, row);
-  };
   auto order = std::make_shared<TieOrder>();
   Buffer<RowNumber>& rows = order->rows = iota_buffer<RowNumber>(call, table.count);
   for (size_t row = 1; row < table.count; ++row) {
     if (row % kBetweenChecks == 0) call.check();
-    if (key_of(row - 1) < key_of(row)) continue;
+    if (table.wins_tie(row - 1, row)) continue;
     parallel_sort(call, std::span(rows),
-                  [&](RowNumber left, RowNumber right) { return key_of(left) < key_of(right); });
+                  [&](RowNumber left, RowNumber right) { return table.wins_tie(left, right); });
     break;
   }
 
@@ -118,16 +114,16 @@ Neighbour* Ranking::storage_of(size_t query) const {
                              : long_lists_[query - begin_].data();
 }
 
-// Ids need not be unique, and the outcome keeps a vote independent of the order of the rows.
 bool Ranking::is_nearer(const Neighbour& left, const Neighbour& right) const {
   if (left.distance != right.distance) return left.distance < right.distance;
-  const Rows& table = problem_.table;
-  if (table.ids[left.row] != table.ids[right.row])
-    return table.ids[left.row] < table.ids[right.row];
-  if (table.outcomes != nullptr && table.outcomes[left.row] != table.outcomes[right.row]) {
-    return table.outcomes[left.row] < table.outcomes[right.row];
-  }
-  return left.row < right.row;
+  return problem_.table.wins_tie(left.row, right.row);
+}
+
+void Ranking::prefetch(size_t query) const {
+  problem_.queries.prefetch(query);
+  pgp::prefetch(&list_of(query));
+  if (!long_lists_.empty()) return;
+  prefetch_bytes(reinterpret_cast<uintptr_t>(storage_of(query)), capacity_ * sizeof(Neighbour));
 }
 
 void Ranking::offer(size_t query, std::span<const RowNumber> rows, unsigned thread) {
@@ -210,7 +206,7 @@ void complete_pass(Call& call, Pass& pass, Processor& processor, Processors<Proc
   if (open.empty()) return;
   Problem rest = ranking.problem();
   rest.queries.count = open.size();
-  if (rest.input != nullptr && rest.queries.count > 1) {
+  if (rest.input != nullptr && rest.queries.count > 1 && !BoxTree::is_kept(rest)) {
     call.note_kernel(name_of(Kernel::kTiled));
     open = search_again(processor, {Kernel::kTiled, true}, ranking, open);
     if (open.empty()) return;
@@ -225,9 +221,11 @@ void search(Call& call, const Problem& problem, Processors<Processor>& processor
   const size_t count = problem.queries.count;
   call.begin_phase("searching");
   Processor& processor = processors.pick(estimate_cost(call, problem));
-  const PassPlan plan{processor.choose_kernel(problem)};
+  PassPlan plan{processor.choose_kernel(problem)};
   const bool is_empty = count == 0 || problem.table.count == 0;
   if (!is_empty) call.note_kernel(name_of(plan.kernel));
+  if (!is_empty && plan.kernel == Kernel::kBoxes) plan.tree = BoxTree::of(call, problem);
+  note_search(call, problem, plan.kernel);
   const size_t available = call.available_for(workspace::kRankings);
   const size_t largest = std::clamp<size_t>(available / Ranking::bytes_per_query(problem), 1,
                                             is_empty ? 65536 : processor.batch_size(problem, plan));

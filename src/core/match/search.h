@@ -15,6 +15,7 @@
 
 #include "core/exec/call.h"
 #include "core/exec/threads.h"
+#include "core/match/box_tree.h"
 #include "core/match/distance.h"
 #include "core/match/problem.h"
 
@@ -52,6 +53,8 @@ class Ranking : Immovable {
   double radius(size_t query) const {
     return list_of(query).radius.load(std::memory_order_relaxed);
   }
+  // Asks for what an offer will touch, for a query that comes out of order.
+  void prefetch(size_t query) const;
   // No row may be offered twice for one query, unless forget() comes between.
   void offer(size_t query, std::span<const RowNumber> rows, unsigned thread);
   // Drops a query's neighbours and keeps its radius, so that it can be searched again.
@@ -108,7 +111,7 @@ struct TieOrder : Derived {
 // Which kernel suits a problem, and how long it takes. The kernels themselves know nothing of
 // these figures.
 
-enum class Kernel { kAuto, kScan, kTiled, kTensor };
+enum class Kernel { kAuto, kScan, kTiled, kTensor, kBoxes };
 
 std::string_view name_of(Kernel kernel);
 
@@ -117,11 +120,30 @@ struct PassPlan {
   Kernel kernel = Kernel::kTiled;
   // Whether the pass takes queries that an earlier one left open. Its lists are then much longer.
   bool is_retry = false;
+  // For Kernel::kBoxes. If this is null, the pass finds or makes the tree.
+  std::shared_ptr<const BoxTree> tree{};
 };
 
-Kernel choose_cpu_kernel(const Problem& problem);
-// Returns `wanted` if that kernel can do the problem.
-Kernel choose_gpu_kernel(const GpuProfile& gpu, const Problem& problem, Kernel wanted);
+// Both return `wanted` if that kernel can do the problem.
+Kernel choose_cpu_kernel(const Call& call, const Problem& problem, Kernel wanted = Kernel::kAuto);
+Kernel choose_gpu_kernel(const Call& call, const Problem& problem, Kernel wanted = Kernel::kAuto);
+
+// A resident table that is searched often gets a tree, even if no one search would pay for that.
+void note_search(Call& call, const Problem& problem, Kernel kernel);
+
+// The most neighbours that the GPU finds by boxes, a query's own row included.
+inline constexpr size_t kMostBoxNeighbours = Boxes::kLanes;
+// The GPU gives up a query that visits more nodes and leaves, so that no launch takes long.
+inline constexpr uint32_t kMostGpuBoxSteps = 2048;
+
+// What some queries took in a BoxTree.
+struct BoxWork {
+  size_t steps = 0;  // nodes and leaves
+  size_t offers = 0;
+};
+
+// Whether queries that take so much work are quicker with boxes than in the CPU's tiles.
+bool do_boxes_pay(const Problem& problem, size_t queries, const BoxWork& work);
 
 // The time for one query and one searched row.
 double gpu_seconds_per_pair(const GpuProfile& gpu, const Problem& problem, Kernel kernel);

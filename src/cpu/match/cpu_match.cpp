@@ -6,13 +6,6 @@
 namespace pgp::cpu::match {
 namespace {
 
-// Stores a member's columns `stride` floats apart.
-auto strided_store(float* first, size_t stride) {
-  return [=](uint32_t column, double value) -> double {
-    return first[column * stride] = static_cast<float>(value);
-  };
-}
-
 // Calls compare(first group, end group, first panel, end panel, thread) so that each group of
 // queries meets each panel of rows once. A task has up to `most_groups`, and keeps a block of
 // `block` panels in the second-level cache while they pass over it.
@@ -76,7 +69,7 @@ class TiledSearch {
            ++i) {
         tolerances_[i] = plan_.quantizer().quantize_query<OneLane>(
             ranking_.problem().queries, queries_[i],
-            strided_store(group_at(i / kGroupQueries) + i % kGroupQueries, kGroupQueries));
+            FloatStore{group_at(i / kGroupQueries) + i % kGroupQueries, kGroupQueries});
       }
     });
   }
@@ -100,8 +93,7 @@ class TiledSearch {
             call_.check();
             if (i + 2 < end) table.prefetch(rows_[i + 2]);
             const QuantizedRow row = plan_.quantizer().quantize_row<OneLane>(
-                table, rows_[i],
-                strided_store(panel_at(i / kPanelRows) + i % kPanelRows, kPanelRows));
+                table, rows_[i], FloatStore{panel_at(i / kPanelRows) + i % kPanelRows, kPanelRows});
             biases_[i] = row.bias;
             max_norms_[i / kPanelRows] = std::max(max_norms_[i / kPanelRows], row.max_norm);
           }
@@ -296,11 +288,17 @@ class BitSearch {
 
 class MatchPass : public Pass {
  public:
-  MatchPass(Call& call, Buffer<RowNumber> queries, Kernel kernel)
-      : call_(call), queries_(std::move(queries)), kernel_(kernel) {}
+  MatchPass(Call& call, Buffer<RowNumber> queries, PassPlan plan, bool is_forced)
+      : call_(call), queries_(std::move(queries)), plan_(std::move(plan)), is_forced_(is_forced) {}
 
   Buffer<RowNumber> finish(Ranking& ranking) override {
-    if (kernel_ == Kernel::kScan) {
+    if (plan_.kernel == Kernel::kBoxes) {
+      const Problem& problem = ranking.problem();
+      if (!plan_.tree) plan_.tree = BoxTree::of(call_, problem);
+      queries_ = search_boxes(call_, *plan_.tree, queries_, ranking, !is_forced_);
+      if (!queries_.empty()) call_.note_kernel(name_of(Kernel::kTiled));
+      if (!queries_.empty()) TiledSearch(call_, queries_, ranking).run();
+    } else if (plan_.kernel == Kernel::kScan) {
       scan(call_, queries_, ranking);
     } else if (ranking.problem().table.is_packed) {
       BitSearch(call_, queries_, ranking).run();
@@ -313,7 +311,8 @@ class MatchPass : public Pass {
  private:
   Call& call_;
   Buffer<RowNumber> queries_;
-  Kernel kernel_;
+  PassPlan plan_;
+  bool is_forced_;
 };
 
 class MatchProcessor : public Processor {
@@ -323,9 +322,7 @@ class MatchProcessor : public Processor {
   Location location() const override { return Location::kHost; }
 
   Kernel choose_kernel(const Problem& problem) const override {
-    const bool can_scan = problem.space.can_scan() || problem.table.is_packed;
-    const bool is_forced = wanted_ == Kernel::kTiled || (wanted_ == Kernel::kScan && can_scan);
-    return is_forced ? wanted_ : choose_cpu_kernel(problem);
+    return choose_cpu_kernel(call_, problem, wanted_);
   }
 
   size_t batch_size(const Problem& problem, const PassPlan& plan) override {
@@ -333,6 +330,11 @@ class MatchProcessor : public Processor {
     const size_t width = table.is_packed
                              ? table.value_bytes() / 4
                              : QuantizerPlan::width_of(problem.space, table, Arithmetic::kDirect);
+    // The more queries are ordered in space together, the more of the tree each shares with the
+    // next.
+    if (plan.kernel == Kernel::kBoxes) {
+      return call_.available_for(workspace::kRankings) / (4 * width + 128) + 1;
+    }
     const size_t available = call_.available_for(workspace::kQueryBatch);
     // Each batch quantizes the whole table again, which many queries must pay for.
     if (plan.kernel == Kernel::kTiled) return available / (4 * width + 128) + 1;
@@ -344,7 +346,7 @@ class MatchProcessor : public Processor {
 
   std::unique_ptr<Pass> start(const Problem& /*problem*/, Buffer<RowNumber> queries,
                               const PassPlan& plan) override {
-    return std::make_unique<MatchPass>(call_, std::move(queries), plan.kernel);
+    return std::make_unique<MatchPass>(call_, std::move(queries), plan, plan.kernel == wanted_);
   }
 
  private:

@@ -13,6 +13,11 @@ namespace pgp::cpu::match {
 // Reads the stored rows as they are, once for all of a few queries.
 void scan(Call& call, std::span<const RowNumber> queries, Ranking& ranking);
 
+// Searches for the queries, which ascend. With `may_give_up`, it returns those that it leaves to
+// the tiles, since the first few have shown that the boxes rule out too little.
+Buffer<RowNumber> search_boxes(Call& call, const BoxTree& tree, std::span<const RowNumber> queries,
+                               Ranking& ranking, bool may_give_up);
+
 // A group or a panel holds its members' first column, then their second, and so on.
 inline constexpr size_t kGroupQueries = 12;
 inline constexpr size_t kPanelRows = 32;

@@ -87,4 +87,11 @@ std::string variant_name(const testing::TestParamInfo<Variant>& info);
                       Variant{On::kGpu, Kernel::kTensor}),                                 \
       variant_name)
 
+// Boxes serve only rows of numbers.
+#define FOR_BOXES(suite)                                                                     \
+  INSTANTIATE_TEST_SUITE_P(                                                                  \
+      Boxes, suite,                                                                          \
+      testing::Values(Variant{On::kCpu, Kernel::kBoxes}, Variant{On::kGpu, Kernel::kBoxes}), \
+      variant_name)
+
 }  // namespace pgp::match::test

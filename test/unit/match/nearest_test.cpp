@@ -30,6 +30,7 @@ class Nearest : public KernelTest {
   }
 };
 FOR_EVERY_VARIANT(Nearest);
+FOR_BOXES(Nearest);
 
 TEST_P(Nearest, EveryKernelMergesTheBestOfAllSlices) {
   for (const size_t k : {size_t{1}, size_t{40}, size_t{1000}, kEveryRow}) {

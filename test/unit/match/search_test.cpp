@@ -31,6 +31,7 @@ class Search : public KernelTest {
   Generator random{7};
 };
 FOR_EVERY_VARIANT(Search);
+FOR_BOXES(Search);
 
 TEST_P(Search, EveryKernelFindsTheNearestUnderEveryMetric) {
   for (const MetricInfo& info : kMetricsOfNumbers) {
@@ -270,11 +271,13 @@ TEST_P(Search, FreesEverythingWhenCancelled) {
 class CpuSearch : public Search {};
 INSTANTIATE_TEST_SUITE_P(Match, CpuSearch,
                          testing::Values(Variant{On::kCpu, Kernel::kScan},
-                                         Variant{On::kCpu, Kernel::kTiled}),
+                                         Variant{On::kCpu, Kernel::kTiled},
+                                         Variant{On::kCpu, Kernel::kBoxes}),
                          variant_name);
 
 TEST_P(CpuSearch, IsExactOnEveryInstructionSet) {
-  Scenario plain{random.uniform_examples(300, 37), random.uniform_examples(14, 37)};
+  const size_t width = GetParam().kernel == Kernel::kBoxes ? 5 : 37;
+  Scenario plain{random.uniform_examples(300, width), random.uniform_examples(14, width)};
   Scenario mixed = plain;
   for (Examples* side : {&mixed.table, &mixed.queries}) {
     random.add_nominals(*side, 3);
