@@ -30,6 +30,7 @@ inline constexpr Share kRankings{Location::kHost, 4, 256 * kMiB};
 inline constexpr Share kQueryBatch{Location::kHost, 8, 32 * kMiB};
 inline constexpr Share kQuantizedSlice{Location::kHost, 4};
 inline constexpr Share kBoxTree{Location::kHost, 3};
+inline constexpr Share kFirstPass{Location::kHost, 3};  // its queries, and the fit of its axes
 inline constexpr Share kShortlists{Location::kHost, 2, 512 * kMiB};
 inline constexpr Share kGpuRowSlice{Location::kGpu, 8};  // two exist at a time
 inline constexpr Share kGpuQuantizedRows{Location::kGpu, 4};

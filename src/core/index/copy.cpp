@@ -1,23 +1,9 @@
 #include "core/index/copy.h"
 
-#include <chrono>
-
 namespace pgp::index {
 namespace {
 
 constexpr uint32_t kRows = PanelLayout::kRows;
-
-// ThreadSanitizer knows only the waits that follow the system's clock.
-template <class Lock>
-Lock wait_for(Call& call, std::shared_timed_mutex& mutex) {
-  Lock lock(mutex, std::try_to_lock);
-  while (!lock) {
-    call.check();
-    static_cast<void>(
-        lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(20)));
-  }
-  return lock;
-}
 
 template <class T>
 T* writable(const T* part) {
@@ -76,10 +62,7 @@ std::unique_lock<std::shared_timed_mutex> IndexCopy::write(Call& call) {
 }
 
 void IndexCopy::set_terms(Slot slot, const RowTerms& terms) {
-  const std::byte* own = panel(slot / kRows);
-  writable(PanelLayout::scales(own))[slot % kRows] = terms.scale;
-  writable(PanelLayout::norms(own))[slot % kRows] = terms.norm;
-  writable(PanelLayout::errors(own))[slot % kRows] = terms.error;
+  PanelLayout::set_terms(writable(panel(slot / kRows)), slot % kRows, terms);
 }
 
 void IndexCopy::note_change(Slot slot) {

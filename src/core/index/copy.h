@@ -10,6 +10,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <mutex>
 #include <shared_mutex>
 
@@ -17,6 +18,19 @@
 #include "core/index/scalar_quantizer.h"
 
 namespace pgp::index {
+
+// Takes a lock, with checks for a cancel. ThreadSanitizer knows only the waits that follow the
+// system's clock.
+template <class Lock>
+Lock wait_for(Call& call, typename Lock::mutex_type& mutex) {
+  Lock lock(mutex, std::try_to_lock);
+  while (!lock) {
+    call.check();
+    static_cast<void>(
+        lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(20)));
+  }
+  return lock;
+}
 
 // A random number that a page gets at each change. 0 stands for no version.
 using PageVersion = uint64_t;

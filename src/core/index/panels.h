@@ -147,6 +147,15 @@ struct PanelLayout {
   PGP_HOST_DEVICE static const float* errors(const std::byte* panel) {
     return norms(panel) + kRows;
   }
+  static RowTerms terms_of(const std::byte* panel, size_t row) {
+    return {scales(panel)[row], norms(panel)[row], errors(panel)[row]};
+  }
+  static void set_terms(std::byte* panel, size_t row, const RowTerms& terms) {
+    auto* first = reinterpret_cast<float*>(panel) + row;
+    first[0] = terms.scale;
+    first[kRows] = terms.norm;
+    first[size_t{2} * kRows] = terms.error;
+  }
   PGP_HOST_DEVICE static const Key* keys_of(const std::byte* panel, uint32_t column) {
     return reinterpret_cast<const Key*>(panel + kRows * sizeof(RowTerms)) + column * kRows;
   }

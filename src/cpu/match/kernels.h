@@ -18,6 +18,28 @@ void scan(Call& call, std::span<const RowNumber> queries, Ranking& ranking);
 Buffer<RowNumber> search_boxes(Call& call, const BoxTree& tree, std::span<const RowNumber> queries,
                                Ranking& ranking, bool may_give_up);
 
+// Quantizes both sides, and compares all pairs as a matrix product does.
+void search_in_tiles(Call& call, std::span<const RowNumber> queries, Ranking& ranking);
+
+// Calls compare(first group, end group, first panel, end panel, thread) so that each group of
+// queries meets each panel of rows once. A task has up to `most_groups`, and keeps a block of
+// `block` panels in the second-level cache while they pass over it.
+template <class Compare>
+void for_each_block(Call& call, size_t groups, size_t most_groups, size_t panels, size_t block,
+                    const Compare& compare) {
+  const size_t wanted_tasks = 8 * call.threads();
+  const size_t chunk = std::clamp<size_t>(groups / wanted_tasks, 1, most_groups);
+  const size_t chunks = ceil_div(groups, chunk);
+  const size_t parts = std::min(ceil_div(panels, block), ceil_div(wanted_tasks, chunks));
+  call.parallel_for(chunks * parts, [&](size_t task, unsigned thread) {
+    const size_t first = task % chunks * chunk;
+    for (size_t begin = task / chunks * block; begin < panels; begin += parts * block) {
+      compare(first, std::min(groups, first + chunk), begin, std::min(panels, begin + block),
+              thread);
+    }
+  });
+}
+
 // A group or a panel holds its members' first column, then their second, and so on.
 inline constexpr size_t kGroupQueries = 12;
 inline constexpr size_t kPanelRows = 32;
