@@ -169,11 +169,14 @@ double gpu_seconds_per_box_query(const GpuProfile& gpu, const Problem& problem) 
          gpu.memory_bandwidth;
 }
 
-// All that the GPU's way adds to the exact formula.
+// All that the GPU's way adds to the exact formula. With boxes the host also makes the tree, and
+// quantizes and sends each query, which for the fewest columns takes as long as its own search.
 double gpu_seconds_with_host(const Call& call, const Problem& problem, Kernel kernel) {
   const double seconds = gpu_seconds(call.gpu_profile(), problem, kernel);
   if (kernel != Kernel::kBoxes) return seconds;
-  return seconds + on_threads(seconds_for_tree(problem), call.threads());
+  const auto queries = static_cast<double>(problem.queries.count);
+  return seconds + queries * 1e-8 +
+         on_threads(seconds_for_tree(problem) + queries * 2e-7, call.threads());
 }
 
 bool has_room_for_tree(const Call& call, const Problem& problem) {

@@ -4,10 +4,7 @@
 #include <cstring>
 
 #include "cpu/dispatch.h"
-
-// The kernels keep vectors in arrays, which needs vectors of a known size.
-#undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#include "cpu/match/targets.h"
 
 #define HWY_TARGET_INCLUDE "cpu/prune/kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -108,21 +105,21 @@ RowTerms round_to_bytes_here(const float* values, size_t columns, int8_t* bytes)
 }
 
 // Each instruction set multiplies a quad of a row's bytes with a quad of a query's in its own way.
-// A Quads holds a vector of rows' quads, ready for that.
-#if HWY_TARGET == HWY_AVX3_DL
+// These structs hold a vector of rows' quads, ready for that.
+#if HWY_TARGET == HWY_AVX3
 
 // VNNI takes one side without a sign, so the rows are raised by 128, and the sums start lower.
-struct Quads {
+struct VnniQuads {
   static constexpr size_t kMostQueries = kGroupSize;
   static constexpr size_t kWords = 1;
 
   static void pack(const int8_t* quad, int32_t* words) { std::memcpy(words, quad, sizeof(*words)); }
   static int32_t start_for(int32_t sum_of_bytes) { return -128 * sum_of_bytes; }
 
-  HWY_INLINE explicit Quads(WordVector words)
+  HWY_INLINE explicit VnniQuads(WordVector words)
       : raised(words ^ hn::Set(Words(), static_cast<int32_t>(0x80808080))) {}
   HWY_INLINE WordVector add_products(const int32_t* query, WordVector sum) const {
-    // With the intrinsic, GCC 12 copies every sum to another register and back.
+    // Highway's only target with VNNI needs a later CPU than the first that have it.
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(raised.raw), "v"(hn::Set(Words(), *query).raw));
     return sum;
   }
@@ -130,10 +127,10 @@ struct Quads {
   WordVector raised;
 };
 
-#else
+#endif
 
 // The bytes are widened to 16 bits: first a quad's even ones, and then its odd ones.
-struct Quads {
+struct WidenedQuads {
   static constexpr size_t kMostQueries = 4;
   static constexpr size_t kWords = 2;
 
@@ -145,7 +142,7 @@ struct Quads {
   static int32_t start_for(int32_t /*sum_of_bytes*/) { return 0; }
 
 #if HWY_TARGET == HWY_SCALAR
-  HWY_INLINE explicit Quads(WordVector words)
+  HWY_INLINE explicit WidenedQuads(WordVector words)
       : bytes(std::bit_cast<std::array<int8_t, 4> >(hn::GetLane(words))) {}
   HWY_INLINE WordVector add_products(const int32_t* query, WordVector sum) const {
     for (size_t i = 0; i < kWords; ++i) {
@@ -159,7 +156,7 @@ struct Quads {
 #else
   using Halves = hn::Repartition<int16_t, Words>;
 
-  HWY_INLINE explicit Quads(WordVector words)
+  HWY_INLINE explicit WidenedQuads(WordVector words)
       : halves{hn::ShiftRight<8>(hn::ShiftLeft<8>(hn::BitCast(Halves(), words))),
                hn::ShiftRight<8>(hn::BitCast(Halves(), words))} {}
   HWY_INLINE WordVector add_products(const int32_t* query, WordVector sum) const {
@@ -176,19 +173,30 @@ struct Quads {
 #endif
 };
 
+// Calls visit(std::type_identity<the best of those structs>()).
+template <class Visit>
+auto with_quads(const Visit& visit) {
+#if HWY_TARGET == HWY_AVX3
+  if (__builtin_cpu_supports("avx512vnni") != 0) return visit(std::type_identity<VnniQuads>());
 #endif
+  return visit(std::type_identity<WidenedQuads>());
+}
 
-bool has_byte_products_here() { return Quads::kWords == 1; }
+bool has_byte_products_here() {
+  return with_quads([]<class Quads>(std::type_identity<Quads>) { return Quads::kWords == 1; });
+}
 
 void pack_query_here(const int8_t* bytes, size_t quads, size_t member, int32_t* words) {
-  for (size_t quad = 0; quad < quads; ++quad) {
-    Quads::pack(bytes + quad * PanelLayout::kQuad,
-                words + (quad * kGroupSize + member) * Quads::kWords);
-  }
+  with_quads([&]<class Quads>(std::type_identity<Quads>) {
+    for (size_t quad = 0; quad < quads; ++quad) {
+      Quads::pack(bytes + quad * PanelLayout::kQuad,
+                  words + (quad * kGroupSize + member) * Quads::kWords);
+    }
+  });
 }
 
 // Tests kQueries queries from `query` on against two vectors of rows from `row` on.
-template <size_t kQueries>
+template <class Quads, size_t kQueries>
 HWY_INLINE void test_tile(const ByteGroup& group, const PanelLayout& layout, const std::byte* panel,
                           size_t query, size_t row, GroupHits& hits) {
   const Floats tag;
@@ -237,7 +245,7 @@ HWY_INLINE void test_tile(const ByteGroup& group, const PanelLayout& layout, con
   }
 }
 
-template <size_t kQueries>
+template <class Quads, size_t kQueries>
 HWY_NOINLINE HWY_FLATTEN void test_run(const ByteGroup& group, const PanelLayout& layout,
                                        const std::byte* panels, size_t count, GroupHits* hits) {
   for (size_t panel = 0; panel < count; ++panel) {
@@ -246,8 +254,8 @@ HWY_NOINLINE HWY_FLATTEN void test_run(const ByteGroup& group, const PanelLayout
     for (size_t query = 0; query < group.size; query += kQueries) {
 #pragma GCC unroll 1
       for (size_t row = 0; row < kRows; row += 2 * kLanes) {
-        test_tile<kQueries>(group, layout, panels + panel * layout.bytes(), query, row,
-                            hits[panel]);
+        test_tile<Quads, kQueries>(group, layout, panels + panel * layout.bytes(), query, row,
+                                   hits[panel]);
       }
     }
   }
@@ -255,11 +263,13 @@ HWY_NOINLINE HWY_FLATTEN void test_run(const ByteGroup& group, const PanelLayout
 
 void test_panels_here(const ByteGroup& group, const PanelLayout& layout, const std::byte* panels,
                       size_t count, GroupHits* hits) {
-  constexpr size_t kMost = Quads::kMostQueries;
-  auto kernel = test_run<kMost>;
-  if (group.size <= 8) kernel = test_run<std::min<size_t>(8, kMost)>;
-  if (group.size <= 4) kernel = test_run<4>;
-  if (group.size == 1) kernel = test_run<1>;
+  const auto kernel = with_quads([&]<class Quads>(std::type_identity<Quads>) {
+    constexpr size_t kMost = Quads::kMostQueries;
+    if (group.size == 1) return &test_run<Quads, 1>;
+    if (group.size <= 4) return &test_run<Quads, 4>;
+    if (group.size <= 8) return &test_run<Quads, std::min<size_t>(8, kMost)>;
+    return &test_run<Quads, kMost>;
+  });
   kernel(group, layout, panels, count, hits);
 }
 

@@ -127,12 +127,19 @@ TEST(FirstPass, FollowsACopyThatChangesAndGrows) {
   index->set_pages(call, {{5, {}}, {6, {}}});
   test::for_every_instruction_set(
       [&] { EXPECT_EQ(check_with_short_rows(*index, patterns), "index, axes"); });
-  // They have not helped with these patterns.
-  EXPECT_EQ(check_searches(*index, patterns), without_short_rows());
 
   set_rows(call, *index, make_vectors(Spectrum::kFalling, 5000, kWidth, 4), 700);
   search_often(*index);
   EXPECT_EQ(check_with_short_rows(*index, patterns), "index, axes");
+}
+
+TEST(FirstPass, RestsShortRowsThatDoNotHelp) {
+  const auto index = index_of(Spectrum::kFalling, match::Metric::kL2);
+  search_often(*index);
+  std::vector<Numbers> far = make_vectors(Spectrum::kFalling, 4, kWidth, 8);
+  for (Numbers& pattern : far) pattern[0] = 0x1p16;
+  EXPECT_EQ(check_with_short_rows(*index, far), "index, axes");
+  EXPECT_EQ(check_searches(*index, far), without_short_rows());
 }
 
 TEST(FirstPass, KeepsShortRowsOnlyWhileThereIsRoom) {
