@@ -195,6 +195,8 @@ bool can_gpu_use_boxes(const Call& call, const Problem& problem) {
 
 // So few rows are read in a moment.
 constexpr size_t kFewestRowsForTree = 1024;
+// Fewer would leave most of a GPU's warps idle, and make too large a share of them a trial.
+constexpr size_t kManyQueries = 1024;
 
 // Says nothing of Kernel::kBoxes.
 bool can_do(const Problem& problem, Kernel kernel) {
@@ -221,16 +223,20 @@ std::string_view name_of(Kernel kernel) {
   return kNames[static_cast<size_t>(kernel)];
 }
 
+Kernel choose_cpu_kernel_without_boxes(const Problem& problem) {
+  return fastest(problem, {Kernel::kScan, Kernel::kTiled},
+                 [&](Kernel kernel) { return cpu_speed(problem, kernel); });
+}
+
 Kernel choose_cpu_kernel(const Call& call, const Problem& problem, Kernel wanted) {
   if (wanted < Kernel::kTensor && can_do(problem, wanted)) return wanted;
-  const Kernel plain = fastest(problem, {Kernel::kScan, Kernel::kTiled},
-                               [&](Kernel kernel) { return cpu_speed(problem, kernel); });
+  const Kernel plain = choose_cpu_kernel_without_boxes(problem);
   if (wanted != Kernel::kBoxes && problem.table.count < kFewestRowsForTree) return plain;
   if (!has_room_for_tree(call, problem)) return plain;
   const double seconds = cpu_seconds_without_boxes(problem, plain);
   // Real rows seldom fill all their dimensions. So a cheap tree is tried, and may then be given up.
   const bool is_worth_a_try =
-      problem.queries.count >= 1024 && seconds_for_tree(problem) < seconds / 32;
+      problem.queries.count >= kManyQueries && seconds_for_tree(problem) < seconds / 32;
   return wanted == Kernel::kBoxes || is_worth_a_try || cpu_seconds_with_boxes(problem) < seconds
              ? Kernel::kBoxes
              : plain;
@@ -248,6 +254,7 @@ Kernel choose_gpu_kernel(const Call& call, const Problem& problem, Kernel wanted
   if (wanted != Kernel::kBoxes && problem.table.count < kFewestRowsForTree) return plain;
   if (!can_gpu_use_boxes(call, problem)) return plain;
   const bool is_quicker =
+      problem.queries.count >= kManyQueries &&
       expected_box_steps(problem) < kMostGpuBoxSteps / 4.0 &&
       gpu_seconds_with_host(call, problem, Kernel::kBoxes) < gpu_seconds(gpu, problem, plain);
   return wanted == Kernel::kBoxes || is_quicker ? Kernel::kBoxes : plain;
@@ -263,12 +270,10 @@ void note_search(Call& call, const Problem& problem, Kernel kernel) {
   count->searches = kernel == Kernel::kBoxes ? 0 : count->searches + 1;
 }
 
-bool do_boxes_pay(const Problem& problem, size_t queries, const BoxWork& work) {
-  const double seconds = static_cast<double>(work.steps) * cpu_seconds_per_box_step(problem) +
-                         static_cast<double>(work.offers) * seconds_per_offer(problem) / 2;
-  return seconds / static_cast<double>(queries) <
-         cpu_seconds_without_boxes(problem, Kernel::kTiled) /
-             static_cast<double>(problem.queries.count);
+// Near rows are offered to near queries one after another, and are then in the cache.
+BoxPrices box_prices(const Problem& problem) {
+  return {cpu_seconds_per_box_step(problem), seconds_per_offer(problem) / 2,
+          cpu_seconds_without_boxes(problem, choose_cpu_kernel_without_boxes(problem))};
 }
 
 double gpu_seconds_per_pair(const GpuProfile& gpu, const Problem& problem, Kernel kernel) {

@@ -136,14 +136,15 @@ inline constexpr size_t kMostBoxNeighbours = Boxes::kLanes;
 // The GPU gives up a query that visits more nodes and leaves, so that no launch takes long.
 inline constexpr uint32_t kMostGpuBoxSteps = 2048;
 
-// What some queries took in a BoxTree.
-struct BoxWork {
-  size_t steps = 0;  // nodes and leaves
-  size_t offers = 0;
+// One core's seconds, by which the CPU decides whether to go on with boxes.
+struct BoxPrices {
+  double step;  // a node or a leaf
+  double offer;
+  double without_boxes;  // for the whole problem
 };
 
-// Whether queries that take so much work are quicker with boxes than in the CPU's tiles.
-bool do_boxes_pay(const Problem& problem, size_t queries, const BoxWork& work);
+BoxPrices box_prices(const Problem& problem);
+Kernel choose_cpu_kernel_without_boxes(const Problem& problem);
 
 // The time for one query and one searched row.
 double gpu_seconds_per_pair(const GpuProfile& gpu, const Problem& problem, Kernel kernel);

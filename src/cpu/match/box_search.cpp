@@ -7,6 +7,22 @@
 #include "cpu/dispatch.h"
 #include "cpu/match/targets.h"
 
+// Highway includes this file again for each instruction set, and all share this definition.
+#ifndef HWY_TARGET_INCLUDE
+namespace pgp::cpu::match {
+
+// What all walks of one search share.
+struct Walks {
+  Call& call;
+  const BoxTree& tree;
+  Ranking& ranking;
+  BoxPrices prices;
+  double most_seconds = kInfinity;  // a query that costs more is given up
+};
+
+}  // namespace pgp::cpu::match
+#endif
+
 #define HWY_TARGET_INCLUDE "cpu/match/box_search.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
@@ -77,26 +93,28 @@ class LaneKeys {
 template <Form kForm>
 class Walk {
  public:
-  Walk(Call& call, const Boxes& boxes, Ranking& ranking, unsigned thread)
-      : call_(call),
-        boxes_(boxes),
-        ranking_(ranking),
-        problem_(ranking.problem()),
+  Walk(const Walks& walks, unsigned thread)
+      : walks_(walks),
+        boxes_(walks.tree.boxes()),
+        ranking_(walks.ranking),
+        problem_(ranking_.problem()),
+        quantizer_(walks.tree.quantizer_for(problem_.space)),
         thread_(thread) {}
 
-  void search(const Quantizer& quantizer, RowNumber query) {
+  // Returns what the query has cost, by the prices.
+  double search(RowNumber query) {
     query_ = query;
-    tolerance_ = quantizer.quantize_query<OneLane>(problem_.queries, query,
-                                                   FloatStore{point_.data(), 1, boxes_.width});
+    seconds_ = 0;
+    tolerance_ = quantizer_.quantize_query<OneLane>(problem_.queries, query,
+                                                    FloatStore{point_.data(), 1, boxes_.width});
     const Goal& goal = problem_.goal;
     lacking_ = std::min<size_t>(goal.k, INT32_MAX) + (goal.exclude_self ? 1 : 0);
     radius_ = NAN;
     read_radius();
     visit(0);
     if (boxes_.outliers > 0) offer({boxes_.rows, boxes_.outliers});
+    return seconds_;
   }
-
-  const BoxWork& work() const { return work_; }
 
  private:
   void read_radius() {
@@ -106,8 +124,8 @@ class Walk {
   }
 
   void offer(std::span<const RowNumber> rows) {
+    if (!spend(static_cast<double>(rows.size()) * walks_.prices.offer)) return;
     ranking_.offer(query_, rows, thread_);
-    work_.offers += rows.size();
     read_radius();
   }
 
@@ -126,7 +144,7 @@ class Walk {
       } else if (child.kind == BoxChild::Kind::kEqualRows) {
         offer_equal_rows({boxes_.rows + child.first, child.rows});
       } else {
-        for (size_t done = 0; done < child.rows; done += Boxes::kLanes) {
+        for (size_t done = 0; done < child.rows && limit_ >= 0; done += Boxes::kLanes) {
           scan(child.first + done, std::min<size_t>(child.rows - done, Boxes::kLanes));
         }
       }
@@ -164,7 +182,7 @@ class Walk {
     const Goal& goal = problem_.goal;
     size_t size = goal.exclude_self ? 0 : std::min(goal.k, rows.size());
     for (size_t counted = size; counted < goal.k && size < rows.size(); ++size) {
-      if (size % 65536 == 65535) call_.check();
+      if (size % 65536 == 65535) walks_.call.check();
       counted += problem_.table.ids[rows[size]] != problem_.queries.ids[query_] ? 1 : 0;
     }
     lacking_ -= std::min(lacking_, size);
@@ -172,17 +190,28 @@ class Walk {
   }
 
   void count_step() {
-    if (++work_.steps % 4096 == 0) call_.check();
+    if (++steps_ % 4096 == 0) walks_.call.check();
+    spend(walks_.prices.step);
   }
 
-  Call& call_;
+  // Returns false for a query that is given up. No key is then within its limit.
+  bool spend(double seconds) {
+    seconds_ += seconds;
+    if (seconds_ <= walks_.most_seconds) return true;
+    limit_ = -1;
+    return false;
+  }
+
+  const Walks& walks_;
   const Boxes boxes_;
   Ranking& ranking_;
   const Problem& problem_;
+  const Quantizer quantizer_;
   unsigned thread_;
-  BoxWork work_;
+  size_t steps_ = 0;
 
   RowNumber query_ = 0;
+  double seconds_ = 0;
   std::array<float, BoxTree::kMostColumns> point_{};
   Tolerance tolerance_;
   size_t lacking_ = 0;  // the offers that it takes to fill the query's list
@@ -191,23 +220,22 @@ class Walk {
 };
 
 template <Form kForm>
-BoxWork walk_form(Call& call, const BoxTree& tree, std::span<const RowNumber> queries,
-                  Ranking& ranking, unsigned thread) {
+double walk_form(const Walks& walks, std::span<const RowNumber> queries, unsigned thread) {
   constexpr size_t kAhead = 4;
-  const Quantizer quantizer = tree.quantizer_for(ranking.problem().space);
-  Walk<kForm> walk(call, tree.boxes(), ranking, thread);
+  Walk<kForm> walk(walks, thread);
+  double seconds = 0;
   for (size_t i = 0; i < queries.size(); ++i) {
-    if (i + kAhead < queries.size()) ranking.prefetch(queries[i + kAhead]);
-    walk.search(quantizer, queries[i]);
+    if (i + kAhead < queries.size()) walks.ranking.prefetch(queries[i + kAhead]);
+    seconds += walk.search(queries[i]);
   }
-  return walk.work();
+  return seconds;
 }
 
-BoxWork walk_tree(Call& call, const BoxTree& tree, std::span<const RowNumber> queries,
-                  Ranking& ranking, unsigned thread) {
-  const auto kernel = with_box_form(ranking.problem().space.form(),
+// Returns what the queries have cost.
+double walk_tree(const Walks& walks, std::span<const RowNumber> queries, unsigned thread) {
+  const auto kernel = with_box_form(walks.ranking.problem().space.form(),
                                     [](auto form) { return walk_form<decltype(form)::value>; });
-  return kernel(call, tree, queries, ranking, thread);
+  return kernel(walks, queries, thread);
 }
 
 }  // namespace pgp::cpu::match::HWY_NAMESPACE
@@ -217,54 +245,86 @@ HWY_AFTER_NAMESPACE();
 namespace pgp::cpu::match {
 namespace {
 
-BoxWork walk_all(Call& call, const BoxTree& tree, std::span<const RowNumber> queries,
-                 Ranking& ranking) {
-  std::atomic<size_t> steps = 0;
-  std::atomic<size_t> offers = 0;
-  std::atomic<size_t> done = 0;
-  const size_t grain = std::clamp<size_t>(queries.size() / (8 * call.threads()), 8, 512);
-  call.parallel_ranges(queries.size(), grain, [&](size_t begin, size_t end, unsigned thread) {
-    const BoxWork work = PGP_BEST_VERSION(walk_tree)(
-        call, tree, queries.subspan(begin, end - begin), ranking, thread);
-    steps += work.steps;
-    offers += work.offers;
-    call.set_progress(static_cast<double>(ranking.begin() + (done += end - begin)) /
-                      static_cast<double>(ranking.problem().queries.count));
+constexpr size_t kMostTrials = 32;
+
+// In the order of space, each query finds in the cache what the one before it has read.
+Buffer<RowNumber> in_order(const Walks& walks, std::span<const RowNumber> queries) {
+  const Problem& problem = walks.ranking.problem();
+  const Boxes boxes = walks.tree.boxes();
+  if (problem.queries.values == problem.table.values && queries.size() == boxes.count &&
+      queries.back() == boxes.count - 1) {
+    queries = {boxes.rows, boxes.count};
+  } else if (queries.size() >= 4096 && walks.tree.host_bytes() > 512 * kKiB) {
+    return BoxTree::order_in_space(walks.call, walks.tree.quantizer_for(problem.space),
+                                   problem.queries, queries);
+  }
+  Buffer<RowNumber> ordered;
+  append_in_chunks(walks.call, ordered, queries);
+  return ordered;
+}
+
+// Searches for at most kMostTrials queries, which together may take half as long as the whole
+// problem would without boxes. Adds those that are given up to `left`, and returns whether the
+// boxes pay.
+bool try_out(Walks walks, std::span<const RowNumber> queries, Buffer<RowNumber>& left) {
+  const BoxPrices& prices = walks.prices;
+  const auto shares = static_cast<double>(std::max<size_t>(queries.size(), walks.call.threads()));
+  walks.most_seconds = std::max(prices.without_boxes / (2 * shares), 2e-5);
+  std::array<double, kMostTrials> seconds{};
+  walks.call.parallel_ranges(queries.size(), 4, [&](size_t begin, size_t end, unsigned thread) {
+    for (size_t i = begin; i < end; ++i) {
+      seconds[i] = PGP_BEST_VERSION(walk_tree)(walks, queries.subspan(i, 1), thread);
+    }
   });
-  return {steps, offers};
+  double total = 0;
+  for (size_t i = 0; i < queries.size(); ++i) {
+    if (seconds[i] > walks.most_seconds) {
+      walks.ranking.forget(queries[i]);
+      left.push_back(queries[i]);
+    }
+    // Any kernel has to offer the neighbours.
+    total += seconds[i] -
+             prices.offer * static_cast<double>(walks.ranking.neighbours(queries[i]).size());
+  }
+  // A step's price is the less certain, so a near draw goes to the other kernel.
+  return 1.5 * total / static_cast<double>(queries.size()) <
+             prices.without_boxes / static_cast<double>(walks.ranking.problem().queries.count) &&
+         2 * left.size() < queries.size();
+}
+
+void walk_all(const Walks& walks, std::span<const RowNumber> queries) {
+  Call& call = walks.call;
+  std::atomic<size_t> done = walks.ranking.begin();
+  const size_t grain = std::clamp<size_t>(queries.size() / (size_t{8} * call.threads()), 4, 512);
+  call.parallel_ranges(queries.size(), grain, [&](size_t begin, size_t end, unsigned thread) {
+    PGP_BEST_VERSION(walk_tree)(walks, queries.subspan(begin, end - begin), thread);
+    call.set_progress(static_cast<double>(done += end - begin) /
+                      static_cast<double>(walks.ranking.problem().queries.count));
+  });
 }
 
 }  // namespace
 
 Buffer<RowNumber> search_boxes(Call& call, const BoxTree& tree, std::span<const RowNumber> queries,
                                Ranking& ranking, bool may_give_up) {
-  constexpr size_t kTrials = 32;
-  constexpr size_t kFewestToOrder = 4096;
-  const Problem& problem = ranking.problem();
   call.add_slices(1);
-
-  // In the order of space, each query finds in the cache what the one before it has read.
-  const Boxes boxes = tree.boxes();
-  Buffer<RowNumber> ordered;
-  if (problem.queries.values == problem.table.values && queries.size() == boxes.count &&
-      queries.back() == boxes.count - 1) {
-    append_in_chunks(call, ordered, std::span(boxes.rows, boxes.count));
-  } else if (queries.size() >= kFewestToOrder && tree.host_bytes() > 512 * kKiB) {
-    ordered =
-        BoxTree::order_in_space(call, tree.quantizer_for(problem.space), problem.queries, queries);
-  } else {
-    append_in_chunks(call, ordered, queries);
+  const Walks walks{call, tree, ranking, box_prices(ranking.problem())};
+  Buffer<RowNumber> ordered = in_order(walks, queries);
+  Buffer<RowNumber> left;
+  if (may_give_up) {
+    // Some queries from all over go first.
+    const size_t trials = std::min(kMostTrials, ordered.size());
+    const size_t rest = ordered.size() - trials;
+    for (size_t i = 0; i < trials; ++i) std::swap(ordered[i * rest / trials], ordered[rest + i]);
+    const bool pays = try_out(walks, std::span(ordered).last(trials), left);
+    ordered.resize(rest);
+    if (!pays) {
+      ordered.append(left);
+      return ordered;
+    }
   }
-
-  // Some queries from all over go first, and show how well the boxes suit these rows.
-  const size_t trials = may_give_up && queries.size() > 2 * kTrials ? kTrials : 0;
-  const size_t rest = queries.size() - trials;
-  for (size_t i = 0; i < trials; ++i) std::swap(ordered[i * rest / trials], ordered[rest + i]);
-  const BoxWork work = walk_all(call, tree, std::span(ordered).last(trials), ranking);
-  ordered.resize(rest);
-  if (trials > 0 && !do_boxes_pay(problem, trials, work)) return ordered;
-  walk_all(call, tree, ordered, ranking);
-  return {};
+  walk_all(walks, ordered);
+  return left;
 }
 
 }  // namespace pgp::cpu::match

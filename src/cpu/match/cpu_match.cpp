@@ -141,12 +141,15 @@ class MatchPass : public Pass {
 
   Buffer<RowNumber> finish(Ranking& ranking) override {
     if (plan_.kernel == Kernel::kBoxes) {
-      const Problem& problem = ranking.problem();
+      Problem problem = ranking.problem();
       if (!plan_.tree) plan_.tree = BoxTree::of(call_, problem);
       queries_ = search_boxes(call_, *plan_.tree, queries_, ranking, !is_forced_);
-      if (!queries_.empty()) call_.note_kernel(name_of(Kernel::kTiled));
-      if (!queries_.empty()) search_in_tiles(call_, queries_, ranking);
-    } else if (plan_.kernel == Kernel::kScan) {
+      if (queries_.empty()) return {};
+      problem.queries.count = queries_.size();
+      plan_.kernel = choose_cpu_kernel_without_boxes(problem);
+      call_.note_kernel(name_of(plan_.kernel));
+    }
+    if (plan_.kernel == Kernel::kScan) {
       scan(call_, queries_, ranking);
     } else if (ranking.problem().table.is_packed) {
       BitSearch(call_, queries_, ranking).run();

@@ -14,7 +14,7 @@ namespace pgp::cpu::match {
 void scan(Call& call, std::span<const RowNumber> queries, Ranking& ranking);
 
 // Searches for the queries, which ascend. With `may_give_up`, it returns those that it leaves to
-// the tiles, since the first few have shown that the boxes rule out too little.
+// another kernel, since the boxes rule out too little or one thread would take too long.
 Buffer<RowNumber> search_boxes(Call& call, const BoxTree& tree, std::span<const RowNumber> queries,
                                Ranking& ranking, bool may_give_up);
 

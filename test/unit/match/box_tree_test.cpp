@@ -144,6 +144,19 @@ TEST(BoxChoice, MakesATreeForSinglePatternsOnceTheyComeOften) {
             BoxTree::bytes_for(prepared.problem.table));
 }
 
+TEST(BoxChoice, LeavesAPatternWithManyMatchesToAllThreads) {
+  Generator random(25);
+  TestCall call;
+  Prepared prepared(call, {places(random, 20'000, 2), places(random, 1, 2)});
+  BoxTree::of(call, prepared.problem);
+  prepared.problem.goal = {.max_distance = 0.001};
+  EXPECT_EQ(kernels_chosen(prepared.problem), "boxes");
+  for (const size_t k : {size_t{9000}, kEveryRow}) {
+    prepared.problem.goal = {k, 0.9};
+    EXPECT_EQ(kernels_chosen(prepared.problem), "boxes, scan");
+  }
+}
+
 TEST(BoxChoice, DoesWithoutATreeThatDoesNotFit) {
   Generator random(24);
   TestCall call;
