@@ -26,6 +26,7 @@ class Splitter {
         width_(quantizer.numbers),
         leaf_rows_(leaf_rows) {
     touch_on_threads(call, std::span(points));
+    touch_on_threads(call, std::span(rows));
     std::atomic<uint32_t> misfits = 0;
     call.parallel_ranges(count, 8192, [&](size_t begin, size_t end, unsigned) {
       for (size_t i = begin; i < end; ++i) {

@@ -98,6 +98,8 @@ Ranking::Ranking(Call& call, const Problem& problem, size_t begin, size_t end, b
   for (List& list : lists_) list.radius.store(problem.goal.max_distance, std::memory_order_relaxed);
   if (capacity_ <= kLongestShortList) {
     short_lists_.resize(lists_.size() * capacity_);
+    // Threads may take the queries in any order.
+    touch_on_threads(call, std::span(short_lists_));
   } else {
     long_lists_.resize(lists_.size());
   }

@@ -169,7 +169,7 @@ class Walk {
         for (int32_t key = -1; size < lacking_;)
           pass(LaneKeys::lane_of(key = keys.lowest_above(key)));
       } else {
-        while (lanes != 0) pass(std::countr_zero(lanes));
+        for (uint32_t left = lanes; left != 0; left &= left - 1) pass(std::countr_zero(left));
       }
       lacking_ -= std::min(lacking_, size);
       offer(std::span(passed).first(size));

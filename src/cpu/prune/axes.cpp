@@ -138,7 +138,7 @@ Axes::Axes(Call& call, const float* axes, size_t columns, size_t short_columns)
       matrix_(transposed(call, axes, short_columns - kRestColumns, columns, short_columns)),
       slip_(skew_of(call, axes, short_columns - kRestColumns, columns) +
             1.02 * 0x1p-24 * std::sqrt(short_columns) *
-                static_cast<double>(kTermsInBlock + columns / kTermsInBlock + 4)) {}
+                static_cast<double>(kTermsInBlock + ceil_div(columns, kTermsInBlock) + 4)) {}
 
 void Axes::shorten(const float* vectors, size_t count, float* short_vectors, float* errors) const {
   multiply(vectors, matrix_.data(), count, columns_, short_columns_, short_vectors);
