@@ -107,7 +107,10 @@ void ShortRows::catch_up(Call& call, const IndexCopy& copy) {
   if (axes_) {
     call.parallel_ranges(changed.size(), 16, [&](size_t begin, size_t end, unsigned) {
       Buffer<float> vectors(kRows * encoding_.padded_columns(), 0);
-      for (size_t i = begin; i < end; ++i) fill(copy, changed[i], vectors);
+      for (size_t i = begin; i < end; ++i) {
+        call.check();
+        fill(copy, changed[i], vectors);
+      }
     });
   }
   filled_ += changed.size();
