@@ -92,7 +92,8 @@ CREATE FUNCTION count_sequences(table_expr text, patterns_expr text,
   max_span anycompatible DEFAULT NULL, min_gap anycompatible DEFAULT NULL,
   max_gap anycompatible DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (items text[], steps int[], size int, count bigint, support float8)
-AS 'MODULE_PATHNAME', 'pgp_count_sequences' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_count_sequences' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION count_sequences(text, text, anycompatible, anycompatible, anycompatible, text[])
 IS 'how many sequences have the given sequential patterns';
 
@@ -100,7 +101,8 @@ CREATE FUNCTION sequence_occurrences(table_expr text, items text[], steps int[],
   max_span anycompatible DEFAULT NULL, min_gap anycompatible DEFAULT NULL,
   max_gap anycompatible DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (sequence text, times text[])
-AS 'MODULE_PATHNAME', 'pgp_sequence_occurrences' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_sequence_occurrences' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION sequence_occurrences(text, text[], int[], anycompatible, anycompatible,
   anycompatible, text[]) IS 'the sequences that have a sequential pattern, with its times';
 
@@ -108,7 +110,8 @@ CREATE FUNCTION funnel(table_expr text, steps text[], max_span anycompatible DEF
   min_gap anycompatible DEFAULT NULL, max_gap anycompatible DEFAULT NULL,
   contiguous boolean DEFAULT false, without text[] DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (sequence text, reached int, times text[])
-AS 'MODULE_PATHNAME', 'pgp_funnel' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_funnel' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION funnel(text, text[], anycompatible, anycompatible, anycompatible, boolean,
   text[], text[]) IS 'how far each sequence gets through the given steps, and when';
 
@@ -117,7 +120,8 @@ CREATE FUNCTION series_anomalies(series_expr text, window_size int, k int DEFAUL
   max_fill int DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (series text, rank int, first_time text, last_time text, distance float8,
   nearest_series text, nearest_time text)
-AS 'MODULE_PATHNAME', 'pgp_series_anomalies' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_series_anomalies' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION series_anomalies(text, int, int, boolean, text, anycompatible, int, text[])
 IS 'the stretches of time series that are least like any other';
 
@@ -125,7 +129,8 @@ CREATE FUNCTION series_motifs(series_expr text, window_size int, k int DEFAULT 3
   per_series boolean DEFAULT true, scale text DEFAULT 'zscore', step anycompatible DEFAULT NULL,
   max_fill int DEFAULT NULL, max_distance float8 DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (series text, motif int, first_time text, last_time text, distance float8)
-AS 'MODULE_PATHNAME', 'pgp_series_motifs' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_series_motifs' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION series_motifs(text, int, int, boolean, text, anycompatible, int, float8, text[])
 IS 'the shapes that repeat most closely in time series, with each place';
 
@@ -133,7 +138,8 @@ CREATE FUNCTION kmeans_clusters(table_expr text, k int, metric text DEFAULT 'l2'
   scale text DEFAULT 'none', init_expr text DEFAULT NULL, max_rounds int DEFAULT 100,
   seed int DEFAULT 0)
 RETURNS TABLE (id bigint, cluster int, distance float8)
-AS 'MODULE_PATHNAME', 'pgp_kmeans_clusters' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_kmeans_clusters' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION kmeans_clusters(text, int, text, text, text, int, int)
 IS 'each row''s cluster among k, by k-means';
 
@@ -141,7 +147,8 @@ CREATE FUNCTION kmeans_clusters_as(id_type anyelement, table_expr text, k int,
   metric text DEFAULT 'l2', scale text DEFAULT 'none', init_expr text DEFAULT NULL,
   max_rounds int DEFAULT 100, seed int DEFAULT 0)
 RETURNS TABLE (id anyelement, cluster int, distance float8)
-AS 'MODULE_PATHNAME', 'pgp_kmeans_clusters' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_kmeans_clusters' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION kmeans_clusters_as(anyelement, text, int, text, text, text, int, int)
 IS 'kmeans_clusters for ids of the type of the first argument';
 
@@ -149,42 +156,48 @@ CREATE FUNCTION kmeans_centres(table_expr text, k int, metric text DEFAULT 'l2',
   scale text DEFAULT 'none', init_expr text DEFAULT NULL, max_rounds int DEFAULT 100,
   seed int DEFAULT 0)
 RETURNS TABLE (cluster int, size bigint, centre float8[])
-AS 'MODULE_PATHNAME', 'pgp_kmeans_centres' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_kmeans_centres' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION kmeans_centres(text, int, text, text, text, int, int)
 IS 'the centres of the clusters that kmeans_clusters finds';
 
 CREATE FUNCTION dbscan_clusters(table_expr text, max_distance float8, min_points int DEFAULT 5,
   metric text DEFAULT 'l2', scale text DEFAULT 'none')
 RETURNS TABLE (id bigint, cluster int, is_core boolean)
-AS 'MODULE_PATHNAME', 'pgp_dbscan_clusters' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_dbscan_clusters' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION dbscan_clusters(text, float8, int, text, text)
 IS 'each row''s cluster of rows that lie close together, by DBSCAN';
 
 CREATE FUNCTION dbscan_clusters_as(id_type anyelement, table_expr text, max_distance float8,
   min_points int DEFAULT 5, metric text DEFAULT 'l2', scale text DEFAULT 'none')
 RETURNS TABLE (id anyelement, cluster int, is_core boolean)
-AS 'MODULE_PATHNAME', 'pgp_dbscan_clusters' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_dbscan_clusters' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION dbscan_clusters_as(anyelement, text, float8, int, text, text)
 IS 'dbscan_clusters for ids of the type of the first argument';
 
 CREATE FUNCTION hdbscan_clusters(table_expr text, min_size int DEFAULT 5,
   min_points int DEFAULT NULL, metric text DEFAULT 'l2', scale text DEFAULT 'none')
 RETURNS TABLE (id bigint, cluster int, strength float8)
-AS 'MODULE_PATHNAME', 'pgp_hdbscan_clusters' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_hdbscan_clusters' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION hdbscan_clusters(text, int, int, text, text)
 IS 'each row''s cluster of any shape and density, by HDBSCAN';
 
 CREATE FUNCTION hdbscan_clusters_as(id_type anyelement, table_expr text, min_size int DEFAULT 5,
   min_points int DEFAULT NULL, metric text DEFAULT 'l2', scale text DEFAULT 'none')
 RETURNS TABLE (id anyelement, cluster int, strength float8)
-AS 'MODULE_PATHNAME', 'pgp_hdbscan_clusters' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_hdbscan_clusters' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION hdbscan_clusters_as(anyelement, text, int, int, text, text)
 IS 'hdbscan_clusters for ids of the type of the first argument';
 
 CREATE FUNCTION knn_outliers(table_expr text, k int DEFAULT 20, method text DEFAULT 'lof',
   metric text DEFAULT 'l2', scale text DEFAULT 'none', query_expr text DEFAULT NULL)
 RETURNS TABLE (id bigint, score float8)
-AS 'MODULE_PATHNAME', 'pgp_knn_outliers' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_knn_outliers' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION knn_outliers(text, int, text, text, text, text)
 IS 'how far each row stands out from its nearest neighbours';
 
@@ -192,6 +205,7 @@ CREATE FUNCTION knn_outliers_as(id_type anyelement, table_expr text, k int DEFAU
   method text DEFAULT 'lof', metric text DEFAULT 'l2', scale text DEFAULT 'none',
   query_expr text DEFAULT NULL)
 RETURNS TABLE (id anyelement, score float8)
-AS 'MODULE_PATHNAME', 'pgp_knn_outliers' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_knn_outliers' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION knn_outliers_as(anyelement, text, int, text, text, text, text)
 IS 'knn_outliers for ids of the type of the first argument';

@@ -73,7 +73,8 @@ CREATE FUNCTION count_sequences(table_expr text, patterns_expr text,
   max_span anycompatible DEFAULT NULL, min_gap anycompatible DEFAULT NULL,
   max_gap anycompatible DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (items text[], steps int[], size int, count bigint, support float8)
-AS 'MODULE_PATHNAME', 'pgp_count_sequences' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_count_sequences' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION count_sequences(text, text, anycompatible, anycompatible, anycompatible, text[])
 IS 'how many sequences have the given sequential patterns';
 
@@ -81,7 +82,8 @@ CREATE FUNCTION sequence_occurrences(table_expr text, items text[], steps int[],
   max_span anycompatible DEFAULT NULL, min_gap anycompatible DEFAULT NULL,
   max_gap anycompatible DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (sequence text, times text[])
-AS 'MODULE_PATHNAME', 'pgp_sequence_occurrences' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_sequence_occurrences' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION sequence_occurrences(text, text[], int[], anycompatible, anycompatible,
   anycompatible, text[]) IS 'the sequences that have a sequential pattern, with its times';
 
@@ -89,6 +91,7 @@ CREATE FUNCTION funnel(table_expr text, steps text[], max_span anycompatible DEF
   min_gap anycompatible DEFAULT NULL, max_gap anycompatible DEFAULT NULL,
   contiguous boolean DEFAULT false, without text[] DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (sequence text, reached int, times text[])
-AS 'MODULE_PATHNAME', 'pgp_funnel' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_funnel' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION funnel(text, text[], anycompatible, anycompatible, anycompatible, boolean,
   text[], text[]) IS 'how far each sequence gets through the given steps, and when';

@@ -21,7 +21,8 @@ CREATE FUNCTION series_anomalies(series_expr text, window_size int, k int DEFAUL
   max_fill int DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (series text, rank int, first_time text, last_time text, distance float8,
   nearest_series text, nearest_time text)
-AS 'MODULE_PATHNAME', 'pgp_series_anomalies' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_series_anomalies' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION series_anomalies(text, int, int, boolean, text, anycompatible, int, text[])
 IS 'the stretches of time series that are least like any other';
 
@@ -29,6 +30,7 @@ CREATE FUNCTION series_motifs(series_expr text, window_size int, k int DEFAULT 3
   per_series boolean DEFAULT true, scale text DEFAULT 'zscore', step anycompatible DEFAULT NULL,
   max_fill int DEFAULT NULL, max_distance float8 DEFAULT NULL, params text[] DEFAULT NULL)
 RETURNS TABLE (series text, motif int, first_time text, last_time text, distance float8)
-AS 'MODULE_PATHNAME', 'pgp_series_motifs' LANGUAGE c STABLE SUPPORT pg_patterns_row_estimate;
+AS 'MODULE_PATHNAME', 'pgp_series_motifs' LANGUAGE c
+STABLE PARALLEL RESTRICTED SUPPORT pg_patterns_row_estimate;
 COMMENT ON FUNCTION series_motifs(text, int, int, boolean, text, anycompatible, int, float8, text[])
 IS 'the shapes that repeat most closely in time series, with each place';
