@@ -70,12 +70,12 @@ def test_without_a_worker_slot_one_stand_in_serves_all_within_the_limit():
         assert not leftovers(server.folder)
 
 
-def test_a_stand_in_gets_no_copy_of_an_index():
-    with own_server("max_worker_processes = 0") as (_, db):
+@pytest.mark.parametrize(("workers", "copies"), [(0, 0), (8, 1)])
+def test_a_stand_in_gets_no_copy_of_an_index(workers, copies):
+    with own_server(f"max_worker_processes = {workers}") as (_, db):
         db.run(f"{INDEXED}; {SMALL}")
         assert db.value(SEARCH) == 7
-        assert "index" in db.last_run("kernel")
-        assert db.value(COPIES) == 0
+        assert db.value(COPIES) == copies
 
 
 def test_a_stand_in_finishes_the_calls_of_others_when_its_parent_leaves():

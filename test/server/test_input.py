@@ -143,7 +143,7 @@ def test_one_message_names_the_cause(db, call, severity, words, corrected):
 @pytest.mark.parametrize(
     ("statement", "hint"),
     [
-        ("WITH w AS (SELECT 1, 2) SELECT * FROM mine_itemsets('w', 1)", "temporary table"),
+        ("WITH w AS (SELECT 1, 2) SELECT * FROM mine_itemsets('w', 1)", "table_of"),
         (
             "DO $$DECLARE shop int; BEGIN PERFORM mine_itemsets('SELECT 1, shop', 1); END$$",
             "params",

@@ -192,18 +192,39 @@ class Closure::Inspector {
     open(pattern, Insertions::Ending::kEarliest);
     const size_t last_step = insertions_.points() - 2;
     fitting_[last_step + 1].is_known = true;
-    matcher_.for_each_sequence(pattern, [&](Row begin, Row end) {
-      insertions_.open_sequence({begin, end});
-      while (has_fitting() && insertions_.next_frame()) {
-        for (size_t point = 0; point < last_step; ++point) {
-          const RowRange bounds = insertions_.bounds_of(point);
-          keep_fitting(point, {&bounds, 1});
-        }
-        keep_beside_every_end(last_step, event_of(pattern.back()));
-      }
-      return has_fitting();
+    for_each_frame(pattern, [&] {
+      for (size_t point = 0; point < last_step; ++point) keep_fitting_in_frame(point);
+      keep_beside_every_end(last_step);
+      // Items after the pattern's last one are growth themselves.
+      keep_if(fitting_[last_step].items,
+              [&](Code item) { return item < event_of(pattern.back()); });
     });
     return has_fitting();
+  }
+
+  // If an item always joins the prefix or always follows it, it fits before all that comes later.
+  void drop_dead_ends(std::span<const Code> prefix, Buffer<Code>& extensions) {
+    open(prefix, Insertions::Ending::kEarliest);
+    const size_t end = insertions_.points() - 1;
+    const size_t last_step = end - 1;
+    for (size_t point = 0; point < last_step; ++point) fitting_[point].is_known = true;
+    for_each_frame(prefix, [&] {
+      keep_beside_every_end(last_step);
+      keep_fitting_in_frame(end);
+    });
+    if (!fitting_[last_step].items.empty()) {
+      const Code joiner = std::ranges::min(fitting_[last_step].items);
+      keep_if(extensions, [&](Code code) { return joins(code) && event_of(code) <= joiner; });
+    } else if (!fitting_[end].items.empty()) {
+      const std::span<const Row> follower = timeline_.rows_of(fitting_[end].items[0]);
+      begin_round(end);
+      for_each_frame(prefix, [&] {
+        const RowRange rest = insertions_.bounds_of(end);
+        const Row after = reach_[*std::ranges::lower_bound(follower, rest.begin)].after;
+        mark_fits(end, {rest.begin, std::min(rest.end, after)}, [](Code, Mark&) {});
+      });
+      keep_if(extensions, [&](Code code) { return joins(code) || marks_[code].round == round_; });
+    }
   }
 
   bool is_maximal(std::span<const Code> pattern, uint64_t least) {
@@ -246,6 +267,16 @@ class Closure::Inspector {
   bool has_fitting() const {
     return !std::ranges::all_of(std::span(fitting_).first(insertions_.points()),
                                 &Fitting::is_empty);
+  }
+
+  // Calls visit() in each frame that has the pattern, for as long as some item may fit.
+  template <class Visit>
+  void for_each_frame(std::span<const Code> pattern, const Visit& visit) {
+    matcher_.for_each_sequence(pattern, [&](Row begin, Row end) {
+      insertions_.open_sequence({begin, end});
+      while (has_fitting() && insertions_.next_frame()) visit();
+      return has_fitting();
+    });
   }
 
   // Adds the bounds of all the sequence's frames, with no row twice.
@@ -304,15 +335,18 @@ class Closure::Inspector {
     keep_if(fitting.items, [&](Code item) { return marks_[item].round == round_; });
   }
 
+  void keep_fitting_in_frame(size_t point) {
+    const RowRange bounds = insertions_.bounds_of(point);
+    keep_fitting(point, {&bounds, 1});
+  }
+
   // The last step may yet grow, and then move to any later moment of the frame that holds it.
-  // Items after `last_item` are such growth themselves.
-  void keep_beside_every_end(size_t point, Code last_item) {
+  void keep_beside_every_end(size_t point) {
     if (fitting_[point].is_empty()) return;
     const RowRange bounds{insertions_.bounds_of(point).begin, insertions_.frame_end()};
     insertions_.for_each_fit(point, bounds, [&](RowRange moment) {
       keep_fitting(point, {&moment, 1});
     });
-    keep_if(fitting_[point].items, [&](Code item) { return item < last_item; });
   }
 
   // The count of the commonest pattern that has one more item at this point.
@@ -346,6 +380,12 @@ class Closure::Inspector {
 Closure::Closure(Call& call, const LogView& view) : call_(call), view_(view) {}
 Closure::~Closure() = default;
 
+Closure::Inspector& Closure::inspector_of(unsigned thread, const LogRange& log) {
+  std::unique_ptr<Inspector>& inspector = inspectors_[thread];
+  if (!inspector) inspector = std::make_unique<Inspector>(call_, view_, log);
+  return *inspector;
+}
+
 template <class Test>
 Buffer<bool> Closure::test_each(const PatternList& patterns, const Test& test) {
   Buffer<bool> flags(patterns.size());
@@ -354,9 +394,8 @@ Buffer<bool> Closure::test_each(const PatternList& patterns, const Test& test) {
   inspectors_.resize(std::max<size_t>(inspectors_.size(), call_.threads()));
   const size_t grain = std::clamp<size_t>(patterns.size() / (size_t{16} * call_.threads()), 1, 64);
   call_.parallel_ranges(patterns.size(), grain, [&](size_t first, size_t last, unsigned thread) {
-    std::unique_ptr<Inspector>& inspector = inspectors_[thread];
-    if (!inspector) inspector = std::make_unique<Inspector>(call_, view_, log);
-    for (size_t i = first; i < last; ++i) flags[i] = test(*inspector, patterns[i].codes);
+    Inspector& inspector = inspector_of(thread, log);
+    for (size_t i = first; i < last; ++i) flags[i] = test(inspector, patterns[i].codes);
   });
   return flags;
 }
@@ -372,6 +411,11 @@ Buffer<bool> Closure::are_maximal(const PatternList& patterns, uint64_t least) {
 
 Buffer<bool> Closure::are_dead_ends(const PatternList& patterns) {
   return test_each(patterns, [](Inspector& own, auto pattern) { return own.is_dead_end(pattern); });
+}
+
+void Closure::drop_dead_ends(std::span<const Code> prefix, Buffer<Code>& extensions) {
+  inspectors_.resize(std::max<size_t>(inspectors_.size(), 1));
+  inspector_of(0, view_.log_range(call_)).drop_dead_ends(prefix, extensions);
 }
 
 PatternList flagged(Call& call, const PatternList& patterns, std::span<const bool> flags) {

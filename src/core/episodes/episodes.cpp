@@ -112,6 +112,7 @@ class MaximalFilter {
   void add(const PatternList& patterns) {
     if (!longer_.empty() && patterns[0].codes.size() > longer_[0].codes.size()) end_level();
     call_.parallel_ranges(patterns.size(), 1024, [&](size_t first, size_t last, unsigned) {
+      if (patterns[first].codes.size() > kLongestTakenApart) return;
       Buffer<Code> part;
       for (size_t i = first; i < last; ++i) strike_parts(patterns[i].codes, part);
     });
@@ -124,6 +125,9 @@ class MaximalFilter {
   }
 
  private:
+  // Listing a pattern's parts costs the square of its size, so the log settles the long ones.
+  static constexpr size_t kLongestTakenApart = 32;
+
   void strike_parts(std::span<const Code> pattern, Buffer<Code>& part) {
     for (size_t left_out = 0; left_out < pattern.size(); ++left_out) {
       call_.check();
@@ -141,6 +145,7 @@ class MaximalFilter {
     Buffer<Code> part;
     for (size_t i = 0; i < dead_ends.size(); ++i) {
       const std::span<const Code> pattern = dead_ends[i].codes;
+      if (pattern.size() > kLongestTakenApart) continue;
       hashes.push_back(hash_of(pattern));
       for (size_t left_out = 0; left_out < pattern.size(); ++left_out) {
         call_.check();
@@ -155,7 +160,7 @@ class MaximalFilter {
   // A skipped pattern begins with a dead end. Without one of its items it begins with that dead end
   // still, or with a part of it.
   bool may_lack_larger(std::span<const Code> pattern) const {
-    if (!search_.may_grow(pattern)) return true;
+    if (!search_.may_grow(pattern) || pattern.size() >= kLongestTakenApart) return true;
     uint64_t hash = 0;
     for (size_t size = 0; !std::ranges::binary_search(near_dead_ends_, hash); ++size) {
       if (size == pattern.size()) return false;

@@ -225,9 +225,14 @@ PatternList grown_from(SearchContext& search, const PatternList& episodes,
   Buffer<Code> longer;
   for (size_t i = 0; i < episodes.size(); ++i) {
     const Pattern episode = episodes[i];
-    for (size_t j = 0; j < events.size() * marks.size() && tried.size() < most; ++j) {
+    const auto followers =
+        search.followers().of(episode.codes, search.least_count(), events.size());
+    const size_t choices = followers ? followers->size() : events.size();
+    for (size_t j = 0; j < choices * marks.size() && tried.size() < most; ++j) {
       search.call().check();
-      const Code event = events[j / marks.size()].codes[0] | marks[j % marks.size()];
+      const size_t choice = j / marks.size();
+      const Code event =
+          (followers ? (*followers)[choice] : events[choice].codes[0]) | marks[j % marks.size()];
       longer.assign(episode.codes);
       longer.push_back(event);
       if (!request.counting.ordered) {
@@ -239,6 +244,7 @@ PatternList grown_from(SearchContext& search, const PatternList& episodes,
       tried.add({longer, episode.count});
     }
   }
+  if (tried.empty()) return tried;
   tried.sort_ignoring_counts(search.call());
   Candidates candidates;
   for (size_t i = 0; i < tried.size(); ++i) {

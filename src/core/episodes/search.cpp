@@ -11,6 +11,9 @@ namespace {
 // window costs this many times that.
 constexpr size_t kWindowCost = 16;
 
+// From this size on, a prefix's extensions cost much to copy and to test one by one.
+constexpr size_t kLongPrefix = 16;
+
 uint64_t times(size_t steps, uint64_t gap) {
   return gap > kNoLimit / steps ? kNoLimit : steps * gap;
 }
@@ -233,6 +236,17 @@ Buffer<uint64_t> SearchContext::ceilings(const PatternList& episodes) {
     }
   }
   return counts;
+}
+
+bool SearchContext::drop_dead_ends(std::span<const Code> prefix, Buffer<Code>& extensions) {
+  // This look takes one thread, whereas all threads share the tests of single extensions.
+  const size_t before = extensions.size();
+  if (kind() == Kind::kAll || prefix.size() < kLongPrefix || before <= call_.threads())
+    return false;
+  closure_.drop_dead_ends(prefix, extensions);
+  if (extensions.size() == before) return false;
+  if (kind() == Kind::kMaximal) dead_ends_.add({prefix});
+  return true;
 }
 
 // Whatever grows from an episode to some event holds an occurrence of the episode and that event,

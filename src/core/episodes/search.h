@@ -73,9 +73,14 @@ class Closure {
   // Whether some item fits before the pattern's last in all its occurrences that matter to what
   // follows. Then nothing that grows from the pattern is closed.
   Buffer<bool> are_dead_ends(const PatternList& patterns);
+  // Removes extensions that would make the prefix a dead end, as far as one look at the prefix
+  // shows them.
+  void drop_dead_ends(std::span<const Code> prefix, Buffer<Code>& extensions);
 
  private:
   class Inspector;
+
+  Inspector& inspector_of(unsigned thread, const LogRange& log);
 
   template <class Test>
   Buffer<bool> test_each(const PatternList& patterns, const Test& test);
@@ -153,11 +158,16 @@ class SearchContext {
   // For each episode, a count that no wanted episode that grows from it exceeds.
   Buffer<uint64_t> ceilings(const PatternList& episodes);
 
+  // Under a kind other than Kind::kAll, spares a long prefix the extensions that lead nowhere.
+  // Returns whether it has removed any.
+  bool drop_dead_ends(std::span<const Code> prefix, Buffer<Code>& extensions);
+
   Closure& closure() { return closure_; }
   PatternList closed_of(const PatternList& patterns) {
     return flagged(call_, patterns, closure_.are_closed(patterns));
   }
-  // Under Kind::kMaximal, the dead ends that ceilings() has met since the last use.
+  // Under Kind::kMaximal, the dead ends that ceilings() has met since the last use, and the
+  // prefixes of those that drop_dead_ends() has removed.
   PatternList take_dead_ends() { return std::exchange(dead_ends_, {}); }
 
   // The pattern as the call returns it. Its events are valid until the next use.

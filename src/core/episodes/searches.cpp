@@ -25,6 +25,7 @@ class LevelSearch {
     hand_over();
     for (size_t alarming = kAlarmingLevel; !next_.empty();) {
       level_ = std::exchange(next_, {});
+      thinned_stems_ = std::exchange(thinned_prefixes_, {});
       show_progress(0);
       if (level_.size() >= alarming) {
         search_.check_limit(fewest_results_beyond(search_, events_, level_, min_confidence));
@@ -67,7 +68,8 @@ class LevelSearch {
     const PatternList* list = &level_;
     const bool by_suffix = search_.is_exhaustive();
     leave_out(prefix, by_suffix ? 0 : prefix.size() - 1, stem_);
-    if (!by_suffix && (stem_.empty() || !search_.request().counting.parts_bound_the_count())) {
+    if (!by_suffix && (stem_.empty() || !search_.request().counting.parts_bound_the_count() ||
+                       thinned_stems_.find(stem_).has_value())) {
       list = &events_;
       stem_.clear();
     }
@@ -100,6 +102,7 @@ class LevelSearch {
         }
       }
     }
+    if (search_.drop_dead_ends(prefix, extensions_)) thinned_prefixes_.add({prefix});
     return extensions_;
   }
 
@@ -119,6 +122,10 @@ class LevelSearch {
   PatternList level_;  // in lexicographic order
   PatternList next_;
   PatternList results_;
+  // The prefixes that have lost extensions to drop_dead_ends(), in this level and in the last. The
+  // level after a prefix lacks those extensions, though they may be frequent.
+  PatternList thinned_prefixes_;
+  PatternList thinned_stems_;
   Buffer<Code> stem_;
   Buffer<Code> extensions_;
   uint64_t taken_ = 0;  // frequent episodes, wanted or not
@@ -358,14 +365,16 @@ class BestFirstSearch : Immovable {
     return events;
   }
 
-  void add_extensions(Buffer<Code>& extensions, std::span<const Code> prefix,
-                      std::span<const Code> events) {
+  void list_extensions(Buffer<Code>& extensions, std::span<const Code> prefix,
+                       std::span<const Code> events) {
+    extensions.clear();
     const auto followers = search_.followers().of(prefix, least_count(), events.size());
     for (const Code mark : search_.marks()) {
       for (const Code event : followers.value_or(events)) {
         if (search_.may_extend(prefix, event | mark)) extensions.push_back(event | mark);
       }
     }
+    search_.drop_dead_ends(prefix, extensions);
   }
 
   // Returns how many episodes were taken from the queue.
@@ -378,6 +387,7 @@ class BestFirstSearch : Immovable {
     };
     Buffer<Choice> chosen;
     Buffer<Code> extensions;
+    Buffer<Code> own;
     at_most = std::min(at_most, size_t{1} << 14);
     while (chosen.size() < at_most && extensions.size() < Candidates::kBatchSize &&
            !queue_.empty()) {
@@ -390,7 +400,8 @@ class BestFirstSearch : Immovable {
         break;
       }
       const size_t first = extensions.size();
-      add_extensions(extensions, open_[index].codes, events);
+      list_extensions(own, open_[index].codes, events);
+      extensions.append(own);
       chosen.push_back({index, first, extensions.size()});
     }
     std::ranges::sort(chosen, [&](const Choice& a, const Choice& b) {

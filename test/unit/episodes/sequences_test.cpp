@@ -115,6 +115,51 @@ TEST_P(Sequences, AgreeWithBruteForceOnLargerLogs) {
   }
 }
 
+// Every sequence begins with one wide moment of items of its own, which a closed or maximal pattern
+// has whole or not at all. So the patterns are long, though the oracle can see one item for them.
+TEST_P(Sequences, AgreeWithBruteForceAfterLongPrefixes) {
+  size_t patterns = 0;
+  for (uint64_t seed = 0; seed < (GetParam() ? 60U : 1500U); ++seed) {
+    Dice dice(seed);
+    const size_t sequences = dice.between(2, 5);
+    const size_t types = dice.between(2, 7);
+    const TestLog tails =
+        similar_sequences(dice, sequences, dice.between(4, 10), types, dice.one_in(2) ? 1 : 0.4);
+    SequenceRequest request;
+    request.kind = dice.one_in(2) ? Kind::kClosed : Kind::kMaximal;
+    request.thresholds.min_count = dice.between(1, sequences);
+    if (dice.one_in(3)) request.limits.min_gap = dice.below(3);
+    if (dice.one_in(3)) request.limits.max_span = 10 + dice.below(8);
+    if (dice.one_in(3)) request.selection.top_k = 1000;
+
+    const auto with_head = [&](size_t items) {
+      TestLog log{{}, sequences, types + items};
+      for (Code sequence = 0; sequence < sequences; ++sequence) {
+        for (size_t i = 0; i < items; ++i)
+          log.records.push_back({0, 0, sequence, static_cast<Code>(types + i)});
+      }
+      for (Record record : tails.records) {
+        record.time += 10;
+        log.records.push_back(record);
+      }
+      return log;
+    };
+    const size_t head = dice.between(16, 34);
+    Patterns expected = oracle::sequential_patterns(with_head(1).records, types + 1, request);
+    for (SequentialPattern& pattern : expected) {
+      if (pattern.items[0].second != types) continue;
+      for (size_t i = 1; i < head; ++i) {
+        pattern.items.emplace(pattern.items.begin() + static_cast<ptrdiff_t>(i), 1, types + i);
+      }
+    }
+    Miner miner(GetParam(), with_head(head));
+    const Patterns found = mined(miner, request);
+    ASSERT_TRUE(std::ranges::is_permutation(found, expected)) << describe(seed, request);
+    patterns += expected.size();
+  }
+  EXPECT_GT(patterns, 100);
+}
+
 INSTANTIATE_TEST_SUITE_P(On, Sequences, testing::ValuesIn(all_devices()), device_name);
 
 // Ten equal sequences of 60 different items, `width` at a time. All their 2^60 parts are frequent.
@@ -142,6 +187,24 @@ TEST(SequenceSearch, FindsClosedAndMaximalPatternsWithoutListingTheirParts) {
       request.limits.max_span = 56 / width;
       EXPECT_EQ(mined(miner, request).size(), 60 / width - 56 / width);
     }
+  }
+}
+
+// Each prefix has thousands of frequent extensions, which together would not fit the limit.
+TEST(SequenceSearch, ALongPrefixTriesFewExtensions) {
+  const test::ScopedLimit limit(test::host_memory(), 16 * kMiB);
+  constexpr int64_t kLength = 2500;
+  for (const int64_t width : {int64_t{1}, int64_t{3}, kLength}) {
+    TestLog log{{}, 3, kLength};
+    for (Code sequence = 0; sequence < log.sequences; ++sequence) {
+      for (int64_t i = 0; i < kLength; ++i)
+        log.records.push_back({i / width, 0, sequence, static_cast<Code>(i)});
+    }
+    Miner miner({}, log);
+    const Patterns whole = mined(miner, {{}, {{}, 3}, {}, Kind::kClosed});
+    ASSERT_EQ(whole.size(), 1);
+    EXPECT_EQ(whole[0].items.size(), kLength);
+    EXPECT_EQ(mined(miner, {{}, {{}, 3}, {}, Kind::kMaximal}), whole);
   }
 }
 
