@@ -152,7 +152,8 @@ class MotifScan {
         bound_windows_(bound_windows),
         length_(options.length),
         scale_(options.scale) {
-    if (scale_ == Scale::kZscore) zscores_.emplace(call, discovery.values().all_values(), length_);
+    if (scale_ == Scale::kZscore)
+      zscores_ = std::make_unique<Zscores>(call, discovery.values().all_values(), length_);
   }
 
   // The group's free windows within `radius` of the one at `centre`, in any order.
@@ -162,7 +163,7 @@ class MotifScan {
     for (size_t channel = 0; channel < set.channels(); ++channel)
       shape.append(set.values(channel).subspan(centre, length_));
     const Pattern pattern(call_, shape, set.channels(), scale_, 0);
-    const ScanView view = ScanView::of(set, pattern, zscores_ ? &*zscores_ : nullptr);
+    const ScanView view = ScanView::of(set, pattern, zscores_.get());
     const double cutoff = cutoff_of(radius, shape.size(), scale_);
     const size_t positions = group.end - group.begin - length_ + 1;
     const size_t grain = std::clamp<size_t>((size_t{1} << 24) / shape.size(), 32, 16 * kScanTile);
@@ -186,7 +187,7 @@ class MotifScan {
   BoundWindows bound_windows_;
   size_t length_;
   Scale scale_;
-  std::optional<Zscores> zscores_;
+  std::unique_ptr<Zscores> zscores_;  // null if the windows are left as they are
 };
 
 }  // namespace
