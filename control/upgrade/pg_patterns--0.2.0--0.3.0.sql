@@ -36,6 +36,18 @@ CREATE FUNCTION pg_patterns_table_deserialize(bytea, internal) RETURNS internal
 AS 'MODULE_PATHNAME', 'pgp_table_of_deserialize' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION pg_patterns_table_finish(internal, VARIADIC "any") RETURNS pg_patterns_table
 AS 'MODULE_PATHNAME', 'pgp_table_of_finish' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION pg_patterns_table_support(internal)
+IS 'tells table_of the names of its columns';
+COMMENT ON FUNCTION pg_patterns_table_add(internal, "any")
+IS 'adds a row for table_of';
+COMMENT ON FUNCTION pg_patterns_table_combine(internal, internal)
+IS 'joins two workers'' rows for table_of';
+COMMENT ON FUNCTION pg_patterns_table_serialize(internal)
+IS 'packs a worker''s rows for table_of';
+COMMENT ON FUNCTION pg_patterns_table_deserialize(bytea, internal)
+IS 'unpacks a worker''s rows for table_of';
+COMMENT ON FUNCTION pg_patterns_table_finish(internal, "any")
+IS 'makes the value of table_of';
 
 CREATE AGGREGATE table_of(VARIADIC "any") (
   STYPE = internal, SSPACE = 4096, SFUNC = pg_patterns_table_add,

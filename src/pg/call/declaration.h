@@ -115,9 +115,11 @@ class PlannedCall {
   // An int or a bigint: constant(), or else the default.
   RowEstimate integer(std::string_view argument) const;
 
-  // These plan a table expression, and count its rows, its baskets or the points of its series.
+  // These plan a table expression, and count its rows, its baskets, its sequences or series, or the
+  // points of its series.
   RowEstimate rows(std::string_view input) const;
   RowEstimate baskets(std::string_view input) const;
+  RowEstimate sequences(std::string_view input) const;
   RowEstimate points(std::string_view input) const;
   // `k`, or the rows of `input` if those are fewer.
   double at_most(double k, std::string_view input) const;

@@ -73,6 +73,12 @@ struct ParsedInput {
     last_category = ValueType::of(guarded([&] { return exprType(last); }), InvalidOid).category();
   }
 
+  // The distinct values of the first column.
+  std::optional<double> keys(const PlannedCall& call) const {
+    const std::string text = concat("SELECT DISTINCT _key FROM (", source, "\n) AS t (_key)");
+    return trial_plan_rows(text_datum(text), call.constant(kParams));
+  }
+
   std::string source;
   int columns;
   char last_category = TYPCATEGORY_UNKNOWN;  // of the last column's type
@@ -149,8 +155,16 @@ RowEstimate PlannedCall::baskets(std::string_view input) const {
   const ParsedInput table(*this, input);
   // Only (basket, item) has a row for each item.
   if (table.columns != 2 || table.last_category == TYPCATEGORY_ARRAY) return lines;
-  const std::string keys = concat("SELECT DISTINCT _key FROM (", table.source, "\n) AS t (_key)");
-  return trial_plan_rows(text_datum(keys), constant(kParams)).value_or(*lines);
+  return table.keys(*this).value_or(*lines);
+}
+
+RowEstimate PlannedCall::sequences(std::string_view input) const {
+  const RowEstimate count = rows(input);
+  if (!count) return {};
+  const ParsedInput table(*this, input);
+  if (table.columns > 2) return table.keys(*this);
+  // Without a key there is one sequence, unless each row holds one in an array.
+  return table.last_category == TYPCATEGORY_ARRAY ? *count : 1;
 }
 
 RowEstimate PlannedCall::points(std::string_view input) const {

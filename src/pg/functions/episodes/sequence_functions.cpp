@@ -238,6 +238,8 @@ void add_journeys(SqlCall& call, const LogInput& log, const engine::FollowFunnel
   });
 }
 
+RowEstimate row_for_each_sequence(const PlannedCall& call) { return call.sequences(kTableExpr); }
+
 }  // namespace
 
 const Declaration kMineSequences{"mine_sequences",
@@ -315,7 +317,8 @@ PGP_FUNCTION(count_sequences, kCountSequences) {
 const Declaration kSequenceOccurrences{
     "sequence_occurrences",
     {kTableExpr, kPatternItems, kPatternSteps, kMaxSpan, kMinGap, kMaxGap, kParams},
-    "sequence text, times text[]"};
+    "sequence text, times text[]",
+    row_for_each_sequence};
 PGP_FUNCTION(sequence_occurrences, kSequenceOccurrences) {
   const SequenceTable table(arguments);
   const CountingArguments counting = table.counting(arguments);
@@ -341,7 +344,8 @@ PGP_FUNCTION(sequence_occurrences, kSequenceOccurrences) {
 const Declaration kFunnel{
     "funnel",
     {kTableExpr, kFunnelSteps, kMaxSpan, kMinGap, kMaxGap, kContiguous, kWithout, kParams},
-    "sequence text, reached int, times text[]"};
+    "sequence text, reached int, times text[]",
+    row_for_each_sequence};
 PGP_FUNCTION(funnel, kFunnel) {
   const LogArguments source(arguments);
   const std::vector<std::string> steps = events_argument(arguments, kFunnelSteps);

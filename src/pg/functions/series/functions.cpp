@@ -172,11 +172,15 @@ void discover(SqlCall& call, bool seeks_motifs, const Add& add) {
                             [&](const auto& row) { add(columns, row); });
 }
 
-// Under per_series the planner's usual guess has to do for the number of series.
 RowEstimate anomaly_rows(const PlannedCall& call) {
+  const RowEstimate k = call.integer(kFindings);
   const std::optional<Datum> per_series = call.constant(kPerSeries);
-  return per_series && !DatumGetBool(*per_series) ? call.integer(kFindings) : std::nullopt;
+  if (!k || (per_series && !DatumGetBool(*per_series))) return k;
+  return scaled(call.sequences(kSeriesExpr), *k);
 }
+
+// A motif has at least two places.
+RowEstimate motif_rows(const PlannedCall& call) { return scaled(anomaly_rows(call), 2); }
 
 }  // namespace
 
@@ -279,7 +283,8 @@ const Declaration kSeriesMotifs{
     "series_motifs",
     {kSeriesExpr, kWindowSize, kFindings, kPerSeries, kSeriesScale, kStep, kMaxFill, kMaxDistance,
      kParams},
-    "series text, motif int, first_time text, last_time text, distance float8"};
+    "series text, motif int, first_time text, last_time text, distance float8",
+    motif_rows};
 PGP_FUNCTION(series_motifs, kSeriesMotifs) {
   discover(call, true, [&](WindowColumns& columns, const engine::DiscoverWindows::Row& row) {
     call.results().add(
