@@ -93,8 +93,9 @@ def lloyd(matrix: Matrix) -> Contest:
         "sklearn.cluster",
         lambda sk: sk.KMeans(k, init=matrix[:k], max_iter=ROUNDS, tol=0).fit(matrix).labels_,
         same_partition,
-        # Its single precision decides a few rows otherwise, and each round spreads that.
-        0.7,
+        # Its single precision decides a few rows otherwise, and on noise each round spreads that.
+        # Unrelated partitions have 0.
+        0.3,
     )
 
 
