@@ -16,9 +16,8 @@ RETURN (SELECT bit_or(B'1'::bit(512) >> (hashtext(substr(word, i, 2)) & 511))
 -- cluster is a chain of similar records, so 1 and 3 meet through 2.
 CREATE TABLE entities AS
 SELECT id, min(id) OVER (PARTITION BY postcode, cluster) AS entity
-FROM (SELECT DISTINCT postcode FROM customers) block,
-     dbscan_clusters(format('SELECT id, letter_pairs(name) FROM customers WHERE postcode = %L', postcode),
-                     max_distance => 0.35, min_points => 1, metric => 'jaccard');
+FROM (SELECT postcode, table_of(id, letter_pairs(name)) AS records FROM customers GROUP BY postcode) block,
+     dbscan_clusters(records, max_distance => 0.35, min_points => 1, metric => 'jaccard');
 
 SELECT entity, postcode, string_agg(name, ' = ' ORDER BY id) AS names
 FROM entities JOIN customers USING (id)
