@@ -189,7 +189,10 @@ ScalarQuantizer::Rank ScalarQuantizer::transform(Values values) const {
     }
   }
   if (metric.transform == Transform::kIdentity) return Rank::kBounded;
-  if (!std::ranges::all_of(own, is_moderate) || !is_moderate(shape_.smoothing)) return Rank::kFirst;
+  // Every finite float is moderate.
+  if ((shape_.is_double && !std::ranges::all_of(own, is_moderate)) ||
+      !is_moderate(shape_.smoothing))
+    return Rank::kFirst;
 
   double total = 1;
   if (metric.is_divergence) {
@@ -225,17 +228,22 @@ RowTerms ScalarQuantizer::encode(const std::byte* row, int32_t* words,
   const float scale = at_least(largest / 127);
   const double inverse = 1.0 / scale;
   int64_t squares = 0;
-  for (size_t quad = 0; quad < values.size() / PanelLayout::kQuad; ++quad) {
-    uint32_t word = 0;
-    for (size_t i = 0; i < PanelLayout::kQuad; ++i) {
-      double& value = values[quad * PanelLayout::kQuad + i];
-      const double integer = nearest_integer(value * inverse);
-      const auto byte = static_cast<int32_t>(integer);
-      value -= integer * scale;
-      squares += byte * byte;
-      word |= (static_cast<uint32_t>(byte) & 0xffU) << (8 * i);
+  // The bytes are made side by side, which vectorizes, and only then spread over the panel.
+  std::array<int8_t, 256> bytes;
+  for (size_t first = 0; first < values.size(); first += bytes.size()) {
+    const size_t count = std::min(bytes.size(), values.size() - first);
+    int32_t block_squares = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const double integer = nearest_integer(values[first + i] * inverse);
+      values[first + i] -= integer * scale;
+      bytes[i] = static_cast<int8_t>(static_cast<int32_t>(integer));
     }
-    words[quad * PanelLayout::kRows] = static_cast<int32_t>(word);
+    for (size_t i = 0; i < count; ++i) block_squares += bytes[i] * bytes[i];
+    squares += block_squares;
+    for (size_t i = 0; i < count; i += PanelLayout::kQuad) {
+      std::memcpy(&words[(first + i) / PanelLayout::kQuad * PanelLayout::kRows], &bytes[i],
+                  PanelLayout::kQuad);
+    }
   }
 
   // Centring has rounded each value once, and a kernel rounds scale * q again.

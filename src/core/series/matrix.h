@@ -226,12 +226,15 @@ struct Matrix {
                columns.restarts_before[tile.clamped(end - 1 + tile.diagonal + kTileDiagonals)];
   }
 
+  PGP_HOST_DEVICE bool restarts_all(const Tile& tile, int32_t row) const {
+    return row == tile.first_row || rows.restarts_before[row] != rows.restarts_before[row + 1];
+  }
+
   // Calls visit(column) for each pair of a tile's row whose covariance is summed afresh. A step to
   // a restart changes nothing, and the kernels take none to a tile's first row.
   template <class Visit>
   PGP_HOST_DEVICE void for_each_restart(const Tile& tile, int32_t row, const Visit& visit) const {
-    const bool takes_all =
-        row == tile.first_row || rows.restarts_before[row] != rows.restarts_before[row + 1];
+    const bool takes_all = restarts_all(tile, row);
     const uint32_t first = tile.clamped(row + tile.diagonal);
     const uint32_t last = tile.clamped(row + tile.diagonal + kTileDiagonals);
     const uint32_t end = takes_all ? last : columns.restarts_before[last];

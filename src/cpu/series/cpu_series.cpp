@@ -235,6 +235,80 @@ HWY_INLINE double sum_pair(const Matrix& matrix, uint32_t row, const Frame<doubl
   return lanes[0];
 }
 
+// The fresh sums of one channel in a chunk of a tile, for a vector of columns at a time. Among many
+// short series most pairs need one, and a short window would leave sum_pair()'s lanes empty. Both
+// add the same products in the same order.
+class ShortSums {
+ public:
+  static bool pay(const Matrix& matrix, const Tile& tile, int32_t begin) {
+    constexpr size_t kMostNumbers = 256;
+    const uint32_t* before = matrix.columns.restarts_before;
+    const uint32_t restarts = before[tile.clamped(begin + tile.diagonal + kColumns)] -
+                              before[tile.clamped(begin + tile.diagonal)];
+    return matrix.length <= kPartialSums &&
+           size_t{matrix.length} * matrix.channels <= kMostNumbers &&
+           size_t{restarts} * kLanes * 8 >= size_t{kColumns} * (matrix.length + 2);
+  }
+
+  // Keeps the scaled windows of the chunk's columns, point by point.
+  void open(const Matrix& matrix, const Tile& tile, int32_t begin) {
+    first_ = begin + tile.diagonal;
+    points_.assign(size_t{matrix.length} * kColumns, 0);
+    kinds_.assign(kColumns, kOutside);
+    const uint32_t* before = matrix.columns.restarts_before;
+    for (int32_t column = tile.clamped(first_); column < tile.clamped(first_ + kColumns);
+         ++column) {
+      const Window window = scaled_window(matrix.columns, column, matrix.length);
+      for (size_t i = 0; i < matrix.length; ++i)
+        points_[i * kColumns + (column - first_)] = window[i];
+      kinds_[column - first_] = before[column] != before[column + 1] ? kRestart : kGoesOn;
+    }
+  }
+
+  void restart(const Matrix& matrix, const Tile& tile, int32_t row, double* covariances) const {
+    const Window own = scaled_window(matrix.rows, row, matrix.length);
+    const Vector least_kind = broadcast(matrix.restarts_all(tile, row) ? kGoesOn : kRestart);
+    const size_t offset = row + tile.diagonal - first_;
+    std::array<double, kPartialSums * kLanes> sums;
+    for (size_t column = 0; column < kTileDiagonals; column += kLanes) {
+      for (size_t i = 0; i < matrix.length; ++i) {
+        const Vector other = load(&points_[i * kColumns + offset + column]);
+        store(multiply_add(broadcast(own[i]), other, broadcast(0)), &sums[i * kLanes]);
+      }
+      for (size_t count = matrix.length; count > 1;) {
+        const size_t half = std::bit_floor(count - 1);
+        for (size_t i = 0; i + half < count; ++i)
+          store(load(&sums[i * kLanes]) + load(&sums[(i + half) * kLanes]), &sums[i * kLanes]);
+        count = half;
+      }
+      const auto is_fresh = hn::Ge(load(&kinds_[offset + column]), least_kind);
+      store(hn::IfThenElse(is_fresh, load(sums.data()), load(covariances + column)),
+            covariances + column);
+    }
+  }
+
+ private:
+  using Window = std::array<double, kPartialSums>;
+
+  static constexpr int32_t kColumns = kChunkRows + kTileDiagonals;
+  // The kinds of column are numbers, which a vector can compare.
+  static constexpr double kOutside = 0;
+  static constexpr double kGoesOn = 1;
+  static constexpr double kRestart = 2;
+
+  static Window scaled_window(const WindowsView& windows, int32_t number, size_t length) {
+    const double* values = windows.values + windows.positions[number];
+    const Frame<Vector> frame = broadcast(windows.frames[number]);
+    Window window;
+    for (size_t i = 0; i < length; i += kLanes) store(scaled(load(values + i), frame), &window[i]);
+    return window;
+  }
+
+  int32_t first_ = 0;
+  Buffer<double> points_;
+  Buffer<double> kinds_;
+};
+
 HWY_INLINE Key read_key(Key& key) { return std::atomic_ref(key).load(std::memory_order_relaxed); }
 
 HWY_INLINE void lower_key(Key& key, Key found) {
@@ -261,10 +335,12 @@ class TileWalk {
     for (int32_t i = first; i < last; ++i) column_keys_[i - first] = read_key(keys_[i]);
     std::fill(column_keys_.begin() + (last - first), column_keys_.end(), 0);
 
+    short_sums_.resize(ShortSums::pay(matrix_, tile_, begin) ? matrix_.channels : 0);
+    for (size_t i = 0; i < short_sums_.size(); ++i) short_sums_[i].open(matrices_[i], tile_, begin);
     const bool has_restarts = matrix_.has_restarts(tile_, begin, end);
     bool has_new_keys = false;
     for (int32_t row = begin; row < end; ++row) {
-      if (has_restarts) restart(matrix_, row, covariances_.data());
+      if (has_restarts) restart(0, row, covariances_.data());
       if (kHasChannels) add_channels(row);
       Key* column_keys = &column_keys_[row - begin];
       if (const uint32_t parts = step(row, column_keys); parts != 0) {
@@ -280,7 +356,9 @@ class TileWalk {
   // A row is tested for new keys in parts of so many columns.
   static constexpr int32_t kPart = 32;
 
-  void restart(const Matrix& matrix, int32_t row, double* covariances) {
+  void restart(size_t channel, int32_t row, double* covariances) {
+    const Matrix& matrix = matrices_[channel];
+    if (!short_sums_.empty()) return short_sums_[channel].restart(matrix, tile_, row, covariances);
     matrix.for_each_restart(tile_, row, [&](int32_t column) HWY_ATTR {
       if (kHasChannels || matrix.length > 4096) call_.check();
       covariances[column - row - tile_.diagonal] = sum_pair<false>(
@@ -298,7 +376,7 @@ class TileWalk {
       const Matrix& matrix = matrices_[channel];
       double* covariances =
           channel == 0 ? covariances_.data() : &more_covariances_[(channel - 1) * kTileDiagonals];
-      if (channel > 0) restart(matrix, row, covariances);
+      if (channel > 0) restart(channel, row, covariances);
       const WindowsView columns = matrix.columns;
       const Terms<kScale, Vector> own = row_terms(matrix, row);
 #pragma GCC unroll 4
@@ -410,7 +488,8 @@ class TileWalk {
   Tile tile_;
   Key* keys_;
   alignas(64) std::array<double, kTileDiagonals> covariances_{};
-  Buffer<double> more_covariances_;  // of the other channels
+  Buffer<double> more_covariances_;    // of the other channels
+  pgp::Vector<ShortSums> short_sums_;  // by channel, where they pay
   alignas(64) std::array<double, kTileDiagonals> scores_;
   // The keys from the chunk's first column on; 0 where none is wanted.
   std::array<Key, kChunkRows + kTileDiagonals> column_keys_;

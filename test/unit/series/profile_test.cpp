@@ -166,6 +166,20 @@ TEST_P(Profile, SeriesOfOneWindowEach) {
   check(Sample(series), nullptr, {40, Scale::kZscore, 10});
 }
 
+TEST_P(Profile, ManySeriesOfAFewShortWindows) {
+  for (const size_t length : {3, 4, 9, 16, 17, 32}) {
+    std::vector<size_t> lengths(200);
+    for (size_t& points : lengths) points = length - 1 + random_() % 5;
+    const std::vector<Shape> shapes(length % 2 + 1, Shape::kWalk);
+    const Sample sample = Sample::of(shapes, lengths, random_);
+    const Sample other = Sample::of(shapes, {length + 90}, random_);
+    for (const Scale scale : {Scale::kZscore, Scale::kNone}) {
+      check(sample, nullptr, {length, scale, 1});
+      check(other, &sample, {length, scale, 0});
+    }
+  }
+}
+
 // Without restarts, what such a spike leaves in the running sums would hide the differences.
 TEST_P(Profile, NearCopiesAreToldApartAfterASpike) {
   const Sample sample({make_values(Shape::kEchoes, 6000, random_)});
