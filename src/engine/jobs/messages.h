@@ -35,38 +35,36 @@ struct JobList {
 };
 
 // Begin and End are no jobs, but enclose those of one call.
-using Catalog =
-    JobList<struct Begin, struct End,
-            // status_jobs.h
-            struct Alive, struct Status, struct ListResident, struct ListDevices,
-            // cache_jobs.h
-            struct WouldKeep, struct HasKey, struct EvictIfStale, struct Open, struct NoteNewInput,
-            struct Keep, struct NoteSize, struct EndSite, struct DropRelation, struct Release,
-            // input_builder.h
-            struct AppendColumns, struct OpenFeed, struct FeedColumns, struct CloseFeed,
-            // build_jobs.h
-            struct BuildBaskets, struct BuildLog, struct BuildSeries, struct BuildFeatures,
-            struct WidenFeatures, struct StreamFeatures, struct TakeMatches,
-            // match_jobs.h
-            struct MatchPattern, struct FetchFeatures, struct AnticipateKnn, struct KnnJoin,
-            struct KnnClassify, struct KnnRegress,
-            // cluster_jobs.h
-            struct FindRepeatedId, struct Kmeans, struct Dbscan, struct Hdbscan,
-            struct ScoreOutliers,
-            // index_jobs.h
-            struct SearchIndex, struct MakeIndexCopy, struct HasIndexDrifted,
-            struct CompareIndexPages, struct ReplaceIndexPages, struct EndIndexUpdate,
-            // itemset_jobs.h
-            struct MineItemsets, struct MineRules, struct CountItemsets, struct MineTopRules,
-            struct Recommend,
-            // episode_jobs.h
-            struct MineEpisodes, struct MineEpisodeRules, struct CountEpisodes,
-            struct FindOccurrences, struct FollowFunnel, struct MineSequences,
-            struct MeasureEpisodeRules,
-            // fingerprint_jobs.h
-            struct FingerprintBaskets, struct FingerprintLog,
-            // series_jobs.h
-            struct MatchSeries, struct ProfileSeries, struct DiscoverWindows>;
+using Catalog = JobList<
+    struct Begin, struct End,
+    // status_jobs.h
+    struct Alive, struct Status, struct ListResident, struct ListDevices,
+    // cache_jobs.h
+    struct WouldKeep, struct HasKey, struct EvictIfStale, struct Open, struct NoteNewInput,
+    struct Keep, struct NoteSize, struct EndSite, struct DropRelation, struct Release,
+    // input_builder.h
+    struct AppendColumns, struct OpenFeed, struct FeedColumns, struct CloseFeed,
+    // build_jobs.h
+    struct BuildBaskets, struct BuildLog, struct BuildSeries, struct BuildFeatures,
+    struct WidenFeatures, struct StreamFeatures, struct TakeMatches,
+    // match_jobs.h
+    struct MatchPattern, struct FetchFeatures, struct AnticipateKnn, struct KnnJoin,
+    struct KnnClassify, struct KnnRegress,
+    // cluster_jobs.h
+    struct FindRepeatedId, struct Kmeans, struct Dbscan, struct Hdbscan, struct ScoreOutliers,
+    // index_jobs.h
+    struct SearchIndex, struct MakeIndexCopy, struct HasIndexDrifted, struct CompareIndexPages,
+    struct ReplaceIndexPages, struct EndIndexUpdate,
+    // itemset_jobs.h
+    struct MineItemsets, struct MineRules, struct CountItemsets, struct MineTopRules,
+    struct Recommend,
+    // episode_jobs.h
+    struct MineEpisodes, struct MineEpisodeRules, struct CountEpisodes, struct FindOccurrences,
+    struct FollowFunnel, struct MineSequences, struct MeasureEpisodeRules,
+    // fingerprint_jobs.h
+    struct FingerprintBaskets, struct FingerprintLog,
+    // series_jobs.h
+    struct MatchSeries, struct ProfileSeries, struct DiscoverWindows>;
 
 // The socket lies in the data directory, in a folder whose contents base backups leave out.
 inline constexpr const char* kSocketFolder = "pg_stat_tmp";
