@@ -47,7 +47,8 @@ TEST_P(ManyQueries, FindWhatTheCpuFindsInALongTable) {
       const Prepared prepared(call, scenario);
       Processors<Processor> processors = processors_for(call, kernel);
       const NeighbourLists lists = find_neighbours(call, prepared.problem, processors, false);
-      EXPECT_EQ(call.kernels().size(), 1U);
+      // A second kernel on the GPU would mean that the first gave up. The CPU may add a first pass.
+      EXPECT_TRUE(device == On::kCpu || call.kernels().size() == 1);
       std::vector<RowNumber> rows;
       for (const Neighbour& neighbour : lists.neighbours) rows.push_back(neighbour.row);
       return rows;
