@@ -1,6 +1,7 @@
 // PostgreSQL's lists, trees and catalog rows in C++'s terms. Call these inside guarded().
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "pg/base/api.h"

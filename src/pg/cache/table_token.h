@@ -5,6 +5,7 @@
 
 #include "core/base/function_ref.h"
 #include "core/exec/call.h"
+#include "pg/base/api.h"
 #include "pg/query/digest.h"
 
 namespace pgp::pg {

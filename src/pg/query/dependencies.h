@@ -2,6 +2,7 @@
 // these inside guarded(); their lists lie in the current memory context.
 #pragma once
 
+#include "pg/base/api.h"
 #include "pg/query/digest.h"
 
 namespace pgp::pg {

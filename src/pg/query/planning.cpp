@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "pg/base/nodes.h"
+
 extern "C" {
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
