@@ -111,14 +111,17 @@ std::optional<Allowance> IndexRoute::allowance(const match::Goal& goal, size_t p
   constexpr size_t kUsualMatches = 10;
   if (goal.k == match::kEveryRow && goal.max_distance == match::kInfinity) return std::nullopt;
 
-  // The planner counts no gain from sharing a table's pages among workers.
   const PlannedStmt& read = *columns_->source.query()->plan();
   const double row_bytes = columns_->are_bits ? width / 8.0 : 1.0 * width * sizeof(float);
+  const auto beside_read = [&](double speed) {
+    speed = std::clamp(speed, 1.0, 1.0 * available_cores());
+    return allowance_beside(std::fmod(read.planTree->total_cost, disable_cost) / speed,
+                            read.planTree->plan_rows * distance_cost(row_bytes) / speed);
+  };
+  // The planner counts no gain from sharing a table's pages among workers. Half of the most that
+  // they can gain is usual.
   const int workers = IsA(read.planTree, Gather) ? castNode(Gather, read.planTree)->num_workers : 0;
-  const double speed = std::clamp((workers + 1) / 2.0, 1.0, 1.0 * available_cores());
-  const Allowance spare =
-      allowance_beside(std::fmod(read.planTree->total_cost, disable_cost) / speed,
-                       read.planTree->plan_rows * distance_cost(row_bytes) / speed);
+  Allowance spare = beside_read((workers + 1) / 2.0);
   const double rows = static_cast<double>(goal.k == match::kEveryRow ? kUsualMatches : goal.k) + 1;
   // Of several patterns, each has a run of the executor, and its rows are read a second time.
   const double each = patterns == 1
@@ -130,6 +133,8 @@ std::optional<Allowance> IndexRoute::allowance(const match::Goal& goal, size_t p
       (uses_an_index(read) && plan_.startup_cost() + expected > spare.other_cost / 2)) {
     return std::nullopt;
   }
+  // A search that goes far worse than expected must keep its bound even if they gain the most.
+  spare.left = std::min(spare.left, std::max(beside_read(workers + 1).left, 2 * expected));
   return spare;
 }
 
