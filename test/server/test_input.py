@@ -279,3 +279,18 @@ def test_reading_and_computing_are_timed_apart(tables):
     tables.set(cache_size=0, slice_size="64kB")
     tables.run("SELECT * FROM patternMatch('SELECT g, g FROM generate_series(1, 99999) g', '{0}')")
     assert tables.last_run("read_ms > 0 AND compute_ms > 0 AND read_ms + compute_ms <= total_ms")
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "md5(g::text)::uuid",
+        "('a long prefix ' || g % 7 || repeat('-', g % 12) || g) COLLATE \"C\"",
+        "decode(repeat('00', g % 11) || repeat('ff', g / 11 % 9), 'hex')",
+    ],
+)
+def test_keys_come_in_the_order_of_their_bytes(db, key):
+    db.run(f"CREATE TABLE visits AS SELECT {key} AS k, g, 'a' FROM generate_series(1, 3000) g")
+    found = db.value("SELECT array_agg(sequence) FROM funnel('visits', '{a}')")
+    distinct = "SELECT DISTINCT k FROM visits"
+    assert found == db.value(f"SELECT array_agg(k::text ORDER BY k) FROM ({distinct}) d")

@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "catalog/pg_collation.h"
+#include "port/pg_bswap.h"
 #include "utils/sortsupport.h"
 }
 
@@ -23,6 +24,32 @@ bool sorts_as_integer(const ValueType& type) {
 bool sorts_bytewise(const ValueType& type) {
   return type.oid == UUIDOID || type.oid == BYTEAOID ||
          (type.is_text() && type.collation == C_COLLATION_OID);
+}
+
+// Each value is sorted with an abbreviated key, the first eight bytes after those that all values
+// share. Most comparisons then follow no pointer.
+void sort_bytewise(Call& call, const ValueList& values, std::span<Code> order) {
+  struct Entry {
+    uint64_t key;
+    Code code;
+  };
+  const auto image = [&](size_t code) { return values.image_of(values[code]); };
+  std::string_view shared = order.empty() ? std::string_view() : image(0);
+  for (size_t i = 1; i < order.size() && !shared.empty(); ++i) {
+    call.check();
+    shared = shared.substr(0, std::ranges::mismatch(shared, image(i)).in1 - shared.begin());
+  }
+  Buffer<Entry> entries(order.size());
+  for (Code code = 0; code < entries.size(); ++code) {
+    call.check();
+    uint64_t bytes = 0;
+    image(code).copy(reinterpret_cast<char*>(&bytes), sizeof(bytes), shared.size());
+    entries[code] = {pg_ntoh64(bytes), code};
+  }
+  parallel_sort(call, std::span(entries), [&](const Entry& a, const Entry& b) {
+    return a.key != b.key ? a.key < b.key : compare_bytes(call, image(a.code), image(b.code)) < 0;
+  });
+  std::ranges::transform(entries, order.begin(), &Entry::code);
 }
 
 }  // namespace
@@ -91,9 +118,7 @@ Buffer<Code> ValueOrder::sort(Call& call, const ValueList& values) const {
     };
     parallel_sort(call, std::span(order), less);
   } else if (sorts_bytewise(type_)) {
-    parallel_sort(call, std::span(order), [&](Code a, Code b) {
-      return compare_bytes(call, values.image_of(values[a]), values.image_of(values[b])) < 0;
-    });
+    sort_bytewise(call, values, order);
   } else if (order.size() > 1) {
     std::pair<const ValueOrder*, const ValueList*> state(this, &values);
     const auto compare_at = [](const void* a, const void* b, void* argument) {
