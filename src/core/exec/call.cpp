@@ -31,6 +31,10 @@ void Call::check() {
   if (ThreadPool::current_thread() == 0) environment_.poll();
 }
 
+void Call::start_alone() {
+  alone_until_ = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+}
+
 void Call::parallel_for(size_t tasks, FunctionRef<void(size_t, unsigned)> body) {
   const size_t thread_count = std::min<size_t>(threads(), tasks);
   if (thread_count <= 1 || in_parallel_) {
@@ -60,12 +64,20 @@ void Call::parallel_for(size_t tasks, FunctionRef<void(size_t, unsigned)> body) 
     }
   };
   ThreadPool& pool = resources_.threads;
-  const ThreadPool::Offer* own_offer = nullptr;
+  ThreadPool::Offer* own_offer = nullptr;
+  bool is_open = false;
+  const auto call_in_threads = [&] {
+    if (alone_until_ && std::chrono::steady_clock::now() < *alone_until_) return;
+    alone_until_.reset();
+    is_open = true;
+    pool.open(*own_offer);
+  };
   const auto work = [&](unsigned thread) {
     const BudgetScope charged(host_memory_);
     const FaultScope planned(faults_);
     try {
       for (size_t task = next++; task < tasks; task = next++) {
+        if (thread == 0 && !is_open) call_in_threads();
         check();
         body(task, thread);
         if (thread != 0 && pool.is_crowded(*own_offer)) return true;
@@ -79,13 +91,8 @@ void Call::parallel_for(size_t tasks, FunctionRef<void(size_t, unsigned)> body) 
   ThreadPool::Offer offer(thread_count - 1, work);
   own_offer = &offer;
   in_parallel_ = true;
-  try {
-    pool.open(offer);
-  } catch (...) {
-    fail(0);
-  }
   work(0);
-  while (!pool.close(offer)) {
+  while (is_open && !pool.close(offer)) {
     try {
       check();
     } catch (...) {

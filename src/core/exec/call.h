@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -107,6 +109,10 @@ class Call : public Immovable {
   // Inside another parallel_for the tasks run on the current thread.
   void parallel_for(size_t tasks, FunctionRef<void(size_t task, unsigned thread)> body);
 
+  // For a tiny input, whose work mostly takes less time than waking a thread. Loops then call in
+  // other threads only once the work has gone on for a while.
+  void start_alone();
+
   // Runs body(begin, end, thread) over [0, count) in chunks of `grain`.
   template <class Body>
   void parallel_ranges(size_t count, size_t grain, const Body& body) {
@@ -156,6 +162,7 @@ class Call : public Immovable {
   BudgetScope charged_{host_memory_};
   FaultScope planned_{faults_};
   bool in_parallel_ = false;
+  std::optional<std::chrono::steady_clock::time_point> alone_until_;
   std::atomic<bool> stopping_ = false;
   std::string phase_;
   std::atomic<double> progress_ = 0;

@@ -10,8 +10,10 @@ namespace {
 
 // Returns work(context), as Task::compute does.
 template <class Work>
-auto compute_on_baskets(Task& task, const Work& work) {
+auto compute_on_baskets(Task& task, const itemsets::Baskets& baskets, const Work& work) {
+  constexpr size_t kTinyInput = 256;
   return task.compute([&] {
+    if (baskets.lists().values.size() <= kTinyInput) task.call().start_alone();
     Processors<itemsets::Processor> processors = task.device().itemset_processors();
     return work(itemsets::Context{task.call(), processors, cpu::bit_kernels()});
   });
@@ -44,7 +46,7 @@ PatternList MineItemsets::run(Task& task) const {
   require(ascends(containing) && are_below(containing, input.item_count()) &&
           is_valid(thresholds) && is_valid(selection));
   const auto mine = sorts ? itemsets::mine : itemsets::mine_unsorted;
-  return compute_on_baskets(task, [&](const Context& context) {
+  return compute_on_baskets(task, input, [&](const Context& context) {
     return mine(context, input, {thresholds, kind, selection, containing});
   });
 }
@@ -56,14 +58,14 @@ itemsets::Rules MineRules::run(Task& task) const {
   require(is_valid(thresholds) && max_size > 0 && max_consequent_size > 0 &&
           (!consequent_in || are_below(*consequent_in, input.item_count())));
   return compute_on_baskets(
-      task, [&](const Context& context) { return mine_rules(context, input, query); });
+      task, input, [&](const Context& context) { return mine_rules(context, input, query); });
 }
 
 Buffer<uint32_t> CountItemsets::run(Task& task) const {
   const auto& input = task.input<Baskets>(baskets);
   require_sets(task.call(), sets, items, input);
   return compute_on_baskets(
-      task, [&](const Context& context) { return count_sets(context, input, sets, items); });
+      task, input, [&](const Context& context) { return count_sets(context, input, sets, items); });
 }
 
 itemsets::TopRules MineTopRules::run(Task& task) const {
@@ -71,8 +73,9 @@ itemsets::TopRules MineTopRules::run(Task& task) const {
   require(query.top_k > 0 && query.max_p > 0 && query.max_p <= 1 && is_valid(query.thresholds) &&
           (!sides.antecedent || are_below(*sides.antecedent, input.item_count())) &&
           (!sides.consequent || are_below(*sides.consequent, input.item_count())));
-  return compute_on_baskets(
-      task, [&](const Context& context) { return mine_top_rules(context, input, query, sides); });
+  return compute_on_baskets(task, input, [&](const Context& context) {
+    return mine_top_rules(context, input, query, sides);
+  });
 }
 
 Buffer<itemsets::Recommendation> Recommend::run(Task& task) const {
@@ -84,7 +87,7 @@ Buffer<itemsets::Recommendation> Recommend::run(Task& task) const {
   require(k > 0 && rules.scores.size() <= UINT32_MAX &&
           std::ranges::none_of(rules.scores, [](double score) { return std::isnan(score); }));
   return compute_on_baskets(
-      task, [&](const Context& context) { return recommend(context, input, rules, k); });
+      task, input, [&](const Context& context) { return recommend(context, input, rules, k); });
 }
 
 }  // namespace pgp::engine

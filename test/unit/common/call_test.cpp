@@ -1,4 +1,5 @@
 #include <atomic>
+#include <thread>
 #include <vector>
 
 #include "core/exec/threads.h"
@@ -17,6 +18,20 @@ TEST(ParallelFor, RunsEveryTaskOnce) {
     });
     ASSERT_EQ(runs, std::vector<int>(tasks, 1));
   }
+}
+
+TEST(ParallelFor, ALoopThatStartsAloneGetsThreadsOnceItLasts) {
+  TestCall call;
+  call.start_alone();
+  std::atomic<bool> has_help = false;
+  std::atomic<size_t> runs = 0;
+  call.parallel_for(20'000, [&](size_t, unsigned thread) {
+    ++runs;
+    if (thread != 0) has_help = true;
+    if (!has_help) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  });
+  EXPECT_TRUE(has_help);
+  EXPECT_EQ(runs, 20'000);
 }
 
 TEST(ParallelFor, Nests) {
