@@ -12,7 +12,7 @@ from indexes import by_index, check_order, distance
 from servers import Server
 
 PAGE = 8192
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 
 # The table of the stored files. It must never change, since they name its rows by their places.
 # The heap holds only the ids, from which an expression gives every kind of row and key.

@@ -296,7 +296,7 @@ def test_any_schema_and_any_search_path(shards):
 
 def test_the_manual(shards):
     """Its blocks run in order, each where its first line says, with our sockets for its hosts."""
-    page = (Path(__file__).parents[2] / "docs/cluster.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/cluster.md").read_text()
     shards.on_shards("CREATE DATABASE shop")
     blocks = re.findall(r"```pgsql\n(.*?)```", page, re.DOTALL)
     assert blocks
