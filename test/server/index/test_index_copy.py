@@ -25,6 +25,14 @@ def test_prewarm_loads_the_copy_that_a_search_uses(database, db):
     ]
 
 
+def test_prewarm_locks_the_table_and_the_index(db):
+    create_docs(db, rows=300)
+    db.run("BEGIN; SELECT pg_patterns_prewarm('docs_index')")
+    locked = db.rows("SELECT relation::regclass::text FROM pg_locks WHERE pid = pg_backend_pid()")
+    db.run("COMMIT")
+    assert {("docs",), ("docs_index",)} <= set(locked)
+
+
 def test_prewarm_refuses(db):
     create_docs(db, rows=0)
     db.run("CREATE INDEX plain ON docs (id)")

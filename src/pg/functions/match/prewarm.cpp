@@ -28,8 +28,12 @@ List* indexes_of(Oid index) {
   if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK) {
     aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(table));
   }
-  find_all_inheritors(table, AccessShareLock, nullptr);
-  return find_all_inheritors(index, AccessShareLock, nullptr);
+  const auto lock_with_partitions = [](Oid relation) {
+    LockRelationOid(relation, AccessShareLock);
+    return find_all_inheritors(relation, AccessShareLock, nullptr);
+  };
+  lock_with_partitions(table);
+  return lock_with_partitions(index);
 }
 
 int64 prewarm(Relation relation, match::Metric metric) {
