@@ -94,7 +94,7 @@ void StableValues::compile(ParamListInfo list, Param* parameter, ExprState* stat
 void StableValues::fetch(ExprState* /*state*/, ExprEvalStep* step, ExprContext* /*context*/) {
   auto& self = *static_cast<StableValues*>(step->d.cparam.paramarg);
   const int index = step->d.cparam.paramid - 1;
-  if (self.error_ != nullptr && index == self.failed_) ReThrowError(self.error_);
+  if (self.error_ != nullptr && index == self.failed_) raise_again(*self.error_);
   const ParamExternData& known = self.parameters_->params[index];
   if (known.ptype == InvalidOid) self.evaluate(index);
   *step->resvalue = known.value;

@@ -36,10 +36,20 @@ bool try_in_subtransaction(FunctionRef<void()> body, ErrorData** caught) {
   const int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
   if (category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
       error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE) {
-    ReThrowError(error);
+    raise_again(*error);
   }
   if (caught != nullptr) *caught = error;
   return false;
+}
+
+// CopyErrorData() copies these strings and ReThrowError() does not, though our destructors free the
+// copy before the error is reported.
+void raise_again(ErrorData error) {
+  for (const char** text : {&error.filename, &error.funcname, &error.domain, &error.context_domain,
+                            &error.message_id}) {
+    if (*text != nullptr) *text = MemoryContextStrdup(ErrorContext, *text);
+  }
+  ReThrowError(&error);
 }
 
 }  // namespace pgp::pg

@@ -11,4 +11,7 @@ namespace pgp::pg {
 // `body` is not run. `caught` gets the error, if there was one.
 bool try_in_subtransaction(FunctionRef<void()> body, ErrorData** caught = nullptr);
 
+// Raises an error that try_in_subtransaction() has caught.
+[[noreturn]] void raise_again(ErrorData error);
+
 }  // namespace pgp::pg
