@@ -186,8 +186,7 @@ Node* bind_or_fail(const char* text, const BindingRules& rules) {
   bool is_shadowed = false;
   entry_point([&] {
     source = checked_source(text);
-    for (Node* with : members_of(rules.outer_with))
-      is_shadowed |= names_table(text, strVal(with));
+    for (Node* with : members_of(rules.outer_with)) is_shadowed |= names_table(text, strVal(with));
   });
   // A shadowed table stays an error of the call.
   if (is_shadowed) return nullptr;
