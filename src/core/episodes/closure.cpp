@@ -195,14 +195,15 @@ class Closure::Inspector {
     for_each_frame(pattern, [&] {
       for (size_t point = 0; point < last_step; ++point) keep_fitting_in_frame(point);
       keep_beside_every_end(last_step);
-      // Items after the pattern's last one are growth themselves.
+      // The search itself adds the items that sort after the last one, so they prove no dead end.
       keep_if(fitting_[last_step].items,
               [&](Code item) { return item < event_of(pattern.back()); });
     });
     return has_fitting();
   }
 
-  // If an item always joins the prefix or always follows it, it fits before all that comes later.
+  // An item that joins or follows the prefix in every frame can be inserted before any extension
+  // that always comes after that item. Such an extension makes a dead end.
   void drop_dead_ends(std::span<const Code> prefix, Buffer<Code>& extensions) {
     open(prefix, Insertions::Ending::kEarliest);
     const size_t end = insertions_.points() - 1;

@@ -239,7 +239,8 @@ Buffer<uint64_t> SearchContext::ceilings(const PatternList& episodes) {
 }
 
 bool SearchContext::drop_dead_ends(std::span<const Code> prefix, Buffer<Code>& extensions) {
-  // This look takes one thread, whereas all threads share the tests of single extensions.
+  // Closure::drop_dead_ends() runs on one thread, so it pays only if it can spare every thread the
+  // test of an extension.
   const size_t before = extensions.size();
   if (kind() == Kind::kAll || prefix.size() < kLongPrefix || before <= call_.threads())
     return false;

@@ -73,8 +73,8 @@ class Closure {
   // Whether some item fits before the pattern's last in all its occurrences that matter to what
   // follows. Then nothing that grows from the pattern is closed.
   Buffer<bool> are_dead_ends(const PatternList& patterns);
-  // Removes extensions that would make the prefix a dead end, as far as one look at the prefix
-  // shows them.
+  // Removes extensions with which the prefix would be a dead end. It passes over the prefix's
+  // sequences just twice, and so may leave some for are_dead_ends() to find.
   void drop_dead_ends(std::span<const Code> prefix, Buffer<Code>& extensions);
 
  private:
@@ -158,8 +158,8 @@ class SearchContext {
   // For each episode, a count that no wanted episode that grows from it exceeds.
   Buffer<uint64_t> ceilings(const PatternList& episodes);
 
-  // Under a kind other than Kind::kAll, spares a long prefix the extensions that lead nowhere.
-  // Returns whether it has removed any.
+  // In a search for closed or maximal patterns, applies Closure::drop_dead_ends() to a long prefix.
+  // Returns whether that has removed any extension.
   bool drop_dead_ends(std::span<const Code> prefix, Buffer<Code>& extensions);
 
   Closure& closure() { return closure_; }
