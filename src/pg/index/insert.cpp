@@ -10,6 +10,7 @@ extern "C" {
 #include "catalog/pg_am.h"
 #include "storage/freespace.h"
 #include "storage/lmgr.h"
+#include "storage/predicate.h"
 }
 
 namespace pgp::pg {
@@ -119,6 +120,10 @@ Placed put_chunks(Relation relation, Chunks chunks) {
   return placed;
 }
 
+void check_for_missed_rows(Relation relation) {
+  CheckForSerializableConflictIn(relation, nullptr, InvalidBlockNumber);
+}
+
 bool patterns_insert(Relation relation, Datum* values, bool* nulls, ItemPointer tid, Relation table,
                      IndexUniqueCheck /*uniqueness*/, bool /*is_unchanged*/, IndexInfo* info) {
   entry_point([&] {
@@ -138,6 +143,7 @@ bool patterns_insert(Relation relation, Datum* values, bool* nulls, ItemPointer 
         if (waits) add_pending_row(relation, chunk);
         return waits ? InvalidBlockNumber : put_chunks(relation, {&chunk, 1}).page;
       });
+      if (!waits) check_for_missed_rows(relation);
     });
   });
   return false;

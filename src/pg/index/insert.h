@@ -15,4 +15,8 @@ struct Placed {
 // Writes at least the first chunk, or none if it raises one of PostgreSQL's errors.
 Placed put_chunks(Relation relation, std::span<const std::string_view> chunks);
 
+// Call this after rows have reached the pages. PostgreSQL looks for serializable readers before an
+// insert, and one that has searched since then has missed those rows too.
+void check_for_missed_rows(Relation relation);
+
 }  // namespace pgp::pg

@@ -38,6 +38,7 @@ void write_batch(Batch& batch) {
       const auto left = std::span(batch.chunks).first(batch.rows).subspan(batch.written_rows);
       batch.written_rows += put_chunks(index, left).count;
     }
+    check_for_missed_rows(index);
     relation_close(index, NoLock);
   }
   batch.clear();

@@ -112,6 +112,32 @@ def test_serializable_transactions_conflict(database, db):
     assert db.value("SELECT count(*) FROM docs WHERE id = -1") == 1
 
 
+def test_a_search_during_a_serializable_insert_conflicts(database, db):
+    """The second search runs while the first row is in the table, and not yet in the index."""
+    create_docs(db)
+    writer, reader = database.connect(), database.connect()
+
+    def search(session):
+        session.run("BEGIN ISOLATION LEVEL SERIALIZABLE")
+        assert not session.rows(f"SELECT FROM {MATCH} WHERE distance = 0")
+        assert session.last_run("kernel") == "index"
+
+    search(writer)
+    db.run("SELECT pg_advisory_lock(1)")
+    with ThreadPoolExecutor() as pool:
+        inserted = pool.submit(writer.sqlstate, f"{PLANT} RETURNING pg_advisory_xact_lock(1)")
+        try:
+            waiting = f"SELECT FROM pg_locks WHERE pid = {writer.pid} AND NOT granted"
+            wait_until(lambda: db.rows(waiting), "the insert waits")
+            search(reader)
+        finally:
+            db.run("SELECT pg_advisory_unlock(1)")
+    outcomes = [inserted.result(), reader.sqlstate(PLANT)]
+    outcomes += [session.sqlstate("COMMIT") for session in (writer, reader)]
+    assert "40001" in outcomes
+    assert db.value("SELECT count(*) FROM docs WHERE id = -1") == 1
+
+
 @pytest.mark.parametrize("kind", ["", "UNLOGGED", "TEMPORARY"])
 def test_commands_that_rebuild_it(db, kind):
     create_docs(db, rows=1000, kind=kind)
