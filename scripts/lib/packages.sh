@@ -45,6 +45,14 @@ install_missing() {
   fi
 }
 
+# apt-get on the lists in ./sources, as if nothing were installed. It writes only to this folder.
+private_apt() {
+  mkdir -p lists/partial archives/partial
+  apt-get -qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$PWD/sources" \
+    -o "Dir::State::Lists=$PWD/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$PWD" \
+    -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)" "$@"
+}
+
 # The major version of PG_CONFIG's PostgreSQL, or else the one that the system would install.
 pg_major() {
   if ! "$PG_CONFIG" --version 2>/dev/null | grep -Eo '[0-9]+' | sed -n 1p | grep .; then

@@ -128,3 +128,19 @@ def test_searches_through_an_index_share_one_value(db):
                        'SELECT id, v FROM docs WHERE id < 5', 2)"""
     assert runs(db, f"SELECT * FROM {call}") == 1
     check_call(db, call)
+
+
+def test_a_function_whose_body_is_one_of_our_symbols_is_not_ours(db):
+    db.run("""
+        SET check_function_bodies = off;
+        CREATE FUNCTION lookalike(int, int, int) RETURNS int LANGUAGE sql AS 'pgp_count_itemsets';
+        CREATE VIEW over_lookalike AS SELECT lookalike(1, 2, 3)""")
+    assert "lookalike(1, 2, 3)" in db.value("SELECT pg_get_viewdef('over_lookalike')")
+
+
+def test_an_aggregate_whose_body_is_one_of_our_symbols_is_not_table_of(db):
+    db.run("""
+        SET check_function_bodies = off;
+        CREATE FUNCTION lookalike(int) RETURNS int STRICT LANGUAGE sql AS 'pgp_table_of_add';
+        CREATE AGGREGATE unlike(*) (SFUNC = lookalike, STYPE = int, INITCOND = 7)""")
+    assert db.rows("SELECT unlike(*), table_of(1) IS NULL WHERE false") == [(7, False)]

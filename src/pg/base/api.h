@@ -14,6 +14,7 @@ extern "C" {
 #include "access/relation.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
@@ -40,6 +41,13 @@ extern "C" {
 #include "varatt.h"
 #endif
 }
+
+namespace pgp::pg {
+
+// Where a value that is passed by reference lies. DatumGetPointer() gives a void* from version 19.
+inline char* start_of(Datum value) { return static_cast<char*>(DatumGetPointer(value)); }
+
+}  // namespace pgp::pg
 
 // Declares a function that SQL can name. All other symbols stay hidden.
 #define PGP_EXPORT(symbol)                                                            \

@@ -65,4 +65,10 @@ inline const char* text_field(SysCacheIdentifier catalog, HeapTuple row, AttrNum
   return is_null ? "" : TextDatumGetCString(value);
 }
 
+// The symbol of a function in C. Empty for any other, whose body may be any text.
+inline const char* symbol_of(HeapTuple function) {
+  const bool is_c = fields_in<FormData_pg_proc>(function).prolang == ClanguageId;
+  return is_c ? text_field(PROCOID, function, Anum_pg_proc_prosrc) : "";
+}
+
 }  // namespace pgp::pg

@@ -54,8 +54,7 @@ const Declaration* declaration_of(Oid function) {
   return guarded([&]() -> const Declaration* {
     HeapTuple row = function >= FirstNormalObjectId ? catalog_row(PROCOID, function) : nullptr;
     if (row == nullptr) return nullptr;
-    return find_declaration(text_field(PROCOID, row, Anum_pg_proc_prosrc),
-                            fields_in<FormData_pg_proc>(row).pronargs);
+    return find_declaration(symbol_of(row), fields_in<FormData_pg_proc>(row).pronargs);
   });
 }
 

@@ -201,7 +201,7 @@ Launch launch_watcher(FunctionRef<bool()> is_up, std::chrono::milliseconds patie
 extern "C" void pgp_watch_engine(Datum /*argument*/) {
   pqsignal(SIGHUP, SignalHandlerForConfigReload);
   pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
-  pqsignal(SIGCHLD, [](int /*signal*/) { SetLatch(MyLatch); });
+  pqsignal(SIGCHLD, [](auto... /*signal*/) { SetLatch(MyLatch); });
   BackgroundWorkerUnblockSignals();
   entry_point([] { watch_engine(); });
 }

@@ -187,12 +187,12 @@ PGP_EXPORT(pgp_row_estimate) {
     const auto& request = *castNode(SupportRequestSimplify, node);
     entry_point([&] { prepare_statement(request.root, *request.fcall); });
   }
-  if (!IsA(node, SupportRequestRows)) PG_RETURN_POINTER(nullptr);
+  if (!IsA(node, SupportRequestRows)) return 0;
   auto* request = castNode(SupportRequestRows, node);
-  if (request->node == nullptr || !IsA(request->node, FuncExpr)) PG_RETURN_POINTER(nullptr);
+  if (request->node == nullptr || !IsA(request->node, FuncExpr)) return 0;
   RowEstimate rows;
   entry_point([&] { rows = estimate_rows(request->root, *castNode(FuncExpr, request->node)); });
-  if (!rows) PG_RETURN_POINTER(nullptr);
+  if (!rows) return 0;
   request->rows = clamp_row_est(*rows);
   PG_RETURN_POINTER(request);
 }

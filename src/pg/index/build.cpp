@@ -15,6 +15,7 @@ extern "C" {
 #include "access/xloginsert.h"
 #include "catalog/index.h"
 #include "commands/progress.h"
+#include "executor/instrument.h"
 #include "storage/lmgr.h"
 #include "storage/spin.h"
 #include "utils/backend_progress.h"
@@ -180,6 +181,14 @@ void add_row(Relation relation, ItemPointer tid, Datum* values, bool* nulls, boo
   pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, ++build.rows);
 }
 
+TableScanDesc join_table_scan(Relation table, ParallelTableScanDesc shared) {
+#if PG_VERSION_NUM >= 190000
+  return table_beginscan_parallel(table, shared, SO_NONE);
+#else
+  return table_beginscan_parallel(table, shared);
+#endif
+}
+
 // Writes what this process gets of a `shared` scan, or else the whole table.
 Totals write_rows(Relation table, Relation relation, IndexInfo* info, PageVersion version,
                   ParallelTableScanDesc shared) {
@@ -189,7 +198,7 @@ Totals write_rows(Relation table, Relation relation, IndexInfo* info, PageVersio
     guarded([&] {
       PageWriter writer(relation, version);
       build.writer = &writer;
-      TableScanDesc scan = shared != nullptr ? table_beginscan_parallel(table, shared) : nullptr;
+      TableScanDesc scan = shared != nullptr ? join_table_scan(table, shared) : nullptr;
       totals.table_rows = table_index_build_scan(table, relation, info, true, !IsParallelWorker(),
                                                  add_row, &build, scan);
       totals.counts = writer.finish();

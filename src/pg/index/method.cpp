@@ -65,29 +65,38 @@ void patterns_costestimate(PlannerInfo* /*root*/, IndexPath* path, double /*loop
 }
 
 PGP_EXPORT(pgp_index_handler) {
-  IndexAmRoutine* method = makeNode(IndexAmRoutine);
-  method->amstrategies = static_cast<uint16>(Strategy::kJaccard);
-  method->amsupport = kHashSupport;
-  method->amcanorderbyop = true;
-  method->amcanmulticol = true;
-  method->amoptionalkey = true;
-  method->amsearcharray = true;
-  method->amsearchnulls = true;
-  method->amparallelvacuumoptions = VACUUM_OPTION_PARALLEL_BULKDEL;
-  method->ambuild = patterns_build;
-  method->ambuildempty = patterns_buildempty;
-  method->aminsert = patterns_insert;
-  method->ambulkdelete = patterns_bulkdelete;
-  method->amvacuumcleanup = patterns_vacuumcleanup;
-  method->amcostestimate = patterns_costestimate;
-  method->amoptions = patterns_options;
-  method->amproperty = patterns_property;
-  method->amvalidate = patterns_validate;
-  method->ambeginscan = patterns_beginscan;
-  method->amrescan = patterns_rescan;
-  method->amgettuple = patterns_gettuple;
-  method->amendscan = patterns_endscan;
-  PG_RETURN_POINTER(method);
+  static constexpr IndexAmRoutine kMethod = [] {
+    IndexAmRoutine method{};
+    method.type = T_IndexAmRoutine;
+    method.amstrategies = static_cast<uint16>(Strategy::kJaccard);
+    method.amsupport = kHashSupport;
+    method.amcanorderbyop = true;
+    method.amcanmulticol = true;
+    method.amoptionalkey = true;
+    method.amsearcharray = true;
+    method.amsearchnulls = true;
+    method.amparallelvacuumoptions = VACUUM_OPTION_PARALLEL_BULKDEL;
+    method.ambuild = patterns_build;
+    method.ambuildempty = patterns_buildempty;
+    method.aminsert = patterns_insert;
+    method.ambulkdelete = patterns_bulkdelete;
+    method.amvacuumcleanup = patterns_vacuumcleanup;
+    method.amcostestimate = patterns_costestimate;
+    method.amoptions = patterns_options;
+    method.amproperty = patterns_property;
+    method.amvalidate = patterns_validate;
+    method.ambeginscan = patterns_beginscan;
+    method.amrescan = patterns_rescan;
+    method.amgettuple = patterns_gettuple;
+    method.amendscan = patterns_endscan;
+    return method;
+  }();
+#if PG_VERSION_NUM >= 190000
+  PG_RETURN_POINTER(&kMethod);
+#else
+  // Earlier versions free the routine.
+  PG_RETURN_POINTER(&(*makeNode(IndexAmRoutine) = kMethod));
+#endif
 }
 
 }  // namespace pgp::pg

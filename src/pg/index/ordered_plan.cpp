@@ -146,8 +146,8 @@ PlannedStmt* make_plan(const TableExpr& table) {
     return DistanceOrder{type, distance, steered.values->numParams}.add_to(copy) ? copy : nullptr;
   });
   if (query == nullptr) return nullptr;
-  PlannedStmt* plan = guarded(
-      [&] { return pg_plan_query(query, prepared.source(), CURSOR_OPT_FAST_PLAN, nullptr); });
+  PlannedStmt* plan =
+      guarded([&] { return plan_query(query, prepared.source(), CURSOR_OPT_FAST_PLAN); });
   // The planner has decided on compiling by the cost of all rows.
   plan->jitFlags = 0;
   const auto keeps_order = [](const Plan* node) { return !IsA(node, Sort); };

@@ -105,7 +105,8 @@ void report_damage(Relation relation, BlockNumber page) {
   pg_unreachable();
 }
 
-PageBuffer lock_page(Relation relation, BlockNumber page, int mode, BufferAccessStrategy strategy) {
+PageBuffer lock_page(Relation relation, BlockNumber page, LockMode mode,
+                     BufferAccessStrategy strategy) {
   ErrorContextCallback callback{error_context_stack, add_hint, nullptr};
   error_context_stack = &callback;
   const PageBuffer buffer = ReadBufferExtended(relation, MAIN_FORKNUM, page, RBM_NORMAL, strategy);

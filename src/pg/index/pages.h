@@ -14,11 +14,13 @@ namespace pgp::pg {
 
 // PostgreSQL's Buffer, which ours hides.
 using PageBuffer = ::Buffer;
+// An int before version 19.
+using LockMode = decltype(BUFFER_LOCK_SHARE);
 
 [[noreturn]] void report_damage(Relation relation, BlockNumber page);
 
 // Pins and locks a page, and checks all of it but its chunks.
-PageBuffer lock_page(Relation relation, BlockNumber page, int mode,
+PageBuffer lock_page(Relation relation, BlockNumber page, LockMode mode,
                      BufferAccessStrategy strategy = nullptr);
 // Adds a page to the file, or takes one that a crash has left there. The page is locked, and not
 // checked.

@@ -5,7 +5,6 @@
 #include <string_view>
 
 extern "C" {
-#include "catalog/pg_language.h"
 #include "utils/catcache.h"
 }
 

@@ -39,7 +39,10 @@ Node* with_parameters(Node* node, void* argument) {
   return expression_tree_mutator(node, mutator, argument);
 }
 
-PlannedStmt* plan_query(Query* query, const char* source, int options, ParamListInfo values) {
+// From version 19 the planner has one more parameter, for EXPLAIN.
+template <class... Rest>
+PlannedStmt* steer_planner(Query* query, const char* source, int options, ParamListInfo values,
+                           Rest... rest) {
   if (innermost != nullptr && source == innermost->source) {
     values = innermost->values;
     if (innermost->hoisted != NIL) {
@@ -47,8 +50,8 @@ PlannedStmt* plan_query(Query* query, const char* source, int options, ParamList
           castNode(Query, with_parameters(as_node(query), const_cast<List*>(innermost->hoisted)));
     }
   }
-  return (next_planner != nullptr ? next_planner : standard_planner)(query, source, options,
-                                                                     values);
+  return (next_planner != nullptr ? next_planner : standard_planner)(query, source, options, values,
+                                                                     rest...);
 }
 
 // Whether the table expression itself is being planned. A query that some function plans meanwhile
@@ -99,6 +102,14 @@ void choose_final_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* 
 
 }  // namespace
 
+PlannedStmt* plan_query(Query* query, const char* source, int cursor_options) {
+#if PG_VERSION_NUM >= 190000
+  return pg_plan_query(query, source, cursor_options, nullptr, nullptr);
+#else
+  return pg_plan_query(query, source, cursor_options, nullptr);
+#endif
+}
+
 bool is_planning_for_function(const PlannerInfo* root) {
   return is_ours(root) && is_ordered_by_distance(root);
 }
@@ -110,7 +121,7 @@ Planning::Planning(const char* own_source, const List* own_hoisted, ParamListInf
       outer(std::exchange(innermost, this)) {
   static bool has_hooks = false;
   if (std::exchange(has_hooks, true)) return;
-  next_planner = std::exchange(planner_hook, plan_query);
+  next_planner = std::exchange(planner_hook, planner_hook_type{steer_planner});
   next_upper_hook = std::exchange(create_upper_paths_hook, choose_final_paths);
 }
 

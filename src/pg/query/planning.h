@@ -11,6 +11,9 @@ extern "C" {
 
 namespace pgp::pg {
 
+// pg_plan_query() without values for parameters. Call it inside guarded().
+PlannedStmt* plan_query(Query* query, const char* source, int cursor_options);
+
 // A query that is ordered by a column of this name is planned for its first rows, and takes that
 // order from an index wherever one gives it.
 inline constexpr const char* kDistanceColumn = "pg_patterns distance";

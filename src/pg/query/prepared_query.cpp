@@ -125,8 +125,7 @@ std::optional<double> PreparedQuery::guess_rows() {
   const InContext in_scratch(scratch);
   const Planning without_values(source(), dependencies_.hoisted_expressions,
                                 guarded([] { return makeParamList(0); }));
-  return rows_of(
-      guarded([&] { return pg_plan_query(copy_into(scratch, query()), source(), 0, nullptr); }));
+  return rows_of(guarded([&] { return plan_query(copy_into(scratch, query()), source(), 0); }));
 }
 
 PlannedStmt* PreparedQuery::plan() {

@@ -7,7 +7,6 @@
 
 extern "C" {
 #include "catalog/pg_aggregate.h"
-#include "catalog/pg_language.h"
 #include "executor/functions.h"
 #include "parser/analyze.h"
 #include "parser/parse_coerce.h"
@@ -332,7 +331,7 @@ class Inspector {
     const size_t size = datumGetSize(constant->constvalue, false, -1);
     if (size < 256) return;
     tree_.add(visited_constants_);
-    tree_.add_text({DatumGetPointer(constant->constvalue), size});
+    tree_.add_text({start_of(constant->constvalue), size});
     large_constants_ = lappend(large_constants_, constant);
   }
 

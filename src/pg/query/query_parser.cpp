@@ -5,15 +5,14 @@
 
 #include "core/base/error.h"
 #include "pg/call/arguments.h"
+#include "pg/query/scanner.h"
 #include "pg/query/written_names.h"
 #include "pg/types/array_view.h"
 
 extern "C" {
 #include "catalog/namespace.h"
-#include "common/keywords.h"
 #include "parser/analyze.h"
 #include "parser/parse_type.h"
-#include "parser/scanner.h"
 #include "utils/plancache.h"
 }
 
@@ -52,8 +51,7 @@ bool is_one_word_statement(const char* word, size_t length) {
 bool is_table_name(const char* text) {
   constexpr int kLastCharacterToken = 255;
   core_yy_extra_type state;
-  core_yyscan_t scanner = scanner_init(text, &state, &ScanKeywords, ScanKeywordTokens);
-  state.escape_string_warning = false;
+  core_yyscan_t scanner = start_scanner(text, state);
   core_YYSTYPE value;
   int location = 0;
   int token = '.';

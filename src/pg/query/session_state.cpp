@@ -16,11 +16,11 @@ uint64_t changes_heard = 0;
 
 void listen_for_changes() {
   CacheRegisterRelcacheCallback([](Datum, Oid) { ++changes_heard; }, 0);
-  for (const int catalog :
+  for (const SysCacheIdentifier catalog :
        {AMOPOPID, AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, COLLOID, DATABASEOID, ENUMOID,
         NAMESPACEOID, OPEROID, PROCOID, TSCONFIGMAP, TSDICTOID, TYPEOID}) {
     CacheRegisterSyscacheCallback(
-        catalog, [](Datum, int, uint32) { ++changes_heard; }, 0);
+        catalog, [](auto...) { ++changes_heard; }, 0);
   }
 }
 

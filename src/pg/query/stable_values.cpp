@@ -25,8 +25,8 @@ std::optional<Digest> digest_of_values(const ParamExternData* values, int count)
     if (get_typbyval(next->ptype)) {
       hasher.add(next->value);
     } else {
-      hasher.add_text({DatumGetPointer(next->value),
-                       datumGetSize(next->value, false, get_typlen(next->ptype))});
+      hasher.add_text(
+          {start_of(next->value), datumGetSize(next->value, false, get_typlen(next->ptype))});
     }
   }
   return hasher.digest();

@@ -10,7 +10,6 @@ extern "C" {
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_language.h"
 #include "mb/pg_wchar.h"
 #include "parser/parser.h"
 #include "rewrite/rewriteHandler.h"

@@ -11,9 +11,13 @@ Recording::Recording(const std::vector<Column>& columns)
           TupleDescInitEntry(row, static_cast<AttrNumber>(i + 1), nullptr, columns[i].type.oid, -1,
                              0);
         }
+#if PG_VERSION_NUM >= 190000
+        TupleDescFinalize(row);
+#endif
         return row;
       })),
-      rows_(guarded([] { return tuplestore_begin_heap(false, false, work_mem); })) {}
+      rows_(guarded([] { return tuplestore_begin_heap(false, false, work_mem); })) {
+}
 
 Recording::~Recording() {
   // After an error the abort removes the tuplestore's file.

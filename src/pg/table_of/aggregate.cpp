@@ -204,7 +204,7 @@ PGP_EXPORT(pgp_table_of_support) {
   auto* request = reinterpret_cast<Node*>(PG_GETARG_POINTER(0));
   if (IsA(request, SupportRequestCost))
     note_call_columns(castNode(SupportRequestCost, request)->root, nullptr);
-  PG_RETURN_POINTER(nullptr);
+  return 0;
 }
 
 }  // namespace pgp::pg

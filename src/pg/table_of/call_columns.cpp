@@ -1,5 +1,7 @@
 #include "pg/table_of/call_columns.h"
 
+#include "pg/query/scanner.h"
+
 extern "C" {
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_collation.h"
@@ -7,7 +9,6 @@ extern "C" {
 #include "parser/parse_target.h"
 #include "parser/parser.h"
 #include "parser/parsetree.h"
-#include "parser/scanner.h"
 }
 
 namespace pgp::pg {
@@ -21,8 +22,7 @@ constexpr Oid kNoteType = PG_NODE_TREEOID;
 bool is_table_of(Oid function) {
   HeapTuple row = function >= FirstNormalObjectId ? catalog_row(AGGFNOID, function) : nullptr;
   if (row != nullptr) row = catalog_row(PROCOID, fields_in<FormData_pg_aggregate>(row).aggtransfn);
-  return row != nullptr &&
-         strcmp(text_field(PROCOID, row, Anum_pg_proc_prosrc), "pgp_table_of_add") == 0;
+  return row != nullptr && strcmp(symbol_of(row), "pgp_table_of_add") == 0;
 }
 
 const char* note_in(const Aggref& call) { return linitial_node(TargetEntry, call.args)->resname; }
@@ -175,8 +175,7 @@ List* written_arguments(const char* source, int location) {
     return NIL;
   }
   core_yy_extra_type state;
-  core_yyscan_t scanner = scanner_init(call, &state, &ScanKeywords, ScanKeywordTokens);
-  state.escape_string_warning = false;
+  core_yyscan_t scanner = start_scanner(call, state);
   core_YYSTYPE value;
   int end = 0;
   for (int depth = 0, token = -1; token != 0 && (token != ')' || --depth > 0);) {

@@ -31,7 +31,7 @@ struct Storage {
   // The bytes of a value that is passed by reference, without any header.
   std::string_view image_of(Datum value) const {
     if (length == -1) return varlena_bytes(value);
-    const char* start = DatumGetPointer(value);
+    const char* start = start_of(value);
     return {start, length > 0 ? static_cast<size_t>(length) : std::strlen(start) + 1};
   }
 

@@ -58,7 +58,7 @@ Datum TextArray::of(Texts& texts, std::span<const Code> codes) {
   bytes_.clear();
   char* to = bytes_.extend(total + kShortText) + kArrayHeader;
   for (const Code code : codes) {
-    const char* text = DatumGetPointer(texts.datum(code));
+    const char* text = start_of(texts.datum(code));
     const size_t size = INTALIGN(VARSIZE(text));
     // Most items are short, and a copy of fixed length needs no call and no guess at a branch.
     std::memcpy(to, text, kShortText);

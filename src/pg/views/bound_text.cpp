@@ -2,18 +2,19 @@
 
 #include "pg/query/allowlist.h"
 #include "pg/query/query_parser.h"
+#include "pg/query/scanner.h"
 #include "pg/query/subtransaction.h"
 #include "pg/query/written_names.h"
 
 extern "C" {
 #include "access/table.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "parser/analyze.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_relation.h"
 #include "parser/parser.h"
-#include "parser/scanner.h"
 #include "utils/guc.h"
 #include "utils/ruleutils.h"
 }
@@ -36,11 +37,20 @@ Query* analyze(const char* source) {
   return parse_analyze_varparams(parse_one(source), source, &types, &count, nullptr);
 }
 
+// Whether PostgreSQL would make a view over this query temporary.
+bool uses_temporary_object(Query* query) {
+#if PG_VERSION_NUM >= 190000
+  ObjectAddress object;
+  return query_uses_temp_object(query, &object);
+#else
+  return isQueryUsingTempRelation(query);
+#endif
+}
+
 // The string at `location`, if it is a time such as 'today', which each call must read anew.
 const char* moving_time_at(const char* source, int location) {
   core_yy_extra_type state;
-  core_yyscan_t scanner = scanner_init(source + location, &state, &ScanKeywords, ScanKeywordTokens);
-  state.escape_string_warning = false;
+  core_yyscan_t scanner = start_scanner(source + location, state);
   core_YYSTYPE value{};
   int offset = 0;
   core_yylex(&value, &offset, scanner);
@@ -191,8 +201,7 @@ Node* bind_or_fail(const char* text, const BindingRules& rules) {
   // A shadowed table stays an error of the call.
   if (is_shadowed) return nullptr;
   Query* query = rules.needs_certainty ? analyze_for_any_path(source) : analyze(source);
-  if (query == nullptr || (!rules.allows_temporary && isQueryUsingTempRelation(query)))
-    return nullptr;
+  if (query == nullptr || (!rules.allows_temporary && uses_temporary_object(query))) return nullptr;
   const bool has_with = rules.outer_with != NIL || has_with_query(as_node(query), nullptr);
   const char* printed = print(query, source);
   // A bare name goes on meaning all the columns that the table has at each call.

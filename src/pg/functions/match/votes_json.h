@@ -98,7 +98,7 @@ class VotesJson {
     Number& number = numbers_[std::bit_cast<uint64_t>(share) * 0x9e3779b97f4a7c15 >> 56];
     if (number.share != share) {
       const std::string text = concat(share);
-      char* numeric = DatumGetPointer(guarded([&] {
+      char* numeric = start_of(guarded([&] {
         return DirectFunctionCall3(numeric_in, CStringGetDatum(text.c_str()),
                                    ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
       }));
