@@ -324,7 +324,9 @@ class TiledSearch {
         join_.plan.quantizer().kernel_form() == Form::kProduct && join_.table.nominals == 0;
     const bool is_large = queries.size() >= 2 * kGroupQueries && join_.table.count >= kTrialRows;
     if (!takes_products || !is_large || join_.width < 32) return;
-    if (prune::has_byte_products()) bytes_.tried_from = 0;
+    if (prune::byte_product_for(columns_ / prune::PanelLayout::kQuad) != prune::kWidening) {
+      bytes_.tried_from = 0;
+    }
     // A rotation must pay for itself, row by row and as a whole, and needs small radii.
     const size_t fitting = 64 * prune::Axes::kSamples * columns_;
     const size_t start = 512 * std::min<size_t>(ranking.problem().goal.k, 32);
@@ -428,8 +430,10 @@ class TiledSearch {
   }
 
   static double cost_of_first_pass(const ByteSearch& search) {
-    return static_cast<double>(search.byte_columns() + 32) *
-           (prune::has_byte_products() ? 0.25 : 1);
+    const auto product = prune::byte_product_for(search.byte_columns() / prune::PanelLayout::kQuad);
+    const auto columns = static_cast<double>(search.byte_columns());
+    if (product == prune::kWidening) return columns + 32;
+    return columns / (product == prune::kAmx ? 12 : 4) + 8;
   }
 
   void judge(Way& way, double share_in_vain) {

@@ -49,7 +49,7 @@ void Encoding::fill_panel(const float* vectors, const float* errors, std::byte* 
 ByteQueries::ByteQueries(Call& call, const Encoding& encoding, Measure measure,
                          std::span<const float> vectors)
     : measure_(measure),
-      group_words_(encoding.layout().quads * kGroupWordsPerQuad),
+      group_words_(words_in_group(encoding.layout().quads)),
       terms_(vectors.size() / encoding.padded_columns()),
       words_(ceil_div(terms_.size(), kGroupSize) * group_words_),
       sums_(round_up(terms_.size(), kGroupSize), 0) {
@@ -90,7 +90,8 @@ void ByteQueries::test(size_t group, std::span<const double, kGroupSize> cutoffs
                        GroupHits* hits) const {
   const size_t first = group * kGroupSize;
   ByteGroup tested{&words_[group * group_words_], &sums_[first],
-                   std::min(kGroupSize, terms_.size() - first), measure_ == Measure::kDistance};
+                   std::min(kGroupSize, terms_.size() - first), measure_ == Measure::kDistance,
+                   group == 0};
   for (size_t i = 0; i < tested.size; ++i) tested.tests[i] = test_of(terms_[first + i], cutoffs[i]);
   test_panels(tested, layout, panels, count, hits);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cpu/prune/axes.h"
+#include "cpu/prune/byte_tests.h"
 
 namespace pgp::cpu::prune {
 

@@ -98,9 +98,7 @@ void search_often(const TestIndex& index) {
   index.search(call, queries_of(index, patterns));
 }
 
-std::string without_short_rows() {
-  return cpu::prune::has_byte_products() ? "index, bytes" : "index";
-}
+std::string without_short_rows() { return test::multiplies_bytes() ? "index, bytes" : "index"; }
 
 TEST(FirstPass, LosesNoRowOfAnyKind) {
   for (const Spectrum spectrum : test::kSpectra) {
@@ -125,7 +123,7 @@ TEST(FirstPass, FollowsACopyThatChangesAndGrows) {
   test::TestCall call;
   set_rows(call, *index, make_vectors(Spectrum::kFlat, 2000, kWidth, 3), 630);
   index->set_pages(call, {{5, {}}, {6, {}}});
-  test::for_every_instruction_set(
+  test::for_every_byte_product(
       [&] { EXPECT_EQ(check_with_short_rows(*index, patterns), "index, axes"); });
 
   set_rows(call, *index, make_vectors(Spectrum::kFalling, 5000, kWidth, 4), 700);

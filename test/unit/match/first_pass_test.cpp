@@ -35,7 +35,7 @@ TEST_P(FirstPassJoin, IsExactOnEveryKindOfRows) {
          {Metric::kL2, Metric::kCosine, Metric::kCorrelation, Metric::kInnerProduct}) {
       scenario.options.metric = metric;
       scenario.goal = {.k = 6, .exclude_self = metric == Metric::kCosine};
-      EXPECT_EQ(expect_exact(scenario), cpu::prune::has_byte_products() ? "tiled, bytes" : "tiled");
+      EXPECT_EQ(expect_exact(scenario), pgp::test::multiplies_bytes() ? "tiled, bytes" : "tiled");
       scenario.goal = {.max_distance = metric == Metric::kInnerProduct ? -1 : 0.5};
       expect_exact(scenario, {.threads = 2, .slice_bytes = 100 * kKiB});
     }
@@ -90,7 +90,7 @@ TEST(RotatedJoin, IsExactOnEveryKindOfRows) {
 TEST(RotatedJoin, IsExactOnEveryInstructionSet) {
   const Scenario scenario{examples_of(Spectrum::kFalling, 20'000, 64, 6),
                           examples_of(Spectrum::kFalling, 900, 64, 7)};
-  pgp::test::for_every_instruction_set(
+  pgp::test::for_every_byte_product(
       [&] { EXPECT_TRUE(expect_as_scanned(scenario).ends_with("axes")); });
 }
 

@@ -124,7 +124,7 @@ TEST(FirstPass, KeepsEveryPairOnItsCutoff) {
 
 TEST(FirstPass, KeepsFewOthersOnEveryInstructionSet) {
   const Vectors rows = make_vectors(Spectrum::kFalling, 500, 70, 4);
-  test::for_every_instruction_set([&] {
+  test::for_every_byte_product([&] {
     test::TestCall call;
     const std::optional<Axes> axes = fit(call, rows);
     ASSERT_TRUE(axes);
@@ -133,6 +133,21 @@ TEST(FirstPass, KeepsFewOthersOnEveryInstructionSet) {
       for (const Measure measure : {Measure::kDistance, Measure::kNegatedProduct}) {
         EXPECT_LT(check_bounds(call, {70}, measure, rows, asked), 0.03);
         EXPECT_LT(check_bounds(call, {70, &*axes}, measure, rows, asked), 0.03);
+      }
+    }
+  });
+}
+
+// The widths end before, at and after a step of the widest instructions.
+TEST(FirstPass, TakesEveryColumnOnceOnEveryInstructionSet) {
+  test::for_every_byte_product([&] {
+    test::TestCall call;
+    for (const size_t width : {36, 64, 68, 128, 188, 260}) {
+      SCOPED_TRACE(width);
+      const Vectors rows = make_vectors(Spectrum::kFlat, kPanels * kRows, width, 9);
+      const Vectors asked = make_vectors(Spectrum::kFlat, kGroupSize - 1, width, 10);
+      for (const Measure measure : {Measure::kDistance, Measure::kNegatedProduct}) {
+        EXPECT_LT(check_bounds(call, {width}, measure, rows, asked), 0.03);
       }
     }
   });
