@@ -14,6 +14,11 @@ constexpr size_t kLargestBatch = 128;
 // Smaller tables are searched sooner than another thread is woken.
 constexpr size_t kLeastTableBytes = 512 * kKiB;
 
+using Clock = std::chrono::steady_clock;
+constexpr std::chrono::microseconds kShortestGatheredPass{500};
+constexpr std::chrono::milliseconds kLongestGathering{10};
+constexpr std::chrono::milliseconds kBetweenChecks{20};
+
 // What calls must have in common to share a pass.
 auto terms_of(Task& task, const Input& rows, const match::MetricOptions& options) {
   const DeviceSettings& device = task.device_settings();
@@ -37,15 +42,27 @@ struct Batcher::Member {
 
 struct Batcher::Queue {
   // While the host ranks what one pass on the GPU has found, the next ones can run there.
-  bool can_start_pass() const { return passes < (is_on_gpu ? 3U : 1U); }
+  bool has_room() const { return passes < (is_on_gpu ? 3U : 1U); }
+  bool is_gathering() const { return waiting.size() < expected && Clock::now() < gathers_until; }
   void wake_next() {
-    if (!waiting.empty() && can_start_pass()) waiting.front()->changed.notify_one();
+    if (!waiting.empty() && has_room()) waiting.front()->changed.notify_one();
+  }
+
+  // A long pass on the CPU mostly waits for memory, so more searches cost it little. Busy clients
+  // would split into two groups that take turns, unless the next pass lets those that were just
+  // answered come back.
+  void gather_after(Clock::duration pass, size_t answered) {
+    const bool is_long = !is_on_gpu && pass >= kShortestGatheredPass;
+    expected = is_long ? std::min(waiting.size() + answered, kLargestBatch) : 0;
+    gathers_until = Clock::now() + std::min<Clock::duration>(pass / 2, kLongestGathering);
   }
 
   Terms terms;
   std::deque<std::shared_ptr<Member>> waiting{};
   unsigned passes = 0;
   bool is_on_gpu = false;
+  size_t expected = 0;
+  Clock::time_point gathers_until{};
 };
 
 // A request's entry in its queue, which is removed however the call ends.
@@ -118,6 +135,7 @@ void Batcher::lead(Task& task, Queue& queue, const Batch& batch, Pass pass,
   ++queue.passes;
   queue.wake_next();
   lock.unlock();
+  const Clock::time_point start = Clock::now();
   try {
     std::vector<Request*> requests;
     for (const auto& member : batch) requests.push_back(member->request.get());
@@ -129,6 +147,7 @@ void Batcher::lead(Task& task, Queue& queue, const Batch& batch, Pass pass,
   }
   end_pass(Member::State::kAnswered);
   queue.is_on_gpu = task.call().used_gpu();
+  queue.gather_after(Clock::now() - start, batch.size());
 }
 
 bool Batcher::answer(Task& task, const Input& rows, const match::MetricOptions& options,
@@ -138,19 +157,22 @@ bool Batcher::answer(Task& task, const Input& rows, const match::MetricOptions& 
   const Membership membership(*this, terms_of(task, rows, options), std::move(request),
                               call.threads());
   Member& own = *membership.own;
+  Queue& queue = *membership.queue;
   call.begin_phase("searching");
   for (std::unique_lock lock(mutex_); own.state != Member::State::kAnswered;) {
-    if (own.state == Member::State::kWaiting && membership.queue->can_start_pass()) {
+    const bool is_due = own.state == Member::State::kWaiting && queue.has_room();
+    if (is_due && !queue.is_gathering()) {
       const Batch batch = membership.take_batch();
       try {
-        lead(task, *membership.queue, batch, pass, lock);
+        lead(task, queue, batch, pass, lock);
       } catch (const Error&) {
         if (batch.size() == 1) throw;
         // The other calls' patterns may be what passed this call's limits, so it searches alone.
         return false;
       }
-    } else if (own.changed.wait_for(lock, std::chrono::milliseconds(20)) ==
-               std::cv_status::timeout) {
+    } else if (is_due && queue.waiting.front() == membership.own) {
+      own.changed.wait_until(lock, Clock::time_point(queue.gathers_until));
+    } else if (own.changed.wait_for(lock, kBetweenChecks) == std::cv_status::timeout) {
       lock.unlock();
       call.check();
       lock.lock();

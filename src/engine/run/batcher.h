@@ -1,7 +1,7 @@
 // Answers the searches that wait for the same resident rows in one pass over them.
 //
-// Nothing waits for a batch to fill. A call that finds the rows free searches at once, for itself
-// and for all that came while they were busy.
+// A call that finds the rows free searches for itself and for all that came while they were busy.
+// It waits for others only just after a long pass on the CPU.
 #pragma once
 
 #include <list>

@@ -137,6 +137,31 @@ TEST_F(Crowd, TheSearchesOfAFailedPassWaitAgainAndAreAnswered) {
   EXPECT_EQ(failures, 1);
 }
 
+TEST_F(Crowd, BusyClientsComeToShareEveryLongPass) {
+  constexpr size_t kClients = 4;
+  const SizedInput rows(kMiB);
+  std::atomic<size_t> passes = 0;
+  std::atomic<size_t> full_passes = 0;
+  const auto pass = [&](std::span<Batcher::Request* const> batch) {
+    ++passes;
+    full_passes += batch.size() == kClients ? 1 : 0;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  };
+  const auto search = [&](SessionId id) {
+    while (full_passes < 3 && passes < 200) {
+      Member member(runner, id);
+      runner.batcher.answer(member.task, rows, {}, std::make_shared<Batcher::Request>(), pass);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  };
+  std::vector<std::future<void>> searching;
+  for (SessionId id = 1; id <= kClients; ++id) {
+    searching.push_back(std::async(std::launch::async, search, id));
+  }
+  searching.clear();
+  EXPECT_GE(full_passes, 3U);
+}
+
 // One resident input, which cannot go while a call uses it.
 struct OneInput : MemoryBudget::Evictor {
   explicit OneInput(MemoryBudget& budget) : memory(budget) {
