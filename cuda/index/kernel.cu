@@ -73,10 +73,21 @@ __global__ void __launch_bounds__(kTileRows)
     const int2* query_quads = static_cast<const int2*>(args.quads) + first_quad;
     int32_t products[kQueries] = {};
     sweep(words, args.layout.quads, [&](uint32_t quad, int32_t word) {
+      const auto add = [&](uint32_t i, int32_t low, int32_t high) {
+        products[i] = __dp2a_hi(high, word, __dp2a_lo(low, word, products[i]));
+      };
+      if constexpr (kQueries == 1) {
+        const int2 pairs = __ldg(query_quads + quad);
+        add(0, pairs.x, pairs.y);
+      } else {
+        // The loads of the queries take longer than the products, so each brings two queries.
 #pragma unroll
-      for (uint32_t i = 0; i < kQueries; ++i) {
-        const int2 pairs = __ldg(query_quads + quad * kQueries + i);
-        products[i] = __dp2a_hi(pairs.y, word, __dp2a_lo(pairs.x, word, products[i]));
+        for (uint32_t i = 0; i < kQueries; i += 2) {
+          const int4 pairs =
+              __ldg(reinterpret_cast<const int4*>(query_quads + quad * kQueries + i));
+          add(i, pairs.x, pairs.y);
+          add(i + 1, pairs.z, pairs.w);
+        }
       }
     });
 #pragma unroll

@@ -167,6 +167,12 @@ CallStreams::CallStreams(const Context& context, Priority priority)
 Device::Device(int ordinal) : context_(ordinal) {
   context_.run("reading its properties",
                [&] { return cudaGetDeviceProperties(&properties_, ordinal); });
+  if (properties_.memoryPoolsSupported == 0) {
+    throw Error(ErrorCode::kNoGpu, "no usable GPU", {},
+                concat(properties_.name,
+                       " offers no CUDA memory pools, which pg_patterns needs. "
+                       "A virtual GPU may offer them once unified memory is enabled for it."));
+  }
   size_t total_bytes = 0;
   context_.run("reading its free memory",
                [&] { return cudaMemGetInfo(&free_bytes_at_start_, &total_bytes); });
