@@ -1,4 +1,4 @@
--- Generates three tables, plants a pattern in each, and finds it again.
+-- Generates some tables, plants a pattern in each, and finds it again.
 CREATE EXTENSION IF NOT EXISTS pg_patterns;
 SELECT setseed(0.25) \gset
 
@@ -53,4 +53,29 @@ FROM generate_series(1, 400) n, unnest('{fan_stall,overheat,shutdown}'::text[]) 
 \set ECHO queries
 SELECT episode, count FROM mine_episodes('alarms', min_count => 100, max_span => '2 min', min_size => 2);
 SELECT function, device, rows_read, round(total_ms) AS total_ms FROM pg_patterns_last_run();
+\set ECHO none
+
+\echo '5. A call for each group. The same orders in three shops; only shop 2 sells gin with tonic.'
+CREATE TABLE shop_lines AS
+SELECT order_id % 3 + 1 AS shop, order_id, product FROM order_lines
+UNION ALL
+SELECT 2, order_id, unnest('{gin,tonic}'::text[]) FROM generate_series(1, 30000, 30) order_id;
+
+\set ECHO queries
+SELECT shop, itemset, count
+FROM (SELECT shop, table_of(order_id, product) AS lines FROM shop_lines GROUP BY shop) shops,
+     mine_itemsets(lines, min_support => 0.02, kind => 'maximal', min_size => 2)
+ORDER BY shop, count DESC;
+\set ECHO none
+
+\echo '6. Clustering. 5,000 taxi pickups all over a town, and 2,000 at each of three ranks.'
+CREATE TABLE pickups AS
+SELECT id, 100 * random() AS x, 100 * random() AS y FROM generate_series(1, 5000) id
+UNION ALL
+SELECT id, 20 + id % 3 * 30 + random() - 0.5, 70 - id % 3 * 20 + random() - 0.5 FROM generate_series(5001, 11000) id;
+
+\set ECHO queries
+SELECT cluster, count(*), round(avg(x)) AS x, round(avg(y)) AS y
+FROM dbscan_clusters('pickups', max_distance => 0.3, min_points => 20) JOIN pickups USING (id)
+WHERE cluster IS NOT NULL GROUP BY cluster ORDER BY x;
 \set ECHO none

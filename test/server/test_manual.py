@@ -100,6 +100,12 @@ def test_the_demo_finds_what_it_planted(database):
     for planted in ("planted copy", "{basil,mozzarella,tomato}", "{fan_stall,overheat,shutdown}"):
         assert planted in printed
     assert re.search(r"777777 \| +0.00\n.*\n index +\|", printed, re.S)
+    assert re.findall(r"(\d) \| {gin,tonic}", printed) == ["2"]
+    assert re.findall(r"\| +20\d\d \| (\d+) \| (\d+)\n", printed) == [
+        ("20", "70"),
+        ("50", "50"),
+        ("80", "30"),
+    ]
 
 
 def test_the_python_client(database, tmp_path):
