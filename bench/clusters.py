@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from harness import Bench, peer, ratio, require_same
 from loading import load_table
+from match_peers import time_on_gpu
 from numpy.typing import NDArray
 from sentences import embeddings
 
@@ -25,8 +26,7 @@ def places(bench: Bench, rows: int, width: int = 2) -> Matrix:
 
 
 def some_embeddings(bench: Bench, rows: int) -> Matrix | None:
-    found = embeddings(bench.random())
-    return None if found is None else found[: bench.scaled(rows)]
+    return embeddings(bench.scaled(rows))
 
 
 def load(bench: Bench, matrix: Matrix) -> None:
@@ -99,14 +99,34 @@ def lloyd(matrix: Matrix) -> Contest:
     )
 
 
+def beside_flashlib(bench: Bench, data: str, matrix: Matrix) -> Sequence[object]:
+    """Both have the rows on the GPU already."""
+
+    def fit(flashlib: Any, rows: Any) -> Any:
+        start = rows[None, :CENTRES].clone()
+        return flashlib.flash_kmeans(rows, CENTRES, max_iters=ROUNDS, init_centroids=start)[0]
+
+    query = f"SELECT count(id), sum(cluster) FROM {lloyd(matrix).call}"
+    with bench.settings(device="gpu", cache_size="4GB"):
+        ours_ms = bench.time_sql(query).compute_ms
+    theirs_ms = time_on_gpu(bench, "flashlib", fit, matrix)[0]
+    return [data, len(matrix), ours_ms, theirs_ms, ratio(theirs_ms, ours_ms)]
+
+
 def clusters_kmeans(bench: Bench) -> None:
     table: list[Sequence[object]] = []
+    on_gpu: list[Sequence[object]] = []
     noise = bench.random().standard_normal((bench.scaled(1_000_000), 128), np.float32)
-    for data, matrix in (("noise × 128", noise), ("embeddings", some_embeddings(bench, 10**7))):
+    for data, matrix in (("noise × 128", noise), ("embeddings", some_embeddings(bench, 10**6))):
         if matrix is not None:
             load(bench, matrix)
             table += run(bench, data, matrix, lloyd(matrix))
+            if "gpu" in bench.devices:
+                on_gpu.append(beside_flashlib(bench, data, matrix))
     report(bench, f"clusters: {ROUNDS} rounds of k-means", table)
+    if on_gpu:
+        header = ["data", "rows", "repeated compute", "FlashLib", "ratio"]
+        bench.report("clusters: k-means beside FlashLib", header, on_gpu)
 
 
 def clusters_start(bench: Bench) -> None:
@@ -196,12 +216,13 @@ def clusters_hdbscan(bench: Bench) -> None:
         if matrix is not None:
             load(bench, matrix)
             table += run(bench, data, matrix, hierarchy(matrix))
-    if "gpu" in bench.devices and (matrix := some_embeddings(bench, 10**7)) is not None:
+    if "gpu" in bench.devices and (matrix := some_embeddings(bench, 10**6)) is not None:
         load(bench, matrix)
+        bench.empty_cache()
         with bench.settings(device="gpu"):
             query = f"SELECT max(cluster) FROM {hierarchy(matrix).call}"
-            timing = bench.time_sql(query, first=True, runs=1)
-        times = [timing.total_ms, timing.compute_ms, *["–"] * 4]
+            total_ms = bench.time_peer(partial(bench.sql, query), runs=1)[0]
+        times = [total_ms, bench.last_run()["compute_ms"], *["–"] * 4]
         table.append(["HDBSCAN", "embeddings", len(matrix), "gpu", *times])
     report(bench, "clusters: HDBSCAN", table)
 

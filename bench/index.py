@@ -5,17 +5,17 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
 import psycopg
+import sentences
 from harness import Bench, Row, ratio, require_same
 from loading import load_table, load_unordered
-from sentences import embeddings
 from serving import (
     CLIENTS,
     PROBES,
     SECONDS,
     Report,
     Vectors,
-    clustered,
     in_a_loop,
     load_docs,
     pgbench,
@@ -25,6 +25,7 @@ from serving import (
 # Ours is on `docs`, and HNSW on a table with the same rows.
 HNSW = "hnsw_docs"
 ITERATIVE = "-c hnsw.iterative_scan=strict_order"
+CPU = "-c pg_patterns.device=cpu"
 EXACT = "-c enable_indexscan=off"
 SEARCHES = 40
 WRITES_A_SECOND = 100
@@ -66,20 +67,19 @@ def ways(rows: int, has_gpu: bool) -> list[Way]:
         Way("after an UPDATE", before=update),
         *[share(column, percent) for column in ("tenant", "region") for percent in (50, 10, 1)],
         Way("row security, 0.1%", options="-c role=reader -c app.tenant=7"),
-        *([Way("without the GPU", options="-c pg_patterns.device=cpu")] if has_gpu else []),
+        *([Way("without the GPU", options=CPU)] if has_gpu else []),
     ]
 
 
 @dataclass
 class Comparison:
     bench: Bench
-    operator: str = "<->"
     ways: Report = field(default_factory=list)
     loads: Report = field(default_factory=list)
     writes: Report = field(default_factory=list)
 
     def query(self, table: str, number: object, where: str = "true") -> str:
-        order = f"embedding {self.operator} {probe(number)}"
+        order = f"embedding <=> {probe(number)}"
         return f"SELECT id FROM {table} WHERE {where} ORDER BY {order} LIMIT 10"
 
     def search(
@@ -124,6 +124,11 @@ class Comparison:
         load_docs(self.bench, rows, probes, load)
         self.bench.sql("CREATE EXTENSION IF NOT EXISTS pg_patterns_vector")
 
+    def warm_up(self) -> None:
+        """A copy that is searched often gets its short rows on the CPU, and moves to the GPU."""
+        self.search("docs", Way("plain"), CPU, 5 * SEARCHES)
+        settle(self.bench, self.query("docs", 0))
+
     def compare(self, label: str, rows: Vectors, probes: Vectors) -> None:
         bench = self.bench
         self.load(rows, probes)
@@ -141,12 +146,11 @@ class Comparison:
             )
         bench.sql(f"VACUUM ANALYZE {HNSW}")
         ours_ms = self.build("docs", "patterns (embedding, tenant)")
-        classes = {"<->": "vector_l2_ops", "<=>": "vector_cosine_ops"}
-        hnsw_ms = self.build(HNSW, f"hnsw (embedding {classes[self.operator]})")
+        hnsw_ms = self.build(HNSW, "hnsw (embedding vector_cosine_ops)")
         self.writes.append([label, "building", ours_ms, hnsw_ms, ratio(hnsw_ms, ours_ms)])
         first_ms = bench.time_peer(lambda: bench.sql(self.query("docs", 0)), 1)[0]
         self.writes.append([label, "the first search, which loads", first_ms, "–", "–"])
-        settle(bench, self.query("docs", 0))
+        self.warm_up()
 
         for way in ways(len(rows), "gpu" in bench.devices):
             ours_ms, exact_ms, expected = self.beside_exact_scan(way)
@@ -174,9 +178,12 @@ class Comparison:
     def compare_under_load(self, label: str) -> None:
         plain = Way("plain")
         expected = self.search("docs", plain, runs=5 * SEARCHES)[1]
-        methods = {"patterns": ("docs", "")} | {
+        methods = {"patterns": ("docs", "")}
+        if "gpu" in self.bench.devices:
+            methods["patterns without the GPU"] = ("docs", CPU)
+        methods |= {
             f"HNSW, ef_search {ef}": (HNSW, f"{ITERATIVE} -c hnsw.ef_search={ef}")
-            for ef in (10, 40, 100, 400, 1000)
+            for ef in (10, 40, 100, 400)
         }
         recalls = {
             name: recall(self.search(table, plain, options, 5 * SEARCHES)[1], expected)
@@ -201,50 +208,35 @@ def has_pgvector(bench: Bench) -> bool:
     return bench.has_pgvector()
 
 
-def report(comparison: Comparison, name: str) -> None:
-    show = comparison.bench.report
-    header = ["rows", "way", "patterns", "exact scan", "HNSW", "its recall"]
-    show(f"{name}, one search", header, comparison.ways)
-    show(
-        f"{name}, {CLIENTS} clients and a writer",
-        ["rows", "index", "recall", "a second"],
-        comparison.loads,
-    )
-    show(f"{name}, writing", ["rows", "step", "patterns", "HNSW", "ratio"], comparison.writes)
-
-
 def index(bench: Bench) -> None:
-    if not has_pgvector(bench):
+    if not has_pgvector(bench) or (rows := sentences.embeddings(bench.scaled(10**6))) is None:
         return
     comparison = Comparison(bench)
-    for rows, width in [(bench.scaled(1_000_000), 128), (bench.scaled(200_000), 768)]:
-        comparison.compare(f"{rows:,} × {width}", *clustered(bench, rows, width))
-    report(comparison, "index")
+    comparison.compare(f"{len(rows):,} × {rows.shape[1]}", rows, sentences.queries(PROBES))
+    header = ["rows", "way", "patterns", "exact scan", "HNSW", "its recall"]
+    bench.report("index, one search", header, comparison.ways)
+    header = ["rows", "index", "recall", "a second"]
+    bench.report(f"index, {CLIENTS} clients and a writer", header, comparison.loads)
+    bench.report("index, writing", ["rows", "step", "patterns", "HNSW", "ratio"], comparison.writes)
 
 
-def index_sentences(bench: Bench) -> None:
-    if (vectors := embeddings(bench.random())) is None:
-        print("\nThe sentence embeddings need sentence-transformers, which is missing.")
-    elif has_pgvector(bench):
-        comparison = Comparison(bench, "<=>")
-        rows, probes = vectors[PROBES:], vectors[:PROBES]
-        comparison.compare(f"{len(rows):,} × {rows.shape[1]}", rows, probes)
-        report(comparison, "index of sentences")
-
-
-def index_sizes(bench: Bench) -> None:
-    if not has_pgvector(bench):
+def index_wide(bench: Bench) -> None:
+    """A row has the embeddings of two passages, side by side."""
+    if not has_pgvector(bench) or (halves := sentences.embeddings(bench.scaled(10**6))) is None:
         return
+    rows, probes = (
+        np.hstack([side, np.roll(side, 1, 0)]) for side in (halves, sentences.queries(PROBES))
+    )
     comparison = Comparison(bench)
-    header = ["rows", "building", "first search", "a search", "exact scan", "ratio"]
-    for count, width in [(bench.scaled(10_000_000), 128), (bench.scaled(2_000_000), 768)]:
-        comparison.load(*clustered(bench, count, width), load_unordered)
-        build_ms = comparison.build("docs", "patterns (embedding, tenant)")
-        first_ms = bench.time_peer(lambda: bench.sql(comparison.query("docs", 0)), 1)[0]
-        settle(bench, comparison.query("docs", 0))
-        ours_ms, exact_ms, _ = comparison.beside_exact_scan(Way("same connection"))
-        row = [count, build_ms, first_ms, ours_ms, exact_ms, ratio(exact_ms, ours_ms)]
-        bench.report(f"index, a large table of {width} numbers", header, [row])
+    comparison.load(rows, probes, load_unordered)
+    build_ms = comparison.build("docs", "patterns (embedding, tenant)")
+    first_ms = bench.time_peer(lambda: bench.sql(comparison.query("docs", 0)), 1)[0]
+    comparison.warm_up()
+    ours_ms, exact_ms, _ = comparison.beside_exact_scan(Way("plain"))
+    cpu_ms = comparison.search("docs", Way("plain"), CPU)[0]
+    header = ["rows", "building", "first search", "a search", "without the GPU", "exact scan"]
+    row = [f"{len(rows):,} × {rows.shape[1]}", build_ms, first_ms, ours_ms, cpu_ms, exact_ms]
+    bench.report("index, wide rows", header, [row])
 
 
-WORKLOADS = {"index": index, "index_sentences": index_sentences, "index_sizes": index_sizes}
+WORKLOADS = {"index": index, "index_wide": index_wide}

@@ -1,4 +1,4 @@
-"""Pattern matching and k-NN, beside pgvector, torch, Faiss and scikit-learn."""
+"""Pattern matching and k-NN, beside pgvector, FlashLib, torch, Faiss and scikit-learn."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,8 +13,10 @@ from match_peers import (
     Found,
     Matrix,
     faiss_neighbours,
+    flashlib_neighbours,
     recall,
     require_agreement,
+    require_same_neighbours,
     scikit_labels,
     torch_neighbours,
 )
@@ -127,8 +129,9 @@ def compare_compute(
 ) -> Report:
     """Each device beside its peers. `neighbours` lists the ids that those should find."""
     peers: dict[str, dict[str, Callable[[], Found]]] = {
-        "gpu": {
-            f"torch, {dtype}": partial(torch_neighbours, bench, *sides, k, dtype)
+        "gpu": {"torch": partial(torch_neighbours, bench, *sides, k)}
+        | {
+            f"FlashLib, {dtype}": partial(flashlib_neighbours, bench, *sides, k, dtype)
             for dtype in ("float32", "float16")
         },
         "cpu": {"Faiss": partial(faiss_neighbours, bench, *sides, k)},
@@ -141,8 +144,7 @@ def compare_compute(
             ours = numbers(bench, neighbours).reshape(-1, k)
         for name, search in peers[device].items():
             peer_ms, theirs = search()
-            if "float16" not in name:
-                require_agreement(name, ours, theirs)
+            require_same_neighbours(name, *sides, ours, theirs)
             found = None if theirs is None else recall(ours, theirs)
             report.append(
                 [f"{label}, {device}", *own, name, peer_ms, found, ratio(peer_ms, own[-1])]

@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
+import sentences
 from harness import Bench, peer, ratio
 from match import COMPUTE_HEADER, Report, compare_compute, load_vectors, numbers, time_on
 from match_peers import MISSING, Found, Matrix, require_agreement
-from sentences import embeddings
 
 CENTRES = 50
 NEAREST_PLACES = 5
@@ -53,17 +53,13 @@ def places(bench: Bench) -> None:
 
 def join_sentences(bench: Bench) -> None:
     """The embeddings have length 1, so l2 orders them as cosine does."""
-    if (vectors := embeddings(bench.random())) is None:
-        print("\nThe sentence embeddings need sentence-transformers, which is missing.")
+    if (table := sentences.embeddings(bench.scaled(1_000_000))) is None:
         return
-    # Equal rows would tie, and the peers order ties in their own ways.
-    vectors = bench.random().permutation(np.unique(vectors, axis=0))
-    count = min(len(vectors) // 4, 10_000)
-    table, queries = vectors[count:], vectors[:count]
+    queries = sentences.queries(2000)
     load_vectors(bench, "vectors", table)
     load_vectors(bench, "queries", queries)
     call = "knn_join('vectors', 'queries', 10)"
-    label = f"{len(table):,} × {table.shape[1]}, {count:,} queries"
+    label = f"{len(table):,} × {table.shape[1]}, {len(queries):,} queries"
     report = compare_compute(bench, label, call, f"SELECT id FROM {call}", (table, queries), 10)
     bench.report("join of sentences", COMPUTE_HEADER, report)
 

@@ -1,4 +1,4 @@
-"""Time series: a random walk with planted shapes, alone and beside stumpy."""
+"""Time series: a random walk with planted shapes, alone and beside stumpy and SCAMP."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -169,6 +169,24 @@ def series_stumpy(bench: Bench) -> None:
     bench.report("series: beside stumpy", header, table)
 
 
+def series_scamp(bench: Bench) -> None:
+    """SCAMP takes the GPU if there is one."""
+    device = bench.devices[0]
+    values, _ = load_walk(bench, bench.scaled(8 * PROFILED_POINTS))
+    with bench.settings(device=device):
+        ours_ms = bench.time_sql(profile_query(), first=True).total_ms
+        distances = np.array(bench.sql(profile_query(columns="distance"))).ravel()
+    theirs_ms = None
+    if scamp := peer("pyscamp"):
+        scamp.selfjoin(values[: 64 * WINDOW], WINDOW)
+        theirs_ms, (theirs, _) = bench.time_peer(partial(scamp.selfjoin, values, WINDOW), runs=1)
+        # It excludes one window fewer on each side, so a few windows have a nearer neighbour.
+        require_same("SCAMP", bool(np.isclose(distances, theirs, atol=1e-2).mean() > 0.99), True)
+    row = [len(values), device, ours_ms, theirs_ms, ratio(theirs_ms, ours_ms)]
+    header = ["points", "device", "first call", "SCAMP", "ratio"]
+    bench.report("series: a profile beside SCAMP", header, [row])
+
+
 def series_choice(bench: Bench) -> None:
     """`auto` beside both devices, with CUDA started and the series resident."""
     if "gpu" not in bench.devices:
@@ -235,5 +253,6 @@ WORKLOADS = {
     "series_match": series_match,
     "series_profile": series_profile,
     "series_stumpy": series_stumpy,
+    "series_scamp": series_scamp,
     "series_choice": series_choice,
 }
