@@ -34,36 +34,35 @@ class CrossSearch {
   }
 
  private:
-  // With `labels`, each row has its component for an id.
-  std::unique_ptr<GatheredRows> gather(std::span<const Participant> some, bool labels) const {
-    Buffer<RowNumber> chosen(some.size());
-    for_each_on_threads(context_.call, some.size(), [&](size_t i) { chosen[i] = some[i].point; });
+  // The rows of the participants at some `places`. With `labels`, each has its component for an id.
+  std::unique_ptr<GatheredRows> gather(std::span<const Participant> all,
+                                       std::span<const RowNumber> places, bool labels) const {
+    Buffer<RowNumber> chosen(places.size());
+    for_each_on_threads(context_.call, places.size(),
+                        [&](size_t i) { chosen[i] = all[places[i]].point; });
     auto rows = std::make_unique<GatheredRows>(context_.call, points_.rows(), chosen);
-    if (labels) std::ranges::transform(some, rows->ids().begin(), &Participant::component);
+    for (size_t i = 0; labels && i < places.size(); ++i) rows->ids()[i] = all[places[i]].component;
     return rows;
   }
 
   void ask(std::span<const Participant> own, std::span<const Participant> other, bool are_same) {
-    Buffer<Participant> asking;
-    double radius = 0;
-    for_each_in_order(context_.call, own.size(), [&](size_t i) {
-      if (own[i].radius < 0) return;
-      asking.push_back(own[i]);
-      radius = std::max(radius, own[i].radius);
-    });
+    Call& call = context_.call;
+    const Buffer<RowNumber> asking =
+        numbers_where(call, own.size(), [&](size_t i) { return own[i].radius >= 0; });
     if (asking.empty()) return;
-    Buffer<Participant> searched;
-    for_each_in_order(context_.call, other.size(), [&](size_t i) {
-      if (other[i].least_radius < radius) searched.push_back(other[i]);
-    });
-    const auto table = gather(searched, are_same);
-    const auto queries = gather(asking, are_same);
-    Vector<Buffer<Neighbour>> lists(context_.call.threads());
+    double radius = 0;
+    for_each_in_order(call, asking.size(),
+                      [&](size_t i) { radius = std::max(radius, own[asking[i]].radius); });
+    const Buffer<RowNumber> searched =
+        numbers_where(call, other.size(), [&](size_t i) { return other[i].least_radius < radius; });
+    const auto table = gather(other, searched, are_same);
+    const auto queries = gather(own, asking, are_same);
+    Vector<Buffer<Neighbour>> lists(call.threads());
     const auto report = [&](size_t query, std::span<const Neighbour> nearest) {
       Buffer<Neighbour>& list = lists[ThreadPool::current_thread()];
       list.assign(nearest);
-      for (Neighbour& neighbour : list) neighbour.row = searched[neighbour.row].point;
-      take_({asking[query].point, list, list.size() == k_ ? list.back().distance : radius});
+      for (Neighbour& neighbour : list) neighbour.row = other[searched[neighbour.row]].point;
+      take_({own[asking[query]].point, list, list.size() == k_ ? list.back().distance : radius});
     };
     Searcher(context_, table->table())
         .search(queries->table().rows, {k_, radius, are_same}, report);

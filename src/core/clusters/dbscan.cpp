@@ -20,6 +20,7 @@ class Dbscan {
         are_cores_(points.count()),
         nearest_cores_(points.count()),
         sets_(call_, points.count()) {
+    touch_on_threads(call_, std::span(lists_));
     list_neighbours(min_points);
     join_listed();
     join_crowded();
@@ -80,10 +81,13 @@ class Dbscan {
           numbers_where(call_, points_.count(), [&](size_t point) { return may_cross[point]; });
       Buffer<Participant> participants(left.size());
       Buffer<RowNumber> sizes = filled_buffer<RowNumber>(call_, points_.count(), 0);
+      touch_on_threads(call_, std::span(participants));
+      for_each_on_threads(call_, left.size(), [&](size_t i) {
+        participants[i] = {left[i], sets_.find(left[i]), max_distance_, kNoRadius};
+      });
       RowNumber largest = 0;
       for_each_in_order(call_, left.size(), [&](size_t i) {
-        const RowNumber component = sets_.find(left[i]);
-        participants[i] = {left[i], component, max_distance_, kNoRadius};
+        const RowNumber component = participants[i].component;
         if (++sizes[component] > sizes[largest]) largest = component;
       });
       for_each_on_threads(call_, left.size(), [&](size_t i) {

@@ -88,13 +88,13 @@ class Lloyd {
     const Buffer<RowNumber> places = numbers_where(call_, order.size(), [&](size_t place) {
       return have_changed_[assignments_[order[place]].centre] != 0;
     });
-    Buffer<Labelled> members(places.size());
+    members_.resize(places.size());
     for_each_on_threads(call_, places.size(), [&](size_t i) {
-      members[i] = {assignments_[order[places[i]]].centre, order[places[i]]};
+      members_[i] = {assignments_[order[places[i]]].centre, order[places[i]]};
     });
-    radix_sort(call_, members, std::bit_width(k_ - 1),
+    radix_sort(call_, members_, std::bit_width(k_ - 1),
                [](const Labelled& member) { return member.centre; });
-    move_to_means(context_, points_, members, numbers_);
+    move_to_means(context_, points_, members_, numbers_);
 
     Buffer<double> moves(k_);
     call_.parallel_ranges(k_, ceil_div(16384, width_), [&](size_t begin, size_t end, unsigned) {
@@ -133,6 +133,7 @@ class Lloyd {
   std::unique_ptr<CentreRows> centres_;  // a copy of those that stays as it is
   Buffer<Assignment> assignments_;
   Buffer<uint8_t> have_changed_;  // whether each centre's points have, in the latest round
+  Buffer<Labelled> members_;      // of those centres
 };
 
 }  // namespace

@@ -65,6 +65,7 @@ std::shared_ptr<Directions> NearestCentres::directions_of(const Rows& rows) cons
   const size_t columns = made->columns = round_up(rows.width, 2);
   made->values.resize(rows.count * columns);
   made->lengths.resize(rows.count);
+  touch_on_threads(context_.call, std::span(made->values));
   const auto convert = [&](size_t begin, size_t end, unsigned) {
     Buffer<double> vector(columns, 0);
     for (size_t row = begin; row < end; ++row) {
@@ -124,10 +125,10 @@ Buffer<RowNumber> NearestCentres::screen(const Rows& centres, const Directions& 
     terms[centre] = {static_cast<float>(length * length * (1 - kScoreError)),
                      static_cast<float>(-2 * length / kUnit)};
   });
-  Buffer<Podium> podiums(chosen.size());
+  podiums_.resize(chosen.size());
   processor.screen({points_.table().input, variant_, *directions_, directions, terms,
                     static_cast<float>(cosine_error * kUnit)},
-                   chosen, podiums);
+                   chosen, podiums_);
 
   const double unit = 1 / plan_.quantizer().scale;
   const auto decide = [&](RowNumber point, const Podium& podium,
@@ -158,7 +159,7 @@ Buffer<RowNumber> NearestCentres::screen(const Rows& centres, const Directions& 
   Buffer<uint8_t> are_decided(chosen.size());
   for_each_measuring(context_, centres, points_.rows(), chosen.size(), 1,
                      [&](size_t i, match::DistanceComputer& computer) {
-                       const auto assignment = decide(chosen[i], podiums[i], computer);
+                       const auto assignment = decide(chosen[i], podiums_[i], computer);
                        are_decided[i] = assignment ? 1 : 0;
                        if (assignment) take(chosen[i], *assignment);
                      });

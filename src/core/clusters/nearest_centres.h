@@ -61,6 +61,7 @@ class NearestCentres {
   double margin_;
   std::string variant_;
   std::shared_ptr<const Directions> directions_;  // of the points
+  Buffer<Podium> podiums_;  // kept between rounds, since fresh pages are slow to clear
 };
 
 }  // namespace pgp::clusters

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "core/exec/fresh_memory.h"
+
 namespace pgp::clusters {
 namespace {
 
@@ -26,6 +28,7 @@ Buffer<RowNumber> find_first_equals(Call& call, const Rows& rows,
   constexpr uint64_t kEmpty = UINT64_MAX;
   Buffer<uint64_t> slots = filled_buffer(call, std::bit_ceil(2 * by_id.size()), kEmpty);
   Buffer<size_t> slot_of(by_id.size());
+  touch_on_threads(call, std::span(slot_of));
   const auto insert = [&](size_t rank) {
     const auto bytes = bytes_of(rows, by_id[rank]);
     const std::hash<std::string_view> hash_of;
@@ -67,11 +70,17 @@ GatheredRows::GatheredRows(Call& call, const Rows& from, std::span<const RowNumb
             .nominals = from.nominals,
             .is_double = from.is_double,
             .is_packed = from.is_packed} {
+  constexpr size_t kAhead = 12;
+  touch_on_threads(call, std::span(values_));
+  touch_on_threads(call, std::span(ids_));
   const size_t bytes = from.value_bytes();
   call.parallel_ranges(
       chosen.size(), grain_for_rows(from), [&](size_t begin, size_t end, unsigned) {
         for (size_t i = begin; i < end; ++i) {
-          if (i + 4 < end) from.prefetch(chosen[i + 4]);
+          if (i + kAhead < end) {
+            from.prefetch(chosen[i + kAhead]);
+            prefetch(&from.ids[chosen[i + kAhead]]);
+          }
           std::memcpy(&values_[i * bytes], bytes_of(from, chosen[i]).first.data(), bytes);
           std::copy_n(from.codes_of(chosen[i]), from.nominals, codes_.data() + i * from.nominals);
           ids_[i] = from.ids[chosen[i]];
@@ -114,11 +123,11 @@ Buffer<RowNumber> rows_by_id(const Context& context, const Table& table) {
     }
     return false;
   };
-  Buffer<RowNumber> usable;
-  usable.reserve(rows.count);
-  for_each_in_order(context.call, rows.count, [&](size_t i) {
-    if (!needs_shares || has_shares(order->rows[i])) usable.push_back(order->rows[i]);
+  Buffer<RowNumber> usable = numbers_where(context.call, rows.count, [&](size_t i) {
+    return !needs_shares || has_shares(order->rows[i]);
   });
+  for_each_on_threads(context.call, usable.size(),
+                      [&](size_t i) { usable[i] = order->rows[usable[i]]; });
   return usable;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/clusters/clusters.h"
+#include "core/exec/fresh_memory.h"
 #include "core/exec/loops.h"
 
 namespace pgp::clusters {
@@ -35,15 +36,20 @@ void for_each_in_order(Call& call, size_t count, const Body& body) {
 template <class IsWanted>
 Buffer<RowNumber> numbers_where(Call& call, size_t count, const IsWanted& is_wanted) {
   constexpr size_t kGrain = 16384;
-  Vector<Buffer<RowNumber>> parts(ceil_div(count, kGrain));
+  Buffer<uint8_t> are_wanted(count);
+  Buffer<size_t> starts(ceil_div(count, kGrain) + 1, 0);
   call.parallel_ranges(count, kGrain, [&](size_t begin, size_t end, unsigned) {
-    Buffer<RowNumber> part;
-    for (size_t i = begin; i < end; ++i) {
-      if (is_wanted(i)) part.push_back(i);
-    }
-    parts[begin / kGrain] = std::move(part);
+    size_t found = 0;
+    for (size_t i = begin; i < end; ++i) found += are_wanted[i] = is_wanted(i) ? 1 : 0;
+    starts[begin / kGrain + 1] = found;
   });
-  return join_buffers(call, parts);
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  Buffer<RowNumber> numbers(starts.back());
+  call.parallel_ranges(count, kGrain, [&](size_t i, size_t /*end*/, unsigned) {
+    const size_t last = starts[i / kGrain + 1];
+    for (size_t next = starts[i / kGrain]; next < last; next += are_wanted[i++]) numbers[next] = i;
+  });
+  return numbers;
 }
 
 // Calls body(i, computer) on the call's threads, for steps that measure about `pairs` distances
@@ -145,6 +151,7 @@ Buffer<uint32_t> number_clusters(Call& call, size_t labels, std::span<Membership
 template <class Describe>
 Buffer<Membership> list_members(Call& call, const Points& points, const Describe& describe) {
   Buffer<Membership> members(points.member_count());
+  touch_on_threads(call, std::span(members));
   for_each_on_threads(call, members.size(), [&](size_t rank) {
     const auto [label, measure] = describe(rank, points.point_of(rank));
     members[rank] = {points.id_of(rank), measure, label};

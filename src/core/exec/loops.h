@@ -7,6 +7,7 @@
 
 #include "core/exec/call.h"
 #include "core/memory/buffer.h"
+#include "core/memory/page_toucher.h"
 
 namespace pgp {
 
@@ -40,21 +41,32 @@ Buffer<T> join_buffers(Call& call, Vector<Buffer<T>>& parts) {
   return all;
 }
 
+// Calls fill(part) for the parts of fresh memory. The kernel takes longer to clear its pages than
+// most fills do, so each huge page goes to a thread. A short array costs no check.
+template <class T, class Fill>
+void fill_on_threads(Call& call, std::span<T> values, const Fill& fill) {
+  constexpr size_t kGrain = std::max<size_t>(kHugePage / sizeof(T), 1);
+  if (values.size() <= kGrain) return fill(values);
+  call.parallel_ranges(values.size(), kGrain, [&](size_t begin, size_t end, unsigned) {
+    fill(values.subspan(begin, end - begin));
+  });
+}
+
 // `count` copies of `value`.
 template <class T>
 Buffer<T> filled_buffer(Call& call, size_t count, T value) {
   Buffer<T> values(count);
-  for_each_chunk(call, std::span<T>(values),
-                 [&](std::span<T> chunk) { std::fill(chunk.begin(), chunk.end(), value); });
+  fill_on_threads(call, std::span<T>(values),
+                  [&](std::span<T> part) { std::fill(part.begin(), part.end(), value); });
   return values;
 }
 
-// The numbers 0, 1, 2 and so on.
+// Consecutive numbers.
 template <class T>
-Buffer<T> iota_buffer(Call& call, size_t count) {
+Buffer<T> iota_buffer(Call& call, size_t count, size_t first = 0) {
   Buffer<T> values(count);
-  for_each_chunk(call, std::span<T>(values), [&](std::span<T> chunk) {
-    std::iota(chunk.begin(), chunk.end(), static_cast<T>(chunk.data() - values.data()));
+  fill_on_threads(call, std::span<T>(values), [&](std::span<T> part) {
+    std::iota(part.begin(), part.end(), static_cast<T>(first + (part.data() - values.data())));
   });
   return values;
 }

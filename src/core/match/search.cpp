@@ -55,14 +55,12 @@ bool is_usable(const Problem& problem, size_t query) {
 }
 
 Buffer<RowNumber> usable_queries(Call& call, const Problem& problem, size_t begin, size_t end) {
+  if (!problem.checks_queries) return iota_buffer<RowNumber>(call, end - begin, begin);
   Buffer<RowNumber> queries;
   queries.reserve(end - begin);
   for (size_t query = begin; query < end; ++query) {
-    if (problem.checks_queries) {
-      call.check();
-      if (!is_usable(problem, query)) continue;
-    }
-    queries.push_back(query);
+    call.check();
+    if (is_usable(problem, query)) queries.push_back(query);
   }
   return queries;
 }
@@ -93,9 +91,15 @@ Ranking::Ranking(Call& call, const Problem& problem, size_t begin, size_t end, b
       capacity_(problem.most_neighbours()),
       limits_results_(limits_results),
       results_(earlier_results),
-      lists_(end - begin),
+      list_memory_((end - begin) * sizeof(List)),
+      lists_(reinterpret_cast<List*>(list_memory_.data()), end - begin),
       computers_(call.threads()) {
-  for (List& list : lists_) list.radius.store(problem.goal.max_distance, std::memory_order_relaxed);
+  static_assert(std::is_trivially_destructible_v<List>);
+  fill_on_threads(call, lists_, [&](std::span<List> part) {
+    for (List& list : part) {
+      std::construct_at(&list)->radius.store(problem.goal.max_distance, std::memory_order_relaxed);
+    }
+  });
   if (capacity_ <= kLongestShortList) {
     short_lists_.resize(lists_.size() * capacity_);
     // Threads may take the queries in any order.

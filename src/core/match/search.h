@@ -88,7 +88,8 @@ class Ranking : Immovable {
   size_t capacity_;
   bool limits_results_;
   std::atomic<size_t> results_;
-  Vector<List> lists_;
+  Buffer<std::byte> list_memory_;
+  std::span<List> lists_;
   // Short lists share one block, and the others grow as they need to.
   mutable Buffer<Neighbour> short_lists_;
   mutable Vector<Buffer<Neighbour>> long_lists_;

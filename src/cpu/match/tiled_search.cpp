@@ -329,7 +329,8 @@ class TiledSearch {
     }
     // A rotation must pay for itself, row by row and as a whole, and needs small radii.
     const size_t fitting = 64 * prune::Axes::kSamples * columns_;
-    const size_t start = 512 * std::min<size_t>(ranking.problem().goal.k, 32);
+    const Goal& goal = ranking.problem().goal;
+    const size_t start = 512 * (goal.max_distance < kInfinity ? 1 : std::min<size_t>(goal.k, 32));
     if (prune::Axes::suit(columns_) &&
         queries.size() >= 16 * prune::Axes::most_short_columns(columns_) &&
         join_.table.count >= 2 * start && queries.size() * join_.table.count >= fitting) {
