@@ -65,6 +65,14 @@ add_library(pgp_core STATIC ${core_sources} $<TARGET_OBJECTS:pgp_faults>)
 target_include_directories(pgp_core PUBLIC src PRIVATE cmake/no_postgres)
 target_link_libraries(pgp_core PUBLIC Threads::Threads)
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(highway_targets HWY_WANT_AVX3_DL HWY_DISABLED_TARGETS=HWY_SSSE3)
+else()
+  # Every 64-bit Arm core has NEON, so there is one version of each kernel. Highway's attribute for
+  # it would add the AES instructions, and keep GCC from putting its vectors in a std::array.
+  set(highway_targets HWY_COMPILE_ONLY_STATIC HWY_DISABLE_ATTR)
+endif()
+
 # pgp_simd is what a backend needs to decode rows, and pgp_cpu has the kernels.
 file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
 file(GLOB cpu_sources CONFIGURE_DEPENDS src/cpu/*/*.cpp)
@@ -72,7 +80,7 @@ foreach(part simd cpu)
   add_library(pgp_${part} STATIC ${${part}_sources})
   target_include_directories(pgp_${part} PRIVATE cmake/no_postgres)
   target_include_directories(pgp_${part} SYSTEM PRIVATE ${HWY_INCLUDE_DIR})
-  target_compile_definitions(pgp_${part} PRIVATE HWY_WANT_AVX3_DL HWY_DISABLED_TARGETS=HWY_SSSE3)
+  target_compile_definitions(pgp_${part} PRIVATE ${highway_targets})
 endforeach()
 target_link_libraries(pgp_simd PUBLIC pgp_core ${HWY_LIBRARY})
 target_link_libraries(pgp_cpu PUBLIC pgp_simd)
