@@ -1,4 +1,4 @@
-#include "cuda/common/launch.cuh"
+#include "cuda/common/warp.cuh"
 #include "cuda/index/kernel.h"
 #include "cuda/match/scalar_math.cuh"
 
@@ -45,6 +45,64 @@ PGP_KERNEL_INLINE void sweep(const int32_t* words, uint32_t quads, const Visit& 
   }
 }
 
+// The warp multiplies a panel with a group of queries on the tensor cores, 8 queries by 8 rows by
+// 4 quads at a time, and gives each lane the products of its row. Those cores take bytes, so a
+// query's 16-bit integers go in as their signed upper bytes and their unsigned lower ones.
+PGP_KERNEL_INLINE void multiply_group(const PanelLayout& layout, const std::byte* panel,
+                                      const int2* query_quads, float (&products)[kGroupQueries]) {
+  static_assert(kGroupQueries == 8);
+  constexpr uint32_t kStepQuads = 4;
+  constexpr uint32_t kStepsAhead = 4;
+  // In each step a lane brings one quad: that of query `member`, and that of the four rows from
+  // 4 * member on. Each of the four goes into a product of its own.
+  const uint32_t member = lane() / kStepQuads;
+  const uint32_t own_quad = lane() % kStepQuads;
+  const int4* rows = reinterpret_cast<const int4*>(layout.words(panel)) + member;
+  uint32_t upper[4][2] = {};
+  uint32_t lower[4][2] = {};
+#pragma unroll 1
+  for (uint32_t begin = 0; begin < layout.quads; begin += kStepsAhead * kStepQuads) {
+    int4 words[kStepsAhead];
+    int2 pairs[kStepsAhead];
+#pragma unroll
+    for (uint32_t i = 0; i < kStepsAhead; ++i) {
+      const uint32_t quad = begin + i * kStepQuads + own_quad;
+      const bool exists = quad < layout.quads;
+      words[i] = exists ? __ldg(rows + quad * (kRows / 4)) : int4{};
+      pairs[i] = exists ? __ldg(query_quads + quad * kGroupQueries + member) : int2{};
+    }
+#pragma unroll
+    for (uint32_t i = 0; i < kStepsAhead; ++i) {
+      const uint32_t upper_bytes = __byte_perm(pairs[i].x, pairs[i].y, 0x7531);
+      const uint32_t lower_bytes = __byte_perm(pairs[i].x, pairs[i].y, 0x6420);
+      const int32_t of_rows[4] = {words[i].x, words[i].y, words[i].z, words[i].w};
+#pragma unroll
+      for (uint32_t j = 0; j < 4; ++j) {
+        asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0,%1}, {%2}, {%3}, {%0,%1};"
+                     : "+r"(upper[j][0]), "+r"(upper[j][1])
+                     : "r"(upper_bytes), "r"(of_rows[j]));
+        asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.u8.s8.s32 {%0,%1}, {%2}, {%3}, {%0,%1};"
+                     : "+r"(lower[j][0]), "+r"(lower[j][1])
+                     : "r"(lower_bytes), "r"(of_rows[j]));
+      }
+    }
+  }
+
+  // A lane now has its query's products with 8 rows. The two sums may wrap, but their total fits.
+  __shared__ int32_t of_warps[kTilePanels][kGroupQueries][kRows + 1];
+  auto& of_queries = of_warps[threadIdx.x / kWarpSize];
+#pragma unroll
+  for (uint32_t i = 0; i < 8; ++i) {
+    of_queries[member][8 * own_quad + i] =
+        static_cast<int32_t>(256 * upper[i % 4][i / 4] + lower[i % 4][i / 4]);
+  }
+  __syncwarp();
+#pragma unroll
+  for (uint32_t i = 0; i < kGroupQueries; ++i) {
+    products[i] = static_cast<float>(of_queries[i][lane()]);
+  }
+}
+
 // A thread scores one row for one group of queries. The groups of one tile run together and share
 // it in the cache.
 template <match::Form kForm, uint32_t kQueries>
@@ -61,7 +119,8 @@ __global__ void __launch_bounds__(kTileRows)
   for (uint32_t i = 0; i < kQueries && first_query + i < lists.queries; ++i) {
     passing |= (passes_filter(args, args.heads[first_query + i], panel, row) ? 1U : 0U) << i;
   }
-  if (passing == 0) return;
+  constexpr bool kNeedsWarp = is_integer_form(kForm) && kQueries > 1;
+  if (kNeedsWarp ? __all_sync(kFullWarp, passing == 0) : passing == 0) return;
 
   const float scale = PanelLayout::scales(panel)[row];
   const float norm = PanelLayout::norms(panel)[row];
@@ -71,27 +130,16 @@ __global__ void __launch_bounds__(kTileRows)
   float sums[kQueries] = {};
   if constexpr (is_integer_form(kForm)) {
     const int2* query_quads = static_cast<const int2*>(args.quads) + first_quad;
-    int32_t products[kQueries] = {};
-    sweep(words, args.layout.quads, [&](uint32_t quad, int32_t word) {
-      const auto add = [&](uint32_t i, int32_t low, int32_t high) {
-        products[i] = __dp2a_hi(high, word, __dp2a_lo(low, word, products[i]));
-      };
-      if constexpr (kQueries == 1) {
+    if constexpr (kQueries == 1) {
+      int32_t product = 0;
+      sweep(words, args.layout.quads, [&](uint32_t quad, int32_t word) {
         const int2 pairs = __ldg(query_quads + quad);
-        add(0, pairs.x, pairs.y);
-      } else {
-        // The loads of the queries take longer than the products, so each brings two queries.
-#pragma unroll
-        for (uint32_t i = 0; i < kQueries; i += 2) {
-          const int4 pairs =
-              __ldg(reinterpret_cast<const int4*>(query_quads + quad * kQueries + i));
-          add(i, pairs.x, pairs.y);
-          add(i + 1, pairs.z, pairs.w);
-        }
-      }
-    });
-#pragma unroll
-    for (uint32_t i = 0; i < kQueries; ++i) sums[i] = static_cast<float>(products[i]);
+        product = __dp2a_hi(pairs.y, word, __dp2a_lo(pairs.x, word, product));
+      });
+      sums[0] = static_cast<float>(product);
+    } else {
+      multiply_group(args.layout, panel, query_quads, sums);
+    }
   } else if constexpr (match::takes_bits(kForm)) {
     const int32_t* query_quads = static_cast<const int32_t*>(args.quads) + first_quad;
     int32_t common[kQueries] = {};
