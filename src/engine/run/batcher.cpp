@@ -17,6 +17,8 @@ constexpr size_t kLeastTableBytes = 512 * kKiB;
 using Clock = std::chrono::steady_clock;
 constexpr std::chrono::microseconds kShortestGatheredPass{500};
 constexpr std::chrono::milliseconds kLongestGathering{10};
+// A queue outlives its calls, since all clients may be between two searches.
+constexpr std::chrono::milliseconds kRemembered{50};
 constexpr std::chrono::milliseconds kBetweenChecks{20};
 
 // What calls must have in common to share a pass.
@@ -24,6 +26,13 @@ auto terms_of(Task& task, const Input& rows, const match::MetricOptions& options
   const DeviceSettings& device = task.device_settings();
   return std::tuple(&rows, options.metric, options.smoothing, device.device, device.match_kernel,
                     device.gpu_memory_limit, task.call().settings().slice_bytes);
+}
+
+template <class Members>
+unsigned threads_of(const Members& members) {
+  unsigned threads = 0;
+  for (const auto& member : members) threads += member->threads;
+  return threads;
 }
 
 using Terms = decltype(terms_of(std::declval<Task&>(), std::declval<Input&>(), {}));
@@ -51,10 +60,11 @@ struct Batcher::Queue {
   // A long pass on the CPU mostly waits for memory, so more searches cost it little. Busy clients
   // would split into two groups that take turns, unless the next pass lets those that were just
   // answered come back.
-  void gather_after(Clock::duration pass, size_t answered) {
+  void gather_after(Clock::duration pass, const Batch& answered) {
     const bool is_long = !is_on_gpu && pass >= kShortestGatheredPass;
-    expected = is_long ? std::min(waiting.size() + answered, kLargestBatch) : 0;
+    expected = is_long ? std::min(waiting.size() + answered.size(), kLargestBatch) : 0;
     gathers_until = Clock::now() + std::min<Clock::duration>(pass / 2, kLongestGathering);
+    recent_threads = threads_of(answered) + threads_of(waiting);
   }
 
   Terms terms;
@@ -63,6 +73,7 @@ struct Batcher::Queue {
   bool is_on_gpu = false;
   size_t expected = 0;
   Clock::time_point gathers_until{};
+  unsigned recent_threads = 0;  // of those that the last pass answered, or kept waiting
 };
 
 // A request's entry in its queue, which is removed however the call ends.
@@ -72,9 +83,11 @@ class Batcher::Membership : Immovable {
              unsigned threads)
       : own(new Member{std::move(request), threads}), mutex_(batcher.mutex_) {
     const std::lock_guard lock(mutex_);
-    batcher.queues_.remove_if([](const std::weak_ptr<Queue>& each) { return each.expired(); });
-    for (const std::weak_ptr<Queue>& each : batcher.queues_) {
-      if (const auto known = each.lock(); known && known->terms == terms) queue = known;
+    batcher.queues_.remove_if([forgotten = Clock::now() - kRemembered](const auto& each) {
+      return each.use_count() == 1 && each->gathers_until < forgotten;
+    });
+    for (const std::shared_ptr<Queue>& each : batcher.queues_) {
+      if (each->terms == terms) queue = each;
     }
     if (!queue) {
       queue = std::make_shared<Queue>(Queue{terms});
@@ -126,11 +139,11 @@ void Batcher::lead(Task& task, Queue& queue, const Batch& batch, Pass pass,
     queue.wake_next();
   };
 
-  // The calls that sleep through a pass on the CPU lend it their threads.
-  if (!queue.is_on_gpu && batch.size() > 1) {
-    unsigned threads = 0;
-    for (const auto& member : batch) threads += member->threads;
-    task.call().set_threads(std::min(threads, available_cores()));
+  // The calls that sleep through a pass on the CPU lend it their threads. So do the clients of the
+  // last pass, which would soon wait for this one while their cores stood idle.
+  if (!queue.is_on_gpu) {
+    const unsigned threads = std::max(threads_of(batch), queue.recent_threads);
+    task.call().set_threads(std::max(std::min(threads, available_cores()), batch.front()->threads));
   }
   ++queue.passes;
   queue.wake_next();
@@ -147,7 +160,7 @@ void Batcher::lead(Task& task, Queue& queue, const Batch& batch, Pass pass,
   }
   end_pass(Member::State::kAnswered);
   queue.is_on_gpu = task.call().used_gpu();
-  queue.gather_after(Clock::now() - start, batch.size());
+  queue.gather_after(Clock::now() - start, batch);
 }
 
 bool Batcher::answer(Task& task, const Input& rows, const match::MetricOptions& options,

@@ -40,7 +40,7 @@ class Batcher : Immovable {
             std::unique_lock<std::mutex>& lock);
 
   std::mutex mutex_;
-  std::list<std::weak_ptr<Queue>> queues_;
+  std::list<std::shared_ptr<Queue>> queues_;
 };
 
 }  // namespace pgp::engine

@@ -3,6 +3,7 @@
 #include <future>
 #include <optional>
 
+#include "core/exec/machine.h"
 #include "engine/run/task.h"
 #include "support/test_call.h"
 
@@ -160,6 +161,30 @@ TEST_F(Crowd, BusyClientsComeToShareEveryLongPass) {
   }
   searching.clear();
   EXPECT_GE(full_passes, 3U);
+}
+
+TEST_F(Crowd, ALoneSearchHasTheThreadsOfTheLastPass) {
+  const SizedInput rows(kMiB);
+  unsigned most_threads_alone = 0;
+  const auto search = [&](SessionId id) {
+    Member member(runner, id);
+    member.call.set_threads(1);
+    const auto pass = [&](std::span<Batcher::Request* const> batch) {
+      if (batch.size() == 1)
+        most_threads_alone = std::max(most_threads_alone, member.call.threads());
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    };
+    runner.batcher.answer(member.task, rows, {}, std::make_shared<Batcher::Request>(), pass);
+  };
+  search(1);
+  EXPECT_EQ(most_threads_alone, 1U);
+  // On a busy machine the second search may not arrive during the first.
+  const unsigned of_both = std::min(available_cores(), 2U);
+  for (int tries = 0; tries < 100 && most_threads_alone < of_both; ++tries) {
+    const auto other = std::async(std::launch::async, search, 2);
+    search(1);
+  }
+  EXPECT_EQ(most_threads_alone, of_both);
 }
 
 // One resident input, which cannot go while a call uses it.
