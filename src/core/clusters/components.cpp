@@ -56,16 +56,20 @@ class CrossSearch {
     const Buffer<RowNumber> searched =
         numbers_where(call, other.size(), [&](size_t i) { return other[i].least_radius < radius; });
     const auto table = gather(other, searched, are_same);
-    const auto queries = gather(own, asking, are_same);
+    Searcher searcher(context_, table->table());
     Vector<Buffer<Neighbour>> lists(call.threads());
-    const auto report = [&](size_t query, std::span<const Neighbour> nearest) {
-      Buffer<Neighbour>& list = lists[ThreadPool::current_thread()];
-      list.assign(nearest);
-      for (Neighbour& neighbour : list) neighbour.row = other[searched[neighbour.row]].point;
-      take_({own[asking[query]].point, list, list.size() == k_ ? list.back().distance : radius});
-    };
-    Searcher(context_, table->table())
-        .search(queries->table().rows, {k_, radius, are_same}, report);
+    const size_t batch =
+        call.available_for(workspace::kCrossingQueries) / (points_.rows().row_bytes() + 12) + 1;
+    for (size_t done = 0; done < asking.size(); done += batch) {
+      const auto part = std::span(asking).subspan(done, std::min(batch, asking.size() - done));
+      const auto report = [&](size_t query, std::span<const Neighbour> nearest) {
+        Buffer<Neighbour>& list = lists[ThreadPool::current_thread()];
+        list.assign(nearest);
+        for (Neighbour& neighbour : list) neighbour.row = other[searched[neighbour.row]].point;
+        take_({own[part[query]].point, list, list.size() == k_ ? list.back().distance : radius});
+      };
+      searcher.search(gather(own, part, are_same)->table().rows, {k_, radius, are_same}, report);
+    }
   }
 
   const Context& context_;

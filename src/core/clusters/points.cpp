@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "core/exec/fresh_memory.h"
+#include "core/exec/sort.h"
 
 namespace pgp::clusters {
 namespace {
@@ -54,6 +54,21 @@ Buffer<RowNumber> find_first_equals(Call& call, const Rows& rows,
     firsts[rank] = static_cast<RowNumber>(slots[slot_of[rank]]);
   });
   return firsts;
+}
+
+// Folding takes a copy of the table, which a large one is spared if few of its rows are equal.
+bool is_worth_folding(Call& call, const Rows& rows, std::span<const RowNumber> first_equals) {
+  constexpr size_t kMostRepeats = 256;  // of one row
+  Buffer<RowNumber> repeated =
+      numbers_where(call, rows.count, [&](size_t rank) { return first_equals[rank] != rank; });
+  const bool is_large = rows.count * rows.row_bytes() >= kMiB;
+  if (repeated.size() > (is_large ? rows.count / 16 : 0)) return true;
+  for_each_on_threads(call, repeated.size(),
+                      [&](size_t i) { repeated[i] = first_equals[repeated[i]]; });
+  parallel_sort(call, std::span(repeated));
+  return !numbers_where(call, repeated.size(), [&](size_t i) {
+            return i >= kMostRepeats && repeated[i] == repeated[i - kMostRepeats];
+          }).empty();
 }
 
 }  // namespace
@@ -139,10 +154,12 @@ Points::Points(const Context& context, const Table& table) : distinct_(table) {
   for_each_on_threads(call, by_id.size(),
                       [&](size_t rank) { ids_[rank] = table.rows.ids[by_id[rank]]; });
   point_of_ = find_first_equals(call, table.rows, by_id);
-  Buffer<RowNumber> distinct =
-      numbers_where(call, by_id.size(), [&](size_t rank) { return point_of_[rank] == rank; });
+  const bool folds =
+      by_id.size() < table.rows.count || is_worth_folding(call, table.rows, point_of_);
+  Buffer<RowNumber> distinct = numbers_where(
+      call, by_id.size(), [&](size_t rank) { return !folds || point_of_[rank] == rank; });
   for_each_on_threads(call, distinct.size(), [&](size_t i) { distinct[i] = by_id[distinct[i]]; });
-  if (distinct.size() == table.rows.count) {
+  if (!folds) {
     for_each_on_threads(call, by_id.size(), [&](size_t rank) { members_[by_id[rank]] = rank; });
     point_of_ = std::move(by_id);
     in_order_ = std::move(distinct);

@@ -102,7 +102,8 @@ class Searcher {
 Buffer<RowNumber> rows_by_id(const Context& context, const Table& table);
 
 // The distinct rows of a table. Each has the smallest id of its members, the rows that equal it.
-// Equal rows would all tie in a search, which would then measure every pair of them.
+// Equal rows would all tie in a search, which would then measure every pair of them. In a large
+// table with few equal rows, each row stays a point of its own.
 class Points : Immovable {
  public:
   Points(const Context& context, const Table& table);
@@ -137,7 +138,7 @@ class Points : Immovable {
   Buffer<RowNumber> point_of_;
   Buffer<RowNumber> in_order_;
   Buffer<RowNumber> members_;
-  // A table whose rows are all distinct and usable needs none of these.
+  // A table that is not folded needs none of these.
   std::optional<GatheredRows> copy_;
   Buffer<RowNumber> starts_;
   Buffer<double> own_distances_;

@@ -41,6 +41,7 @@ inline constexpr Share kGpuIndexCopy{Location::kGpu, 1};
 
 // Clusters
 inline constexpr Share kDirections{Location::kHost, 2};
+inline constexpr Share kCrossingQueries{Location::kHost, 4, 128 * kMiB};
 inline constexpr Share kGpuScreenedPoints{Location::kGpu, 8, 64 * kMiB};
 
 // Itemsets

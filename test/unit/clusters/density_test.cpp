@@ -187,6 +187,19 @@ TEST_P(Density, EveryMetricFollowsTheDefinitions) {
   }
 }
 
+TEST_P(Density, EqualRowsThatAreNotFoldedFollowThemToo) {
+  for (const Metric metric : {Metric::kL2, Metric::kCosine}) {
+    Clustering on(GetParam(), scenario_with_few_repeats(metric));
+    const Distances all(on);
+    ASSERT_EQ(Points(on.context, on.table()).count(), all.count());
+    for (const size_t min_points : {1, 4, 40}) {
+      for (const double share : {0.0, 0.1})
+        expect_dbscan(on, all, quantile(all, share), min_points);
+      expect_hdbscan(on, all, 3, min_points);
+    }
+  }
+}
+
 // Tight groups hold all of each other's nearest neighbours, so only a search joins two of them.
 TEST_P(Density, GroupsThatNoListJoinsAreJoined) {
   for (unsigned seed = 0; seed < 4; ++seed) {

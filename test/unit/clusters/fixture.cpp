@@ -76,6 +76,14 @@ std::unique_ptr<match::FeatureTable> table_of(const Scenario& scenario, unsigned
   return table;
 }
 
+Scenario scenario_with_few_repeats(Metric metric) {
+  constexpr size_t kWidth = 420;
+  Numbers numbers = grouped_numbers(11, 320, kWidth, 5, 3);
+  for (size_t i = 0; i < 12; ++i) numbers[300 - 7 * i] = numbers[i / 8];
+  for (size_t i = 20; i < 23; ++i) numbers[i].assign(kWidth, 0);
+  return {numbers, {.metric = metric}, true};
+}
+
 std::vector<Scenario> scenarios_of_every_metric(unsigned seed, size_t rows) {
   std::vector<Scenario> scenarios;
   for (const match::MetricInfo& metric : match::kMetrics) {

@@ -32,6 +32,9 @@ struct Scenario {
 // missing.
 std::unique_ptr<match::FeatureTable> table_of(const Scenario& scenario, unsigned shuffle);
 
+// Over 1 MB of rows, of which so few are equal that they are not folded. Some are zeros.
+Scenario scenario_with_few_repeats(Metric metric);
+
 // One scenario for each symmetric metric, with zeros and equal rows among its rows.
 std::vector<Scenario> scenarios_of_every_metric(unsigned seed, size_t rows);
 

@@ -98,6 +98,7 @@ TEST_P(Kmeans, RoundsAreLloyds) {
         expect_rounds(GetParam(), {numbers, {.metric = metric, .scale = scale}, seed % 3 == 0}, k);
       }
     }
+    expect_rounds(GetParam(), scenario_with_few_repeats(metric), 7);
   }
 }
 

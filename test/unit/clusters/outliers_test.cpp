@@ -61,7 +61,9 @@ using Outliers = DeviceTest;
 ON_BOTH_DEVICES(Outliers);
 
 TEST_P(Outliers, EveryMetricFollowsTheFormulas) {
-  for (const Scenario& scenario : scenarios_of_every_metric(2, 130)) {
+  std::vector<Scenario> scenarios = scenarios_of_every_metric(2, 130);
+  scenarios.push_back(scenario_with_few_repeats(Metric::kCosine));
+  for (const Scenario& scenario : scenarios) {
     Clustering on(GetParam(), scenario);
     Scenario asking = scenario;
     asking.numbers.resize(40);
