@@ -28,6 +28,14 @@ set(host_flags -Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno -ffuncti
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND host_flags -Wno-subobject-linkage)
 endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Every core has NEON, so each kernel has one version. Highway marks its vectors as needing the AES
+  # instructions, and a std::array can hold them only under the same flag. No such instruction is used.
+  list(APPEND host_flags -march=armv8-a+crypto -Wno-psabi)
+  set(highway_targets HWY_COMPILE_ONLY_STATIC)
+else()
+  set(highway_targets HWY_WANT_AVX3_DL HWY_DISABLED_TARGETS=HWY_SSSE3)
+endif()
 if(PGP_WERROR)
   list(APPEND host_flags -Werror)
 endif()
@@ -64,14 +72,6 @@ add_library(pgp_core STATIC ${core_sources} $<TARGET_OBJECTS:pgp_faults>)
 # cmake/no_postgres holds a postgres.h that stops the build.
 target_include_directories(pgp_core PUBLIC src PRIVATE cmake/no_postgres)
 target_link_libraries(pgp_core PUBLIC Threads::Threads)
-
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  set(highway_targets HWY_WANT_AVX3_DL HWY_DISABLED_TARGETS=HWY_SSSE3)
-else()
-  # Every 64-bit Arm core has NEON, so there is one version of each kernel. Highway's attribute for
-  # it would add the AES instructions, and keep GCC from putting its vectors in a std::array.
-  set(highway_targets HWY_COMPILE_ONLY_STATIC HWY_DISABLE_ATTR)
-endif()
 
 # pgp_simd is what a backend needs to decode rows, and pgp_cpu has the kernels.
 file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/*.cpp)

@@ -55,7 +55,7 @@ def join_sentences(bench: Bench) -> None:
     """The embeddings have length 1, so l2 orders them as cosine does."""
     if (table := sentences.embeddings(bench.scaled(1_000_000))) is None:
         return
-    queries = sentences.queries(2000)
+    queries = sentences.queries(bench.scaled(10_000))
     load_vectors(bench, "vectors", table)
     load_vectors(bench, "queries", queries)
     call = "knn_join('vectors', 'queries', 10)"
