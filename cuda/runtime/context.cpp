@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <chrono>
 #include <thread>
 
@@ -52,13 +53,26 @@ const Driver& driver() {
 
 bool has_failed(cudaError_t status) { return status != cudaSuccess && status != cudaErrorNotReady; }
 
+// Counts the threads that are waiting for a GPU.
+class Waiter : Immovable {
+ public:
+  Waiter() { ++count_; }
+  ~Waiter() { --count_; }
+  static bool is_alone() { return count_ == 1; }
+
+ private:
+  static inline std::atomic<int> count_ = 0;
+};
+
 // Spins through short waits, where a sleep would double the latency, and naps through long ones.
+// Several waiters nap too: the GPU then has work queued, and the cores have better uses.
 void wait_until_done(Call& call, const Context& context, Context::Action query) {
   const auto spin_until = std::chrono::steady_clock::now() + std::chrono::milliseconds(2);
+  const Waiter waiter;
   cudaError_t status = context.try_run(query);
   for (; status == cudaErrorNotReady; status = context.try_run(query)) {
     call.check();
-    if (std::chrono::steady_clock::now() > spin_until) {
+    if (!Waiter::is_alone() || std::chrono::steady_clock::now() > spin_until) {
       std::this_thread::sleep_for(std::chrono::microseconds(20));
     }
   }

@@ -433,8 +433,7 @@ class TiledSearch {
   static double cost_of_first_pass(const ByteSearch& search) {
     const auto product = prune::byte_product_for(search.byte_columns() / prune::PanelLayout::kQuad);
     const auto columns = static_cast<double>(search.byte_columns());
-    if (product == prune::kWidening) return columns + 32;
-    return columns / (product == prune::kAmx ? 12 : 4) + 8;
+    return (columns + 32) / (product == prune::kWidening ? 1 : 4);
   }
 
   void judge(Way& way, double share_in_vain) {

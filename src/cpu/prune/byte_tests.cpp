@@ -32,6 +32,8 @@ using Words = hn::RebindToSigned<Floats>;
 using Vector = hn::Vec<Floats>;
 using WordVector = hn::Vec<Words>;
 constexpr size_t kLanes = hn::MaxLanes(Floats());
+// The kernels ask for a panel's words this far ahead, since a run does not fit the nearest cache.
+constexpr size_t kWordsAhead = 1024;
 
 // What a LinearTest needs of a vector of a panel's rows.
 class TestedRows {
@@ -102,7 +104,7 @@ struct ByteQuads {
 
   HWY_INLINE explicit ByteQuads(WordVector words) : bytes(words) {}
   HWY_INLINE WordVector add_products(const int32_t* query, WordVector sum) const {
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+    asm(".arch armv8.2-a+crypto+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
         : "+w"(sum.raw)
         : "w"(bytes.raw), "w"(hn::Set(Words(), *query).raw));
     return sum;
@@ -211,7 +213,6 @@ struct VectorKernel {
     const int32_t* rows = layout.words(panel) + row;
     const int32_t* queries = group.words + query * Quads::kWords;
     for (uint32_t left = layout.quads; left > 0; --left) {
-      constexpr size_t kWordsAhead = 1024;
       __builtin_prefetch(rows + kWordsAhead);
       if (kLanes == 16) __builtin_prefetch(rows + kWordsAhead + kLanes);
       const Quads low(hn::Load(Words(), rows));
@@ -290,12 +291,9 @@ struct TileKernel {
       const int32_t* queries = group.words + first * kGroupSize;
       const int32_t* rows =
           layout.words(panel) + std::min<size_t>(first, layout.quads - kStepQuads) * kRows;
-      if (group.is_first) {
-        constexpr size_t kWordsAhead = 2048;
 #pragma GCC unroll 32
-        for (size_t word = 0; word < kStepQuads * kRows; word += kLanes) {
-          __builtin_prefetch(rows + kWordsAhead + word, 0, 2);
-        }
+      for (size_t word = 0; word < kStepQuads * kRows; word += kLanes) {
+        __builtin_prefetch(rows + kWordsAhead + word);
       }
       if (first / kStepQuads % 2 == 0) {
         multiply_step<0>(queries, rows);

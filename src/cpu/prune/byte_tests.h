@@ -45,7 +45,6 @@ struct ByteGroup {
   const int32_t* sums;   // of each query's bytes
   size_t size;
   bool tests_distances;
-  bool is_first;  // to read these panels, which are then not yet in the cache
   std::array<LinearTest, kGroupSize> tests{};
 };
 

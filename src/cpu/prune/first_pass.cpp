@@ -90,8 +90,7 @@ void ByteQueries::test(size_t group, std::span<const double, kGroupSize> cutoffs
                        GroupHits* hits) const {
   const size_t first = group * kGroupSize;
   ByteGroup tested{&words_[group * group_words_], &sums_[first],
-                   std::min(kGroupSize, terms_.size() - first), measure_ == Measure::kDistance,
-                   group == 0};
+                   std::min(kGroupSize, terms_.size() - first), measure_ == Measure::kDistance};
   for (size_t i = 0; i < tested.size; ++i) tested.tests[i] = test_of(terms_[first + i], cutoffs[i]);
   test_panels(tested, layout, panels, count, hits);
 }
