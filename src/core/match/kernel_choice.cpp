@@ -1,4 +1,4 @@
-#include "core/match/search.h"
+#include "core/match/kernel_choice.h"
 
 #include <algorithm>
 #include <array>
