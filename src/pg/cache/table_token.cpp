@@ -40,6 +40,7 @@ struct Run {
 };
 
 struct PageRuns {
+  bool was_marked = false;
   uint32_t count = 0;
   std::array<Run, MaxHeapTuplesPerPage> runs;
 };
@@ -75,9 +76,26 @@ void read_map_page(Relation table, BlockNumber first_block, MapPage& map) {
   UnlockReleaseBuffer(buffer);
 }
 
+// From version 19 a scan marks the pages that it finds all-visible, and so would outdate the token
+// of its own rows. This does the same beforehand, and returns whether it has marked the page.
+bool mark_as_a_scan_would([[maybe_unused]] Relation table, [[maybe_unused]] ::Buffer buffer) {
+#if PG_VERSION_NUM >= 190000
+  if (!can_trust_map(table)) return false;
+  ::Buffer map = InvalidBuffer;
+  heap_page_prune_opt(table, buffer, &map, true);
+  if (map == InvalidBuffer) return false;
+  const bool is_marked = VM_ALL_VISIBLE(table, BufferGetBlockNumber(buffer), &map);
+  ReleaseBuffer(map);
+  return is_marked;
+#else
+  return false;
+#endif
+}
+
 void read_runs(Relation table, BlockNumber block, BufferAccessStrategy strategy, PageRuns& found) {
   constexpr uint32_t kCombinedCommand = 1 << 16;
   const ::Buffer buffer = ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+  found.was_marked = mark_as_a_scan_would(table, buffer);
   LockBuffer(buffer, BUFFER_LOCK_SHARE);
   Page page = BufferGetPage(buffer);
   Snapshot snapshot = GetActiveSnapshot();
@@ -132,6 +150,7 @@ class TokenWriter {
     return true;
   }
 
+  bool has_marked_pages() const { return has_marked_pages_; }
   Digest digest() const {
     return guarded([&] { return hasher_.digest(); });
   }
@@ -170,20 +189,18 @@ class TokenWriter {
         hasher_.add_text(
             {reinterpret_cast<const char*>(found.runs.data()), found.count * sizeof(Run)});
       });
+      has_marked_pages_ |= found.was_marked;
     }
   }
 
   Call& call_;
   FunctionRef<bool(double)> may_read_;
   double pages_ = 0;
+  bool has_marked_pages_ = false;
   Hasher hasher_;
 };
 
-}  // namespace
-
-std::optional<Digest> table_token(Call& call, const List* relations,
-                                  FunctionRef<bool(double pages)> may_read) {
-  TokenWriter writer(call, may_read);
+bool add_tables(TokenWriter& writer, const List* relations) {
   for (int i = 0; i < list_length(relations); ++i) {
     Relation table =
         guarded([&] { return relation_open(list_nth_oid(relations, i), AccessShareLock); });
@@ -198,9 +215,21 @@ std::optional<Digest> table_token(Call& call, const List* relations,
     }
     guarded([&] { relation_close(table, NoLock); });
     if (failure) std::rethrow_exception(failure);
-    if (!added) return std::nullopt;
+    if (!added) return false;
   }
-  return writer.digest();
+  return true;
+}
+
+}  // namespace
+
+std::optional<Digest> table_token(Call& call, const List* relations,
+                                  FunctionRef<bool(double pages)> may_read) {
+  for (bool is_first = true;; is_first = false) {
+    TokenWriter writer(call, may_read);
+    if (!add_tables(writer, relations)) return std::nullopt;
+    // Such a token is right, but no later call would have the same one.
+    if (!is_first || !writer.has_marked_pages()) return writer.digest();
+  }
 }
 
 }  // namespace pgp::pg
