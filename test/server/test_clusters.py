@@ -25,6 +25,8 @@ def column(db, name, call):
 
 
 def test_scikit_learn_agrees(db, places):
+    # Earlier versions have no HDBSCAN.
+    pytest.importorskip("sklearn", minversion="1.3")
     cluster = pytest.importorskip("sklearn.cluster")
     neighbors = pytest.importorskip("sklearn.neighbors")
     theirs = cluster.KMeans(9, init=places[:9], tol=0).fit(places)

@@ -202,6 +202,12 @@ def test_everyday_expressions_are_kept(readers):
 def test_each_change_of_a_setting(readers):
     start = check_all(readers, "nothing")
     for name, values in SETTINGS.items():
+        # PostgreSQL 19 has only standard strings.
+        if (
+            name == "standard_conforming_strings"
+            and readers[0].connection.info.server_version >= 190000
+        ):
+            continue
         for value in [*values[1:], values[0]]:
             change_setting(readers, name, value)
             answers = check_all(readers, (name, value))
