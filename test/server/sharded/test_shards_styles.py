@@ -26,20 +26,28 @@ ITEMS = {
 }
 
 
+def supported(db, style):
+    """PostgreSQL 19 has only standard strings."""
+    if db.connection.info.server_version < 190000:
+        return style
+    return style.replace("strings=off", "strings=on").replace("strings = off", "strings = on")
+
+
 @pytest.fixture(scope="module")
 def styled(shards):
     columns = "d date, at timestamptz, span interval, f float8, b bytea, t text"
     query = f"SELECT g, {', '.join(ITEMS.values())} FROM generate_series(1, 60) g"
     shards.load("styled", columns, query, "uneven")
     shards.db.run("DROP SERVER shards CASCADE")
-    shards.define("shards", [shards.address(*pair) for pair in enumerate(SHARD_STYLES)])
+    styles = [supported(shards.db, style) for style in SHARD_STYLES]
+    shards.define("shards", [shards.address(*pair) for pair in enumerate(styles)])
     return shards
 
 
 @pytest.fixture(params=CALLER_STYLES)
 def caller(styled, request):
     db = styled.database.connect()
-    db.run(request.param)
+    db.run(supported(db, request.param))
     return db
 
 
