@@ -37,7 +37,7 @@ def places(bench: Bench) -> None:
         load_vectors(bench, "places", rows)
         peer_ms, theirs = scipy_neighbours(bench, rows)
         label = f"{len(rows):,} × {width}, {'uniform' if uniform else f'{CENTRES} centres'}"
-        for device in [*bench.devices, *(["auto"] if len(bench.devices) > 1 else [])]:
+        for device in bench.devices:
             time_call = partial(time_on, bench, device, call)
             first, repeated = time_call(first=True), time_call()
             with bench.settings(device=device):

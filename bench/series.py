@@ -175,7 +175,7 @@ def series_scamp(bench: Bench) -> None:
     values, _ = load_walk(bench, bench.scaled(8 * PROFILED_POINTS))
     with bench.settings(device=device):
         ours_ms = bench.time_sql(profile_query(), first=True).total_ms
-        distances = np.array(bench.sql(profile_query(columns="distance"))).ravel()
+        distances: Values = np.array(bench.sql(profile_query(columns="distance"))).ravel()
     theirs_ms = None
     if scamp := peer("pyscamp"):
         scamp.selfjoin(values[: 64 * WINDOW], WINDOW)
