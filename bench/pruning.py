@@ -60,7 +60,8 @@ def join_sentences(bench: Bench) -> None:
     load_vectors(bench, "queries", queries)
     call = "knn_join('vectors', 'queries', 10)"
     label = f"{len(table):,} × {table.shape[1]}, {len(queries):,} queries"
-    report = compare_compute(bench, label, call, f"SELECT id FROM {call}", (table, queries), 10)
+    with bench.settings(cache_size="4GB"):
+        report = compare_compute(bench, label, call, f"SELECT id FROM {call}", (table, queries), 10)
     bench.report("join of sentences", COMPUTE_HEADER, report)
 
 
