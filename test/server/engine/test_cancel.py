@@ -4,6 +4,7 @@ import random
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
@@ -20,7 +21,11 @@ ENDLESS_JOIN = f"knn_join('{WIDE_ROWS.format(7)}', '{WIDE_ROWS.format(3)}', 1, '
 
 
 def running_threads(pid):
-    states = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/stat")]
+    states = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        # A thread may end at any moment.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            states.append((thread / "stat").read_text())
     return sum(state.rpartition(")")[2].split()[0] == "R" for state in states)
 
 

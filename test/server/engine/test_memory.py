@@ -113,6 +113,7 @@ def test_many_calls_leave_the_processes_flat(tables, real_memory, rounds):
         tables.run(working[0])
         return {
             "gpu": tables.gpu_kb(),
+            "counted on the gpu": tables.engine("gpu_bytes"),
             "host": tables.process_status("RssAnon"),
             "threads": tables.process_status("Threads"),
             "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in tables.processes()),
@@ -121,7 +122,7 @@ def test_many_calls_leave_the_processes_flat(tables, real_memory, rounds):
     tables.set(threads=4)
     before, after = usage_after(300), usage_after(500 * rounds)
     assert after["host"] <= before["host"] + 8 * MIB
-    assert after["gpu"] <= before["gpu"] + 64 * MIB
+    assert after["gpu"] <= before["gpu"] + 64 * MIB, (before, after)
     assert after["threads"] <= before["threads"] + 2
     assert after["descriptors"] <= before["descriptors"] + 2
 
