@@ -16,6 +16,31 @@ def test_other_server_encodings(encoding):
         assert db.sqlstate("SELECT * FROM patternMatch('t', '{1}', metric => repeat('é', 999))")
 
 
+@pytest.mark.parametrize(
+    ("id_type", "expression"),
+    [
+        ("text", "md5(g::text)"),
+        ("text", 'md5(g::text) COLLATE "en-x-icu"'),
+        ("text", "encode(sha256(g::text::bytea), 'base64') COLLATE \"en-x-icu\""),
+        # The abbreviated keys of these tie, and only one of the values is out of bytewise order.
+        (
+            "text",
+            "('a long prefix ' || CASE g WHEN 1 THEN 'Z' ELSE 'a' END || g) COLLATE \"en-x-icu\"",
+        ),
+        ("varchar", '(chr(197 + g % 50) || g)::varchar COLLATE "sv-x-icu"'),
+        ("numeric", "(g % 3 - 1) * 1e30 + hashint4(g) + g / 1e6"),
+        ("inet", "'10.0.0.0'::inet + g * 7919 % 60013"),
+        ("float8", "hashint4(g) + g / 1e5::float8"),
+    ],
+)
+def test_tied_rows_come_in_the_order_of_their_ids(db, id_type, expression):
+    if "icu" in expression:
+        db.skip_without_icu()
+    db.run(f"CREATE TABLE t AS SELECT {expression} AS id, 0 AS x FROM generate_series(1, 9000) g")
+    join = f"knn_join_as(NULL::{id_type}, 't', 'SELECT * FROM t LIMIT 1', 9000)"
+    assert db.rows(f"SELECT id FROM {join} ORDER BY rank") == db.rows("SELECT id FROM t ORDER BY 1")
+
+
 def test_a_nondeterministic_collation(db):
     db.skip_without_icu()
     options = "provider = icu, locale = 'und-u-ks-level2', deterministic = false"

@@ -183,9 +183,10 @@ Dictionary::Dictionary(Call& call, const ValueList& seen, Buffer<Code>& codes)
   Buffer<Code> members = group_in_order(call, seen, codes);
   if (members.size() < seen.size()) prefer_smallest_texts(call, seen, codes, members);
   if (!has_sort_order(type())) reorder_by_text(call, seen, codes, members);
-  for (const Code member : members) {
+  for (size_t i = 0; i < members.size(); ++i) {
     call.check();
-    values_.push_back(seen[member]);
+    seen.prefetch_ahead(members, i);
+    values_.push_back(seen[members[i]]);
   }
 }
 

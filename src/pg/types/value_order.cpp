@@ -52,6 +52,16 @@ void sort_bytewise(Call& call, const ValueList& values, std::span<Code> order) {
   std::ranges::transform(entries, order.begin(), &Entry::code);
 }
 
+// Call it guarded. With `abbreviates`, the type may give the result an abbrev_converter.
+SortSupport sort_support(const ValueType& type, bool abbreviates) {
+  auto* support = static_cast<SortSupport>(palloc0(sizeof(SortSupportData)));
+  support->ssup_cxt = CurrentMemoryContext;
+  support->ssup_collation = type.collation;
+  support->abbreviate = abbreviates;
+  PrepareSortSupportFromOrderingOp(lookup_type_cache(type.oid, TYPECACHE_LT_OPR)->lt_opr, support);
+  return support;
+}
+
 }  // namespace
 
 ValueType bytewise_text() { return {TEXTOID, C_COLLATION_OID, kTextStorage}; }
@@ -76,11 +86,7 @@ ValueOrder::ValueOrder(const ValueType& type) : type_(type) {
   const bool is_sortable = has_sort_order(type);
   guarded([&] {
     if (is_sortable) {
-      sort_ = static_cast<SortSupport>(palloc0(sizeof(SortSupportData)));
-      sort_->ssup_cxt = CurrentMemoryContext;
-      sort_->ssup_collation = type.collation;
-      PrepareSortSupportFromOrderingOp(lookup_type_cache(type.oid, TYPECACHE_LT_OPR)->lt_opr,
-                                       sort_);
+      sort_ = sort_support(type, false);
       return;
     }
     TypeCacheEntry* entry =
@@ -107,6 +113,52 @@ bool ValueOrder::equal(Datum a, Datum b) const {
   return guarded([&] { return DatumGetBool(FunctionCall2Coll(equal_, type_.collation, a, b)); });
 }
 
+bool ValueOrder::is_sorted(const ValueList& values, std::span<const Code> order) const {
+  return guarded([&] {
+    for (size_t i = 1; i < order.size(); ++i) {
+      CHECK_FOR_INTERRUPTS();
+      values.prefetch_ahead(order, i);
+      if (compare_unguarded(values[order[i - 1]], values[order[i]]) > 0) return false;
+    }
+    return true;
+  });
+}
+
+void ValueOrder::sort_by_comparator(const ValueList& values, std::span<Code> order) const {
+  struct Entry {
+    Datum key;  // the value, or its abbreviated key
+    Code code;
+  };
+  struct State {
+    const ValueOrder* self;
+    const ValueList* values;
+    SortSupport abbreviated;  // or null, for a type that has no abbreviated keys
+  };
+  const auto compare_entries = [](const void* left, const void* right, void* argument) {
+    const auto [self, list, abbreviated] = *static_cast<const State*>(argument);
+    const Entry& a = *static_cast<const Entry*>(left);
+    const Entry& b = *static_cast<const Entry*>(right);
+    CHECK_FOR_INTERRUPTS();
+    if (abbreviated == nullptr) return self->compare_unguarded(a.key, b.key);
+    const int by_keys = abbreviated->comparator(a.key, b.key, abbreviated);
+    return by_keys != 0 ? by_keys : self->compare_unguarded((*list)[a.code], (*list)[b.code]);
+  };
+
+  Buffer<Entry> entries(order.size());
+  guarded([&] {
+    SortSupport support = sort_ != nullptr ? sort_support(type_, true) : nullptr;
+    const bool abbreviates = support != nullptr && support->abbrev_converter != nullptr;
+    for (Code code = 0; code < entries.size(); ++code) {
+      CHECK_FOR_INTERRUPTS();
+      const Datum value = values[code];
+      entries[code] = {abbreviates ? support->abbrev_converter(value, support) : value, code};
+    }
+    State state{this, &values, abbreviates ? support : nullptr};
+    qsort_arg(entries.data(), entries.size(), sizeof(Entry), compare_entries, &state);
+  });
+  std::ranges::transform(entries, order.begin(), &Entry::code);
+}
+
 Buffer<Code> ValueOrder::sort(Call& call, const ValueList& values) const {
   Buffer<Code> order = iota_buffer<Code>(call, values.size());
   // Threads may sort only what they can compare without PostgreSQL.
@@ -120,14 +172,10 @@ Buffer<Code> ValueOrder::sort(Call& call, const ValueList& values) const {
   } else if (sorts_bytewise(type_)) {
     sort_bytewise(call, values, order);
   } else if (order.size() > 1) {
-    std::pair<const ValueOrder*, const ValueList*> state(this, &values);
-    const auto compare_at = [](const void* a, const void* b, void* argument) {
-      const auto [self, list] = *static_cast<decltype(state)*>(argument);
-      CHECK_FOR_INTERRUPTS();
-      return self->compare_unguarded((*list)[*static_cast<const Code*>(a)],
-                                     (*list)[*static_cast<const Code*>(b)]);
-    };
-    guarded([&] { qsort_arg(order.data(), order.size(), sizeof(Code), compare_at, &state); });
+    // Most collations leave ids such as hashes and serial numbers in their bytewise order, and
+    // confirming that order takes only one collated comparison for each value.
+    if (type_.is_text()) sort_bytewise(call, values, order);
+    if (!is_sorted(values, order)) sort_by_comparator(values, order);
   }
   return order;
 }

@@ -1,6 +1,8 @@
 // Comparing values as GROUP BY and ORDER BY do.
 #pragma once
 
+#include <span>
+
 #include "core/exec/call.h"
 #include "pg/types/value_type.h"
 
@@ -28,6 +30,9 @@ class ValueOrder {
 
  private:
   int compare_unguarded(Datum a, Datum b) const;
+  bool is_sorted(const ValueList& values, std::span<const Code> order) const;
+  // Sorts in the backend's own thread, as ORDER BY does.
+  void sort_by_comparator(const ValueList& values, std::span<Code> order) const;
 
   ValueType type_;
   SortSupportData* sort_ = nullptr;

@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "core/base/error.h"
+#include "core/base/prefetch.h"
 #include "core/memory/buffer.h"
 #include "pg/types/array_view.h"
 
@@ -84,6 +86,14 @@ class ValueList {
   Datum operator[](size_t index) const {
     const Datum word = words()[index];
     return type_.storage.by_value ? word : PointerGetDatum(&heap()[word]);
+  }
+
+  // For a loop that has reached the value at positions[i], where the positions jump about.
+  void prefetch_ahead(std::span<const Code> positions, size_t i) const {
+    if (i + 16 >= positions.size()) return;
+    prefetch(&words()[positions[i + 16]]);
+    constexpr size_t kUsualBytes = 40;  // an MD5 hash or a UUID, as text
+    if (!type_.storage.by_value) prefetch_bytes((*this)[positions[i + 8]], kUsualBytes);
   }
 
   std::string_view image_of(Datum value) const { return type_.storage.image_of(value); }
