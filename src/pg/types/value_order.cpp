@@ -52,7 +52,8 @@ void sort_bytewise(Call& call, const ValueList& values, std::span<Code> order) {
   std::ranges::transform(entries, order.begin(), &Entry::code);
 }
 
-// Call it guarded. With `abbreviates`, the type may give the result an abbrev_converter.
+// PostgreSQL's comparator for the type; call this inside guarded(). If `abbreviates` is set and the
+// type has abbreviated keys, the comparator takes the keys that abbrev_converter makes, not values.
 SortSupport sort_support(const ValueType& type, bool abbreviates) {
   auto* support = static_cast<SortSupport>(palloc0(sizeof(SortSupportData)));
   support->ssup_cxt = CurrentMemoryContext;

@@ -88,7 +88,8 @@ class ValueList {
     return type_.storage.by_value ? word : PointerGetDatum(&heap()[word]);
   }
 
-  // For a loop that has reached the value at positions[i], where the positions jump about.
+  // Prefetches the values that follow positions[i]. A loop that visits values in sorted order would
+  // otherwise miss the CPU's cache at each of them.
   void prefetch_ahead(std::span<const Code> positions, size_t i) const {
     if (i + 16 >= positions.size()) return;
     prefetch(&words()[positions[i + 16]]);
