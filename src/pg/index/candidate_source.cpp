@@ -162,7 +162,7 @@ Candidates CandidateSource::find_batch(BackendCall& call) {
     if (std::optional<Candidates> found = ask_copy(call, meta)) return std::move(*found);
     // One walk over the pages takes the place of the other way, and is not charged.
     const double walk = static_cast<double>(meta.rows) * walk_cost(row_bytes_);
-    const bool is_repeated = !is_first_ || (hints_ != nullptr && hints_->returned);
+    const bool is_repeated = !is_first_ || (hints_ != nullptr && hints_->returned != nullptr);
     if (is_repeated ? !allowance_.spend(walk) : walk > allowance_.other_cost) return give_up();
   }
   call.note_kernel("index");

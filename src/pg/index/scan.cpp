@@ -47,7 +47,9 @@ class OrderedScan : Immovable {
     if (hints_ == nullptr) return;
     control.range.has_nan = control.range.has_null = false;
     control.range.high = HUGE_VAL;
-    if (hints_->returned) returned_ = &(*hints_->returned)[RelationGetRelid(scan.indexRelation)];
+    if (hints_->returned != nullptr) {
+      returned_ = &(*hints_->returned)[RelationGetRelid(scan.indexRelation)];
+    }
   }
 
   std::optional<uint64_t> next_tuple() {

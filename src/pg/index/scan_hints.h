@@ -43,9 +43,9 @@ struct ScanHints : Immovable {
   std::exception_ptr start_over;
 
   std::map<std::string, Ahead> ahead;  // by index and filter
-  // If set, the tuples that each index's scans have returned. When `replays` is true, the scans
-  // return just those again.
-  std::optional<std::map<Oid, Buffer<uint64_t>>> returned;
+  // If not null, where each index's scans list the tuples that they return. When `replays` is true,
+  // the scans return just those again.
+  std::map<Oid, Buffer<uint64_t>>* returned = nullptr;
   bool replays = false;
 
  private:

@@ -169,8 +169,9 @@ std::optional<FeatureRows> IndexRoute::narrow(const match::MetricOptions& option
   if (!spare) return std::nullopt;
   const auto fetched = call_->jobs().run(engine::FetchFeatures{queries.input.id});
   return plan_.as_one_statement([&]() -> std::optional<FeatureRows> {
+    std::map<Oid, Buffer<uint64_t>> returned;
     Search search(*this, options, goal, fetched.numbers, queries.width, *spare);
-    auto& returned = search.hints.returned.emplace();
+    search.hints.returned = &returned;
     for (size_t query = 0; query < fetched.ids.size(); ++query) {
       const auto own_id = goal.exclude_self ? std::optional(fetched.ids[query]) : std::nullopt;
       if (!search.run(query, own_id, [](Datum, double) {})) return std::nullopt;
