@@ -93,15 +93,20 @@ def test_an_effect_inside_a_nested_call_is_not_repeated(faulty):
     assert faulty.value("SELECT last_value FROM drawn") == 1
 
 
+KILLED_CALLS = [*big_calls(100_000).values(), "patternMatch('wide', array_fill(1, ARRAY[64]), 9)"]
+KILL_PARTS = 6
+
+
+# On a GPU each kill costs a start of CUDA, so the calls come in parts that can run side by side.
+@pytest.mark.parametrize("part", range(KILL_PARTS))
 @pytest.mark.parametrize("victim", ["engine", "watcher", "backend"])
-def test_kills_at_seeded_moments(database, db, victim, rounds):
-    chance = random.Random(victim)
+def test_kills_at_seeded_moments(database, db, victim, part, rounds):
+    chance = random.Random(f"{victim} {part}")
     db.run("""
         CREATE TABLE wide AS
         SELECT g, array_fill(g::real, ARRAY[64]) FROM generate_series(1, 60000) g; ANALYZE wide""")
-    calls = [*big_calls(100_000).values(), "patternMatch('wide', array_fill(1, ARRAY[64]), 9)"]
     with ThreadPoolExecutor(1) as pool:
-        for call in calls * rounds:
+        for call in KILLED_CALLS[part::KILL_PARTS] * rounds:
             worker = database.connect()
             worker.set(device="auto")
             answer = worker.value(digest(call))
