@@ -264,8 +264,12 @@ void Device::deallocate(void* memory, size_t bytes, const Stream& stream,
 
 void Device::trim(const MemoryBudget& budget) noexcept {
   constexpr size_t kKeptScratch = 256 * kMiB;
-  const size_t kept = std::min(budget.limit(), budget.used() + kKeptScratch);
-  context_.try_run([&] { return cudaMemPoolTrimTo(pool_, kept); });
+  context_.try_run([&] {
+    uint64_t used = 0;
+    const cudaError_t status = cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemCurrent, &used);
+    if (status != cudaSuccess) return status;
+    return cudaMemPoolTrimTo(pool_, std::min<size_t>(budget.limit(), used + kKeptScratch));
+  });
 }
 
 Lease::~Lease() {

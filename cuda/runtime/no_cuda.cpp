@@ -23,6 +23,7 @@ Runtime::Status Runtime::status() const { return {State::kUnusable}; }
 void Runtime::begin_start(int /*ordinal*/) {}
 void Runtime::start(Call& /*call*/, int /*ordinal*/) { throw_no_cuda(); }
 void Runtime::stop() noexcept {}
+void Runtime::trim_if_idle(const MemoryBudget& /*budget*/) noexcept {}
 std::vector<DeviceInfo> Runtime::list_devices(Call& /*call*/) { return {}; }
 
 std::unique_ptr<match::Processor> make_match_processor(Call& /*call*/, match::Kernel /*kernel*/) {

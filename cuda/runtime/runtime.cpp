@@ -148,6 +148,14 @@ void Runtime::stop() noexcept {
   status_ = {};
 }
 
+void Runtime::trim_if_idle(const MemoryBudget& budget) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!device_ || device_->active_calls() > 0) return;
+  // The pool counts memory as free only once the host has seen its stream reach the release.
+  device_->context().try_run([] { return cudaDeviceSynchronize(); });
+  device_->trim(budget);
+}
+
 std::vector<DeviceInfo> Runtime::list_devices(Call& call) {
   // The helper may outlive a call that is cancelled.
   const auto devices = std::make_shared<std::vector<DeviceInfo>>();

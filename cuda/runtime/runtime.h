@@ -48,6 +48,8 @@ class Runtime : Immovable {
   void start(Call& call, int ordinal);
   // Lets go of the GPU. Its context ends with the last lease or buffer.
   void stop() noexcept;
+  // A call gives freed memory back to the driver when it ends. This does so between calls.
+  void trim_if_idle(const MemoryBudget& budget) noexcept;
 
   std::vector<DeviceInfo> list_devices(Call& call);
 

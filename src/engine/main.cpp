@@ -107,7 +107,7 @@ void accept_link(const Descriptor& listener, Server& server) {
   }).detach();
 
   std::thread([&] {
-    for (;; std::this_thread::sleep_for(std::chrono::seconds(5))) server.drop_orphans();
+    for (;; std::this_thread::sleep_for(std::chrono::seconds(5))) server.tidy();
   }).detach();
 
   // A backend may have been about to begin a call when it was told to leave.

@@ -55,6 +55,11 @@ void Gpus::release() {
   for (auto& each : by_ordinal_) stop(each.second);
 }
 
+void Gpus::trim() {
+  const std::lock_guard lock(mutex_);
+  for (auto& each : by_ordinal_) each.second.runtime.trim_if_idle(memory_);
+}
+
 bool Gpus::is_any_lost() const {
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(by_ordinal_, [](const auto& each) {

@@ -78,6 +78,8 @@ class Gpus : Immovable {
   void set_memory_limit(size_t bytes);
   // Gives back the GPUs and all that is kept on them, unless a call is running.
   void release();
+  // Gives back the memory of copies that were dropped since each GPU's last call.
+  void trim();
   // Whether a fault has destroyed a GPU's context. Only a new process is sure to get another.
   bool is_any_lost() const;
 

@@ -286,6 +286,11 @@ void Server::serve(Descriptor socket) {
   }
 }
 
+void Server::tidy() {
+  runner_.store.drop_orphans();
+  runner_.gpus.trim();
+}
+
 bool Server::has_links() {
   const std::lock_guard lock(mutex_);
   return !links_.empty();

@@ -29,7 +29,8 @@ class Server : Immovable {
   bool is_retired();
   // From now on the engine retires as soon as no call is running.
   void retire_when_idle() { retires_when_idle_ = true; }
-  void drop_orphans() { runner_.store.drop_orphans(); }
+  // Frees what no call will: the copies of dropped indexes, and GPU memory that is no longer used.
+  void tidy();
   bool has_links();
   bool is_idle() { return runner_.admission.empty(); }
 

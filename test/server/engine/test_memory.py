@@ -4,13 +4,14 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from calls import CALLS, big_calls, digest
-from connections import Session, process_status
+from calls import CALLS, TABLES, big_calls, digest
+from connections import Session, process_status, wait_until
 from servers import Server
 
 MIB = 1024  # in the kB that /proc counts
-# As docs/operations.md states it.
+# As docs/operations.md states them.
 ALLOWANCE = 32 * MIB
+SPARE_ON_GPU = 256 * MIB
 BIG_CALLS = big_calls(1_000_000)
 
 
@@ -92,7 +93,32 @@ def test_release_gives_back_the_gpu(tables):
     assert tables.value(digest(CALLS["knn_join"]))
 
 
-def test_many_calls_leave_the_processes_flat(tables, real_memory, rounds):
+def test_freed_gpu_memory_goes_back_without_another_call(database, gpu_db):
+    """`gpu_db` keeps CUDA started while the other connection's input comes and goes."""
+    gpu_db.end_engine()
+    gpu_db.run("SELECT * FROM knn_join('VALUES (7, 0)', 'VALUES (1, 1)')")
+    # The slack is for the kernels that the join loads, and for the pool's large blocks.
+    most = gpu_db.gpu_kb() + SPARE_ON_GPU + 96 * MIB
+    other = database.connect()
+    rows = "SELECT g, array_fill(g::real, ARRAY[256]) FROM generate_series(1, 700000) g"
+    other.run(f"SELECT * FROM knn_join('{rows}', 'SELECT 1, array_fill(0, ARRAY[256])', 1)")
+    assert gpu_db.gpu_kb() > most
+    other.run("SELECT pg_patterns_release()")
+    wait_until(lambda: gpu_db.gpu_kb() <= most, "the memory has gone back")
+    assert gpu_db.gpu_kb() > 0
+
+
+@pytest.fixture
+def tables_on_small_gpu():
+    """With this limit the engine keeps little freed GPU memory, which would hide a leak."""
+    with Server("small_gpu", "pg_patterns.engine_gpu_memory = '32MB'") as server:
+        db = Session(server.connect())
+        db.run(f"CREATE EXTENSION pg_patterns; {TABLES}")
+        yield db
+
+
+def test_many_calls_leave_the_processes_flat(tables_on_small_gpu, real_memory, rounds):
+    db = tables_on_small_gpu
     failing = [
         "SELECT * FROM patternMatch('SELECT id, v[1:4 - id / 2999] FROM vectors', '{0,0,0,0}')",
         "SELECT * FROM mine_itemsets('SELECT basket, 1 / (basket - 900) FROM lines', 1)",
@@ -104,25 +130,26 @@ def test_many_calls_leave_the_processes_flat(tables, real_memory, rounds):
 
     def usage_after(calls):
         for number in range(calls):
-            tables.set(cache_size="1GB" if number % 50 else 0)
+            db.set(cache_size="1GB" if number % 50 else 0)
             if number % 3 == 0:
-                assert tables.sqlstate(failing[number // 3 % len(failing)]) is not None
+                assert db.sqlstate(failing[number // 3 % len(failing)]) is not None
             else:
-                tables.run(working[number * 2 // 3 % len(working)])
+                db.run(working[number * 2 // 3 % len(working)])
         # The engine is a moment behind in ending a call that has failed.
-        tables.run(working[0])
+        db.set(cache_size=0)
+        db.run(working[0])
+        wait_until(lambda: db.engine("gpu_bytes") == 0, "nothing counts against the GPU's limit")
         return {
-            "gpu": tables.gpu_kb(),
-            "counted on the gpu": tables.engine("gpu_bytes"),
-            "host": tables.process_status("RssAnon"),
-            "threads": tables.process_status("Threads"),
-            "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in tables.processes()),
+            "gpu": db.gpu_kb(),
+            "host": db.process_status("RssAnon"),
+            "threads": db.process_status("Threads"),
+            "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in db.processes()),
         }
 
-    tables.set(threads=4)
+    db.set(threads=4)
     before, after = usage_after(300), usage_after(500 * rounds)
     assert after["host"] <= before["host"] + 8 * MIB
-    assert after["gpu"] <= before["gpu"] + 64 * MIB, (before, after)
+    assert after["gpu"] <= before["gpu"] + 32 * MIB, (before, after)
     assert after["threads"] <= before["threads"] + 2
     assert after["descriptors"] <= before["descriptors"] + 2
 
