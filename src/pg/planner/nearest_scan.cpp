@@ -49,6 +49,7 @@ struct NearestScan {
     return list_length(node().custom_scan_tlist) - (plan.is_ordered ? 2 : 1);
   }
   void init_child(int index);
+  void discard_other();
   void start();
   void start_other(int64 new_bound);
   TupleTableSlot* next_from_index();
@@ -66,6 +67,7 @@ struct NearestScan {
   bool uses_other;
   bool has_run_other;
   int64 bound;       // on the rows of the other child; -1 for none
+  int64 last_bound;  // under which it ran last
   int64 other_rows;  // that it has given in this run
   SortKey last;      // of the row that was returned last
   bool has_last;
@@ -83,6 +85,13 @@ void NearestScan::init_child(int index) {
       lappend(base.custom_ps,
               ExecInitNode(members_of<Plan>(node().custom_plans)[index], base.ss.ps.state, flags));
   MemoryContextSwitchTo(outer);
+}
+
+void NearestScan::discard_other() {
+  ExecShutdownNode(child(1));
+  ExecEndNode(child(1));
+  base.custom_ps = list_delete_last(base.custom_ps);
+  has_run_other = false;
 }
 
 void NearestScan::begin(int eflags) {
@@ -185,10 +194,16 @@ TupleTableSlot* NearestScan::next_from_index() {
 }
 
 void NearestScan::start_other(int64 new_bound) {
+  // A Gather Merge gives its workers the bound of its first run in every later run too. So under
+  // another bound it is replaced, by one that has no bound and therefore serves for good.
+  if (has_run_other && IsA(child(1), GatherMergeState) && new_bound != last_bound) {
+    if (last_bound >= 0) discard_other();
+    new_bound = -1;
+  }
   if (list_length(base.custom_ps) == 1) init_child(1);
   std::ranges::sort(progress->returned);
   progress->sorted = progress->returned.size();
-  bound = new_bound;
+  bound = last_bound = new_bound;
   other_rows = 0;
   ExecSetTupleBound(bound, child(1));
   if (std::exchange(has_run_other, true)) ExecReScan(child(1));

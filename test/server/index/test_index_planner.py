@@ -29,6 +29,8 @@ FILTERS = [
 ]
 ORDERS = ["{d}", "{d} NULLS FIRST", "1 - ({d}) DESC", "({d}) * -2 DESC NULLS LAST", "-({d}) DESC"]
 WORKERS = "SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0"
+# On few cores the leader has read a small table before its workers have started.
+ONLY_WORKERS = f"{WORKERS}; SET parallel_leader_participation = off"
 
 
 class Table:
@@ -99,10 +101,12 @@ def random_query(table, choose):
     return f"{query} ORDER BY {choose.choice(ORDERS).format(d=d)}, id DESC LIMIT {limit}", True
 
 
-@pytest.mark.parametrize("setting", ["", WORKERS, "SET seq_page_cost = 1e6", "SET work_mem = 64"])
+@pytest.mark.parametrize(
+    "setting", ["", WORKERS, ONLY_WORKERS, "SET seq_page_cost = 1e6", "SET work_mem = 64"]
+)
 def test_seeded_shapes(table, setting, rounds):
     choose = random.Random(setting)
-    table.db.run(f"SET enable_seqscan = off; {setting}" if setting != WORKERS else setting)
+    table.db.run(setting if WORKERS in setting else f"SET enable_seqscan = off; {setting}")
     ways = []
     for _ in range(50 * rounds):
         ways += table.same(*random_query(table, choose))
@@ -151,6 +155,26 @@ def test_tied_rows_come_in_the_order_of_the_table_on_either_way(table):
     with planner(table.db, seqscan="off"):
         assert ways_of(table.db, query) == [SWITCHED]
         assert table.db.rows(query) == expected
+
+
+def test_workers_give_all_the_rows_that_tie_beyond_the_limit(table):
+    table.db.run("UPDATE docs SET v = (SELECT v FROM docs WHERE id = 6) WHERE note = 6")
+    table.db.run(ONLY_WORKERS)
+    query = f"SELECT id FROM docs WHERE note = 6 ORDER BY {table.distance()}, id DESC LIMIT 5"
+    assert "Gather Merge" in plan_of(table.db, query)
+    assert table.same(query) == [SWITCHED]
+
+
+def test_workers_follow_a_limit_that_grows_between_scans(table):
+    table.db.run(f"{ONLY_WORKERS}; SET enable_sort = off")
+    nearest = f"SELECT id FROM docs WHERE note = 6 ORDER BY {table.distance()}, id LIMIT n"
+    query = f"SELECT n, ARRAY({nearest}) FROM (VALUES (1), (1), (900), (3), (2000), (NULL)) v(n)"
+    assert "Gather Merge" in plan_of(table.db, query) and ways_of(table.db, query) == [SWITCHED]
+    found = table.db.rows(query)
+    # PostgreSQL's own parallel plan loses rows here.
+    table.db.run("SET max_parallel_workers_per_gather = 0")
+    with by_reading(table.db):
+        assert found == table.db.rows(query)
 
 
 @pytest.mark.parametrize("setting", ["", WORKERS])
