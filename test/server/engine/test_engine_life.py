@@ -95,13 +95,16 @@ def test_an_effect_inside_a_nested_call_is_not_repeated(faulty):
 
 KILLED_CALLS = [*big_calls(100_000).values(), "patternMatch('wide', array_fill(1, ARRAY[64]), 9)"]
 KILL_PARTS = 6
+# On a GPU each kill of the engine costs a start of CUDA, which takes about half a second.
+MOST_ROUNDS_ON_GPU = 5
 
 
-# On a GPU each kill costs a start of CUDA, so the calls come in parts that can run side by side.
 @pytest.mark.parametrize("part", range(KILL_PARTS))
 @pytest.mark.parametrize("victim", ["engine", "watcher", "backend"])
 def test_kills_at_seeded_moments(database, db, victim, part, rounds):
     chance = random.Random(f"{victim} {part}")
+    if db.is_on_gpu() and victim != "backend":
+        rounds = min(rounds, MOST_ROUNDS_ON_GPU)
     db.run("""
         CREATE TABLE wide AS
         SELECT g, array_fill(g::real, ARRAY[64]) FROM generate_series(1, 60000) g; ANALYZE wide""")
