@@ -82,10 +82,9 @@ def funnel(bench: Bench) -> None:
         require_same("funnel", timings["repeated"].rows, theirs)
     table: list[Sequence[object]] = []
     for name, timing in timings.items():
-        beside = None if name == "with exclusions" else theirs_ms
-        table.append(
-            [name, timing.total_ms, timing.compute_ms, beside, ratio(beside, timing.compute_ms)]
-        )
+        has_peer = name != "with exclusions"
+        beside = [theirs_ms, ratio(theirs_ms, timing.compute_ms)] if has_peer else ["–", "–"]
+        table.append([name, timing.total_ms, timing.compute_ms, *beside])
     header = ["call", "whole call", "compute", "ClickHouse", "ratio to compute"]
     bench.report("funnel: five steps, beside ClickHouse", header, table)
 
