@@ -68,6 +68,8 @@ void MemoryBudget::insist(size_t bytes, const Take& take) const {
     Evictor* own = evictor_;
     if (!fits_alone || tries == kMostPreemptions || own == nullptr ||
         !own->preempt_others(location_)) {
+      // There is also nobody to preempt if the last of the others has ended since take() failed.
+      if (take(demand)) return;
       throw SharedLimitExceeded(parent_->exceeded(bytes, demand), demand, fits_alone);
     }
   }

@@ -18,6 +18,9 @@ Admission::Ticket::Ticket(Admission& admission, Call& call, const Activity& acti
 Admission::Ticket::~Ticket() {
   const std::lock_guard lock(admission_.mutex_);
   admission_.tickets_.erase(position_);
+  for (Ticket* other : admission_.tickets_) {
+    other->has_outlived_rival_ = other->has_outlived_rival_ || other->is_rival(*this);
+  }
   admission_.call_ended_.notify_all();
 }
 
@@ -29,6 +32,13 @@ bool Admission::Ticket::holds_much() const {
   return std::ranges::any_of(std::array{Location::kHost, Location::kGpu}, [&](Location location) {
     return is_large(location, call_.memory(location)->used());
   });
+}
+
+bool Admission::Ticket::is_rival(const Ticket& other) const {
+  return other.applicant_.session != applicant_.session &&
+         std::ranges::any_of(std::array{Location::kHost, Location::kGpu}, [&](Location location) {
+           return is_large(location, other.call_.memory(location)->peak());
+         });
 }
 
 bool Admission::Ticket::try_start() {
@@ -98,11 +108,11 @@ bool Admission::Ticket::preempt_others(Location location) {
 
 bool Admission::Ticket::may_fit_later(const SharedLimitExceeded& error) {
   const std::lock_guard lock(admission_.mutex_);
-  const auto is_rival = [&](const Ticket* other) {
-    return other->applicant_.session != applicant_.session && other->holds_much();
-  };
-  return error.fits_alone &&
-         (own_turn() == nullptr || std::ranges::any_of(admission_.tickets_, is_rival));
+  // The call that had the memory may have freed it, or ended, since the error was thrown.
+  const bool has_had_rival =
+      is_preempted_ || has_outlived_rival_ ||
+      std::ranges::any_of(admission_.tickets_, [&](const Ticket* each) { return is_rival(*each); });
+  return error.fits_alone && (own_turn() == nullptr || has_had_rival);
 }
 
 // The patience doubles with each retry, so that a query which is merely slow gets through.

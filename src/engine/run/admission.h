@@ -76,6 +76,8 @@ class Admission : Immovable {
     bool is_large(Location location, size_t bytes) const;
     // Counts the resident inputs that the call pins, which no other can then evict.
     bool holds_much() const;
+    // Whether `other` is a call of another connection, and has held much at some time.
+    bool is_rival(const Ticket& other) const;
     // The next two need the mutex.
     const Ticket* own_turn() const;
     bool try_start();
@@ -88,6 +90,7 @@ class Admission : Immovable {
     uint64_t number_ = 0;  // in the order of starting
     uint64_t last_to_wait_for_ = 0;
     bool is_waited_for_ = false;
+    bool has_outlived_rival_ = false;
     std::atomic<bool> is_preempted_ = false;
   };
 

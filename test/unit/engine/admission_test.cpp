@@ -106,6 +106,38 @@ TEST_F(Crowd, ACallWhoseTurnItIsPreemptsLaterLargeCallsOnly) {
   EXPECT_FALSE(small.task.ticket().is_preempted());
 }
 
+TEST_F(Crowd, ACallWhoseTurnItIsIsRetriedIfItsRivalHasJustGone) {
+  Member retried(runner, 1, true);
+  const SharedLimitExceeded error({ErrorCode::kOutOfMemory, "too small"}, Demand::kLarge, true);
+  const auto may_fit_later = [&] { return retried.task.ticket().may_fit_later(error); };
+  EXPECT_EQ(Member(runner, 2).take(kMiB), std::nullopt);
+  EXPECT_EQ(Member(runner, 1).take(40 * kMiB), std::nullopt);
+  EXPECT_FALSE(may_fit_later());
+  {
+    Member rival(runner, 3);
+    EXPECT_EQ(rival.take(40 * kMiB), std::nullopt);
+    rival.memory().refund(40 * kMiB);
+    EXPECT_TRUE(may_fit_later());
+  }
+  EXPECT_TRUE(may_fit_later());
+}
+
+TEST_F(Crowd, MemoryThatIsFreedWhileACallLooksForRivalsIsTaken) {
+  struct LateRival : MemoryBudget::Evictor {
+    explicit LateRival(Runner& engine) : member(std::make_unique<Member>(engine, 2)) {}
+    bool evict_one(Location /*location*/, Demand /*demand*/) override { return false; }
+    bool preempt_others(Location /*location*/) override {
+      member.reset();
+      return false;
+    }
+    std::unique_ptr<Member> member;
+  } rival(runner);
+  Member retried(runner, 1, true);
+  retried.memory().set_evictor(&rival);
+  EXPECT_EQ(rival.member->take(40 * kMiB), std::nullopt);
+  EXPECT_EQ(retried.take(40 * kMiB), std::nullopt);
+}
+
 TEST_F(Crowd, TheSearchesOfAFailedPassWaitAgainAndAreAnswered) {
   const SizedInput rows(kMiB);
   struct Search : Batcher::Request {
