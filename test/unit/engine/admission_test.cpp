@@ -131,8 +131,10 @@ TEST_F(Crowd, MemoryThatIsFreedWhileACallLooksForRivalsIsTaken) {
       return false;
     }
     std::unique_ptr<Member> member;
-  } rival(runner);
+  };
+  // Calls on one thread have to end in the reverse order of their start.
   Member retried(runner, 1, true);
+  LateRival rival(runner);
   retried.memory().set_evictor(&rival);
   EXPECT_EQ(rival.member->take(40 * kMiB), std::nullopt);
   EXPECT_EQ(retried.take(40 * kMiB), std::nullopt);
