@@ -68,7 +68,7 @@ void MemoryBudget::insist(size_t bytes, const Take& take) const {
     Evictor* own = evictor_;
     if (!fits_alone || tries == kMostPreemptions || own == nullptr ||
         !own->preempt_others(location_)) {
-      // There is also nobody to preempt if the last of the others has ended since take() failed.
+      // The call that held the memory may have ended since take() failed, leaving none to preempt.
       if (take(demand)) return;
       throw SharedLimitExceeded(parent_->exceeded(bytes, demand), demand, fits_alone);
     }

@@ -1,6 +1,7 @@
 #include "engine/run/admission.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "core/exec/resources.h"
 
@@ -18,8 +19,10 @@ Admission::Ticket::Ticket(Admission& admission, Call& call, const Activity& acti
 Admission::Ticket::~Ticket() {
   const std::lock_guard lock(admission_.mutex_);
   admission_.tickets_.erase(position_);
-  for (Ticket* other : admission_.tickets_) {
-    other->has_outlived_rival_ = other->has_outlived_rival_ || other->is_rival(*this);
+  if (has_held_much()) {
+    for (Ticket* other : admission_.tickets_) {
+      if (other->applicant_.session != applicant_.session) other->has_outlived_rival_ = true;
+    }
   }
   admission_.call_ended_.notify_all();
 }
@@ -28,17 +31,10 @@ bool Admission::Ticket::is_large(Location location, size_t bytes) const {
   return call_.resources().memory(location).demand_of(bytes) == Demand::kLarge;
 }
 
-bool Admission::Ticket::holds_much() const {
+bool Admission::Ticket::is_large_by(size_t (MemoryBudget::*measure)() const) const {
   return std::ranges::any_of(std::array{Location::kHost, Location::kGpu}, [&](Location location) {
-    return is_large(location, call_.memory(location)->used());
+    return is_large(location, std::invoke(measure, call_.memory(location)));
   });
-}
-
-bool Admission::Ticket::is_rival(const Ticket& other) const {
-  return other.applicant_.session != applicant_.session &&
-         std::ranges::any_of(std::array{Location::kHost, Location::kGpu}, [&](Location location) {
-           return is_large(location, other.call_.memory(location)->peak());
-         });
 }
 
 bool Admission::Ticket::try_start() {
@@ -109,9 +105,11 @@ bool Admission::Ticket::preempt_others(Location location) {
 bool Admission::Ticket::may_fit_later(const SharedLimitExceeded& error) {
   const std::lock_guard lock(admission_.mutex_);
   // The call that had the memory may have freed it, or ended, since the error was thrown.
+  const auto is_rival = [&](const Ticket* other) {
+    return other->applicant_.session != applicant_.session && other->has_held_much();
+  };
   const bool has_had_rival =
-      is_preempted_ || has_outlived_rival_ ||
-      std::ranges::any_of(admission_.tickets_, [&](const Ticket* each) { return is_rival(*each); });
+      is_preempted_ || has_outlived_rival_ || std::ranges::any_of(admission_.tickets_, is_rival);
   return error.fits_alone && (own_turn() == nullptr || has_had_rival);
 }
 

@@ -75,9 +75,9 @@ class Admission : Immovable {
     bool is_stalled() const { return activity_.has_been_idle_for(kStalledAfter); }
     bool is_large(Location location, size_t bytes) const;
     // Counts the resident inputs that the call pins, which no other can then evict.
-    bool holds_much() const;
-    // Whether `other` is a call of another connection, and has held much at some time.
-    bool is_rival(const Ticket& other) const;
+    bool is_large_by(size_t (MemoryBudget::*measure)() const) const;
+    bool holds_much() const { return is_large_by(&MemoryBudget::used); }
+    bool has_held_much() const { return is_large_by(&MemoryBudget::peak); }
     // The next two need the mutex.
     const Ticket* own_turn() const;
     bool try_start();
@@ -90,6 +90,7 @@ class Admission : Immovable {
     uint64_t number_ = 0;  // in the order of starting
     uint64_t last_to_wait_for_ = 0;
     bool is_waited_for_ = false;
+    // Whether a large call of another connection has ended since this call arrived.
     bool has_outlived_rival_ = false;
     std::atomic<bool> is_preempted_ = false;
   };

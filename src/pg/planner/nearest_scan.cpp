@@ -67,8 +67,8 @@ struct NearestScan {
   bool uses_other;
   bool has_run_other;
   int64 bound;       // on the rows of the other child; -1 for none
-  int64 last_bound;  // under which it ran last
-  int64 other_rows;  // that it has given in this run
+  int64 last_bound;  // the bound of the other child's latest run
+  int64 other_rows;  // that the other child has given in this run
   SortKey last;      // of the row that was returned last
   bool has_last;
   uint64_t scans;
@@ -194,8 +194,8 @@ TupleTableSlot* NearestScan::next_from_index() {
 }
 
 void NearestScan::start_other(int64 new_bound) {
-  // A Gather Merge gives its workers the bound of its first run in every later run too. So under
-  // another bound it is replaced, by one that has no bound and therefore serves for good.
+  // A Gather Merge gives its workers the bound of its first run in every later run too. So when
+  // the bound changes it is replaced, by one without a bound, which never needs replacing.
   if (has_run_other && IsA(child(1), GatherMergeState) && new_bound != last_bound) {
     if (last_bound >= 0) discard_other();
     new_bound = -1;
