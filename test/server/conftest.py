@@ -7,6 +7,7 @@ import psycopg
 import pytest
 from calls import TABLES
 from connections import Database
+from servers import check_log
 from shards import running_shards
 
 
@@ -52,15 +53,7 @@ def no_backend_crashes():
     psycopg.connect().close()
     with log.open("rb") as lines:
         lines.seek(start)
-        text = lines.read()
-    for sign in (
-        b"terminated by signal",
-        b"Sanitizer",
-        b"runtime error:",
-        b"resource was not",
-        b" leak:",
-    ):
-        assert sign not in text, text[-3000:].decode(errors="replace")
+        check_log(lines.read().decode(errors="replace"))
 
 
 @pytest.fixture

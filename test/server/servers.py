@@ -27,6 +27,18 @@ def run_as_server_user(program, *arguments, **options):
     return subprocess.check_output(server_command(program, *arguments), **account, **options)
 
 
+def check_log(text):
+    """Fails if a server's log tells of a crash, undefined behaviour or a leak."""
+    for sign in (
+        "terminated by signal",
+        "Sanitizer",
+        "runtime error:",
+        "resource was not",
+        " leak:",
+    ):
+        assert sign not in text, text[-3000:]
+
+
 class Server:
     """Its socket is in `folder`. As a context manager it runs, and is then removed."""
 

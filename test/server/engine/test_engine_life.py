@@ -94,6 +94,7 @@ def test_an_effect_inside_a_nested_call_is_not_repeated(faulty):
 
 
 KILLED_CALLS = [*big_calls(100_000).values(), "patternMatch('wide', array_fill(1, ARRAY[64]), 9)"]
+# In parts, so that ONLY can spread the test over several runs side by side.
 KILL_PARTS = 6
 # On a GPU each kill of the engine costs a start of CUDA, which takes about half a second.
 MOST_ROUNDS_ON_GPU = 5

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from calls import CALLS, TABLES, big_calls, digest
 from connections import Session, process_status, wait_until
-from servers import Server
+from servers import Server, check_log
+from test_engine_life import own_server
 
 MIB = 1024  # in the kB that /proc counts
 # As docs/operations.md states them.
@@ -110,11 +111,11 @@ def test_freed_gpu_memory_goes_back_without_another_call(database, gpu_db):
 
 @pytest.fixture
 def tables_on_small_gpu():
-    """With this limit the engine keeps little freed GPU memory, which would hide a leak."""
-    with Server("small_gpu", "pg_patterns.engine_gpu_memory = '32MB'") as server:
-        db = Session(server.connect())
-        db.run(f"CREATE EXTENSION pg_patterns; {TABLES}")
+    """Freed GPU memory that the engine keeps for reuse looks like a leak. The limit caps it."""
+    with own_server("pg_patterns.engine_gpu_memory = '32MB'") as (server, db):
+        db.run(TABLES)
         yield db
+        check_log(server.log())
 
 
 def test_many_calls_leave_the_processes_flat(tables_on_small_gpu, real_memory, rounds):
