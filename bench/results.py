@@ -20,7 +20,8 @@ class Conditions:
         parts = [self.gpu or "No GPU", f"{self.cores} cores of {self.cpu}"]
         parts.append(f"PostgreSQL {self.postgres}")
         parts += [f"scale {self.scale:g}"] if self.scale != 1 else []
-        parts += [f"medians of {self.runs}"] if self.runs != 5 else []
+        if self.runs != 5:
+            parts.append("one run" if self.runs == 1 else f"medians of {self.runs}")
         return ", ".join(parts)
 
 
